@@ -1,0 +1,44 @@
+//! The hardware and software that a result holds for.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::Transport;
+
+/// Named facts about a node, such as its device and transport. Each backend records its own.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(transparent)]
+pub struct Fingerprint(pub BTreeMap<String, String>);
+
+impl Fingerprint {
+    /// The fact that holds a [`Transport`]: `Shm`, `Tcp`, or `Auto` for a mix of the two.
+    pub const TRANSPORT: &str = "transport";
+
+    /// A short name for these facts, to select a profile with.
+    pub fn id(&self) -> String {
+        let json = serde_json::json!(self.0).to_string();
+        hex::encode(&Sha256::digest(json)[..8])
+    }
+
+    /// The transport that was in use, if it is recorded.
+    pub fn transport(&self) -> Option<Transport> {
+        self.0.get(Self::TRANSPORT)?.parse().ok()
+    }
+
+    /// One phrase for each fact in which `other` differs.
+    pub fn differences(&self, other: &Self) -> Vec<String> {
+        let mut names: Vec<_> = self.0.keys().chain(other.0.keys()).collect();
+        names.sort();
+        names.dedup();
+        let show = |fact: Option<&String>| fact.map_or("absent".into(), |text| format!("{text:?}"));
+        names
+            .into_iter()
+            .map(|name| (name, self.0.get(name), other.0.get(name)))
+            .filter(|(_, ours, theirs)| ours != theirs)
+            .map(|(name, ours, theirs)| format!("{name} is {}, not {}", show(theirs), show(ours)))
+            .collect()
+    }
+}

@@ -1,0 +1,70 @@
+//! The error for input that cannot be used.
+
+use std::fmt::{self, Display};
+use std::ops::RangeInclusive;
+
+/// Input that cannot be used, with the field at fault.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub struct Invalid {
+    /// The path of the field, such as `spec.sizes.min`. Empty when the whole input is at fault.
+    pub field: String,
+    /// What is wrong, and what would be valid.
+    pub problem: String,
+}
+
+impl Invalid {
+    /// Blames `field`.
+    pub fn new(field: impl Into<String>, problem: impl Display) -> Self {
+        Self { field: field.into(), problem: problem.to_string() }
+    }
+
+    /// Places the field inside `parent`.
+    pub(crate) fn within(mut self, parent: &str) -> Self {
+        if !parent.is_empty() {
+            let dot = if self.field.is_empty() { "" } else { "." };
+            self.field = format!("{parent}{dot}{}", self.field);
+        }
+        self
+    }
+}
+
+impl Display for Invalid {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if !self.field.is_empty() {
+            write!(formatter, "{}: ", self.field)?;
+        }
+        formatter.write_str(&self.problem)
+    }
+}
+
+pub(crate) fn check_range<T: PartialOrd + Display>(
+    field: &str,
+    value: T,
+    range: RangeInclusive<T>,
+) -> Result<(), Invalid> {
+    if range.contains(&value) {
+        return Ok(());
+    }
+    let (low, high) = range.into_inner();
+    Err(Invalid::new(field, format!("{value} is out of range; choose from {low} to {high}")))
+}
+
+/// Checks a cluster's or sweep's name. These names go into URLs and Kubernetes objects, so they
+/// follow the rule for a Kubernetes label value.
+pub fn check_name(field: &str, name: &str) -> Result<(), Invalid> {
+    let alphanumeric = |letter: char| letter.is_ascii_alphanumeric();
+    let valid = name.len() <= 63
+        && name.starts_with(alphanumeric)
+        && name.ends_with(alphanumeric)
+        && name.chars().all(|letter| alphanumeric(letter) || "-_.".contains(letter));
+    if valid {
+        return Ok(());
+    }
+    Err(Invalid::new(
+        field,
+        format!(
+            "{name:?} is not a valid name; use 1 to 63 letters, digits, '-', '_' or '.', \
+             beginning and ending with a letter or digit"
+        ),
+    ))
+}

@@ -1,0 +1,232 @@
+//! Profiles: the published settings for one backend, fingerprint and shape.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use sha2::{Digest, Sha256};
+
+use crate::document::Document;
+use crate::invalid::check_range;
+use crate::{Algorithm, Backend, Candidate, Collective, Fingerprint, Invalid, MAX_RANKS, Protocol, Size};
+
+const FORMAT_VERSION: u32 = 1;
+
+/// The kind and size of job that a profile is for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Shape {
+    /// The backend.
+    pub backend: Backend,
+    /// The number of nodes.
+    pub nodes: u32,
+    /// The number of ranks on all nodes together.
+    pub ranks: u32,
+}
+
+impl fmt::Display for Shape {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "backend={} nodes={} ranks={}", self.backend, self.nodes, self.ranks)
+    }
+}
+
+/// The setting for one collective over a range of sizes.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Rule {
+    /// The collective.
+    pub collective: Collective,
+    /// The smallest whole buffer that the rule covers.
+    pub min_bytes: Size,
+    /// The largest whole buffer that the rule covers.
+    pub max_bytes: Size,
+    /// The algorithm.
+    pub algorithm: Algorithm,
+    /// The protocol.
+    pub protocol: Option<Protocol>,
+    /// The most channels to use.
+    pub channels: Option<u32>,
+    /// The largest message to send.
+    pub chunk_bytes: Option<Size>,
+    /// Whatever else the backend offers. `Cpu` offers nothing.
+    #[serde(default)]
+    pub settings: BTreeMap<String, String>,
+    /// The default's time over this setting's: the least of the sizes that confirmed the rule.
+    pub speedup: Option<f64>,
+}
+
+impl Rule {
+    /// A rule that applies `candidate` from `min_bytes` to `max_bytes`, both included.
+    pub fn new(collective: Collective, min_bytes: Size, max_bytes: Size, candidate: Candidate) -> Self {
+        let Candidate { algorithm, channels, chunk_bytes } = candidate;
+        Self {
+            collective,
+            min_bytes,
+            max_bytes,
+            algorithm,
+            protocol: Some(Protocol::Simple),
+            channels,
+            chunk_bytes,
+            settings: BTreeMap::new(),
+            speedup: None,
+        }
+    }
+
+    /// The setting that the rule applies.
+    pub fn candidate(&self) -> Candidate {
+        Candidate { algorithm: self.algorithm, channels: self.channels, chunk_bytes: self.chunk_bytes }
+    }
+
+    /// Whether the rule applies to `collective` on a whole buffer of `bytes`.
+    pub fn covers(&self, collective: Collective, bytes: u64) -> bool {
+        self.collective == collective && (self.min_bytes.0..=self.max_bytes.0).contains(&bytes)
+    }
+
+    fn check(&self) -> Result<(), Invalid> {
+        if self.min_bytes > self.max_bytes {
+            let problem = format!("{} is above maxBytes, {}", self.min_bytes, self.max_bytes);
+            return Err(Invalid::new("minBytes", problem));
+        }
+        self.candidate().check(self.collective)
+    }
+}
+
+/// The settings for one backend, fingerprint and shape. A call that no rule covers is left alone.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Profile {
+    /// The version of this format.
+    #[serde(default = "format_version")]
+    pub format_version: u32,
+    /// The cluster that published it.
+    pub cluster: Option<String>,
+    /// The revision that it belongs to.
+    pub revision: Option<u64>,
+    /// [`Profile::content_digest`] as it was when the profile was published.
+    pub digest: Option<String>,
+    /// The backend.
+    pub backend: Backend,
+    /// The number of nodes.
+    pub nodes: u32,
+    /// The number of ranks on all nodes together.
+    pub ranks: u32,
+    /// What it was measured on.
+    pub fingerprint: Option<Fingerprint>,
+    /// Environment variables for the whole process. `Cpu` reads none.
+    #[serde(default)]
+    pub env: BTreeMap<String, String>,
+    /// The order of ranks in rings and trees. Without it, ranks are ordered by host.
+    pub order: Option<Vec<u32>>,
+    /// Bucket sizes by workload name.
+    #[serde(default)]
+    pub buckets: BTreeMap<String, Size>,
+    /// The rules, which do not overlap.
+    pub rules: Vec<Rule>,
+}
+
+fn format_version() -> u32 {
+    FORMAT_VERSION
+}
+
+impl Profile {
+    /// An unpublished profile that holds only `rules`.
+    pub fn new(shape: Shape, rules: Vec<Rule>) -> Self {
+        Self {
+            format_version: FORMAT_VERSION,
+            cluster: None,
+            revision: None,
+            digest: None,
+            backend: shape.backend,
+            nodes: shape.nodes,
+            ranks: shape.ranks,
+            fingerprint: None,
+            env: BTreeMap::new(),
+            order: None,
+            buckets: BTreeMap::new(),
+            rules,
+        }
+    }
+
+    /// Reads and checks a YAML or JSON file that holds one profile or a list of them.
+    pub fn read_all(bytes: &[u8]) -> Result<Vec<Self>, Invalid> {
+        let document = Document::parse(bytes)?;
+        let is_list = document.is_list();
+        let profiles: Vec<Self> = if is_list { document.read()? } else { vec![document.read()?] };
+        for (index, profile) in profiles.iter().enumerate() {
+            let place = if is_list { format!("[{index}]") } else { String::new() };
+            profile.check().map_err(|invalid| invalid.within(&place))?;
+        }
+        Ok(profiles)
+    }
+
+    /// The jobs that it is for.
+    pub fn shape(&self) -> Shape {
+        Shape { backend: self.backend, nodes: self.nodes, ranks: self.ranks }
+    }
+
+    /// The rule for `collective` on a whole buffer of `bytes`, if there is one.
+    pub fn rule_for(&self, collective: Collective, bytes: u64) -> Option<&Rule> {
+        self.rules.iter().find(|rule| rule.covers(collective, bytes))
+    }
+
+    /// A hash of all that affects a run, and of nothing else: two profiles with one digest make
+    /// the same choices, whatever their revision, rule order or speedups.
+    pub fn content_digest(&self) -> String {
+        let mut rules: Vec<_> = self.rules.iter().collect();
+        rules.sort_by_key(|rule| (rule.collective.name(), rule.min_bytes));
+        let rules: Vec<_> = rules
+            .into_iter()
+            .map(|rule| {
+                let range = (rule.collective, rule.min_bytes, rule.max_bytes);
+                json!([range, rule.algorithm, rule.protocol, rule.channels, rule.chunk_bytes, rule.settings])
+            })
+            .collect();
+        let shape = (self.backend, self.nodes, self.ranks);
+        let content = json!([shape, self.fingerprint, self.env, self.order, self.buckets, rules]);
+        format!("sha256:{}", hex::encode(Sha256::digest(content.to_string())))
+    }
+
+    /// Checks that the profile can be applied as written.
+    pub fn check(&self) -> Result<(), Invalid> {
+        if self.format_version != FORMAT_VERSION {
+            let problem = format!("{} is unknown; this version reads {FORMAT_VERSION}", self.format_version);
+            return Err(Invalid::new("formatVersion", problem));
+        }
+        check_range("ranks", self.ranks, 1..=MAX_RANKS)?;
+        check_range("nodes", self.nodes, 1..=self.ranks)?;
+        if let Some(order) = &self.order {
+            let mut sorted = order.clone();
+            sorted.sort_unstable();
+            if !sorted.into_iter().eq(0..self.ranks) {
+                let problem = format!("must list each rank from 0 to {} once", self.ranks - 1);
+                return Err(Invalid::new("order", problem));
+            }
+        }
+        for (index, rule) in self.rules.iter().enumerate() {
+            let place = format!("rules[{index}]");
+            rule.check().map_err(|invalid| invalid.within(&place))?;
+            if self.backend == Backend::Cpu && !rule.settings.is_empty() {
+                return Err(Invalid::new("settings", "must be empty for Cpu").within(&place));
+            }
+        }
+        self.check_overlaps()
+    }
+
+    fn check_overlaps(&self) -> Result<(), Invalid> {
+        let mut rules: Vec<_> = self.rules.iter().enumerate().collect();
+        rules.sort_by_key(|(_, rule)| (rule.collective, rule.min_bytes));
+        for [(lower_index, lower), (index, rule)] in rules.array_windows() {
+            if lower.covers(rule.collective, rule.min_bytes.0) {
+                let problem = format!(
+                    "overlaps rules[{lower_index}] at {} bytes; both bounds are inclusive",
+                    rule.min_bytes.0
+                );
+                return Err(Invalid::new(format!("rules[{index}]"), problem));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,294 @@
+//! Sweeps: requests to tune one shape within a time budget.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::candidate::{check_channels, check_chunk};
+use crate::invalid::check_range;
+use crate::words::list;
+use crate::{
+    Algorithm, Backend, Collective, DataType, Invalid, Protocol, Shape, Size, Transport, check_name,
+    read_document,
+};
+
+/// The most ranks in one job.
+pub const MAX_RANKS: u32 = 16_384;
+
+const API_VERSION: &str = "ringtune.dev/v1alpha1";
+const KIND: &str = "Sweep";
+
+/// A Sweep file.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Sweep {
+    /// `ringtune.dev/v1alpha1`.
+    pub api_version: String,
+    /// `Sweep`.
+    pub kind: String,
+    /// The sweep's name.
+    #[serde(default)]
+    pub metadata: Metadata,
+    /// What to tune.
+    pub spec: SweepSpec,
+}
+
+/// Kubernetes object metadata. Only the name is used.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(default, deny_unknown_fields)]
+pub struct Metadata {
+    /// A name to find the sweep by. It need not be unique.
+    pub name: Option<String>,
+    /// Not used.
+    pub namespace: Option<String>,
+    /// Not used.
+    pub labels: BTreeMap<String, String>,
+    /// Not used.
+    pub annotations: BTreeMap<String, String>,
+}
+
+/// What to tune.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct SweepSpec {
+    /// The name that profiles are published under.
+    pub cluster: String,
+    /// What is measured.
+    pub backend: Backend,
+    /// The number of nodes.
+    pub nodes: u32,
+    /// The number of ranks on each node.
+    pub ranks_per_node: u32,
+    /// The collectives to tune.
+    pub collectives: Vec<Collective>,
+    /// The buffer sizes to tune.
+    pub sizes: Sizes,
+    /// How long measuring may take.
+    pub budget_seconds: u32,
+    /// The element type. Without it, `F32`.
+    pub datatype: Option<DataType>,
+    /// The engine's transport.
+    pub transport: Transport,
+    /// The settings to try.
+    pub search: Search,
+}
+
+impl Default for SweepSpec {
+    fn default() -> Self {
+        Self {
+            cluster: "local".into(),
+            backend: Backend::Cpu,
+            nodes: 1,
+            ranks_per_node: 2,
+            collectives: vec![Collective::AllReduce, Collective::AllGather, Collective::ReduceScatter],
+            sizes: Sizes::default(),
+            budget_seconds: 60,
+            datatype: None,
+            transport: Transport::Auto,
+            search: Search::default(),
+        }
+    }
+}
+
+/// A geometric series of whole-buffer sizes.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(default, deny_unknown_fields)]
+pub struct Sizes {
+    /// The first size.
+    pub min: Size,
+    /// The last size, which is measured even when the series steps over it.
+    pub max: Size,
+    /// Each size over the one before.
+    pub factor: u32,
+}
+
+impl Default for Sizes {
+    fn default() -> Self {
+        Self { min: Size(1 << 10), max: Size(16 << 20), factor: 4 }
+    }
+}
+
+/// The settings to try. A list that is left out means the backend's usual choices.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct Search {
+    /// Algorithms. Each is tried on the collectives that have it.
+    pub algorithms: Option<Vec<Algorithm>>,
+    /// Protocols.
+    pub protocols: Option<Vec<Protocol>>,
+    /// Channel counts.
+    pub channels: Option<Vec<u32>>,
+    /// Chunk sizes.
+    pub chunk_sizes: Option<Vec<Size>>,
+}
+
+impl Sweep {
+    /// An unnamed sweep.
+    pub fn new(spec: SweepSpec) -> Self {
+        Self { api_version: API_VERSION.into(), kind: KIND.into(), metadata: Metadata::default(), spec }
+    }
+
+    /// Reads and checks a Sweep file, in YAML or JSON.
+    pub fn read(bytes: &[u8]) -> Result<Self, Invalid> {
+        let sweep: Self = read_document(bytes)?;
+        sweep.check()?;
+        Ok(sweep)
+    }
+
+    /// Checks that the sweep can run.
+    pub fn check(&self) -> Result<(), Invalid> {
+        for (field, given, valid) in
+            [("apiVersion", &self.api_version, API_VERSION), ("kind", &self.kind, KIND)]
+        {
+            if !given.eq_ignore_ascii_case(valid) {
+                return Err(Invalid::new(field, format!("{given:?} is unknown; expected {valid}")));
+            }
+        }
+        if let Some(name) = &self.metadata.name {
+            check_name("metadata.name", name)?;
+        }
+        self.spec.check().map_err(|invalid| invalid.within("spec"))
+    }
+}
+
+impl SweepSpec {
+    /// The jobs that the result is for.
+    pub fn shape(&self) -> Shape {
+        Shape {
+            backend: self.backend,
+            nodes: self.nodes,
+            ranks: self.nodes.saturating_mul(self.ranks_per_node),
+        }
+    }
+
+    /// The element type to measure with.
+    pub fn element_type(&self) -> DataType {
+        self.datatype.unwrap_or_default()
+    }
+
+    /// The size nearest below `bytes` that `collective` can be measured at.
+    pub fn measurable(&self, collective: Collective, bytes: u64) -> u64 {
+        collective.whole_bytes(bytes, self.shape().ranks, self.element_type())
+    }
+
+    /// The sizes to tune `collective` at, in rising order.
+    pub fn sizes_for(&self, collective: Collective) -> Vec<u64> {
+        if collective == Collective::Barrier {
+            return vec![0];
+        }
+        let Sizes { min, max, factor } = self.sizes;
+        let mut sizes: Vec<_> = std::iter::successors(Some(min.0), |size| size.checked_mul(factor.into()))
+            .take_while(|size| *size < max.0)
+            .chain([max.0])
+            .map(|size| self.measurable(collective, size))
+            .filter(|size| *size > 0)
+            .collect();
+        sizes.dedup();
+        sizes
+    }
+
+    /// The algorithms to try for `collective`.
+    pub fn algorithms_for(&self, collective: Collective) -> Vec<Algorithm> {
+        let wanted = self.search.algorithms.as_deref().unwrap_or(Algorithm::ALL);
+        let offered = Algorithm::for_collective(collective).iter();
+        offered.copied().filter(|algorithm| wanted.contains(algorithm)).collect()
+    }
+
+    fn check(&self) -> Result<(), Invalid> {
+        check_name("cluster", &self.cluster)?;
+        self.backend.check_runnable("backend")?;
+        check_range("nodes", self.nodes, 1..=MAX_RANKS)?;
+        let fewest = if self.nodes == 1 { 2 } else { 1 };
+        check_range("ranksPerNode", self.ranks_per_node, fewest..=(MAX_RANKS / self.nodes).min(256))?;
+        check_range("budgetSeconds", self.budget_seconds, 1..=86_400)?;
+        if self.transport == Transport::Shm && self.nodes > 1 {
+            return Err(Invalid::new("transport", "Shm cannot cross nodes; choose from Auto, Tcp"));
+        }
+        self.sizes.check().map_err(|invalid| invalid.within("sizes"))?;
+        self.search.check().map_err(|invalid| invalid.within("search"))?;
+        check_list("collectives", &self.collectives, |_, _| Ok(()))?;
+        self.collectives.iter().try_for_each(|collective| self.check_has_work(*collective))?;
+        self.check_algorithms_are_used()
+    }
+
+    fn check_has_work(&self, collective: Collective) -> Result<(), Invalid> {
+        if self.sizes_for(collective).is_empty() {
+            let need = if collective.has_shares() { "16 bytes for each rank" } else { "one element" };
+            let problem = format!("{} is too small for {collective}, which needs {need}", self.sizes.max);
+            return Err(Invalid::new("sizes.max", problem));
+        }
+        if self.algorithms_for(collective).is_empty() {
+            let choices = list(Algorithm::for_collective(collective));
+            let problem =
+                format!("names none for {collective}; add one of {choices}, or leave it out of collectives");
+            return Err(Invalid::new("search.algorithms", problem));
+        }
+        Ok(())
+    }
+
+    fn check_algorithms_are_used(&self) -> Result<(), Invalid> {
+        let mut offered: Vec<_> =
+            self.collectives.iter().flat_map(|collective| Algorithm::for_collective(*collective)).collect();
+        offered.sort();
+        offered.dedup();
+        match self.search.algorithms.iter().flatten().find(|algorithm| !offered.contains(algorithm)) {
+            Some(unused) => Err(Invalid::new(
+                "search.algorithms",
+                format!("{unused} fits none of the collectives; choose from {}", list(&offered)),
+            )),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Sizes {
+    fn check(&self) -> Result<(), Invalid> {
+        check_range("max", self.max, Size(1)..=Size(1 << 40))?;
+        if self.min > self.max {
+            return Err(Invalid::new("min", format!("{} is above max, {}", self.min, self.max)));
+        }
+        check_range("min", self.min, Size(1)..=self.max)?;
+        check_range("factor", self.factor, 2..=1024)
+    }
+}
+
+impl Search {
+    fn check(&self) -> Result<(), Invalid> {
+        if let Some(algorithms) = &self.algorithms {
+            check_list("algorithms", algorithms, |_, _| Ok(()))?;
+        }
+        if let Some(protocols) = &self.protocols {
+            check_list("protocols", protocols, |_, _| Ok(()))?;
+        }
+        if let Some(channels) = &self.channels {
+            check_list("channels", channels, check_channels)?;
+        }
+        if let Some(chunks) = &self.chunk_sizes {
+            check_list("chunkSizes", chunks, check_chunk)?;
+        }
+        Ok(())
+    }
+}
+
+fn check_list<T: Copy + PartialEq + ToString>(
+    field: &str,
+    items: &[T],
+    check_item: impl Fn(&str, T) -> Result<(), Invalid>,
+) -> Result<(), Invalid> {
+    if !(1..=32).contains(&items.len()) {
+        return Err(Invalid::new(field, "must list 1 to 32 values; leave it out for the defaults"));
+    }
+    for (index, item) in items.iter().enumerate() {
+        let place = format!("{field}[{index}]");
+        if items[..index].contains(item) {
+            return Err(Invalid::new(place, format!("{} is listed twice", item.to_string())));
+        }
+        check_item(&place, *item)?;
+    }
+    Ok(())
+}
