@@ -1,0 +1,33 @@
+//! Collective algorithms as data.
+//!
+//! A buffer is divided into *blocks*. An algorithm gives each rank a list of [`Step`]s that move
+//! and combine one *slice* of each block: one *round*. A [`Partition`] cuts the blocks into slices
+//! and deals the rounds to channels, so every algorithm splits and pipelines in the same way.
+//!
+//! [`Program::lower`] writes out one rank's steps for an executor, and [`verify`] proves the
+//! programs of all ranks together.
+//!
+//! ```
+//! use ringtune_model::{Algorithm, Collective};
+//! use ringtune_schedule::{Layout, Pattern, QUEUE_DEPTH, Schedule, verify};
+//!
+//! let ring = Pattern::new(Collective::AllReduce, Algorithm::Ring);
+//! let proof = verify(&Schedule::new(ring, &Layout::flat(5))?, QUEUE_DEPTH)?;
+//! assert_eq!(proof.steps, 8);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod algorithms;
+mod defaults;
+mod layout;
+mod partition;
+mod program;
+mod step;
+mod verify;
+
+pub use defaults::default_algorithm;
+pub use layout::Layout;
+pub use partition::{Blocking, Partition, QUEUE_DEPTH, slot_bytes};
+pub use program::{Cursor, Pattern, Program, Schedule};
+pub use step::{Buffer, Source, Span, Step};
+pub use verify::{Flaw, Proof, verify};
