@@ -1,1 +1,52 @@
-//! x
+//! Collective communication between processes, over shared memory and TCP.
+//!
+//! Every rank builds a [`Communicator`], then makes the same calls in the same order.
+//!
+//! ```
+//! use ringtune_engine::{Communicator, Error, Options, ReduceOp, UniqueId};
+//!
+//! let id = UniqueId::local()?;
+//! let run = |rank: u32| -> Result<[f32; 2], Error> {
+//!     let mut communicator = Communicator::connect(&id, rank, 2, &Options::default())?;
+//!     let mut data = [1.0, 10.0 * rank as f32];
+//!     communicator.all_reduce_in_place(&mut data, ReduceOp::Sum)?;
+//!     Ok(data)
+//! };
+//! std::thread::scope(|scope| {
+//!     scope.spawn(|| assert_eq!(run(0), Ok([2.0, 10.0])));
+//!     scope.spawn(|| assert_eq!(run(1), Ok([2.0, 10.0])));
+//! });
+//! # Ok::<(), Error>(())
+//! ```
+
+#[cfg(not(all(target_os = "linux", target_endian = "little", target_pointer_width = "64")))]
+compile_error!("the engine needs 64-bit little-endian Linux");
+
+mod call;
+mod collectives;
+mod communicator;
+mod control;
+mod element;
+mod error;
+mod executor;
+mod kernels;
+mod options;
+mod pages;
+mod planner;
+mod transport;
+mod waiter;
+
+pub use call::{Buffers, Call};
+pub use communicator::{AbortHandle, Communicator};
+pub use control::UniqueId;
+pub use element::Element;
+pub use error::{Error, ErrorKind};
+pub use half::{bf16, f16};
+pub use kernels::instruction_set;
+pub use options::{Job, Options, read_profiles};
+pub use ringtune_model::{
+    Algorithm, Candidate, Collective, DataType, Profile, ReduceOp, Setting, Shape, Size, Transport,
+};
+
+/// The engine's version. Every rank of a job must run the same one.
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -49,6 +49,18 @@ words! {
     }
 }
 
+impl Transport {
+    /// What this choice comes to for `ranks` ranks on `hosts` hosts: `Shm` or `Tcp` if every pair
+    /// uses that, and `Auto` for a mix.
+    pub fn in_use(self, hosts: u32, ranks: u32) -> Self {
+        match self {
+            Self::Auto if hosts == 1 => Self::Shm,
+            Self::Auto if hosts == ranks => Self::Tcp,
+            chosen => chosen,
+        }
+    }
+}
+
 words! {
     /// How messages are framed.
     pub enum Protocol as "protocol" {

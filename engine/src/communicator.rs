@@ -1,0 +1,208 @@
+//! The communicator: connecting, settings, and the path that every call takes.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use ringtune_model::{Candidate, Collective, DataType, Profile, Setting, Shape, Transport};
+
+use crate::call::Operands;
+use crate::control::{Admission, Alarm, Control};
+use crate::executor::{Execution, SCRATCH_BYTES};
+use crate::options::{check_place, check_rank, check_timeout};
+use crate::pages::Pages;
+use crate::planner::{Planner, shape_of};
+use crate::transport::Links;
+use crate::waiter::Waiter;
+use crate::{Buffers, Call, Error, ErrorKind, Job, Options, UniqueId};
+
+/// One rank's end of a group of processes.
+///
+/// All ranks must make the same collective calls in the same order. A call returns when this
+/// rank's buffers are final; if it fails, its output holds nothing of use. Drop the communicator
+/// before the process exits, so that the peers can tell an orderly end from a crash.
+pub struct Communicator {
+    links: Links,
+    planner: Planner,
+    waiter: Waiter,
+    scratch: Pages,
+    /// The number of collective calls so far.
+    calls: u64,
+    last_setting: Option<Setting>,
+}
+
+/// Ends a communicator's calls from another thread.
+#[derive(Clone)]
+pub struct AbortHandle {
+    rank: u32,
+    alarm: Arc<Alarm>,
+}
+
+impl AbortHandle {
+    /// Fails the current call and all later ones, on every rank.
+    pub fn abort(&self) {
+        let message = format!("rank {} aborted the communicator", self.rank);
+        self.alarm.raise(Error::new(ErrorKind::Aborted, message).blaming(self.rank));
+    }
+}
+
+impl Communicator {
+    /// Joins the job that `RANK`, `WORLD_SIZE`, `MASTER_ADDR` and `MASTER_PORT` describe, with
+    /// [`Options::from_env`].
+    pub fn from_env() -> Result<Self, Error> {
+        Self::join(&Job::from_env()?, &Options::from_env()?)
+    }
+
+    /// Joins `job`, and returns when all of its ranks have.
+    pub fn join(job: &Job, options: &Options) -> Result<Self, Error> {
+        check_place(["rank", "ranks"], job.rank, job.ranks)?;
+        options.check()?;
+        Self::start(Admission::by_job(job, options)?, job.rank, options)
+    }
+
+    /// Becomes `rank` of the `ranks` that hold `id`, and returns when all have connected.
+    pub fn connect(id: &UniqueId, rank: u32, ranks: u32, options: &Options) -> Result<Self, Error> {
+        check_place(["rank", "ranks"], rank, ranks)?;
+        options.check()?;
+        Self::start(Admission::by_id(id, rank, ranks, options)?, rank, options)
+    }
+
+    fn start(admission: Admission, rank: u32, options: &Options) -> Result<Self, Error> {
+        let planner = Planner::new(rank, &admission.roster, &options.profiles)?;
+        let waiter = Waiter::new(admission.roster.members[rank as usize].crowded);
+        let scratch = Pages::private(SCRATCH_BYTES)?;
+        let control =
+            Control::start(admission, planner.profile().map(Profile::content_digest), options.timeout)?;
+        let links = Links::new(control, options.timeout);
+        Ok(Self { links, planner, waiter, scratch, calls: 0, last_setting: None })
+    }
+
+    /// This rank, from 0.
+    pub fn rank(&self) -> u32 {
+        self.links.control.rank()
+    }
+
+    /// The number of ranks.
+    pub fn ranks(&self) -> u32 {
+        self.links.control.roster().ranks()
+    }
+
+    /// The shape that a profile must have to apply.
+    pub fn shape(&self) -> Shape {
+        shape_of(self.links.control.roster())
+    }
+
+    /// `Shm` or `Tcp` if every pair of ranks uses that, and `Auto` for a mix.
+    pub fn transport(&self) -> Transport {
+        self.links.control.roster().transport_in_use()
+    }
+
+    /// The profile in use, if one of the given ones fits the job.
+    pub fn profile(&self) -> Option<&Profile> {
+        self.planner.profile()
+    }
+
+    /// What `collective` would run with on a whole buffer of `bytes`: the forced candidate, else
+    /// the profile's rule, else the default.
+    pub fn candidate_for(&self, collective: Collective, bytes: u64) -> Candidate {
+        self.planner.candidate(collective, bytes)
+    }
+
+    /// Runs `collective` with `candidate` at every size, or with `None`, chooses by size again.
+    /// Every rank must do the same.
+    pub fn force(&mut self, collective: Collective, candidate: Option<Candidate>) -> Result<(), Error> {
+        self.planner.force(collective, candidate)
+    }
+
+    /// What the latest call really ran with.
+    pub fn last_setting(&self) -> Option<Setting> {
+        self.last_setting
+    }
+
+    /// Sets how long later calls may go without progress.
+    pub fn set_timeout(&mut self, timeout: Duration) -> Result<(), Error> {
+        self.links.timeout = check_timeout("timeout", timeout)?;
+        Ok(())
+    }
+
+    /// A handle that can end this communicator's calls.
+    pub fn abort_handle(&self) -> AbortHandle {
+        AbortHandle { rank: self.rank(), alarm: self.links.control.alarm().clone() }
+    }
+
+    /// Runs a collective on bytes, for a caller that learns the element type at run time.
+    pub fn run(&mut self, call: Call, buffers: Buffers<'_>) -> Result<(), Error> {
+        // A refused call counts too. If only this rank skips it, the next one must not pair up
+        // with what the others are still in.
+        self.calls += 1;
+        let call = call.normalised();
+        let operands = buffers.check(call, self.rank(), self.ranks())?;
+        // SAFETY: the operands were checked, and `buffers` stays borrowed until this returns.
+        let execution = unsafe { self.begin(self.calls, call, 0, operands)? };
+        self.finish(&mut [execution])
+    }
+
+    /// Sends, receives, or does both at once.
+    pub(crate) fn exchange(
+        &mut self,
+        datatype: DataType,
+        outgoing: Option<(&[u8], u32)>,
+        incoming: Option<(&mut [u8], u32)>,
+    ) -> Result<(), Error> {
+        let (rank, ranks) = (self.rank(), self.ranks());
+        let call = |sender| Call::new(Collective::SendRecv, datatype).root(sender);
+        let (input, sent) = outgoing.map_or((std::ptr::null(), 0), |(data, _)| (data.as_ptr(), data.len()));
+        let (to, from) = (outgoing.map(|(_, to)| to), incoming.as_ref().map(|(_, from)| *from));
+        let (output, taken) =
+            incoming.map_or((std::ptr::null_mut(), 0), |(data, _)| (data.as_mut_ptr(), data.len()));
+        for (field, peer) in [("to", to), ("from", from)] {
+            peer.map_or(Ok(()), |peer| check_rank(field, peer, ranks))?;
+            if peer == Some(rank) && (to != from || sent != taken) {
+                let problem =
+                    "is this rank, which needs send_recv with itself on both sides and equal lengths";
+                return Err(Error::invalid(field, problem));
+            }
+        }
+        // SAFETY: a sender's program only reads `sent` bytes of the input, and a receiver's only
+        // writes `taken` bytes of the output. Both stay borrowed until this returns.
+        let mut begin =
+            |from, to, bytes| unsafe { self.begin(0, call(from), to, Operands { input, output, bytes }) };
+        let send = to.map(|to| begin(rank, to, sent)).transpose()?;
+        let receive = from.filter(|from| *from != rank).map(|from| begin(from, rank, taken)).transpose()?;
+        match (send, receive) {
+            (Some(send), Some(receive)) => self.finish(&mut [send, receive]),
+            (send, receive) => self.finish(send.or(receive).as_mut_slice()),
+        }
+    }
+
+    /// # Safety
+    /// `operands` must hold what this rank's program touches, until the execution is finished.
+    #[inline]
+    unsafe fn begin(
+        &mut self,
+        number: u64,
+        call: Call,
+        receiver: u32,
+        operands: Operands,
+    ) -> Result<Execution, Error> {
+        self.links.control.check()?;
+        let planned = self.planner.plan(call, receiver, operands.bytes)?;
+        self.last_setting = Some(planned.1.setting);
+        // SAFETY: the caller vouches for the operands. Only collectives use the scratch memory, and
+        // one runs at a time.
+        Ok(unsafe { Execution::new(number, call, planned, operands, &self.scratch, self.ranks()) })
+    }
+
+    #[inline]
+    fn finish(&mut self, executions: &mut [Execution]) -> Result<(), Error> {
+        self.waiter
+            .finish(executions, &mut self.links)
+            .map_err(|error| self.links.control.alarm().raise(error))
+    }
+}
+
+impl fmt::Debug for Communicator {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "Communicator(rank {} of {})", self.rank(), self.ranks())
+    }
+}

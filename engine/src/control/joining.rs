@@ -1,0 +1,194 @@
+//! A rank's side of the rendezvous.
+
+use std::io;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr, ToSocketAddrs};
+use std::os::unix::fs::MetadataExt;
+use std::time::{Duration, Instant};
+
+use rustix::thread::{CpuSet, sched_getaffinity};
+use socket2::{SockAddr, Socket};
+
+use super::UniqueId;
+use super::handshake::{Key, random};
+use super::listener::{bind, bind_tcp};
+use super::rendezvous::{self, Welcome};
+use super::roster::{Contact, Hello, Roster};
+use super::wire::{Limit, TICK, Wire};
+use crate::{Error, ErrorKind, Job, Options, VERSION};
+
+/// One address that swallows packets must not use up the whole timeout.
+const ATTEMPT_TIME: Duration = Duration::from_secs(10);
+/// The rendezvous answers at a rank's deadline, with the names of the missing. This is its margin.
+const ANSWER_MARGIN: Duration = Duration::from_secs(2);
+
+/// What a rank has once the rendezvous is over.
+pub(crate) struct Admission {
+    pub(super) rank: u32,
+    pub(crate) roster: Roster,
+    pub(super) key: Key,
+    pub(super) listeners: Vec<Socket>,
+    /// The address at which this rank reached the rendezvous's host.
+    pub(super) gateway: IpAddr,
+}
+
+struct Meeting<'a> {
+    host: &'a str,
+    port: u16,
+    key: Key,
+    /// Whether the rendezvous may not have started yet.
+    may_be_late: bool,
+}
+
+impl Admission {
+    pub(crate) fn by_id(id: &UniqueId, rank: u32, ranks: u32, options: &Options) -> Result<Self, Error> {
+        let host = &id.address.ip().to_string();
+        Meeting { host, port: id.address.port(), key: id.key, may_be_late: false }.join(rank, ranks, options)
+    }
+
+    pub(crate) fn by_job(job: &Job, options: &Options) -> Result<Self, Error> {
+        let host = job.host.trim_start_matches('[').trim_end_matches(']');
+        let key = Key::from_secret(options.secret.as_deref());
+        let meeting = Meeting { host, port: job.port, key, may_be_late: true };
+        let server = match job.rank {
+            0 => Some(rendezvous::host(meeting.bind()?, key, options.timeout)?),
+            _ => None,
+        };
+        let admission = meeting.join(job.rank, job.ranks, options);
+        // The process may end after an error, so the other ranks must have heard the cause first.
+        // An error of this rank's own never reached the server, which would wait for it in vain.
+        if !admission
+            .as_ref()
+            .is_err_and(|error| matches!(error.kind(), ErrorKind::Invalid | ErrorKind::System))
+        {
+            server.map(|thread| thread.join());
+        }
+        admission
+    }
+}
+
+impl Meeting<'_> {
+    fn literal_address(&self) -> Option<IpAddr> {
+        if self.host.eq_ignore_ascii_case("localhost") {
+            return Some(Ipv4Addr::LOCALHOST.into());
+        }
+        self.host.parse().ok()
+    }
+
+    /// A name may not resolve yet, and a literal address may be a proxy's: both listen everywhere.
+    fn bind(&self) -> Result<Socket, Error> {
+        let bound = match bind_tcp(self.literal_address(), self.port) {
+            Err(error) if error.kind() == io::ErrorKind::AddrNotAvailable => bind_tcp(None, self.port),
+            bound => bound,
+        };
+        bound.map(|(socket, _)| socket).map_err(|error| {
+            let message =
+                format!("rank 0 cannot listen on port {}: {error}; choose another MASTER_PORT", self.port);
+            Error::new(ErrorKind::Connect, message)
+        })
+    }
+
+    fn join(&self, rank: u32, ranks: u32, options: &Options) -> Result<Admission, Error> {
+        let limit = Limit::after(options.timeout);
+        let (wire, gateway) = self.reach(limit)?;
+        let (contact, listeners) = self.open_listeners(&wire, options)?;
+        let cores = sched_getaffinity(None).map_err(|errno| Error::system("read the CPU affinity", errno))?;
+        let hello = Hello {
+            version: VERSION.into(),
+            rank,
+            ranks,
+            transport: options.transport,
+            // Without /proc nothing shows that two ranks share a host, so each counts as its own.
+            boot_id: std::fs::read_to_string("/proc/sys/kernel/random/boot_id")
+                .unwrap_or(contact.socket.clone()),
+            network: std::fs::metadata("/proc/thread-self/ns/net").map_or(rank.into(), |file| file.ino()),
+            cores: (0..CpuSet::MAX_CPU).filter(|core| cores.is_set(*core)).collect(),
+            contact,
+            patience: limit.remaining(),
+        };
+        let limit = Limit::after(hello.patience + ANSWER_MARGIN);
+        let answer = wire.send(&hello, limit).and_then(|()| wire.receive::<Result<Welcome, Error>>(limit));
+        let Welcome { roster, salt } = answer.map_err(|error| self.failure("gave no answer", &error))??;
+        Ok(Admission { rank, roster, key: self.key.derive(&salt), listeners, gateway })
+    }
+
+    /// Connects, retrying while the name does not resolve or nothing listens yet.
+    fn reach(&self, limit: Limit<'_>) -> Result<(Wire, IpAddr), Error> {
+        let (mut pause, mut warned) = (TICK / 4, Instant::now());
+        loop {
+            let error = match self.attempt(Limit::after(limit.remaining().clamp(TICK, ATTEMPT_TIME))) {
+                Ok(reached) => return Ok(reached),
+                Err(error) => error,
+            };
+            match error.kind() {
+                io::ErrorKind::InvalidInput if self.may_be_late => {
+                    return Err(self.failure("refused this rank; check RINGTUNE_SECRET", &error));
+                }
+                io::ErrorKind::InvalidInput | io::ErrorKind::ConnectionRefused if !self.may_be_late => {
+                    return Err(self.failure("is over; its id was used, or its maker has ended", &error));
+                }
+                _ if limit.has_passed() => {
+                    return Err(self.failure("was not reached before the timeout", &error));
+                }
+                _ if warned.elapsed() > ATTEMPT_TIME => {
+                    tracing::warn!("{}; still trying", self.failure("is not reached yet", &error));
+                    warned = Instant::now();
+                }
+                _ => {}
+            }
+            std::thread::sleep(pause.min(limit.remaining()));
+            pause = (pause * 2).min(Duration::from_millis(250));
+        }
+    }
+
+    fn attempt(&self, limit: Limit<'_>) -> io::Result<(Wire, IpAddr)> {
+        let addresses: Vec<_> = match self.literal_address() {
+            Some(address) => vec![SocketAddr::new(address, self.port)],
+            None => (self.host, self.port).to_socket_addrs().map_err(io::Error::other)?.collect(),
+        };
+        let share = limit.remaining() / addresses.len().max(1) as u32;
+        let mut failure = io::Error::other("the name has no address");
+        for address in addresses {
+            match self.key.dial(&address.into(), Limit::after(share)) {
+                Ok(wire) => return Ok((wire, address.ip())),
+                Err(error) if error.kind() == io::ErrorKind::InvalidInput => return Err(error),
+                Err(error) => failure = error,
+            }
+        }
+        Err(failure)
+    }
+
+    fn open_listeners(&self, wire: &Wire, options: &Options) -> Result<(Contact, Vec<Socket>), Error> {
+        let routed = wire.0.local_addr().ok().and_then(|local| local.as_socket()).map(|local| local.ip());
+        // Many systems resolve their own name to a loopback address, which other hosts cannot use.
+        let routed = routed.filter(|address| !address.is_loopback() || self.literal_address().is_some());
+        let address = options.address.or(routed);
+        let (tcp, port) = bind_tcp(address, 0).map_err(|error| match options.address {
+            Some(address) => {
+                Error::invalid("RINGTUNE_ADDRESS", format!("cannot listen on {address}: {error}"))
+            }
+            None => Error::system("listen for peers", error),
+        })?;
+        let open_unix = || {
+            let name = format!("ringtune-{}", hex::encode(random::<12>()?));
+            Ok::<_, io::Error>((bind(&unix_address(&name)?)?, name))
+        };
+        let (unix, socket) = open_unix().map_err(|error| Error::system("listen for peers", error))?;
+        let hostname = rustix::system::uname().nodename().to_string_lossy().into_owned();
+        Ok((Contact { hostname, address, port, socket }, vec![tcp, unix]))
+    }
+
+    fn failure(&self, what: &str, cause: &io::Error) -> Error {
+        let place = format!("{:?} port {}", self.host, self.port);
+        if self.may_be_late {
+            Error::new(ErrorKind::Connect, format!("rank 0's rendezvous at {place} {what} ({cause})"))
+                .blaming(0)
+        } else {
+            Error::new(ErrorKind::Connect, format!("the rendezvous at {place} {what} ({cause})"))
+        }
+    }
+}
+
+/// An abstract address: it is in no file system, and vanishes with its process.
+pub(super) fn unix_address(name: &str) -> io::Result<SockAddr> {
+    SockAddr::unix(format!("\0{name}"))
+}

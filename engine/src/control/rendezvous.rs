@@ -1,0 +1,105 @@
+//! The server that gathers a job's ranks and tells each about all.
+
+use std::io;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags};
+use serde::{Deserialize, Serialize};
+use socket2::Socket;
+
+use super::background::spawn;
+use super::handshake::Key;
+use super::listener::{HANDSHAKE_TIME, Host, listen};
+use super::roster::{Gathering, Hello, Roster};
+use super::wire::{Limit, TICK, Wire, poll_for};
+use crate::error::name_ranks;
+use crate::{Error, ErrorKind};
+
+/// How long ranks that come after a failure are still told its cause.
+const LINGER: Duration = Duration::from_secs(2);
+
+/// The rendezvous's answer.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Welcome {
+    pub(super) roster: Roster,
+    /// Makes the communicator's key unlike any other's.
+    pub(super) salt: Key,
+}
+
+type Guest = Result<(Hello, Wire), Error>;
+
+struct Door(Sender<Guest>);
+
+impl Host for Door {
+    fn serve(&self, wire: Wire, limit: Limit<'_>) -> io::Result<()> {
+        let _ = self.0.send(Ok((wire.receive(limit)?, wire)));
+        Ok(())
+    }
+
+    fn fail(&self, error: Error) {
+        let _ = self.0.send(Err(error));
+    }
+}
+
+/// Serves one rendezvous on `socket`. The thread ends when every rank has its answer, or after
+/// `patience` if none comes.
+pub(super) fn host(socket: Socket, key: Key, patience: Duration) -> Result<JoinHandle<()>, Error> {
+    let (door, guests) = mpsc::channel();
+    let listener = listen(vec![socket], key, Door(door))?;
+    spawn("meet", move || {
+        let mut waiting = Vec::new();
+        let outcome = gather(&guests, &mut waiting, patience);
+        let lingers = outcome.as_ref().is_err_and(|error| error.kind() != ErrorKind::Timeout);
+        // Close the port first, or a rank that goes on to its next communicator could come back here.
+        let _listener = lingers.then_some(listener);
+        let Ok(answer) = Wire::frame(&outcome) else { return };
+        let tell = |wire: &Wire| drop(wire.write(&answer, Limit::after(HANDSHAKE_TIME)));
+        waiting.iter().for_each(|(_, wire)| tell(wire));
+        let linger = Limit::after(if lingers { LINGER } else { Duration::ZERO });
+        while !linger.has_passed() {
+            if let Ok(Ok((_, wire))) = guests.recv_timeout(TICK) {
+                tell(&wire);
+            }
+        }
+    })
+}
+
+fn gather(
+    guests: &Receiver<Guest>,
+    waiting: &mut Vec<(u32, Wire)>,
+    patience: Duration,
+) -> Result<Welcome, Error> {
+    let mut gathering = Gathering::default();
+    let mut deadline = Instant::now() + patience;
+    while !gathering.is_complete() {
+        if let Ok(guest) = guests.recv_timeout(TICK) {
+            let (hello, wire) = guest?;
+            let theirs = Instant::now().checked_add(hello.patience).unwrap_or(deadline);
+            deadline = if waiting.is_empty() { theirs } else { deadline.min(theirs) };
+            waiting.push((hello.rank, wire));
+            gathering.admit(hello)?;
+            continue;
+        }
+        // A waiting rank says nothing, so its socket is readable only once it has closed.
+        let mut watched: Vec<_> =
+            waiting.iter().map(|(_, wire)| PollFd::new(&wire.0, PollFlags::IN)).collect();
+        poll_for(&mut watched, Some(Duration::ZERO));
+        if let Some(index) = watched.iter().position(|socket| !socket.revents().is_empty()) {
+            let rank = waiting[index].0;
+            let message = format!("rank {rank} died or left before the others had joined");
+            return Err(Error::new(ErrorKind::PeerLost, message).blaming(rank));
+        }
+        if Instant::now() >= deadline {
+            return Err(never_joined(&gathering.missing()));
+        }
+    }
+    Ok(Welcome { roster: gathering.roster()?, salt: Key::random()? })
+}
+
+pub(super) fn never_joined(missing: &[u32]) -> Error {
+    let error =
+        Error::new(ErrorKind::Timeout, format!("{} did not join before the timeout", name_ranks(missing)));
+    missing.iter().take(1).fold(error, |error, rank| error.blaming(*rank))
+}

@@ -1,0 +1,220 @@
+//! Who is in a job and where. This is the rendezvous's logic, without sockets or clocks.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
+use std::time::Duration;
+
+use ringtune_model::Transport;
+use serde::{Deserialize, Serialize};
+
+use crate::options::check_place;
+use crate::{Error, ErrorKind};
+
+/// How a rank is reached.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Contact {
+    pub(super) hostname: String,
+    /// Without one, the rank is on the rendezvous's host, at whatever address reached that.
+    pub(super) address: Option<IpAddr>,
+    pub(super) port: u16,
+    /// The name of its abstract Unix socket.
+    pub(super) socket: String,
+}
+
+/// What a rank tells the rendezvous.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct Hello {
+    pub(super) version: String,
+    pub(super) rank: u32,
+    pub(super) ranks: u32,
+    pub(super) transport: Transport,
+    /// Ranks with one boot id compete for cores.
+    pub(super) boot_id: String,
+    /// Ranks that also share a network namespace are one host, and can pass each other memory.
+    pub(super) network: u64,
+    pub(super) cores: BTreeSet<usize>,
+    pub(super) contact: Contact,
+    /// How much longer it will wait.
+    pub(super) patience: Duration,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Member {
+    /// Hosts are numbered in the order of their lowest ranks.
+    pub(crate) host: u32,
+    /// Whether more ranks may run on its cores than it has cores.
+    pub(crate) crowded: bool,
+    pub(super) contact: Contact,
+}
+
+/// The whole job, as every rank knows it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Roster {
+    transport: Transport,
+    hosts: u32,
+    pub(crate) members: Vec<Member>,
+}
+
+impl Roster {
+    pub(crate) fn ranks(&self) -> u32 {
+        self.members.len() as u32
+    }
+
+    pub(crate) fn hosts(&self) -> u32 {
+        self.hosts
+    }
+
+    pub(crate) fn transport_between(&self, one: u32, other: u32) -> Transport {
+        let same_host = self.members[one as usize].host == self.members[other as usize].host;
+        if same_host && self.transport != Transport::Tcp { Transport::Shm } else { Transport::Tcp }
+    }
+
+    /// `Shm` or `Tcp` if every pair of ranks uses that, and `Auto` for a mix.
+    pub(crate) fn transport_in_use(&self) -> Transport {
+        self.transport.in_use(self.hosts, self.ranks())
+    }
+
+    /// Names `rank` in a message.
+    pub(super) fn name(&self, rank: u32) -> String {
+        format!("rank {rank} (on {})", self.members[rank as usize].contact.hostname.escape_debug())
+    }
+}
+
+/// The ranks that have arrived so far.
+#[derive(Default)]
+pub(super) struct Gathering(BTreeMap<u32, Hello>);
+
+impl Gathering {
+    pub(super) fn admit(&mut self, hello: Hello) -> Result<(), Error> {
+        let rank = hello.rank;
+        check_place(["rank", "ranks"], rank, hello.ranks)?;
+        let mismatch = |message: String| Err(Error::new(ErrorKind::Mismatch, message).blaming(rank));
+        if let Some(earlier) = self.0.get(&rank) {
+            let (one, other) = (&earlier.contact.hostname, &hello.contact.hostname);
+            return mismatch(format!("two processes claim rank {rank}, on {one:?} and on {other:?}"));
+        }
+        if let Some(first) = self.0.values().next() {
+            let settings = |hello: &Hello| {
+                [
+                    ("ringtune version", hello.version.clone()),
+                    ("number of ranks (WORLD_SIZE)", hello.ranks.to_string()),
+                    ("transport", hello.transport.to_string()),
+                ]
+            };
+            if let Some(((what, theirs), (_, ours))) =
+                settings(first).into_iter().zip(settings(&hello)).find(|(theirs, ours)| theirs != ours)
+            {
+                let other = first.rank;
+                return mismatch(format!(
+                    "the ranks disagree on the {what}: rank {other} has {theirs}, but rank {rank} has {ours}"
+                ));
+            }
+        }
+        self.0.insert(rank, hello);
+        Ok(())
+    }
+
+    pub(super) fn is_complete(&self) -> bool {
+        self.0.values().next().is_some_and(|first| self.0.len() == first.ranks as usize)
+    }
+
+    pub(super) fn missing(&self) -> Vec<u32> {
+        let ranks = self.0.values().next().map_or(0, |first| first.ranks);
+        (0..ranks).filter(|rank| !self.0.contains_key(rank)).collect()
+    }
+
+    /// The roster of a complete gathering.
+    pub(super) fn roster(&self) -> Result<Roster, Error> {
+        let mut hosts = BTreeMap::new();
+        let mut machines = BTreeMap::<_, Vec<_>>::new();
+        for hello in self.0.values() {
+            let next = hosts.len() as u32;
+            hosts.entry((&hello.boot_id, hello.network)).or_insert(next);
+            machines.entry(&hello.boot_id).or_default().push(&hello.cores);
+        }
+        let members = self.0.values().map(|hello| Member {
+            host: hosts[&(&hello.boot_id, hello.network)],
+            crowded: machines[&hello.boot_id].iter().filter(|cores| !cores.is_disjoint(&hello.cores)).count()
+                > hello.cores.len(),
+            contact: hello.contact.clone(),
+        });
+        let transport = self.0.values().next().map_or(Transport::Auto, |first| first.transport);
+        let roster = Roster { transport, hosts: hosts.len() as u32, members: members.collect() };
+        roster.check_reachable()?;
+        Ok(roster)
+    }
+}
+
+impl Roster {
+    fn check_reachable(&self) -> Result<(), Error> {
+        let find = |test: fn(&Member) -> bool| self.members.iter().position(test).map(|rank| rank as u32);
+        let Some(remote) = find(|member| member.host != 0) else {
+            return Ok(());
+        };
+        let (rank, problem) = if self.transport == Transport::Shm {
+            (remote, "is on another host than rank 0, which Shm cannot reach; choose Auto or Tcp")
+        } else if let Some(rank) = find(|member| member.contact.address.is_some_and(|at| at.is_loopback())) {
+            (
+                rank,
+                "offers a loopback address to other hosts; set RINGTUNE_ADDRESS to one that they can reach",
+            )
+        } else {
+            return Ok(());
+        };
+        Err(Error::new(ErrorKind::Connect, format!("{} {problem}", self.name(rank))).blaming(rank))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn hello(rank: u32, ranks: u32, machine: &str, cores: &[usize]) -> Hello {
+        Hello {
+            version: "1".into(),
+            rank,
+            ranks,
+            transport: Transport::Auto,
+            boot_id: machine.into(),
+            network: 1,
+            cores: cores.iter().copied().collect(),
+            contact: Contact { hostname: machine.into(), address: None, port: 1, socket: String::new() },
+            patience: Duration::ZERO,
+        }
+    }
+
+    fn gather(hellos: impl IntoIterator<Item = Hello>) -> Result<Roster, Error> {
+        let mut gathering = Gathering::default();
+        hellos.into_iter().try_for_each(|hello| gathering.admit(hello))?;
+        assert!(gathering.is_complete());
+        gathering.roster()
+    }
+
+    #[test]
+    fn ranks_share_memory_within_a_host_and_are_crowded_only_on_shared_cores() {
+        let places = [("b", &[0]), ("a", &[0]), ("b", &[1]), ("a", &[0])];
+        let roster =
+            gather((0..4).zip(places).map(|(rank, (host, cores))| hello(rank, 4, host, cores))).unwrap();
+        let members: Vec<_> = roster.members.iter().map(|member| (member.host, member.crowded)).collect();
+        assert_eq!(members, [(0, false), (1, true), (0, false), (1, true)]);
+        assert_eq!(roster.transport_between(0, 2), Transport::Shm);
+        assert_eq!(roster.transport_between(0, 1), Transport::Tcp);
+        assert_eq!(roster.transport_in_use(), Transport::Auto);
+    }
+
+    #[test]
+    fn a_loopback_address_between_hosts_names_the_setting() {
+        let mut loopback = hello(1, 2, "b", &[0]);
+        loopback.contact.address = Some([127, 0, 0, 1].into());
+        let error = gather([hello(0, 2, "a", &[0]), loopback]).unwrap_err();
+        assert_eq!(error.rank(), Some(1));
+        assert!(error.to_string().contains("RINGTUNE_ADDRESS"), "{error}");
+    }
+
+    #[test]
+    fn shared_memory_is_refused_between_hosts() {
+        let shm = |hello| Hello { transport: Transport::Shm, ..hello };
+        let error = gather([hello(0, 2, "a", &[0]), hello(1, 2, "b", &[0])].map(shm)).unwrap_err();
+        assert!(error.to_string().contains("choose Auto or Tcp"), "{error}");
+    }
+}

@@ -1,0 +1,127 @@
+//! Reduction kernels, chosen for the processor at run time.
+//!
+//! Every kernel gives the same bits whichever operand comes first, and on every instruction set.
+//! Two ranks that each reduce the same pair therefore agree, even on unlike processors.
+
+mod arithmetic;
+#[cfg(target_arch = "aarch64")]
+mod neon;
+mod stream;
+#[cfg(test)]
+mod tests;
+#[cfg(target_arch = "x86_64")]
+mod x86;
+
+use std::sync::LazyLock;
+
+use arithmetic::{Brain, Divide, Format, Half, Max, Min, Native, Operation, Product, Software, Sum};
+use ringtune_model::{DataType, ReduceOp};
+
+/// Where a kernel reads and writes. No address need be aligned.
+#[derive(Clone, Copy)]
+pub(crate) struct Streams {
+    pub(crate) left: *const u8,
+    pub(crate) right: *const u8,
+    pub(crate) result: *mut u8,
+    /// A second place for the result, or null. It lets one pass both store and send.
+    pub(crate) copy: *mut u8,
+    pub(crate) bytes: usize,
+}
+
+/// Combines `left` and `right`, element by element. The last argument is the number of ranks.
+///
+/// # Safety
+/// Each address must be valid for `bytes`, and any two must be equal or not overlap.
+pub(crate) type Kernel = unsafe fn(&Streams, u32);
+
+/// The kernels for one type and operation.
+#[derive(Clone, Copy)]
+pub(crate) struct Kernels {
+    pub(crate) reduce: Kernel,
+    /// For an average: divides `left` by the number of ranks.
+    pub(crate) finish: Option<Kernel>,
+}
+
+impl Kernels {
+    pub(crate) fn choose(datatype: DataType, op: ReduceOp) -> Self {
+        (BEST.choose)(datatype, op)
+    }
+}
+
+/// The vector instructions that reductions use on this processor, such as `AVX2`.
+pub fn instruction_set() -> &'static str {
+    BEST.name
+}
+
+/// A way to compile the kernels.
+trait Target {
+    /// How it converts half precision.
+    type Halves: arithmetic::Convert;
+
+    /// # Safety
+    /// As for [`Kernel`], and the processor must have this target's instructions.
+    unsafe fn run<F: Format, O: Operation>(streams: &Streams, ranks: u32);
+}
+
+struct Portable;
+
+impl Target for Portable {
+    type Halves = Software;
+
+    unsafe fn run<F: Format, O: Operation>(streams: &Streams, ranks: u32) {
+        // SAFETY: the caller keeps the contract of `Kernel`.
+        unsafe { stream::run::<F, O>(streams, ranks) }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct InstructionSet {
+    name: &'static str,
+    choose: fn(DataType, ReduceOp) -> Kernels,
+}
+
+static BEST: LazyLock<InstructionSet> = LazyLock::new(|| supported()[0]);
+
+/// The instruction sets of this processor, best first.
+fn supported() -> Vec<InstructionSet> {
+    let mut sets = Vec::new();
+    #[cfg(target_arch = "x86_64")]
+    {
+        if x86::Avx512::is_present() {
+            sets.push(InstructionSet { name: "AVX-512", choose: choose::<x86::Avx512> });
+        }
+        if x86::Avx2::is_present() {
+            sets.push(InstructionSet { name: "AVX2", choose: choose::<x86::Avx2> });
+        }
+    }
+    #[cfg(target_arch = "aarch64")]
+    if std::arch::is_aarch64_feature_detected!("neon") {
+        sets.push(InstructionSet { name: "NEON", choose: choose::<neon::Neon> });
+    }
+    sets.push(InstructionSet { name: "portable", choose: choose::<Portable> });
+    sets
+}
+
+fn choose<T: Target>(datatype: DataType, op: ReduceOp) -> Kernels {
+    fn for_format<T: Target, F: Format>(op: ReduceOp) -> Kernels {
+        let reduce = match op {
+            ReduceOp::Sum | ReduceOp::Average => T::run::<F, Sum>,
+            ReduceOp::Product => T::run::<F, Product>,
+            ReduceOp::Min => T::run::<F, Min>,
+            ReduceOp::Max => T::run::<F, Max>,
+        };
+        Kernels { reduce, finish: (op == ReduceOp::Average).then_some(T::run::<F, Divide>) }
+    }
+    match datatype {
+        DataType::F16 => for_format::<T, Half<T::Halves>>(op),
+        DataType::Bf16 => for_format::<T, Brain>(op),
+        DataType::F32 => for_format::<T, Native<f32>>(op),
+        DataType::F64 => for_format::<T, Native<f64>>(op),
+        DataType::I8 => for_format::<T, Native<i8>>(op),
+        DataType::U8 => for_format::<T, Native<u8>>(op),
+        DataType::I32 => for_format::<T, Native<i32>>(op),
+        DataType::U32 => for_format::<T, Native<u32>>(op),
+        DataType::I64 => for_format::<T, Native<i64>>(op),
+        DataType::U64 => for_format::<T, Native<u64>>(op),
+    }
+}

@@ -1,0 +1,172 @@
+//! A communicator's settings, and how they are read from the environment.
+
+use std::fmt::Display;
+use std::io::Read;
+use std::net::IpAddr;
+use std::path::Path;
+use std::str::FromStr;
+use std::time::Duration;
+
+use ringtune_model::{MAX_DOCUMENT_BYTES, MAX_RANKS, Profile, Transport};
+
+use crate::Error;
+
+pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
+const LONGEST_TIMEOUT: Duration = Duration::from_secs(365 * 86_400);
+
+/// A communicator's settings. Start from [`Options::default`] or [`Options::from_env`].
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Options {
+    /// How long to wait for the other ranks, and how long a call may go without progress.
+    /// `RINGTUNE_TIMEOUT_SECONDS`; ten minutes by default.
+    pub timeout: Duration,
+    /// The path that data takes. `RINGTUNE_TRANSPORT`.
+    pub transport: Transport,
+    /// The profiles to choose from, newest first. `RINGTUNE_PROFILE` names a file of them.
+    pub profiles: Vec<Profile>,
+    /// What a rank must know to join a [`Job`]. `RINGTUNE_SECRET`. A unique id holds its own.
+    pub secret: Option<String>,
+    /// Where other hosts reach this rank. `RINGTUNE_ADDRESS`; by default, the address that routes
+    /// to the rendezvous.
+    pub address: Option<IpAddr>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            timeout: DEFAULT_TIMEOUT,
+            transport: Transport::Auto,
+            profiles: Vec::new(),
+            secret: None,
+            address: None,
+        }
+    }
+}
+
+impl Options {
+    /// The defaults, changed by the `RINGTUNE_` variables that are set.
+    pub fn from_env() -> Result<Self, Error> {
+        let profiles = match variable::<String>("RINGTUNE_PROFILE", "a file")? {
+            Some(path) => read_profiles(path).map_err(|error| Error::invalid("RINGTUNE_PROFILE", error))?,
+            None => Vec::new(),
+        };
+        Ok(Self { profiles, ..Self::from_env_without_profile()? })
+    }
+
+    /// As [`Options::from_env`], for a program that finds its profiles another way.
+    pub fn from_env_without_profile() -> Result<Self, Error> {
+        const TIMEOUT: &str = "RINGTUNE_TIMEOUT_SECONDS";
+        let timeout = match variable(TIMEOUT, "a number of seconds")? {
+            Some(seconds) => {
+                check_timeout(TIMEOUT, Duration::try_from_secs_f64(seconds).unwrap_or_default())?
+            }
+            None => DEFAULT_TIMEOUT,
+        };
+        Ok(Self {
+            timeout,
+            transport: variable("RINGTUNE_TRANSPORT", "Auto, Shm or Tcp")?.unwrap_or_default(),
+            profiles: Vec::new(),
+            secret: variable("RINGTUNE_SECRET", "text")?,
+            address: variable("RINGTUNE_ADDRESS", "an IPv4 or IPv6 address of this host")?,
+        })
+    }
+
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        check_timeout("timeout", self.timeout)?;
+        if let Some(address) = self.address.filter(IpAddr::is_unspecified) {
+            return Err(Error::invalid("RINGTUNE_ADDRESS", format!("no rank can connect to {address}")));
+        }
+        self.profiles
+            .iter()
+            .try_for_each(Profile::check)
+            .map_err(|invalid| Error::invalid("profile", invalid))
+    }
+}
+
+pub(crate) fn check_timeout(field: &str, timeout: Duration) -> Result<Duration, Error> {
+    if timeout.is_zero() || timeout > LONGEST_TIMEOUT {
+        return Err(Error::invalid(field, "must be more than 0 seconds and at most a year"));
+    }
+    Ok(timeout)
+}
+
+/// A rank's place in a job whose rank 0 hosts the rendezvous.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Job {
+    /// This rank, from 0. `RANK`.
+    pub rank: u32,
+    /// The number of ranks. `WORLD_SIZE`.
+    pub ranks: u32,
+    /// The name or address of rank 0's host. `MASTER_ADDR`.
+    pub host: String,
+    /// A free port there. `MASTER_PORT`.
+    pub port: u16,
+}
+
+impl Job {
+    /// Reads `RANK`, `WORLD_SIZE`, `MASTER_ADDR` and `MASTER_PORT`.
+    pub fn from_env() -> Result<Self, Error> {
+        let job = Self {
+            rank: required("RANK", "a whole number from 0")?,
+            ranks: required("WORLD_SIZE", "the number of ranks")?,
+            host: required("MASTER_ADDR", "the name or address of rank 0's host")?,
+            port: required::<std::num::NonZeroU16>("MASTER_PORT", "a port from 1 to 65535")?.get(),
+        };
+        check_place(["RANK", "WORLD_SIZE"], job.rank, job.ranks)?;
+        Ok(job)
+    }
+}
+
+pub(crate) fn check_place([rank_field, ranks_field]: [&str; 2], rank: u32, ranks: u32) -> Result<(), Error> {
+    if !(1..=MAX_RANKS).contains(&ranks) {
+        return Err(Error::invalid(
+            ranks_field,
+            format!("{ranks} is out of range; choose from 1 to {MAX_RANKS}"),
+        ));
+    }
+    check_rank(rank_field, rank, ranks)
+}
+
+#[inline]
+pub(crate) fn check_rank(field: &str, rank: u32, ranks: u32) -> Result<(), Error> {
+    if rank >= ranks {
+        return Err(Error::invalid(field, format!("{rank} is out of range; choose from 0 to {}", ranks - 1)));
+    }
+    Ok(())
+}
+
+/// Reads a YAML or JSON file that holds one profile or a list of them.
+pub fn read_profiles(path: impl AsRef<Path>) -> Result<Vec<Profile>, Error> {
+    let path = path.as_ref();
+    let blame = |problem: &dyn Display| Error::invalid(&path.display().to_string(), problem);
+    let mut bytes = Vec::new();
+    std::fs::File::open(path)
+        .and_then(|file| file.take(MAX_DOCUMENT_BYTES as u64 + 1).read_to_end(&mut bytes))
+        .map_err(|error| blame(&error))?;
+    let profiles = Profile::read_all(&bytes).map_err(|invalid| blame(&invalid))?;
+    for profile in &profiles {
+        if profile.digest.as_ref().is_some_and(|digest| *digest != profile.content_digest()) {
+            tracing::warn!("{}: the profile has changed since it was published", path.display());
+        }
+    }
+    Ok(profiles)
+}
+
+/// An empty variable counts as unset, since templates often leave one so.
+fn variable<T: FromStr>(name: &str, expected: &str) -> Result<Option<T>, Error> {
+    let Some(value) = std::env::var_os(name) else {
+        return Ok(None);
+    };
+    let text = value.to_str().ok_or_else(|| Error::invalid(name, "is not UTF-8 text"))?.trim();
+    if text.is_empty() {
+        return Ok(None);
+    }
+    text.parse()
+        .map(Some)
+        .map_err(|_| Error::invalid(name, format!("{text:?} is not valid; expected {expected}")))
+}
+
+fn required<T: FromStr>(name: &str, expected: &str) -> Result<T, Error> {
+    variable(name, expected)?.ok_or_else(|| Error::invalid(name, format!("is not set; expected {expected}")))
+}

@@ -1,0 +1,48 @@
+//! Memory that takes no room until it is touched.
+
+use std::os::fd::BorrowedFd;
+use std::ptr::null_mut;
+
+use rustix::mm::{MapFlags, ProtFlags, mmap, mmap_anonymous, munmap};
+
+use crate::Error;
+
+const READ_WRITE: ProtFlags = ProtFlags::READ.union(ProtFlags::WRITE);
+
+/// A mapping of zeroed pages. It hands out only raw pointers, since another process may share it.
+pub(crate) struct Pages {
+    start: *mut u8,
+    length: usize,
+}
+
+// SAFETY: the mapping belongs to no thread, and whoever uses the pointer answers for that access.
+unsafe impl Send for Pages {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Pages {}
+
+impl Pages {
+    pub(crate) fn private(length: usize) -> Result<Self, Error> {
+        // SAFETY: the kernel picks a free address, so no existing memory is affected.
+        let start = unsafe { mmap_anonymous(null_mut(), length, READ_WRITE, MapFlags::PRIVATE) };
+        Ok(Self { start: start.map_err(|errno| Error::system("allocate a buffer", errno))?.cast(), length })
+    }
+
+    pub(crate) fn shared(file: BorrowedFd<'_>, length: usize) -> Result<Self, Error> {
+        // SAFETY: the kernel picks a free address, so no existing memory is affected.
+        let start = unsafe { mmap(null_mut(), length, READ_WRITE, MapFlags::SHARED, file, 0) };
+        Ok(Self { start: start.map_err(|errno| Error::system("map shared memory", errno))?.cast(), length })
+    }
+
+    #[inline]
+    pub(crate) fn at(&self, offset: usize) -> *mut u8 {
+        debug_assert!(offset <= self.length);
+        self.start.wrapping_add(offset)
+    }
+}
+
+impl Drop for Pages {
+    fn drop(&mut self) {
+        // SAFETY: this is exactly the mapping that `self` made, and its users hold `self` alive.
+        let _ = unsafe { munmap(self.start.cast(), self.length) };
+    }
+}

@@ -1,0 +1,116 @@
+//! Chooses how each call runs, and keeps the programs that it has lowered.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use ringtune_model::{Backend, Candidate, Collective, Fingerprint, Profile, Shape, Transport};
+use ringtune_schedule::{Layout, Partition, Pattern, Program, default_algorithm};
+
+use crate::control::Roster;
+use crate::{Call, Error};
+
+/// A lowered program, with what the executor would otherwise work out on every call.
+pub(crate) struct Plan {
+    pub(crate) program: Program,
+    pub(crate) scratch_blocks: usize,
+}
+
+pub(crate) struct Planner {
+    rank: u32,
+    layout: Layout,
+    /// The slowest path in the job. All ranks must choose alike, whatever their own links are.
+    transport: Transport,
+    profile: Option<Profile>,
+    forced: [Option<Candidate>; Collective::ALL.len()],
+    plans: BTreeMap<Pattern, Arc<Plan>>,
+}
+
+/// The newest profile for the job's shape, preferring one that was measured on its transport.
+fn select_profile<'a>(profiles: &'a [Profile], roster: &Roster) -> Option<&'a Profile> {
+    let for_shape = profiles.iter().filter(|profile| profile.shape() == shape_of(roster));
+    for_shape.min_by_key(|profile| other_transport(profile, roster).is_some())
+}
+
+pub(crate) fn shape_of(roster: &Roster) -> Shape {
+    Shape { backend: Backend::Cpu, nodes: roster.hosts(), ranks: roster.ranks() }
+}
+
+/// The transport that `profile` was measured on, if that is not the job's.
+fn other_transport(profile: &Profile, roster: &Roster) -> Option<Transport> {
+    let measured = profile.fingerprint.as_ref().and_then(Fingerprint::transport);
+    measured.filter(|measured| *measured != roster.transport_in_use())
+}
+
+impl Planner {
+    pub(crate) fn new(rank: u32, roster: &Roster, profiles: &[Profile]) -> Result<Self, Error> {
+        let profile = select_profile(profiles, roster).cloned();
+        let transport = roster.transport_in_use();
+        if rank == 0 && !profiles.is_empty() {
+            match profile.as_ref().map(|profile| other_transport(profile, roster)) {
+                None => tracing::warn!("no profile is for {}, so the defaults apply", shape_of(roster)),
+                Some(Some(other)) => {
+                    tracing::warn!("the profile was measured on {other}, but this job uses {transport}");
+                }
+                Some(None) => {}
+            }
+        }
+        let host = |rank: &u32| roster.members[*rank as usize].host;
+        let order = profile.as_ref().and_then(|profile| profile.order.clone()).unwrap_or_else(|| {
+            let mut by_host: Vec<_> = (0..roster.ranks()).collect();
+            by_host.sort_by_key(host);
+            by_host
+        });
+        let groups: Vec<_> = order.chunk_by(|a, b| host(a) == host(b)).map(<[u32]>::to_vec).collect();
+        let layout = Layout::grouped(&groups)?;
+        Ok(Self { rank, layout, transport, profile, forced: Default::default(), plans: BTreeMap::new() })
+    }
+
+    pub(crate) fn profile(&self) -> Option<&Profile> {
+        self.profile.as_ref()
+    }
+
+    pub(crate) fn force(
+        &mut self,
+        collective: Collective,
+        candidate: Option<Candidate>,
+    ) -> Result<(), Error> {
+        candidate.map_or(Ok(()), |candidate| candidate.check(collective))?;
+        self.forced[collective as usize] = candidate;
+        Ok(())
+    }
+
+    #[inline]
+    pub(crate) fn candidate(&self, collective: Collective, bytes: u64) -> Candidate {
+        let ruled = || Some(self.profile.as_ref()?.rule_for(collective, bytes)?.candidate());
+        self.forced[collective as usize].or_else(ruled).unwrap_or_else(|| {
+            Candidate::new(default_algorithm(collective, bytes, self.layout.ranks(), self.transport))
+        })
+    }
+
+    /// The plan and the cut for `call` on a whole buffer of `bytes`.
+    #[inline]
+    pub(crate) fn plan(
+        &mut self,
+        call: Call,
+        receiver: u32,
+        bytes: usize,
+    ) -> Result<(Arc<Plan>, Partition), Error> {
+        let Call { collective, datatype, root, .. } = call;
+        let candidate = self.candidate(collective, bytes as u64);
+        let pattern = Pattern { collective, algorithm: candidate.algorithm, root, receiver };
+        let plan = match self.plans.get(&pattern) {
+            Some(plan) => plan.clone(),
+            None => self.lower(pattern)?,
+        };
+        let (blocking, element) = (plan.program.blocking, datatype.bytes());
+        Ok((plan, Partition::new(collective, candidate, blocking, self.transport, bytes / element, element)))
+    }
+
+    #[cold]
+    fn lower(&mut self, pattern: Pattern) -> Result<Arc<Plan>, Error> {
+        let program = Program::lower(pattern, &self.layout, self.rank)?;
+        let plan = Arc::new(Plan { scratch_blocks: program.scratch_blocks() as usize, program });
+        self.plans.insert(pattern, plan.clone());
+        Ok(plan)
+    }
+}

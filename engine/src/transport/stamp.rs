@@ -1,0 +1,71 @@
+//! The label on every message, which turns a disagreement between ranks into an error.
+
+use std::fmt;
+
+use ringtune_model::{Algorithm, Collective, DataType, ReduceOp, Setting, Size};
+
+use crate::Call;
+
+/// All that sender and receiver must agree on. The receiver compares it whole.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[repr(C)]
+pub(crate) struct Stamp {
+    /// The whole buffer.
+    bytes: u64,
+    /// A byte each for collective, operation, type, algorithm and channels, and three for the chunk.
+    shape: [u8; 8],
+    root: u16,
+    /// The call's number, which wraps. A stray message is met long before the number returns.
+    call: u16,
+    /// This message's payload.
+    pub(crate) length: u32,
+}
+
+impl Stamp {
+    pub(crate) const BYTES: usize = size_of::<Self>();
+
+    #[inline]
+    pub(crate) fn new(number: u64, call: Call, bytes: usize, setting: Setting) -> Self {
+        let [a, b, c, ..] = setting.chunk_bytes.0.to_le_bytes();
+        let Call { collective, datatype, op, root } = call;
+        let (algorithm, channels) = (setting.algorithm as u8, setting.channels as u8);
+        let shape = [collective as u8, op as u8, datatype as u8, algorithm, channels, a, b, c];
+        Self { bytes: bytes as u64, shape, root: root as u16, call: number as u16, length: 0 }
+    }
+
+    #[inline]
+    pub(crate) fn with_length(self, length: usize) -> Self {
+        Self { length: length as u32, ..self }
+    }
+
+    fn describe(&self) -> Option<String> {
+        let [collective, op, datatype, algorithm, channels, a, b, c] = self.shape;
+        let collective = Collective::ALL.get(usize::from(collective))?;
+        let datatype = DataType::ALL.get(usize::from(datatype))?;
+        let mut text = collective.to_string();
+        if collective.reduces() {
+            text += &format!(" {}", ReduceOp::ALL.get(usize::from(op))?);
+        }
+        if *collective != Collective::Barrier {
+            text += &format!(" of {} x {datatype}", self.bytes / datatype.bytes() as u64);
+        }
+        if collective.has_root() {
+            text += &format!(" with root {}", self.root);
+        }
+        if *collective != Collective::SendRecv {
+            text = format!("call {}, {text}", self.call);
+        }
+        let setting = Setting {
+            algorithm: *Algorithm::ALL.get(usize::from(algorithm))?,
+            channels: channels.into(),
+            chunk_bytes: Size(u32::from_le_bytes([a, b, c, 0]).into()),
+        };
+        Some(format!("{text} ({setting})"))
+    }
+}
+
+impl fmt::Display for Stamp {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(self.describe().as_deref().unwrap_or("an unreadable message"))
+    }
+}

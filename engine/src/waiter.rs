@@ -1,0 +1,122 @@
+//! Turns executions, which never wait, into blocking calls: spin, then yield, then sleep.
+
+use std::time::{Duration, Instant};
+
+use crate::Error;
+use crate::executor::{Execution, Need, Progress};
+use crate::transport::{LANES, Links};
+
+/// Looks at the queues between two looks at the clock.
+const SPINS_PER_CLOCK: u32 = 32;
+/// Long enough for a peer on its own core to finish a chunk.
+const SPIN_FOR: Duration = Duration::from_micros(50);
+/// Several times what it costs to be woken.
+const YIELD_FOR: Duration = Duration::from_millis(1);
+/// How often a sleeping rank checks on a peer that it has no connection to.
+const CHECK_EVERY: Duration = Duration::from_millis(400);
+
+pub(crate) struct Waiter {
+    /// Whether ranks outnumber cores. Spinning would then keep the awaited rank from running.
+    crowded: bool,
+    watched: Vec<libc::pollfd>,
+}
+
+impl Waiter {
+    pub(crate) fn new(crowded: bool) -> Self {
+        Self { crowded, watched: Vec::with_capacity(4 * LANES) }
+    }
+
+    /// Advances `executions` together until all are done and their messages have left.
+    #[inline]
+    pub(crate) fn finish(&mut self, executions: &mut [Execution], links: &mut Links) -> Result<(), Error> {
+        let mut spins = 0;
+        let mut blocked_since = None;
+        loop {
+            let mut progress = advance(executions, links)?;
+            if progress == Progress::Blocked {
+                spins += 1;
+                if !self.crowded && spins % SPINS_PER_CLOCK != 0 {
+                    std::hint::spin_loop();
+                    continue;
+                }
+                let waited = blocked_since.get_or_insert_with(Instant::now).elapsed();
+                if waited >= YIELD_FOR {
+                    progress = self.sleep(executions, links)?;
+                } else if self.crowded || waited >= SPIN_FOR {
+                    std::thread::yield_now();
+                }
+            }
+            match progress {
+                Progress::Done => return Ok(()),
+                Progress::Blocked => {}
+                Progress::Moved => {
+                    links.control.check()?;
+                    (spins, blocked_since) = (0, None);
+                }
+            }
+        }
+    }
+
+    /// Sleeps until something moves, the communicator fails, or the timeout passes.
+    #[cold]
+    fn sleep(&mut self, executions: &mut [Execution], links: &mut Links) -> Result<Progress, Error> {
+        let start = Instant::now();
+        let mut next_check = CHECK_EVERY;
+        let mut seen_gone = false;
+        loop {
+            self.watch(executions, links);
+            // What arrived before the peers were asked to ring would wake no one.
+            let progress = advance(executions, links)?;
+            if progress != Progress::Blocked {
+                links.control.set_awaited(None);
+                return Ok(progress);
+            }
+            links.control.check()?;
+            let mut awaited = executions.iter().flat_map(Execution::needs).map(|(port, _)| port).peekable();
+            let first =
+                awaited.peek().or(links.backlogged().first()).copied().expect("a blocked call awaits a peer");
+            if let Some(closed) = awaited.find(|port| links.is_closed(*port)) {
+                return Err(links.control.explain_loss(closed.peer));
+            }
+            links.control.set_awaited(Some(first.peer));
+            let waited = start.elapsed();
+            if waited >= links.timeout {
+                return Err(links.control.explain_stall(first.peer, &executions[0].stamp(), links.timeout));
+            }
+            if waited >= next_check {
+                next_check = waited + CHECK_EVERY;
+                // A peer may connect, send and leave at once, so it must be missing twice.
+                let gone = links.existing(first).is_none() && links.control.has_left(first.peer);
+                if std::mem::replace(&mut seen_gone, gone) && gone {
+                    return Err(links.control.explain_loss(first.peer));
+                }
+            }
+            let nap = next_check.min(links.timeout).saturating_sub(start.elapsed()).as_millis() as i32 + 1;
+            // SAFETY: the pointer and length describe `self.watched`. An early return, by a signal
+            // or otherwise, only means another look at the queues.
+            unsafe { libc::poll(self.watched.as_mut_ptr(), self.watched.len() as libc::nfds_t, nap) };
+        }
+    }
+
+    /// Lists the descriptors that become ready when anything awaited may have changed.
+    fn watch(&mut self, executions: &[Execution], links: &mut Links) {
+        self.watched.clear();
+        let mut add = |(fd, events)| self.watched.push(libc::pollfd { fd, events, revents: 0 });
+        add((links.control.watch(), libc::POLLIN));
+        for (port, need) in executions.iter().flat_map(Execution::needs) {
+            links.watch(port, matches!(need, Need::RoomAt(_))).map(&mut add);
+        }
+        for index in 0..links.backlogged().len() {
+            links.watch(links.backlogged()[index], true).map(&mut add);
+        }
+    }
+}
+
+#[inline]
+fn advance(executions: &mut [Execution], links: &mut Links) -> Result<Progress, Error> {
+    let mut progress = if links.flush()? { Progress::Moved } else { Progress::Done };
+    for execution in executions {
+        progress = progress.max(execution.advance(links)?);
+    }
+    Ok(if links.backlogged().is_empty() { progress } else { progress.max(Progress::Blocked) })
+}
