@@ -82,6 +82,9 @@ pub enum Outcome {
 }
 
 impl Outcome {
+    /// Every value of [`Outcome::name`].
+    pub const NAMES: [&str; 4] = ["Measured", "Wrong", "Failed", "NotRun"];
+
     /// The outcome of two groups of ranks together: the worse one, or the slower of each sample.
     pub fn merge(self, other: Self) -> Self {
         use Outcome::*;
@@ -105,11 +108,12 @@ impl Outcome {
 
     /// The variant's name.
     pub fn name(&self) -> &'static str {
+        let [measured, wrong, failed, not_run] = Self::NAMES;
         match self {
-            Self::Measured { .. } => "Measured",
-            Self::Wrong { .. } => "Wrong",
-            Self::Failed { .. } => "Failed",
-            Self::NotRun { .. } => "NotRun",
+            Self::Measured { .. } => measured,
+            Self::Wrong { .. } => wrong,
+            Self::Failed { .. } => failed,
+            Self::NotRun { .. } => not_run,
         }
     }
 }
@@ -155,6 +159,8 @@ pub enum Assignment {
     Run {
         /// The trial.
         trial: Trial,
+        /// An estimate of the share of the sweep that is done, from 0 to 1.
+        progress: f64,
     },
     /// Ask again soon.
     Wait {

@@ -31,6 +31,6 @@ pub fn default_algorithm(collective: Collective, bytes: u64, ranks: u32, transpo
 pub(crate) const DEFAULT_CHANNELS: u32 = 1;
 
 /// In shared memory a chunk should stay in cache; on a socket it should save system calls.
-pub(crate) fn default_chunk_bytes(transport: Transport) -> u64 {
+pub fn default_chunk_bytes(transport: Transport) -> u64 {
     if transport == Transport::Shm { 128 * KIB } else { 512 * KIB }
 }

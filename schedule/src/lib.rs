@@ -25,7 +25,7 @@ mod program;
 mod step;
 mod verify;
 
-pub use defaults::default_algorithm;
+pub use defaults::{default_algorithm, default_chunk_bytes};
 pub use layout::Layout;
 pub use partition::{Blocking, Partition, QUEUE_DEPTH, slot_bytes};
 pub use program::{Cursor, Pattern, Program, Schedule};

@@ -1,0 +1,98 @@
+//! One row of a benchmark: one size, out of place and in place.
+
+use ringtune_engine::{Algorithm, Call, Candidate, Collective, DataType, ReduceOp, Setting, Size};
+use serde::{Deserialize, Serialize};
+
+use super::Workbench;
+use super::exercise::{Exercise, Way};
+use crate::Error;
+
+/// How long a measurement lasts when its number of calls is left open.
+const AUTOMATIC_MICROS: f64 = 30_000.0;
+const FEWEST_AUTOMATIC_CALLS: u32 = 5;
+
+/// What to measure for one row.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct RowRequest {
+    /// The collective.
+    pub collective: Collective,
+    /// The element type.
+    pub datatype: DataType,
+    /// The reduction.
+    pub op: ReduceOp,
+    /// The root.
+    pub root: u32,
+    /// The whole buffer.
+    pub bytes: Size,
+    /// Replaces the algorithm that the profile or the default would choose.
+    pub algorithm: Option<Algorithm>,
+    /// Replaces their channel count.
+    pub channels: Option<u32>,
+    /// Replaces their chunk size.
+    pub chunk_bytes: Option<Size>,
+    /// Untimed calls before the timed ones.
+    pub warmup_calls: u32,
+    /// Timed calls. Without a number, as many as take some tens of milliseconds.
+    pub calls: Option<u32>,
+}
+
+/// One measurement, over all ranks.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Timed {
+    /// The slowest rank's time per call.
+    pub time_us: f64,
+    /// The wrong elements on all ranks.
+    pub wrong: u64,
+}
+
+/// The result at one size. It is the same on every rank.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Row {
+    /// What ran.
+    pub setting: Setting,
+    /// With separate input and output.
+    pub out_of_place: Timed,
+    /// In one buffer, which SendRecv cannot do.
+    pub in_place: Option<Timed>,
+}
+
+impl Workbench {
+    /// Checks and times one size.
+    pub fn run_row(&mut self, request: &RowRequest) -> Result<Row, Error> {
+        let call = Call::new(request.collective, request.datatype).op(request.op).root(request.root);
+        let exercise = &mut self.exercise(call, request.bytes.0)?;
+        let chosen = exercise.unforced_candidate();
+        let candidate = Candidate {
+            algorithm: request.algorithm.unwrap_or(chosen.algorithm),
+            channels: request.channels.or(chosen.channels),
+            chunk_bytes: request.chunk_bytes.or(chosen.chunk_bytes),
+        };
+        // Unless a flag changes it, the timed calls look up their own setting, as a job's do.
+        let way = Way { candidate: Some(candidate).filter(|forced| *forced != chosen), in_place: false };
+        let (out_of_place, setting) = measure(exercise, way, request)?;
+        let in_place = Way::can_be_in_place(request.collective)
+            .then(|| measure(exercise, Way { in_place: true, ..way }, request))
+            .transpose()?;
+        Ok(Row { setting, out_of_place, in_place: in_place.map(|(timed, _)| timed) })
+    }
+}
+
+fn measure(exercise: &mut Exercise<'_>, way: Way, request: &RowRequest) -> Result<(Timed, Setting), Error> {
+    let (mut wrong, setting) = exercise.check(way)?;
+    if request.warmup_calls > 0 {
+        exercise.time(way, request.warmup_calls)?;
+    }
+    let calls = match request.calls {
+        Some(calls) => calls,
+        None => exercise.calibrate(way, AUTOMATIC_MICROS)?.max(FEWEST_AUTOMATIC_CALLS),
+    };
+    let time_us = exercise.time(way, calls)?;
+    if !way.in_place {
+        wrong = wrong.max(exercise.count_wrong());
+    }
+    let timed = Timed {
+        time_us: exercise.combine(time_us, ReduceOp::Max)?,
+        wrong: exercise.combine(wrong, ReduceOp::Sum)?,
+    };
+    Ok((timed, setting))
+}

@@ -1,0 +1,156 @@
+//! Test data whose right result is known exactly, in every type and in any order of reduction.
+
+use ringtune_engine::{Call, Collective, DataType, ReduceOp, bf16, f16};
+
+/// Data repeats after this many elements. It is prime, so no misplaced block or chunk lines up.
+const PERIOD: usize = 1031;
+/// No right value has this in every byte.
+pub(super) const POISON: u8 = 0xa5;
+
+/// One period of elements.
+pub(super) struct Pattern {
+    bytes: Vec<u8>,
+    element_bytes: usize,
+}
+
+/// A small whole number. With many ranks most give the operation's identity, so that results stay
+/// within what `i8` and `bf16` hold exactly.
+fn value(call: Call, rank: u32, ranks: u32, index: usize) -> f64 {
+    let mut bits = (u64::from(rank) << 32 | index as u64).wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    bits = (bits ^ (bits >> 29)).wrapping_mul(0xbf58_476d_1ce4_e5b9) >> 32;
+    let is_among = |most: u32| (rank as usize + index).is_multiple_of(ranks.div_ceil(most) as usize);
+    let value = match call.collective.reduces().then_some(call.op) {
+        Some(ReduceOp::Sum | ReduceOp::Average) if is_among(16) => 1 + bits % 7,
+        Some(ReduceOp::Sum | ReduceOp::Average) => 0,
+        Some(ReduceOp::Product) if is_among(6) => 1 + bits % 2,
+        Some(ReduceOp::Product) => 1,
+        _ => 1 + bits % 120,
+    };
+    value as f64
+}
+
+impl Pattern {
+    fn new(datatype: DataType, value_at: impl Fn(usize) -> f64) -> Self {
+        let mut bytes = Vec::with_capacity(PERIOD * datatype.bytes());
+        for value in (0..PERIOD).map(value_at) {
+            match datatype {
+                DataType::F16 => bytes.extend(f16::from_f32(value as f32).to_le_bytes()),
+                DataType::Bf16 => bytes.extend(bf16::from_f32(value as f32).to_le_bytes()),
+                DataType::F32 => bytes.extend((value as f32).to_le_bytes()),
+                DataType::F64 => bytes.extend(value.to_le_bytes()),
+                integer => bytes.extend(&(value as u64).to_le_bytes()[..integer.bytes()]),
+            }
+        }
+        Self { bytes, element_bytes: datatype.bytes() }
+    }
+
+    /// What `rank` gives.
+    pub(super) fn of_rank(call: Call, rank: u32, ranks: u32) -> Self {
+        Self::new(call.datatype, |index| value(call, rank, ranks, index))
+    }
+
+    /// The reduction of what all ranks give.
+    pub(super) fn reduced(call: Call, ranks: u32) -> Self {
+        Self::new(call.datatype, |index| {
+            let values = (0..ranks).map(|rank| value(call, rank, ranks, index));
+            match call.op {
+                ReduceOp::Sum => values.sum(),
+                ReduceOp::Product => values.product(),
+                ReduceOp::Min => values.fold(f64::INFINITY, f64::min),
+                ReduceOp::Max => values.fold(0.0, f64::max),
+                ReduceOp::Average => values.sum::<f64>() / f64::from(ranks),
+            }
+        })
+    }
+
+    /// The period as seen from `offset` bytes into the endless pattern.
+    fn rotated(&self, offset: usize) -> Vec<u8> {
+        let (head, tail) = self.bytes.split_at(offset % self.bytes.len());
+        [tail, head].concat()
+    }
+
+    pub(super) fn fill(&self, buffer: &mut [u8], offset: usize) {
+        let period = self.rotated(offset);
+        for part in buffer.chunks_mut(period.len()) {
+            part.copy_from_slice(&period[..part.len()]);
+        }
+    }
+
+    fn count_wrong(&self, buffer: &[u8], offset: usize) -> u64 {
+        let period = self.rotated(offset);
+        let wrong_parts = buffer.chunks(period.len()).filter(|part| **part != period[..part.len()]);
+        let pairs = wrong_parts
+            .flat_map(|part| part.chunks(self.element_bytes).zip(period.chunks(self.element_bytes)));
+        pairs.filter(|(got, right)| got != right).count() as u64
+    }
+}
+
+/// What one rank's output must hold.
+pub(super) struct Expectation {
+    /// For each equal part of the output, its pattern and where in that it starts.
+    parts: Vec<(Pattern, usize)>,
+}
+
+impl Expectation {
+    /// For a call whose input on each rank is [`Pattern::of_rank`], on a whole buffer of `bytes`.
+    pub(super) fn new(call: Call, bytes: usize, rank: u32, ranks: u32) -> Self {
+        let own_share = rank as usize * (bytes / ranks as usize);
+        let of_rank = |rank| Pattern::of_rank(call, rank, ranks);
+        let parts = match call.collective {
+            Collective::Barrier => vec![],
+            Collective::Reduce if rank != call.root => vec![],
+            Collective::AllReduce | Collective::Reduce => vec![(Pattern::reduced(call, ranks), 0)],
+            Collective::ReduceScatter => vec![(Pattern::reduced(call, ranks), own_share)],
+            Collective::AllGather => (0..ranks).map(|rank| (of_rank(rank), 0)).collect(),
+            Collective::AllToAll => (0..ranks).map(|rank| (of_rank(rank), own_share)).collect(),
+            Collective::Broadcast => vec![(of_rank(call.root), 0)],
+            Collective::SendRecv => vec![(of_rank((rank + ranks - 1) % ranks), 0)],
+        };
+        Self { parts }
+    }
+
+    /// The wrong elements of `output`, when every input was filled from `offset`.
+    pub(super) fn count_wrong(&self, output: &[u8], offset: usize) -> u64 {
+        let part_bytes = output.len() / self.parts.len().max(1);
+        let parts = self.parts.iter().zip(output.chunks(part_bytes.max(1)));
+        parts.map(|((pattern, start), part)| pattern.count_wrong(part, start + offset)).sum()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_wrong_element_counts_once_and_stale_or_poisoned_data_is_wrong() {
+        for &datatype in DataType::ALL {
+            let (call, size) = (Call::new(Collective::AllReduce, datatype), datatype.bytes());
+            let mut output = vec![POISON; 3000 * size];
+            let expectation = Expectation::new(call, output.len(), 0, 4);
+            assert_eq!(expectation.count_wrong(&output, 0), 3000);
+            Pattern::reduced(call, 4).fill(&mut output, size);
+            assert_eq!(expectation.count_wrong(&output, size), 0);
+            assert!(expectation.count_wrong(&output, 2 * size) > 2000);
+            output[0] ^= 1;
+            output[3000 * size - 1] ^= 0x80;
+            assert_eq!(expectation.count_wrong(&output, size), 2);
+        }
+    }
+
+    #[test]
+    fn results_stay_exact_and_every_rank_matters_in_large_jobs() {
+        for ranks in [1, 2, 16, 17, 100, 1024] {
+            for op in [ReduceOp::Sum, ReduceOp::Product] {
+                let call = Call::new(Collective::AllReduce, DataType::U32).op(op);
+                let results = Pattern::reduced(call, ranks).bytes;
+                assert!(
+                    results.as_chunks().0.iter().all(|bytes| (1..=127).contains(&u32::from_le_bytes(*bytes)))
+                );
+            }
+            let call = Call::new(Collective::AllReduce, DataType::U8);
+            assert!(
+                (0..ranks).all(|rank| Pattern::of_rank(call, rank, ranks).bytes.iter().any(|byte| *byte > 0))
+            );
+        }
+    }
+}

@@ -1,0 +1,24 @@
+//! Why the agent could not go on.
+
+use ringtune_model::Invalid;
+
+/// Why the agent, or its ranks, could not go on.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The request cannot be met on this node.
+    #[error(transparent)]
+    Invalid(#[from] Invalid),
+    /// The engine failed in this process.
+    #[error(transparent)]
+    Engine(#[from] ringtune_engine::Error),
+    /// A rank process failed, crashed or hung.
+    #[error("{0}")]
+    Rank(String),
+    /// The tuner refused a request, or could not be reached.
+    #[error("{0}")]
+    Tuner(String),
+    /// The caller's stop flag was set.
+    #[error("interrupted")]
+    Interrupted,
+}

@@ -1,0 +1,51 @@
+//! What this node is, and what it can hold.
+
+use std::fs::read_to_string;
+
+use ringtune_model::{Fingerprint, Invalid, Size, Transport};
+
+/// The facts that a `Cpu` result depends on. `transport` is the one in use.
+pub fn fingerprint(transport: Transport) -> Fingerprint {
+    let cpuinfo = read_to_string("/proc/cpuinfo").unwrap_or_default();
+    // Arm processors give a part number in place of a name.
+    let processor = field(&cpuinfo, "model name").or(field(&cpuinfo, "CPU part")).unwrap_or("unknown");
+    let facts = [
+        ("processor", processor.to_owned()),
+        ("cores", std::thread::available_parallelism().map_or(1, usize::from).to_string()),
+        ("instructionSet", ringtune_engine::instruction_set().to_owned()),
+        ("engineVersion", ringtune_engine::VERSION.to_owned()),
+        (Fingerprint::TRANSPORT, transport.to_string()),
+    ];
+    Fingerprint(facts.into_iter().map(|(name, value)| (name.to_owned(), value)).collect())
+}
+
+/// Refuses a size at which `ranks` local ranks, with an input and an output each, would run the
+/// node out of memory.
+pub fn check_memory(field: &str, bytes: Size, ranks: u32) -> Result<(), Invalid> {
+    let Some(available) = available_memory() else {
+        return Ok(());
+    };
+    let largest = available / (2 * u64::from(ranks.max(1)));
+    if bytes.0 <= largest {
+        return Ok(());
+    }
+    let [available, largest] = [available, largest].map(|bytes| bytes >> 20);
+    let problem = format!(
+        "{bytes} for the input and output of {ranks} rank(s) does not fit in the {available}Mi of \
+         available memory; choose at most {largest}Mi"
+    );
+    Err(Invalid::new(field, problem))
+}
+
+/// The host's available memory, or the container's limit if that is less.
+fn available_memory() -> Option<u64> {
+    let meminfo = read_to_string("/proc/meminfo").ok()?;
+    let host = field(&meminfo, "MemAvailable")?.trim_end_matches(" kB").parse::<u64>().ok()? << 10;
+    let limits = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"];
+    limits.iter().filter_map(|path| read_to_string(path).ok()?.trim().parse().ok()).chain([host]).min()
+}
+
+fn field<'a>(text: &'a str, name: &str) -> Option<&'a str> {
+    let mut fields = text.lines().filter_map(|line| line.split_once(':'));
+    fields.find(|(key, _)| key.trim() == name).map(|(_, value)| value.trim())
+}

@@ -1,0 +1,91 @@
+//! What a pool and its rank processes say to each other: one JSON value per line.
+
+use std::io::{self, Write};
+use std::time::Duration;
+
+use ringtune_engine::UniqueId;
+use ringtune_model::{DataType, Outcome, Profile, Shape, Transport, Trial};
+use serde::{Deserialize, Serialize};
+
+use crate::{Row, RowRequest};
+
+/// The least that ranks wait for each other to start, which is slow when they outnumber the cores.
+pub(crate) const START_TIME: Duration = Duration::from_secs(60);
+
+/// Where the ranks of all nodes find each other.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Meeting {
+    /// All ranks are on this node.
+    Local(UniqueId),
+    /// Rank 0 listens there.
+    At {
+        /// The name or address of node 0.
+        host: String,
+        /// A free port there.
+        port: u16,
+        /// What a rank must know to join.
+        secret: String,
+    },
+}
+
+/// How one node's ranks connect.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Setup {
+    /// Where they meet.
+    pub meeting: Meeting,
+    /// This node's ranks.
+    pub local_ranks: std::ops::Range<u32>,
+    /// The number of ranks on all nodes.
+    pub ranks: u32,
+    /// The engine's transport.
+    pub transport: Transport,
+    /// The profiles to choose from.
+    pub profiles: Vec<Profile>,
+    /// How long they wait for the other ranks to start, or to be given their next trial.
+    pub patience: Duration,
+    /// How long a call may go without progress.
+    pub stall: Duration,
+}
+
+/// What ranks find when they connect.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct JobFacts {
+    /// The job's shape.
+    pub shape: Shape,
+    /// The transport in use.
+    pub transport: Transport,
+    /// The digest of the profile in use.
+    pub profile: Option<String>,
+}
+
+/// A rank's first line of input.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Enlistment {
+    pub(crate) setup: Setup,
+    pub(crate) rank: u32,
+    pub(crate) core: Option<usize>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Order {
+    Trial(Trial, DataType),
+    Row(RowRequest),
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Reply {
+    Connected(JobFacts),
+    /// All ranks have their trial, and the candidate is about to run.
+    Started,
+    Outcome(Outcome),
+    Row(Row),
+    /// The rank exits after this.
+    Failed(String),
+}
+
+pub(crate) fn write_line(output: &mut impl Write, message: &impl Serialize) -> io::Result<()> {
+    let mut line = serde_json::to_vec(message)?;
+    line.push(b'\n');
+    output.write_all(&line)?;
+    output.flush()
+}

@@ -1,0 +1,141 @@
+//! One node's part of a sweep: pull a trial, run it, report.
+
+use std::time::{Duration, Instant};
+
+use ringtune_engine::UniqueId;
+use ringtune_model::{Assignment, Invalid, Join, Outcome, Report, SweepSpec, SweepStatus, Trial};
+
+use crate::{Error, Meeting, RankCommand, RankPool, Setup, TunerClient, check_memory, fingerprint};
+
+/// How long one node's ranks wait for another's, whose agent may be waiting out a tuner restart.
+const OTHER_NODES_TIME: Duration = Duration::from_secs(150);
+/// How long an agent waits for the other agents to join or report.
+const OTHER_AGENTS_TIME: Duration = Duration::from_secs(600);
+
+/// What an agent needs besides its tuner.
+#[derive(Debug, Clone)]
+pub struct AgentSettings {
+    /// This node, from 0.
+    pub node: u32,
+    /// The host and port of node 0's rendezvous. A sweep of one node needs none.
+    pub master: Option<(String, u16)>,
+    /// How to start a rank process.
+    pub rank_command: RankCommand,
+    /// How long a call may go without progress before its trial counts as hung.
+    pub stall: Duration,
+}
+
+/// What the agent is doing, for a progress display.
+#[derive(Debug, Clone, Copy)]
+pub enum Event<'a> {
+    /// A trial starts, with this share of the sweep done.
+    Started(&'a Trial, f64),
+    /// The tuner has stored a trial's outcome.
+    Reported(&'a Trial, &'a Outcome),
+}
+
+/// Runs trials until the sweep ends or is suspended, and returns how it then stands.
+pub fn run_agent(
+    tuner: &TunerClient<'_>,
+    settings: &AgentSettings,
+    mut observe: impl FnMut(Event<'_>),
+) -> Result<SweepStatus, Error> {
+    let (spec, node) = (tuner.status()?.spec, settings.node);
+    check_memory("spec.sizes.max", spec.sizes.max, spec.ranks_per_node)?;
+    if spec.nodes > 1 && settings.master.is_none() {
+        let problem = format!("a sweep of {} nodes needs node 0's address, and MASTER_PORT", spec.nodes);
+        return Err(Invalid::new("MASTER_ADDR", problem).into());
+    }
+    let fingerprint = fingerprint(spec.transport.in_use(spec.nodes, spec.shape().ranks));
+    let attempt = tuner.join(&Join { node, fingerprint: fingerprint.clone() })?.attempt;
+    let mut ranks = Ranks { tuner, settings, spec: &spec, running: None };
+    let mut last_report = None;
+    while let Some((trial, progress)) = next_trial(tuner, attempt, node)? {
+        observe(Event::Started(&trial, progress));
+        // The wait for the other nodes to join is not charged to the budget.
+        let since = *last_report.get_or_insert_with(Instant::now);
+        let outcome = ranks.run(&trial)?;
+        let elapsed_seconds = last_report.insert(Instant::now()).duration_since(since).as_secs_f64();
+        let fingerprint = fingerprint.clone();
+        let report = Report { attempt, node, trial: trial.number, fingerprint, elapsed_seconds, outcome };
+        tuner.report(&report)?;
+        observe(Event::Reported(&trial, &report.outcome));
+    }
+    drop(ranks);
+    tuner.status()
+}
+
+fn next_trial(tuner: &TunerClient<'_>, attempt: u32, node: u32) -> Result<Option<(Trial, f64)>, Error> {
+    let start = Instant::now();
+    loop {
+        tuner.pause(Duration::ZERO)?;
+        match tuner.next(attempt, node)? {
+            Assignment::Run { trial, progress } => return Ok(Some((trial, progress))),
+            Assignment::Stop => return Ok(None),
+            Assignment::Wait { nodes } if start.elapsed() > OTHER_AGENTS_TIME => {
+                let seconds = OTHER_AGENTS_TIME.as_secs();
+                return Err(Error::Tuner(format!(
+                    "the agents of nodes {nodes:?} were not heard from for {seconds}s"
+                )));
+            }
+            // Nodes usually finish within milliseconds of each other.
+            Assignment::Wait { .. } => {
+                tuner.pause((start.elapsed() / 4).clamp(Duration::from_millis(2), Duration::from_secs(1)))?;
+            }
+        }
+    }
+}
+
+/// The node's rank processes, replaced whenever a trial asks for a new launch.
+struct Ranks<'a> {
+    tuner: &'a TunerClient<'a>,
+    settings: &'a AgentSettings,
+    spec: &'a SweepSpec,
+    running: Option<(u32, RankPool<'a>)>,
+}
+
+impl<'a> Ranks<'a> {
+    fn run(&mut self, trial: &Trial) -> Result<Outcome, Error> {
+        let reusable = self.running.take().filter(|(launch, _)| *launch == trial.launch);
+        let mut pool = match reusable.map_or_else(|| self.launch(), |(_, pool)| Ok(pool)) {
+            Ok(pool) => pool,
+            Err(Error::Interrupted) => return Err(Error::Interrupted),
+            Err(error) => return Ok(Outcome::NotRun { error: error.to_string() }),
+        };
+        let outcome = pool.run_trial(trial, self.spec.element_type())?;
+        if matches!(outcome, Outcome::Measured { .. } | Outcome::Wrong { .. }) {
+            self.running = Some((trial.launch, pool));
+        }
+        Ok(outcome)
+    }
+
+    fn launch(&self) -> Result<RankPool<'a>, Error> {
+        let Self { tuner, settings, spec, .. } = self;
+        let (meeting, patience) = match settings.master.clone().filter(|_| spec.nodes > 1) {
+            None => (Meeting::Local(UniqueId::local()?), settings.stall),
+            Some((host, port)) => {
+                let secret = format!("{} {}", tuner.sweep, tuner.token);
+                (Meeting::At { host, port, secret }, OTHER_NODES_TIME.max(settings.stall))
+            }
+        };
+        let first = settings.node * spec.ranks_per_node;
+        let setup = Setup {
+            meeting,
+            local_ranks: first..first + spec.ranks_per_node,
+            ranks: spec.shape().ranks,
+            transport: spec.transport,
+            profiles: Vec::new(),
+            patience,
+            stall: settings.stall,
+        };
+        let (pool, facts) = RankPool::start(&settings.rank_command, setup, tuner.stop)?;
+        if facts.shape != spec.shape() {
+            // Its times would be published for a network that they never crossed.
+            let (found, nodes) = (facts.shape.nodes, spec.nodes);
+            return Err(Error::Rank(format!(
+                "the ranks are on {found} host(s), but the sweep is for {nodes}"
+            )));
+        }
+        Ok(pool)
+    }
+}
