@@ -206,6 +206,13 @@ words! {
     }
 }
 
+impl Phase {
+    /// Whether the sweep is over for good.
+    pub const fn has_ended(self) -> bool {
+        matches!(self, Self::Succeeded | Self::Failed)
+    }
+}
+
 /// How far the search has come.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]

@@ -1,1 +1,16 @@
-//! x
+//! Chooses trials, keeps their results, and publishes profiles.
+//!
+//! The search is a pure function of a sweep's finished trials. The [`Store`] runs it inside the
+//! transaction that finishes a trial, so a tuner holds no state that a restart could lose, and
+//! several can share one database. [`serve`] puts the store behind HTTP.
+
+mod error;
+mod http;
+mod revision;
+mod search;
+mod store;
+
+pub use error::Error;
+pub use http::{Token, serve};
+pub use search::Finished;
+pub use store::{Cluster, Database, PIN_IDLE_TIME, Revision, RevisionSummary, Store};

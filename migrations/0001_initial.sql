@@ -1,0 +1,92 @@
+-- One schema for PostgreSQL and SQLite, so it uses only what both have.
+-- Times are Unix seconds. Columns marked JSON hold the documents of the HTTP API.
+
+CREATE TABLE sweeps (
+    id            TEXT PRIMARY KEY,
+    name          TEXT,
+    cluster       TEXT NOT NULL,
+    spec          TEXT NOT NULL, -- JSON
+    phase         TEXT NOT NULL,
+    message       TEXT,
+    attempt       BIGINT NOT NULL,
+    fingerprint   TEXT,          -- JSON
+    stage         TEXT,          -- JSON
+    trials        BIGINT NOT NULL, -- finished ones, so also the number of the open one
+    spent_seconds DOUBLE PRECISION NOT NULL,
+    revision      BIGINT,
+    results       TEXT NOT NULL, -- JSON
+    rejected      TEXT NOT NULL, -- JSON
+    created_at    BIGINT NOT NULL,
+    updated_at    BIGINT NOT NULL
+);
+
+CREATE INDEX sweeps_by_cluster ON sweeps (cluster, id);
+
+CREATE TABLE agents (
+    sweep_id TEXT NOT NULL REFERENCES sweeps (id),
+    attempt  BIGINT NOT NULL,
+    node     BIGINT NOT NULL,
+    PRIMARY KEY (sweep_id, attempt, node)
+);
+
+CREATE TABLE trials (
+    sweep_id   TEXT NOT NULL REFERENCES sweeps (id),
+    number     BIGINT NOT NULL,
+    collective TEXT NOT NULL,
+    bytes      BIGINT NOT NULL,
+    request    TEXT NOT NULL, -- JSON: the trial, with the requested setting
+    result     TEXT,          -- null while the trial is open
+    outcome    TEXT,          -- JSON: the observed settings or the error, without samples
+    PRIMARY KEY (sweep_id, number)
+);
+
+-- What each node sent, kept as it came. A node's own times show which one was the slowest.
+CREATE TABLE reports (
+    sweep_id        TEXT NOT NULL,
+    trial           BIGINT NOT NULL,
+    attempt         BIGINT NOT NULL,
+    node            BIGINT NOT NULL,
+    elapsed_seconds DOUBLE PRECISION NOT NULL,
+    outcome         TEXT NOT NULL, -- JSON
+    PRIMARY KEY (sweep_id, trial, attempt, node),
+    FOREIGN KEY (sweep_id, trial) REFERENCES trials (sweep_id, number)
+);
+
+-- The slowest rank's time per call, for the candidate and for the default next to it.
+CREATE TABLE samples (
+    sweep_id     TEXT NOT NULL,
+    trial        BIGINT NOT NULL,
+    repeat       BIGINT NOT NULL,
+    candidate_us DOUBLE PRECISION NOT NULL,
+    default_us   DOUBLE PRECISION NOT NULL,
+    PRIMARY KEY (sweep_id, trial, repeat),
+    FOREIGN KEY (sweep_id, trial) REFERENCES trials (sweep_id, number)
+);
+
+-- Revision 0 is every cluster's empty revision, and has no row in revisions.
+CREATE TABLE clusters (
+    name             TEXT PRIMARY KEY,
+    current_revision BIGINT NOT NULL,
+    latest_revision  BIGINT NOT NULL
+);
+
+-- Rows are never changed or deleted.
+CREATE TABLE revisions (
+    cluster    TEXT NOT NULL REFERENCES clusters (name),
+    revision   BIGINT NOT NULL,
+    parent     BIGINT NOT NULL, -- the revision that was current when this one replaced it
+    sweep_id   TEXT NOT NULL REFERENCES sweeps (id),
+    profiles   TEXT NOT NULL,   -- JSON, newest first
+    created_at BIGINT NOT NULL,
+    PRIMARY KEY (cluster, revision)
+);
+
+CREATE TABLE pins (
+    cluster    TEXT NOT NULL,
+    job        TEXT NOT NULL,
+    revision   BIGINT NOT NULL,
+    renewed_at BIGINT NOT NULL,
+    PRIMARY KEY (cluster, job)
+);
+
+CREATE INDEX pins_by_age ON pins (renewed_at);

@@ -1,0 +1,39 @@
+//! Why the tuner refused a request, or could not serve it.
+
+use ringtune_model::Invalid;
+
+/// Why the tuner refused a request, or could not serve it.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The request is wrong in itself.
+    #[error(transparent)]
+    Invalid(#[from] Invalid),
+    /// It names something that does not exist.
+    #[error("{0}")]
+    NotFound(String),
+    /// It does not fit what has happened so far.
+    #[error("{0}")]
+    Conflict(String),
+    /// The database cannot be opened or upgraded.
+    #[error("{0}")]
+    Open(String),
+    /// The database failed.
+    #[error("the database failed: {0}")]
+    Database(sqlx::Error),
+    /// The database holds something that this version cannot read.
+    #[error("the database holds a value that cannot be read: {0}")]
+    Unreadable(String),
+}
+
+impl From<sqlx::Error> for Error {
+    fn from(error: sqlx::Error) -> Self {
+        Self::Database(error)
+    }
+}
+
+impl From<serde_json::Error> for Error {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Unreadable(error.to_string())
+    }
+}

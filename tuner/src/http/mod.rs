@@ -1,0 +1,158 @@
+//! The HTTP API. Reading is open to all; writing needs the token.
+
+mod extract;
+mod metrics;
+mod pages;
+mod problem;
+mod profiles;
+mod sweeps;
+
+use std::io;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use axum::extract::{DefaultBodyLimit, MatchedPath, Request, State};
+use axum::http::{StatusCode, header};
+use axum::middleware::{self, Next};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use axum::serve::ListenerExt;
+use axum::{Json, Router};
+pub use extract::Token;
+use metrics::Metrics;
+use problem::Problem;
+use ringtune_model::MAX_DOCUMENT_BYTES;
+use tokio::net::TcpListener;
+use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
+use utoipa::openapi::{Content, Ref, ResponseBuilder};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use crate::Store;
+
+const REQUEST_TIME: Duration = Duration::from_secs(30);
+/// How long requests in flight get to finish at shutdown.
+const DRAIN_TIME: Duration = Duration::from_secs(5);
+
+#[derive(Clone)]
+struct Tuner {
+    store: Store,
+    token: Option<Token>,
+    metrics: Arc<Metrics>,
+}
+
+/// Serves `store` until `shutdown` completes. Without a `token`, nothing can be written but pins.
+pub async fn serve(
+    listener: TcpListener,
+    store: Store,
+    token: Option<Token>,
+    shutdown: impl Future<Output = ()>,
+) -> io::Result<()> {
+    let metrics = Arc::new(Metrics::new().map_err(io::Error::other)?);
+    let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
+    let (drain, draining) = tokio::sync::oneshot::channel();
+    let server = axum::serve(listener, router(Tuner { store, token, metrics }));
+    let server = server.with_graceful_shutdown(async { draining.await.unwrap_or(()) });
+    tokio::select! {
+        result = server.into_future() => result,
+        () = async {
+            shutdown.await;
+            let _ = drain.send(());
+            tokio::time::sleep(DRAIN_TIME).await;
+        } => Ok(()),
+    }
+}
+
+#[derive(utoipa::OpenApi)]
+#[openapi(
+    info(title = "ringtune", description = "Measured collective-communication settings, by cluster."),
+    components(schemas(Problem))
+)]
+struct Api;
+
+fn router(tuner: Tuner) -> Router {
+    let (router, mut api) = OpenApiRouter::with_openapi(<Api as utoipa::OpenApi>::openapi())
+        .routes(routes!(profiles::config))
+        .routes(routes!(profiles::clusters))
+        .routes(routes!(profiles::revisions))
+        .routes(routes!(profiles::rollback))
+        .routes(routes!(sweeps::create, sweeps::list))
+        .routes(routes!(sweeps::status))
+        .routes(routes!(sweeps::trials))
+        .routes(routes!(sweeps::suspend))
+        .routes(routes!(sweeps::resume))
+        .routes(routes!(sweeps::join))
+        .routes(routes!(sweeps::next))
+        .routes(routes!(sweeps::report))
+        .routes(routes!(healthz))
+        .routes(routes!(readyz))
+        .split_for_parts();
+    describe_errors_and_token(&mut api);
+    router
+        .route("/", get(pages::home))
+        .route("/metrics", get(render_metrics))
+        .route("/openapi.json", get(Json(api)))
+        .fallback(async || {
+            Problem::new(StatusCode::NOT_FOUND, "there is no such route; /openapi.json lists them")
+        })
+        .layer(DefaultBodyLimit::max(MAX_DOCUMENT_BYTES))
+        .layer(middleware::from_fn_with_state(tuner.clone(), supervise))
+        .with_state(tuner)
+}
+
+fn describe_errors_and_token(api: &mut utoipa::openapi::OpenApi) {
+    let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+    api.components.get_or_insert_default().add_security_scheme("token", bearer);
+    let content = Content::new(Some(Ref::from_schema_name("Problem")));
+    let failure =
+        ResponseBuilder::new().description("A failure").content(problem::MEDIA_TYPE, content).build();
+    for operation in api.paths.paths.values_mut().flat_map(|path| [&mut path.get, &mut path.post]).flatten() {
+        operation.responses.responses.insert("default".into(), failure.clone().into());
+    }
+}
+
+/// Bounds a request's time, counts it, and turns the framework's own errors into problems.
+async fn supervise(State(tuner): State<Tuner>, request: Request, next: Next) -> Response {
+    let (start, route) = (Instant::now(), request.extensions().get::<MatchedPath>().cloned());
+    let mut response = tokio::time::timeout(REQUEST_TIME, next.run(request)).await.unwrap_or_else(|_| {
+        Problem::new(StatusCode::SERVICE_UNAVAILABLE, "the request took too long").into_response()
+    });
+    let status = response.status();
+    if status.is_client_error()
+        && response.headers().get(header::CONTENT_TYPE).is_none_or(|kind| kind != problem::MEDIA_TYPE)
+    {
+        let text = axum::body::to_bytes(response.into_body(), 4096).await.unwrap_or_default();
+        let detail = match status {
+            StatusCode::METHOD_NOT_ALLOWED => {
+                "this route takes other methods; /openapi.json lists them".into()
+            }
+            _ => String::from_utf8_lossy(&text),
+        };
+        response = Problem::new(status, detail).into_response();
+    }
+    tuner.metrics.count_request(
+        route.as_ref().map_or("unknown", MatchedPath::as_str),
+        status,
+        start.elapsed(),
+    );
+    response
+}
+
+/// Check that the process is alive.
+#[utoipa::path(get, path = "/healthz", responses((status = OK, body = String)))]
+async fn healthz() -> &'static str {
+    "ok\n"
+}
+
+/// Check that the database answers.
+#[utoipa::path(get, path = "/readyz", responses((status = OK, body = String)))]
+async fn readyz(State(tuner): State<Tuner>) -> Result<&'static str, Problem> {
+    tuner.store.ping().await?;
+    Ok("ok\n")
+}
+
+async fn render_metrics(State(tuner): State<Tuner>) -> Result<impl IntoResponse, Problem> {
+    let text =
+        tuner.metrics.render().map_err(|error| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, error))?;
+    Ok(([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], text))
+}

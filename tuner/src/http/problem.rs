@@ -1,0 +1,73 @@
+//! Errors as `application/problem+json` (RFC 9457).
+
+use axum::Json;
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use ringtune_model::{Invalid, Shape};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::Error;
+
+pub(super) const MEDIA_TYPE: &str = "application/problem+json";
+
+/// Why a request failed.
+#[derive(Debug, Serialize, ToSchema)]
+pub(super) struct Problem {
+    /// The name of the HTTP status.
+    title: &'static str,
+    /// The HTTP status.
+    status: u16,
+    /// What went wrong, and what would be right.
+    detail: String,
+    /// The field or parameter at fault.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    field: Option<String>,
+    /// For an untuned shape: the shapes that the revision does have.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) tuned: Option<Vec<Shape>>,
+}
+
+impl Problem {
+    pub(super) fn new(status: StatusCode, detail: impl ToString) -> Self {
+        let title = status.canonical_reason().unwrap_or_default();
+        Self { title, status: status.as_u16(), detail: detail.to_string(), field: None, tuned: None }
+    }
+}
+
+impl From<Invalid> for Problem {
+    fn from(invalid: Invalid) -> Self {
+        let problem = Self::new(StatusCode::BAD_REQUEST, &invalid);
+        Self { field: Some(invalid.field).filter(|field| !field.is_empty()), ..problem }
+    }
+}
+
+impl From<Error> for Problem {
+    fn from(error: Error) -> Self {
+        let (status, detail) = match error {
+            Error::Invalid(invalid) => return invalid.into(),
+            Error::NotFound(detail) => return Self::new(StatusCode::NOT_FOUND, detail),
+            Error::Conflict(detail) => return Self::new(StatusCode::CONFLICT, detail),
+            Error::Open(_) | Error::Database(_) => {
+                (StatusCode::SERVICE_UNAVAILABLE, "the database is not available")
+            }
+            Error::Unreadable(_) => (StatusCode::INTERNAL_SERVER_ERROR, "stored data cannot be read"),
+        };
+        tracing::error!("{error}");
+        Self::new(status, format!("{detail}; the tuner's log has the cause"))
+    }
+}
+
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        let status = StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+        let mut response = (status, [(header::CONTENT_TYPE, MEDIA_TYPE)], Json(self)).into_response();
+        let extra = match status {
+            StatusCode::UNAUTHORIZED => Some((header::WWW_AUTHENTICATE, "Bearer")),
+            StatusCode::SERVICE_UNAVAILABLE => Some((header::RETRY_AFTER, "2")),
+            _ => None,
+        };
+        response.headers_mut().extend(extra.map(|(name, value)| (name, HeaderValue::from_static(value))));
+        response
+    }
+}

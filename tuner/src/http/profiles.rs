@@ -1,0 +1,205 @@
+//! The routes that jobs and platform engineers use: profiles, revisions and rollback.
+
+use std::hash::{DefaultHasher, Hasher};
+use std::time::SystemTime;
+
+use axum::Json;
+use axum::body::Bytes;
+use axum::extract::{Path, RawQuery, State};
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use ringtune_model::{Backend, Invalid, Profile, Shape, read_document, to_yaml};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::Tuner;
+use super::extract::{Parameters, Writer};
+use super::problem::Problem;
+use crate::{Cluster, Error, Revision, RevisionSummary};
+
+const REVISION_HEADER: &str = "ringtune-revision";
+
+/// One profile, or without `nodes` and `ranks`, the list of them.
+#[derive(Serialize, ToSchema)]
+#[serde(untagged)]
+enum Config {
+    One(Box<Profile>),
+    All(Vec<Profile>),
+}
+
+struct Selection {
+    backend: Option<Backend>,
+    shape: Option<Shape>,
+    fingerprint: Option<String>,
+    yaml: bool,
+}
+
+impl Selection {
+    fn read(parameters: &Parameters) -> Result<Self, Invalid> {
+        let backend = parameters.get("backend")?;
+        let shape = match (backend, parameters.number("nodes")?, parameters.number("ranks")?) {
+            (_, None, None) => None,
+            (Some(backend), Some(nodes), Some(ranks)) => Some(Shape { backend, nodes, ranks }),
+            (_, None, _) => return Err(Invalid::new("nodes", "is needed with ranks")),
+            (_, _, None) => {
+                return Err(Invalid::new(
+                    "ranks",
+                    "is needed with nodes, and counts the ranks on all of them",
+                ));
+            }
+            (None, ..) => {
+                return Err(Invalid::new(
+                    "backend",
+                    "is needed with nodes and ranks; choose from Cpu, Cuda, Nccl",
+                ));
+            }
+        };
+        let yaml = match parameters.text("format").unwrap_or_default().to_ascii_lowercase().as_str() {
+            "" | "json" => false,
+            "yaml" => true,
+            other => {
+                return Err(Invalid::new(
+                    "format",
+                    format!("unknown format {other:?}; choose from json, yaml"),
+                ));
+            }
+        };
+        Ok(Self { backend, shape, fingerprint: parameters.get("fingerprint")?, yaml })
+    }
+
+    fn matches(&self, profile: &Profile) -> bool {
+        let fingerprint =
+            |id: &String| profile.fingerprint.as_ref().is_some_and(|own| own.id().eq_ignore_ascii_case(id));
+        self.backend.is_none_or(|backend| backend == profile.backend)
+            && self.shape.is_none_or(|shape| shape == profile.shape())
+            && self.fingerprint.as_ref().is_none_or(fingerprint)
+    }
+
+    fn apply(&self, cluster: &str, revision: Revision) -> Result<Config, Problem> {
+        let (mut found, others): (Vec<_>, Vec<_>) =
+            revision.profiles.into_iter().partition(|profile| self.matches(profile));
+        let Some(shape) = self.shape else {
+            return Ok(Config::All(found));
+        };
+        if !found.is_empty() {
+            return Ok(Config::One(Box::new(found.swap_remove(0))));
+        }
+        let mut tuned: Vec<_> = others.iter().map(Profile::shape).collect();
+        tuned.sort_by_key(|shape| (shape.backend, shape.nodes, shape.ranks));
+        tuned.dedup();
+        let names: Vec<_> = tuned.iter().map(Shape::to_string).collect();
+        let detail = format!(
+            "revision {} of cluster {cluster} has no profile for {shape}{}; tuned: {}",
+            revision.number,
+            if tuned.contains(&shape) { " with that fingerprint" } else { "" },
+            if names.is_empty() { "nothing".into() } else { names.join(", ") },
+        );
+        let mut problem = Problem::new(StatusCode::NOT_FOUND, detail);
+        problem.tuned = Some(tuned);
+        Err(problem)
+    }
+
+    fn answer(&self, config: &Config, request: &HeaderMap) -> Result<Response, Problem> {
+        let (media_type, body) = match self.yaml {
+            true => ("application/yaml", to_yaml(config)?),
+            false => ("application/json", serde_json::to_string(config).map_err(Error::from)? + "\n"),
+        };
+        let mut hasher = DefaultHasher::new();
+        hasher.write(body.as_bytes());
+        let tag = format!("\"{:016x}\"", hasher.finish());
+        let known =
+            request.get(header::IF_NONE_MATCH).and_then(|value| value.to_str().ok()).unwrap_or_default();
+        if known.split(',').any(|known| known.trim().trim_start_matches("W/") == tag) {
+            return Ok((StatusCode::NOT_MODIFIED, [(header::ETAG, tag)]).into_response());
+        }
+        Ok(([(header::ETAG, tag.as_str()), (header::CONTENT_TYPE, media_type)], body).into_response())
+    }
+}
+
+/// Fetch a profile, or all of a revision's.
+#[utoipa::path(
+    get,
+    path = "/v1/clusters/{cluster}/config",
+    params(
+        ("cluster" = String, Path),
+        ("backend" = Option<Backend>, Query, description = "Needed with `nodes` and `ranks`"),
+        ("nodes" = Option<u32>, Query),
+        ("ranks" = Option<u32>, Query, description = "The ranks on all nodes together"),
+        ("job" = Option<String>, Query, description = "Pins this job to one revision, or renews its pin"),
+        ("revision" = Option<u64>, Query, description = "By default the job's, or the current one"),
+        ("fingerprint" = Option<String>, Query, description = "A fingerprint's id. By default, the newest profile"),
+        ("format" = Option<String>, Query, description = "`json` (the default) or `yaml`"),
+    ),
+    responses(
+        (status = OK, body = Config, headers(("Ringtune-Revision" = u64), ("ETag" = String))),
+        (status = NOT_MODIFIED, description = "`If-None-Match` holds the current `ETag`"),
+    ),
+)]
+pub(super) async fn config(
+    State(tuner): State<Tuner>,
+    Path(cluster): Path<String>,
+    RawQuery(query): RawQuery,
+    request: HeaderMap,
+) -> Result<Response, Problem> {
+    let parameters =
+        Parameters::new(query, &["backend", "nodes", "ranks", "job", "revision", "fingerprint", "format"])?;
+    let (selection, wanted) = (Selection::read(&parameters)?, parameters.number("revision")?);
+    // The pin is made even for an untuned shape, or a later rank could get rules that this one lacks.
+    let revision = match parameters.text("job") {
+        Some(job) => tuner.store.pin(&cluster, job, wanted, SystemTime::now()).await?,
+        None => tuner.store.revision(&cluster, wanted).await?,
+    };
+    let headers = [(REVISION_HEADER, revision.number.to_string()), ("cache-control", "no-cache".into())];
+    let answer = selection.apply(&cluster, revision).and_then(|config| selection.answer(&config, &request));
+    Ok((headers, answer).into_response())
+}
+
+/// List the clusters that have published.
+#[utoipa::path(get, path = "/v1/clusters", responses((status = OK, body = Vec<Cluster>)))]
+pub(super) async fn clusters(State(tuner): State<Tuner>) -> Result<Json<Vec<Cluster>>, Problem> {
+    Ok(Json(tuner.store.clusters().await?))
+}
+
+/// List a cluster's revisions, newest first.
+#[utoipa::path(
+    get,
+    path = "/v1/clusters/{cluster}/revisions",
+    params(("cluster" = String, Path)),
+    responses((status = OK, body = Vec<RevisionSummary>)),
+)]
+pub(super) async fn revisions(
+    State(tuner): State<Tuner>,
+    Path(cluster): Path<String>,
+) -> Result<Json<Vec<RevisionSummary>>, Problem> {
+    Ok(Json(tuner.store.revisions(&cluster).await?))
+}
+
+/// Where to roll back to.
+#[derive(Default, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Rollback {
+    /// Any of the cluster's revisions, or 0 for none. By default, the one that the current one replaced.
+    revision: Option<u64>,
+}
+
+/// Give new jobs another revision. Pinned jobs keep theirs.
+#[utoipa::path(
+    post,
+    path = "/v1/clusters/{cluster}/rollback",
+    params(("cluster" = String, Path)),
+    request_body = Option<Rollback>,
+    responses((status = OK, body = Cluster)),
+    security(("token" = [])),
+)]
+pub(super) async fn rollback(
+    _: Writer,
+    State(tuner): State<Tuner>,
+    Path(cluster): Path<String>,
+    RawQuery(query): RawQuery,
+    body: Bytes,
+) -> Result<Json<Cluster>, Problem> {
+    // A revision given in the query by mistake must not turn into "one step back".
+    Parameters::new(query, &[])?;
+    let Rollback { revision } = if body.is_empty() { Rollback::default() } else { read_document(&body)? };
+    Ok(Json(tuner.store.roll_back(&cluster, revision).await?))
+}

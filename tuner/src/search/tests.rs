@@ -1,0 +1,203 @@
+//! The search against simulated machines.
+
+use ringtune_model::Algorithm::{self, *};
+use ringtune_model::{Collective, Rule, Setting, Sweep, Timing, Verdict};
+
+use super::*;
+
+const DEFAULT: Setting = Setting { algorithm: Chain, channels: 1, chunk_bytes: Size(1) };
+
+fn spec(extra: &str) -> SweepSpec {
+    let text = format!(
+        "{{apiVersion: ringtune.dev/v1alpha1, kind: Sweep, spec: {{ranksPerNode: 4, collectives: [AllReduce], \
+         sizes: {{min: 1Ki, max: 1Mi}}, {extra}}}}}"
+    );
+    Sweep::read(text.as_bytes()).unwrap().spec
+}
+
+/// Times of 100 for the default and 100 / `speedup` for the candidate, each times `noise()`.
+fn measured(trial: &Trial, speedup: f64, noise: &mut impl FnMut() -> f64) -> Outcome {
+    let Candidate { algorithm, channels, chunk_bytes } = trial.candidate;
+    let observed = Setting { algorithm, channels: channels.unwrap(), chunk_bytes: chunk_bytes.unwrap() };
+    let mut timing = |observed, time: f64| Timing {
+        observed,
+        samples_us: (0..trial.repeats).map(|_| time * noise()).collect(),
+    };
+    Outcome::Measured { candidate: timing(observed, 100.0 / speedup), default: timing(DEFAULT, 100.0) }
+}
+
+fn exact(trial: &Trial, speedup: f64) -> Outcome {
+    measured(trial, speedup, &mut || 1.0)
+}
+
+/// Runs a sweep in which every trial takes `seconds`.
+fn run(
+    spec: &SweepSpec,
+    seconds: f64,
+    mut machine: impl FnMut(&Trial) -> Outcome,
+) -> (Result<Conclusion, String>, Vec<Finished>) {
+    let mut history = Vec::new();
+    loop {
+        match decide(spec, &history, history.len() as f64 * seconds) {
+            Decision::Run(trial, _) => history.push(Finished { outcome: machine(&trial), trial }),
+            Decision::Publish(conclusion) => return (Ok(conclusion), history),
+            Decision::Fail(reason) => return (Err(reason), history),
+        }
+        assert!(history.len() < 2000, "the search does not end");
+    }
+}
+
+fn speedup_if(wins: bool) -> f64 {
+    if wins { 1.5 } else { 0.9 }
+}
+
+fn ranges(rules: &[Rule]) -> Vec<(u64, u64, Algorithm)> {
+    rules.iter().map(|rule| (rule.min_bytes.0, rule.max_bytes.0, rule.algorithm)).collect()
+}
+
+#[test]
+fn rules_cover_only_the_sizes_at_which_the_gain_was_confirmed() {
+    let (conclusion, _) = run(&spec(""), 0.0, |trial| {
+        exact(trial, speedup_if(trial.candidate.algorithm == Tree && (3000..70_000).contains(&trial.bytes.0)))
+    });
+    let conclusion = conclusion.unwrap();
+    assert_eq!(ranges(&conclusion.rules), [(4096, 8191, Tree), (8192, 32767, Tree), (32768, 65536, Tree)]);
+    assert!(conclusion.rules.iter().all(|rule| rule.speedup == Some(1.5) && rule.channels == Some(1)));
+    let verdicts: Vec<_> = conclusion.results.iter().map(|result| result.verdict).collect();
+    use Verdict::{Default, Tuned};
+    assert_eq!(verdicts, [Default, Tuned, Tuned, Tuned, Default, Default]);
+}
+
+#[test]
+fn refining_finds_channels_and_chunks_within_the_allowed_lists() {
+    let spec = spec("search: {algorithms: [Ring, Tree], channels: [2, 4], chunkSizes: [1Ki, 32]}");
+    let best = Candidate { algorithm: Ring, channels: Some(4), chunk_bytes: Some(Size(32)) };
+    let (conclusion, history) = run(&spec, 0.0, |trial| exact(trial, speedup_if(trial.candidate == best)));
+    let rules = conclusion.unwrap().rules;
+    assert!(rules.len() == 6 && rules.iter().all(|rule| rule.candidate() == best), "{rules:?}");
+    assert_eq!((rules[0].min_bytes, rules[5].max_bytes), (Size(1 << 10), Size(1 << 20)));
+    assert!(history.iter().all(|finished| matches!(finished.trial.candidate.channels, Some(2 | 4))));
+}
+
+#[test]
+fn a_gain_that_belongs_to_one_set_of_processes_is_not_published() {
+    for lucky_launches in [0..=0, 0..=1] {
+        let (conclusion, _) =
+            run(&spec(""), 0.0, |trial| exact(trial, speedup_if(lucky_launches.contains(&trial.launch))));
+        assert_eq!(conclusion.unwrap().rules, []);
+    }
+}
+
+#[test]
+fn noise_alone_gives_no_rule() {
+    let mut state = 1_u64;
+    let mut noise = || {
+        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        // Uniform between 1 and 1.3, with a tenth of the samples interrupted.
+        (1.0 + (state >> 40) as f64 / f64::from(1 << 24) * 0.3)
+            * if (state >> 20).is_multiple_of(10) { 5.0 } else { 1.0 }
+    };
+    for _ in 0..20 {
+        let (conclusion, history) =
+            run(&spec("search: {channels: [1]}"), 0.0, |trial| measured(trial, 1.0, &mut noise));
+        assert!(history.iter().any(|finished| finished.trial.purpose == Purpose::Confirm));
+        assert_eq!(conclusion.unwrap().rules, []);
+    }
+}
+
+#[test]
+fn a_candidate_that_ran_as_the_default_never_wins() {
+    let (conclusion, _) = run(&spec(""), 0.0, |trial| match exact(trial, 2.0) {
+        Outcome::Measured { candidate, default } => {
+            Outcome::Measured { candidate: Timing { observed: DEFAULT, ..candidate }, default }
+        }
+        other => other,
+    });
+    assert_eq!(conclusion.unwrap().rules, []);
+}
+
+#[test]
+fn one_wrong_element_bars_the_algorithm_everywhere_and_the_runner_up_is_confirmed() {
+    let (conclusion, _) = run(&spec(""), 0.0, |trial| match trial.candidate.algorithm {
+        // The last trial that it would have had.
+        OneShot if trial.bytes == Size(512 << 10) => Outcome::Wrong { candidate: 1, default: 0 },
+        OneShot => exact(trial, 3.0),
+        algorithm => exact(trial, speedup_if(algorithm == Ring)),
+    });
+    let conclusion = conclusion.unwrap();
+    assert!(conclusion.rules.len() == 6 && conclusion.rules.iter().all(|rule| rule.algorithm == Ring));
+    assert_eq!(conclusion.bars[0].rejection.reason, "1 wrong elements at 524288 bytes");
+}
+
+#[test]
+fn a_crash_costs_one_trial_and_a_false_start_blames_no_one() {
+    let (conclusion, history) = run(&spec(""), 0.0, |trial| match trial.candidate.algorithm {
+        _ if trial.number < 2 => Outcome::NotRun { error: "no port".into() },
+        Tree => Outcome::Failed { error: "rank 1 crashed".into() },
+        algorithm => exact(trial, speedup_if(algorithm == Ring)),
+    });
+    let crashes: Vec<_> =
+        history.iter().filter(|finished| finished.trial.candidate.algorithm == Tree).collect();
+    assert_eq!(crashes.len(), 1);
+    assert_eq!(history[crashes[0].trial.number as usize + 1].trial.launch, crashes[0].trial.launch + 1);
+    assert_eq!(conclusion.unwrap().rules.len(), 6);
+}
+
+#[test]
+fn a_sweep_fails_when_nothing_can_be_trusted() {
+    for (outcome, trials, reason) in [
+        (Outcome::Wrong { candidate: 0, default: 2 }, 1, "the default gave 2 wrong elements"),
+        (Outcome::NotRun { error: "no port".into() }, 3, "3 times in a row: no port"),
+        (Outcome::Failed { error: "rank 0 crashed".into() }, 8, "because rank 0 crashed"),
+    ] {
+        let (conclusion, history) = run(&spec(""), 0.0, |_| outcome.clone());
+        assert!(conclusion.unwrap_err().contains(reason), "{reason}");
+        assert_eq!(history.len(), trials);
+    }
+}
+
+#[test]
+fn any_budget_is_kept_and_ends_with_only_confirmed_rules() {
+    for budget in [1, 7, 20, 40, 80] {
+        let spec = spec(&format!("budgetSeconds: {budget}"));
+        let (conclusion, history) =
+            run(&spec, 1.0, |trial| exact(trial, speedup_if(trial.candidate.algorithm == Ring)));
+        let conclusion = conclusion.unwrap();
+        assert!(history.len() <= budget);
+        assert_eq!(conclusion.rules.is_empty(), budget == 1, "budget {budget}");
+        assert_eq!(conclusion.decided.len(), conclusion.rules.len());
+        for rule in &conclusion.rules {
+            let confirms = |finished: &&Finished| {
+                finished.trial.purpose == Purpose::Confirm
+                    && rule.covers(Collective::AllReduce, finished.trial.bytes.0)
+            };
+            assert!(history.iter().filter(confirms).count() >= 2);
+        }
+    }
+}
+
+#[test]
+fn cells_tile_the_sizes_without_gaps_or_overlaps() {
+    for text in
+        ["{min: 1, max: 100, factor: 2}", "{min: 1000, max: 70001, factor: 3}", "{min: 4Ki, max: 4Ki}"]
+    {
+        let spec = SweepSpec {
+            ranks_per_node: 3,
+            collectives: Collective::ALL.to_vec(),
+            sizes: ringtune_model::read_document(text.as_bytes()).unwrap(),
+            ..SweepSpec::default()
+        };
+        for cells in space::cells(&spec).chunk_by(|one, other| one.collective == other.collective) {
+            assert!(
+                cells.array_windows().all(|[lower, upper]| lower.range.end() + 1 == *upper.range.start())
+            );
+            for cell in cells {
+                assert!(
+                    [*cell.range.start(), cell.edges[0], cell.centre, cell.edges[1], *cell.range.end()]
+                        .is_sorted()
+                );
+                assert_eq!(cell.edges.map(|edge| spec.measurable(cell.collective, edge)), cell.edges);
+            }
+        }
+    }
+}

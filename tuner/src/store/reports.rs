@@ -1,0 +1,224 @@
+//! The agents' side of a sweep. Each report moves the sweep on, in the transaction that stores it.
+
+use std::collections::BTreeSet;
+
+use ringtune_model::{
+    Assignment, Fingerprint, Invalid, Join, Joined, Outcome, Phase, Report, Stage, SweepStatus, Trial,
+};
+use sqlx::{AnyConnection, Row};
+
+use super::{Columns, Store, revisions, to_json, trials};
+use crate::Error;
+use crate::search::{Decision, decide};
+
+impl Store {
+    /// Admits a node's agent. Trials start once every node has joined.
+    pub async fn join(&self, id: &str, join: &Join) -> Result<Joined, Error> {
+        let (mut transaction, mut sweep) = self.lock(id).await?;
+        check_node(&sweep, join.node)?;
+        let joined = Joined { attempt: sweep.attempt };
+        if sweep.phase.has_ended() || sweep.phase == Phase::Suspended {
+            return Ok(joined);
+        }
+        sqlx::query(
+            "INSERT INTO agents (sweep_id, attempt, node) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
+        )
+        .bind(id)
+        .bind(i64::from(sweep.attempt))
+        .bind(i64::from(join.node))
+        .execute(&mut *transaction)
+        .await?;
+        sweep.fingerprint.get_or_insert_with(|| join.fingerprint.clone());
+        if let Some(difference) = difference(&sweep, join.node, &join.fingerprint) {
+            (sweep.phase, sweep.message) = (Phase::Failed, Some(difference));
+        } else if sweep.phase == Phase::Pending && absent_nodes(&mut transaction, &sweep).await?.is_empty() {
+            sweep.phase = Phase::Running;
+            if trials::find(&mut transaction, id, sweep.trials).await?.is_none() {
+                self.advance(&mut transaction, &mut sweep).await?;
+            }
+        }
+        self.commit(transaction, &sweep).await.map(|()| joined)
+    }
+
+    /// What the agent of `node` should do now. Asking changes nothing.
+    pub async fn assignment(&self, id: &str, attempt: u32, node: u32) -> Result<Assignment, Error> {
+        let sweep = self.sweep(id).await?;
+        check_node(&sweep, node)?;
+        check_attempt(&sweep, attempt)?;
+        if !matches!(sweep.phase, Phase::Pending | Phase::Running) {
+            return Ok(Assignment::Stop);
+        }
+        let connection = &mut *self.pool.acquire().await?;
+        let nodes = absent_nodes(connection, &sweep).await?;
+        if sweep.phase == Phase::Running
+            && nodes.contains(&node)
+            && let Some(trial) = trials::find(connection, id, sweep.trials).await?
+        {
+            return Ok(Assignment::Run { trial, progress: sweep.stage.map_or(0.0, |stage| stage.progress) });
+        }
+        Ok(Assignment::Wait { nodes })
+    }
+
+    /// Stores one node's result, and says whether it was new. Sending it again stores nothing more.
+    pub async fn report(&self, id: &str, report: &Report) -> Result<bool, Error> {
+        let (mut transaction, mut sweep) = self.lock(id).await?;
+        check_node(&sweep, report.node)?;
+        let mut reports = reports_of(&mut transaction, id, report.trial, report.attempt).await?;
+        match reports.iter().find(|stored| stored.node == report.node) {
+            Some(stored) if stored.outcome == report.outcome => return Ok(false),
+            Some(_) => {
+                let Report { node, trial, .. } = report;
+                return Err(Error::Conflict(format!(
+                    "node {node} has reported another result for trial {trial}"
+                )));
+            }
+            None => {}
+        }
+        check_attempt(&sweep, report.attempt)?;
+        let is_open =
+            report.trial == sweep.trials && matches!(sweep.phase, Phase::Running | Phase::Suspended);
+        let trial =
+            trials::find(&mut transaction, id, report.trial).await?.filter(|_| is_open).ok_or_else(|| {
+                Error::Conflict(format!("trial {} is not open; the sweep is {}", report.trial, sweep.phase))
+            })?;
+        if let Some(difference) = difference(&sweep, report.node, &report.fingerprint) {
+            return Err(Error::Conflict(difference));
+        }
+        check_numbers(report, &trial)?;
+        insert(&mut transaction, id, report).await?;
+
+        reports.push(Stored {
+            node: report.node,
+            elapsed_seconds: report.elapsed_seconds,
+            outcome: report.outcome.clone(),
+        });
+        if reports.len() == sweep.spec.nodes as usize {
+            sweep.spent_seconds += reports.iter().map(|stored| stored.elapsed_seconds).fold(0.0, f64::max);
+            let outcome = reports.into_iter().map(|stored| stored.outcome).reduce(Outcome::merge);
+            trials::finish(&mut transaction, id, trial.number, outcome.expect("this report is among them"))
+                .await?;
+            sweep.trials += 1;
+            if sweep.phase == Phase::Running {
+                self.advance(&mut transaction, &mut sweep).await?;
+            }
+        }
+        self.commit(transaction, &sweep).await.map(|()| true)
+    }
+
+    /// Opens the sweep's next trial, or ends it.
+    async fn advance(&self, connection: &mut AnyConnection, sweep: &mut SweepStatus) -> Result<(), Error> {
+        let mut history = self.take_history(&sweep.id);
+        trials::extend_history(connection, &sweep.id, sweep.trials, &mut history).await?;
+        let decision = decide(&sweep.spec, &history, sweep.spent_seconds);
+        // The last trial belongs to this transaction, which may yet be rolled back.
+        history.pop();
+        self.keep_history(&sweep.id, history);
+        match decision {
+            Decision::Run(trial, progress) => {
+                let progress = sweep.stage.map_or(progress, |stage| stage.progress.max(progress));
+                sweep.stage = Some(Stage { purpose: trial.purpose, progress });
+                trials::open(connection, &sweep.id, &trial).await?;
+            }
+            Decision::Fail(reason) => (sweep.phase, sweep.message) = (Phase::Failed, Some(reason)),
+            Decision::Publish(conclusion) => {
+                sweep.revision = Some(revisions::publish(connection, sweep, &conclusion).await?);
+                sweep.phase = Phase::Succeeded;
+                sweep.stage = sweep.stage.map(|stage| Stage { progress: 1.0, ..stage });
+                sweep.results = conclusion.results;
+                sweep.rejected = conclusion.bars.into_iter().map(|bar| bar.rejection).collect();
+            }
+        }
+        Ok(())
+    }
+}
+
+struct Stored {
+    node: u32,
+    elapsed_seconds: f64,
+    outcome: Outcome,
+}
+
+async fn reports_of(
+    connection: &mut AnyConnection,
+    id: &str,
+    trial: u32,
+    attempt: u32,
+) -> Result<Vec<Stored>, Error> {
+    let query = sqlx::query(
+        "SELECT node, elapsed_seconds, outcome FROM reports WHERE sweep_id = $1 AND trial = $2 AND attempt = $3 ORDER BY node",
+    );
+    let rows = query.bind(id).bind(i64::from(trial)).bind(i64::from(attempt)).fetch_all(connection).await?;
+    let stored = |row: sqlx::any::AnyRow| {
+        Ok(Stored {
+            node: row.number("node")?,
+            elapsed_seconds: row.try_get("elapsed_seconds")?,
+            outcome: row.json("outcome")?,
+        })
+    };
+    rows.into_iter().map(stored).collect()
+}
+
+async fn insert(connection: &mut AnyConnection, id: &str, report: &Report) -> Result<(), Error> {
+    sqlx::query("INSERT INTO reports (sweep_id, trial, attempt, node, elapsed_seconds, outcome) VALUES ($1, $2, $3, $4, $5, $6)")
+        .bind(id)
+        .bind(i64::from(report.trial))
+        .bind(i64::from(report.attempt))
+        .bind(i64::from(report.node))
+        .bind(report.elapsed_seconds)
+        .bind(to_json(&report.outcome)?)
+        .execute(connection)
+        .await?;
+    Ok(())
+}
+
+/// The nodes that have yet to join a pending sweep, or to report a running sweep's open trial.
+async fn absent_nodes(connection: &mut AnyConnection, sweep: &SweepStatus) -> Result<Vec<u32>, Error> {
+    let select = |sql| sqlx::query_scalar::<_, i64>(sql).bind(&sweep.id).bind(i64::from(sweep.attempt));
+    let query = match sweep.phase {
+        Phase::Pending => select("SELECT node FROM agents WHERE sweep_id = $1 AND attempt = $2"),
+        _ => select("SELECT node FROM reports WHERE sweep_id = $1 AND attempt = $2 AND trial = $3")
+            .bind(i64::from(sweep.trials)),
+    };
+    let present: BTreeSet<_> = query.fetch_all(connection).await?.into_iter().collect();
+    Ok((0..sweep.spec.nodes).filter(|node| !present.contains(&i64::from(*node))).collect())
+}
+
+/// Results from unlike nodes would hold for none of them.
+fn difference(sweep: &SweepStatus, node: u32, fingerprint: &Fingerprint) -> Option<String> {
+    let differences = sweep.fingerprint.as_ref()?.differences(fingerprint);
+    let list = differences.join("; ");
+    (!differences.is_empty()).then(|| format!("node {node} is unlike the first node that joined: {list}"))
+}
+
+fn check_node(sweep: &SweepStatus, node: u32) -> Result<(), Invalid> {
+    let last = sweep.spec.nodes - 1;
+    if node > last {
+        return Err(Invalid::new("node", format!("{node} is out of range; choose from 0 to {last}")));
+    }
+    Ok(())
+}
+
+fn check_attempt(sweep: &SweepStatus, attempt: u32) -> Result<(), Error> {
+    if attempt != sweep.attempt {
+        return Err(Error::Conflict(format!("the sweep is in attempt {}, not {attempt}", sweep.attempt)));
+    }
+    Ok(())
+}
+
+fn check_numbers(report: &Report, trial: &Trial) -> Result<(), Invalid> {
+    if !(0.0..=1e9).contains(&report.elapsed_seconds) {
+        return Err(Invalid::new("elapsedSeconds", "must be from 0 to 1e9"));
+    }
+    let Outcome::Measured { candidate, default } = &report.outcome else {
+        return Ok(());
+    };
+    for (side, timing) in [("candidate", candidate), ("default", default)] {
+        let samples = &timing.samples_us;
+        if samples.len() != trial.repeats as usize || !samples.iter().all(|time| (1e-9..=1e15).contains(time))
+        {
+            let problem = format!("must be {} times from 1e-9 to 1e15", trial.repeats);
+            return Err(Invalid::new(format!("outcome.{side}.samplesUs"), problem));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,178 @@
+//! Revisions, which never change, and each cluster's pointer to its current one.
+
+use ringtune_model::{Profile, SweepStatus, check_name};
+use serde::{Deserialize, Serialize};
+use sqlx::{AnyConnection, Row};
+use utoipa::ToSchema;
+
+use super::{Columns, Store, now, pins, to_json};
+use crate::Error;
+use crate::revision::revise;
+use crate::search::Conclusion;
+
+/// A name that profiles have been published under.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Cluster {
+    /// The name.
+    pub name: String,
+    /// The revision that new jobs get.
+    pub current_revision: u64,
+    /// The highest revision. It differs from the current one after a rollback.
+    pub latest_revision: u64,
+}
+
+/// All of a cluster's profiles at one time.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Revision {
+    /// Its number. Revision 0 is empty, and is what an untuned cluster has.
+    pub number: u64,
+    /// Its profiles, newest first.
+    pub profiles: Vec<Profile>,
+}
+
+/// Where a revision came from.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RevisionSummary {
+    /// Its number.
+    pub revision: u64,
+    /// The revision that it was made from.
+    pub parent: u64,
+    /// The id of the sweep that published it.
+    pub sweep: String,
+    /// When, in Unix seconds.
+    pub created_at: i64,
+}
+
+impl Store {
+    /// Every cluster that has published, by name.
+    pub async fn clusters(&self) -> Result<Vec<Cluster>, Error> {
+        let rows = sqlx::query("SELECT * FROM clusters ORDER BY name").fetch_all(&self.pool).await?;
+        rows.iter().map(cluster_in).collect()
+    }
+
+    /// A cluster's revisions, newest first.
+    pub async fn revisions(&self, cluster: &str) -> Result<Vec<RevisionSummary>, Error> {
+        check_name("cluster", cluster)?;
+        let query = sqlx::query(
+            "SELECT revision, parent, sweep_id, created_at FROM revisions WHERE cluster = $1 ORDER BY revision DESC",
+        );
+        let summary = |row: sqlx::any::AnyRow| {
+            Ok(RevisionSummary {
+                revision: row.number("revision")?,
+                parent: row.number("parent")?,
+                sweep: row.try_get("sweep_id")?,
+                created_at: row.try_get("created_at")?,
+            })
+        };
+        query.bind(cluster).fetch_all(&self.pool).await?.into_iter().map(summary).collect()
+    }
+
+    /// One of a cluster's revisions: without a `number`, the current one.
+    pub async fn revision(&self, cluster: &str, number: Option<u64>) -> Result<Revision, Error> {
+        check_name("cluster", cluster)?;
+        let connection = &mut *self.pool.acquire().await?;
+        let number = match number {
+            Some(number) => number,
+            None => {
+                let query =
+                    sqlx::query_scalar::<_, i64>("SELECT current_revision FROM clusters WHERE name = $1");
+                query.bind(cluster).fetch_optional(&mut *connection).await?.unwrap_or(0) as u64
+            }
+        };
+        Ok(read(connection, cluster, number).await?.0)
+    }
+
+    /// Gives new jobs revision `to`, or without it, the one that the current revision replaced.
+    /// Pinned jobs keep theirs, and the next sweep builds on the revision rolled back to.
+    pub async fn roll_back(&self, name: &str, to: Option<u64>) -> Result<Cluster, Error> {
+        check_name("cluster", name)?;
+        let mut transaction = self.pool.begin().await?;
+        let mut cluster = lock(&mut transaction, name).await?;
+        if cluster.latest_revision == 0 {
+            return Err(Error::NotFound(format!("cluster {name} has published nothing")));
+        }
+        cluster.current_revision = match to {
+            Some(number) => read(&mut transaction, name, number).await?.0.number,
+            None => read(&mut transaction, name, cluster.current_revision).await?.1.ok_or_else(|| {
+                Error::Conflict(format!("cluster {name} is at revision 0, and none is earlier"))
+            })?,
+        };
+        write(&mut transaction, &cluster).await?;
+        transaction.commit().await?;
+        Ok(cluster)
+    }
+}
+
+/// Publishes the cluster's next revision, and returns its number.
+pub(super) async fn publish(
+    connection: &mut AnyConnection,
+    sweep: &SweepStatus,
+    conclusion: &Conclusion,
+) -> Result<u64, Error> {
+    let name = &sweep.spec.cluster;
+    let cluster = lock(connection, name).await?;
+    let (parent, _) = read(connection, name, cluster.current_revision).await?;
+    let number = cluster.latest_revision + 1;
+    let mut profiles = revise(parent.profiles, sweep.spec.shape(), sweep.fingerprint.clone(), conclusion);
+    for profile in &mut profiles {
+        profile.cluster = Some(name.clone());
+        profile.revision = Some(number);
+        profile.digest = Some(profile.content_digest());
+        // Jobs would refuse what fails this.
+        profile.check()?;
+    }
+    sqlx::query("INSERT INTO revisions (cluster, revision, parent, sweep_id, profiles, created_at) VALUES ($1, $2, $3, $4, $5, $6)")
+        .bind(name)
+        .bind(number as i64)
+        .bind(parent.number as i64)
+        .bind(&sweep.id)
+        .bind(to_json(&profiles)?)
+        .bind(now())
+        .execute(&mut *connection)
+        .await?;
+    write(connection, &Cluster { current_revision: number, latest_revision: number, ..cluster }).await?;
+    pins::forget_idle(connection).await?;
+    Ok(number)
+}
+
+fn cluster_in(row: &sqlx::any::AnyRow) -> Result<Cluster, Error> {
+    Ok(Cluster {
+        name: row.try_get("name")?,
+        current_revision: row.number("current_revision")?,
+        latest_revision: row.number("latest_revision")?,
+    })
+}
+
+async fn lock(connection: &mut AnyConnection, name: &str) -> Result<Cluster, Error> {
+    let upsert = "INSERT INTO clusters (name, current_revision, latest_revision) VALUES ($1, 0, 0)
+                  ON CONFLICT (name) DO UPDATE SET latest_revision = clusters.latest_revision";
+    sqlx::query(upsert).bind(name).execute(&mut *connection).await?;
+    cluster_in(&sqlx::query("SELECT * FROM clusters WHERE name = $1").bind(name).fetch_one(connection).await?)
+}
+
+async fn write(connection: &mut AnyConnection, cluster: &Cluster) -> Result<(), Error> {
+    sqlx::query("UPDATE clusters SET current_revision = $2, latest_revision = $3 WHERE name = $1")
+        .bind(&cluster.name)
+        .bind(cluster.current_revision as i64)
+        .bind(cluster.latest_revision as i64)
+        .execute(connection)
+        .await?;
+    Ok(())
+}
+
+/// A revision and the number of its parent.
+async fn read(
+    connection: &mut AnyConnection,
+    cluster: &str,
+    number: u64,
+) -> Result<(Revision, Option<u64>), Error> {
+    if number == 0 {
+        return Ok((Revision { number, profiles: Vec::new() }, None));
+    }
+    let query = sqlx::query("SELECT parent, profiles FROM revisions WHERE cluster = $1 AND revision = $2");
+    let row = query.bind(cluster).bind(number as i64).fetch_optional(connection).await?;
+    let row = row.ok_or_else(|| Error::NotFound(format!("cluster {cluster} has no revision {number}")))?;
+    Ok((Revision { number, profiles: row.json("profiles")? }, Some(row.number("parent")?)))
+}
