@@ -55,7 +55,8 @@ impl<'a> TunerClient<'a> {
         })
     }
 
-    pub(crate) fn status(&self) -> Result<SweepStatus, Error> {
+    /// How the sweep stands.
+    pub fn status(&self) -> Result<SweepStatus, Error> {
         parse(&self.request("", None::<&()>)?)
     }
 

@@ -1,0 +1,98 @@
+//! `ringtune bench`.
+
+mod arguments;
+mod report;
+
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+pub use arguments::Arguments;
+use report::Report;
+use ringtune_agent::{Error, JobFacts, Meeting, RankPool, Row, RowRequest, Setup, Workbench, check_memory};
+use ringtune_engine::{Communicator, Job, Options, UniqueId, read_profiles};
+use ringtune_model::{Backend, Invalid, Shape, Size};
+
+use crate::process::{self, STOP};
+
+pub fn run(arguments: Arguments) -> anyhow::Result<()> {
+    let mut options = match &arguments.profile {
+        None => Options::from_env()?,
+        Some(path) => {
+            let mut options = Options::from_env_without_profile()?;
+            options.profiles = read_profiles(path)?;
+            options
+        }
+    };
+    options.transport = arguments.transport.unwrap_or(options.transport);
+    options.timeout =
+        arguments.timeout.map_or(options.timeout, |seconds| Duration::from_secs(seconds.into()));
+    match arguments.ranks {
+        Some(ranks) => run_here(&arguments, options, ranks),
+        None => run_as_rank(&arguments, &options),
+    }
+}
+
+/// A signal ends this process in the usual way, and the ranks die with it.
+fn run_here(arguments: &Arguments, options: Options, ranks: u32) -> anyhow::Result<()> {
+    let requests = checked_requests(arguments, ranks, ranks)?;
+    check_profile_fits(arguments, &options, Shape { backend: Backend::Cpu, nodes: 1, ranks })?;
+    let setup = Setup {
+        meeting: Meeting::Local(UniqueId::local()?),
+        local_ranks: 0..ranks,
+        ranks,
+        transport: options.transport,
+        profiles: options.profiles,
+        patience: options.timeout,
+        stall: options.timeout,
+    };
+    let (mut pool, facts) = RankPool::start(&process::rank_command()?, setup, &STOP)?;
+    measure(arguments, facts, true, &requests, |request| pool.run_row(request))
+}
+
+fn run_as_rank(arguments: &Arguments, options: &Options) -> anyhow::Result<()> {
+    // A wrong flag is the likelier mistake, so it is named before a missing variable.
+    arguments.requests(u32::MAX)?;
+    let job = Job::from_env().context("without --ranks, bench is one rank of a job")?;
+    let requests = checked_requests(arguments, job.ranks, 1)?;
+    let communicator = Communicator::join(&job, options)?;
+    check_profile_fits(arguments, options, communicator.shape())?;
+    let mut workbench = Workbench::new(communicator);
+    measure(arguments, workbench.facts(), job.rank == 0, &requests, |request| workbench.run_row(request))
+}
+
+fn checked_requests(arguments: &Arguments, ranks: u32, local_ranks: u32) -> Result<Vec<RowRequest>, Invalid> {
+    let requests = arguments.requests(ranks)?;
+    check_memory("--maxbytes", requests.last().map_or(Size(0), |request| request.bytes), local_ranks)?;
+    Ok(requests)
+}
+
+/// Whoever names one profile means to measure it. From several, the engine takes what fits.
+fn check_profile_fits(arguments: &Arguments, options: &Options, shape: Shape) -> Result<(), Invalid> {
+    match &options.profiles[..] {
+        [only] if arguments.profile.is_some() && only.shape() != shape => {
+            Err(Invalid::new("--profile", format!("is for {}, but this job has {shape}", only.shape())))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn measure(
+    arguments: &Arguments,
+    facts: JobFacts,
+    prints: bool,
+    requests: &[RowRequest],
+    mut run_row: impl FnMut(&RowRequest) -> Result<Row, Error>,
+) -> anyhow::Result<()> {
+    let mut report = prints.then(|| Report::start(arguments, facts)).transpose()?;
+    let mut wrong = 0;
+    for request in requests {
+        let row = run_row(request)?;
+        wrong += row.out_of_place.wrong + row.in_place.map_or(0, |timed| timed.wrong);
+        report.as_mut().map_or(Ok(()), |report| report.add(request.bytes.0, &row))?;
+    }
+    report.map_or(Ok(()), |report| report.finish(wrong))?;
+    if wrong > 0 {
+        bail!("{wrong} elements were wrong");
+    }
+    Ok(())
+}

@@ -1,0 +1,53 @@
+//! Results go to standard output, and everything else to standard error.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use anyhow::Context;
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+/// Standard output was closed, as by `head`. That needs no message.
+#[derive(Debug)]
+pub struct ReaderLeft;
+
+impl Display for ReaderLeft {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str("standard output was closed")
+    }
+}
+
+pub fn start_logging(level: LevelFilter) {
+    let filter = Targets::new().with_target("ringtune", level).with_default(level.min(LevelFilter::ERROR));
+    let lines = tracing_subscriber::fmt::layer()
+        .with_writer(io::stderr)
+        .with_target(false)
+        .log_internal_errors(false);
+    tracing_subscriber::registry().with(lines).with(filter).init();
+}
+
+pub fn print(line: impl Display) -> anyhow::Result<()> {
+    match writeln!(io::stdout(), "{line}") {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Err(anyhow::Error::msg(ReaderLeft)),
+        result => result.context("cannot write to standard output"),
+    }
+}
+
+pub fn print_json(value: &impl serde::Serialize) -> anyhow::Result<()> {
+    print(serde_json::to_string_pretty(value)?)
+}
+
+pub fn note(line: impl Display) {
+    let _ = writeln!(io::stderr(), "{line}");
+}
+
+/// `text` as one word for a shell, for commands that are printed to be copied.
+pub fn shell_word(text: &str) -> String {
+    if !text.is_empty()
+        && text.chars().all(|letter| letter.is_ascii_alphanumeric() || "/._-".contains(letter))
+    {
+        return text.to_owned();
+    }
+    format!("'{}'", text.replace('\'', r"'\''"))
+}

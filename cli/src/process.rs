@@ -1,0 +1,69 @@
+//! This process: its signals, its environment, and how it starts ranks.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use anyhow::Context;
+use ringtune_agent::RankCommand;
+use ringtune_engine::Options;
+use ringtune_model::{Invalid, Size};
+use ringtune_tuner::Token;
+use tokio::runtime::Runtime;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::task::JoinHandle;
+use tracing::level_filters::LevelFilter;
+
+/// Set by the first SIGINT or SIGTERM.
+pub static STOP: AtomicBool = AtomicBool::new(false);
+
+/// A runtime, and a task that ends at the first SIGINT or SIGTERM. A second signal ends the
+/// process at once, and the ranks die with it.
+pub fn start_runtime() -> anyhow::Result<(Runtime, JoinHandle<()>)> {
+    let runtime = Runtime::new().context("cannot start threads")?;
+    let _entered = runtime.enter();
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let mut next_signal =
+        async move || tokio::select! { _ = interrupt.recv() => (), _ = terminate.recv() => () };
+    let stopped = runtime.spawn(async move {
+        next_signal().await;
+        STOP.store(true, Ordering::Relaxed);
+        tokio::spawn(async move {
+            // A launcher such as `timeout` sends one stop both to its child and to the whole group.
+            let _ = tokio::time::timeout(Duration::from_millis(500), async {
+                loop {
+                    next_signal().await
+                }
+            })
+            .await;
+            next_signal().await;
+            std::process::exit(1);
+        });
+    });
+    Ok((runtime, stopped))
+}
+
+pub fn rank_command() -> anyhow::Result<RankCommand> {
+    let program = std::env::current_exe().context("cannot find this program's file")?;
+    Ok(RankCommand {
+        program,
+        arguments: vec!["rank".into(), format!("--log={}", LevelFilter::current()).into()],
+    })
+}
+
+/// The value of a variable that is set and not empty.
+pub fn variable(name: &str) -> Result<Option<String>, Invalid> {
+    let value = std::env::var_os(name).map(|value| value.into_string()).transpose();
+    Ok(value.map_err(|_| Invalid::new(name, "is not UTF-8 text"))?.filter(|text| !text.trim().is_empty()))
+}
+
+pub fn token() -> Result<Option<Token>, Invalid> {
+    variable("RINGTUNE_TOKEN")?.map(|text| Token::new(&text)).transpose()
+}
+
+/// How long a trial's call may stall. A sweep cannot afford a job's ten minutes, but a rank needs
+/// time to fill and check its `largest` buffer.
+pub fn trial_stall(largest: Size) -> anyhow::Result<Duration> {
+    let options = Options::from_env_without_profile()?;
+    let is_set = variable("RINGTUNE_TIMEOUT_SECONDS")?.is_some();
+    Ok(if is_set { options.timeout } else { Duration::from_secs(10 + (largest.0 >> 26)) })
+}

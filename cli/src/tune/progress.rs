@@ -1,0 +1,81 @@
+//! Progress on standard error: a bar on a terminal, and a line for each tenth elsewhere.
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use ringtune_agent::Event;
+use ringtune_model::{Outcome, Purpose, SweepStatus, Trial};
+
+use crate::console::note;
+
+const STEPS: u64 = 1000;
+
+/// It is drawn only between trials, since a ticking thread would take a core from a rank.
+pub(super) struct Progress {
+    bar: ProgressBar,
+    shown_tenth: Option<u64>,
+}
+
+impl Progress {
+    pub(super) fn start(sweep: &SweepStatus) -> Self {
+        let spec = &sweep.spec;
+        let collectives: Vec<_> = spec.collectives.iter().map(|collective| collective.name()).collect();
+        note(format_args!(
+            "Tuning {} on {} ranks, from {} to {}, for at most {}s.",
+            collectives.join(", "),
+            spec.ranks_per_node,
+            spec.sizes.min,
+            spec.sizes.max,
+            spec.budget_seconds
+        ));
+        if sweep.trials > 0 {
+            note(format_args!("Going on after {} trials and {:.0}s.", sweep.trials, sweep.spent_seconds));
+        }
+        let style = ProgressStyle::with_template("{bar:24} {percent:>3}% {elapsed:>3} {wide_msg}");
+        let bar = ProgressBar::new(STEPS).with_style(style.expect("the template is valid"));
+        Self { bar: bar.with_finish(ProgressFinish::AndClear), shown_tenth: None }
+    }
+
+    pub(super) fn show(&mut self, event: Event<'_>) {
+        match event {
+            Event::Reported(trial, outcome) => {
+                if let Some(trouble) = describe_trouble(trial, outcome) {
+                    self.bar.suspend(|| note(format_args!("warning: {trouble}")));
+                }
+            }
+            Event::Started(trial, progress) => {
+                let activity = match trial.purpose {
+                    Purpose::Screen => "screening",
+                    Purpose::Refine => "refining",
+                    Purpose::Confirm => "confirming",
+                };
+                let message =
+                    format!("{activity} {} at {}: {}", trial.collective, trial.bytes, trial.candidate);
+                let tenth = (progress * 10.0) as u64;
+                if self.bar.is_hidden() && self.shown_tenth.replace(tenth) != Some(tenth) {
+                    note(format_args!(
+                        "[{:<10}] {:>3.0}% {message}",
+                        "#".repeat(tenth as usize),
+                        progress * 100.0
+                    ));
+                }
+                self.bar.set_position((progress * STEPS as f64) as u64);
+                self.bar.set_message(message);
+            }
+        }
+    }
+}
+
+/// What went wrong in a trial, if anything did.
+pub fn describe_trouble(trial: &Trial, outcome: &Outcome) -> Option<String> {
+    let trouble = match outcome {
+        Outcome::Measured { .. } => return None,
+        Outcome::Wrong { candidate, default } => {
+            format!("gave {candidate} wrong elements, and the default {default}")
+        }
+        Outcome::Failed { error } => format!("failed: {error}"),
+        Outcome::NotRun { error } => format!("did not start: {error}"),
+    };
+    Some(format!(
+        "trial {}, {} at {} by {}, {trouble}",
+        trial.number, trial.collective, trial.bytes, trial.candidate
+    ))
+}

@@ -1,0 +1,60 @@
+//! From a file and flags to the sweep that `tune` runs.
+
+use std::io::Read;
+use std::path::Path;
+
+use ringtune_agent::check_memory;
+use ringtune_model::{Invalid, MAX_DOCUMENT_BYTES, Sweep, SweepSpec, SweepStatus};
+use ringtune_tuner::Store;
+
+use super::Arguments;
+
+/// How far back `--resume` looks.
+const SWEEPS_SEARCHED: u32 = 1000;
+
+/// The checked sweep. Flags override the file.
+pub(super) fn sweep(arguments: &Arguments) -> Result<Sweep, Invalid> {
+    let mut sweep = arguments.file.as_deref().map_or(Ok(Sweep::new(SweepSpec::default())), read)?;
+    let spec = &mut sweep.spec;
+    if spec.nodes > 1 {
+        let problem = "`tune` runs on one node; choose 1, or run `ringtune agent` on each node";
+        return Err(Invalid::new("spec.nodes", problem));
+    }
+    spec.ranks_per_node = arguments.ranks.unwrap_or(spec.ranks_per_node);
+    spec.budget_seconds = arguments.budget.unwrap_or(spec.budget_seconds);
+    spec.transport = arguments.transport.unwrap_or(spec.transport);
+    spec.cluster = arguments.cluster.as_ref().unwrap_or(&spec.cluster).clone();
+    // The file was valid, so what is wrong in these fields came from a flag.
+    sweep.check().map_err(|invalid| match invalid.field.as_str() {
+        "spec.ranksPerNode" => Invalid::new("--ranks", invalid.problem),
+        "spec.budgetSeconds" => Invalid::new("--budget", invalid.problem),
+        "spec.cluster" => Invalid::new("--cluster", invalid.problem),
+        _ => invalid,
+    })?;
+    check_memory("spec.sizes.max", sweep.spec.sizes.max, sweep.spec.ranks_per_node)?;
+    Ok(sweep)
+}
+
+fn read(path: &Path) -> Result<Sweep, Invalid> {
+    let mut bytes = Vec::new();
+    let file = std::fs::File::open(path);
+    let read = file.and_then(|file| file.take(MAX_DOCUMENT_BYTES as u64 + 1).read_to_end(&mut bytes));
+    let name = path.display().to_string();
+    read.map_err(|error| Invalid::new(&name, error))?;
+    Sweep::read(&bytes).map_err(|invalid| Invalid::new(name, invalid))
+}
+
+pub(super) fn nothing_to_resume(cluster: &str) -> Invalid {
+    Invalid::new("--resume", format!("cluster {cluster} has no unfinished sweep of one node"))
+}
+
+/// Stores `wanted`, or resumes its cluster's latest unfinished sweep.
+pub(super) async fn start(store: &Store, wanted: &Sweep, resume: bool) -> anyhow::Result<SweepStatus> {
+    if !resume {
+        return Ok(store.create_sweep(wanted).await?);
+    }
+    let cluster = &wanted.spec.cluster;
+    let is_unfinished = |sweep: &SweepStatus| sweep.spec.nodes == 1 && !sweep.phase.has_ended();
+    let latest = store.sweeps(Some(cluster), None, SWEEPS_SEARCHED).await?.into_iter().find(is_unfinished);
+    Ok(store.resume(&latest.ok_or_else(|| nothing_to_resume(cluster))?.id).await?)
+}
