@@ -168,7 +168,7 @@ impl fmt::Display for Candidate {
             text += &format!(", {channels} channel{}", if channels == 1 { "" } else { "s" });
         }
         if let Some(chunk) = self.chunk_bytes {
-            text += &format!(", {chunk} chunks");
+            text += &format!(", chunks of {chunk}{}", if chunk.0 % 1024 == 0 { "" } else { " bytes" });
         }
         formatter.pad(&text)
     }

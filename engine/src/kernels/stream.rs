@@ -1,5 +1,7 @@
 //! The loop that every kernel is compiled from.
 
+use std::sync::atomic::{Ordering, compiler_fence};
+
 use super::Streams;
 use super::arithmetic::{Format, LANES, Operation};
 
@@ -46,5 +48,8 @@ unsafe fn each<T: Copy>(streams: Streams, range: std::ops::Range<usize>, combine
             }
         }
         offset += size_of::<T>();
+        // Emits nothing. Without it, the compiler also vectorises across blocks, and AVX-512's
+        // gathers and scatters then make out-of-place reductions ten times slower.
+        compiler_fence(Ordering::SeqCst);
     }
 }
