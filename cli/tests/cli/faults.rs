@@ -1,0 +1,91 @@
+//! Rank processes that die, freeze or disagree.
+
+use std::fs::read_to_string;
+
+use ringtune_testkit::{Process, Signal, eventually, is_alive, send};
+
+use crate::common::Home;
+
+/// One quick row, then sizes that would take hours.
+const ENDLESS: &str = "bench all_reduce -b 8 -e 64M -f 1024 -n 1 -w 4000000000";
+
+/// Four ranks in the middle of their calls.
+fn busy_job(home: &Home, flags: &str) -> Vec<Process> {
+    let ranks = home.start_job(&[format!("{ENDLESS} {flags}").as_str(); 4]);
+    eventually("the ranks connect", || ranks[0].stdout().contains("busbw").then_some(()));
+    ranks
+}
+
+#[test]
+fn a_killed_rank_is_named_by_all_others_without_waiting_for_the_timeout() {
+    for (transport, victim) in [("shm", 2), ("tcp", 2), ("shm", 0), ("tcp", 0)] {
+        let home = Home::new();
+        let mut ranks = busy_job(&home, &format!("--transport {transport} -T 86400"));
+        drop(ranks.remove(victim));
+        for rank in ranks {
+            let ended = rank.wait();
+            ended.assert_fails(1, &[]);
+            let error = ended.stderr.lines().last().unwrap();
+            assert!(error.contains(&format!("rank {victim} ")), "{transport}: {error}");
+        }
+    }
+}
+
+#[test]
+fn a_frozen_rank_is_named_by_all_others_at_the_timeout() {
+    for (transport, victim) in [("shm", 3), ("tcp", 0)] {
+        let home = Home::new();
+        let mut ranks = busy_job(&home, &format!("--transport {transport} -T 4"));
+        let frozen = ranks.remove(victim);
+        assert!(send(frozen.id(), Signal::STOP));
+        for rank in ranks {
+            let ended = rank.wait();
+            ended.assert_fails(1, &[]);
+            let error = ended.stderr.lines().last().unwrap();
+            assert!(error.contains(&format!("rank {victim} ")), "{transport}: {error}");
+        }
+    }
+}
+
+#[test]
+fn ranks_that_disagree_all_fail_and_print_no_row() {
+    let home = Home::new();
+    let rule = "{collective: AllReduce, minBytes: 0, maxBytes: 1Gi, algorithm: Tree}";
+    home.write("tree.yaml", format!("{{backend: Cpu, nodes: 1, ranks: 2, rules: [{rule}]}}"));
+    for (other, phrase) in [
+        ("all_reduce -b 2K -e 2K", "disagree"),
+        ("all_reduce -b 1K -e 1K -d i32", "disagree"),
+        ("all_gather -b 1K -e 1K", "disagree"),
+        ("all_reduce -b 1K -e 1K --profile tree.yaml", "profile"),
+    ] {
+        for rank in home.start_job(&["bench all_reduce -b 1K -e 1K -T 30", &format!("bench {other} -T 30")]) {
+            let ended = rank.wait();
+            ended.assert_fails(1, &[phrase]);
+            assert!(ended.stdout.lines().all(|line| line.starts_with('#')), "{}", ended.stdout);
+        }
+    }
+}
+
+#[test]
+fn sigkill_leaves_no_rank_and_no_named_memory() {
+    let home = Home::new();
+    let bench = home.start(&format!("{ENDLESS} --ranks 3"));
+    eventually("the ranks connect", || bench.stdout().contains("busbw").then_some(()));
+    let ranks = bench.children();
+    assert_eq!(ranks.len(), 3);
+    for rank in &ranks {
+        let maps = || read_to_string(format!("/proc/{rank}/maps")).unwrap();
+        eventually("a rank shares memory", || maps().contains("memfd:ringtune").then_some(()));
+        assert!(!maps().contains("/dev/shm"));
+    }
+    assert!(send(ranks[1], Signal::STOP));
+    drop(bench);
+    eventually("the ranks are gone", || (!ranks.iter().any(|rank| is_alive(*rank))).then_some(()));
+}
+
+#[test]
+fn a_rank_that_never_starts_is_named() {
+    let line =
+        format!("RANK=0 WORLD_SIZE=2 MASTER_ADDR=127.0.0.1 MASTER_PORT={}", ringtune_testkit::free_port());
+    Home::new().run(&format!("{line} bench barrier -T 1")).assert_fails(1, &["rank 1"]);
+}

@@ -1,0 +1,8 @@
+//! The `ringtune` command, run as its users run it.
+
+mod bench;
+mod common;
+mod faults;
+mod hosts;
+mod tune;
+mod usage;

@@ -1,0 +1,35 @@
+//! What the tests of several crates share. Everything here panics where a test should fail.
+
+mod http;
+mod postgres;
+mod process;
+
+use std::time::{Duration, Instant};
+
+pub use http::{Answer, Api};
+pub use postgres::Postgres;
+pub use process::{Ended, Process, free_port, is_alive, send, status_number};
+pub use rustix::process::Signal;
+
+/// The first value that `look` gives. The deadline only keeps a broken test from hanging.
+pub fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
+    let start = Instant::now();
+    loop {
+        if let Some(found) = look() {
+            return found;
+        }
+        assert!(start.elapsed() < Duration::from_secs(240), "gave up waiting until {what}");
+        std::thread::sleep(
+            (start.elapsed() / 10).clamp(Duration::from_millis(2), Duration::from_millis(250)),
+        );
+    }
+}
+
+/// Asserts that `text` holds each of `phrases`.
+#[track_caller]
+pub fn assert_says(text: impl std::fmt::Display, phrases: &[&str]) {
+    let text = text.to_string();
+    for phrase in phrases {
+        assert!(text.contains(phrase), "{phrase:?} is not in:\n{text}");
+    }
+}

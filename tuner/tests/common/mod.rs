@@ -1,0 +1,83 @@
+//! Agents whose timings are made up, so that a test knows which setting must win.
+
+use ringtune_model::{
+    Algorithm, Assignment, Collective, Fingerprint, Join, Outcome, Report, Setting, Size, Sweep, SweepStatus,
+    Timing, Trial,
+};
+use ringtune_tuner::Store;
+
+/// Three algorithms for AllReduce at 1Ki and 4Ki.
+pub fn small_sweep(nodes: u32) -> Sweep {
+    let text = format!(
+        "{{apiVersion: ringtune.dev/v1alpha1, kind: Sweep, metadata: {{name: small}}, spec: {{
+            cluster: east, nodes: {nodes}, collectives: [AllReduce], sizes: {{min: 1Ki, max: 4Ki}},
+            search: {{algorithms: [Ring, Tree, OneShot], channels: [1], chunkSizes: [64Ki]}}}}}}"
+    );
+    Sweep::read(text.as_bytes()).unwrap()
+}
+
+pub fn fingerprint(processor: &str) -> Fingerprint {
+    Fingerprint([("processor".into(), processor.into())].into())
+}
+
+/// The candidate takes `micros`, and the default 10.
+pub fn measured(trial: &Trial, micros: f64) -> Outcome {
+    assert_eq!(trial.collective, Collective::AllReduce);
+    let timing = |algorithm, micros| Timing {
+        observed: Setting { algorithm, channels: 1, chunk_bytes: Size(64 << 10) },
+        samples_us: vec![micros; trial.repeats as usize],
+    };
+    Outcome::Measured {
+        candidate: timing(trial.candidate.algorithm, micros),
+        default: timing(Algorithm::RecursiveDoubling, 10.0),
+    }
+}
+
+/// Only `winner` beats the default, by a factor of two.
+pub fn favouring(winner: Algorithm, trial: &Trial) -> Outcome {
+    measured(trial, if trial.candidate.algorithm == winner { 5.0 } else { 12.0 })
+}
+
+pub struct Agent<'a> {
+    pub store: &'a Store,
+    pub id: &'a str,
+    pub attempt: u32,
+    pub join: Join,
+}
+
+impl<'a> Agent<'a> {
+    pub async fn join(store: &'a Store, id: &'a str, node: u32, processor: &str) -> Self {
+        let join = Join { node, fingerprint: fingerprint(processor) };
+        Self { store, id, attempt: store.join(id, &join).await.unwrap().attempt, join }
+    }
+
+    pub async fn next(&self) -> Assignment {
+        self.store.assignment(self.id, self.attempt, self.join.node).await.unwrap()
+    }
+
+    pub fn report(&self, trial: &Trial, outcome: Outcome) -> Report {
+        let Join { node, fingerprint } = self.join.clone();
+        Report {
+            attempt: self.attempt,
+            node,
+            trial: trial.number,
+            fingerprint,
+            elapsed_seconds: 0.125,
+            outcome,
+        }
+    }
+
+    /// Serves a sweep of one node until it ends.
+    pub async fn finish(&self, outcome: impl Fn(&Trial) -> Outcome) -> SweepStatus {
+        while let Assignment::Run { trial, .. } = self.next().await {
+            assert!(self.store.report(self.id, &self.report(&trial, outcome(&trial))).await.unwrap());
+        }
+        self.store.sweep(self.id).await.unwrap()
+    }
+}
+
+/// Runs a whole sweep that `winner` wins.
+pub async fn publish(store: &Store, sweep: &Sweep, processor: &str, winner: Algorithm) -> SweepStatus {
+    let id = store.create_sweep(sweep).await.unwrap().id;
+    Agent::join(store, &id, 0, processor).await.finish(|trial| favouring(winner, trial)).await
+}

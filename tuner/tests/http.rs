@@ -1,0 +1,186 @@
+//! The HTTP API, over a real socket.
+
+mod common;
+
+use common::{favouring, fingerprint, publish, small_sweep};
+use ringtune_model::Algorithm::{self, Ring, Tree};
+use ringtune_model::{Assignment, Profile};
+use ringtune_testkit::{Api, assert_says};
+use ringtune_tuner::{Database, Store, Token, serve};
+use serde_json::json;
+use tokio::net::TcpListener;
+use tokio::runtime::Runtime;
+
+const TOKEN: &str = "test-token";
+const SHAPE: &str = "/v1/clusters/east/config?backend=Cpu&nodes=1&ranks=2";
+
+struct Tuner {
+    api: Api,
+    store: Store,
+    runtime: Runtime,
+    _directory: tempfile::TempDir,
+}
+
+impl Tuner {
+    fn start(token: Option<&str>) -> Self {
+        let (runtime, directory) = (Runtime::new().unwrap(), tempfile::tempdir().unwrap());
+        let store = runtime.block_on(Store::open(&Database::sqlite(directory.path()))).unwrap();
+        let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
+        let api = Api::new(format!("http://{}", listener.local_addr().unwrap()));
+        let token = token.map(|token| Token::new(token).unwrap());
+        runtime.spawn(serve(listener, store.clone(), token, std::future::pending()));
+        Self { api, store, runtime, _directory: directory }
+    }
+
+    fn publish(&self, processor: &str, winner: Algorithm) {
+        self.runtime.block_on(publish(&self.store, &small_sweep(1), processor, winner));
+    }
+}
+
+#[test]
+fn a_sweep_runs_over_http_and_its_profile_has_the_documented_keys() {
+    let tuner = Tuner::start(Some(TOKEN));
+    let api = tuner.api.with_token(TOKEN);
+    let created = api.post("/v1/sweeps", json!(small_sweep(1)));
+    let sweep = created.header("location");
+    assert_eq!((created.status, api.get(sweep).json()["phase"].clone()), (201, json!("Pending")));
+    api.post(&format!("{sweep}/agents"), json!({"node": 0, "fingerprint": fingerprint("a")})).json();
+    let next = || serde_json::from_value(api.get(&format!("{sweep}/next?attempt=1&node=0")).json()).unwrap();
+    while let Assignment::Run { trial, .. } = next() {
+        let report = json!({
+            "attempt": 1, "node": 0, "trial": trial.number, "fingerprint": fingerprint("a"),
+            "elapsedSeconds": 0, "outcome": favouring(Tree, &trial),
+        });
+        for _ in 0..2 {
+            assert_eq!(api.post(&format!("{sweep}/reports"), &report).status, 204);
+        }
+    }
+    assert_eq!(api.get(&format!("{sweep}/trials")).json().as_array().unwrap().len(), 12);
+    assert_says(api.get("/metrics").text, &[r#"ringtune_reports_total{result="Measured"} 12"#]);
+
+    let profile = tuner.api.get(SHAPE).json();
+    let expected = json!({
+        "formatVersion": 1, "cluster": "east", "revision": 1, "digest": profile["digest"],
+        "backend": "Cpu", "nodes": 1, "ranks": 2, "fingerprint": {"processor": "a"},
+        "env": {}, "order": null, "buckets": {},
+        "rules": [{
+            "collective": "AllReduce", "minBytes": 1024, "maxBytes": 4096, "algorithm": "Tree",
+            "protocol": "Simple", "channels": 1, "chunkBytes": 65536, "settings": {}, "speedup": 2.0,
+        }],
+    });
+    assert_eq!(profile, expected);
+    let yaml = tuner.api.get(&format!("{SHAPE}&format=YAML")).text;
+    let read = Profile::read_all(yaml.as_bytes()).unwrap().remove(0);
+    assert_eq!((json!(read), json!(read.content_digest())), (expected, profile["digest"].clone()));
+}
+
+#[test]
+fn a_fetch_selects_by_shape_fingerprint_and_revision() {
+    let tuner = Tuner::start(None);
+    assert_eq!(tuner.api.get("/v1/clusters/east/config").json(), json!([]));
+    tuner.publish("a", Tree);
+    tuner.publish("b", Ring);
+    let winner = |path: &str| tuner.api.get(path).json()["rules"][0]["algorithm"].clone();
+    assert_eq!(winner("/v1/clusters/east/config?Backend=cpu&nodes=1&ranks=2&revision="), "Ring");
+    assert_eq!(winner(&format!("{SHAPE}&fingerprint={}", fingerprint("a").id())), "Tree");
+    assert_eq!(winner(&format!("{SHAPE}&revision=1")), "Tree");
+    assert_eq!(tuner.api.get("/v1/clusters/east/config?backend=Cpu").json().as_array().unwrap().len(), 2);
+    assert_eq!(tuner.api.get("/v1/clusters/east/config?backend=Nccl").json(), json!([]));
+
+    for other in ["backend=Cpu&nodes=1&ranks=4", "backend=Nccl&nodes=1&ranks=2"] {
+        let problem = tuner.api.get(&format!("/v1/clusters/east/config?{other}")).problem(404);
+        assert_eq!(problem["tuned"], json!([{"backend": "Cpu", "nodes": 1, "ranks": 2}]));
+    }
+}
+
+#[test]
+fn a_job_that_found_nothing_goes_on_finding_nothing() {
+    let tuner = Tuner::start(None);
+    let fetch = |job| tuner.api.get(&format!("{SHAPE}&job={job}"));
+    fetch("early").problem(404);
+    tuner.publish("a", Tree);
+    assert_eq!((fetch("early").status, fetch("early").header("ringtune-revision")), (404, "0"));
+    assert_eq!(fetch("late").json()["revision"], 1);
+}
+
+#[test]
+fn an_etag_holds_until_the_answer_changes() {
+    let tuner = Tuner::start(None);
+    tuner.publish("a", Tree);
+    let cached = tuner.api.with_header("If-None-Match", tuner.api.get(SHAPE).header("etag"));
+    assert_eq!(cached.get(SHAPE).status, 304);
+    tuner.publish("a", Ring);
+    assert_eq!(cached.get(SHAPE).json()["revision"], 2);
+}
+
+#[test]
+fn every_write_needs_the_token() {
+    let (tuner, read_only) = (Tuner::start(Some(TOKEN)), Tuner::start(None));
+    let paths = tuner.api.get("/openapi.json").json()["paths"].as_object().unwrap().clone();
+    let writes: Vec<_> = paths.iter().filter(|(_, methods)| methods.get("post").is_some()).collect();
+    assert_eq!(writes.len(), 6);
+    for (path, _) in writes {
+        let path = path.replace(['{', '}'], "");
+        tuner.api.post(&path, "{}").problem(401);
+        tuner.api.with_token("test-toke").post(&path, "{}").problem(401);
+        assert_says(&read_only.api.with_token(TOKEN).post(&path, "{}").problem(403), &["RINGTUNE_TOKEN"]);
+    }
+}
+
+#[test]
+fn a_rollback_goes_where_it_is_told_or_nowhere() {
+    let tuner = Tuner::start(Some(TOKEN));
+    [Tree, Ring, Tree].into_iter().for_each(|winner| tuner.publish("a", winner));
+    let (api, rollback) = (tuner.api.with_token(TOKEN), "/v1/clusters/east/rollback");
+    api.post(&format!("{rollback}?revision=1"), "").problem(400);
+    api.post(rollback, json!({"to": 1})).problem(400);
+    api.post(rollback, json!({"revision": 7})).problem(404);
+    assert_eq!(api.post(rollback, "").json()["currentRevision"], 2);
+    assert_eq!(api.post(rollback, json!({"revision": 1})).json()["currentRevision"], 1);
+    assert_eq!(api.get(SHAPE).json()["revision"], 1);
+    assert_eq!(
+        api.get("/v1/clusters").json(),
+        json!([{"name": "east", "currentRevision": 1, "latestRevision": 3}])
+    );
+}
+
+#[test]
+fn wrong_requests_are_problems_that_name_the_field() {
+    let tuner = Tuner::start(Some(TOKEN));
+    for (query, field) in [
+        ("backend=Gpu", "backend"),
+        ("backend=Cpu&nodes=1", "ranks"),
+        ("nodes=1&ranks=2", "backend"),
+        ("backend=Cpu&nodes=-1&ranks=2", "nodes"),
+        ("jobs=a", "jobs"),
+        ("job=a&job=b", "job"),
+        ("job=", "job"),
+        ("job=%ff", "job"),
+        ("revision=latest", "revision"),
+        ("format=xml", "format"),
+    ] {
+        assert_eq!(tuner.api.get(&format!("/v1/clusters/east/config?{query}")).problem(400)["field"], field);
+    }
+    assert_eq!(tuner.api.get("/v1/clusters/a%20b/config").problem(400)["field"], "cluster");
+    tuner.api.get("/v1/clusters/%ff/config").problem(400);
+    tuner.api.get("/v2").problem(404);
+    tuner.api.send("DELETE", "/v1/sweeps", "").problem(405);
+
+    let mut sweep = json!(small_sweep(1));
+    sweep["spec"]["collectives"] = json!(["AllReduse"]);
+    let problem = tuner.api.with_token(TOKEN).post("/v1/sweeps", sweep).problem(400);
+    assert_says(problem, &["spec.collectives[0]", "choose from AllReduce"]);
+    assert_eq!(tuner.api.get("/v1/sweeps").json(), json!([]));
+}
+
+#[test]
+fn without_its_database_the_tuner_is_alive_but_not_ready() {
+    let tuner = Tuner::start(None);
+    tuner.publish("a", Tree);
+    assert_says(tuner.api.get("/").text, &["east"]);
+    assert_eq!(tuner.api.get("/readyz").status, 200);
+    tuner.runtime.block_on(tuner.store.close());
+    assert_eq!(tuner.api.get("/healthz").status, 200);
+    tuner.api.get("/readyz").problem(503);
+    assert_eq!(tuner.api.get(&format!("{SHAPE}&job=new")).header("retry-after"), "2");
+}

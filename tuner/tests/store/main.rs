@@ -1,0 +1,43 @@
+//! One suite for the store, run on SQLite and on PostgreSQL.
+
+#[path = "../common/mod.rs"]
+mod common;
+mod opening;
+mod reports;
+mod revisions;
+
+use ringtune_testkit::Postgres;
+use ringtune_tuner::{Database, Store};
+
+/// Each `async fn(&Database, Store)` becomes one test for each kind of database.
+macro_rules! on_both_databases {
+    ($($test:ident),+ $(,)?) => {
+        mod sqlite {
+            $(#[tokio::test(flavor = "multi_thread")]
+            async fn $test() {
+                crate::on_sqlite(super::$test).await
+            })+
+        }
+
+        mod postgres_suite {
+            $(#[tokio::test(flavor = "multi_thread")]
+            #[ignore = "needs PostgreSQL, which scripts/test starts"]
+            async fn $test() {
+                crate::on_postgres(super::$test).await
+            })+
+        }
+    };
+}
+use on_both_databases;
+
+async fn on_sqlite(test: impl AsyncFn(&Database, Store)) {
+    let directory = tempfile::tempdir().unwrap();
+    let database = Database::sqlite(directory.path());
+    test(&database, Store::open(&database).await.unwrap()).await;
+}
+
+async fn on_postgres(test: impl AsyncFn(&Database, Store)) {
+    let postgres = Postgres::create();
+    let database = Database::postgres(&postgres.url()).unwrap();
+    test(&database, Store::open(&database).await.unwrap()).await;
+}

@@ -1,0 +1,199 @@
+//! Sweeps as their agents see them.
+
+use ringtune_model::Algorithm::{Ring, Tree};
+use ringtune_model::{Assignment, Outcome, Phase, Purpose, Report, Size, Trial};
+use ringtune_testkit::assert_says;
+use ringtune_tuner::{Database, Error, Store};
+use tokio::task::JoinSet;
+
+use crate::common::{Agent, favouring, fingerprint, measured, publish, small_sweep};
+
+crate::on_both_databases!(
+    every_sample_is_kept_exactly,
+    a_report_sent_many_times_at_once_is_stored_once,
+    a_trial_takes_the_slowest_node_once_all_have_reported,
+    unlike_nodes_fail_the_sweep,
+    a_resumed_sweep_keeps_its_trials_and_refuses_old_agents,
+    impossible_reports_change_nothing,
+    two_tuners_can_serve_one_sweep,
+    one_wrong_result_disqualifies_the_fastest_candidate,
+    a_wrong_default_publishes_nothing,
+    sweeps_are_listed_newest_first_in_pages,
+);
+
+async fn open_trial(agent: &Agent<'_>) -> Trial {
+    match agent.next().await {
+        Assignment::Run { trial, .. } => trial,
+        other => panic!("expected a trial, and got {other:?}"),
+    }
+}
+
+async fn every_sample_is_kept_exactly(database: &Database, store: Store) {
+    let id = store.create_sweep(&small_sweep(1)).await.unwrap().id;
+    let outcome = |trial: &Trial| {
+        let mut outcome = favouring(Tree, trial);
+        if let Outcome::Measured { candidate, .. } = &mut outcome {
+            (1..).zip(&mut candidate.samples_us).for_each(|(repeat, time)| *time += 0.1 / f64::from(repeat));
+        }
+        outcome
+    };
+    let ended = Agent::join(&store, &id, 0, "a").await.finish(outcome).await;
+    assert_eq!((ended.phase, ended.revision), (Phase::Succeeded, Some(1)));
+    assert_eq!(ended.spent_seconds, f64::from(ended.trials) * 0.125);
+    store.close().await;
+
+    let store = Store::open(database).await.unwrap();
+    assert_eq!(store.sweep(&id).await.unwrap(), ended);
+    let trials = store.trials(&id).await.unwrap();
+    // Two sizes, each with three algorithms screened, two confirmations and one edge.
+    assert_eq!(trials.len(), 12);
+    for (number, finished) in (0..).zip(trials) {
+        assert_eq!((finished.trial.number, &finished.outcome), (number, &outcome(&finished.trial)));
+    }
+}
+
+async fn a_report_sent_many_times_at_once_is_stored_once(_: &Database, store: Store) {
+    let id = store.create_sweep(&small_sweep(1)).await.unwrap().id;
+    let agent = Agent::join(&store, &id, 0, "a").await;
+    let trial = open_trial(&agent).await;
+    let report = agent.report(&trial, measured(&trial, 1.0 / 3.0));
+    let mut sends = JoinSet::new();
+    for _ in 0..12 {
+        let (store, id, report) = (store.clone(), id.clone(), report.clone());
+        sends.spawn(async move { store.report(&id, &report).await.unwrap() });
+    }
+    assert_eq!(sends.join_all().await.into_iter().filter(|was_new| *was_new).count(), 1);
+    let changed = store.report(&id, &agent.report(&trial, measured(&trial, 2.0))).await;
+    assert_says(changed.unwrap_err(), &["another result for trial 0"]);
+
+    let ended = agent.finish(|trial| favouring(Tree, trial)).await;
+    assert!(!store.report(&id, &report).await.unwrap(), "a late copy is still acknowledged");
+    assert_eq!(store.sweep(&id).await.unwrap(), ended);
+    assert_eq!(store.trials(&id).await.unwrap()[0].outcome, report.outcome);
+}
+
+async fn a_trial_takes_the_slowest_node_once_all_have_reported(_: &Database, store: Store) {
+    let id = store.create_sweep(&small_sweep(2)).await.unwrap().id;
+    let first = Agent::join(&store, &id, 0, "a").await;
+    assert_eq!(first.next().await, Assignment::Wait { nodes: vec![1] });
+    let second = Agent::join(&store, &id, 1, "a").await;
+    let trial = open_trial(&first).await;
+    assert_eq!(open_trial(&second).await, trial);
+
+    store.report(&id, &second.report(&trial, measured(&trial, 7.0))).await.unwrap();
+    assert_eq!(second.next().await, Assignment::Wait { nodes: vec![0] });
+    assert_eq!(store.trials(&id).await.unwrap(), []);
+    store.report(&id, &first.report(&trial, measured(&trial, 3.0))).await.unwrap();
+    assert_eq!(store.trials(&id).await.unwrap()[0].outcome, measured(&trial, 7.0));
+    assert_eq!(open_trial(&second).await.number, 1);
+}
+
+async fn unlike_nodes_fail_the_sweep(_: &Database, store: Store) {
+    let id = store.create_sweep(&small_sweep(2)).await.unwrap().id;
+    let first = Agent::join(&store, &id, 0, "Zen 3").await;
+    Agent::join(&store, &id, 1, "Zen 4").await;
+    let sweep = store.sweep(&id).await.unwrap();
+    assert_eq!((sweep.phase, first.next().await), (Phase::Failed, Assignment::Stop));
+    assert_says(sweep.message.unwrap(), &["node 1", r#"processor is "Zen 4", not "Zen 3""#]);
+}
+
+async fn a_resumed_sweep_keeps_its_trials_and_refuses_old_agents(_: &Database, store: Store) {
+    let id = store.create_sweep(&small_sweep(1)).await.unwrap().id;
+    let old = Agent::join(&store, &id, 0, "a").await;
+    let trial = open_trial(&old).await;
+    let acknowledged = old.report(&trial, favouring(Tree, &trial));
+    store.report(&id, &acknowledged).await.unwrap();
+    let unfinished = open_trial(&old).await;
+    store.suspend(&id, None).await.unwrap();
+    assert_eq!(old.next().await, Assignment::Stop);
+
+    assert_eq!(store.resume(&id).await.unwrap().attempt, 2);
+    assert_eq!(store.suspend(&id, Some(1)).await.unwrap().phase, Phase::Pending);
+    let new = Agent::join(&store, &id, 0, "a").await;
+    assert_eq!(open_trial(&new).await, unfinished);
+    let late = store.report(&id, &old.report(&unfinished, measured(&unfinished, 0.1))).await;
+    assert_says(late.unwrap_err(), &["in attempt 2, not 1"]);
+    assert!(!store.report(&id, &acknowledged).await.unwrap());
+
+    assert_eq!(new.finish(|trial| favouring(Tree, trial)).await.trials, 12);
+    assert_says(store.resume(&id).await.unwrap_err(), &["has ended as Succeeded"]);
+}
+
+async fn impossible_reports_change_nothing(_: &Database, store: Store) {
+    let id = store.create_sweep(&small_sweep(1)).await.unwrap().id;
+    let agent = Agent::join(&store, &id, 0, "a").await;
+    let trial = open_trial(&agent).await;
+    let (before, good) = (store.sweep(&id).await.unwrap(), agent.report(&trial, measured(&trial, 1.0)));
+    let too_few = measured(&Trial { repeats: 1, ..trial.clone() }, 1.0);
+    for (report, phrase) in [
+        (Report { node: 1, ..good.clone() }, "node: 1 is out of range"),
+        (Report { trial: 1, ..good.clone() }, "trial 1 is not open"),
+        (Report { fingerprint: fingerprint("b"), ..good.clone() }, "is unlike"),
+        (Report { elapsed_seconds: -1.0, ..good.clone() }, "elapsedSeconds"),
+        (agent.report(&trial, measured(&trial, 0.0)), "samplesUs"),
+        (agent.report(&trial, measured(&trial, f64::NAN)), "samplesUs"),
+        (agent.report(&trial, too_few), "samplesUs"),
+    ] {
+        assert_says(store.report(&id, &report).await.unwrap_err(), &[phrase]);
+    }
+    for unknown in ["none", "a\0b", "'; DROP TABLE sweeps; --"] {
+        assert!(matches!(store.report(unknown, &good).await, Err(Error::NotFound(_))));
+    }
+    assert_eq!(store.sweep(&id).await.unwrap(), before);
+}
+
+async fn two_tuners_can_serve_one_sweep(database: &Database, store: Store) {
+    let alone = publish(&store, &small_sweep(1), "a", Tree).await;
+    let tuners = [store, Store::open(database).await.unwrap()];
+    let id = tuners[0].create_sweep(&small_sweep(1)).await.unwrap().id;
+    let agent = Agent::join(&tuners[1], &id, 0, "a").await;
+    while let Assignment::Run { trial, .. } = agent.next().await {
+        let tuner = &tuners[trial.number as usize % 3 % 2];
+        tuner.report(&id, &agent.report(&trial, favouring(Tree, &trial))).await.unwrap();
+    }
+    assert_eq!(tuners[0].trials(&id).await.unwrap(), tuners[1].trials(&alone.id).await.unwrap());
+    assert_eq!(tuners[0].sweep(&id).await.unwrap().results, alone.results);
+}
+
+async fn one_wrong_result_disqualifies_the_fastest_candidate(_: &Database, store: Store) {
+    publish(&store, &small_sweep(1), "a", Tree).await;
+    let id = store.create_sweep(&small_sweep(1)).await.unwrap().id;
+    let outcome = |trial: &Trial| match trial.candidate.algorithm {
+        Tree if trial.purpose == Purpose::Confirm && trial.bytes == Size(4096) => {
+            Outcome::Wrong { candidate: 1, default: 0 }
+        }
+        Tree => measured(trial, 1.0),
+        _ => favouring(Ring, trial),
+    };
+    let ended = Agent::join(&store, &id, 0, "a").await.finish(outcome).await;
+    assert_eq!(ended.rejected[0].candidate.algorithm, Tree);
+    let rules = store.revision("east", None).await.unwrap().profiles.remove(0).rules;
+    let rules: Vec<_> =
+        rules.iter().map(|rule| (rule.algorithm, rule.min_bytes.0, rule.max_bytes.0)).collect();
+    assert_eq!(rules, [(Ring, 1024, 4096)]);
+}
+
+async fn a_wrong_default_publishes_nothing(_: &Database, store: Store) {
+    let id = store.create_sweep(&small_sweep(1)).await.unwrap().id;
+    let agent = Agent::join(&store, &id, 0, "a").await;
+    let ended = agent.finish(|_| Outcome::Wrong { candidate: 0, default: 3 }).await;
+    assert_eq!((ended.phase, ended.revision), (Phase::Failed, None));
+    assert_says(ended.message.unwrap(), &["the default gave 3 wrong elements"]);
+    assert_eq!(store.clusters().await.unwrap(), []);
+}
+
+async fn sweeps_are_listed_newest_first_in_pages(_: &Database, store: Store) {
+    let mut ids = Vec::new();
+    for cluster in ["east", "west", "east", "east"] {
+        let mut sweep = small_sweep(1);
+        sweep.spec.cluster = cluster.into();
+        ids.push(store.create_sweep(&sweep).await.unwrap().id);
+    }
+    let list = async |cluster, before, limit| -> Vec<_> {
+        let sweeps = store.sweeps(cluster, before, limit).await.unwrap();
+        sweeps.iter().map(|sweep| ids.iter().position(|id| *id == sweep.id).unwrap()).collect()
+    };
+    assert_eq!(list(None, None, 10).await, [3, 2, 1, 0]);
+    assert_eq!(list(Some("east"), None, 2).await, [3, 2]);
+    assert_eq!(list(Some("east"), Some(&ids[2]), 2).await, [0]);
+}
