@@ -9,6 +9,7 @@ use crate::console::shell_word;
 use crate::process::variable;
 
 #[derive(clap::Args)]
+#[group(skip)]
 pub struct Arguments {
     /// Keep results in an SQLite file here [env: RINGTUNE_DATA_DIR] [default: ~/.local/share/ringtune]
     #[arg(long, value_name = "DIR", conflicts_with = "database_url")]

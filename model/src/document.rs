@@ -56,6 +56,7 @@ impl Document {
             let problem = problem
                 .replace("expected u32", "expected a whole number from 0 to 4294967295")
                 .replace("expected u64", "expected a whole number, 0 or more")
+                .replace("expected f64", "expected a number")
                 .replace("unit value", "no value");
             Invalid::new(if path == "." { "" } else { &path }, problem)
         })
@@ -102,6 +103,18 @@ impl<'de> Deserializer<'de> for Document {
         }
     }
 
+    /// Templates often put quotes around a number.
+    fn deserialize_u64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        match self.0.as_str().map(str::parse) {
+            Some(Ok(number)) => visitor.visit_u64(number),
+            _ => self.deserialize_any(visitor),
+        }
+    }
+
+    fn deserialize_u32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        self.deserialize_u64(visitor)
+    }
+
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
         if self.0.is_null() { visitor.visit_none() } else { visitor.visit_some(self) }
     }
@@ -136,7 +149,7 @@ impl<'de> Deserializer<'de> for Document {
     }
 
     serde::forward_to_deserialize_any! {
-        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf unit
+        bool i8 i16 i32 i64 i128 u8 u16 u128 f32 f64 char str string bytes byte_buf unit
         unit_struct newtype_struct seq tuple tuple_struct map identifier ignored_any
     }
 }

@@ -186,3 +186,10 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_template_may_quote_whole_numbers() {
+    assert_eq!(profile(&PROFILE.replace("ranks: 2", "ranks: '2'")), profile(PROFILE));
+    let error = Profile::read_all(PROFILE.replace("ranks: 2", "ranks: '2.5'").as_bytes()).unwrap_err();
+    assert_eq!(error.field, "ranks");
+}

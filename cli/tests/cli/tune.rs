@@ -34,7 +34,7 @@ fn tune_serve_and_bench(storage: &str) {
 
     let table = home.run(&format!("tune sweep.yaml --cluster east {storage}"));
     assert_says(&table.stderr, &["% screening AllReduce", "Published revision 2"]);
-    assert_says(table.text(), &["Speedup", "AllReduce   1Ki", "AllReduce  64Ki"]);
+    assert_says(table.text(), &["Speedup", "1Ki  RecursiveDoubling", "64Ki  Ring"]);
 
     let (_tuner, api) = home.serve(storage);
     let curl = Process::start(Command::new("curl").args(["-qsSf", "--noproxy", "*"]).arg(api.url + path));
