@@ -20,7 +20,7 @@ CREATE TABLE sweeps (
     updated_at    BIGINT NOT NULL
 );
 
-CREATE INDEX sweeps_by_cluster ON sweeps (cluster, id);
+CREATE INDEX sweeps_by_cluster ON sweeps (cluster, created_at, id);
 
 CREATE TABLE agents (
     sweep_id TEXT NOT NULL REFERENCES sweeps (id),

@@ -22,3 +22,13 @@ pub enum Error {
     #[error("interrupted")]
     Interrupted,
 }
+
+impl From<ringtune_client::Error> for Error {
+    fn from(error: ringtune_client::Error) -> Self {
+        match error {
+            ringtune_client::Error::Invalid(invalid) => Self::Invalid(invalid),
+            ringtune_client::Error::Interrupted => Self::Interrupted,
+            error => Self::Tuner(error.to_string()),
+        }
+    }
+}

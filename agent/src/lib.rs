@@ -3,7 +3,6 @@
 //! [`run_agent`] serves one node's part of a sweep. It starts a [`RankPool`], whose processes run
 //! [`serve_rank`], so a candidate that crashes or hangs takes down only those.
 
-mod client;
 mod cpu;
 mod error;
 mod inventory;
@@ -12,11 +11,10 @@ mod pool;
 mod rank;
 mod session;
 
-pub use client::TunerClient;
 pub use cpu::{Row, RowRequest, Timed, Workbench};
 pub use error::Error;
 pub use inventory::{check_memory, fingerprint};
 pub use orders::{JobFacts, Meeting, Setup};
 pub use pool::{RankCommand, RankPool};
 pub use rank::serve_rank;
-pub use session::{AgentSettings, Event, run_agent};
+pub use session::{AgentSettings, Event, agent_client, run_agent};

@@ -28,6 +28,8 @@ pub struct RankCommand {
     pub program: PathBuf,
     /// Its arguments.
     pub arguments: Vec<OsString>,
+    /// Variables to set for it.
+    pub environment: Vec<(String, String)>,
 }
 
 /// Connected rank processes. Dropping the pool kills them, as does the end of the thread that
@@ -75,6 +77,7 @@ impl<'a> RankPool<'a> {
         // In a group of its own, a rank does not get the terminal's Ctrl-C, which would look like a crash.
         let mut child = Command::new(&command.program)
             .args(&command.arguments)
+            .envs(command.environment.iter().cloned())
             .process_group(0)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())

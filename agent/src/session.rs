@@ -1,20 +1,37 @@
 //! One node's part of a sweep: pull a trial, run it, report.
 
+use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
+use ringtune_client::Client;
 use ringtune_engine::UniqueId;
 use ringtune_model::{Assignment, Invalid, Join, Outcome, Report, SweepSpec, SweepStatus, Trial};
 
-use crate::{Error, Meeting, RankCommand, RankPool, Setup, TunerClient, check_memory, fingerprint};
+use crate::{Error, Meeting, RankCommand, RankPool, Setup, check_memory, fingerprint};
 
 /// How long one node's ranks wait for another's, whose agent may be waiting out a tuner restart.
 const OTHER_NODES_TIME: Duration = Duration::from_secs(150);
 /// How long an agent waits for the other agents to join or report.
 const OTHER_AGENTS_TIME: Duration = Duration::from_secs(600);
+/// Long enough for the tuner or its database to restart.
+const RETRY_TIME: Duration = Duration::from_secs(120);
+
+/// A client for an agent, which waits out a restart of the tuner unless `stop` is set.
+pub fn agent_client(url: &str, token: &str, stop: &'static AtomicBool) -> Result<Client, Invalid> {
+    Ok(Client::new(url)?.with_token(token)?.retrying(RETRY_TIME, stop))
+}
 
 /// What an agent needs besides its tuner.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct AgentSettings {
+    /// The sweep's id.
+    pub sweep: String,
+    /// The attempt that the agent was started for. Without it, the current one.
+    pub attempt: Option<u32>,
+    /// What all of the sweep's agents know, and strangers do not.
+    pub secret: String,
+    /// Set to stop the agent.
+    pub stop: &'static AtomicBool,
     /// This node, from 0.
     pub node: u32,
     /// The host and port of node 0's rendezvous. A sweep of one node needs none.
@@ -36,21 +53,23 @@ pub enum Event<'a> {
 
 /// Runs trials until the sweep ends or is suspended, and returns how it then stands.
 pub fn run_agent(
-    tuner: &TunerClient<'_>,
+    tuner: &Client,
     settings: &AgentSettings,
     mut observe: impl FnMut(Event<'_>),
 ) -> Result<SweepStatus, Error> {
-    let (spec, node) = (tuner.status()?.spec, settings.node);
+    let (id, node) = (&settings.sweep, settings.node);
+    let spec = tuner.sweep(id)?.spec;
     check_memory("spec.sizes.max", spec.sizes.max, spec.ranks_per_node)?;
     if spec.nodes > 1 && settings.master.is_none() {
         let problem = format!("a sweep of {} nodes needs node 0's address, and MASTER_PORT", spec.nodes);
         return Err(Invalid::new("MASTER_ADDR", problem).into());
     }
     let fingerprint = fingerprint(spec.transport.in_use(spec.nodes, spec.shape().ranks));
-    let attempt = tuner.join(&Join { node, fingerprint: fingerprint.clone() })?.attempt;
-    let mut ranks = Ranks { tuner, settings, spec: &spec, running: None };
+    let attempt =
+        tuner.join(id, &Join { node, fingerprint: fingerprint.clone(), attempt: settings.attempt })?.attempt;
+    let mut ranks = Ranks { settings, spec: &spec, running: None };
     let mut last_report = None;
-    while let Some((trial, progress)) = next_trial(tuner, attempt, node)? {
+    while let Some((trial, progress)) = next_trial(tuner, id, attempt, node)? {
         observe(Event::Started(&trial, progress));
         // The wait for the other nodes to join is not charged to the budget.
         let since = *last_report.get_or_insert_with(Instant::now);
@@ -58,18 +77,18 @@ pub fn run_agent(
         let elapsed_seconds = last_report.insert(Instant::now()).duration_since(since).as_secs_f64();
         let fingerprint = fingerprint.clone();
         let report = Report { attempt, node, trial: trial.number, fingerprint, elapsed_seconds, outcome };
-        tuner.report(&report)?;
+        tuner.report(id, &report)?;
         observe(Event::Reported(&trial, &report.outcome));
     }
     drop(ranks);
-    tuner.status()
+    Ok(tuner.sweep(id)?)
 }
 
-fn next_trial(tuner: &TunerClient<'_>, attempt: u32, node: u32) -> Result<Option<(Trial, f64)>, Error> {
+fn next_trial(tuner: &Client, id: &str, attempt: u32, node: u32) -> Result<Option<(Trial, f64)>, Error> {
     let start = Instant::now();
     loop {
         tuner.pause(Duration::ZERO)?;
-        match tuner.next(attempt, node)? {
+        match tuner.next(id, attempt, node)? {
             Assignment::Run { trial, progress } => return Ok(Some((trial, progress))),
             Assignment::Stop => return Ok(None),
             Assignment::Wait { nodes } if start.elapsed() > OTHER_AGENTS_TIME => {
@@ -88,7 +107,6 @@ fn next_trial(tuner: &TunerClient<'_>, attempt: u32, node: u32) -> Result<Option
 
 /// The node's rank processes, replaced whenever a trial asks for a new launch.
 struct Ranks<'a> {
-    tuner: &'a TunerClient<'a>,
     settings: &'a AgentSettings,
     spec: &'a SweepSpec,
     running: Option<(u32, RankPool<'a>)>,
@@ -110,11 +128,11 @@ impl<'a> Ranks<'a> {
     }
 
     fn launch(&self) -> Result<RankPool<'a>, Error> {
-        let Self { tuner, settings, spec, .. } = self;
+        let Self { settings, spec, .. } = self;
         let (meeting, patience) = match settings.master.clone().filter(|_| spec.nodes > 1) {
             None => (Meeting::Local(UniqueId::local()?), settings.stall),
             Some((host, port)) => {
-                let secret = format!("{} {}", tuner.sweep, tuner.token);
+                let secret = format!("{} {:?} {}", settings.sweep, settings.attempt, settings.secret);
                 (Meeting::At { host, port, secret }, OTHER_NODES_TIME.max(settings.stall))
             }
         };
@@ -128,7 +146,7 @@ impl<'a> Ranks<'a> {
             patience,
             stall: settings.stall,
         };
-        let (pool, facts) = RankPool::start(&settings.rank_command, setup, tuner.stop)?;
+        let (pool, facts) = RankPool::start(&settings.rank_command, setup, settings.stop)?;
         if facts.shape != spec.shape() {
             // Its times would be published for a network that they never crossed.
             let (found, nodes) = (facts.shape.nodes, spec.nodes);

@@ -3,14 +3,16 @@
 use std::num::NonZeroU16;
 
 use anyhow::bail;
-use ringtune_agent::{AgentSettings, Event, TunerClient, run_agent};
+use ringtune_agent::{AgentSettings, Event, agent_client, run_agent};
 use ringtune_model::{Invalid, Phase};
 
 use crate::process::{self, STOP};
 use crate::tune::describe_trouble;
 
 #[derive(clap::Args)]
-#[command(after_help = "The tuner's token must be in RINGTUNE_TOKEN.")]
+#[command(
+    after_help = "The sweep's token, or the tuner's, must be in RINGTUNE_TOKEN. All agents of a sweep need the same one."
+)]
 pub struct Arguments {
     /// The tuner, as in http://tuner:8080
     #[arg(long, env = "RINGTUNE_URL")]
@@ -18,6 +20,9 @@ pub struct Arguments {
     /// The id that the tuner gave the sweep
     #[arg(long, env = "RINGTUNE_SWEEP", value_name = "ID")]
     sweep: String,
+    /// Join only this attempt of the sweep [default: the current one]
+    #[arg(long, value_name = "N")]
+    attempt: Option<u32>,
     /// This node, from 0
     #[arg(long, env = "NODE_RANK", default_value_t = 0)]
     node: u32,
@@ -32,13 +37,21 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     let token = process::token()?
         .ok_or_else(|| Invalid::new("RINGTUNE_TOKEN", "is not set; expected the tuner's token"))?;
-    let tuner = TunerClient::new(&arguments.url, &arguments.sweep, token.as_str(), &STOP)?;
+    let tuner = agent_client(&arguments.url, token.as_str(), &STOP)?;
     let _signals = process::start_runtime()?;
+    let spec = tuner.sweep(&arguments.sweep)?.spec;
+    // In a pod these are set already, with any references in them expanded.
+    let unset = spec.literal_env().filter(|(name, _)| std::env::var_os(name).is_none());
+    let rank_command = process::rank_command(unset)?;
     let settings = AgentSettings {
+        sweep: arguments.sweep,
+        attempt: arguments.attempt,
+        secret: token.as_str().into(),
+        stop: &STOP,
         node: arguments.node,
         master: arguments.master_addr.map(|host| (host, arguments.master_port.get())),
-        rank_command: process::rank_command()?,
-        stall: process::trial_stall(tuner.status()?.spec.sizes.max)?,
+        stall: process::trial_stall(spec.sizes.max, &rank_command)?,
+        rank_command,
     };
     let sweep = run_agent(&tuner, &settings, |event| {
         if let Event::Reported(trial, outcome) = event {

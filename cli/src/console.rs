@@ -44,10 +44,5 @@ pub fn note(line: impl Display) {
 
 /// `text` as one word for a shell, for commands that are printed to be copied.
 pub fn shell_word(text: &str) -> String {
-    if !text.is_empty()
-        && text.chars().all(|letter| letter.is_ascii_alphanumeric() || "/._-".contains(letter))
-    {
-        return text.to_owned();
-    }
-    format!("'{}'", text.replace('\'', r"'\''"))
+    shlex::try_quote(text).map_or_else(|_| format!("{text:?}"), String::from)
 }

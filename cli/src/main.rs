@@ -3,11 +3,16 @@
 mod agent;
 mod bench;
 mod console;
+mod exec;
+mod fetch;
+mod files;
+mod operator;
 mod process;
 mod serve;
 mod storage;
 mod tune;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -35,6 +40,18 @@ enum Command {
     Serve(serve::Arguments),
     /// Run one node's part of a sweep that a tuner holds
     Agent(agent::Arguments),
+    /// Write a job's pinned profiles and environment into a directory
+    Fetch(fetch::Arguments),
+    /// Become a job's command, with the environment that `fetch` wrote
+    Exec(exec::Arguments),
+    /// Run the Kubernetes operator
+    Operator(operator::Arguments),
+    /// Create the chart's Secret, unless it exists
+    #[command(hide = true)]
+    CreateSecret { name: String, keys: Vec<String> },
+    /// Copy this program into a directory, for a container of another image
+    #[command(hide = true)]
+    Install { directory: PathBuf },
     /// One rank process, started by the commands above
     #[command(hide = true)]
     Rank,
@@ -49,6 +66,11 @@ fn main() -> ExitCode {
         Command::Bench(arguments) => bench::run(arguments),
         Command::Serve(arguments) => serve::run(arguments),
         Command::Agent(arguments) => agent::run(arguments),
+        Command::Fetch(arguments) => fetch::run(arguments),
+        Command::Exec(arguments) => exec::run(arguments),
+        Command::Operator(arguments) => operator::run(arguments),
+        Command::CreateSecret { name, keys } => operator::create_secret(&name, &keys),
+        Command::Install { directory } => files::install_self(&directory),
         Command::Rank => return ExitCode::from(u8::from(!ringtune_agent::serve_rank())),
     };
     let Err(error) = result else {
@@ -65,5 +87,6 @@ fn is_wrong_usage(error: &anyhow::Error) -> bool {
     error.is::<Invalid>()
         || error.downcast_ref().is_some_and(by_engine)
         || matches!(error.downcast_ref(), Some(ringtune_agent::Error::Invalid(_)))
+        || matches!(error.downcast_ref(), Some(ringtune_client::Error::Invalid(_)))
         || matches!(error.downcast_ref(), Some(ringtune_tuner::Error::Invalid(_)))
 }

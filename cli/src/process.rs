@@ -1,5 +1,6 @@
 //! This process: its signals, its environment, and how it starts ranks.
 
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
@@ -42,10 +43,16 @@ pub fn start_runtime() -> anyhow::Result<(Runtime, JoinHandle<()>)> {
     Ok((runtime, stopped))
 }
 
-pub fn rank_command() -> anyhow::Result<RankCommand> {
-    let program = std::env::current_exe().context("cannot find this program's file")?;
+pub fn own_file() -> anyhow::Result<PathBuf> {
+    std::env::current_exe().context("cannot find this program's file")
+}
+
+pub fn rank_command<'a>(
+    environment: impl IntoIterator<Item = (&'a str, &'a str)>,
+) -> anyhow::Result<RankCommand> {
     Ok(RankCommand {
-        program,
+        program: own_file()?,
+        environment: environment.into_iter().map(|(name, value)| (name.into(), value.into())).collect(),
         arguments: vec!["rank".into(), format!("--log={}", LevelFilter::current()).into()],
     })
 }
@@ -62,8 +69,13 @@ pub fn token() -> Result<Option<Token>, Invalid> {
 
 /// How long a trial's call may stall. A sweep cannot afford a job's ten minutes, but a rank needs
 /// time to fill and check its `largest` buffer.
-pub fn trial_stall(largest: Size) -> anyhow::Result<Duration> {
+pub fn trial_stall(largest: Size, ranks: &RankCommand) -> anyhow::Result<Duration> {
+    const NAME: &str = "RINGTUNE_TIMEOUT_SECONDS";
     let options = Options::from_env_without_profile()?;
-    let is_set = variable("RINGTUNE_TIMEOUT_SECONDS")?.is_some();
-    Ok(if is_set { options.timeout } else { Duration::from_secs(10 + (largest.0 >> 26)) })
+    if let Some((_, text)) = ranks.environment.iter().find(|(name, _)| name == NAME) {
+        let seconds = text.trim().parse().ok().filter(|seconds| (0.001..=31_536_000.0).contains(seconds));
+        let problem = format!("{NAME} is {text:?}; expected a number of seconds, up to a year");
+        return Ok(seconds.map(Duration::from_secs_f64).ok_or_else(|| Invalid::new("spec.env", problem))?);
+    }
+    Ok(if variable(NAME)?.is_some() { options.timeout } else { Duration::from_secs(10 + (largest.0 >> 26)) })
 }

@@ -64,7 +64,7 @@ impl Document {
 }
 
 /// Accepts what editors and PowerShell save: UTF-8 or UTF-16, with or without a byte-order mark.
-fn decode(bytes: &[u8]) -> Result<String, String> {
+pub(crate) fn decode(bytes: &[u8]) -> Result<String, String> {
     if bytes.len() > MAX_DOCUMENT_BYTES {
         return Err(format!("is larger than the limit of {} MiB", MAX_DOCUMENT_BYTES >> 20));
     }

@@ -19,7 +19,8 @@ impl Invalid {
     }
 
     /// Places the field inside `parent`.
-    pub(crate) fn within(mut self, parent: &str) -> Self {
+    #[must_use]
+    pub fn within(mut self, parent: &str) -> Self {
         if !parent.is_empty() {
             let dot = if self.field.is_empty() { "" } else { "." };
             self.field = format!("{parent}{dot}{}", self.field);

@@ -11,7 +11,9 @@ mod collective;
 mod document;
 mod fingerprint;
 mod invalid;
+mod pods;
 mod profile;
+mod revision;
 mod size;
 mod sweep;
 mod trial;
@@ -21,11 +23,16 @@ pub use collective::{Collective, DataType, ReduceOp};
 pub use document::{MAX_DOCUMENT_BYTES, read_document, to_yaml};
 pub use fingerprint::Fingerprint;
 pub use invalid::{Invalid, check_name};
+pub use pods::{
+    Amount, EnvSource, EnvVar, FieldPath, KeyIn, PullPolicy, RESERVED_VARIABLES, Resources, SecretName,
+    TaintEffect, Toleration, TolerationOperator,
+};
 pub use profile::{Profile, Rule, Shape};
+pub use revision::{Cluster, ENV_FILE, PROFILE_FILE, Revision, USUAL_DIRECTORY, read_env_file};
 pub use size::Size;
 pub use sweep::{MAX_RANKS, Metadata, Search, Sizes, Sweep, SweepSpec};
 pub use trial::{
     Assignment, Join, Joined, Outcome, Phase, Purpose, Rejection, Report, SizeResult, Stage, SweepStatus,
-    Timing, Trial, Verdict,
+    SweepToken, Timing, Trial, Verdict,
 };
 pub use words::UnknownWord;

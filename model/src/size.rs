@@ -43,6 +43,18 @@ fn parse(text: &str) -> Option<u64> {
     scaled.is_multiple_of(scale).then(|| (scaled / scale).try_into().ok())?
 }
 
+#[cfg(feature = "crd")]
+impl schemars::JsonSchema for Size {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "Size".into()
+    }
+
+    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        let pattern = r"^[0-9]+((\.[0-9]+)? ?[KMGTkmgt]i?)?[Bb]?$";
+        schemars::json_schema!({"x-kubernetes-int-or-string": true, "pattern": pattern, "maxLength": 24})
+    }
+}
+
 impl fmt::Display for Size {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let unit = UNITS.iter().find(|(_, shift)| self.0 != 0 && self.0.trailing_zeros() >= *shift);

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::candidate::{check_channels, check_chunk};
 use crate::invalid::check_range;
+use crate::pods::{EnvVar, PullPolicy, Resources, SecretName, Toleration};
 use crate::words::list;
 use crate::{
     Algorithm, Backend, Collective, DataType, Invalid, Protocol, Shape, Size, Transport, check_name,
@@ -52,6 +53,7 @@ pub struct Metadata {
 /// What to tune.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[cfg_attr(feature = "crd", derive(schemars::JsonSchema))]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct SweepSpec {
     /// The name that profiles are published under.
@@ -74,6 +76,34 @@ pub struct SweepSpec {
     pub transport: Transport,
     /// The settings to try.
     pub search: Search,
+    /// Environment variables for the ranks.
+    pub env: Vec<EnvVar>,
+
+    // The rest is for Kubernetes only.
+    /// Frees the sweep's pods and keeps its trials. The only field that can be changed.
+    pub suspend: bool,
+    /// The image to measure in, such as the one that jobs run. Without it, ringtune's own.
+    pub image: Option<String>,
+    /// When nodes pull that image.
+    pub image_pull_policy: Option<PullPolicy>,
+    /// The Secrets to pull it with.
+    pub image_pull_secrets: Vec<SecretName>,
+    /// The labels that a node must have.
+    pub node_selector: BTreeMap<String, String>,
+    /// The taints that a node may have.
+    pub tolerations: Vec<Toleration>,
+    /// What each pod asks for, such as RDMA devices. A GPU backend adds a GPU for each rank.
+    pub resources: Resources,
+    /// Annotations for the pods.
+    pub annotations: BTreeMap<String, String>,
+    /// A Kueue LocalQueue that admits the pods.
+    pub queue_name: Option<String>,
+    /// The size of each pod's /dev/shm. Without it, 1Gi for each rank.
+    pub shm_size: Option<Size>,
+    /// How long the pods may take to start together, before they are freed.
+    pub start_timeout_seconds: u32,
+    /// How many times to try again, without a trial finishing in between, before the sweep fails.
+    pub backoff_limit: u32,
 }
 
 impl Default for SweepSpec {
@@ -89,6 +119,19 @@ impl Default for SweepSpec {
             datatype: None,
             transport: Transport::Auto,
             search: Search::default(),
+            env: Vec::new(),
+            suspend: false,
+            image: None,
+            image_pull_policy: None,
+            image_pull_secrets: Vec::new(),
+            node_selector: BTreeMap::new(),
+            tolerations: Vec::new(),
+            resources: Resources::default(),
+            annotations: BTreeMap::new(),
+            queue_name: None,
+            shm_size: None,
+            start_timeout_seconds: 600,
+            backoff_limit: 20,
         }
     }
 }
@@ -96,6 +139,7 @@ impl Default for SweepSpec {
 /// A geometric series of whole-buffer sizes.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[cfg_attr(feature = "crd", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Sizes {
     /// The first size.
@@ -115,6 +159,7 @@ impl Default for Sizes {
 /// The settings to try. A list that is left out means the backend's usual choices.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[cfg_attr(feature = "crd", derive(schemars::JsonSchema))]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Search {
     /// Algorithms. Each is tried on the collectives that have it.
@@ -199,7 +244,8 @@ impl SweepSpec {
         offered.copied().filter(|algorithm| wanted.contains(algorithm)).collect()
     }
 
-    fn check(&self) -> Result<(), Invalid> {
+    /// Checks that the sweep can run. Fields are named without `spec.`.
+    pub fn check(&self) -> Result<(), Invalid> {
         check_name("cluster", &self.cluster)?;
         self.backend.check_runnable("backend")?;
         check_range("nodes", self.nodes, 1..=MAX_RANKS)?;
@@ -213,7 +259,8 @@ impl SweepSpec {
         self.search.check().map_err(|invalid| invalid.within("search"))?;
         check_list("collectives", &self.collectives, |_, _| Ok(()))?;
         self.collectives.iter().try_for_each(|collective| self.check_has_work(*collective))?;
-        self.check_algorithms_are_used()
+        self.check_algorithms_are_used()?;
+        self.check_pods()
     }
 
     fn check_has_work(&self, collective: Collective) -> Result<(), Invalid> {

@@ -139,6 +139,16 @@ pub struct Join {
     pub node: u32,
     /// What the node is.
     pub fingerprint: Fingerprint,
+    /// The attempt that the agent was started for. Without it, the current one.
+    pub attempt: Option<u32>,
+}
+
+/// A token that is good only for one sweep's agents.
+#[derive(Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct SweepToken {
+    /// The secret.
+    pub token: String,
 }
 
 /// The answer to [`Join`].

@@ -13,4 +13,4 @@ mod store;
 pub use error::Error;
 pub use http::{Token, serve};
 pub use search::Finished;
-pub use store::{Cluster, Database, PIN_IDLE_TIME, Revision, RevisionSummary, Store};
+pub use store::{Database, PIN_IDLE_TIME, RevisionSummary, Store};

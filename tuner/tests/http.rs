@@ -117,14 +117,35 @@ fn an_etag_holds_until_the_answer_changes() {
 fn every_write_needs_the_token() {
     let (tuner, read_only) = (Tuner::start(Some(TOKEN)), Tuner::start(None));
     let paths = tuner.api.get("/openapi.json").json()["paths"].as_object().unwrap().clone();
-    let writes: Vec<_> = paths.iter().filter(|(_, methods)| methods.get("post").is_some()).collect();
-    assert_eq!(writes.len(), 6);
-    for (path, _) in writes {
-        let path = path.replace(['{', '}'], "");
-        tuner.api.post(&path, "{}").problem(401);
-        tuner.api.with_token("test-toke").post(&path, "{}").problem(401);
-        assert_says(&read_only.api.with_token(TOKEN).post(&path, "{}").problem(403), &["RINGTUNE_TOKEN"]);
+    let [own, other] = ["id", "other"].map(|id| {
+        let api = tuner.api.with_token(TOKEN);
+        api.send("PUT", &format!("/v1/sweeps/{id}"), &json!(small_sweep(1)).to_string()).json();
+        api.post(&format!("/v1/sweeps/{id}/token"), "").json()["token"].as_str().unwrap().to_owned()
+    });
+    let mut open_to_agents = Vec::new();
+    for (path, methods) in paths {
+        for method in methods.as_object().unwrap().keys().filter(|method| *method != "get") {
+            let send = |api: &Api| api.send(&method.to_uppercase(), &path.replace(['{', '}'], ""), "{}");
+            send(&tuner.api).problem(401);
+            send(&tuner.api.with_token("test-toke")).problem(401);
+            send(&tuner.api.with_token(&other)).problem(401);
+            assert_says(send(&read_only.api.with_token(TOKEN)).problem(403), &["RINGTUNE_TOKEN"]);
+            open_to_agents.extend((send(&tuner.api.with_token(&own)).status != 401).then(|| path.clone()));
+        }
     }
+    assert_eq!(open_to_agents, ["/v1/sweeps/{id}/agents", "/v1/sweeps/{id}/reports"]);
+}
+
+#[test]
+fn a_sweep_put_twice_is_stored_once() {
+    let tuner = Tuner::start(Some(TOKEN));
+    let put = |nodes| {
+        tuner.api.with_token(TOKEN).send("PUT", "/v1/sweeps/mine", &json!(small_sweep(nodes)).to_string())
+    };
+    let first = put(1).json();
+    assert_eq!(put(1).json(), first);
+    assert_says(put(2).problem(409), &["another spec"]);
+    assert_eq!(tuner.api.get("/v1/sweeps").json(), json!([first]));
 }
 
 #[test]

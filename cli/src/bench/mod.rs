@@ -45,7 +45,7 @@ fn run_here(arguments: &Arguments, options: Options, ranks: u32) -> anyhow::Resu
         patience: options.timeout,
         stall: options.timeout,
     };
-    let (mut pool, facts) = RankPool::start(&process::rank_command()?, setup, &STOP)?;
+    let (mut pool, facts) = RankPool::start(&process::rank_command([])?, setup, &STOP)?;
     measure(arguments, facts, true, &requests, |request| pool.run_row(request))
 }
 

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, bail};
 pub use progress::describe_trouble;
-use ringtune_agent::{AgentSettings, TunerClient, run_agent};
+use ringtune_agent::{AgentSettings, agent_client, run_agent};
 use ringtune_model::{Phase, SweepStatus, Transport};
 use ringtune_tuner::{Store, Token};
 use tokio::net::TcpListener;
@@ -47,7 +47,7 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     let (wanted, database) = (request::sweep(&arguments)?, arguments.storage.database()?);
     // A wrong variable is reported before anything is stored.
-    process::trial_stall(wanted.spec.sizes.max)?;
+    process::trial_stall(wanted.spec.sizes.max, &process::rank_command(wanted.spec.literal_env())?)?;
     if arguments.resume && database.is_unused() {
         return Err(request::nothing_to_resume(&wanted.spec.cluster).into());
     }
@@ -70,15 +70,19 @@ fn measure(
 ) -> anyhow::Result<SweepStatus> {
     let token = Token::random();
     let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0")).context("cannot listen on loopback")?;
-    let tuner =
-        TunerClient::new(&format!("http://{}", listener.local_addr()?), &sweep.id, token.as_str(), &STOP)?;
-    runtime.spawn(ringtune_tuner::serve(listener, store.clone(), Some(token), std::future::pending()));
+    let tuner = agent_client(&format!("http://{}", listener.local_addr()?), token.as_str(), &STOP)?;
+    let rank_command = process::rank_command(sweep.spec.literal_env())?;
     let settings = AgentSettings {
+        sweep: sweep.id.clone(),
+        attempt: Some(sweep.attempt),
+        secret: token.as_str().into(),
+        stop: &STOP,
         node: 0,
         master: None,
-        rank_command: process::rank_command()?,
-        stall: process::trial_stall(sweep.spec.sizes.max)?,
+        stall: process::trial_stall(sweep.spec.sizes.max, &rank_command)?,
+        rank_command,
     };
+    runtime.spawn(ringtune_tuner::serve(listener, store.clone(), Some(token), std::future::pending()));
     let mut progress = progress::Progress::start(sweep);
     let ended = run_agent(&tuner, &settings, |event| progress.show(event));
     drop(progress);

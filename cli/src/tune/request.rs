@@ -1,24 +1,34 @@
 //! From a file and flags to the sweep that `tune` runs.
 
-use std::io::Read;
-use std::path::Path;
-
 use ringtune_agent::check_memory;
-use ringtune_model::{Invalid, MAX_DOCUMENT_BYTES, Sweep, SweepSpec, SweepStatus};
+use ringtune_model::{Invalid, Sweep, SweepSpec, SweepStatus};
 use ringtune_tuner::Store;
 
 use super::Arguments;
+use crate::files;
 
 /// How far back `--resume` looks.
 const SWEEPS_SEARCHED: u32 = 1000;
 
 /// The checked sweep. Flags override the file.
 pub(super) fn sweep(arguments: &Arguments) -> Result<Sweep, Invalid> {
-    let mut sweep = arguments.file.as_deref().map_or(Ok(Sweep::new(SweepSpec::default())), read)?;
+    let mut sweep = arguments
+        .file
+        .as_deref()
+        .map_or(Ok(Sweep::new(SweepSpec::default())), |path| files::read(path, Sweep::read))?;
     let spec = &mut sweep.spec;
     if spec.nodes > 1 {
-        let problem = "`tune` runs on one node; choose 1, or run `ringtune agent` on each node";
+        let problem = "`tune` runs on one node; choose 1, or apply the Sweep on Kubernetes";
         return Err(Invalid::new("spec.nodes", problem));
+    }
+    if spec.suspend {
+        return Err(Invalid::new("spec.suspend", "is true, so there is nothing to run; choose false"));
+    }
+    if let Some(image) = &spec.image {
+        tracing::warn!("spec.image is for Kubernetes: this measures the machine as it is, not {image:?}");
+    }
+    for variable in spec.env.iter().filter(|variable| variable.value_from.is_some()) {
+        tracing::warn!("spec.env: valueFrom is for Kubernetes, so {} stays as it is here", variable.name);
     }
     spec.ranks_per_node = arguments.ranks.unwrap_or(spec.ranks_per_node);
     spec.budget_seconds = arguments.budget.unwrap_or(spec.budget_seconds);
@@ -35,15 +45,6 @@ pub(super) fn sweep(arguments: &Arguments) -> Result<Sweep, Invalid> {
     Ok(sweep)
 }
 
-fn read(path: &Path) -> Result<Sweep, Invalid> {
-    let mut bytes = Vec::new();
-    let file = std::fs::File::open(path);
-    let read = file.and_then(|file| file.take(MAX_DOCUMENT_BYTES as u64 + 1).read_to_end(&mut bytes));
-    let name = path.display().to_string();
-    read.map_err(|error| Invalid::new(&name, error))?;
-    Sweep::read(&bytes).map_err(|invalid| Invalid::new(name, invalid))
-}
-
 pub(super) fn nothing_to_resume(cluster: &str) -> Invalid {
     Invalid::new("--resume", format!("cluster {cluster} has no unfinished sweep of one node"))
 }
@@ -56,5 +57,5 @@ pub(super) async fn start(store: &Store, wanted: &Sweep, resume: bool) -> anyhow
     let cluster = &wanted.spec.cluster;
     let is_unfinished = |sweep: &SweepStatus| sweep.spec.nodes == 1 && !sweep.phase.has_ended();
     let latest = store.sweeps(Some(cluster), None, SWEEPS_SEARCHED).await?.into_iter().find(is_unfinished);
-    Ok(store.resume(&latest.ok_or_else(|| nothing_to_resume(cluster))?.id).await?)
+    Ok(store.resume(&latest.ok_or_else(|| nothing_to_resume(cluster))?.id, None).await?)
 }

@@ -16,18 +16,22 @@ fn busy_job(home: &Home, flags: &str) -> Vec<Process> {
     ranks
 }
 
+fn assert_all_blame(ranks: Vec<Process>, victim: usize) {
+    for rank in ranks {
+        let ended = rank.wait();
+        ended.assert_fails(1, &[]);
+        let error = ended.stderr.lines().last().unwrap();
+        assert!(error.contains(&format!("rank {victim} ")), "{error}");
+    }
+}
+
 #[test]
 fn a_killed_rank_is_named_by_all_others_without_waiting_for_the_timeout() {
     for (transport, victim) in [("shm", 2), ("tcp", 2), ("shm", 0), ("tcp", 0)] {
         let home = Home::new();
         let mut ranks = busy_job(&home, &format!("--transport {transport} -T 86400"));
         drop(ranks.remove(victim));
-        for rank in ranks {
-            let ended = rank.wait();
-            ended.assert_fails(1, &[]);
-            let error = ended.stderr.lines().last().unwrap();
-            assert!(error.contains(&format!("rank {victim} ")), "{transport}: {error}");
-        }
+        assert_all_blame(ranks, victim);
     }
 }
 
@@ -38,12 +42,7 @@ fn a_frozen_rank_is_named_by_all_others_at_the_timeout() {
         let mut ranks = busy_job(&home, &format!("--transport {transport} -T 4"));
         let frozen = ranks.remove(victim);
         assert!(send(frozen.id(), Signal::STOP));
-        for rank in ranks {
-            let ended = rank.wait();
-            ended.assert_fails(1, &[]);
-            let error = ended.stderr.lines().last().unwrap();
-            assert!(error.contains(&format!("rank {victim} ")), "{transport}: {error}");
-        }
+        assert_all_blame(ranks, victim);
     }
 }
 

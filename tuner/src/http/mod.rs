@@ -1,8 +1,10 @@
 //! The HTTP API. Reading is open to all; writing needs the token.
 
-mod extract;
+mod access;
+mod agents;
 mod metrics;
 mod pages;
+mod parameters;
 mod problem;
 mod profiles;
 mod sweeps;
@@ -11,6 +13,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+pub use access::Token;
 use axum::extract::{DefaultBodyLimit, MatchedPath, Request, State};
 use axum::http::{StatusCode, header};
 use axum::middleware::{self, Next};
@@ -18,7 +21,6 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::serve::ListenerExt;
 use axum::{Json, Router};
-pub use extract::Token;
 use metrics::Metrics;
 use problem::Problem;
 use ringtune_model::MAX_DOCUMENT_BYTES;
@@ -33,6 +35,8 @@ use crate::Store;
 const REQUEST_TIME: Duration = Duration::from_secs(30);
 /// How long requests in flight get to finish at shutdown.
 const DRAIN_TIME: Duration = Duration::from_secs(5);
+
+type Answer<T> = Result<Json<T>, Problem>;
 
 #[derive(Clone)]
 struct Tuner {
@@ -77,13 +81,14 @@ fn router(tuner: Tuner) -> Router {
         .routes(routes!(profiles::revisions))
         .routes(routes!(profiles::rollback))
         .routes(routes!(sweeps::create, sweeps::list))
-        .routes(routes!(sweeps::status))
+        .routes(routes!(sweeps::status, sweeps::create_as))
         .routes(routes!(sweeps::trials))
         .routes(routes!(sweeps::suspend))
         .routes(routes!(sweeps::resume))
-        .routes(routes!(sweeps::join))
-        .routes(routes!(sweeps::next))
-        .routes(routes!(sweeps::report))
+        .routes(routes!(agents::token))
+        .routes(routes!(agents::join))
+        .routes(routes!(agents::next))
+        .routes(routes!(agents::report))
         .routes(routes!(healthz))
         .routes(routes!(readyz))
         .split_for_parts();
@@ -106,7 +111,9 @@ fn describe_errors_and_token(api: &mut utoipa::openapi::OpenApi) {
     let content = Content::new(Some(Ref::from_schema_name("Problem")));
     let failure =
         ResponseBuilder::new().description("A failure").content(problem::MEDIA_TYPE, content).build();
-    for operation in api.paths.paths.values_mut().flat_map(|path| [&mut path.get, &mut path.post]).flatten() {
+    for operation in
+        api.paths.paths.values_mut().flat_map(|path| [&mut path.get, &mut path.post, &mut path.put]).flatten()
+    {
         operation.responses.responses.insert("default".into(), failure.clone().into());
     }
 }

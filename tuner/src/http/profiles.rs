@@ -8,14 +8,15 @@ use axum::body::Bytes;
 use axum::extract::{Path, RawQuery, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use ringtune_model::{Backend, Invalid, Profile, Shape, read_document, to_yaml};
+use ringtune_model::{Backend, Cluster, Invalid, Profile, Revision, Shape, read_document, to_yaml};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::Tuner;
-use super::extract::{Parameters, Writer};
+use super::access::Writer;
+use super::parameters::Parameters;
 use super::problem::Problem;
-use crate::{Cluster, Error, Revision, RevisionSummary};
+use crate::{Error, RevisionSummary};
 
 const REVISION_HEADER: &str = "ringtune-revision";
 

@@ -1,18 +1,17 @@
-//! The routes that start and follow sweeps, and those that agents use.
+//! The routes that start and follow sweeps.
 
 use axum::Json;
 use axum::body::Bytes;
 use axum::extract::{Path, RawQuery, State};
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
-use ringtune_model::{Assignment, Invalid, Join, Joined, Report, Sweep, SweepStatus, read_document};
+use ringtune_model::{Invalid, Sweep, SweepStatus};
 
-use super::Tuner;
-use super::extract::{Parameters, Writer};
+use super::access::Writer;
+use super::parameters::Parameters;
 use super::problem::Problem;
+use super::{Answer, Tuner};
 use crate::Finished;
-
-type Answer<T> = Result<Json<T>, Problem>;
 
 const MOST_LISTED: u32 = 1000;
 
@@ -31,6 +30,24 @@ pub(super) async fn create(
 ) -> Result<impl IntoResponse, Problem> {
     let sweep = tuner.store.create_sweep(&Sweep::read(&body)?).await?;
     Ok((StatusCode::CREATED, [(header::LOCATION, format!("/v1/sweeps/{}", sweep.id))], Json(sweep)))
+}
+
+/// Create a sweep under an id of the caller's. Sending it again changes nothing.
+#[utoipa::path(
+    put,
+    path = "/v1/sweeps/{id}",
+    params(("id" = String, Path)),
+    request_body = Sweep,
+    responses((status = OK, body = SweepStatus)),
+    security(("token" = [])),
+)]
+pub(super) async fn create_as(
+    _: Writer,
+    State(tuner): State<Tuner>,
+    Path(id): Path<String>,
+    body: Bytes,
+) -> Answer<SweepStatus> {
+    Ok(Json(tuner.store.create_sweep_as(&id, &Sweep::read(&body)?).await?))
 }
 
 /// List sweeps, newest first.
@@ -95,7 +112,10 @@ pub(super) async fn suspend(
 #[utoipa::path(
     post,
     path = "/v1/sweeps/{id}/resume",
-    params(("id" = String, Path)),
+    params(
+        ("id" = String, Path),
+        ("attempt" = Option<u32>, Query, description = "The new attempt's number. With it, sending this again changes nothing"),
+    ),
     responses((status = OK, body = SweepStatus)),
     security(("token" = [])),
 )]
@@ -103,63 +123,8 @@ pub(super) async fn resume(
     _: Writer,
     State(tuner): State<Tuner>,
     Path(id): Path<String>,
-) -> Answer<SweepStatus> {
-    Ok(Json(tuner.store.resume(&id).await?))
-}
-
-/// Join a sweep as one node's agent.
-#[utoipa::path(
-    post,
-    path = "/v1/sweeps/{id}/agents",
-    params(("id" = String, Path)),
-    request_body = Join,
-    responses((status = OK, body = Joined)),
-    security(("token" = [])),
-)]
-pub(super) async fn join(
-    _: Writer,
-    State(tuner): State<Tuner>,
-    Path(id): Path<String>,
-    body: Bytes,
-) -> Answer<Joined> {
-    Ok(Json(tuner.store.join(&id, &read_document(&body)?).await?))
-}
-
-/// Ask what a node's agent should do next.
-#[utoipa::path(
-    get,
-    path = "/v1/sweeps/{id}/next",
-    params(("id" = String, Path), ("attempt" = u32, Query), ("node" = u32, Query)),
-    responses((status = OK, body = Assignment)),
-)]
-pub(super) async fn next(
-    State(tuner): State<Tuner>,
-    Path(id): Path<String>,
     RawQuery(query): RawQuery,
-) -> Answer<Assignment> {
-    let parameters = Parameters::new(query, &["attempt", "node"])?;
-    let required = |name| parameters.number(name)?.ok_or_else(|| Invalid::new(name, "is needed"));
-    Ok(Json(tuner.store.assignment(&id, required("attempt")?, required("node")?).await?))
-}
-
-/// Report one node's result. The answer comes once it is stored, and sending it again is harmless.
-#[utoipa::path(
-    post,
-    path = "/v1/sweeps/{id}/reports",
-    params(("id" = String, Path)),
-    request_body = Report,
-    responses((status = NO_CONTENT, description = "Stored")),
-    security(("token" = [])),
-)]
-pub(super) async fn report(
-    _: Writer,
-    State(tuner): State<Tuner>,
-    Path(id): Path<String>,
-    body: Bytes,
-) -> Result<StatusCode, Problem> {
-    let report: Report = read_document(&body)?;
-    if tuner.store.report(&id, &report).await? {
-        tuner.metrics.count_report(&report.outcome);
-    }
-    Ok(StatusCode::NO_CONTENT)
+) -> Answer<SweepStatus> {
+    let attempt = Parameters::new(query, &["attempt"])?.number("attempt")?;
+    Ok(Json(tuner.store.resume(&id, attempt).await?))
 }

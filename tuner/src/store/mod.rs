@@ -16,7 +16,7 @@ use std::time::{Duration, SystemTime};
 
 pub use open::Database;
 pub use pins::PIN_IDLE_TIME;
-pub use revisions::{Cluster, Revision, RevisionSummary};
+pub use revisions::RevisionSummary;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sqlx::any::AnyRow;

@@ -2,10 +2,10 @@
 
 use std::time::{Duration, SystemTime};
 
-use ringtune_model::Invalid;
+use ringtune_model::{Invalid, Revision};
 use sqlx::AnyConnection;
 
-use super::{Revision, Store, now, unix_seconds};
+use super::{Store, now, unix_seconds};
 use crate::Error;
 
 /// A pin lasts this long after its job's latest fetch.

@@ -7,7 +7,7 @@ use ringtune_model::{
 };
 use sqlx::{AnyConnection, Row};
 
-use super::{Columns, Store, revisions, to_json, trials};
+use super::{Columns, Store, revisions, sweeps, to_json, trials};
 use crate::Error;
 use crate::search::{Decision, decide};
 
@@ -16,6 +16,7 @@ impl Store {
     pub async fn join(&self, id: &str, join: &Join) -> Result<Joined, Error> {
         let (mut transaction, mut sweep) = self.lock(id).await?;
         check_node(&sweep, join.node)?;
+        check_attempt(&sweep, join.attempt.unwrap_or(sweep.attempt))?;
         let joined = Joined { attempt: sweep.attempt };
         if sweep.phase.has_ended() || sweep.phase == Phase::Suspended {
             return Ok(joined);
@@ -200,7 +201,7 @@ fn check_node(sweep: &SweepStatus, node: u32) -> Result<(), Invalid> {
 
 fn check_attempt(sweep: &SweepStatus, attempt: u32) -> Result<(), Error> {
     if attempt != sweep.attempt {
-        return Err(Error::Conflict(format!("the sweep is in attempt {}, not {attempt}", sweep.attempt)));
+        return Err(sweeps::other_attempt(sweep, attempt));
     }
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! Revisions, which never change, and each cluster's pointer to its current one.
 
-use ringtune_model::{Profile, SweepStatus, check_name};
+use ringtune_model::{Cluster, Revision, SweepStatus, check_name};
 use serde::{Deserialize, Serialize};
 use sqlx::{AnyConnection, Row};
 use utoipa::ToSchema;
@@ -9,27 +9,6 @@ use super::{Columns, Store, now, pins, to_json};
 use crate::Error;
 use crate::revision::revise;
 use crate::search::Conclusion;
-
-/// A name that profiles have been published under.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Cluster {
-    /// The name.
-    pub name: String,
-    /// The revision that new jobs get.
-    pub current_revision: u64,
-    /// The highest revision. It differs from the current one after a rollback.
-    pub latest_revision: u64,
-}
-
-/// All of a cluster's profiles at one time.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Revision {
-    /// Its number. Revision 0 is empty, and is what an untuned cluster has.
-    pub number: u64,
-    /// Its profiles, newest first.
-    pub profiles: Vec<Profile>,
-}
 
 /// Where a revision came from.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

@@ -10,15 +10,21 @@ use crate::Error;
 impl Store {
     /// Stores a new sweep, which then waits for its agents.
     pub async fn create_sweep(&self, sweep: &Sweep) -> Result<SweepStatus, Error> {
+        // These ids sort by time, which orders the sweeps of one second.
+        self.create_sweep_as(&uuid::Uuid::now_v7().to_string(), sweep).await
+    }
+
+    /// Stores a sweep under an id of the caller's. Doing so again changes nothing.
+    pub async fn create_sweep_as(&self, id: &str, sweep: &Sweep) -> Result<SweepStatus, Error> {
+        check_name("id", id)?;
         sweep.check()?;
-        // These ids sort by time, so they also order the list of sweeps.
-        let id = uuid::Uuid::now_v7().to_string();
         sqlx::query(
             "INSERT INTO sweeps (id, name, cluster, spec, phase, attempt, trials, spent_seconds, results, rejected,
                                  created_at, updated_at)
-             VALUES ($1, $2, $3, $4, $5, 1, 0, 0.0, '[]', '[]', $6, $6)",
+             VALUES ($1, $2, $3, $4, $5, 1, 0, 0.0, '[]', '[]', $6, $6)
+             ON CONFLICT DO NOTHING",
         )
-        .bind(&id)
+        .bind(id)
         .bind(sweep.metadata.name.clone())
         .bind(&sweep.spec.cluster)
         .bind(to_json(&sweep.spec)?)
@@ -26,7 +32,11 @@ impl Store {
         .bind(now())
         .execute(&self.pool)
         .await?;
-        self.sweep(&id).await
+        let stored = self.sweep(id).await?;
+        if stored.spec != sweep.spec {
+            return Err(Error::Conflict(format!("sweep {id} exists with another spec")));
+        }
+        Ok(stored)
     }
 
     /// How one sweep stands.
@@ -45,7 +55,10 @@ impl Store {
             name.map_or(Ok(()), |name| check_name(field, name))?;
         }
         let rows = sqlx::query(
-            "SELECT * FROM sweeps WHERE ($1 = '' OR cluster = $1) AND ($2 = '' OR id < $2) ORDER BY id DESC LIMIT $3",
+            "SELECT * FROM sweeps
+             WHERE ($1 = '' OR cluster = $1)
+               AND ($2 = '' OR (created_at, id) < (SELECT created_at, id FROM sweeps WHERE id = $2))
+             ORDER BY created_at DESC, id DESC LIMIT $3",
         )
         .bind(cluster.unwrap_or_default())
         .bind(before.unwrap_or_default())
@@ -66,13 +79,21 @@ impl Store {
     }
 
     /// Starts a new attempt, which goes on from the finished trials. Earlier agents are refused.
-    pub async fn resume(&self, id: &str) -> Result<SweepStatus, Error> {
+    /// With the `attempt`'s number given, asking twice starts it once.
+    pub async fn resume(&self, id: &str, attempt: Option<u32>) -> Result<SweepStatus, Error> {
         let (transaction, mut sweep) = self.lock(id).await?;
+        let attempt = attempt.unwrap_or(sweep.attempt.saturating_add(1));
+        if attempt == sweep.attempt {
+            return Ok(sweep);
+        }
+        if attempt < sweep.attempt {
+            return Err(other_attempt(&sweep, attempt));
+        }
         if sweep.phase.has_ended() {
             return Err(Error::Conflict(format!("sweep {id} has ended as {}; start a new one", sweep.phase)));
         }
         sweep.phase = Phase::Pending;
-        sweep.attempt += 1;
+        sweep.attempt = attempt;
         self.commit(transaction, &sweep).await.map(|()| sweep)
     }
 
@@ -120,6 +141,10 @@ impl Store {
         }
         Ok(())
     }
+}
+
+pub(super) fn other_attempt(sweep: &SweepStatus, attempt: u32) -> Error {
+    Error::Conflict(format!("the sweep is in attempt {}, not {attempt}", sweep.attempt))
 }
 
 fn not_found(id: &str) -> Error {

@@ -47,7 +47,7 @@ pub struct Agent<'a> {
 
 impl<'a> Agent<'a> {
     pub async fn join(store: &'a Store, id: &'a str, node: u32, processor: &str) -> Self {
-        let join = Join { node, fingerprint: fingerprint(processor) };
+        let join = Join { node, fingerprint: fingerprint(processor), attempt: None };
         Self { store, id, attempt: store.join(id, &join).await.unwrap().attempt, join }
     }
 
@@ -56,7 +56,7 @@ impl<'a> Agent<'a> {
     }
 
     pub fn report(&self, trial: &Trial, outcome: Outcome) -> Report {
-        let Join { node, fingerprint } = self.join.clone();
+        let Join { node, fingerprint, .. } = self.join.clone();
         Report {
             attempt: self.attempt,
             node,

@@ -1,7 +1,7 @@
 //! Sweeps as their agents see them.
 
 use ringtune_model::Algorithm::{Ring, Tree};
-use ringtune_model::{Assignment, Outcome, Phase, Purpose, Report, Size, Trial};
+use ringtune_model::{Assignment, Join, Outcome, Phase, Purpose, Report, Size, Trial};
 use ringtune_testkit::assert_says;
 use ringtune_tuner::{Database, Error, Store};
 use tokio::task::JoinSet;
@@ -107,7 +107,11 @@ async fn a_resumed_sweep_keeps_its_trials_and_refuses_old_agents(_: &Database, s
     store.suspend(&id, None).await.unwrap();
     assert_eq!(old.next().await, Assignment::Stop);
 
-    assert_eq!(store.resume(&id).await.unwrap().attempt, 2);
+    assert_eq!(store.resume(&id, None).await.unwrap().attempt, 2);
+    assert_eq!(store.resume(&id, Some(2)).await.unwrap().attempt, 2);
+    assert_says(store.resume(&id, Some(1)).await.unwrap_err(), &["in attempt 2, not 1"]);
+    let straggler = Join { attempt: Some(1), ..old.join.clone() };
+    assert_says(store.join(&id, &straggler).await.unwrap_err(), &["in attempt 2, not 1"]);
     assert_eq!(store.suspend(&id, Some(1)).await.unwrap().phase, Phase::Pending);
     let new = Agent::join(&store, &id, 0, "a").await;
     assert_eq!(open_trial(&new).await, unfinished);
@@ -116,7 +120,7 @@ async fn a_resumed_sweep_keeps_its_trials_and_refuses_old_agents(_: &Database, s
     assert!(!store.report(&id, &acknowledged).await.unwrap());
 
     assert_eq!(new.finish(|trial| favouring(Tree, trial)).await.trials, 12);
-    assert_says(store.resume(&id).await.unwrap_err(), &["has ended as Succeeded"]);
+    assert_says(store.resume(&id, None).await.unwrap_err(), &["has ended as Succeeded"]);
 }
 
 async fn impossible_reports_change_nothing(_: &Database, store: Store) {

@@ -107,7 +107,8 @@ async fn ranks_that_race_with_rollbacks_get_one_revision(database: &Database, st
     let tuners = [store.clone(), Store::open(database).await.unwrap()];
     for job in 0..20 {
         let mut ranks = JoinSet::new();
-        for tuner in tuners.iter().cycle().take(12).cloned() {
+        for rank in 0..12 {
+            let tuner = tuners[rank % 2].clone();
             ranks.spawn(async move { pin(&tuner, &job.to_string()).await });
         }
         store.roll_back("east", Some(1 + job % 2)).await.unwrap();

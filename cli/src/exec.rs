@@ -1,0 +1,59 @@
+//! `ringtune exec`. An init container cannot set another container's environment, so this does.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, bail, ensure};
+use ringtune_model::{ENV_FILE, PROFILE_FILE, Profile, USUAL_DIRECTORY, read_env_file};
+
+use crate::{files, process};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// What `fetch` wrote, or a mounted revision [default: this program's directory if it is such, or /ringtune]
+    #[arg(long, env = "RINGTUNE_DIR", value_name = "DIR")]
+    dir: Option<PathBuf>,
+    /// The job's command and its arguments
+    #[arg(required = true, trailing_var_arg = true)]
+    command: Vec<OsString>,
+}
+
+pub fn run(Arguments { dir, command }: Arguments) -> anyhow::Result<()> {
+    let beside_self =
+        || Some(process::own_file().ok()?.parent()?.to_owned()).filter(|own| own.join(ENV_FILE).exists());
+    let directory = std::path::absolute(dir.or_else(beside_self).unwrap_or(USUAL_DIRECTORY.into()))?;
+    // Running untuned is no way out: the job's other ranks may have their profile.
+    let environment = environment(&directory).map_err(|error| {
+        anyhow::anyhow!("{error:#}; the command was not started. `ringtune fetch` writes this directory")
+    })?;
+    let error = Command::new(&command[0]).args(&command[1..]).envs(environment).exec();
+    Err(error).with_context(|| format!("cannot start {:?}", command[0]))
+}
+
+fn environment(directory: &Path) -> anyhow::Result<BTreeMap<String, String>> {
+    let mut variables = BTreeMap::from_iter(files::read(&directory.join(ENV_FILE), read_env_file)?);
+    let path = directory.join(PROFILE_FILE);
+    let profiles = files::read(&path, Profile::read_all)?;
+    let Some(revision) = variables.get("RINGTUNE_REVISION") else {
+        bail!("{ENV_FILE} does not set RINGTUNE_REVISION");
+    };
+    for profile in &profiles {
+        let is_changed = profile.digest.as_ref().is_some_and(|digest| *digest != profile.content_digest());
+        ensure!(
+            !is_changed,
+            "{}: the profile for {} has changed since it was published",
+            path.display(),
+            profile.shape()
+        );
+        let is_other = profile.revision.is_some_and(|own| own.to_string() != *revision);
+        ensure!(!is_other, "{} is not of revision {revision}, which {ENV_FILE} names", path.display());
+    }
+    tracing::info!("starting with revision {revision}, which has {} profile(s)", profiles.len());
+    // The volume may be mounted at another path here than where it was written.
+    let path = path.to_str().context("the directory's path is not UTF-8 text")?;
+    variables.insert("RINGTUNE_PROFILE".into(), path.into());
+    Ok(variables)
+}

@@ -1,0 +1,92 @@
+//! The Kubernetes operator. It places, starts, watches, retries and ends sweeps; the tuner owns
+//! their results.
+//!
+//! Each controller observes, decides in a pure function, and applies. All that it must remember
+//! is in the status of its resources, so it can be killed at any moment.
+
+mod conditions;
+mod context;
+mod error;
+mod lease;
+mod mirror;
+mod names;
+mod resources;
+mod schedule;
+mod secret;
+mod settings;
+mod sweep;
+
+use std::sync::Arc;
+
+use context::Context;
+pub use error::Error;
+use futures::future::{join_all, ready};
+use futures::{StreamExt, TryStreamExt};
+use kube::runtime::{WatchStreamExt, reflector, watcher};
+use kube::{Api, ResourceExt};
+use lease::Candidate;
+pub use resources::definitions;
+pub use secret::create_secret;
+pub use settings::Settings;
+use tokio::net::TcpListener;
+
+/// Runs until `shutdown` completes, or fails when it loses the lease. `probes` answers `/healthz`.
+pub async fn run(
+    settings: Settings,
+    tuner: ringtune_client::Client,
+    probes: TcpListener,
+    shutdown: impl Future<Output = ()>,
+) -> Result<(), Error> {
+    let client = kube::Client::try_default().await?;
+    let health = axum::Router::new().route("/healthz", axum::routing::get("ok\n"));
+    tokio::spawn(axum::serve(probes, health).into_future());
+
+    let mut candidate = Candidate::new(&client, &settings.lease_name);
+    let lead = async {
+        candidate.acquire().await;
+        tokio::select! {
+            error = candidate.keep() => error,
+            () = control(client, tuner, settings) => Error::Stopped("the controllers have stopped".into()),
+        }
+    };
+    let result = tokio::select! {
+        error = lead => Err(error),
+        () = shutdown => Ok(()),
+    };
+    candidate.release().await;
+    result
+}
+
+async fn control(client: kube::Client, tuner: ringtune_client::Client, settings: Settings) {
+    let (nodes, node_writer) = reflector::store();
+    let (sweeps, sweep_writers): (Vec<_>, Vec<_>) =
+        settings.namespaces.iter().map(|_| reflector::store()).unzip();
+    let context = Arc::new(Context::new(client.clone(), tuner, settings, nodes, sweeps));
+
+    let watch_nodes = watcher(Api::all(client), watcher::Config::default())
+        .default_backoff()
+        .modify(|node: &mut context::NodeLabels| {
+            node.managed_fields_mut().clear();
+            node.annotations_mut().clear();
+        })
+        .reflect(node_writer)
+        .inspect_err(|error| tracing::warn!("cannot watch nodes: {error}"))
+        .for_each(|_| ready(()));
+    let in_namespace = |(namespace, writer): (&String, _)| {
+        futures::future::join(
+            sweep::control(context.clone(), namespace.clone(), writer),
+            schedule::control(context.clone(), namespace.clone()),
+        )
+    };
+    let controllers = async {
+        // Without the nodes, no sweeps would seem to overlap, and no hardware to exist.
+        let _ = context.nodes.wait_until_ready().await;
+        tracing::info!("running sweeps in {}", context.settings.namespaces.join(", "));
+        join_all(context.settings.namespaces.iter().zip(sweep_writers).map(in_namespace)).await
+    };
+    tokio::select! {
+        () = watch_nodes => {}
+        _ = controllers => {}
+        () = mirror::keep_current(&context) => {}
+    }
+}

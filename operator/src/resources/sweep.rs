@@ -1,0 +1,90 @@
+//! The Sweep resource. Its spec is the model's, so one file serves `kubectl` and `ringtune tune`.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use kube::CustomResource;
+use ringtune_model::{Invalid, SweepSpec};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Unread;
+
+#[derive(CustomResource, Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "ringtune.dev",
+    version = "v1alpha1",
+    kind = "Sweep",
+    namespaced,
+    shortname = "sw",
+    category = "ringtune",
+    status = "SweepState",
+    doc = "One run that tunes a shape of job within a time budget, and publishes a revision."
+)]
+pub struct StoredSweepSpec(Unread<SweepSpec>);
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Phase {
+    #[default]
+    Queued,
+    Starting,
+    Running,
+    BackingOff,
+    Suspended,
+    Succeeded,
+    Failed,
+}
+
+impl Phase {
+    pub(crate) fn has_ended(self) -> bool {
+        matches!(self, Self::Succeeded | Self::Failed)
+    }
+}
+
+/// How the sweep stands. Its samples are in the tuner, under the Sweep's UID.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct SweepState {
+    /// Where it is in its life. It ends in Succeeded or Failed.
+    pub phase: Phase,
+    /// Running, Complete and Failed.
+    pub conditions: Vec<Condition>,
+    /// An estimate of the share that is done, such as 40%.
+    pub progress: Option<String>,
+    /// The number of finished trials.
+    pub trials: u32,
+    /// How many times pods have been asked for.
+    pub attempt: u32,
+    /// The Job of the attempt under way.
+    pub job: Option<String>,
+    /// When that attempt began.
+    pub attempt_start_time: Option<Time>,
+    /// The attempts that have ended early since a trial last finished.
+    pub failed_attempts: u32,
+    /// When the next attempt may begin.
+    pub retry_time: Option<Time>,
+    /// When it ended.
+    pub completion_time: Option<Time>,
+    /// The revision that it published.
+    pub revision: Option<u64>,
+    /// The ConfigMap that holds that revision.
+    pub config_map: Option<String>,
+    /// The largest confirmed speedup over the default, such as 1.25x.
+    pub best_gain: Option<String>,
+}
+
+impl Sweep {
+    pub(crate) fn read_spec(&self) -> Result<SweepSpec, Invalid> {
+        let spec = self.spec.0.read()?;
+        spec.check().map_err(|invalid| invalid.within("spec"))?;
+        Ok(spec)
+    }
+
+    pub(crate) fn phase(&self) -> Phase {
+        self.status.as_ref().map_or(Phase::Queued, |state| state.phase)
+    }
+}
+
+impl From<&SweepSpec> for StoredSweepSpec {
+    fn from(spec: &SweepSpec) -> Self {
+        Self(Unread(serde_json::json!(spec), std::marker::PhantomData))
+    }
+}

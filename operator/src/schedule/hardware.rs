@@ -1,0 +1,55 @@
+//! Notices when the selected nodes' GPU model or driver has changed, and stopped changing.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::jiff::Timestamp;
+use kube::ResourceExt;
+
+use crate::context::{NodeLabels, is_selected};
+use crate::resources::{Hardware, ScheduleState};
+
+/// Counts the selected nodes by model and driver. One whose labels are yet to come does not count.
+pub(super) fn survey(
+    nodes: &[Arc<NodeLabels>],
+    selector: &BTreeMap<String, String>,
+) -> BTreeMap<String, u32> {
+    let mut counts = BTreeMap::new();
+    for node in nodes.iter().filter(|node| is_selected(node, selector)) {
+        let label = |name: &str| node.labels().get(&format!("nvidia.com/{name}")).cloned();
+        let older_form = || ["major", "minor", "rev"].map(|part| label(&format!("cuda.driver.{part}")));
+        let driver = label("cuda.driver-version.full")
+            .or_else(|| Some(older_form().into_iter().collect::<Option<Vec<_>>>()?.join(".")));
+        let parts: Vec<_> = label("gpu.product")
+            .into_iter()
+            .chain(driver.map(|version| format!("driver {version}")))
+            .collect();
+        if !parts.is_empty() {
+            *counts.entry(parts.join(", ")).or_default() += 1;
+        }
+    }
+    counts
+}
+
+/// Keeps `state`'s record of a change up to date, and returns when that change began to stand still.
+pub(super) fn track(
+    state: &mut ScheduleState,
+    nodes: BTreeMap<String, u32>,
+    now: Timestamp,
+) -> Option<Timestamp> {
+    if state.hardware.is_empty() {
+        state.hardware = nodes.keys().cloned().collect();
+    }
+    // A pool that is scaled to zero has not changed its hardware.
+    if nodes.is_empty() || nodes.keys().eq(&state.hardware) {
+        state.changed_hardware = None;
+        return None;
+    }
+    // While kinds are mixed, moving counts are an upgrade under way. With one kind they are autoscaling.
+    let stands_still = |earlier: &Hardware| {
+        earlier.nodes == nodes || (nodes.len() == 1 && earlier.nodes.keys().eq(nodes.keys()))
+    };
+    let earlier = state.changed_hardware.take().filter(stands_still);
+    Some(state.changed_hardware.insert(earlier.unwrap_or(Hardware { nodes, since: Time(now) })).since.0)
+}

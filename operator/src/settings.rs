@@ -1,0 +1,48 @@
+//! The operator's settings file, which the chart writes from its values.
+
+use k8s_openapi::api::core::v1::{PodSecurityContext, SecurityContext};
+use ringtune_model::{Invalid, PullPolicy, SecretName, check_name, read_document};
+use serde::Deserialize;
+
+/// What the operator is told at start.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Settings {
+    /// The only namespaces that it acts in.
+    pub(crate) namespaces: Vec<String>,
+    /// The Lease, in its own namespace, that its replicas compete for.
+    pub(crate) lease_name: String,
+    pub(crate) pods: PodSettings,
+}
+
+/// What all agents' pods have in common. A Sweep cannot change these, since they grant privileges.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct PodSettings {
+    /// ringtune's own image.
+    pub(crate) image: String,
+    pub(crate) image_pull_policy: Option<PullPolicy>,
+    #[serde(default)]
+    pub(crate) image_pull_secrets: Vec<SecretName>,
+    pub(crate) priority_class_name: String,
+    pub(crate) gpu_resource: String,
+    pub(crate) service_account_name: Option<String>,
+    #[serde(default)]
+    pub(crate) host_network: bool,
+    pub(crate) pod_security_context: Option<PodSecurityContext>,
+    pub(crate) security_context: Option<SecurityContext>,
+}
+
+impl Settings {
+    /// Reads and checks a YAML or JSON file.
+    pub fn read(bytes: &[u8]) -> Result<Self, Invalid> {
+        let mut settings: Self = read_document(bytes)?;
+        settings.namespaces.sort();
+        settings.namespaces.dedup();
+        if settings.namespaces.is_empty() {
+            return Err(Invalid::new("namespaces", "is empty; list those that Sweeps may run in"));
+        }
+        settings.namespaces.iter().try_for_each(|name| check_name("namespaces", name))?;
+        Ok(settings)
+    }
+}

@@ -1,0 +1,266 @@
+//! A sweep's life, as a pure function of what can be seen.
+//!
+//! ```text
+//! Queued -> Starting -> Running -> Succeeded or Failed
+//!   ^          |           |
+//!   +---- BackingOff <-----+      (and Suspended, from any of them)
+//! ```
+
+use std::time::Duration;
+
+use k8s_openapi::api::batch::v1::Job;
+use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use ringtune_model::{Phase as TunerPhase, SweepSpec, SweepStatus};
+
+use super::diagnosis::{self, Ending};
+use crate::conditions::{self, Moment, Notice};
+use crate::resources::{Phase, Sweep, SweepState};
+use crate::{Error, names};
+
+/// How often the tuner and the pods of an attempt are looked at.
+const WATCH_EVERY: Duration = Duration::from_secs(2);
+const WAIT_EVERY: Duration = Duration::from_secs(10);
+const FIRST_BACKOFF: Duration = Duration::from_secs(5);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(1800);
+
+pub(super) enum TunerView {
+    Known(Box<SweepStatus>),
+    Absent,
+    Unavailable(String),
+}
+
+pub(super) struct Seen {
+    pub(super) moment: Moment,
+    /// The sweep's Jobs, of any attempt.
+    pub(super) jobs: Vec<Job>,
+    /// The current Job's pods.
+    pub(super) pods: Vec<Pod>,
+    /// Why the current Job could not create a pod.
+    pub(super) refusal: Option<String>,
+    pub(super) tuner: TunerView,
+    /// The sweep that this one must wait for.
+    pub(super) ahead: Option<String>,
+}
+
+/// Any Job but the one that `state` names is to be deleted.
+pub(super) struct Decision {
+    pub(super) state: SweepState,
+    pub(super) events: Vec<Notice>,
+    /// The current attempt's Job is to be created, for this spec.
+    pub(super) launch: Option<SweepSpec>,
+    pub(super) revisit: Option<Duration>,
+    moment: Moment,
+}
+
+pub(super) fn decide(sweep: &Sweep, seen: &Seen) -> Decision {
+    let state = sweep.status.clone().unwrap_or_default();
+    let mut next =
+        Decision { state, events: Vec::new(), launch: None, revisit: Some(WAIT_EVERY), moment: seen.moment };
+    if let TunerView::Known(status) = &seen.tuner {
+        next.follow(status);
+    }
+    match sweep.read_spec() {
+        _ if next.state.phase.has_ended() => {}
+        Err(invalid) => next.enter(Phase::Failed, Notice::warning("InvalidSpec", invalid)),
+        Ok(spec) if spec.suspend => {
+            next.enter(Phase::Suspended, Notice::normal("Suspended", "spec.suspend is true"))
+        }
+        Ok(spec) if next.state.job.is_some() => next.watch(spec, seen),
+        Ok(spec) => next.admit(sweep, &spec, seen),
+    }
+    next
+}
+
+impl Decision {
+    pub(super) fn launch_failed(&mut self, error: &Error) {
+        let phase = if error.is_permanent() { Phase::Failed } else { self.state.phase };
+        self.enter(phase, Notice::warning("CannotLaunch", error));
+    }
+
+    fn enter(&mut self, phase: Phase, notice: Notice) {
+        let Self { state, moment, .. } = self;
+        let mut set = |kind, holds| conditions::set(&mut state.conditions, kind, holds, &notice, *moment);
+        let is_new = set("Running", phase == Phase::Running);
+        if phase.has_ended() {
+            set("Complete", phase == Phase::Succeeded);
+            set("Failed", phase == Phase::Failed);
+            (state.completion_time, self.revisit) = (Some(Time(moment.now)), None);
+        } else {
+            let unfinished = Notice::normal("InProgress", "the sweep has not ended");
+            conditions::set(&mut state.conditions, "Complete", false, &unfinished, *moment);
+        }
+        if !matches!(phase, Phase::Queued | Phase::Starting | Phase::Running) {
+            (state.job, state.attempt_start_time) = (None, None);
+        }
+        state.retry_time = None;
+        if std::mem::replace(&mut state.phase, phase) != phase || is_new {
+            self.events.push(notice);
+        }
+    }
+
+    /// Takes over what the tuner knows, which holds whatever has become of the pods.
+    fn follow(&mut self, status: &SweepStatus) {
+        let state = &mut self.state;
+        if status.trials > state.trials {
+            state.failed_attempts = 0;
+        }
+        state.trials = status.trials;
+        state.progress = status.stage.map(|stage| format!("{}%", (stage.progress * 100.0) as u32));
+        match (status.phase, status.revision) {
+            (TunerPhase::Succeeded, Some(revision)) => {
+                let speedups: Vec<_> = status.results.iter().filter_map(|result| result.speedup).collect();
+                state.revision = Some(revision);
+                state.best_gain = Some(format!("{:.2}x", speedups.iter().copied().fold(1.0, f64::max)));
+                let (cluster, faster, sizes) = (&status.spec.cluster, speedups.len(), status.results.len());
+                let message = format!(
+                    "published revision {revision} of cluster {cluster}; {faster} of {sizes} sizes are faster"
+                );
+                self.enter(Phase::Succeeded, Notice::normal("Published", message));
+            }
+            (TunerPhase::Failed, _) => {
+                self.enter(
+                    Phase::Failed,
+                    Notice::warning("SweepFailed", status.message.as_deref().unwrap_or_default()),
+                );
+            }
+            _ => {}
+        }
+    }
+
+    /// With no attempt under way.
+    fn admit(&mut self, sweep: &Sweep, spec: &SweepSpec, seen: &Seen) {
+        let now = seen.moment.now;
+        if let Some(Time(retry)) = self.state.retry_time.clone().filter(|retry| retry.0 > now) {
+            return self.revisit = Some(retry.duration_since(now).unsigned_abs());
+        }
+        let attempts_at_tuner = match &seen.tuner {
+            TunerView::Unavailable(error) => {
+                return self.enter(Phase::Queued, Notice::warning("TunerUnavailable", error));
+            }
+            TunerView::Known(status) => status.attempt,
+            TunerView::Absent => 0,
+        };
+        if let (Some(other), None) = (&seen.ahead, &spec.queue_name) {
+            return self.enter(
+                Phase::Queued,
+                Notice::normal("Queued", format!("behind {other}, which wants the same nodes")),
+            );
+        }
+        let attempt = self.state.attempt.max(attempts_at_tuner).saturating_add(1);
+        match &spec.queue_name {
+            Some(queue) => self.enter(Phase::Queued, waiting_for_kueue(queue)),
+            None => self.enter(Phase::Starting, starting(attempt, spec)),
+        }
+        self.state.attempt = attempt;
+        self.state.job = Some(names::job(sweep, attempt));
+        self.state.attempt_start_time = Some(Time(now));
+        self.revisit = Some(Duration::ZERO);
+    }
+
+    /// With an attempt under way.
+    fn watch(&mut self, spec: SweepSpec, seen: &Seen) {
+        self.revisit = Some(WATCH_EVERY);
+        let (attempt, was_running) = (self.state.attempt, self.state.phase == Phase::Running);
+        let job = seen.jobs.iter().find(|job| job.metadata.name == self.state.job);
+        let runs = match &seen.tuner {
+            TunerView::Known(status)
+                if status.attempt > attempt
+                    || (status.attempt == attempt && status.phase == TunerPhase::Suspended) =>
+            {
+                let message = "the sweep was suspended or resumed at the tuner; use spec.suspend for that";
+                return self.back_off(&spec, Notice::warning("StoppedAtTuner", message));
+            }
+            TunerView::Known(status) => status.attempt == attempt && status.phase == TunerPhase::Running,
+            TunerView::Unavailable(_) => was_running,
+            TunerView::Absent => false,
+        };
+        let Some(job) = job else {
+            if runs || was_running {
+                return self.back_off(&spec, Notice::warning("JobDeleted", "its Job was deleted"));
+            }
+            if self.is_late(&spec, None) {
+                let last = self.state.conditions.iter().find(|condition| condition.type_ == "Running");
+                return self
+                    .time_out(&spec, &last.map(|condition| condition.message.clone()).unwrap_or_default());
+            }
+            return self.launch = Some(spec);
+        };
+        let is_held = job.spec.as_ref().and_then(|spec| spec.suspend) == Some(true);
+        match (diagnosis::ending(job, &seen.pods), &seen.tuner) {
+            _ if is_held && (runs || self.state.phase != Phase::Queued) => {
+                self.back_off(
+                    &spec,
+                    Notice::warning("Preempted", "its Job was suspended, as Kueue does to make room"),
+                );
+            }
+            _ if is_held => {
+                self.enter(Phase::Queued, waiting_for_kueue(spec.queue_name.as_deref().unwrap_or_default()));
+                self.revisit = Some(WAIT_EVERY);
+            }
+            (Some(Ending::Hopeless(notice)), _) => self.enter(Phase::Failed, notice),
+            (Some(Ending::Interrupted(notice)), _) => self.back_off(&spec, notice),
+            (None, TunerView::Unavailable(error)) if runs => {
+                self.enter(Phase::Running, Notice::warning("TunerUnavailable", error))
+            }
+            (None, _) if runs => self.enter(
+                Phase::Running,
+                Notice::normal("Measuring", format!("attempt {attempt} is running trials")),
+            ),
+            (None, tuner) => {
+                let obstacle = match tuner {
+                    TunerView::Unavailable(error) => Some(Notice::warning("TunerUnavailable", error)),
+                    _ => diagnosis::obstacle(&seen.pods, seen.refusal.as_deref(), spec.nodes),
+                };
+                // Time in Kueue's queue does not count.
+                if self.state.phase != Phase::Queued && self.is_late(&spec, Some(job)) {
+                    let silent = || diagnosis::stragglers(&seen.pods, spec.nodes);
+                    return self.time_out(&spec, &obstacle.map_or_else(silent, |notice| notice.message));
+                }
+                self.enter(Phase::Starting, obstacle.unwrap_or_else(|| starting(attempt, &spec)));
+            }
+        }
+    }
+
+    fn is_late(&self, spec: &SweepSpec, job: Option<&Job>) -> bool {
+        let job_start = job.and_then(|job| job.status.as_ref()?.start_time.as_ref());
+        let start = job_start.or(self.state.attempt_start_time.as_ref());
+        start.is_some_and(|start| {
+            self.moment.now.duration_since(start.0).as_secs() >= spec.start_timeout_seconds.into()
+        })
+    }
+
+    fn time_out(&mut self, spec: &SweepSpec, cause: &str) {
+        let message = format!("its pods did not all start within {}s: {cause}", spec.start_timeout_seconds);
+        self.back_off(spec, Notice::warning("StartTimeout", message));
+    }
+
+    /// Ends the attempt, and with it all of its pods.
+    fn back_off(&mut self, spec: &SweepSpec, cause: Notice) {
+        let (attempt, earlier) = (self.state.attempt, self.state.failed_attempts);
+        let cause_text = cause.message.trim_end_matches(['.', ' ']);
+        self.state.failed_attempts += 1;
+        if earlier >= spec.backoff_limit {
+            let message = format!(
+                "gave up after {} attempt(s) in a row; the last ended because {cause_text}",
+                earlier + 1
+            );
+            return self.enter(Phase::Failed, Notice::warning("BackoffLimitExceeded", message));
+        }
+        let pause = FIRST_BACKOFF.saturating_mul(2_u32.saturating_pow(earlier)).min(LONGEST_BACKOFF);
+        let message = format!(
+            "attempt {attempt} ended because {cause_text}; its pods are freed, and the next comes in {}s",
+            pause.as_secs()
+        );
+        self.enter(Phase::BackingOff, Notice::warning(cause.reason, message));
+        (self.state.retry_time, self.revisit) = (Some(Time(self.moment.now + pause)), Some(pause));
+    }
+}
+
+fn starting(attempt: u32, spec: &SweepSpec) -> Notice {
+    Notice::normal("Starting", format!("attempt {attempt} is starting {} pod(s)", spec.nodes))
+}
+
+fn waiting_for_kueue(queue: &str) -> Notice {
+    Notice::normal("WaitingForKueue", format!("Kueue has yet to admit its Job from the queue {queue}"))
+}

@@ -1,0 +1,223 @@
+//! The Sweep controller: it observes, has `decide` decide, and applies.
+
+mod decide;
+mod diagnosis;
+mod queue;
+#[cfg(test)]
+mod tests;
+mod workload;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use decide::{Decision, Seen, TunerView, decide};
+use futures::{StreamExt, TryStreamExt};
+use k8s_openapi::api::batch::v1::Job;
+use k8s_openapi::api::core::v1::{Event, Pod, Secret, Service};
+use kube::ResourceExt;
+use kube::api::{ListParams, Patch, PatchParams, PostParams};
+use kube::runtime::controller::{Action, Config};
+use kube::runtime::reflector::store::Writer;
+use kube::runtime::{Controller, WatchStreamExt, predicates, watcher};
+use ringtune_client::Error::Refused;
+use ringtune_model::{Phase as TunerPhase, SweepSpec};
+
+use crate::conditions::{Moment, Notice};
+use crate::context::{Context, Namespaced, describe, in_time, log_watch_failure, try_again};
+use crate::names::{self, MANAGER, SWEEP_ID_LABEL};
+use crate::resources::{Phase, Sweep, SweepState};
+use crate::{Error, mirror};
+
+const CONCURRENT_RECONCILES: u16 = 16;
+
+pub(crate) async fn control(context: Arc<Context>, namespace: String, cache: Writer<Sweep>) {
+    let (reader, observer) = (cache.as_reader(), context.clone());
+    let changes = watcher(context.api(&namespace), watcher::Config::default())
+        .default_backoff()
+        .reflect(cache)
+        .inspect_ok(move |event| {
+            if let watcher::Event::Delete(sweep) = event {
+                tokio::spawn(forget(observer.clone(), sweep.clone()));
+            }
+        })
+        .applied_objects()
+        // Its own status writes must not set it off again.
+        .predicate_filter(predicates::generation, Default::default());
+    let releases = futures::stream::unfold(context.released.subscribe(), async |mut released| {
+        released.changed().await.ok().map(|()| ((), released))
+    });
+    Controller::for_stream(changes, reader)
+        .owns(context.api::<Job>(&namespace), watcher::Config::default().labels(SWEEP_ID_LABEL))
+        .reconcile_all_on(releases)
+        .with_config(
+            Config::default().concurrency(CONCURRENT_RECONCILES).debounce(Duration::from_millis(100)),
+        )
+        .run(|sweep, context| in_time(reconcile(sweep, context)), try_again, context)
+        .for_each(log_watch_failure)
+        .await;
+}
+
+/// Kubernetes itself frees a deleted Sweep's pods, so this only keeps the tuner's list truthful.
+/// That is not worth a finalizer, which would hold GPUs whenever the operator or tuner is away.
+async fn forget(context: Arc<Context>, sweep: Sweep) {
+    if sweep.phase().has_ended() {
+        return;
+    }
+    context.released.send_replace(());
+    let id = names::id(&sweep);
+    match context.ask_tuner(move |tuner| tuner.suspend(&id)).await {
+        Ok(_) | Err(Refused { status: 404, .. }) => {}
+        Err(error) => tracing::warn!("{} is deleted, but {error}", describe(&sweep)),
+    }
+}
+
+async fn reconcile(cached: Arc<Sweep>, context: Arc<Context>) -> Result<Action, Error> {
+    if cached.phase().has_ended() {
+        return Ok(Action::await_change());
+    }
+    // The cache may lack the latest status, and pods must never be started from an old one.
+    let sweep = context.api_beside::<Sweep>(&*cached).get_opt(&cached.name_any()).await?;
+    let Some(sweep) =
+        sweep.filter(|sweep| sweep.metadata.deletion_timestamp.is_none() && !sweep.phase().has_ended())
+    else {
+        return Ok(Action::await_change());
+    };
+    let mut seen = observe(&context, &sweep).await?;
+    let mut decision = decide(&sweep, &seen);
+    let mut admission = None;
+    if decision.state.attempt > sweep.status.as_ref().map_or(0, |state| state.attempt) {
+        admission = Some(context.admission.lock().await);
+        seen.ahead =
+            queue::ahead_of(&sweep, &all_sweeps(&context).await?, &context.nodes.state(), seen.moment.now);
+        decision = decide(&sweep, &seen);
+    }
+    let revisit = apply(&context, sweep, &seen, decision).await?;
+    drop(admission);
+    Ok(revisit.map_or(Action::await_change(), Action::requeue))
+}
+
+async fn all_sweeps(context: &Context) -> Result<Vec<Arc<Sweep>>, Error> {
+    let mut sweeps = Vec::new();
+    for namespace in &context.settings.namespaces {
+        match context.api(namespace).list(&ListParams::default()).await {
+            Ok(list) => sweeps.extend(list.into_iter().map(Arc::new)),
+            // A listed namespace that has been deleted must not stop the others.
+            Err(kube::Error::Api(status)) if status.is_forbidden() => {}
+            Err(error) => return Err(error.into()),
+        }
+    }
+    Ok(sweeps)
+}
+
+async fn list<K: Namespaced>(context: &Context, sweep: &Sweep, wanted: ListParams) -> Result<Vec<K>, Error> {
+    Ok(context.api_beside(sweep).list(&wanted).await?.items)
+}
+
+async fn observe(context: &Context, sweep: &Sweep) -> Result<Seen, Error> {
+    let (id, moment) = (names::id(sweep), Moment::of(sweep));
+    let jobs: Vec<Job> =
+        list(context, sweep, ListParams::default().labels(&format!("{SWEEP_ID_LABEL}={id}"))).await?;
+    let (mut pods, mut refusal) = (Vec::new(), None);
+    let current = sweep.status.as_ref().and_then(|state| state.job.as_ref());
+    if let Some(uid) = jobs.iter().find(|job| job.metadata.name.as_ref() == current).and_then(Job::uid) {
+        let own = ListParams::default().labels(&format!("batch.kubernetes.io/controller-uid={uid}"));
+        pods = list::<Pod>(context, sweep, own).await?;
+        if sweep.phase() == Phase::Starting {
+            let failures =
+                ListParams::default().fields(&format!("involvedObject.uid={uid},reason=FailedCreate"));
+            refusal = list::<Event>(context, sweep, failures).await?.pop().and_then(|event| event.message);
+        }
+    }
+    // The tuner is asked last, so that agents never seem to have left a sweep that is still running.
+    let tuner = match context.ask_tuner(move |tuner| tuner.sweep(&id)).await {
+        Ok(status) => TunerView::Known(Box::new(status)),
+        Err(Refused { status: 404, .. }) => TunerView::Absent,
+        Err(error) => TunerView::Unavailable(error.to_string()),
+    };
+    let sweeps: Vec<_> = context.sweeps.iter().flat_map(|cache| cache.state()).collect();
+    let ahead = queue::ahead_of(sweep, &sweeps, &context.nodes.state(), moment.now);
+    Ok(Seen { moment, jobs, pods, refusal, tuner, ahead })
+}
+
+/// Frees pods before it stores a status that says so, and starts them only after one that says so.
+async fn apply(
+    context: &Context,
+    sweep: Sweep,
+    seen: &Seen,
+    mut decision: Decision,
+) -> Result<Option<Duration>, Error> {
+    if let Some(spec) = decision.launch.take()
+        && let Err(error) = launch(context, &sweep, &spec, decision.state.attempt).await
+    {
+        decision.launch_failed(&error);
+    }
+    for job in seen.jobs.iter().filter(|job| job.metadata.name != decision.state.job) {
+        context.delete(job).await?;
+    }
+    if let TunerView::Known(status) = &seen.tuner {
+        let id = status.id.clone();
+        if decision.state.job.is_none()
+            && matches!(status.phase, TunerPhase::Pending | TunerPhase::Running)
+            && let Err(error) = context.ask_tuner(move |tuner| tuner.suspend(&id)).await
+        {
+            tracing::warn!("{}: {error}", describe(&sweep));
+        }
+        if let Some(revision) = decision.state.revision {
+            let namespace = sweep.namespace().unwrap_or_default();
+            match mirror::write(context, &namespace, &status.spec.cluster, revision).await {
+                Ok(name) => decision.state.config_map = Some(name),
+                Err(error @ (Error::Impossible(_) | Error::Refused(_))) => {
+                    decision.events.push(Notice::warning("NoConfigMap", error))
+                }
+                Err(error) => return Err(error),
+            }
+        }
+    }
+    store(context, sweep, decision.state, &decision.events).await?;
+    Ok(decision.revisit)
+}
+
+async fn store(
+    context: &Context,
+    mut sweep: Sweep,
+    state: SweepState,
+    events: &[Notice],
+) -> Result<(), Error> {
+    if sweep.status.as_ref() == Some(&state) {
+        return Ok(());
+    }
+    let wants_nodes = |phase| matches!(phase, Phase::Queued | Phase::Starting | Phase::Running);
+    let releases = wants_nodes(sweep.phase()) && !wants_nodes(state.phase);
+    sweep.status = Some(state);
+    context.api_beside(&sweep).replace_status(&sweep.name_any(), &PostParams::default(), &sweep).await?;
+    for event in events {
+        context.announce(&sweep, event).await;
+    }
+    if releases {
+        context.released.send_replace(());
+    }
+    Ok(())
+}
+
+/// Each step can be repeated, and the Job, which shows that all were taken, comes last.
+async fn launch(context: &Context, sweep: &Sweep, spec: &SweepSpec, attempt: u32) -> Result<(), Error> {
+    let (id, mut request) = (names::id(sweep), ringtune_model::Sweep::new(spec.clone()));
+    request.metadata.name = Some(sweep.name_any());
+    let (status, token) = context
+        .ask_tuner(move |tuner| {
+            // A later version's defaults must not make the stored spec look like another.
+            if let Err(Refused { status: 404, .. }) = tuner.sweep(&id) {
+                tuner.create_sweep_as(&id, &request)?;
+            }
+            Ok((tuner.resume(&id, attempt)?, tuner.sweep_token(&id)?.token))
+        })
+        .await?;
+    let (name, as_owner) = (names::base(sweep), PatchParams::apply(MANAGER).force());
+    let (secret, service) = (workload::secret(sweep, &token), workload::service(sweep)?);
+    context.api_beside::<Secret>(sweep).patch(&name, &as_owner, &Patch::Apply(secret)).await?;
+    context.api_beside::<Service>(sweep).patch(&name, &as_owner, &Patch::Apply(service)).await?;
+    let attempt = workload::Attempt { sweep, spec, number: attempt, spent_seconds: status.spent_seconds };
+    let job = attempt.job(&context.settings.pods, context.tuner.url())?;
+    context.api_beside(sweep).create(&PostParams::default(), &job).await?;
+    Ok(())
+}

@@ -1,0 +1,185 @@
+//! The Job, Service and Secret that run a sweep.
+
+use k8s_openapi::ByteString;
+use k8s_openapi::api::batch::v1::Job;
+use k8s_openapi::api::core::v1::{Secret, Service};
+use kube::ResourceExt;
+use ringtune_model::{Amount, Backend, Resources, Size, SweepSpec};
+use serde_json::{Value, json};
+
+use crate::Error;
+use crate::names::{self, SWEEP_ID_LABEL};
+use crate::resources::Sweep;
+use crate::settings::PodSettings;
+
+const RENDEZVOUS_PORT: u16 = 29500;
+const OWN_PROGRAM: &str = "/usr/local/bin/ringtune";
+/// Where the agent is copied to in another image. It is not a path that one would have.
+const COPY_DIRECTORY: &str = "/.ringtune";
+/// An agent stops at once. This bounds how long a frozen one keeps a GPU from training.
+const GRACE_SECONDS: u32 = 5;
+/// How long pods stay on a node that has stopped answering. Kubernetes' default is five minutes.
+const LOST_NODE_SECONDS: u32 = 15;
+/// For the last trial, and for waiting out the tuner, which the budget does not always count.
+const DEADLINE_MARGIN_SECONDS: u64 = 600;
+
+pub(super) fn secret(sweep: &Sweep, token: &str) -> Secret {
+    let data = [("token".into(), ByteString(token.into()))].into();
+    Secret { metadata: names::child(sweep, names::base(sweep)), data: Some(data), ..Default::default() }
+}
+
+/// Gives node 0's pod a name for the rendezvous.
+pub(super) fn service(sweep: &Sweep) -> Result<Service, Error> {
+    Ok(serde_json::from_value(json!({
+        "metadata": names::child(sweep, names::base(sweep)),
+        "spec": {
+            "clusterIP": "None",
+            "publishNotReadyAddresses": true,
+            "selector": {SWEEP_ID_LABEL: names::id(sweep)},
+            "ports": [{"name": "rendezvous", "port": RENDEZVOUS_PORT}],
+        },
+    }))?)
+}
+
+pub(super) struct Attempt<'a> {
+    pub(super) sweep: &'a Sweep,
+    pub(super) spec: &'a SweepSpec,
+    pub(super) number: u32,
+    pub(super) spent_seconds: f64,
+}
+
+impl Attempt<'_> {
+    /// Even with no operator, the Job frees all of its pods when one fails or its deadline passes.
+    pub(super) fn job(&self, settings: &PodSettings, tuner_url: &str) -> Result<Job, Error> {
+        let Self { sweep, spec, .. } = self;
+        let mut metadata = names::child(sweep, names::job(sweep, self.number));
+        let pod_metadata = json!({"labels": metadata.labels, "annotations": spec.annotations});
+        let queue = spec.queue_name.clone().map(|queue| ("kueue.x-k8s.io/queue-name".into(), queue));
+        metadata.labels.get_or_insert_default().extend(queue);
+        let budget_left = u64::from(spec.budget_seconds).saturating_sub(self.spent_seconds as u64);
+        Ok(serde_json::from_value(json!({
+            "metadata": metadata,
+            "spec": {
+                "completionMode": "Indexed",
+                "completions": spec.nodes,
+                "parallelism": spec.nodes,
+                "suspend": spec.queue_name.is_some(),
+                "activeDeadlineSeconds": u64::from(spec.start_timeout_seconds) + budget_left + DEADLINE_MARGIN_SECONDS,
+                "backoffLimit": 0,
+                // This leaves the cause in the Job after an evicted pod is gone.
+                "podFailurePolicy": {"rules": [
+                    {"action": "FailJob", "onPodConditions": [{"type": "DisruptionTarget", "status": "True"}]},
+                ]},
+                "template": {"metadata": pod_metadata, "spec": self.pod(settings, tuner_url)},
+            },
+        }))?)
+    }
+
+    fn pod(&self, settings: &PodSettings, tuner_url: &str) -> Value {
+        let spec = self.spec;
+        let resources = self.resources(settings);
+        let shm = spec.shm_size.unwrap_or(Size(u64::from(spec.ranks_per_node) << 30));
+        let copy = json!({"name": "ringtune", "mountPath": COPY_DIRECTORY});
+        let container = |name: &str, command: Value, resources: &Resources, mounts: Value| {
+            let amounts = |list: &std::collections::BTreeMap<String, Amount>| {
+                Value::from_iter(list.iter().map(|(name, amount)| (name.clone(), amount.to_string())))
+            };
+            json!({
+                "name": name,
+                "image": settings.image,
+                "imagePullPolicy": settings.image_pull_policy,
+                "command": command,
+                "resources": {"requests": amounts(&resources.requests), "limits": amounts(&resources.limits)},
+                "volumeMounts": mounts,
+                "securityContext": settings.security_context,
+                "terminationMessagePolicy": "FallbackToLogsOnError",
+            })
+        };
+        let mounts =
+            json!([{"name": "shm", "mountPath": "/dev/shm"}, {"name": "tmp", "mountPath": "/tmp"}, copy]);
+        let mut agent = container("agent", self.command(tuner_url), &resources, mounts);
+        let token = json!({"name": "RINGTUNE_TOKEN", "valueFrom": {"secretKeyRef": {"name": names::base(self.sweep), "key": "token"}}});
+        agent["env"] = spec.env.iter().map(|variable| json!(variable)).chain([token]).collect();
+        let mut installers = Vec::new();
+        if let Some(image) = &spec.image {
+            (agent["image"], agent["imagePullPolicy"]) = (json!(image), json!(spec.image_pull_policy));
+            // A quota may demand these two of every container.
+            let mut plain = resources.clone();
+            for list in [&mut plain.requests, &mut plain.limits] {
+                list.retain(|name, _| name == "cpu" || name == "memory");
+            }
+            installers.push(container(
+                "install",
+                json!([OWN_PROGRAM, "install", COPY_DIRECTORY]),
+                &plain,
+                json!([copy]),
+            ));
+        }
+        json!({
+            "restartPolicy": "Never",
+            "subdomain": names::base(self.sweep),
+            "priorityClassName": settings.priority_class_name,
+            "terminationGracePeriodSeconds": GRACE_SECONDS,
+            "serviceAccountName": settings.service_account_name,
+            "automountServiceAccountToken": false,
+            "enableServiceLinks": false,
+            "hostNetwork": settings.host_network,
+            "dnsPolicy": if settings.host_network { "ClusterFirstWithHostNet" } else { "ClusterFirst" },
+            "securityContext": settings.pod_security_context,
+            "imagePullSecrets": settings.image_pull_secrets.iter().chain(&spec.image_pull_secrets).collect::<Vec<_>>(),
+            "nodeSelector": spec.node_selector,
+            "tolerations": self.tolerations(resources.limits.contains_key(&settings.gpu_resource)),
+            // One agent on a node, of whichever sweep.
+            "affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [{
+                "labelSelector": {"matchExpressions": [{"key": SWEEP_ID_LABEL, "operator": "Exists"}]},
+                "namespaceSelector": {},
+                "topologyKey": "kubernetes.io/hostname",
+            }]}},
+            "initContainers": installers,
+            "containers": [agent],
+            "volumes": [
+                {"name": "shm", "emptyDir": {"medium": "Memory", "sizeLimit": shm.to_string()}},
+                {"name": "tmp", "emptyDir": {}},
+                {"name": "ringtune", "emptyDir": {}},
+            ],
+        })
+    }
+
+    fn command(&self, tuner_url: &str) -> Value {
+        let Self { sweep, number, .. } = *self;
+        let namespace = sweep.namespace().unwrap_or_default();
+        json!([
+            if self.spec.image.is_some() { format!("{COPY_DIRECTORY}/ringtune") } else { OWN_PROGRAM.into() },
+            "agent",
+            format!("--url={tuner_url}"),
+            format!("--sweep={}", names::id(sweep)),
+            format!("--attempt={number}"),
+            "--node=$(JOB_COMPLETION_INDEX)",
+            format!("--master-addr={}-0.{}.{namespace}.svc", names::job(sweep, number), names::base(sweep)),
+            format!("--master-port={RENDEZVOUS_PORT}"),
+        ])
+    }
+
+    fn resources(&self, settings: &PodSettings) -> Resources {
+        let mut resources = self.spec.resources.clone();
+        if self.spec.backend != Backend::Cpu {
+            resources
+                .limits
+                .entry(settings.gpu_resource.clone())
+                .or_insert(Amount::Whole(self.spec.ranks_per_node.into()));
+        }
+        resources
+    }
+
+    /// The Sweep's own, and ours for the keys that it does not mention.
+    fn tolerations(&self, has_gpus: bool) -> Vec<Value> {
+        let lost = |key| json!({"key": key, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": LOST_NODE_SECONDS});
+        let mut ours = vec![lost("node.kubernetes.io/unreachable"), lost("node.kubernetes.io/not-ready")];
+        ours.extend(
+            has_gpus.then(|| json!({"key": "nvidia.com/gpu", "operator": "Exists", "effect": "NoSchedule"})),
+        );
+        let own: Vec<_> = self.spec.tolerations.iter().map(|toleration| json!(toleration)).collect();
+        ours.retain(|toleration| own.iter().all(|given| given["key"] != toleration["key"]));
+        [own, ours].concat()
+    }
+}
