@@ -426,49 +426,49 @@ spec:
             - message: search.algorithms must name an algorithm for each of the collectives
               rule: '!has(self.search.algorithms) || self.collectives.all(c, self.search.algorithms.exists(a, a in {"AllGather":["Ring","RecursiveDoubling","Direct"],"AllReduce":["Ring","Tree","DoubleBinaryTree","RecursiveDoubling","HalvingDoubling","ReduceBroadcast","OneShot","TwoShot"],"AllToAll":["Direct"],"Barrier":["RecursiveDoubling","Tree","Direct"],"Broadcast":["Chain","Tree","Direct"],"Reduce":["Chain","Tree","Direct"],"ReduceScatter":["Ring","RecursiveHalving","Direct"],"SendRecv":["Direct"]}[c]))'
             - message: annotations cannot be changed; only suspend can. Create a new Sweep
-              rule: self.?annotations == oldSelf.?annotations
+              rule: 'has(self.annotations) ? has(oldSelf.annotations) && self.annotations == oldSelf.annotations : !has(oldSelf.annotations)'
             - message: backend cannot be changed; only suspend can. Create a new Sweep
-              rule: self.?backend == oldSelf.?backend
+              rule: 'has(self.backend) ? has(oldSelf.backend) && self.backend == oldSelf.backend : !has(oldSelf.backend)'
             - message: backoffLimit cannot be changed; only suspend can. Create a new Sweep
-              rule: self.?backoffLimit == oldSelf.?backoffLimit
+              rule: 'has(self.backoffLimit) ? has(oldSelf.backoffLimit) && self.backoffLimit == oldSelf.backoffLimit : !has(oldSelf.backoffLimit)'
             - message: budgetSeconds cannot be changed; only suspend can. Create a new Sweep
-              rule: self.?budgetSeconds == oldSelf.?budgetSeconds
+              rule: 'has(self.budgetSeconds) ? has(oldSelf.budgetSeconds) && self.budgetSeconds == oldSelf.budgetSeconds : !has(oldSelf.budgetSeconds)'
             - message: cluster cannot be changed; only suspend can. Create a new Sweep
-              rule: self.?cluster == oldSelf.?cluster
+              rule: 'has(self.cluster) ? has(oldSelf.cluster) && self.cluster == oldSelf.cluster : !has(oldSelf.cluster)'
             - message: collectives cannot be changed; only suspend can. Create a new Sweep
-              rule: self.?collectives == oldSelf.?collectives
+              rule: 'has(self.collectives) ? has(oldSelf.collectives) && self.collectives == oldSelf.collectives : !has(oldSelf.collectives)'
             - message: datatype cannot be changed; only suspend can. Create a new Sweep
-              rule: self.?datatype == oldSelf.?datatype
+              rule: 'has(self.datatype) ? has(oldSelf.datatype) && self.datatype == oldSelf.datatype : !has(oldSelf.datatype)'
             - message: env cannot be changed; only suspend can. Create a new Sweep
-              rule: self.?env == oldSelf.?env
+              rule: 'has(self.env) ? has(oldSelf.env) && self.env == oldSelf.env : !has(oldSelf.env)'
             - message: image cannot be changed; only suspend can. Create a new Sweep
-              rule: self.?image == oldSelf.?image
+              rule: 'has(self.image) ? has(oldSelf.image) && self.image == oldSelf.image : !has(oldSelf.image)'
             - message: imagePullPolicy cannot be changed; only suspend can. Create a new Sweep
-              rule: self.?imagePullPolicy == oldSelf.?imagePullPolicy
+              rule: 'has(self.imagePullPolicy) ? has(oldSelf.imagePullPolicy) && self.imagePullPolicy == oldSelf.imagePullPolicy : !has(oldSelf.imagePullPolicy)'
             - message: imagePullSecrets cannot be changed; only suspend can. Create a new Sweep
-              rule: self.?imagePullSecrets == oldSelf.?imagePullSecrets
+              rule: 'has(self.imagePullSecrets) ? has(oldSelf.imagePullSecrets) && self.imagePullSecrets == oldSelf.imagePullSecrets : !has(oldSelf.imagePullSecrets)'
             - message: nodeSelector cannot be changed; only suspend can. Create a new Sweep
-              rule: self.?nodeSelector == oldSelf.?nodeSelector
+              rule: 'has(self.nodeSelector) ? has(oldSelf.nodeSelector) && self.nodeSelector == oldSelf.nodeSelector : !has(oldSelf.nodeSelector)'
             - message: nodes cannot be changed; only suspend can. Create a new Sweep
-              rule: self.?nodes == oldSelf.?nodes
+              rule: 'has(self.nodes) ? has(oldSelf.nodes) && self.nodes == oldSelf.nodes : !has(oldSelf.nodes)'
             - message: queueName cannot be changed; only suspend can. Create a new Sweep
-              rule: self.?queueName == oldSelf.?queueName
+              rule: 'has(self.queueName) ? has(oldSelf.queueName) && self.queueName == oldSelf.queueName : !has(oldSelf.queueName)'
             - message: ranksPerNode cannot be changed; only suspend can. Create a new Sweep
-              rule: self.?ranksPerNode == oldSelf.?ranksPerNode
+              rule: 'has(self.ranksPerNode) ? has(oldSelf.ranksPerNode) && self.ranksPerNode == oldSelf.ranksPerNode : !has(oldSelf.ranksPerNode)'
             - message: resources cannot be changed; only suspend can. Create a new Sweep
-              rule: self.?resources == oldSelf.?resources
+              rule: 'has(self.resources) ? has(oldSelf.resources) && self.resources == oldSelf.resources : !has(oldSelf.resources)'
             - message: search cannot be changed; only suspend can. Create a new Sweep
-              rule: self.?search == oldSelf.?search
+              rule: 'has(self.search) ? has(oldSelf.search) && self.search == oldSelf.search : !has(oldSelf.search)'
             - message: shmSize cannot be changed; only suspend can. Create a new Sweep
-              rule: self.?shmSize == oldSelf.?shmSize
+              rule: 'has(self.shmSize) ? has(oldSelf.shmSize) && self.shmSize == oldSelf.shmSize : !has(oldSelf.shmSize)'
             - message: sizes cannot be changed; only suspend can. Create a new Sweep
-              rule: self.?sizes == oldSelf.?sizes
+              rule: 'has(self.sizes) ? has(oldSelf.sizes) && self.sizes == oldSelf.sizes : !has(oldSelf.sizes)'
             - message: startTimeoutSeconds cannot be changed; only suspend can. Create a new Sweep
-              rule: self.?startTimeoutSeconds == oldSelf.?startTimeoutSeconds
+              rule: 'has(self.startTimeoutSeconds) ? has(oldSelf.startTimeoutSeconds) && self.startTimeoutSeconds == oldSelf.startTimeoutSeconds : !has(oldSelf.startTimeoutSeconds)'
             - message: tolerations cannot be changed; only suspend can. Create a new Sweep
-              rule: self.?tolerations == oldSelf.?tolerations
+              rule: 'has(self.tolerations) ? has(oldSelf.tolerations) && self.tolerations == oldSelf.tolerations : !has(oldSelf.tolerations)'
             - message: transport cannot be changed; only suspend can. Create a new Sweep
-              rule: self.?transport == oldSelf.?transport
+              rule: 'has(self.transport) ? has(oldSelf.transport) && self.transport == oldSelf.transport : !has(oldSelf.transport)'
           status:
             description: How the sweep stands. Its samples are in the tuner, under the Sweep's UID.
             properties:

@@ -140,7 +140,9 @@ fn freeze(spec: &mut Value) {
         spec["properties"].as_object().into_iter().flatten().map(|(name, _)| name.clone()).collect();
     for name in fields.iter().filter(|name| *name != "suspend") {
         let message = format!("{name} cannot be changed; only suspend can. Create a new Sweep");
-        rule(spec, &format!("self.?{name} == oldSelf.?{name}"), &message);
+        // The shorter form with optionals is priced beyond the API server's budget.
+        let (new, old) = (format!("self.{name}"), format!("oldSelf.{name}"));
+        rule(spec, &format!("has({new}) ? has({old}) && {new} == {old} : !has({old})"), &message);
     }
 }
 

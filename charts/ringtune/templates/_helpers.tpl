@@ -1,0 +1,113 @@
+{{- define "ringtune.name" -}}
+{{ default .Chart.Name .Values.nameOverride | trunc 63 | trimSuffix "-" }}
+{{- end }}
+
+{{/* Short enough for the suffixes that this chart and a StatefulSet add. */}}
+{{- define "ringtune.fullname" -}}
+{{- $name := include "ringtune.name" . -}}
+{{- $joined := ternary .Release.Name (printf "%s-%s" .Release.Name $name) (contains $name .Release.Name) -}}
+{{ default $joined .Values.fullnameOverride | trunc 40 | trimSuffix "-" }}
+{{- end }}
+
+{{/* For objects outside the release's namespace, where another release may have the same name. */}}
+{{- define "ringtune.globalName" -}}
+{{ include "ringtune.fullname" . }}.{{ .Release.Namespace }}
+{{- end }}
+
+{{/* Takes (list ROOT COMPONENT), as do the next two. */}}
+{{- define "ringtune.selector" -}}
+{{- $ := first . -}}
+app.kubernetes.io/name: {{ include "ringtune.name" $ | quote }}
+app.kubernetes.io/instance: {{ $.Release.Name | quote }}
+app.kubernetes.io/component: {{ last . }}
+{{- end }}
+
+{{- define "ringtune.labels" -}}
+{{- $ := first . -}}
+{{ include "ringtune.selector" . }}
+app.kubernetes.io/version: {{ $.Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ $.Release.Service }}
+{{- end }}
+
+{{- define "ringtune.metadata" -}}
+{{- $ := first . -}}
+name: {{ include "ringtune.fullname" $ }}-{{ last . }}
+namespace: {{ $.Release.Namespace | quote }}
+labels: {{- include "ringtune.labels" . | nindent 2 }}
+{{- end }}
+
+{{/* Takes (list ROOT IMAGE). */}}
+{{- define "ringtune.image" -}}
+{{- $image := last . -}}
+{{ $image.repository }}{{ if $image.digest }}@{{ $image.digest }}{{ else }}:{{ default (first .).Chart.AppVersion $image.tag }}{{ end }}
+{{- end }}
+
+{{/* What every container has. Takes (list ROOT IMAGE VALUES). */}}
+{{- define "ringtune.container" -}}
+{{- $ := first . -}}
+image: {{ include "ringtune.image" (initial .) | quote }}
+imagePullPolicy: {{ (index . 1).pullPolicy }}
+resources: {{ toJson (default dict (last .).resources) }}
+securityContext: {{ toJson (default dict $.Values.securityContext) }}
+terminationMessagePolicy: FallbackToLogsOnError
+{{- end }}
+
+{{/* What every pod has. Takes (list ROOT VALUES). */}}
+{{- define "ringtune.pod" -}}
+{{- $ := first . -}}
+enableServiceLinks: false
+securityContext: {{ toJson (default dict (default $.Values.podSecurityContext (last .).podSecurityContext)) }}
+{{- with $.Values.imagePullSecrets }}
+imagePullSecrets: {{ toJson . }}
+{{- end }}
+{{- range $key, $value := pick (last .) "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
+{{- if $value }}
+{{ $key }}: {{ toJson $value }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* A pod template's metadata. Takes (list ROOT COMPONENT ANNOTATIONS). */}}
+{{- define "ringtune.podMetadata" -}}
+{{- $values := index (first .).Values (index . 1) -}}
+labels: {{ merge (include "ringtune.labels" (initial .) | fromYaml) (default dict $values.podLabels) | toJson }}
+annotations: {{ merge (last .) (default dict $values.podAnnotations) | toJson }}
+{{- end }}
+
+{{- define "ringtune.namespaces" -}}
+{{ default (list .Release.Namespace) .Values.namespaces | toJson }}
+{{- end }}
+
+{{- define "ringtune.serviceAccount" -}}
+{{- if not .Values.serviceAccount.create -}}
+{{ required "serviceAccount.name is needed when serviceAccount.create is false" .Values.serviceAccount.name }}
+{{- else -}}
+{{ default (printf "%s-operator" (include "ringtune.fullname" .)) .Values.serviceAccount.name }}
+{{- end -}}
+{{- end }}
+
+{{- define "ringtune.priorityClass" -}}
+{{- $class := .Values.sweeps.priorityClass -}}
+{{- if not $class.create -}}
+{{ required "sweeps.priorityClass.name is needed when sweeps.priorityClass.create is false" $class.name }}
+{{- else -}}
+{{- /* A class's value cannot be changed, so another value makes another class. */ -}}
+{{ default (printf "%s.priority%d" (include "ringtune.globalName" .) (int $class.value)) $class.name }}
+{{- end -}}
+{{- end }}
+
+{{- define "ringtune.tunerUrl" -}}
+http://{{ include "ringtune.fullname" . }}-tuner.{{ .Release.Namespace }}.svc:{{ .Values.tuner.service.port }}
+{{- end }}
+
+{{- define "ringtune.credentials" -}}
+{{ include "ringtune.fullname" . }}-credentials
+{{- end }}
+
+{{- define "ringtune.tokenVariable" -}}
+- name: RINGTUNE_TOKEN
+  valueFrom:
+    secretKeyRef:
+      name: {{ default (include "ringtune.credentials" .) .Values.token.existingSecret | quote }}
+      key: {{ ternary .Values.token.key "token" (not (empty .Values.token.existingSecret)) | quote }}
+{{- end }}

@@ -1,0 +1,46 @@
+{{- $pods := pick .Values.sweeps "gpuResource" "hostNetwork" "podSecurityContext" "securityContext" }}
+{{- $_ := set $pods "image" (include "ringtune.image" (list . .Values.image)) }}
+{{- $_ := set $pods "imagePullPolicy" .Values.image.pullPolicy }}
+{{- $_ := set $pods "imagePullSecrets" (default list .Values.imagePullSecrets) }}
+{{- $_ := set $pods "priorityClassName" (include "ringtune.priorityClass" .) }}
+{{- with .Values.sweeps.serviceAccountName }}{{ $_ := set $pods "serviceAccountName" . }}{{ end }}
+{{- $name := printf "%s-operator" (include "ringtune.fullname" .) }}
+{{- $settings := dict "namespaces" (include "ringtune.namespaces" . | fromJsonArray) "leaseName" $name "pods" $pods | toYaml }}
+apiVersion: v1
+kind: ConfigMap
+metadata: {{- include "ringtune.metadata" (list . "operator") | nindent 2 }}
+data:
+  settings.yaml: | {{- $settings | nindent 4 }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {{- include "ringtune.metadata" (list . "operator") | nindent 2 }}
+spec:
+  replicas: {{ .Values.operator.replicas }}
+  selector:
+    matchLabels: {{- include "ringtune.selector" (list . "operator") | nindent 6 }}
+  template:
+    metadata: {{- include "ringtune.podMetadata" (list . "operator" (dict "checksum/settings" (sha256sum $settings))) | nindent 6 }}
+    spec:
+      {{- include "ringtune.pod" (list . .Values.operator) | nindent 6 }}
+      serviceAccountName: {{ include "ringtune.serviceAccount" . | quote }}
+      containers:
+        - name: operator
+          {{- include "ringtune.container" (list . .Values.image .Values.operator) | nindent 10 }}
+          args:
+            - operator
+            - --config=/etc/ringtune/settings.yaml
+            - --url={{ include "ringtune.tunerUrl" . }}
+            - --listen=:8081
+          env:
+            {{- include "ringtune.tokenVariable" . | nindent 12 }}
+            {{- range .Values.operator.extraEnv }}
+            - {{ toJson . }}
+            {{- end }}
+          ports: [{name: health, containerPort: 8081}]
+          readinessProbe: {httpGet: {path: /healthz, port: health}, periodSeconds: 3, timeoutSeconds: 3}
+          livenessProbe: {httpGet: {path: /healthz, port: health}, timeoutSeconds: 5}
+          volumeMounts: [{name: settings, mountPath: /etc/ringtune}]
+      volumes:
+        - name: settings
+          configMap: {name: {{ $name }}}

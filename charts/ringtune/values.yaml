@@ -1,0 +1,132 @@
+nameOverride: ""
+fullnameOverride: ""
+
+# The image of the operator, the tuner and the agents. The Containerfile builds it.
+image:
+  repository: localhost/ringtune
+  # Without one, the chart's appVersion.
+  tag: ""
+  # A digest, as in sha256:..., wins over the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+# As in [{name: registry}]. Sweeps use these too, so each of their namespaces needs a copy.
+imagePullSecrets: []
+
+# The only namespaces in which Sweeps run and revisions are written as ConfigMaps. They must exist.
+# Without any, the release's own.
+namespaces: []
+
+crds:
+  # Installs and upgrades the definitions. An uninstall keeps them, and so all Sweeps.
+  create: true
+
+rbac:
+  create: true
+
+# The operator's. No other pod is given access to Kubernetes, but for the hook's minute.
+serviceAccount:
+  create: true
+  name: ""
+  annotations: {}
+
+# The token that writing to the tuner needs.
+token:
+  # Without one, a hook makes a random token once, in the Secret FULLNAME-credentials.
+  existingSecret: ""
+  key: token
+
+# An external PostgreSQL database. Naming one leaves the bundled one out.
+database:
+  # A Secret whose key holds postgres://USER:PASSWORD@HOST:PORT/DATABASE.
+  existingSecret: ""
+  key: url
+
+# For the pods of the operator, the tuner, the hook and the test.
+podSecurityContext: &podSecurityContext
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+# For their containers, and the bundled database's.
+securityContext: &securityContext
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+
+operator:
+  # One leads, and any others stand by.
+  replicas: 1
+  resources:
+    requests: {cpu: 50m, memory: 64Mi}
+  # The hook and the test are placed as the operator is.
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+  podAnnotations: {}
+  podLabels: {}
+  extraEnv: []
+
+tuner:
+  replicas: 1
+  service:
+    type: ClusterIP
+    port: 8080
+    annotations: {}
+  resources:
+    requests: {cpu: 100m, memory: 64Mi}
+  nodeSelector: {}
+  tolerations: []
+  # Without one, replicas prefer separate nodes.
+  affinity: {}
+  priorityClassName: ""
+  podAnnotations: {}
+  podLabels: {}
+  extraEnv: []
+  # For example, the CA certificate that the database URL's sslrootcert names.
+  extraVolumes: []
+  extraVolumeMounts: []
+
+# The bundled database: one pod on one volume, with no backups.
+postgres:
+  # Any image with sh, initdb, postgres and pg_isready on its path, and an account for runAsUser.
+  # A volume can be opened only by the major version that made it.
+  image:
+    repository: postgres
+    tag: "17"
+    digest: ""
+    pullPolicy: IfNotPresent
+  storage:
+    size: 8Gi
+    # Without one, the cluster's default.
+    className: ""
+  podSecurityContext:
+    runAsNonRoot: true
+    runAsUser: 999
+    runAsGroup: 999
+    fsGroup: 999
+    fsGroupChangePolicy: OnRootMismatch
+    seccompProfile: {type: RuntimeDefault}
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+  podAnnotations: {}
+  podLabels: {}
+
+# What all sweeps' pods have in common. Placement is in each Sweep.
+sweeps:
+  priorityClass:
+    # Creates a class that never preempts. Turn it off to name one of your own.
+    create: true
+    name: ""
+    # It must be below training's, which is 0 for pods without a class.
+    value: -10
+  gpuResource: nvidia.com/gpu
+  serviceAccountName: ""
+  # RDMA often needs this, and IPC_LOCK in securityContext. A capability takes effect only for root.
+  hostNetwork: false
+  podSecurityContext: *podSecurityContext
+  securityContext: *securityContext

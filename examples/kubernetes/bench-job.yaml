@@ -1,0 +1,48 @@
+# Two pods fetch one pinned revision, and run `ringtune bench` with it.
+apiVersion: v1
+kind: Service
+metadata:
+  name: bench
+spec:
+  clusterIP: None
+  publishNotReadyAddresses: true
+  selector: {batch.kubernetes.io/job-name: bench}
+---
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: bench
+spec:
+  completionMode: Indexed
+  completions: 2
+  parallelism: 2
+  template:
+    spec:
+      subdomain: bench
+      restartPolicy: Never
+      initContainers:
+        - name: ringtune
+          image: localhost/ringtune:0.1.0
+          args:
+            - fetch
+            - --url=http://ringtune-tuner.ringtune.svc:8080
+            - --cluster=demo
+            - --job=$(JOB_UID)
+            - --out=/ringtune
+          env:
+            - name: JOB_UID
+              valueFrom: {fieldRef: {fieldPath: "metadata.labels['batch.kubernetes.io/controller-uid']"}}
+          volumeMounts: [{name: ringtune, mountPath: /ringtune}]
+      containers:
+        - name: bench
+          image: localhost/ringtune:0.1.0
+          command: [/ringtune/ringtune, exec, --]
+          args: [/ringtune/ringtune, bench, all_reduce, -b, 1K, -e, 1M]
+          env:
+            - name: RANK
+              valueFrom: {fieldRef: {fieldPath: "metadata.labels['batch.kubernetes.io/job-completion-index']"}}
+            - {name: WORLD_SIZE, value: "2"}
+            - {name: MASTER_ADDR, value: bench-0.bench}
+            - {name: MASTER_PORT, value: "29500"}
+          volumeMounts: [{name: ringtune, mountPath: /ringtune, readOnly: true}]
+      volumes: [{name: ringtune, emptyDir: {}}]
