@@ -13,6 +13,8 @@ use crate::{Error, Meeting, RankCommand, RankPool, Setup, check_memory, fingerpr
 const OTHER_NODES_TIME: Duration = Duration::from_secs(150);
 /// How long an agent waits for the other agents to join or report.
 const OTHER_AGENTS_TIME: Duration = Duration::from_secs(600);
+/// The time between trials counts against the budget, but an outage or a late node must not use it up.
+const LONGEST_CHARGED_WAIT: Duration = Duration::from_millis(250);
 /// Long enough for the tuner or its database to restart.
 const RETRY_TIME: Duration = Duration::from_secs(120);
 
@@ -68,13 +70,13 @@ pub fn run_agent(
     let attempt =
         tuner.join(id, &Join { node, fingerprint: fingerprint.clone(), attempt: settings.attempt })?.attempt;
     let mut ranks = Ranks { settings, spec: &spec, running: None };
-    let mut last_report = None;
+    let mut last_end = Instant::now();
     while let Some((trial, progress)) = next_trial(tuner, id, attempt, node)? {
         observe(Event::Started(&trial, progress));
-        // The wait for the other nodes to join is not charged to the budget.
-        let since = *last_report.get_or_insert_with(Instant::now);
+        let (waited, start) = (last_end.elapsed().min(LONGEST_CHARGED_WAIT), Instant::now());
         let outcome = ranks.run(&trial)?;
-        let elapsed_seconds = last_report.insert(Instant::now()).duration_since(since).as_secs_f64();
+        let elapsed_seconds = (waited + start.elapsed()).as_secs_f64();
+        last_end = Instant::now();
         let fingerprint = fingerprint.clone();
         let report = Report { attempt, node, trial: trial.number, fingerprint, elapsed_seconds, outcome };
         tuner.report(id, &report)?;

@@ -48,6 +48,17 @@ impl Document {
         self.0.is_sequence()
     }
 
+    /// Drops `keys` from the top, or from the `section` there.
+    pub(crate) fn discard(&mut self, section: Option<&str>, keys: &[&str]) {
+        let place = match section {
+            Some(name) => self.0.get_mut(name),
+            None => Some(&mut self.0),
+        };
+        if let Some(Value::Mapping(entries)) = place {
+            entries.retain(|key, _| key.as_str().is_none_or(|key| !keys.contains(&key)));
+        }
+    }
+
     pub(crate) fn read<T: DeserializeOwned>(self) -> Result<T, Invalid> {
         serde_path_to_error::deserialize(self).map_err(|error| {
             let path = error.path().to_string();

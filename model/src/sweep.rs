@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::candidate::{check_channels, check_chunk};
+use crate::document::Document;
 use crate::invalid::check_range;
 use crate::pods::{EnvVar, PullPolicy, Resources, SecretName, Toleration};
 use crate::words::list;
 use crate::{
     Algorithm, Backend, Collective, DataType, Invalid, Protocol, Shape, Size, Transport, check_name,
-    read_document,
 };
 
 /// The most ranks in one job.
@@ -18,6 +18,16 @@ pub const MAX_RANKS: u32 = 16_384;
 
 const API_VERSION: &str = "ringtune.dev/v1alpha1";
 const KIND: &str = "Sweep";
+const SERVER_METADATA: &[&str] = &[
+    "creationTimestamp",
+    "finalizers",
+    "generateName",
+    "generation",
+    "managedFields",
+    "ownerReferences",
+    "resourceVersion",
+    "uid",
+];
 
 /// A Sweep file.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -180,7 +190,11 @@ impl Sweep {
 
     /// Reads and checks a Sweep file, in YAML or JSON.
     pub fn read(bytes: &[u8]) -> Result<Self, Invalid> {
-        let sweep: Self = read_document(bytes)?;
+        let mut document = Document::parse(bytes)?;
+        // What `kubectl get` adds says nothing about what to measure.
+        document.discard(None, &["status"]);
+        document.discard(Some("metadata"), SERVER_METADATA);
+        let sweep: Self = document.read()?;
         sweep.check()?;
         Ok(sweep)
     }

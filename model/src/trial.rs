@@ -194,7 +194,7 @@ pub struct Report {
     pub trial: u32,
     /// What the node is. It must be what the node joined with.
     pub fingerprint: Fingerprint,
-    /// The time since the agent's last report, which is charged to the budget.
+    /// The time that the trial took, which is charged to the budget.
     pub elapsed_seconds: f64,
     /// How the trial ended on this node.
     pub outcome: Outcome,

@@ -4,5 +4,6 @@ mod bench;
 mod common;
 mod faults;
 mod hosts;
+mod jobs;
 mod tune;
 mod usage;

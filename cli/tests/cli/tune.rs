@@ -139,6 +139,20 @@ fn a_rank_that_crashes_or_hangs_costs_one_trial() {
 }
 
 #[test]
+fn ranks_get_the_sweep_s_environment_and_its_pod_settings_do_no_harm() {
+    let home = Home::new();
+    let pods =
+        "nodeSelector: {pool: a}, tolerations: [{operator: Exists}], resources: {limits: {rdma/hca: 1}}";
+    home.write_sweep(&format!("{LONGER}, {pods}, image: team, env: [{{name: FLAVOUR, value: 'a $b'}}]"));
+    let (_tuner, api) = home.serve("");
+    let tune = home.start("FLAVOUR=ambient tune sweep.yaml");
+    sweep_after(&api, 1);
+    let environment = std::fs::read_to_string(format!("/proc/{}/environ", tune.children()[0])).unwrap();
+    assert_says(environment, &["FLAVOUR=a $b\0"]);
+    assert_says(tune.stderr(), &["spec.image is for Kubernetes"]);
+}
+
+#[test]
 fn a_budget_too_short_for_the_search_still_publishes() {
     let home = Home::new();
     let profile = home.run("tune --budget 1 --ranks 3 --transport tcp --json").json();

@@ -1,0 +1,159 @@
+//! The cluster that `scripts/cluster` starts, driven through kubectl and helm.
+
+use std::io::Write;
+use std::process::Command;
+
+use ringtune_testkit::{Ended, Process, eventually};
+use serde_json::Value;
+
+pub const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
+/// Sweeps that go on until a stage has done with them: each trial takes a good part of a second.
+pub const LONG: &str = "cluster: long, ranksPerNode: 1, collectives: [AllReduce], sizes: {min: 1Ki, max: 4Ki}, \
+                        budgetSeconds: 900, search: {channels: [1, 2], chunkSizes: [256, 512, 64Ki]}";
+
+pub struct Cluster {
+    name: String,
+}
+
+/// Past the test harness, which would hold it back for minutes.
+pub fn note(line: impl std::fmt::Display) {
+    let _ = writeln!(std::io::stderr(), "{line}");
+}
+
+impl Cluster {
+    pub fn start() -> Self {
+        let cluster = Self { name: std::env::var("HUB").expect("scripts/test names the cluster in HUB") };
+        cluster.script("cluster start").text();
+        cluster
+    }
+
+    /// `line` is split as a shell would, and begins with the name of one of the scripts.
+    pub fn script(&self, line: &str) -> Ended {
+        let words = shlex::split(line).unwrap();
+        let mut command = Command::new(format!("{ROOT}/scripts/{}", words[0]));
+        Process::start(command.args(&words[1..]).current_dir(ROOT)).wait()
+    }
+
+    pub fn run(&self, line: &str) -> Ended {
+        self.script(&format!("kubernetes run {line}"))
+    }
+
+    #[track_caller]
+    pub fn kubectl(&self, line: &str) -> String {
+        self.run(&format!("kubectl {line}")).text()
+    }
+
+    #[track_caller]
+    pub fn get(&self, what: &str) -> Value {
+        self.run(&format!("kubectl get -o json {what}")).json()
+    }
+
+    #[track_caller]
+    pub fn list(&self, what: &str) -> Vec<Value> {
+        items(&self.get(what)["items"])
+    }
+
+    pub fn apply(&self, flags: &str, manifest: &str) -> Ended {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, manifest).unwrap();
+        self.run(&format!("kubectl apply {flags} -f {}", file.path().display()))
+    }
+
+    pub fn apply_sweep(&self, name: &str, spec: &str) {
+        self.apply("", &manifest("Sweep", name, spec)).text();
+    }
+
+    /// The Sweep, once its status is as `wanted`.
+    pub fn sweep_when(&self, name: &str, wanted: impl Fn(&Value) -> bool) -> Value {
+        eventually(&format!("Sweep {name} moves on"), || {
+            let sweep = self.get(&format!("sweep {name}"));
+            let status = &sweep["status"];
+            assert!(wanted(status) || status["completionTime"].is_null(), "{name} has ended: {status:#}");
+            wanted(status).then_some(sweep)
+        })
+    }
+
+    pub fn sweep_with_reason(&self, name: &str, reason: &str) -> Value {
+        self.sweep_when(name, |status| status["conditions"][0]["reason"] == reason)
+    }
+
+    /// The Sweep, once it runs and has finished more trials than it has now.
+    pub fn sweep_progressing(&self, name: &str) -> Value {
+        let before = self.get(&format!("sweep {name}"))["status"]["trials"].as_u64().unwrap_or(0);
+        self.sweep_when(name, |status| {
+            status["phase"] == "Running" && status["trials"].as_u64() > Some(before)
+        })
+    }
+
+    pub fn agents(&self, sweep: &str) -> Vec<Value> {
+        self.list(&format!("pods -l ringtune.dev/sweep={sweep}"))
+    }
+
+    pub fn await_no_agents(&self, sweep: &str) {
+        eventually("a sweep's pods are gone", || self.agents(sweep).is_empty().then_some(()));
+    }
+
+    /// The pods of the release's `component`.
+    pub fn pods_of(&self, component: &str) -> Vec<Value> {
+        self.list(&format!("pods -n ringtune -l app.kubernetes.io/component={component}"))
+    }
+
+    /// Reads from the tuner's Service, once it answers.
+    pub fn tuner(&self, path: &str) -> Value {
+        let line =
+            format!("kubectl get --raw /api/v1/namespaces/ringtune/services/ringtune-tuner:8080/proxy{path}");
+        eventually("the tuner answers", || Some(self.run(&line)).filter(|ended| ended.code == Some(0))).json()
+    }
+
+    pub fn trials(&self, sweep: &Value) -> Vec<Value> {
+        items(&self.tuner(&format!("/v1/sweeps/{}/trials", text(&sweep["metadata"]["uid"]))))
+    }
+
+    /// SIGKILL, which deleting the pod would not be.
+    pub fn kill(&self, pod: &Value) {
+        let container =
+            text(&pod["status"]["containerStatuses"][0]["containerID"]).replace("containerd://", "");
+        let node = text(&pod["spec"]["nodeName"]).replace('n', "");
+        self.script(&format!("kubernetes node {node} ctr -n k8s.io tasks kill -s KILL {container}")).text();
+    }
+
+    /// Every request that the release's accounts have made.
+    pub fn audit(&self) -> Vec<Value> {
+        let lab = std::env::var("LAB").unwrap_or("/tmp/ringtune-cluster".into());
+        let log = std::fs::read_to_string(format!("{lab}/{}/log/audit.json", self.name)).unwrap();
+        log.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
+    }
+}
+
+impl Drop for Cluster {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            let logs = "logs --prefix --tail 25 -l app.kubernetes.io/name=ringtune";
+            let events =
+                "get events --sort-by .metadata.creationTimestamp --field-selector involvedObject.kind!=Pod";
+            for line in ["get sweeps,pods -A -o wide", events, logs, &format!("{logs} -n ringtune")] {
+                note(self.run(&format!("kubectl --request-timeout 20s {line}")).stdout);
+            }
+        }
+        self.script("cluster down");
+    }
+}
+
+pub fn manifest(kind: &str, name: &str, spec: &str) -> String {
+    format!("apiVersion: ringtune.dev/v1alpha1\nkind: {kind}\nmetadata: {{name: {name}}}\nspec: {{{spec}}}\n")
+}
+
+#[track_caller]
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap()
+}
+
+#[track_caller]
+pub fn items(list: &Value) -> Vec<Value> {
+    list.as_array().unwrap().clone()
+}
+
+/// What a Sweep's Running condition says.
+pub fn message(sweep: &Value) -> &str {
+    text(&sweep["status"]["conditions"][0]["message"])
+}

@@ -1,0 +1,70 @@
+//! From a Sweep to a job that runs with its result, by the manifests under `examples/`.
+
+use std::collections::BTreeSet;
+
+use ringtune_testkit::{assert_says, eventually};
+use serde_json::Value;
+
+use crate::cluster::{Cluster, text};
+
+const PROFILE: &str = "/v1/clusters/demo/config?backend=Cpu&nodes=2&ranks=2";
+
+pub fn a_sweep_crosses_pods_and_publishes(cluster: &Cluster) {
+    cluster.kubectl("apply -f examples/kubernetes/sweep.yaml");
+    cluster.sweep_with_reason("two-nodes", "Measuring");
+    let agents = cluster.agents("two-nodes");
+    assert_eq!(BTreeSet::from_iter(agents.iter().map(|pod| text(&pod["spec"]["nodeName"]))).len(), 2);
+    assert!(
+        agents.iter().all(|pod| pod["spec"]["priority"] == -10 && pod["spec"]["preemptionPolicy"] == "Never")
+    );
+
+    cluster.kubectl("wait --for condition=Complete --timeout 3m sweep/two-nodes");
+    let (sweep, profile) = (cluster.get("sweep two-nodes"), cluster.tuner(PROFILE));
+    assert_eq!(profile["fingerprint"]["transport"], "Tcp");
+    assert_eq!(sweep["status"]["trials"], cluster.trials(&sweep).len());
+    let table = cluster.kubectl("get sweeps");
+    let row: Vec<_> = table.lines().nth(1).unwrap().split_whitespace().collect();
+    assert_eq!(row[..6], ["two-nodes", "demo", "Succeeded", "100%", "1", text(&sweep["status"]["bestGain"])]);
+
+    let config_map = cluster.get(&format!("configmap {}", text(&sweep["status"]["configMap"])));
+    let mounted: Value = serde_json::from_str(text(&config_map["data"]["profile.json"])).unwrap();
+    assert_eq!((&mounted[0], &config_map["immutable"]), (&profile, &Value::Bool(true)));
+    cluster.await_no_agents("two-nodes");
+}
+
+/// Runs an example, checks that it had revision 1's profile, and returns its pods' logs.
+fn run_example(cluster: &Cluster, file: &str, job: &str, digest: &str) -> String {
+    cluster.kubectl(&format!("apply -f examples/kubernetes/{file}.yaml"));
+    cluster.kubectl(&format!("wait --for condition=Complete --timeout 3m job/{job}"));
+    let logs =
+        cluster.kubectl(&format!("logs --all-containers --tail -1 -l batch.kubernetes.io/job-name={job}"));
+    assert_says(
+        &logs,
+        &[&format!("nodes=2 ranks=2 transport=Tcp profile={digest}"), "Out of bounds values : 0 OK"],
+    );
+    cluster.kubectl(&format!("delete -f examples/kubernetes/{file}.yaml"));
+    logs
+}
+
+pub fn two_pods_fetch_one_revision_and_run_with_it(cluster: &Cluster) {
+    let logs = run_example(cluster, "bench-job", "bench", text(&cluster.tuner(PROFILE)["digest"]));
+    assert_eq!(logs.matches("has revision 1 of cluster demo").count(), 2, "{logs}");
+    assert_eq!(logs.matches("starting with revision 1").count(), 2, "{logs}");
+    assert!(!logs.contains("$(JOB_UID)") && !logs.contains("job \"\""), "{logs}");
+    cluster.kubectl("apply --dry-run=server -f examples/kubernetes/torchrun-job.yaml -f examples/kubernetes/schedule.yaml");
+}
+
+pub fn a_mounted_revision_needs_no_tuner(cluster: &Cluster) {
+    let profile = cluster.tuner(PROFILE);
+    // Under Helm's name, so that its next upgrade meets no rival for the field.
+    let scale = |replicas| {
+        let patch = format!(r#"'{{"spec": {{"replicas": {replicas}}}}}'"#);
+        cluster
+            .kubectl(&format!("patch deployment -n ringtune ringtune-tuner --field-manager helm -p {patch}"));
+    };
+    scale(0);
+    eventually("the tuner is gone", || cluster.pods_of("tuner").is_empty().then_some(()));
+    run_example(cluster, "config-map-job", "mounted", text(&profile["digest"]));
+    scale(2);
+    cluster.kubectl("rollout status -n ringtune deployment/ringtune-tuner");
+}
