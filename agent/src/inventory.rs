@@ -22,7 +22,7 @@ pub fn fingerprint(transport: Transport) -> Fingerprint {
 /// Refuses a size at which `ranks` local ranks, with an input and an output each, would run the
 /// node out of memory.
 pub fn check_memory(field: &str, bytes: Size, ranks: u32) -> Result<(), Invalid> {
-    let Some(available) = available_memory() else {
+    let Some(available) = memory("MemAvailable") else {
         return Ok(());
     };
     let largest = available / (2 * u64::from(ranks.max(1)));
@@ -37,10 +37,14 @@ pub fn check_memory(field: &str, bytes: Size, ranks: u32) -> Result<(), Invalid>
     Err(Invalid::new(field, problem))
 }
 
-/// The host's available memory, or the container's limit if that is less.
-fn available_memory() -> Option<u64> {
+pub(crate) fn could_ever_fit(bytes: Size, ranks: u32) -> bool {
+    memory("MemTotal").is_none_or(|total| bytes.0 <= total / (2 * u64::from(ranks.max(1))))
+}
+
+/// One of the host's amounts of memory, or the container's limit if that is less.
+fn memory(amount: &str) -> Option<u64> {
     let meminfo = read_to_string("/proc/meminfo").ok()?;
-    let host = field(&meminfo, "MemAvailable")?.trim_end_matches(" kB").parse::<u64>().ok()? << 10;
+    let host = field(&meminfo, amount)?.trim_end_matches(" kB").parse::<u64>().ok()? << 10;
     let limits = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"];
     limits.iter().filter_map(|path| read_to_string(path).ok()?.trim().parse().ok()).chain([host]).min()
 }

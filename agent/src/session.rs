@@ -7,12 +7,12 @@ use ringtune_client::Client;
 use ringtune_engine::UniqueId;
 use ringtune_model::{Assignment, Invalid, Join, Outcome, Report, SweepSpec, SweepStatus, Trial};
 
-use crate::{Error, Meeting, RankCommand, RankPool, Setup, check_memory, fingerprint};
+use crate::{Error, Meeting, RankCommand, RankPool, Setup, check_memory, fingerprint, inventory};
 
 /// How long one node's ranks wait for another's, whose agent may be waiting out a tuner restart.
 const OTHER_NODES_TIME: Duration = Duration::from_secs(150);
-/// How long an agent waits for the other agents to join or report.
-const OTHER_AGENTS_TIME: Duration = Duration::from_secs(600);
+/// How long an agent waits for the other agents to join or report, beyond the start timeout.
+const OTHER_AGENTS_TIME: Duration = Duration::from_secs(180);
 /// The time between trials counts against the budget, but an outage or a late node must not use it up.
 const LONGEST_CHARGED_WAIT: Duration = Duration::from_millis(250);
 /// Long enough for the tuner or its database to restart.
@@ -61,7 +61,11 @@ pub fn run_agent(
 ) -> Result<SweepStatus, Error> {
     let (id, node) = (&settings.sweep, settings.node);
     let spec = tuner.sweep(id)?.spec;
-    check_memory("spec.sizes.max", spec.sizes.max, spec.ranks_per_node)?;
+    if let Err(invalid) = check_memory("spec.sizes.max", spec.sizes.max, spec.ranks_per_node) {
+        // What others use now may be free for a later attempt.
+        let may_pass = inventory::could_ever_fit(spec.sizes.max, spec.ranks_per_node);
+        return Err(if may_pass { Error::Rank(invalid.to_string()) } else { invalid.into() });
+    }
     if spec.nodes > 1 && settings.master.is_none() {
         let problem = format!("a sweep of {} nodes needs node 0's address, and MASTER_PORT", spec.nodes);
         return Err(Invalid::new("MASTER_ADDR", problem).into());
@@ -70,12 +74,17 @@ pub fn run_agent(
     let attempt =
         tuner.join(id, &Join { node, fingerprint: fingerprint.clone(), attempt: settings.attempt })?.attempt;
     let mut ranks = Ranks { settings, spec: &spec, running: None };
+    let patience = OTHER_AGENTS_TIME + Duration::from_secs(spec.start_timeout_seconds.into());
     let mut last_end = Instant::now();
-    while let Some((trial, progress)) = next_trial(tuner, id, attempt, node)? {
+    while let Some((trial, progress)) = next_trial(tuner, id, attempt, node, patience)? {
         observe(Event::Started(&trial, progress));
         let (waited, start) = (last_end.elapsed().min(LONGEST_CHARGED_WAIT), Instant::now());
         let outcome = ranks.run(&trial)?;
         let elapsed_seconds = (waited + start.elapsed()).as_secs_f64();
+        if matches!(outcome, Outcome::Failed { .. } | Outcome::NotRun { .. }) {
+            // A node that shuts down signals the ranks and the agent at once. That is no crash.
+            tuner.pause(Duration::from_millis(500))?;
+        }
         last_end = Instant::now();
         let fingerprint = fingerprint.clone();
         let report = Report { attempt, node, trial: trial.number, fingerprint, elapsed_seconds, outcome };
@@ -86,15 +95,21 @@ pub fn run_agent(
     Ok(tuner.sweep(id)?)
 }
 
-fn next_trial(tuner: &Client, id: &str, attempt: u32, node: u32) -> Result<Option<(Trial, f64)>, Error> {
+fn next_trial(
+    tuner: &Client,
+    id: &str,
+    attempt: u32,
+    node: u32,
+    patience: Duration,
+) -> Result<Option<(Trial, f64)>, Error> {
     let start = Instant::now();
     loop {
         tuner.pause(Duration::ZERO)?;
         match tuner.next(id, attempt, node)? {
             Assignment::Run { trial, progress } => return Ok(Some((trial, progress))),
             Assignment::Stop => return Ok(None),
-            Assignment::Wait { nodes } if start.elapsed() > OTHER_AGENTS_TIME => {
-                let seconds = OTHER_AGENTS_TIME.as_secs();
+            Assignment::Wait { nodes } if start.elapsed() > patience => {
+                let seconds = patience.as_secs();
                 return Err(Error::Tuner(format!(
                     "the agents of nodes {nodes:?} were not heard from for {seconds}s"
                 )));

@@ -6,8 +6,8 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, bail, ensure};
-use ringtune_model::{ENV_FILE, PROFILE_FILE, Profile, USUAL_DIRECTORY, read_env_file};
+use anyhow::{Context, ensure};
+use ringtune_model::{ENV_FILE, PROFILE_FILE, Profile, USUAL_DIRECTORY, file_hash, read_env_file};
 
 use crate::{files, process};
 
@@ -36,21 +36,14 @@ pub fn run(Arguments { dir, command }: Arguments) -> anyhow::Result<()> {
 fn environment(directory: &Path) -> anyhow::Result<BTreeMap<String, String>> {
     let mut variables = BTreeMap::from_iter(files::read(&directory.join(ENV_FILE), read_env_file)?);
     let path = directory.join(PROFILE_FILE);
-    let profiles = files::read(&path, Profile::read_all)?;
-    let Some(revision) = variables.get("RINGTUNE_REVISION") else {
-        bail!("{ENV_FILE} does not set RINGTUNE_REVISION");
-    };
-    for profile in &profiles {
-        let is_changed = profile.digest.as_ref().is_some_and(|digest| *digest != profile.content_digest());
-        ensure!(
-            !is_changed,
-            "{}: the profile for {} has changed since it was published",
-            path.display(),
-            profile.shape()
-        );
-        let is_other = profile.revision.is_some_and(|own| own.to_string() != *revision);
-        ensure!(!is_other, "{} is not of revision {revision}, which {ENV_FILE} names", path.display());
-    }
+    let (profiles, hash) = files::read(&path, |bytes| Ok((Profile::read_all(bytes)?, file_hash(bytes))))?;
+    let given = |name: &str| variables.get(name).with_context(|| format!("{ENV_FILE} does not set {name}"));
+    let revision = given("RINGTUNE_REVISION")?;
+    ensure!(
+        *given("RINGTUNE_PROFILE_SHA256")? == hash,
+        "{} is not the file that revision {revision} was written as",
+        path.display()
+    );
     tracing::info!("starting with revision {revision}, which has {} profile(s)", profiles.len());
     // The volume may be mounted at another path here than where it was written.
     let path = path.to_str().context("the directory's path is not UTF-8 text")?;

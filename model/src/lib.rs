@@ -28,7 +28,7 @@ pub use pods::{
     TaintEffect, Toleration, TolerationOperator,
 };
 pub use profile::{Profile, Rule, Shape};
-pub use revision::{Cluster, ENV_FILE, PROFILE_FILE, Revision, USUAL_DIRECTORY, read_env_file};
+pub use revision::{Cluster, ENV_FILE, PROFILE_FILE, Revision, USUAL_DIRECTORY, file_hash, read_env_file};
 pub use size::Size;
 pub use sweep::{MAX_RANKS, Metadata, Search, Sizes, Sweep, SweepSpec};
 pub use trial::{

@@ -1,6 +1,7 @@
 //! Revisions, and the two files that a job gets one as: from `ringtune fetch` or from a ConfigMap.
 
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 use crate::{Invalid, Profile};
 
@@ -37,9 +38,11 @@ impl Revision {
     /// The name and text of each file, for a job that will find them in `directory`. The
     /// environment file, which points to the other, comes last.
     pub fn job_files(&self, cluster: &str, directory: &str) -> Result<[(&'static str, String); 2], Invalid> {
+        let profiles = serde_json::to_string(&self.profiles).map_err(|error| Invalid::new("", error))? + "\n";
         let variables = [
             ("RINGTUNE_CLUSTER", cluster.to_owned()),
             ("RINGTUNE_REVISION", self.number.to_string()),
+            ("RINGTUNE_PROFILE_SHA256", file_hash(profiles.as_bytes())),
             ("RINGTUNE_PROFILE", format!("{}/{PROFILE_FILE}", directory.trim_end_matches('/'))),
         ];
         let mut environment = String::new();
@@ -47,9 +50,13 @@ impl Revision {
             let quoted = shlex::try_quote(&value).map_err(|error| Invalid::new(name, error))?;
             environment += &format!("export {name}={quoted}\n");
         }
-        let profiles = serde_json::to_string(&self.profiles).map_err(|error| Invalid::new("", error))?;
-        Ok([(PROFILE_FILE, profiles + "\n"), (ENV_FILE, environment)])
+        Ok([(PROFILE_FILE, profiles), (ENV_FILE, environment)])
     }
+}
+
+/// What `sha256sum` prints for a file.
+pub fn file_hash(bytes: &[u8]) -> String {
+    hex::encode(Sha256::digest(bytes))
 }
 
 /// Reads the `NAME=value` words of an environment file. Quotes are a shell's, and nothing is expanded.

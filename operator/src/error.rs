@@ -31,6 +31,11 @@ impl Error {
         }
     }
 
+    /// Whether a role, a quota or a policy stands against it.
+    pub(crate) fn is_forbidden(&self) -> bool {
+        matches!(self, Self::Refused(status) if status.code == 403)
+    }
+
     /// Whether the object exists already, or has changed since it was read.
     pub(crate) fn is_conflict(&self) -> bool {
         matches!(self, Self::Refused(status) if status.code == 409)

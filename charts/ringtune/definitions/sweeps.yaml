@@ -419,12 +419,12 @@ spec:
                 type: string
             type: object
             x-kubernetes-validations:
-            - message: nodes times ranksPerNode must be from 2 to 16384
-              rule: self.nodes * self.ranksPerNode >= 2 && self.nodes * self.ranksPerNode <= 16384
             - message: transport Shm cannot cross nodes; choose from Auto, Tcp
               rule: self.transport != 'Shm' || self.nodes == 1
             - message: search.algorithms must name an algorithm for each of the collectives
               rule: '!has(self.search.algorithms) || self.collectives.all(c, self.search.algorithms.exists(a, a in {"AllGather":["Ring","RecursiveDoubling","Direct"],"AllReduce":["Ring","Tree","DoubleBinaryTree","RecursiveDoubling","HalvingDoubling","ReduceBroadcast","OneShot","TwoShot"],"AllToAll":["Direct"],"Barrier":["RecursiveDoubling","Tree","Direct"],"Broadcast":["Chain","Tree","Direct"],"Reduce":["Chain","Tree","Direct"],"ReduceScatter":["Ring","RecursiveHalving","Direct"],"SendRecv":["Direct"]}[c]))'
+            - message: nodes times ranksPerNode must be from 2 to 16384
+              rule: (self.nodes * self.ranksPerNode >= 2 && self.nodes * self.ranksPerNode <= 16384)
             - message: annotations cannot be changed; only suspend can. Create a new Sweep
               rule: 'has(self.annotations) ? has(oldSelf.annotations) && self.annotations == oldSelf.annotations : !has(oldSelf.annotations)'
             - message: backend cannot be changed; only suspend can. Create a new Sweep

@@ -462,8 +462,6 @@ spec:
                     type: string
                 type: object
                 x-kubernetes-validations:
-                - message: nodes times ranksPerNode must be from 2 to 16384
-                  rule: self.nodes * self.ranksPerNode >= 2 && self.nodes * self.ranksPerNode <= 16384
                 - message: transport Shm cannot cross nodes; choose from Auto, Tcp
                   rule: self.transport != 'Shm' || self.nodes == 1
                 - message: search.algorithms must name an algorithm for each of the collectives
@@ -476,6 +474,9 @@ spec:
             - schedule
             - template
             type: object
+            x-kubernetes-validations:
+            - message: nodes times ranksPerNode must be from 2 to 16384
+              rule: size(self.shapes) > 0 || (self.template.nodes * self.template.ranksPerNode >= 2 && self.template.nodes * self.template.ranksPerNode <= 16384)
           status:
             description: What has run, and what the next run is compared with.
             properties:

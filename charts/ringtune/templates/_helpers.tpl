@@ -39,7 +39,9 @@ labels: {{- include "ringtune.labels" . | nindent 2 }}
 {{/* Takes (list ROOT IMAGE). */}}
 {{- define "ringtune.image" -}}
 {{- $image := last . -}}
-{{ $image.repository }}{{ if $image.digest }}@{{ $image.digest }}{{ else }}:{{ default (first .).Chart.AppVersion $image.tag }}{{ end }}
+{{- /* YAML's numbers are floats, and a long one would print with an exponent. */ -}}
+{{- $tag := ternary (int64 $image.tag) $image.tag (kindIs "float64" $image.tag) -}}
+{{ $image.repository }}{{ if $image.digest }}@{{ $image.digest }}{{ else }}:{{ default (first .).Chart.AppVersion $tag }}{{ end }}
 {{- end }}
 
 {{/* What every container has. Takes (list ROOT IMAGE VALUES). */}}

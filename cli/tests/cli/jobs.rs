@@ -96,12 +96,12 @@ fn exec_starts_nothing_on_missing_or_altered_files() {
         assert_eq!(ended.stdout, "");
     };
     exec("ringtune.env");
-    home.write("ringtune.env", "\u{feff}RINGTUNE_REVISION=2\r\n");
+    let profiles = json!([profile]).to_string();
+    let hash = ringtune_model::file_hash(profiles.as_bytes());
+    home.write("ringtune.env", format!("\u{feff}RINGTUNE_REVISION=1\r\nRINGTUNE_PROFILE_SHA256={hash}\r\n"));
     exec("profile.json");
-    home.write("profile.json", json!([profile]).to_string());
-    exec("is not of revision 2");
-    home.write("ringtune.env", "RINGTUNE_REVISION=1\n");
+    home.write("profile.json", "[]");
+    exec("is not the file that revision 1 was written as");
+    home.write("profile.json", profiles);
     home.run("exec --dir . -- ./absent").assert_fails(1, &["cannot start \"./absent\""]);
-    home.write("profile.json", json!([profile]).to_string().replace("\"ranks\":2", "\"ranks\":3"));
-    exec("has changed since it was published");
 }

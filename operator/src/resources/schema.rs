@@ -37,12 +37,14 @@ pub fn definitions() -> [Value; 2] {
 
     let root = root_of(&mut sweep, 63);
     constrain_sweep(at(root, "spec"));
+    limit_ranks(at(root, "spec"), "", "self");
     freeze(at(root, "spec"));
 
     // Its Sweeps' names add a run and a shape.
     let root = root_of(&mut schedule, 40);
     let spec = at(root, "spec");
     constrain_sweep(at(spec, "template"));
+    limit_ranks(spec, "size(self.shapes) > 0 || ", "self.template");
     for name in ["schedule", "template"] {
         at(spec, name).as_object_mut().map(|field| field.remove("default"));
     }
@@ -105,9 +107,6 @@ fn constrain_sweep(spec: &mut Value) {
         "give value or valueFrom, not both",
     );
 
-    let ranks =
-        format!("self.nodes * self.ranksPerNode >= 2 && self.nodes * self.ranksPerNode <= {MAX_RANKS}");
-    rule(spec, &ranks, &format!("nodes times ranksPerNode must be from 2 to {MAX_RANKS}"));
     rule(
         spec,
         "self.transport != 'Shm' || self.nodes == 1",
@@ -124,6 +123,12 @@ fn constrain_sweep(spec: &mut Value) {
         "!has(self.search.algorithms) || self.collectives.all(c, self.search.algorithms.exists(a, a in {offered}[c]))"
     );
     rule(spec, &each_has_one, "search.algorithms must name an algorithm for each of the collectives");
+}
+
+fn limit_ranks(schema: &mut Value, unless: &str, spec: &str) {
+    let ranks = format!("{spec}.nodes * {spec}.ranksPerNode");
+    let message = format!("nodes times ranksPerNode must be from 2 to {MAX_RANKS}");
+    rule(schema, &format!("{unless}({ranks} >= 2 && {ranks} <= {MAX_RANKS})"), &message);
 }
 
 /// A size in bytes, in CEL. Kubernetes' own quantities would read `64M` as decimal.

@@ -21,6 +21,8 @@ use crate::resources::{ScheduleSpec, ScheduleState, Sweep, SweepSchedule};
 
 /// How soon a due time or a node's new labels are noticed.
 pub(super) const LOOK_EVERY: Duration = Duration::from_secs(10);
+/// Labels that never settle hold a due run back for this long.
+const LONGEST_DELAY_SECONDS: i64 = 86_400;
 
 pub(super) struct Seen<'a> {
     pub(super) moment: Moment,
@@ -67,9 +69,11 @@ fn plan(schedule: &SweepSchedule, seen: &Seen<'_>) -> Result<Decision, Invalid> 
     let known_image = state.image.get_or_insert_with(|| image.into()).clone();
     let found = hardware::survey(&seen.nodes, &spec.template.node_selector);
     let kinds: Vec<_> = found.keys().cloned().collect();
+    let hardware_now = hardware::updated(&state.hardware, &found);
     let changed_at = hardware::track(state, found, now);
-    let is_settling =
-        changed_at.is_some_and(|since| now.duration_since(since).as_secs() < spec.settle_seconds.into());
+    let seconds_since = |time| now.duration_since(time).as_secs();
+    let is_settling = changed_at.is_some_and(|since| seconds_since(since) < spec.settle_seconds.into())
+        && seconds_since(due) < LONGEST_DELAY_SECONDS;
     let counted = state.runs;
     let unfinished: Vec<_> =
         seen.sweeps.iter().filter(|sweep| !sweep.phase().has_ended() && run_of(sweep) <= counted).collect();
@@ -101,9 +105,7 @@ fn plan(schedule: &SweepSchedule, seen: &Seen<'_>) -> Result<Decision, Invalid> 
         state.runs += 1;
         (state.last_run_time, state.image, state.changed_hardware) =
             (Some(Time(now)), Some(image.into()), None);
-        if !kinds.is_empty() {
-            state.hardware = kinds;
-        }
+        state.hardware = hardware_now;
         due = next_time(&spec, now)?;
         next.events.push(Notice::normal(reason, format!("started run {}, since {cause}", state.runs)));
         next.create = shapes.iter().map(|shape| sweep(schedule, state.runs, shape)).collect();

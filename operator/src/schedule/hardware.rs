@@ -1,6 +1,6 @@
 //! Notices when the selected nodes' GPU model or driver has changed, and stopped changing.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
@@ -32,6 +32,14 @@ pub(super) fn survey(
     counts
 }
 
+/// The `known` kinds, with those of each model that is present replaced by what is `found`. A model
+/// whose pool is scaled to zero has not changed.
+pub(super) fn updated(known: &[String], found: &BTreeMap<String, u32>) -> Vec<String> {
+    let model = |kind: &str| kind.split("driver ").next().unwrap_or_default().to_owned();
+    let absent = known.iter().filter(|kind| found.keys().all(|present| model(present) != model(kind)));
+    BTreeSet::from_iter(absent.chain(found.keys()).cloned()).into_iter().collect()
+}
+
 /// Keeps `state`'s record of a change up to date, and returns when that change began to stand still.
 pub(super) fn track(
     state: &mut ScheduleState,
@@ -41,8 +49,7 @@ pub(super) fn track(
     if state.hardware.is_empty() {
         state.hardware = nodes.keys().cloned().collect();
     }
-    // A pool that is scaled to zero has not changed its hardware.
-    if nodes.is_empty() || nodes.keys().eq(&state.hardware) {
+    if updated(&state.hardware, &nodes) == state.hardware {
         state.changed_hardware = None;
         return None;
     }

@@ -142,6 +142,17 @@ fn a_rolling_driver_upgrade_starts_one_run_once_it_has_settled() {
 }
 
 #[test]
+fn one_of_two_pools_scaling_to_zero_and_back_is_no_change() {
+    let mut world = World::new("{schedule: '@yearly', settleSeconds: 0}");
+    for models in [&["A100", "H100"][..], &["H100"], &["A100"], &["A100", "H100"]] {
+        let node =
+            |model| Arc::new(yaml(&format!("metadata: {{labels: {{nvidia.com/gpu.product: {model}}}}}")));
+        world.seen.nodes = models.iter().map(node).collect();
+        assert_eq!(world.after(HOUR), NONE);
+    }
+}
+
+#[test]
 fn a_wrong_spec_is_named_and_starts_nothing() {
     for (spec, phrase) in [
         ("schedule: 61 * * * *", "spec.schedule"),

@@ -188,14 +188,14 @@ impl Decision {
         };
         let is_held = job.spec.as_ref().and_then(|spec| spec.suspend) == Some(true);
         match (diagnosis::ending(job, &seen.pods), &seen.tuner) {
-            _ if is_held && (runs || self.state.phase != Phase::Queued) => {
+            _ if is_held && (runs || was_running) => {
                 self.back_off(
                     &spec,
                     Notice::warning("Preempted", "its Job was suspended, as Kueue does to make room"),
                 );
             }
             _ if is_held => {
-                self.enter(Phase::Queued, waiting_for_kueue(spec.queue_name.as_deref().unwrap_or_default()));
+                self.enter(Phase::Queued, waiting_for_kueue(spec.queue_name.as_deref().unwrap_or("default")));
                 self.revisit = Some(WAIT_EVERY);
             }
             (Some(Ending::Hopeless(notice)), _) => self.enter(Phase::Failed, notice),

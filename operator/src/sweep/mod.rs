@@ -166,7 +166,7 @@ async fn apply(
             let namespace = sweep.namespace().unwrap_or_default();
             match mirror::write(context, &namespace, &status.spec.cluster, revision).await {
                 Ok(name) => decision.state.config_map = Some(name),
-                Err(error @ (Error::Impossible(_) | Error::Refused(_))) => {
+                Err(error) if error.is_permanent() || error.is_forbidden() => {
                     decision.events.push(Notice::warning("NoConfigMap", error))
                 }
                 Err(error) => return Err(error),

@@ -261,8 +261,13 @@ fn kueue_s_wait_is_not_timed_and_its_eviction_ends_the_attempt() {
     world.seen.jobs[0].spec.as_mut().unwrap().suspend = Some(false);
     world.seen.jobs[0].status = yaml("startTime: '1970-01-01T01:00:00Z'");
     assert_is(&world.after(29), Phase::Starting, "Starting", &[]);
+    world.tuner().phase = TunerPhase::Running;
     world.seen.jobs[0].spec.as_mut().unwrap().suspend = Some(true);
     assert_is(&world.settle(), Phase::BackingOff, "Preempted", &[]);
+
+    let mut by_default_queue = World::launched("{}");
+    by_default_queue.seen.jobs[0].spec.as_mut().unwrap().suspend = Some(true);
+    assert_is(&by_default_queue.after(3600), Phase::Queued, "WaitingForKueue", &[]);
 }
 
 #[test]
@@ -320,5 +325,5 @@ fn a_gpu_sweep_s_pods_ask_for_gpus_and_all_that_the_spec_adds() {
     assert_eq!(pod["volumes"][0]["emptyDir"], json!({"medium": "Memory", "sizeLimit": "8Gi"}));
     let keys: Vec<_> =
         pod["tolerations"].as_array().unwrap().iter().map(|toleration| &toleration["key"]).collect();
-    assert_eq!(keys, ["node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable", "nvidia.com/gpu"]);
+    assert_eq!(keys, ["node.kubernetes.io/unreachable", "nvidia.com/gpu", "node.kubernetes.io/not-ready"]);
 }

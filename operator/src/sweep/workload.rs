@@ -12,7 +12,8 @@ use crate::names::{self, SWEEP_ID_LABEL};
 use crate::resources::Sweep;
 use crate::settings::PodSettings;
 
-const RENDEZVOUS_PORT: u16 = 29500;
+/// On the host's network, torchrun's 29500 may be taken. An agent also uses the next port.
+const RENDEZVOUS_PORT: u16 = 29617;
 const OWN_PROGRAM: &str = "/usr/local/bin/ringtune";
 /// Where the agent is copied to in another image. It is not a path that one would have.
 const COPY_DIRECTORY: &str = "/.ringtune";
@@ -100,6 +101,7 @@ impl Attempt<'_> {
         let mut agent = container("agent", self.command(tuner_url), &resources, mounts);
         let token = json!({"name": "RINGTUNE_TOKEN", "valueFrom": {"secretKeyRef": {"name": names::base(self.sweep), "key": "token"}}});
         agent["env"] = spec.env.iter().map(|variable| json!(variable)).chain([token]).collect();
+        agent["ports"] = json!([{"containerPort": RENDEZVOUS_PORT}, {"containerPort": RENDEZVOUS_PORT + 1}]);
         let mut installers = Vec::new();
         if let Some(image) = &spec.image {
             (agent["image"], agent["imagePullPolicy"]) = (json!(image), json!(spec.image_pull_policy));
@@ -180,6 +182,7 @@ impl Attempt<'_> {
         );
         let own: Vec<_> = self.spec.tolerations.iter().map(|toleration| json!(toleration)).collect();
         ours.retain(|toleration| own.iter().all(|given| given["key"] != toleration["key"]));
-        [own, ours].concat()
+        // The first match counts, and a wildcard of the Sweep's must not keep pods on a lost node.
+        [ours, own].concat()
     }
 }

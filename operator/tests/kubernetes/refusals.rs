@@ -43,6 +43,8 @@ pub fn the_api_server_refuses_invalid_sweeps(cluster: &Cluster) {
         let patch = format!(r#"kubectl patch sweep two-nodes --type merge -p '{{"spec": {{{change}}}}}'"#);
         cluster.run(&patch).assert_fails(1, &["cannot be changed; only suspend can"]);
     }
+    offer("SweepSchedule", "right", "schedule: '@daily', shapes: [{nodes: 2}], template: {ranksPerNode: 1}")
+        .text();
     offer("SweepSchedule", "wrong", "schedule: weekly, template: {}").assert_fails(1, &["five fields"]);
     offer("SweepSchedule", "wrong", "schedule: '@daily', template: {nodes: 0}")
         .assert_fails(1, &["spec.template.nodes"]);

@@ -8,13 +8,14 @@ use serde_json::{Value, json};
 use crate::cluster::{Cluster, text};
 
 /// Two of each, all on the node that is never unplugged.
-const VALUES: &str = r"--set operator.replicas=2,tuner.replicas=2 \
+const VALUES: &str = r"--set operator.replicas=2,tuner.replicas=2
     --set 'operator.nodeSelector.kubernetes\.io/hostname=n1,tuner.nodeSelector.kubernetes\.io/hostname=n1'";
 
 pub fn installs_and_starts_no_sweep(cluster: &Cluster) {
     cluster.run("helm lint --strict charts/ringtune").text();
     let render = |flags| cluster.run(&format!("helm template ringtune charts/ringtune {flags}"));
     assert_eq!(render("").text(), render("").text());
+    assert_says(render("--set-json image.tag=20260101").text(), &["localhost/ringtune:20260101"]);
     render("--set tuner.replica=2").assert_fails(1, &["replica"]);
     render("--set rbac.create=false").assert_fails(1, &["token.existingSecret"]);
     render("--set sweeps.priorityClass.create=false").assert_fails(1, &["sweeps.priorityClass.name"]);

@@ -94,7 +94,9 @@ impl Store {
             outcome: report.outcome.clone(),
         });
         if reports.len() == sweep.spec.nodes as usize {
-            sweep.spent_seconds += reports.iter().map(|stored| stored.elapsed_seconds).fold(0.0, f64::max);
+            // The node that began last waited for no other, so its time holds no outage.
+            sweep.spent_seconds +=
+                reports.iter().map(|stored| stored.elapsed_seconds).fold(f64::MAX, f64::min);
             let outcome = reports.into_iter().map(|stored| stored.outcome).reduce(Outcome::merge);
             trials::finish(&mut transaction, id, trial.number, outcome.expect("this report is among them"))
                 .await?;

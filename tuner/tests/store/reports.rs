@@ -83,7 +83,9 @@ async fn a_trial_takes_the_slowest_node_once_all_have_reported(_: &Database, sto
     store.report(&id, &second.report(&trial, measured(&trial, 7.0))).await.unwrap();
     assert_eq!(second.next().await, Assignment::Wait { nodes: vec![0] });
     assert_eq!(store.trials(&id).await.unwrap(), []);
-    store.report(&id, &first.report(&trial, measured(&trial, 3.0))).await.unwrap();
+    let after_waiting = Report { elapsed_seconds: 90.0, ..first.report(&trial, measured(&trial, 3.0)) };
+    store.report(&id, &after_waiting).await.unwrap();
+    assert_eq!(store.sweep(&id).await.unwrap().spent_seconds, 0.125);
     assert_eq!(store.trials(&id).await.unwrap()[0].outcome, measured(&trial, 7.0));
     assert_eq!(open_trial(&second).await.number, 1);
 }
