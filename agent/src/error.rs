@@ -12,6 +12,9 @@ pub enum Error {
     /// The engine failed in this process.
     #[error(transparent)]
     Engine(#[from] ringtune_engine::Error),
+    /// The node has no GPU that works.
+    #[error("{0}")]
+    Gpu(String),
     /// A rank process failed, crashed or hung.
     #[error("{0}")]
     Rank(String),

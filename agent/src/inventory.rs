@@ -1,22 +1,55 @@
 //! What this node is, and what it can hold.
 
 use std::fs::read_to_string;
+use std::sync::atomic::AtomicBool;
 
-use ringtune_model::{Fingerprint, Invalid, Size, Transport};
+use ringtune_model::{Backend, Fingerprint, Invalid, Size, SweepSpec, Transport};
+
+use crate::{Error, NcclNode, Probe, RankCommand};
+
+/// A node that can run a sweep.
+pub struct Node {
+    pub(crate) fingerprint: Fingerprint,
+    pub(crate) nccl: Option<NcclNode>,
+}
+
+impl Node {
+    /// Checks that this node has all that `spec` needs.
+    pub fn inspect(spec: &SweepSpec, command: &RankCommand, stop: &AtomicBool) -> Result<Self, Error> {
+        let (largest, ranks) = (spec.sizes.max, spec.ranks_per_node);
+        if spec.backend == Backend::Nccl {
+            let node = Probe::run(command, stop)?.complete()?;
+            node.check_ranks("spec.ranksPerNode", ranks)?;
+            node.check_memory("spec.sizes.max", largest)?;
+            return Ok(Self { fingerprint: node.fingerprint(), nccl: Some(node) });
+        }
+        if let Err(invalid) = check_memory("spec.sizes.max", largest, ranks) {
+            // What others use now may be free for a later attempt.
+            return Err(if could_ever_fit(largest, ranks) {
+                Error::Rank(invalid.to_string())
+            } else {
+                invalid.into()
+            });
+        }
+        Ok(Self {
+            fingerprint: fingerprint(spec.transport.in_use(spec.nodes, spec.shape().ranks)),
+            nccl: None,
+        })
+    }
+}
 
 /// The facts that a `Cpu` result depends on. `transport` is the one in use.
-pub fn fingerprint(transport: Transport) -> Fingerprint {
+fn fingerprint(transport: Transport) -> Fingerprint {
     let cpuinfo = read_to_string("/proc/cpuinfo").unwrap_or_default();
     // Arm processors give a part number in place of a name.
     let processor = field(&cpuinfo, "model name").or(field(&cpuinfo, "CPU part")).unwrap_or("unknown");
-    let facts = [
+    Fingerprint::from_iter([
         ("processor", processor.to_owned()),
         ("cores", std::thread::available_parallelism().map_or(1, usize::from).to_string()),
         ("instructionSet", ringtune_engine::instruction_set().to_owned()),
         ("engineVersion", ringtune_engine::VERSION.to_owned()),
         (Fingerprint::TRANSPORT, transport.to_string()),
-    ];
-    Fingerprint(facts.into_iter().map(|(name, value)| (name.to_owned(), value)).collect())
+    ])
 }
 
 /// Refuses a size at which `ranks` local ranks, with an input and an output each, would run the
@@ -37,7 +70,7 @@ pub fn check_memory(field: &str, bytes: Size, ranks: u32) -> Result<(), Invalid>
     Err(Invalid::new(field, problem))
 }
 
-pub(crate) fn could_ever_fit(bytes: Size, ranks: u32) -> bool {
+fn could_ever_fit(bytes: Size, ranks: u32) -> bool {
     memory("MemTotal").is_none_or(|total| bytes.0 <= total / (2 * u64::from(ranks.max(1))))
 }
 

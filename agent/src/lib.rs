@@ -1,20 +1,31 @@
 //! Measures collectives in rank processes. The agent decides nothing: the tuner chooses each trial.
 //!
 //! [`run_agent`] serves one node's part of a sweep. It starts a [`RankPool`], whose processes run
-//! [`serve_rank`], so a candidate that crashes or hangs takes down only those.
+//! [`serve_rank`], so a candidate that crashes or hangs takes down only those. CUDA and NCCL are
+//! loaded only there.
 
 mod cpu;
 mod error;
+mod gpu;
 mod inventory;
+mod launch;
+mod measure;
+mod nccl;
 mod orders;
 mod pool;
+mod processes;
 mod rank;
+mod selftest;
 mod session;
 
-pub use cpu::{Row, RowRequest, Timed, Workbench};
 pub use error::Error;
-pub use inventory::{check_memory, fingerprint};
+pub use gpu::Gpus;
+pub use inventory::{Node, check_memory};
+pub use measure::{Row, RowRequest, Timed, Workbench};
+pub use nccl::{NcclLibrary, NcclNode, NcclSetup, Probe, check_plugin, find_plugin, plugin_variables};
 pub use orders::{JobFacts, Meeting, Setup};
-pub use pool::{RankCommand, RankPool};
+pub use pool::RankPool;
+pub use processes::RankCommand;
 pub use rank::serve_rank;
+pub use selftest::{Check, run_selftest};
 pub use session::{AgentSettings, Event, agent_client, run_agent};

@@ -7,7 +7,7 @@ use ringtune_engine::UniqueId;
 use ringtune_model::{DataType, Outcome, Profile, Shape, Transport, Trial};
 use serde::{Deserialize, Serialize};
 
-use crate::{Row, RowRequest};
+use crate::{NcclSetup, Probe, Row, RowRequest};
 
 /// The least that ranks wait for each other to start, which is slow when they outnumber the cores.
 pub(crate) const START_TIME: Duration = Duration::from_secs(60);
@@ -23,8 +23,8 @@ pub enum Meeting {
         host: String,
         /// A free port there.
         port: u16,
-        /// What a rank must know to join.
-        secret: String,
+        /// What a rank must know to join. Without it, `RINGTUNE_SECRET`.
+        secret: Option<String>,
     },
 }
 
@@ -39,8 +39,10 @@ pub struct Setup {
     pub ranks: u32,
     /// The engine's transport.
     pub transport: Transport,
-    /// The profiles to choose from.
+    /// The profiles that the engine chooses from.
     pub profiles: Vec<Profile>,
+    /// With this, the ranks measure NCCL, and use the engine only to keep in step.
+    pub nccl: Option<NcclSetup>,
     /// How long they wait for the other ranks to start, or to be given their next trial.
     pub patience: Duration,
     /// How long a call may go without progress.
@@ -52,13 +54,19 @@ pub struct Setup {
 pub struct JobFacts {
     /// The job's shape.
     pub shape: Shape,
-    /// The transport in use.
-    pub transport: Transport,
+    /// The engine's transport, if the engine is what is measured.
+    pub transport: Option<Transport>,
     /// The digest of the profile in use.
     pub profile: Option<String>,
 }
 
-/// A rank's first line of input.
+/// A process's first line of input.
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Opening {
+    Probe,
+    Enlist(Box<Enlistment>),
+}
+
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Enlistment {
     pub(crate) setup: Setup,
@@ -69,14 +77,22 @@ pub(crate) struct Enlistment {
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Order {
     Trial(Trial, DataType),
+    /// One side of a trial that compares processes. Each sample waits for a `Turn`.
+    Side(Trial, DataType),
+    Turn,
     Row(RowRequest),
+    /// A row that rank 0 stays out of.
+    Desert(RowRequest),
 }
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Reply {
+    Probed(Probe),
     Connected(JobFacts),
     /// All ranks have their trial, and the candidate is about to run.
     Started,
+    Waiting,
+    /// For a `Side`, that side stands as both the candidate and the default.
     Outcome(Outcome),
     Row(Row),
     /// The rank exits after this.
@@ -88,4 +104,11 @@ pub(crate) fn write_line(output: &mut impl Write, message: &impl Serialize) -> i
     line.push(b'\n');
     output.write_all(&line)?;
     output.flush()
+}
+
+/// If the agent is gone, the rank's next read ends it.
+pub(crate) fn reply(message: &Reply) {
+    let mut output = io::stdout().lock();
+    // A library may have left a line of its own unfinished.
+    let _ = output.write_all(b"\n").and_then(|()| write_line(&mut output, message));
 }

@@ -7,8 +7,10 @@ use rustix::process::{Signal, set_parent_process_death_signal};
 use rustix::thread::{CpuSet, sched_setaffinity};
 use serde::de::DeserializeOwned;
 
-use crate::orders::{Enlistment, Meeting, Order, Reply, START_TIME, write_line};
-use crate::{Error, Workbench};
+use crate::nccl::{ABORT_TIME, NcclExecutor};
+use crate::orders::{Enlistment, Meeting, Opening, Order, Reply, START_TIME, reply};
+use crate::processes::out_of_turn;
+use crate::{Error, Probe, Workbench};
 
 /// Takes orders from a [`RankPool`](crate::RankPool) on standard input, until that closes.
 /// A failure is the pool's to report, so this only says whether there was one.
@@ -21,19 +23,50 @@ pub fn serve_rank() -> bool {
 }
 
 fn obey(workbench: &mut Option<Workbench>) -> Result<(), Error> {
-    let Some(enlistment) = read::<Enlistment>()? else {
-        return Ok(());
+    let enlistment = match read()? {
+        Some(Opening::Enlist(enlistment)) => enlistment,
+        Some(Opening::Probe) => {
+            reply(&Reply::Probed(Probe::here()));
+            return Ok(());
+        }
+        None => return Ok(()),
     };
-    let workbench = workbench.insert(Workbench::new(connect(&enlistment)?));
+    let Enlistment { setup, rank, .. } = &*enlistment;
+    let mut control = connect(&enlistment)?;
+    let (connected, stall) = match &setup.nccl {
+        None => (Workbench::new(control), setup.stall),
+        Some(nccl) => {
+            let executor =
+                NcclExecutor::connect(&mut control, nccl, rank - setup.local_ranks.start, setup.stall)?;
+            // The rank whose call hangs should be the one to say so.
+            (Workbench::with(control, Box::new(executor)), setup.stall.saturating_add(2 * ABORT_TIME))
+        }
+    };
+    let workbench = workbench.insert(connected);
     reply(&Reply::Connected(workbench.facts()));
+    // Waits for the other ranks to be given their order too.
+    let line_up = |control: &mut Communicator| {
+        control.set_timeout(setup.patience)?;
+        control.barrier()?;
+        control.set_timeout(stall)?;
+        reply(&Reply::Started);
+        Ok(())
+    };
+    let await_turn = |control: &mut Communicator| {
+        reply(&Reply::Waiting);
+        match read()? {
+            Some(Order::Turn) => line_up(control),
+            _ => Err(out_of_turn()),
+        }
+    };
     while let Some(order) = read()? {
-        workbench.line_up(enlistment.setup.patience, enlistment.setup.stall)?;
+        line_up(workbench.control())?;
         reply(&match order {
-            Order::Row(request) => Reply::Row(workbench.run_row(&request)?),
-            Order::Trial(trial, datatype) => {
-                reply(&Reply::Started);
-                Reply::Outcome(workbench.run_trial(&trial, datatype)?)
-            }
+            Order::Desert(_) if *rank == 0 => continue,
+            Order::Row(request) | Order::Desert(request) => Reply::Row(workbench.run_row(&request)?),
+            Order::Trial(trial, datatype) => Reply::Outcome(workbench.run_trial(&trial, datatype)?),
+            Order::Side(trial, datatype) => Reply::Outcome(workbench.run_side(&trial, datatype, await_turn)?),
+            Order::Turn => return Err(out_of_turn()),
         });
     }
     Ok(())
@@ -55,7 +88,7 @@ fn connect(Enlistment { setup, rank, core }: &Enlistment) -> Result<Communicator
     Ok(match setup.meeting.clone() {
         Meeting::Local(id) => Communicator::connect(&id, *rank, setup.ranks, &options)?,
         Meeting::At { host, port, secret } => {
-            options.secret = Some(secret);
+            options.secret = secret.or(options.secret);
             Communicator::join(&Job { rank: *rank, ranks: setup.ranks, host, port }, &options)?
         }
     })
@@ -65,9 +98,4 @@ fn read<T: DeserializeOwned>() -> Result<Option<T>, Error> {
     let line = io::stdin().lock().lines().next();
     let order = line.map(|line| Ok::<T, io::Error>(serde_json::from_str(&line?)?)).transpose();
     order.map_err(|error| Error::Rank(format!("cannot read an order from the agent: {error}")))
-}
-
-/// If the agent is gone, the next read ends the loop.
-fn reply(message: &Reply) {
-    let _ = write_line(&mut io::stdout(), message);
 }

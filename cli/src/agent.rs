@@ -29,7 +29,7 @@ pub struct Arguments {
     /// Node 0's name or address, for a sweep of several nodes
     #[arg(long, env = "MASTER_ADDR", value_name = "HOST")]
     master_addr: Option<String>,
-    /// A free port on node 0
+    /// A free port on node 0. An Nccl sweep uses the next one too
     #[arg(long, env = "MASTER_PORT", value_name = "PORT", default_value = "29500")]
     master_port: NonZeroU16,
 }
@@ -50,20 +50,14 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
         stop: &STOP,
         node: arguments.node,
         master: arguments.master_addr.map(|host| (host, arguments.master_port.get())),
-        stall: process::trial_stall(spec.sizes.max, &rank_command)?,
+        stall: process::trial_stall(&spec, &rank_command)?,
         rank_command,
     };
     let sweep = run_agent(&tuner, &settings, |event| {
         if let Event::Reported(trial, outcome) = event {
             match describe_trouble(trial, outcome) {
                 Some(trouble) => tracing::warn!("{trouble}"),
-                None => tracing::info!(
-                    "trial {}: {} at {} by {}",
-                    trial.number,
-                    trial.collective,
-                    trial.bytes,
-                    trial.candidate
-                ),
+                None => tracing::info!("trial {}: {} {trial}", trial.number, trial.purpose),
             }
         }
     })?;

@@ -7,33 +7,40 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, ensure};
-use ringtune_model::{ENV_FILE, PROFILE_FILE, Profile, USUAL_DIRECTORY, file_hash, read_env_file};
+use ringtune_agent::{Probe, check_plugin, find_plugin, plugin_variables};
+use ringtune_model::{
+    Backend, ENV_FILE, JobTraits, PLUGIN_FILE, PROFILE_FILE, Profile, Selection, USUAL_DIRECTORY, file_hash,
+    read_env_file,
+};
 
-use crate::{files, process};
+use crate::process::{self, STOP};
+use crate::{files, job};
 
 #[derive(clap::Args)]
 pub struct Arguments {
     /// What `fetch` wrote, or a mounted revision [default: this program's directory if it is such, or /ringtune]
     #[arg(long, env = "RINGTUNE_DIR", value_name = "DIR")]
     dir: Option<PathBuf>,
+    #[command(flatten)]
+    nccl: job::Arguments,
     /// The job's command and its arguments
     #[arg(required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
 }
 
-pub fn run(Arguments { dir, command }: Arguments) -> anyhow::Result<()> {
+pub fn run(Arguments { dir, nccl, command }: Arguments) -> anyhow::Result<()> {
     let beside_self =
         || Some(process::own_file().ok()?.parent()?.to_owned()).filter(|own| own.join(ENV_FILE).exists());
     let directory = std::path::absolute(dir.or_else(beside_self).unwrap_or(USUAL_DIRECTORY.into()))?;
     // Running untuned is no way out: the job's other ranks may have their profile.
-    let environment = environment(&directory).map_err(|error| {
+    let environment = environment(&directory, nccl.traits()).map_err(|error| {
         anyhow::anyhow!("{error:#}; the command was not started. `ringtune fetch` writes this directory")
     })?;
     let error = Command::new(&command[0]).args(&command[1..]).envs(environment).exec();
     Err(error).with_context(|| format!("cannot start {:?}", command[0]))
 }
 
-fn environment(directory: &Path) -> anyhow::Result<BTreeMap<String, String>> {
+fn environment(directory: &Path, job: JobTraits) -> anyhow::Result<BTreeMap<String, String>> {
     let mut variables = BTreeMap::from_iter(files::read(&directory.join(ENV_FILE), read_env_file)?);
     let path = directory.join(PROFILE_FILE);
     let (profiles, hash) = files::read(&path, |bytes| Ok((Profile::read_all(bytes)?, file_hash(bytes))))?;
@@ -48,5 +55,39 @@ fn environment(directory: &Path) -> anyhow::Result<BTreeMap<String, String>> {
     // The volume may be mounted at another path here than where it was written.
     let path = path.to_str().context("the directory's path is not UTF-8 text")?;
     variables.insert("RINGTUNE_PROFILE".into(), path.into());
+    if profiles.iter().any(|profile| profile.backend == Backend::Nccl) {
+        variables.extend(nccl_variables(directory, &profiles, job)?);
+    }
+    Ok(variables)
+}
+
+/// What makes NCCL apply the profiles that fit this container. With none, NCCL is left as it is.
+fn nccl_variables(
+    directory: &Path,
+    profiles: &[Profile],
+    stated: JobTraits,
+) -> anyhow::Result<BTreeMap<String, String>> {
+    let probe = Probe::run(&process::rank_command([])?, &STOP)?;
+    let version = stated.version.or(probe.library.ok().map(|library| library.version));
+    let job = JobTraits { version, gpu: probe.gpus.ok().map(|gpus| gpus.model), ..stated };
+    let selection = Selection::new(profiles, &job);
+    selection.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+    let (mut variables, current) = (selection.env.clone(), |name: &str| std::env::var(name).ok());
+    for (name, value) in &variables {
+        match current(name).filter(|earlier| earlier != value) {
+            Some(earlier) => tracing::warn!("setting {name}={value:?}, in place of {earlier:?}"),
+            None => tracing::info!("setting {name}={value:?}"),
+        }
+    }
+    if !selection.needs_plugin() {
+        return Ok(variables);
+    }
+    let fetched = Some(directory.join(PLUGIN_FILE)).filter(|path| path.exists());
+    let plugin = fetched.map_or_else(find_plugin, Ok).map_err(anyhow::Error::msg)?;
+    check_plugin(&plugin).map_err(anyhow::Error::msg)?;
+    variables.extend(plugin_variables(&plugin, version, current)?);
+    variables.insert("RINGTUNE_SELECT".into(), selection.digests());
+    variables.extend(stated.version.map(|version| ("RINGTUNE_NCCL_VERSION".into(), version.to_string())));
+    tracing::info!("NCCL gets the plugin and {} profile(s)", selection.profiles.len());
     Ok(variables)
 }

@@ -5,14 +5,17 @@ use std::time::Duration;
 
 use anyhow::Context;
 use clap::builder::NonEmptyStringValueParser;
+use ringtune_agent::find_plugin;
 use ringtune_client::Client;
-use ringtune_model::{Invalid, USUAL_DIRECTORY};
+use ringtune_model::{Backend, Export, Format, Invalid, USUAL_DIRECTORY};
 
 use crate::process::{self, STOP};
-use crate::{console, files};
+use crate::{console, files, job};
 
 #[derive(clap::Args)]
-#[command(after_help = "Writes profile.json, ringtune.env, and a copy of this program for `ringtune exec`.")]
+#[command(
+    after_help = "Writes profile.json, ringtune.env, the NCCL plugin, and a copy of this program for `ringtune exec`."
+)]
 pub struct Arguments {
     /// The tuner, as in http://tuner:8080
     #[arg(long, env = "RINGTUNE_URL")]
@@ -29,6 +32,11 @@ pub struct Arguments {
     /// Pin a new job to this revision [default: the current one]
     #[arg(long, value_name = "N")]
     revision: Option<u64>,
+    /// Also write yaml (profile.yaml), env (nccl.env) or csv (nccl_tuner.conf). Separate several with commas
+    #[arg(long = "format", value_name = "FORMAT", value_delimiter = ',')]
+    formats: Vec<Format>,
+    #[command(flatten)]
+    nccl: job::Arguments,
     /// How long to keep trying to reach the tuner
     #[arg(long, value_name = "SECONDS", default_value_t = 120, value_parser = clap::value_parser!(u32).range(1..))]
     timeout: u32,
@@ -37,7 +45,8 @@ pub struct Arguments {
     json: bool,
 }
 
-pub fn run(Arguments { url, cluster, job, out, revision, timeout, json }: Arguments) -> anyhow::Result<()> {
+pub fn run(arguments: Arguments) -> anyhow::Result<()> {
+    let Arguments { url, cluster, job, out, revision, formats, nccl, timeout, json } = arguments;
     let tuner = Client::new(&url)?.retrying(Duration::from_secs(timeout.into()), &STOP);
     let out = std::path::absolute(&out).map_err(|error| Invalid::new("--out", error))?;
     let directory = out.to_str().ok_or_else(|| Invalid::new("--out", "is not UTF-8 text"))?;
@@ -46,8 +55,21 @@ pub fn run(Arguments { url, cluster, job, out, revision, timeout, json }: Argume
     let revision = tuner
         .revision(&cluster, Some(&job), revision)
         .with_context(|| format!("cannot get the revision of job {job:?}, so nothing was written"))?;
+    if revision.profiles.iter().any(|profile| profile.backend == Backend::Nccl) {
+        find_plugin().map_err(anyhow::Error::msg).context("nothing was written")?;
+    }
+    let export = Export { profiles: &revision.profiles, job: nccl.traits(), directory };
+    let mut texts = Vec::new();
+    for format in formats.into_iter().filter(|format| *format != Format::Json) {
+        let text = export.render(format).map_err(|invalid| match invalid.field.as_str() {
+            "ncclVersion" => Invalid::new("--nccl-version", invalid.problem),
+            _ => Invalid::new("--out", invalid.problem),
+        })?;
+        texts.push((format.file_name(), text));
+    }
+    texts.extend(revision.job_files(&cluster, directory)?);
     files::install_self(&out)?;
-    for (name, text) in revision.job_files(&cluster, directory)? {
+    for (name, text) in texts {
         files::write(&out, name, text.as_bytes(), 0o644)?;
     }
     let (number, profiles) = (revision.number, revision.profiles.len());

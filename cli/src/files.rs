@@ -6,7 +6,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use anyhow::Context;
-use ringtune_model::{Invalid, MAX_DOCUMENT_BYTES};
+use ringtune_agent::find_plugin;
+use ringtune_model::{Invalid, MAX_DOCUMENT_BYTES, PLUGIN_FILE};
 
 /// Gives the file's bytes to `parse`, and names the file in any error.
 pub fn read<T>(path: &Path, parse: impl FnOnce(&[u8]) -> Result<T, Invalid>) -> Result<T, Invalid> {
@@ -30,7 +31,13 @@ pub fn write(directory: &Path, name: &str, mut content: impl Read, mode: u32) ->
     replace().with_context(|| format!("cannot write {}", path.display()))
 }
 
+/// Copies this program, and the plugin if there is one. A build for `Cpu` alone may lack it.
 pub fn install_self(directory: &Path) -> anyhow::Result<()> {
     let program = File::open(crate::process::own_file()?).context("cannot read this program's file")?;
-    write(directory, "ringtune", program, 0o755)
+    write(directory, "ringtune", program, 0o755)?;
+    let Ok(path) = find_plugin() else {
+        return Ok(());
+    };
+    let plugin = File::open(&path).with_context(|| format!("cannot read {}", path.display()))?;
+    write(directory, PLUGIN_FILE, plugin, 0o755)
 }

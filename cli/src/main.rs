@@ -6,8 +6,10 @@ mod console;
 mod exec;
 mod fetch;
 mod files;
+mod job;
 mod operator;
 mod process;
+mod selftest;
 mod serve;
 mod storage;
 mod tune;
@@ -40,16 +42,18 @@ enum Command {
     Serve(serve::Arguments),
     /// Run one node's part of a sweep that a tuner holds
     Agent(agent::Arguments),
-    /// Write a job's pinned profiles and environment into a directory
+    /// Write a job's pinned profiles, environment and plugin into a directory
     Fetch(fetch::Arguments),
     /// Become a job's command, with the environment that `fetch` wrote
     Exec(exec::Arguments),
+    /// Check the GPU backends on this hardware
+    Selftest(selftest::Arguments),
     /// Run the Kubernetes operator
     Operator(operator::Arguments),
     /// Create the chart's Secret, unless it exists
     #[command(hide = true)]
     CreateSecret { name: String, keys: Vec<String> },
-    /// Copy this program into a directory, for a container of another image
+    /// Copy this program and the plugin into a directory, for a container of another image
     #[command(hide = true)]
     Install { directory: PathBuf },
     /// One rank process, started by the commands above
@@ -68,6 +72,7 @@ fn main() -> ExitCode {
         Command::Agent(arguments) => agent::run(arguments),
         Command::Fetch(arguments) => fetch::run(arguments),
         Command::Exec(arguments) => exec::run(arguments),
+        Command::Selftest(arguments) => selftest::run(arguments),
         Command::Operator(arguments) => operator::run(arguments),
         Command::CreateSecret { name, keys } => operator::create_secret(&name, &keys),
         Command::Install { directory } => files::install_self(&directory),

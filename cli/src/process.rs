@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Context;
 use ringtune_agent::RankCommand;
 use ringtune_engine::Options;
-use ringtune_model::{Invalid, Size};
+use ringtune_model::{Backend, Invalid, SweepSpec};
 use ringtune_tuner::Token;
 use tokio::runtime::Runtime;
 use tokio::signal::unix::{SignalKind, signal};
@@ -68,8 +68,8 @@ pub fn token() -> Result<Option<Token>, Invalid> {
 }
 
 /// How long a trial's call may stall. A sweep cannot afford a job's ten minutes, but a rank needs
-/// time to fill and check its `largest` buffer.
-pub fn trial_stall(largest: Size, ranks: &RankCommand) -> anyhow::Result<Duration> {
+/// time to fill and check its largest buffer, and NCCL connects an algorithm in its first call.
+pub fn trial_stall(spec: &SweepSpec, ranks: &RankCommand) -> anyhow::Result<Duration> {
     const NAME: &str = "RINGTUNE_TIMEOUT_SECONDS";
     let options = Options::from_env_without_profile()?;
     if let Some((_, text)) = ranks.environment.iter().find(|(name, _)| name == NAME) {
@@ -77,5 +77,6 @@ pub fn trial_stall(largest: Size, ranks: &RankCommand) -> anyhow::Result<Duratio
         let problem = format!("{NAME} is {text:?}; expected a number of seconds, up to a year");
         return Ok(seconds.map(Duration::from_secs_f64).ok_or_else(|| Invalid::new("spec.env", problem))?);
     }
-    Ok(if variable(NAME)?.is_some() { options.timeout } else { Duration::from_secs(10 + (largest.0 >> 26)) })
+    let usual = (spec.sizes.max.0 >> 26) + if spec.backend == Backend::Nccl { 30 } else { 10 };
+    Ok(if variable(NAME)?.is_some() { options.timeout } else { Duration::from_secs(usual) })
 }

@@ -74,7 +74,7 @@ impl Planner {
         collective: Collective,
         candidate: Option<Candidate>,
     ) -> Result<(), Error> {
-        candidate.map_or(Ok(()), |candidate| candidate.check(collective))?;
+        candidate.map_or(Ok(()), |candidate| candidate.check(Backend::Cpu, collective))?;
         self.forced[collective as usize] = candidate;
         Ok(())
     }

@@ -112,7 +112,7 @@ fn cases(
                 let call = Call::new(collective, datatype).op(op).root(root);
                 cases.push(Case {
                     call,
-                    candidate: Candidate { algorithm, channels, chunk_bytes },
+                    candidate: Candidate { channels, chunk_bytes, ..Candidate::new(algorithm) },
                     count,
                     in_place,
                     seed,

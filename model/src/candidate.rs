@@ -29,9 +29,59 @@ impl Backend {
     /// Refuses a backend that this version cannot run.
     pub fn check_runnable(self, field: &str) -> Result<(), Invalid> {
         match self {
-            Self::Cpu => Ok(()),
-            _ => Err(Invalid::new(field, format!("this version cannot run {self}; choose from Cpu"))),
+            Self::Cpu | Self::Nccl => Ok(()),
+            Self::Cuda => Err(Invalid::new(field, "this version cannot run Cuda; choose from Cpu, Nccl")),
         }
+    }
+
+    /// Its algorithms for `collective`. NCCL has none for a collective that it does not let a tuner choose for.
+    pub const fn algorithms(self, collective: Collective) -> &'static [Algorithm] {
+        use Algorithm::*;
+        match (self, collective) {
+            (Self::Cpu | Self::Cuda, _) => Algorithm::for_collective(collective),
+            (_, Collective::AllReduce) => &[Ring, Tree, CollNetDirect, CollNetChain, NVLS, NVLSTree],
+            (_, Collective::AllGather | Collective::ReduceScatter) => &[Ring, CollNetDirect, NVLS, PAT],
+            (_, Collective::Broadcast | Collective::Reduce) => &[Ring],
+            (_, Collective::AllToAll | Collective::Barrier | Collective::SendRecv) => &[],
+        }
+    }
+
+    /// Its protocols for `algorithm`.
+    pub const fn protocols(self, algorithm: Algorithm) -> &'static [Protocol] {
+        match (self, algorithm) {
+            (Self::Nccl, Algorithm::Ring | Algorithm::Tree) => Protocol::ALL,
+            _ => &[Protocol::Simple],
+        }
+    }
+
+    /// The most channels that it splits a collective over.
+    pub const fn max_channels(self) -> u32 {
+        match self {
+            Self::Cpu | Self::Cuda => MAX_CHANNELS,
+            Self::Nccl => 64,
+        }
+    }
+
+    /// Refuses a collective that it has no algorithms for.
+    pub fn check_collective(self, field: &str, collective: Collective) -> Result<(), Invalid> {
+        let has_choices = |collective: &Collective| !self.algorithms(*collective).is_empty();
+        if has_choices(&collective) {
+            return Ok(());
+        }
+        let choices: Vec<_> = Collective::ALL.iter().copied().filter(has_choices).collect();
+        let problem = format!("{self} offers no choice for {collective}; choose from {}", list(&choices));
+        Err(Invalid::new(field, problem))
+    }
+
+    pub(crate) fn check_channels(self, field: &str, channels: u32) -> Result<(), Invalid> {
+        check_range(field, channels, 1..=self.max_channels())
+    }
+
+    pub(crate) fn check_chunk(self, field: &str, chunk: Size) -> Result<(), Invalid> {
+        if self == Self::Nccl {
+            return Err(Invalid::new(field, "does not apply to Nccl, whose chunks follow NCCL_BUFFSIZE"));
+        }
+        check_range(field, chunk, Size(8)..=Size(1 << 30))
     }
 }
 
@@ -66,11 +116,15 @@ words! {
     pub enum Protocol as "protocol" {
         /// A header, then the data. The only protocol of the `Cpu` backend.
         Simple,
+        /// Low latency: a flag in every 8 bytes.
+        LL,
+        /// A flag in every 128 bytes. It is safe only on hardware where NCCL offers it.
+        LL128,
     }
 }
 
 words! {
-    /// A way to carry out a collective. [`Algorithm::for_collective`] says which fit which.
+    /// A way to carry out a collective. [`Backend::algorithms`] says which fit which.
     pub enum Algorithm as "algorithm" {
         /// Shares travel around a ring.
         Ring,
@@ -94,10 +148,25 @@ words! {
         Direct,
         /// Data is pipelined along a line of ranks.
         Chain,
+        /// NCCL: the network's switches reduce, and each GPU of a node feeds them.
+        CollNetDirect,
+        /// NCCL: the network's switches reduce, fed by a chain of each node's GPUs.
+        CollNetChain,
+        /// NCCL: the NVLink switches reduce.
+        NVLS,
+        /// NCCL: the NVLink switches reduce in each node, and a tree joins the nodes.
+        NVLSTree,
+        /// NCCL: parallel aggregated trees.
+        PAT,
     }
 }
 
 impl Algorithm {
+    /// Whether a channel count can be asked of it. NCCL does not clamp CollNet's to what exists.
+    pub const fn takes_channels(self) -> bool {
+        !matches!(self, Self::CollNetDirect | Self::CollNetChain)
+    }
+
     /// The engine's algorithms for `collective`.
     pub const fn for_collective(collective: Collective) -> &'static [Self] {
         use Algorithm::*;
@@ -128,6 +197,8 @@ impl Algorithm {
 pub struct Candidate {
     /// The algorithm.
     pub algorithm: Algorithm,
+    /// The protocol.
+    pub protocol: Option<Protocol>,
     /// The most channels to use. A small buffer uses fewer.
     pub channels: Option<u32>,
     /// The largest message to send. The engine sends smaller ones where its queues require it.
@@ -135,35 +206,43 @@ pub struct Candidate {
 }
 
 impl Candidate {
-    /// `algorithm` with its default channels and chunk size.
+    /// `algorithm` with its default protocol, channels and chunk size.
     pub const fn new(algorithm: Algorithm) -> Self {
-        Self { algorithm, channels: None, chunk_bytes: None }
+        Self { algorithm, protocol: None, channels: None, chunk_bytes: None }
     }
 
-    /// Checks that the engine can run `collective` this way.
-    pub fn check(&self, collective: Collective) -> Result<(), Invalid> {
-        let algorithms = Algorithm::for_collective(collective);
-        if !algorithms.contains(&self.algorithm) {
-            let (algorithm, choices) = (self.algorithm, list(algorithms));
+    /// Checks that `backend` can run `collective` this way.
+    pub fn check(&self, backend: Backend, collective: Collective) -> Result<(), Invalid> {
+        let (algorithm, algorithms) = (self.algorithm, backend.algorithms(collective));
+        if !algorithms.contains(&algorithm) {
+            backend.check_collective("collective", collective)?;
+            let choices = list(algorithms);
             let problem = format!("{collective} has no {algorithm} algorithm; choose from {choices}");
             return Err(Invalid::new("algorithm", problem));
         }
-        self.channels.map_or(Ok(()), |channels| check_channels("channels", channels))?;
-        self.chunk_bytes.map_or(Ok(()), |chunk| check_chunk("chunkBytes", chunk))
+        let protocols = backend.protocols(algorithm);
+        if let Some(protocol) = self.protocol.filter(|protocol| !protocols.contains(protocol)) {
+            let choices = list(protocols);
+            let problem =
+                format!("{backend}'s {algorithm} has no {protocol} protocol; choose from {choices}");
+            return Err(Invalid::new("protocol", problem));
+        }
+        if self.channels.is_some() && !algorithm.takes_channels() {
+            return Err(Invalid::new("channels", format!("cannot be set for {algorithm}; leave it out")));
+        }
+        self.channels.map_or(Ok(()), |channels| backend.check_channels("channels", channels))?;
+        self.chunk_bytes.map_or(Ok(()), |chunk| backend.check_chunk("chunkBytes", chunk))
     }
-}
-
-pub(crate) fn check_channels(field: &str, channels: u32) -> Result<(), Invalid> {
-    check_range(field, channels, 1..=MAX_CHANNELS)
-}
-
-pub(crate) fn check_chunk(field: &str, chunk: Size) -> Result<(), Invalid> {
-    check_range(field, chunk, Size(8)..=Size(1 << 30))
 }
 
 impl fmt::Display for Candidate {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut text = self.algorithm.to_string();
+        // Only the engine has chunks, and its usual protocol goes without saying.
+        let is_usual = |protocol: &Protocol| *protocol == Protocol::Simple && self.chunk_bytes.is_some();
+        if let Some(protocol) = self.protocol.filter(|protocol| !is_usual(protocol)) {
+            text += &format!("/{protocol}");
+        }
         if let Some(channels) = self.channels {
             text += &format!(", {channels} channel{}", if channels == 1 { "" } else { "s" });
         }
@@ -181,15 +260,27 @@ impl fmt::Display for Candidate {
 pub struct Setting {
     /// The algorithm.
     pub algorithm: Algorithm,
+    /// The protocol.
+    pub protocol: Protocol,
     /// The channels that carried data.
     pub channels: u32,
-    /// The largest message.
-    pub chunk_bytes: Size,
+    /// The largest message. NCCL does not tell its own.
+    pub chunk_bytes: Option<Size>,
+}
+
+impl Setting {
+    /// Whether this is what `candidate` asked for. NCCL can overrule a request.
+    pub fn honours(&self, candidate: Candidate) -> bool {
+        self.algorithm == candidate.algorithm
+            && candidate.protocol.is_none_or(|protocol| protocol == self.protocol)
+            && candidate.channels.is_none_or(|most| self.channels <= most)
+    }
 }
 
 impl fmt::Display for Setting {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { algorithm, channels, chunk_bytes } = *self;
-        Candidate { algorithm, channels: Some(channels), chunk_bytes: Some(chunk_bytes) }.fmt(formatter)
+        let Self { algorithm, protocol, channels, chunk_bytes } = *self;
+        Candidate { algorithm, protocol: Some(protocol), channels: Some(channels), chunk_bytes }
+            .fmt(formatter)
     }
 }

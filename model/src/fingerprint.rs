@@ -14,8 +14,18 @@ use crate::Transport;
 pub struct Fingerprint(pub BTreeMap<String, String>);
 
 impl Fingerprint {
-    /// The fact that holds a [`Transport`]: `Shm`, `Tcp`, or `Auto` for a mix of the two.
+    /// The paths that data takes. For the engine it is a [`Transport`], with `Auto` for a mix. For
+    /// NCCL it is a list, such as `NET/IB/GDRDMA, P2P`.
     pub const TRANSPORT: &str = "transport";
+    /// The GPU's model.
+    pub const GPU: &str = "gpu";
+    /// An [`NcclVersion`](crate::NcclVersion).
+    pub const NCCL_VERSION: &str = "ncclVersion";
+
+    /// One fact, if it is recorded.
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(String::as_str)
+    }
 
     /// A short name for these facts, to select a profile with.
     pub fn id(&self) -> String {
@@ -40,5 +50,11 @@ impl Fingerprint {
             .filter(|(_, ours, theirs)| ours != theirs)
             .map(|(name, ours, theirs)| format!("{name} is {}, not {}", show(theirs), show(ours)))
             .collect()
+    }
+}
+
+impl<'a> FromIterator<(&'a str, String)> for Fingerprint {
+    fn from_iter<T: IntoIterator<Item = (&'a str, String)>>(facts: T) -> Self {
+        Self(facts.into_iter().map(|(name, value)| (name.to_owned(), value)).collect())
     }
 }

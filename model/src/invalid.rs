@@ -50,6 +50,24 @@ pub(crate) fn check_range<T: PartialOrd + Display>(
     Err(Invalid::new(field, format!("{value} is out of range; choose from {low} to {high}")))
 }
 
+pub(crate) fn check_list<T: PartialEq + Display>(
+    field: &str,
+    items: &[T],
+    check_item: impl Fn(&str, &T) -> Result<(), Invalid>,
+) -> Result<(), Invalid> {
+    if !(1..=32).contains(&items.len()) {
+        return Err(Invalid::new(field, "must list 1 to 32 values; leave it out for the defaults"));
+    }
+    for (index, item) in items.iter().enumerate() {
+        let place = format!("{field}[{index}]");
+        if items[..index].contains(item) {
+            return Err(Invalid::new(place, format!("{item} is listed twice")));
+        }
+        check_item(&place, item)?;
+    }
+    Ok(())
+}
+
 /// Checks a cluster's or sweep's name. These names go into URLs and Kubernetes objects, so they
 /// follow the rule for a Kubernetes label value.
 pub fn check_name(field: &str, name: &str) -> Result<(), Invalid> {

@@ -9,30 +9,41 @@ mod words;
 mod candidate;
 mod collective;
 mod document;
+mod export;
 mod fingerprint;
+mod groups;
 mod invalid;
+mod nccl;
 mod pods;
 mod profile;
 mod revision;
+mod search;
 mod size;
+mod status;
 mod sweep;
 mod trial;
+mod variables;
 
 pub use candidate::{Algorithm, Backend, Candidate, MAX_CHANNELS, Protocol, Setting, Transport};
 pub use collective::{Collective, DataType, ReduceOp};
 pub use document::{MAX_DOCUMENT_BYTES, read_document, to_yaml};
+pub use export::{Export, Format};
 pub use fingerprint::Fingerprint;
+pub use groups::{Group, Groups};
 pub use invalid::{Invalid, check_name};
+pub use nccl::{
+    JobTraits, NCCL_ALGORITHMS, NCCL_COLLECTIVES, NCCL_PROTOCOLS, NcclVersion, PLUGIN_FILE, Selection,
+};
 pub use pods::{
     Amount, EnvSource, EnvVar, FieldPath, KeyIn, PullPolicy, RESERVED_VARIABLES, Resources, SecretName,
     TaintEffect, Toleration, TolerationOperator,
 };
 pub use profile::{Profile, Rule, Shape};
 pub use revision::{Cluster, ENV_FILE, PROFILE_FILE, Revision, USUAL_DIRECTORY, file_hash, read_env_file};
+pub use search::Search;
 pub use size::Size;
-pub use sweep::{MAX_RANKS, Metadata, Search, Sizes, Sweep, SweepSpec};
-pub use trial::{
-    Assignment, Join, Joined, Outcome, Phase, Purpose, Rejection, Report, SizeResult, Stage, SweepStatus,
-    SweepToken, Timing, Trial, Verdict,
-};
+pub use status::{Phase, Rejection, SizeResult, Stage, SweepStatus, Verdict};
+pub use sweep::{MAX_RANKS, Metadata, Sizes, Sweep, SweepSpec};
+pub use trial::{Assignment, Join, Joined, Offer, Outcome, Purpose, Report, SweepToken, Timing, Trial};
+pub use variables::{VariableValue, describe_variables};
 pub use words::UnknownWord;

@@ -9,7 +9,9 @@ use sha2::{Digest, Sha256};
 
 use crate::document::Document;
 use crate::invalid::check_range;
-use crate::{Algorithm, Backend, Candidate, Collective, Fingerprint, Invalid, MAX_RANKS, Protocol, Size};
+use crate::{
+    Algorithm, Backend, Candidate, Collective, Fingerprint, Invalid, MAX_RANKS, NcclVersion, Protocol, Size,
+};
 
 const FORMAT_VERSION: u32 = 1;
 
@@ -50,7 +52,7 @@ pub struct Rule {
     pub channels: Option<u32>,
     /// The largest message to send.
     pub chunk_bytes: Option<Size>,
-    /// Whatever else the backend offers. `Cpu` offers nothing.
+    /// Whatever else the backend offers. None offers anything yet.
     #[serde(default)]
     pub settings: BTreeMap<String, String>,
     /// The default's time over this setting's: the least of the sizes that confirmed the rule.
@@ -60,13 +62,13 @@ pub struct Rule {
 impl Rule {
     /// A rule that applies `candidate` from `min_bytes` to `max_bytes`, both included.
     pub fn new(collective: Collective, min_bytes: Size, max_bytes: Size, candidate: Candidate) -> Self {
-        let Candidate { algorithm, channels, chunk_bytes } = candidate;
+        let Candidate { algorithm, protocol, channels, chunk_bytes } = candidate;
         Self {
             collective,
             min_bytes,
             max_bytes,
             algorithm,
-            protocol: Some(Protocol::Simple),
+            protocol,
             channels,
             chunk_bytes,
             settings: BTreeMap::new(),
@@ -76,7 +78,8 @@ impl Rule {
 
     /// The setting that the rule applies.
     pub fn candidate(&self) -> Candidate {
-        Candidate { algorithm: self.algorithm, channels: self.channels, chunk_bytes: self.chunk_bytes }
+        let Self { algorithm, protocol, channels, chunk_bytes, .. } = *self;
+        Candidate { algorithm, protocol, channels, chunk_bytes }
     }
 
     /// Whether the rule applies to `collective` on a whole buffer of `bytes`.
@@ -84,12 +87,15 @@ impl Rule {
         self.collective == collective && (self.min_bytes.0..=self.max_bytes.0).contains(&bytes)
     }
 
-    fn check(&self) -> Result<(), Invalid> {
+    fn check(&self, backend: Backend) -> Result<(), Invalid> {
         if self.min_bytes > self.max_bytes {
             let problem = format!("{} is above maxBytes, {}", self.min_bytes, self.max_bytes);
             return Err(Invalid::new("minBytes", problem));
         }
-        self.candidate().check(self.collective)
+        if !self.settings.is_empty() {
+            return Err(Invalid::new("settings", format!("must be empty for {backend}")));
+        }
+        self.candidate().check(backend, self.collective)
     }
 }
 
@@ -115,8 +121,8 @@ pub struct Profile {
     pub ranks: u32,
     /// What it was measured on.
     pub fingerprint: Option<Fingerprint>,
-    /// Environment variables for the whole process. `Cpu` reads none.
-    #[serde(default)]
+    /// Environment variables for the whole process, under which the rules hold. `Cpu` reads none.
+    #[serde(default, deserialize_with = "crate::variables::read_all")]
     pub env: BTreeMap<String, String>,
     /// The order of ranks in rings and trees. Without it, ranks are ordered by host.
     pub order: Option<Vec<u32>>,
@@ -125,6 +131,10 @@ pub struct Profile {
     pub buckets: BTreeMap<String, Size>,
     /// The rules, which do not overlap.
     pub rules: Vec<Rule>,
+    /// What NCCL chose by itself at the sizes measured. Only the CSV export, which cannot leave a
+    /// size alone, uses these.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub defaults: Vec<Rule>,
 }
 
 fn format_version() -> u32 {
@@ -147,6 +157,7 @@ impl Profile {
             order: None,
             buckets: BTreeMap::new(),
             rules,
+            defaults: Vec::new(),
         }
     }
 
@@ -165,6 +176,16 @@ impl Profile {
     /// The jobs that it is for.
     pub fn shape(&self) -> Shape {
         Shape { backend: self.backend, nodes: self.nodes, ranks: self.ranks }
+    }
+
+    /// One fact of its fingerprint, if it has that.
+    pub fn fact(&self, name: &str) -> Option<&str> {
+        self.fingerprint.as_ref()?.get(name)
+    }
+
+    /// The NCCL that it was measured on. One written by hand may name none, and then holds for any.
+    pub fn nccl_version(&self) -> Option<NcclVersion> {
+        self.fact(Fingerprint::NCCL_VERSION)?.parse().ok()
     }
 
     /// The rule for `collective` on a whole buffer of `bytes`, if there is one.
@@ -205,11 +226,17 @@ impl Profile {
                 return Err(Invalid::new("order", problem));
             }
         }
-        for (index, rule) in self.rules.iter().enumerate() {
-            let place = format!("rules[{index}]");
-            rule.check().map_err(|invalid| invalid.within(&place))?;
-            if self.backend == Backend::Cpu && !rule.settings.is_empty() {
-                return Err(Invalid::new("settings", "must be empty for Cpu").within(&place));
+        if let Some(version) = self.fact(Fingerprint::NCCL_VERSION) {
+            version
+                .parse::<NcclVersion>()
+                .map_err(|problem| Invalid::new("fingerprint.ncclVersion", problem))?;
+        }
+        for (name, value) in &self.env {
+            crate::variables::check(name, value).map_err(|invalid| invalid.within("env"))?;
+        }
+        for (field, rules) in [("rules", &self.rules), ("defaults", &self.defaults)] {
+            for (index, rule) in rules.iter().enumerate() {
+                rule.check(self.backend).map_err(|invalid| invalid.within(&format!("{field}[{index}]")))?;
             }
         }
         self.check_overlaps()

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::{Invalid, Profile};
+use crate::{Invalid, Profile, variables};
 
 /// The file with the list of a revision's profiles.
 pub const PROFILE_FILE: &str = "profile.json";
@@ -45,11 +45,8 @@ impl Revision {
             ("RINGTUNE_PROFILE_SHA256", file_hash(profiles.as_bytes())),
             ("RINGTUNE_PROFILE", format!("{}/{PROFILE_FILE}", directory.trim_end_matches('/'))),
         ];
-        let mut environment = String::new();
-        for (name, value) in variables {
-            let quoted = shlex::try_quote(&value).map_err(|error| Invalid::new(name, error))?;
-            environment += &format!("export {name}={quoted}\n");
-        }
+        let lines = variables.iter().map(|(name, value)| variables::export_line(name, value));
+        let environment = lines.collect::<Result<_, _>>()?;
         Ok([(PROFILE_FILE, profiles), (ENV_FILE, environment)])
     }
 }
@@ -64,12 +61,10 @@ pub fn read_env_file(bytes: &[u8]) -> Result<Vec<(String, String)>, Invalid> {
     let whole = |problem: String| Invalid::new("", problem);
     let text = crate::document::decode(bytes).map_err(whole)?.replace("\r\n", "\n");
     let words = shlex::split(&text).ok_or_else(|| whole("has a quote that is never closed".into()))?;
-    let is_name = |name: &str| {
-        name.starts_with(|first: char| !first.is_ascii_digit())
-            && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
-    };
     let variable = |word: &String| match word.split_once('=') {
-        Some((name, value)) if is_name(name) && !value.contains('\0') => Ok((name.into(), value.into())),
+        Some((name, value)) if variables::is_name(name) && !value.contains('\0') => {
+            Ok((name.into(), value.into()))
+        }
         _ => Err(whole(format!("{word:?} is not of the form NAME=value"))),
     };
     words.iter().filter(|word| *word != "export").map(variable).collect()

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::candidate::{check_channels, check_chunk};
 use crate::document::Document;
-use crate::invalid::check_range;
+use crate::invalid::{check_list, check_range};
 use crate::pods::{EnvVar, PullPolicy, Resources, SecretName, Toleration};
 use crate::words::list;
 use crate::{
-    Algorithm, Backend, Collective, DataType, Invalid, Protocol, Shape, Size, Transport, check_name,
+    Algorithm, Backend, Collective, DataType, Group, Groups, Invalid, Protocol, Search, Shape, Size,
+    Transport, check_name,
 };
 
 /// The most ranks in one job.
@@ -80,10 +80,12 @@ pub struct SweepSpec {
     pub sizes: Sizes,
     /// How long measuring may take.
     pub budget_seconds: u32,
-    /// The element type. Without it, `F32`.
+    /// The element type. Without it, F32 for Cpu and Bf16 on GPUs.
     pub datatype: Option<DataType>,
     /// The engine's transport.
     pub transport: Transport,
+    /// How a job divides its ranks. Each group's shape is tuned in place of the whole. For Nccl only.
+    pub groups: Option<Groups>,
     /// The settings to try.
     pub search: Search,
     /// Environment variables for the ranks.
@@ -128,6 +130,7 @@ impl Default for SweepSpec {
             budget_seconds: 60,
             datatype: None,
             transport: Transport::Auto,
+            groups: None,
             search: Search::default(),
             env: Vec::new(),
             suspend: false,
@@ -166,22 +169,6 @@ impl Default for Sizes {
     }
 }
 
-/// The settings to try. A list that is left out means the backend's usual choices.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[cfg_attr(feature = "crd", derive(schemars::JsonSchema))]
-#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
-pub struct Search {
-    /// Algorithms. Each is tried on the collectives that have it.
-    pub algorithms: Option<Vec<Algorithm>>,
-    /// Protocols.
-    pub protocols: Option<Vec<Protocol>>,
-    /// Channel counts.
-    pub channels: Option<Vec<u32>>,
-    /// Chunk sizes.
-    pub chunk_sizes: Option<Vec<Size>>,
-}
-
 impl Sweep {
     /// An unnamed sweep.
     pub fn new(spec: SweepSpec) -> Self {
@@ -216,7 +203,7 @@ impl Sweep {
 }
 
 impl SweepSpec {
-    /// The jobs that the result is for.
+    /// The whole job.
     pub fn shape(&self) -> Shape {
         Shape {
             backend: self.backend,
@@ -225,18 +212,26 @@ impl SweepSpec {
         }
     }
 
+    /// The communicators to tune, each of another shape.
+    pub fn tuned_groups(&self) -> Vec<Group> {
+        match &self.groups {
+            Some(groups) => groups.distinct(self.ranks_per_node),
+            None => vec![Group::whole(self.nodes, self.shape().ranks)],
+        }
+    }
+
     /// The element type to measure with.
     pub fn element_type(&self) -> DataType {
-        self.datatype.unwrap_or_default()
+        self.datatype.unwrap_or(if self.backend == Backend::Cpu { DataType::F32 } else { DataType::Bf16 })
     }
 
     /// The size nearest below `bytes` that `collective` can be measured at.
-    pub fn measurable(&self, collective: Collective, bytes: u64) -> u64 {
-        collective.whole_bytes(bytes, self.shape().ranks, self.element_type())
+    pub fn measurable(&self, group: Group, collective: Collective, bytes: u64) -> u64 {
+        collective.whole_bytes(bytes, group.ranks, self.element_type())
     }
 
     /// The sizes to tune `collective` at, in rising order.
-    pub fn sizes_for(&self, collective: Collective) -> Vec<u64> {
+    pub fn sizes_for(&self, group: Group, collective: Collective) -> Vec<u64> {
         if collective == Collective::Barrier {
             return vec![0];
         }
@@ -244,7 +239,7 @@ impl SweepSpec {
         let mut sizes: Vec<_> = std::iter::successors(Some(min.0), |size| size.checked_mul(factor.into()))
             .take_while(|size| *size < max.0)
             .chain([max.0])
-            .map(|size| self.measurable(collective, size))
+            .map(|size| self.measurable(group, collective, size))
             .filter(|size| *size > 0)
             .collect();
         sizes.dedup();
@@ -254,8 +249,20 @@ impl SweepSpec {
     /// The algorithms to try for `collective`.
     pub fn algorithms_for(&self, collective: Collective) -> Vec<Algorithm> {
         let wanted = self.search.algorithms.as_deref().unwrap_or(Algorithm::ALL);
-        let offered = Algorithm::for_collective(collective).iter();
-        offered.copied().filter(|algorithm| wanted.contains(algorithm)).collect()
+        let is_wanted =
+            |algorithm: &Algorithm| wanted.contains(algorithm) && !self.protocols_for(*algorithm).is_empty();
+        self.backend.algorithms(collective).iter().copied().filter(is_wanted).collect()
+    }
+
+    /// The protocols to try with `algorithm`.
+    pub fn protocols_for(&self, algorithm: Algorithm) -> Vec<Protocol> {
+        let wanted = self.search.protocols.as_deref().unwrap_or(Protocol::ALL);
+        self.backend
+            .protocols(algorithm)
+            .iter()
+            .copied()
+            .filter(|protocol| wanted.contains(protocol))
+            .collect()
     }
 
     /// Checks that the sweep can run. Fields are named without `spec.`.
@@ -269,24 +276,34 @@ impl SweepSpec {
         if self.transport == Transport::Shm && self.nodes > 1 {
             return Err(Invalid::new("transport", "Shm cannot cross nodes; choose from Auto, Tcp"));
         }
+        if self.backend == Backend::Nccl && self.transport != Transport::Auto {
+            return Err(Invalid::new("transport", "is the engine's; NCCL's variables in env choose its own"));
+        }
+        if let Some(groups) = &self.groups {
+            groups.check(self).map_err(|invalid| invalid.within("groups"))?;
+        }
         self.sizes.check().map_err(|invalid| invalid.within("sizes"))?;
-        self.search.check().map_err(|invalid| invalid.within("search"))?;
-        check_list("collectives", &self.collectives, |_, _| Ok(()))?;
+        self.search.check(self.backend).map_err(|invalid| invalid.within("search"))?;
+        check_list("collectives", &self.collectives, |place, one| {
+            self.backend.check_collective(place, *one)
+        })?;
         self.collectives.iter().try_for_each(|collective| self.check_has_work(*collective))?;
         self.check_algorithms_are_used()?;
         self.check_pods()
     }
 
     fn check_has_work(&self, collective: Collective) -> Result<(), Invalid> {
-        if self.sizes_for(collective).is_empty() {
+        if self.tuned_groups().into_iter().any(|group| self.sizes_for(group, collective).is_empty()) {
             let need = if collective.has_shares() { "16 bytes for each rank" } else { "one element" };
             let problem = format!("{} is too small for {collective}, which needs {need}", self.sizes.max);
             return Err(Invalid::new("sizes.max", problem));
         }
         if self.algorithms_for(collective).is_empty() {
-            let choices = list(Algorithm::for_collective(collective));
-            let problem =
-                format!("names none for {collective}; add one of {choices}, or leave it out of collectives");
+            let choices = list(self.backend.algorithms(collective));
+            let with = if self.search.protocols.is_some() { " with these protocols" } else { "" };
+            let problem = format!(
+                "names none for {collective}{with}; add one of {choices}, or leave it out of collectives"
+            );
             return Err(Invalid::new("search.algorithms", problem));
         }
         Ok(())
@@ -294,7 +311,7 @@ impl SweepSpec {
 
     fn check_algorithms_are_used(&self) -> Result<(), Invalid> {
         let mut offered: Vec<_> =
-            self.collectives.iter().flat_map(|collective| Algorithm::for_collective(*collective)).collect();
+            self.collectives.iter().flat_map(|collective| self.backend.algorithms(*collective)).collect();
         offered.sort();
         offered.dedup();
         match self.search.algorithms.iter().flatten().find(|algorithm| !offered.contains(algorithm)) {
@@ -316,40 +333,4 @@ impl Sizes {
         check_range("min", self.min, Size(1)..=self.max)?;
         check_range("factor", self.factor, 2..=1024)
     }
-}
-
-impl Search {
-    fn check(&self) -> Result<(), Invalid> {
-        if let Some(algorithms) = &self.algorithms {
-            check_list("algorithms", algorithms, |_, _| Ok(()))?;
-        }
-        if let Some(protocols) = &self.protocols {
-            check_list("protocols", protocols, |_, _| Ok(()))?;
-        }
-        if let Some(channels) = &self.channels {
-            check_list("channels", channels, check_channels)?;
-        }
-        if let Some(chunks) = &self.chunk_sizes {
-            check_list("chunkSizes", chunks, check_chunk)?;
-        }
-        Ok(())
-    }
-}
-
-fn check_list<T: Copy + PartialEq + ToString>(
-    field: &str,
-    items: &[T],
-    check_item: impl Fn(&str, T) -> Result<(), Invalid>,
-) -> Result<(), Invalid> {
-    if !(1..=32).contains(&items.len()) {
-        return Err(Invalid::new(field, "must list 1 to 32 values; leave it out for the defaults"));
-    }
-    for (index, item) in items.iter().enumerate() {
-        let place = format!("{field}[{index}]");
-        if items[..index].contains(item) {
-            return Err(Invalid::new(place, format!("{} is listed twice", item.to_string())));
-        }
-        check_item(&place, *item)?;
-    }
-    Ok(())
 }

@@ -1,18 +1,36 @@
-//! What agents and the tuner say to each other, and how a sweep stands.
+//! What agents and the tuner say to each other.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Candidate, Collective, Fingerprint, Setting, Size, SweepSpec};
+use crate::{Candidate, Collective, Fingerprint, Group, Profile, Setting, Size, describe_variables};
 
 words! {
     /// Why a trial runs.
     pub enum Purpose as "purpose" {
+        /// To learn what NCCL offers here.
+        Survey,
+        /// To compare values of the variables that NCCL reads once.
+        ScreenEnv,
+        /// To prove such values at every size.
+        ConfirmEnv,
         /// To compare algorithms.
         Screen,
         /// To compare channels and chunk sizes for the best algorithms.
         Refine,
         /// To prove a winner in fresh processes.
         Confirm,
+        /// To compare all that would be published with the untouched image.
+        Verify,
+    }
+}
+
+impl Purpose {
+    /// Whether the default runs in processes of its own, which have nothing of ringtune's set.
+    pub const fn compares_processes(self) -> bool {
+        matches!(self, Self::ScreenEnv | Self::ConfirmEnv | Self::Verify)
     }
 }
 
@@ -27,16 +45,69 @@ pub struct Trial {
     pub launch: u32,
     /// Why it runs.
     pub purpose: Purpose,
+    /// The communicators that make the calls, all at the same time.
+    pub group: Group,
     /// The collective.
     pub collective: Collective,
     /// The size of the whole buffer.
     pub bytes: Size,
-    /// The requested setting.
-    pub candidate: Candidate,
+    /// The requested setting. With `profiles`, the one that they should bring about.
+    pub candidate: Option<Candidate>,
+    /// Variables for the candidate's processes.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub env: BTreeMap<String, String>,
+    /// Profiles for the candidate's processes to load, as a job's would.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub profiles: Vec<Profile>,
     /// How many samples to take of the candidate, and of the default.
     pub repeats: u32,
     /// About how long the back-to-back calls of one sample should last.
     pub sample_micros: u32,
+}
+
+impl fmt::Display for Trial {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{} at {}", self.collective, self.bytes)?;
+        self.candidate.map_or(Ok(()), |candidate| write!(formatter, " by {candidate}"))?;
+        if self.env.is_empty() {
+            Ok(())
+        } else {
+            write!(formatter, " with {}", describe_variables(&self.env))
+        }
+    }
+}
+
+/// What NCCL offers for one collective in one communicator.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Offer {
+    /// The algorithms and protocols.
+    pub choices: Vec<Candidate>,
+    /// The communicator's channels.
+    pub channels: u32,
+    /// The nodes as NCCL counts them, which is how the plugin finds a profile.
+    pub nodes: u32,
+    /// The facts that show only once ranks have connected.
+    pub facts: Fingerprint,
+}
+
+impl Offer {
+    /// What both have. Each rank sees only the paths to its own peers, so those add up.
+    fn shared_with(mut self, mut other: Self) -> Result<Self, String> {
+        let paths = [&mut self, &mut other].map(|offer| offer.facts.0.remove(Fingerprint::TRANSPORT));
+        let mut differences = self.facts.differences(&other.facts);
+        differences.extend((self.nodes != other.nodes).then(|| "NCCL counts other nodes".into()));
+        if !differences.is_empty() {
+            return Err(format!("the ranks are unlike: {}", differences.join("; ")));
+        }
+        let paths: BTreeSet<_> = paths.iter().flatten().flat_map(|paths| paths.split(", ")).collect();
+        if !paths.is_empty() {
+            self.facts.0.insert(Fingerprint::TRANSPORT.into(), Vec::from_iter(paths).join(", "));
+        }
+        self.choices.retain(|choice| other.choices.contains(choice));
+        Ok(Self { channels: self.channels.min(other.channels), ..self })
+    }
 }
 
 /// The samples of one setting.
@@ -62,6 +133,11 @@ pub enum Outcome {
         /// The default's samples. Sample `i` was taken next to the candidate's sample `i`.
         default: Timing,
     },
+    /// A survey's output was right.
+    Offered {
+        /// What it found.
+        offer: Offer,
+    },
     /// An output was wrong.
     Wrong {
         /// The candidate's wrong elements.
@@ -83,7 +159,7 @@ pub enum Outcome {
 
 impl Outcome {
     /// Every value of [`Outcome::name`].
-    pub const NAMES: [&str; 4] = ["Measured", "Wrong", "Failed", "NotRun"];
+    pub const NAMES: [&str; 5] = ["Measured", "Offered", "Wrong", "Failed", "NotRun"];
 
     /// The outcome of two groups of ranks together: the worse one, or the slower of each sample.
     pub fn merge(self, other: Self) -> Self {
@@ -95,6 +171,9 @@ impl Outcome {
                     _ => Failed { error: "the ranks ran different settings or repeats".into() },
                 }
             }
+            (Offered { offer }, Offered { offer: theirs }) => {
+                offer.shared_with(theirs).map_or_else(|error| Failed { error }, |offer| Offered { offer })
+            }
             (Wrong { candidate, default }, Wrong { candidate: theirs, default: their_default }) => Wrong {
                 candidate: candidate.saturating_add(theirs),
                 default: default.saturating_add(their_default),
@@ -103,14 +182,16 @@ impl Outcome {
             // Ranks that never started explain why their peers failed.
             (worse @ NotRun { .. }, _) | (_, worse @ NotRun { .. }) => worse,
             (worse @ Failed { .. }, _) | (_, worse @ Failed { .. }) => worse,
+            _ => Failed { error: "the ranks ran different trials".into() },
         }
     }
 
     /// The variant's name.
     pub fn name(&self) -> &'static str {
-        let [measured, wrong, failed, not_run] = Self::NAMES;
+        let [measured, offered, wrong, failed, not_run] = Self::NAMES;
         match self {
             Self::Measured { .. } => measured,
+            Self::Offered { .. } => offered,
             Self::Wrong { .. } => wrong,
             Self::Failed { .. } => failed,
             Self::NotRun { .. } => not_run,
@@ -198,119 +279,4 @@ pub struct Report {
     pub elapsed_seconds: f64,
     /// How the trial ended on this node.
     pub outcome: Outcome,
-}
-
-words! {
-    /// Where a sweep is in its life.
-    pub enum Phase as "phase" {
-        /// Not every node has joined.
-        Pending,
-        /// Trials are running.
-        Running,
-        /// Stopped on request. It can be resumed.
-        Suspended,
-        /// Its revision is published.
-        Succeeded,
-        /// It ended and published nothing.
-        Failed,
-    }
-}
-
-impl Phase {
-    /// Whether the sweep is over for good.
-    pub const fn has_ended(self) -> bool {
-        matches!(self, Self::Succeeded | Self::Failed)
-    }
-}
-
-/// How far the search has come.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[serde(rename_all = "camelCase")]
-pub struct Stage {
-    /// The purpose of the latest trial.
-    pub purpose: Purpose,
-    /// An estimate of the share of the sweep that is done, from 0 to 1.
-    pub progress: f64,
-}
-
-words! {
-    /// What a sweep decided at one size.
-    pub enum Verdict as "verdict" {
-        /// A candidate was confirmed faster, and has a rule.
-        Tuned,
-        /// Nothing was faster than the default beyond noise.
-        Default,
-        /// Too little was measured to decide. An earlier rule, if any, stays.
-        Undecided,
-    }
-}
-
-/// A sweep's result at one size.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[serde(rename_all = "camelCase")]
-pub struct SizeResult {
-    /// The collective.
-    pub collective: Collective,
-    /// The size of the whole buffer.
-    pub bytes: Size,
-    /// The decision.
-    pub verdict: Verdict,
-    /// What ran as the default.
-    pub default: Option<Setting>,
-    /// The default's median time per call, in microseconds.
-    pub default_us: Option<f64>,
-    /// What ran as the confirmed winner.
-    pub tuned: Option<Setting>,
-    /// The winner's median time per call, in microseconds.
-    pub tuned_us: Option<f64>,
-    /// The median, over the repeats, of the default's time over the winner's.
-    pub speedup: Option<f64>,
-}
-
-/// A candidate that is barred at every size.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[serde(rename_all = "camelCase")]
-pub struct Rejection {
-    /// The collective.
-    pub collective: Collective,
-    /// The candidate.
-    pub candidate: Candidate,
-    /// What it did, and at which size.
-    pub reason: String,
-}
-
-/// How a sweep stands.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[serde(rename_all = "camelCase")]
-pub struct SweepStatus {
-    /// The tuner's name for it.
-    pub id: String,
-    /// The name in its file.
-    pub name: Option<String>,
-    /// What it tunes.
-    pub spec: SweepSpec,
-    /// Where it is in its life.
-    pub phase: Phase,
-    /// Why it failed.
-    pub message: Option<String>,
-    /// 1, and one more each time that it is resumed.
-    pub attempt: u32,
-    /// How far the search has come.
-    pub stage: Option<Stage>,
-    /// The number of finished trials.
-    pub trials: u32,
-    /// How much of the budget is used.
-    pub spent_seconds: f64,
-    /// What it measures on.
-    pub fingerprint: Option<Fingerprint>,
-    /// The revision that it published.
-    pub revision: Option<u64>,
-    /// Its result at each size, once it has succeeded.
-    pub results: Vec<SizeResult>,
-    /// The candidates that it barred, once it has succeeded.
-    pub rejected: Vec<Rejection>,
 }

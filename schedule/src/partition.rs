@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use ringtune_model::{Algorithm, Candidate, Collective, Setting, Size, Transport};
+use ringtune_model::{Algorithm, Candidate, Collective, Protocol, Setting, Size, Transport};
 
 use crate::defaults::{DEFAULT_CHANNELS, default_chunk_bytes};
 
@@ -105,7 +105,8 @@ impl Partition {
             setting: Setting {
                 algorithm: candidate.algorithm,
                 channels: rounds.min(channels as usize) as u32,
-                chunk_bytes: Size((slice * least_message) as u64),
+                protocol: Protocol::Simple,
+                chunk_bytes: Some(Size((slice * least_message) as u64)),
             },
         }
     }

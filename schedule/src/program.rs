@@ -1,6 +1,6 @@
 //! Lowering: from an algorithm and a layout to the steps that each rank runs.
 
-use ringtune_model::{Algorithm, Candidate, Collective, Invalid};
+use ringtune_model::{Algorithm, Backend, Candidate, Collective, Invalid};
 
 use crate::algorithms::{self, Place};
 use crate::{Blocking, Buffer, Layout, Step};
@@ -51,7 +51,7 @@ pub struct Program {
 impl Program {
     /// Writes out the steps of `rank`.
     pub fn lower(pattern: Pattern, layout: &Layout, rank: u32) -> Result<Self, Invalid> {
-        Candidate::new(pattern.algorithm).check(pattern.collective)?;
+        Candidate::new(pattern.algorithm).check(Backend::Cpu, pattern.collective)?;
         let ranks = layout.ranks();
         for (field, value) in [("rank", rank), ("root", pattern.root), ("receiver", pattern.receiver)] {
             if value >= ranks {

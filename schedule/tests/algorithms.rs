@@ -143,8 +143,11 @@ fn slices_cover_the_buffer_once_and_fit_their_slots() {
         {
             for (channels, chunk) in [(1, 8), (3, 1000), (MAX_CHANNELS, 1 << 30)] {
                 let blocking = Blocking::of(collective, algorithm, ranks);
-                let candidate =
-                    Candidate { algorithm, channels: Some(channels), chunk_bytes: Some(Size(chunk)) };
+                let candidate = Candidate {
+                    channels: Some(channels),
+                    chunk_bytes: Some(Size(chunk)),
+                    ..Candidate::new(algorithm)
+                };
                 let cut = Partition::new(collective, candidate, blocking, Transport::Shm, elements, 8);
                 let used = cut.setting.channels;
                 assert!(cut.slice_bytes * blocking.widest as usize <= slot_bytes(collective, used - 1));

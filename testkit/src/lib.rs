@@ -1,12 +1,14 @@
 //! What the tests of several crates share. Everything here panics where a test should fail.
 
 mod http;
+mod native;
 mod postgres;
 mod process;
 
 use std::time::{Duration, Instant};
 
 pub use http::{Answer, Api};
+pub use native::{build_vendor_tuner, compile_c, nccl_wheel, plugin_file, stand_in_file};
 pub use postgres::Postgres;
 pub use process::{Ended, Process, free_port, is_alive, send, status_number};
 pub use rustix::process::Signal;

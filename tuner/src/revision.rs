@@ -1,25 +1,38 @@
 //! How a sweep's conclusion changes a cluster's profiles. It replaces only what it measured.
 
-use ringtune_model::{Fingerprint, Profile, Rule, Shape, Size};
+use std::ops::RangeInclusive;
 
-use crate::search::Conclusion;
+use ringtune_model::{Collective, Profile, Rule, Size};
+
+use crate::search::{Conclusion, Findings};
 
 /// The profiles of the next revision, newest first.
-pub(crate) fn revise(
-    mut profiles: Vec<Profile>,
-    shape: Shape,
-    fingerprint: Option<Fingerprint>,
-    conclusion: &Conclusion,
-) -> Vec<Profile> {
-    let earlier =
-        profiles.iter().position(|profile| profile.shape() == shape && profile.fingerprint == fingerprint);
-    let mut profile = match earlier {
-        Some(index) => profiles.remove(index),
-        None => Profile { fingerprint, ..Profile::new(shape, Vec::new()) },
-    };
-    let mut rules = profile.rules;
-    rules.retain(|rule| !conclusion.bars.iter().any(|bar| bar.forbids(rule.collective, rule.candidate())));
-    for (collective, range) in &conclusion.decided {
+pub(crate) fn revise(mut profiles: Vec<Profile>, conclusion: &Conclusion) -> Vec<Profile> {
+    for Findings { profile: found, decided } in conclusion.findings.iter().rev() {
+        let is_replaced =
+            |one: &Profile| one.shape() == found.shape() && one.fingerprint == found.fingerprint;
+        let earlier = profiles.iter().position(is_replaced).map(|index| profiles.remove(index));
+        // Rules hold only under the variables that they were confirmed under.
+        let still_holds =
+            |one: &Profile| one.env == found.env || (decided.is_empty() && found.env.is_empty());
+        let mut profile = earlier.filter(still_holds).unwrap_or_else(|| Profile {
+            rules: Vec::new(),
+            defaults: Vec::new(),
+            ..found.clone()
+        });
+        profile
+            .rules
+            .retain(|rule| !conclusion.bars.iter().any(|bar| bar.forbids(rule.collective, rule.candidate())));
+        profile.rules = overlay(profile.rules, decided, &found.rules);
+        profile.defaults = overlay(profile.defaults, decided, &found.defaults);
+        profiles.insert(0, profile);
+    }
+    profiles
+}
+
+/// The `newer` rules, and the parts of the earlier `rules` that lie outside the `decided` ranges.
+fn overlay(mut rules: Vec<Rule>, decided: &[(Collective, RangeInclusive<u64>)], newer: &[Rule]) -> Vec<Rule> {
+    for (collective, range) in decided {
         let (start, end) = (*range.start(), *range.end());
         let outside = |rule: Rule| {
             if rule.collective != *collective || rule.max_bytes.0 < start || rule.min_bytes.0 > end {
@@ -31,10 +44,8 @@ pub(crate) fn revise(
         };
         rules = rules.into_iter().flat_map(outside).flatten().collect();
     }
-    rules.extend(conclusion.rules.iter().cloned());
-    profile.rules = join_neighbours(rules);
-    profiles.insert(0, profile);
-    profiles
+    rules.extend_from_slice(newer);
+    join_neighbours(rules)
 }
 
 fn join_neighbours(mut rules: Vec<Rule>) -> Vec<Rule> {
@@ -54,8 +65,8 @@ fn join_neighbours(mut rules: Vec<Rule>) -> Vec<Rule> {
 #[cfg(test)]
 mod tests {
     use ringtune_model::Algorithm::{self, Ring, Tree};
-    use ringtune_model::Collective::{self, AllGather, AllReduce};
-    use ringtune_model::{Backend, Candidate};
+    use ringtune_model::Collective::{AllGather, AllReduce};
+    use ringtune_model::{Backend, Candidate, Fingerprint, Shape};
 
     use super::*;
 
@@ -68,22 +79,38 @@ mod tests {
         }
     }
 
+    fn finding(profile: Profile, decided: Vec<(Collective, RangeInclusive<u64>)>) -> Conclusion {
+        Conclusion { findings: vec![Findings { profile, decided }], ..Conclusion::default() }
+    }
+
+    #[test]
+    fn earlier_rules_go_with_the_variables_that_they_were_confirmed_under() {
+        let env = [("NCCL_NTHREADS".into(), "256".into())].into();
+        let earlier = Profile { env, ..Profile::new(SHAPE, vec![rule(AllGather, 0, 999, Ring, 1.1)]) };
+        let found = Profile::new(SHAPE, vec![rule(AllReduce, 0, 9, Tree, 1.5)]);
+        assert_eq!(revise(vec![earlier.clone()], &finding(found.clone(), vec![(AllReduce, 0..=9)])), [found]);
+        let undecided = finding(Profile::new(SHAPE, Vec::new()), Vec::new());
+        assert_eq!(revise(vec![earlier.clone()], &undecided), [earlier]);
+    }
+
     #[test]
     fn earlier_rules_stay_outside_the_decided_ranges() {
         let untouched = rule(AllGather, 0, 999, Ring, 1.1);
         let earlier = Profile::new(SHAPE, vec![rule(AllReduce, 0, 999, Ring, 1.2), untouched.clone()]);
-        let conclusion = Conclusion {
-            decided: vec![(AllReduce, 100..=199), (AllReduce, 200..=299), (AllReduce, 300..=399)],
-            rules: vec![rule(AllReduce, 150, 199, Tree, 1.5), rule(AllReduce, 200, 299, Tree, 1.4)],
-            ..Conclusion::default()
-        };
+        let conclusion = finding(
+            Profile::new(
+                SHAPE,
+                vec![rule(AllReduce, 150, 199, Tree, 1.5), rule(AllReduce, 200, 299, Tree, 1.4)],
+            ),
+            vec![(AllReduce, 100..=199), (AllReduce, 200..=299), (AllReduce, 300..=399)],
+        );
         let expected = [
             rule(AllReduce, 0, 99, Ring, 1.2),
             rule(AllReduce, 150, 299, Tree, 1.4),
             rule(AllReduce, 400, 999, Ring, 1.2),
             untouched,
         ];
-        assert_eq!(revise(vec![earlier], SHAPE, None, &conclusion), [Profile::new(SHAPE, expected.to_vec())]);
+        assert_eq!(revise(vec![earlier], &conclusion), [Profile::new(SHAPE, expected.to_vec())]);
     }
 
     #[test]
@@ -92,8 +119,9 @@ mod tests {
         let earlier =
             vec![Profile::new(Shape { ranks: 4, ..SHAPE }, rules.clone()), Profile::new(SHAPE, rules)];
         let fingerprint = Some(Fingerprint([("cores".into(), "8".into())].into()));
-        let revised = revise(earlier.clone(), SHAPE, fingerprint.clone(), &Conclusion::default());
-        assert_eq!(revised[0], Profile { fingerprint, ..Profile::new(SHAPE, Vec::new()) });
+        let found = Profile { fingerprint, ..Profile::new(SHAPE, Vec::new()) };
+        let revised = revise(earlier.clone(), &finding(found.clone(), Vec::new()));
+        assert_eq!(revised[0], found);
         assert_eq!(revised[1..], earlier);
     }
 }

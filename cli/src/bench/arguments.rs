@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::value_parser;
 use ringtune_agent::RowRequest;
 use ringtune_model::{
-    Algorithm, Backend, Candidate, Collective, DataType, Invalid, ReduceOp, Size, Transport,
+    Algorithm, Backend, Candidate, Collective, DataType, Invalid, Protocol, ReduceOp, Size, Transport,
 };
 
 const MOST_ROWS: usize = 10_000;
@@ -60,6 +60,9 @@ pub struct Arguments {
     /// Use this algorithm at every size
     #[arg(long)]
     algorithm: Option<Algorithm>,
+    /// Use this protocol at every size: Simple, or for Nccl, LL or LL128
+    #[arg(long)]
+    protocol: Option<Protocol>,
     /// Use at most this many channels
     #[arg(long, value_name = "N")]
     channels: Option<u32>,
@@ -69,9 +72,9 @@ pub struct Arguments {
     /// A profile, or a list of them, to choose settings by [env: RINGTUNE_PROFILE]
     #[arg(long, value_name = "FILE")]
     pub profile: Option<PathBuf>,
-    /// What to measure
+    /// What to measure: Cpu or Nccl
     #[arg(long, default_value = "Cpu")]
-    backend: Backend,
+    pub backend: Backend,
     /// Print the rows as JSON, in place of the table
     #[arg(long)]
     pub json: bool,
@@ -86,16 +89,22 @@ impl Arguments {
             op,
             root,
             algorithm,
+            protocol,
+            backend,
             channels,
             chunk_bytes,
             warmup_calls,
             calls,
             ..
         } = *self;
-        self.backend.check_runnable("--backend")?;
-        let any_algorithm = Algorithm::for_collective(collective)[0];
-        Candidate { algorithm: algorithm.unwrap_or(any_algorithm), channels, chunk_bytes }
-            .check(collective)
+        backend.check_runnable("--backend")?;
+        backend.check_collective("COLLECTIVE", collective)?;
+        if backend == Backend::Nccl {
+            self.check_for_nccl(ranks)?;
+        }
+        let any_algorithm = backend.algorithms(collective)[0];
+        Candidate { algorithm: algorithm.unwrap_or(any_algorithm), protocol, channels, chunk_bytes }
+            .check(backend, collective)
             .map_err(|invalid| {
                 Invalid::new(format!("--{}", invalid.field.replace("Bytes", "-bytes")), invalid.problem)
             })?;
@@ -120,6 +129,7 @@ impl Arguments {
                 root,
                 bytes,
                 algorithm,
+                protocol,
                 channels,
                 chunk_bytes,
                 warmup_calls,
@@ -127,6 +137,20 @@ impl Arguments {
             }
         };
         Ok(self.sizes()?.into_iter().map(request).collect())
+    }
+
+    fn check_for_nccl(&self, ranks: u32) -> Result<(), Invalid> {
+        if ranks == 1 {
+            return Err(Invalid::new("--ranks", "must be 2 or more for Nccl, where one rank only copies"));
+        }
+        if self.transport.is_some() {
+            return Err(Invalid::new("--transport", "is the engine's; NCCL's variables choose its own"));
+        }
+        // NCCL divides before it adds, so the rounding depends on the order.
+        if self.op == ReduceOp::Average && self.collective.reduces() && !ranks.is_power_of_two() {
+            return Err(Invalid::new("--op", "avg can be checked on Nccl only for a power of two of ranks"));
+        }
+        Ok(())
     }
 
     fn sizes(&self) -> Result<Vec<u64>, Invalid> {

@@ -1,16 +1,20 @@
 //! `ringtune bench`.
 
 mod arguments;
+mod nccl;
 mod report;
 
+use std::ops::Range;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
 pub use arguments::Arguments;
 use report::Report;
-use ringtune_agent::{Error, JobFacts, Meeting, RankPool, Row, RowRequest, Setup, Workbench, check_memory};
+use ringtune_agent::{
+    Error, JobFacts, Meeting, NcclSetup, RankPool, Row, RowRequest, Setup, Workbench, check_memory,
+};
 use ringtune_engine::{Communicator, Job, Options, UniqueId, read_profiles};
-use ringtune_model::{Backend, Invalid, Shape, Size};
+use ringtune_model::{Backend, Invalid, Profile, Shape, Size};
 
 use crate::process::{self, STOP};
 
@@ -27,33 +31,74 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     options.timeout =
         arguments.timeout.map_or(options.timeout, |seconds| Duration::from_secs(seconds.into()));
     match arguments.ranks {
-        Some(ranks) => run_here(&arguments, options, ranks),
+        Some(ranks) => run_here(&arguments, &options, ranks),
         None => run_as_rank(&arguments, &options),
     }
 }
 
 /// A signal ends this process in the usual way, and the ranks die with it.
-fn run_here(arguments: &Arguments, options: Options, ranks: u32) -> anyhow::Result<()> {
+fn run_here(arguments: &Arguments, options: &Options, ranks: u32) -> anyhow::Result<()> {
     let requests = checked_requests(arguments, ranks, ranks)?;
-    check_profile_fits(arguments, &options, Shape { backend: Backend::Cpu, nodes: 1, ranks })?;
+    check_profile_fits(arguments, options, Shape { backend: arguments.backend, nodes: 1, ranks })?;
+    let nccl = (arguments.backend == Backend::Nccl)
+        .then(|| nccl::setup(&options.profiles, &requests, 0, ranks, Some((1, ranks))));
+    run_pool(
+        arguments,
+        options,
+        &requests,
+        Meeting::Local(UniqueId::local()?),
+        0..ranks,
+        ranks,
+        nccl.transpose()?,
+    )
+}
+
+fn run_pool(
+    arguments: &Arguments,
+    options: &Options,
+    requests: &[RowRequest],
+    meeting: Meeting,
+    local_ranks: Range<u32>,
+    ranks: u32,
+    nccl: Option<NcclSetup>,
+) -> anyhow::Result<()> {
+    let (prints, for_plugin) = (local_ranks.start == 0, nccl.as_ref().map(|nccl| nccl.profiles.clone()));
     let setup = Setup {
-        meeting: Meeting::Local(UniqueId::local()?),
-        local_ranks: 0..ranks,
+        meeting,
+        local_ranks,
         ranks,
         transport: options.transport,
-        profiles: options.profiles,
+        profiles: if nccl.is_some() { Vec::new() } else { options.profiles.clone() },
+        nccl,
         patience: options.timeout,
         stall: options.timeout,
     };
-    let (mut pool, facts) = RankPool::start(&process::rank_command([])?, setup, &STOP)?;
-    measure(arguments, facts, true, &requests, |request| pool.run_row(request))
+    let (mut pool, mut facts) = RankPool::start(&process::rank_command([])?, setup, &STOP)?;
+    check_profile_fits(arguments, options, facts.shape)?;
+    if let Some(profiles) = for_plugin {
+        facts.profile = profiles.iter().find(|one| one.shape() == facts.shape).map(Profile::content_digest);
+    }
+    measure(arguments, facts, prints, requests, |request| pool.run_row(request))
 }
 
 fn run_as_rank(arguments: &Arguments, options: &Options) -> anyhow::Result<()> {
     // A wrong flag is the likelier mistake, so it is named before a missing variable.
-    arguments.requests(u32::MAX)?;
+    arguments.requests(1 << 31)?;
     let job = Job::from_env().context("without --ranks, bench is one rank of a job")?;
     let requests = checked_requests(arguments, job.ranks, 1)?;
+    if arguments.backend == Backend::Nccl {
+        let nccl = nccl::setup(&options.profiles, &requests, nccl::own_gpu()?, 1, None)?;
+        let meeting = Meeting::At { host: job.host, port: job.port, secret: None };
+        return run_pool(
+            arguments,
+            options,
+            &requests,
+            meeting,
+            job.rank..job.rank + 1,
+            job.ranks,
+            Some(nccl),
+        );
+    }
     let communicator = Communicator::join(&job, options)?;
     check_profile_fits(arguments, options, communicator.shape())?;
     let mut workbench = Workbench::new(communicator);
@@ -62,7 +107,9 @@ fn run_as_rank(arguments: &Arguments, options: &Options) -> anyhow::Result<()> {
 
 fn checked_requests(arguments: &Arguments, ranks: u32, local_ranks: u32) -> Result<Vec<RowRequest>, Invalid> {
     let requests = arguments.requests(ranks)?;
-    check_memory("--maxbytes", requests.last().map_or(Size(0), |request| request.bytes), local_ranks)?;
+    if arguments.backend == Backend::Cpu {
+        check_memory("--maxbytes", requests.last().map_or(Size(0), |request| request.bytes), local_ranks)?;
+    }
     Ok(requests)
 }
 
@@ -87,7 +134,7 @@ fn measure(
     let mut wrong = 0;
     for request in requests {
         let row = run_row(request)?;
-        wrong += row.out_of_place.wrong + row.in_place.map_or(0, |timed| timed.wrong);
+        wrong += row.wrong();
         report.as_mut().map_or(Ok(()), |report| report.add(request.bytes.0, &row))?;
     }
     report.map_or(Ok(()), |report| report.finish(wrong))?;

@@ -46,7 +46,9 @@ impl<'a> Report<'a> {
         if !arguments.json {
             print(format_args!("# ringtune {} {}", ringtune_engine::VERSION, arguments.collective))?;
             let profile = facts.profile.as_deref().unwrap_or("none");
-            print(format_args!("# {} transport={} profile={profile}", facts.shape, facts.transport))?;
+            let transport =
+                facts.transport.map_or(String::new(), |transport| format!(" transport={transport}"));
+            print(format_args!("# {}{transport} profile={profile}", facts.shape))?;
             print(HEADINGS)?;
         }
         Ok(Self { arguments, facts, lines: Vec::new() })

@@ -8,8 +8,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context, bail};
 pub use progress::describe_trouble;
-use ringtune_agent::{AgentSettings, agent_client, run_agent};
-use ringtune_model::{Phase, SweepStatus, Transport};
+use ringtune_agent::{AgentSettings, Node, agent_client, run_agent};
+use ringtune_model::{Backend, Phase, SweepStatus, Transport};
 use ringtune_tuner::{Store, Token};
 use tokio::net::TcpListener;
 use tokio::runtime::Runtime;
@@ -22,6 +22,9 @@ pub struct Arguments {
     /// A Sweep file. Without one: AllReduce, AllGather and ReduceScatter from 1Ki to 16Mi
     #[arg(value_name = "SWEEP.yaml")]
     file: Option<PathBuf>,
+    /// What to tune: Cpu or Nccl [default: Cpu]
+    #[arg(long)]
+    backend: Option<Backend>,
     /// The number of rank processes [default: 2]
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     ranks: Option<u32>,
@@ -35,19 +38,23 @@ pub struct Arguments {
     #[arg(long)]
     transport: Option<Transport>,
     /// Go on with the cluster's latest unfinished sweep
-    #[arg(long, conflicts_with_all = ["file", "ranks", "budget", "transport"])]
+    #[arg(long, conflicts_with_all = ["file", "backend", "ranks", "budget", "transport"])]
     resume: bool,
     #[command(flatten)]
     storage: storage::Arguments,
-    /// Print the profile as JSON, in place of the table
+    /// Print the profile as JSON, in place of the table. With several groups, the list of their profiles
     #[arg(long)]
     json: bool,
 }
 
 pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     let (wanted, database) = (request::sweep(&arguments)?, arguments.storage.database()?);
-    // A wrong variable is reported before anything is stored.
-    process::trial_stall(wanted.spec.sizes.max, &process::rank_command(wanted.spec.literal_env())?)?;
+    // A wrong variable, or a machine that cannot run the sweep, is reported before anything is stored.
+    let rank_command = process::rank_command(wanted.spec.literal_env())?;
+    process::trial_stall(&wanted.spec, &rank_command)?;
+    if wanted.spec.backend == Backend::Nccl {
+        Node::inspect(&wanted.spec, &rank_command, &STOP)?;
+    }
     if arguments.resume && database.is_unused() {
         return Err(request::nothing_to_resume(&wanted.spec.cluster).into());
     }
@@ -79,7 +86,7 @@ fn measure(
         stop: &STOP,
         node: 0,
         master: None,
-        stall: process::trial_stall(sweep.spec.sizes.max, &rank_command)?,
+        stall: process::trial_stall(&sweep.spec, &rank_command)?,
         rank_command,
     };
     runtime.spawn(ringtune_tuner::serve(listener, store.clone(), Some(token), std::future::pending()));
@@ -109,12 +116,15 @@ fn measure(
 
 async fn show(store: &Store, sweep: &SweepStatus, arguments: &Arguments) -> anyhow::Result<()> {
     let revision = store.revision(&sweep.spec.cluster, sweep.revision).await?;
-    let profile = revision.profiles.first().context("the sweep's revision is empty")?;
-    if arguments.json {
-        console::print_json(profile)?;
-    } else {
-        console::print(summary::table(sweep))?;
+    let profiles = revision
+        .profiles
+        .get(..sweep.spec.tuned_groups().len())
+        .context("the sweep's revision lacks its profiles")?;
+    match (arguments.json, profiles) {
+        (true, [only]) => console::print_json(only)?,
+        (true, _) => console::print_json(&profiles)?,
+        (false, _) => console::print(summary::table(sweep, &profiles[0].env))?,
     }
-    console::note(summary::closing(sweep, profile, &arguments.storage.as_flags()));
+    console::note(summary::closing(sweep, profiles, &arguments.storage.as_flags()));
     Ok(())
 }

@@ -43,12 +43,13 @@ impl Progress {
             }
             Event::Started(trial, progress) => {
                 let activity = match trial.purpose {
-                    Purpose::Screen => "screening",
+                    Purpose::Survey => "surveying",
+                    Purpose::Screen | Purpose::ScreenEnv => "screening",
                     Purpose::Refine => "refining",
-                    Purpose::Confirm => "confirming",
+                    Purpose::Confirm | Purpose::ConfirmEnv => "confirming",
+                    Purpose::Verify => "verifying",
                 };
-                let message =
-                    format!("{activity} {} at {}: {}", trial.collective, trial.bytes, trial.candidate);
+                let message = format!("{activity} {trial}");
                 let tenth = (progress * 10.0) as u64;
                 if self.bar.is_hidden() && self.shown_tenth.replace(tenth) != Some(tenth) {
                     note(format_args!(
@@ -67,15 +68,12 @@ impl Progress {
 /// What went wrong in a trial, if anything did.
 pub fn describe_trouble(trial: &Trial, outcome: &Outcome) -> Option<String> {
     let trouble = match outcome {
-        Outcome::Measured { .. } => return None,
+        Outcome::Measured { .. } | Outcome::Offered { .. } => return None,
         Outcome::Wrong { candidate, default } => {
             format!("gave {candidate} wrong elements, and the default {default}")
         }
         Outcome::Failed { error } => format!("failed: {error}"),
         Outcome::NotRun { error } => format!("did not start: {error}"),
     };
-    Some(format!(
-        "trial {}, {} at {} by {}, {trouble}",
-        trial.number, trial.collective, trial.bytes, trial.candidate
-    ))
+    Some(format!("trial {}, {trial}, {trouble}", trial.number))
 }

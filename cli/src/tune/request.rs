@@ -1,7 +1,7 @@
 //! From a file and flags to the sweep that `tune` runs.
 
 use ringtune_agent::check_memory;
-use ringtune_model::{Invalid, Sweep, SweepSpec, SweepStatus};
+use ringtune_model::{Backend, Invalid, Sweep, SweepSpec, SweepStatus};
 use ringtune_tuner::Store;
 
 use super::Arguments;
@@ -30,6 +30,7 @@ pub(super) fn sweep(arguments: &Arguments) -> Result<Sweep, Invalid> {
     for variable in spec.env.iter().filter(|variable| variable.value_from.is_some()) {
         tracing::warn!("spec.env: valueFrom is for Kubernetes, so {} stays as it is here", variable.name);
     }
+    spec.backend = arguments.backend.unwrap_or(spec.backend);
     spec.ranks_per_node = arguments.ranks.unwrap_or(spec.ranks_per_node);
     spec.budget_seconds = arguments.budget.unwrap_or(spec.budget_seconds);
     spec.transport = arguments.transport.unwrap_or(spec.transport);
@@ -38,10 +39,14 @@ pub(super) fn sweep(arguments: &Arguments) -> Result<Sweep, Invalid> {
     sweep.check().map_err(|invalid| match invalid.field.as_str() {
         "spec.ranksPerNode" => Invalid::new("--ranks", invalid.problem),
         "spec.budgetSeconds" => Invalid::new("--budget", invalid.problem),
+        "spec.backend" => Invalid::new("--backend", invalid.problem),
+        "spec.transport" => Invalid::new("--transport", invalid.problem),
         "spec.cluster" => Invalid::new("--cluster", invalid.problem),
         _ => invalid,
     })?;
-    check_memory("spec.sizes.max", sweep.spec.sizes.max, sweep.spec.ranks_per_node)?;
+    if sweep.spec.backend == Backend::Cpu {
+        check_memory("spec.sizes.max", sweep.spec.sizes.max, sweep.spec.ranks_per_node)?;
+    }
     Ok(sweep)
 }
 

@@ -1,91 +1,129 @@
 //! What a sweep chose, and what it gained.
 
-use ringtune_model::{Profile, Setting, SizeResult, SweepStatus, Verdict};
+use std::collections::BTreeMap;
 
-const HEADINGS: [&str; 7] = ["Collective", "Size", "Default", "Time (us)", "Chosen", "Time (us)", "Speedup"];
-const IS_NUMBER: [bool; 7] = [false, true, false, true, false, true, true];
+use ringtune_model::{
+    Backend, Profile, Setting, SizeResult, SweepStatus, Transport, Verdict, describe_variables,
+};
+
+struct Column {
+    heading: &'static str,
+    is_number: bool,
+    cell: fn(&SizeResult) -> String,
+}
+
+const fn words(heading: &'static str, cell: fn(&SizeResult) -> String) -> Column {
+    Column { heading, is_number: false, cell }
+}
+
+const fn number(heading: &'static str, cell: fn(&SizeResult) -> String) -> Column {
+    Column { heading, is_number: true, cell }
+}
+
+const RANKS: Column = number("Ranks", |result| result.ranks.to_string());
+const USUAL: [Column; 7] = [
+    words("Collective", |result| result.collective.to_string()),
+    number("Size", |result| result.bytes.to_string()),
+    words("Default", |result| setting(result.default)),
+    number("Time (us)", |result| time(result.default_us)),
+    words("Chosen", chosen),
+    number("Time (us)", |result| time(result.tuned_us)),
+    number("Speedup", |result| ratio(result.speedup)),
+];
+const OVERALL: Column = number("Overall", |result| ratio(result.overall_speedup));
 
 fn setting(setting: Option<Setting>) -> String {
-    setting.map_or("-".into(), |ran| format!("{} {}x{}", ran.algorithm, ran.channels, ran.chunk_bytes))
+    setting.map_or("-".into(), |Setting { algorithm, protocol, channels, chunk_bytes }| match chunk_bytes {
+        Some(chunk) => format!("{algorithm} {channels}x{chunk}"),
+        None => format!("{algorithm}/{protocol} {channels}"),
+    })
+}
+
+fn chosen(result: &SizeResult) -> String {
+    match result.verdict {
+        Verdict::Tuned => setting(result.tuned),
+        Verdict::Default => "the default".into(),
+        Verdict::Undecided => "undecided".into(),
+    }
 }
 
 fn time(micros: Option<f64>) -> String {
     micros.map_or(String::new(), |micros| format!("{micros:.*}", if micros < 100.0 { 2 } else { 0 }))
 }
 
-fn row(result: &SizeResult) -> [String; 7] {
-    let chosen = match result.verdict {
-        Verdict::Tuned => setting(result.tuned),
-        Verdict::Default => "the default".into(),
-        Verdict::Undecided => "undecided".into(),
-    };
-    [
-        result.collective.to_string(),
-        result.bytes.to_string(),
-        setting(result.default),
-        time(result.default_us),
-        chosen,
-        time(result.tuned_us),
-        result.speedup.map_or(String::new(), |speedup| format!("{speedup:.2}x")),
-    ]
+fn ratio(speedup: Option<f64>) -> String {
+    speedup.map_or(String::new(), |speedup| format!("{speedup:.2}x"))
 }
 
-pub(super) fn table(sweep: &SweepStatus) -> String {
-    let rows: Vec<_> =
-        [HEADINGS.map(String::from)].into_iter().chain(sweep.results.iter().map(row)).collect();
-    let widths: [usize; 7] =
-        std::array::from_fn(|column| rows.iter().map(|row| row[column].len()).max().unwrap_or(0));
-    let line = |row: &[String; 7]| {
-        let cells = row.iter().zip(widths).zip(IS_NUMBER);
-        let cells = cells.map(
-            |((text, width), is_number)| {
-                if is_number { format!("{text:>width$}") } else { format!("{text:width$}") }
-            },
-        );
-        cells.collect::<Vec<_>>().join("  ").trim_end().to_owned()
-    };
-    let mut lines: Vec<_> = rows.iter().map(line).collect();
+fn grid(results: &[SizeResult], columns: impl Iterator<Item = Column>) -> Vec<String> {
+    let mut lines = vec![String::new(); results.len() + 1];
+    for Column { heading, is_number, cell } in columns {
+        let cells: Vec<_> = [heading.to_owned()].into_iter().chain(results.iter().map(cell)).collect();
+        let width = cells.iter().map(String::len).max().unwrap_or(0);
+        for (line, text) in lines.iter_mut().zip(cells) {
+            *line += &if is_number { format!("{text:>width$}  ") } else { format!("{text:width$}  ") };
+        }
+    }
+    lines.iter().map(|line| line.trim_end().to_owned()).collect()
+}
+
+pub(super) fn table(sweep: &SweepStatus, env: &BTreeMap<String, String>) -> String {
+    let is_verified = sweep.results.iter().any(|result| result.overall_speedup.is_some());
+    let columns = sweep
+        .spec
+        .groups
+        .as_ref()
+        .map(|_| RANKS)
+        .into_iter()
+        .chain(USUAL)
+        .chain(is_verified.then_some(OVERALL));
+    let mut lines = grid(&sweep.results, columns);
+    lines.push(match sweep.spec.backend {
+        Backend::Nccl => "\nSettings are what NCCL ran: algorithm/protocol, channels.".into(),
+        _ => "\nSettings are algorithm, channels x chunk size.".into(),
+    });
+    lines.extend((!env.is_empty()).then(|| format!("Both sides ran with {}.", describe_variables(env))));
+    lines.extend(is_verified.then(|| "Overall is all that is published, against the untouched NCCL.".into()));
 
     let sizes = sweep.results.len();
-    let speedups: Vec<_> = sweep.results.iter().filter_map(|result| result.speedup).collect();
-    let mean = (speedups.iter().map(|speedup| speedup.ln()).sum::<f64>() / sizes as f64).exp();
-    lines.push("\nSettings are algorithm, channels x chunk size.".into());
-    lines.push(match speedups.len() {
-        0 => "No setting was proved faster than the default.".into(),
+    let gains = sweep.results.iter().filter_map(|result| result.overall_speedup.or(result.speedup));
+    let mean = (gains.map(f64::ln).sum::<f64>() / sizes as f64).exp();
+    lines.push(match sweep.results.iter().filter(|result| result.verdict == Verdict::Tuned).count() {
+        0 if env.is_empty() => "No setting was proved faster than the default.".into(),
         faster => format!("{faster} of {sizes} sizes are faster; the geometric mean over all is {mean:.2}x."),
     });
     lines.join("\n")
 }
 
-pub(super) fn closing(sweep: &SweepStatus, profile: &Profile, storage_flags: &str) -> String {
-    let (cluster, ranks) = (&sweep.spec.cluster, profile.ranks);
+pub(super) fn closing(sweep: &SweepStatus, profiles: &[Profile], storage_flags: &str) -> String {
+    let (cluster, ranks) = (&sweep.spec.cluster, sweep.spec.ranks_per_node);
     let mut lines = vec![String::new()];
-    for rejection in &sweep.rejected {
-        lines.push(format!(
-            "Rejected for {}: {} ({})",
-            rejection.collective, rejection.candidate, rejection.reason
-        ));
-    }
+    lines.extend(sweep.rejected.iter().map(ToString::to_string));
     let undecided = sweep.results.iter().filter(|result| result.verdict == Verdict::Undecided).count();
     if undecided > 0 {
         lines.push(format!(
             "Too little was measured at {undecided} size(s); a larger --budget may decide them."
         ));
     }
-    let transport = match sweep.spec.transport {
-        ringtune_model::Transport::Tcp => " --transport tcp",
-        _ => "",
-    };
     lines.push(format!(
-        "Published revision {} of cluster {cluster} with {} rule(s), from {} trials in {:.0}s. To use it:\n  \
-         ringtune serve{storage_flags}\n  \
-         curl -o profile.json 'http://127.0.0.1:8080/v1/clusters/{cluster}/config?backend=Cpu&nodes=1&ranks={ranks}'\n  \
-         ringtune bench {} --ranks {ranks}{transport} --profile profile.json",
+        "Published revision {} of cluster {cluster} with {} rule(s), from {} trials in {:.0}s. To use it:",
         sweep.revision.unwrap_or_default(),
-        profile.rules.len(),
+        profiles.iter().map(|profile| profile.rules.len()).sum::<usize>(),
         sweep.trials,
         sweep.spent_seconds,
-        sweep.spec.collectives[0],
     ));
+    let (url, collective) = ("http://127.0.0.1:8080", sweep.spec.collectives[0]);
+    let transport = if sweep.spec.transport == Transport::Tcp { " --transport tcp" } else { "" };
+    lines.push(format!("  ringtune serve{storage_flags}"));
+    lines.extend(match sweep.spec.backend {
+        Backend::Nccl => [
+            format!("  ringtune fetch --url {url} --cluster {cluster} --job JOB --out tuned"),
+            "  tuned/ringtune exec -- COMMAND".into(),
+        ],
+        _ => [
+            format!("  curl -o profile.json '{url}/v1/clusters/{cluster}/config?backend=Cpu&nodes=1&ranks={ranks}'"),
+            format!("  ringtune bench {collective} --ranks {ranks}{transport} --profile profile.json"),
+        ],
+    });
     lines.join("\n")
 }

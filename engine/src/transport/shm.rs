@@ -223,7 +223,12 @@ mod tests {
             lane.segment.word(lane.incoming).store(start, Relaxed);
             ShmLane { sent: start, acknowledged: start, taken: start, ..lane }
         });
-        let setting = Setting { algorithm: Algorithm::Ring, channels: 1, chunk_bytes: Size(1) };
+        let setting = Setting {
+            algorithm: Algorithm::Ring,
+            protocol: crate::Protocol::Simple,
+            channels: 1,
+            chunk_bytes: Some(Size(1)),
+        };
         let stamp = Stamp::new(1, Call::new(Collective::AllReduce, DataType::U8), 1, setting).with_length(1);
 
         for batch in (0..40).collect::<Vec<u8>>().chunks(QUEUE_DEPTH) {

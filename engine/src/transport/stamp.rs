@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use ringtune_model::{Algorithm, Collective, DataType, ReduceOp, Setting, Size};
+use ringtune_model::{Algorithm, Collective, DataType, Protocol, ReduceOp, Setting, Size};
 
 use crate::Call;
 
@@ -26,7 +26,7 @@ impl Stamp {
 
     #[inline]
     pub(crate) fn new(number: u64, call: Call, bytes: usize, setting: Setting) -> Self {
-        let [a, b, c, ..] = setting.chunk_bytes.0.to_le_bytes();
+        let [a, b, c, ..] = setting.chunk_bytes.map_or(0, |chunk| chunk.0).to_le_bytes();
         let Call { collective, datatype, op, root } = call;
         let (algorithm, channels) = (setting.algorithm as u8, setting.channels as u8);
         let shape = [collective as u8, op as u8, datatype as u8, algorithm, channels, a, b, c];
@@ -58,7 +58,8 @@ impl Stamp {
         let setting = Setting {
             algorithm: *Algorithm::ALL.get(usize::from(algorithm))?,
             channels: channels.into(),
-            chunk_bytes: Size(u32::from_le_bytes([a, b, c, 0]).into()),
+            protocol: Protocol::Simple,
+            chunk_bytes: Some(Size(u32::from_le_bytes([a, b, c, 0]).into())),
         };
         Some(format!("{text} ({setting})"))
     }

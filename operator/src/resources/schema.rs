@@ -2,7 +2,7 @@
 //! that the API server refuses what it can. The operator checks the rest.
 
 use kube::CustomResourceExt;
-use ringtune_model::{Algorithm, Collective, MAX_CHANNELS, MAX_RANKS, RESERVED_VARIABLES};
+use ringtune_model::{Backend, Collective, MAX_CHANNELS, MAX_RANKS, NCCL_COLLECTIVES, RESERVED_VARIABLES};
 use serde_json::{Value, json};
 
 use super::{Sweep, SweepSchedule};
@@ -83,7 +83,11 @@ fn root_of(definition: &mut Value, longest_name: usize) -> &mut Value {
 
 fn constrain_sweep(spec: &mut Value) {
     bound(spec, &[("nodes", 1, MAX_RANKS), ("ranksPerNode", 1, 256), ("budgetSeconds", 1, 86_400)]);
-    bound(spec, &[("sizes.factor", 2, 1024), ("search.channels.[]", 1, MAX_CHANNELS)]);
+    bound(spec, &[("sizes.factor", 2, 1024), ("search.channels.[]", 1, Backend::Nccl.max_channels())]);
+    for kind in ["tensor", "context", "expert", "data", "pipeline"] {
+        bound(spec, &[(&format!("groups.{kind}"), 1, MAX_RANKS)]);
+    }
+    add(at(spec, "search.env"), json!({"maxProperties": 32}));
     bound(spec, &[("startTimeoutSeconds", 1, 86_400), ("backoffLimit", 0, 1000)]);
     for name in ["cluster", "queueName"] {
         add(at(spec, name), json!({"pattern": NAME, "maxLength": 63}));
@@ -115,14 +119,35 @@ fn constrain_sweep(spec: &mut Value) {
     let (min, max) = (bytes("self.min"), bytes("self.max"));
     rule(at(spec, "sizes"), &format!("{min} <= {max}"), "min is above max");
     rule(at(spec, "sizes"), &format!("{min} >= 1.0 && {max} <= 1099511627776.0"), "must be from 1 to 1Ti");
-    let offered = Collective::ALL
-        .iter()
-        .map(|collective| (collective.name().into(), json!(Algorithm::for_collective(*collective))));
-    let offered = Value::Object(offered.collect());
-    let each_has_one = format!(
-        "!has(self.search.algorithms) || self.collectives.all(c, self.search.algorithms.exists(a, a in {offered}[c]))"
+    constrain_by_backend(spec);
+}
+
+fn constrain_by_backend(spec: &mut Value) {
+    let each_has_one = |backend: Backend| {
+        let offered = Collective::ALL.iter().map(|one| (one.name().into(), json!(backend.algorithms(*one))));
+        let offered = Value::Object(offered.collect());
+        format!("self.collectives.all(c, self.search.algorithms.exists(a, a in {offered}[c]))")
+    };
+    let (nccl, engine) = (each_has_one(Backend::Nccl), each_has_one(Backend::Cpu));
+    rule(
+        spec,
+        &format!("!has(self.search.algorithms) || (self.backend == 'Nccl' ? {nccl} : {engine})"),
+        "search.algorithms must name an algorithm for each of the collectives",
     );
-    rule(spec, &each_has_one, "search.algorithms must name an algorithm for each of the collectives");
+    let tunable = NCCL_COLLECTIVES.map(Collective::name);
+    rule(
+        spec,
+        &format!("self.backend != 'Nccl' || self.collectives.all(c, c in {tunable:?})"),
+        &format!("NCCL offers a choice only for {}", tunable.join(", ")),
+    );
+    rule(
+        spec,
+        &format!(
+            "self.backend == 'Nccl' || !has(self.search.channels) || self.search.channels.all(n, n <= {MAX_CHANNELS})"
+        ),
+        &format!("search.channels must be at most {MAX_CHANNELS} for the engine"),
+    );
+    rule(spec, "self.backend == 'Nccl' || !has(self.groups)", "groups is for Nccl only");
 }
 
 fn limit_ranks(schema: &mut Value, unless: &str, spec: &str) {

@@ -11,7 +11,7 @@ use std::time::Duration;
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use ringtune_model::{Phase as TunerPhase, SweepSpec, SweepStatus};
+use ringtune_model::{Phase as TunerPhase, SizeResult, SweepSpec, SweepStatus};
 
 use super::diagnosis::{self, Ending};
 use crate::conditions::{self, Moment, Notice};
@@ -109,7 +109,9 @@ impl Decision {
         state.progress = status.stage.map(|stage| format!("{}%", (stage.progress * 100.0) as u32));
         match (status.phase, status.revision) {
             (TunerPhase::Succeeded, Some(revision)) => {
-                let speedups: Vec<_> = status.results.iter().filter_map(|result| result.speedup).collect();
+                let gain =
+                    |result: &SizeResult| result.speedup.map(|own| result.overall_speedup.unwrap_or(own));
+                let speedups: Vec<_> = status.results.iter().filter_map(gain).collect();
                 state.revision = Some(revision);
                 state.best_gain = Some(format!("{:.2}x", speedups.iter().copied().fold(1.0, f64::max)));
                 let (cluster, faster, sizes) = (&status.spec.cluster, speedups.len(), status.results.len());

@@ -114,8 +114,7 @@ fn assert_is(state: &SweepState, phase: Phase, reason: &str, phrases: &[&str]) {
 #[test]
 fn a_published_sweep_completes_and_frees_its_pods() {
     let mut world = World::running();
-    let result =
-        |speedup| json!({"collective": "AllReduce", "bytes": 8, "verdict": "Tuned", "speedup": speedup});
+    let result = |speedup| json!({"nodes": 1, "ranks": 2, "collective": "AllReduce", "bytes": 8, "verdict": "Tuned", "speedup": speedup});
     let status = world.tuner();
     (status.phase, status.revision) = (TunerPhase::Succeeded, Some(4));
     status.results = serde_json::from_value(json!([result(1.1), result(1.256)])).unwrap();

@@ -8,7 +8,10 @@ use axum::body::Bytes;
 use axum::extract::{Path, RawQuery, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use ringtune_model::{Backend, Cluster, Invalid, Profile, Revision, Shape, read_document, to_yaml};
+use ringtune_model::{
+    Backend, Cluster, Export, Format, Invalid, JobTraits, NcclVersion, Profile, Revision, Shape,
+    USUAL_DIRECTORY, read_document, to_yaml,
+};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -20,19 +23,21 @@ use crate::{Error, RevisionSummary};
 
 const REVISION_HEADER: &str = "ringtune-revision";
 
-/// One profile, or without `nodes` and `ranks`, the list of them.
+/// One profile, or without `nodes` and `ranks`, the list of them. `env` and `csv` are text.
 #[derive(Serialize, ToSchema)]
 #[serde(untagged)]
 enum Config {
     One(Box<Profile>),
     All(Vec<Profile>),
+    Text(String),
 }
 
 struct Selection {
     backend: Option<Backend>,
     shape: Option<Shape>,
     fingerprint: Option<String>,
-    yaml: bool,
+    format: Format,
+    nccl_version: Option<NcclVersion>,
 }
 
 impl Selection {
@@ -55,17 +60,14 @@ impl Selection {
                 ));
             }
         };
-        let yaml = match parameters.text("format").unwrap_or_default().to_ascii_lowercase().as_str() {
-            "" | "json" => false,
-            "yaml" => true,
-            other => {
-                return Err(Invalid::new(
-                    "format",
-                    format!("unknown format {other:?}; choose from json, yaml"),
-                ));
-            }
-        };
-        Ok(Self { backend, shape, fingerprint: parameters.get("fingerprint")?, yaml })
+        let format = parameters.get("format")?.unwrap_or_default();
+        if matches!(format, Format::Env | Format::Csv)
+            && backend.is_some_and(|backend| backend != Backend::Nccl)
+        {
+            return Err(Invalid::new("format", format!("{format} is for Nccl only; choose from Json, Yaml")));
+        }
+        let (fingerprint, nccl_version) = (parameters.get("fingerprint")?, parameters.get("ncclVersion")?);
+        Ok(Self { backend, shape, fingerprint, format, nccl_version })
     }
 
     fn matches(&self, profile: &Profile) -> bool {
@@ -74,9 +76,16 @@ impl Selection {
         self.backend.is_none_or(|backend| backend == profile.backend)
             && self.shape.is_none_or(|shape| shape == profile.shape())
             && self.fingerprint.as_ref().is_none_or(fingerprint)
+            && self
+                .nccl_version
+                .zip(profile.nccl_version())
+                .is_none_or(|(stated, measured)| stated == measured)
     }
 
     fn apply(&self, cluster: &str, revision: Revision) -> Result<Config, Problem> {
+        if matches!(self.format, Format::Env | Format::Csv) {
+            return self.export(revision);
+        }
         let (mut found, others): (Vec<_>, Vec<_>) =
             revision.profiles.into_iter().partition(|profile| self.matches(profile));
         let Some(shape) = self.shape else {
@@ -92,7 +101,7 @@ impl Selection {
         let detail = format!(
             "revision {} of cluster {cluster} has no profile for {shape}{}; tuned: {}",
             revision.number,
-            if tuned.contains(&shape) { " with that fingerprint" } else { "" },
+            if tuned.contains(&shape) { " with that fingerprint or NCCL version" } else { "" },
             if names.is_empty() { "nothing".into() } else { names.join(", ") },
         );
         let mut problem = Problem::new(StatusCode::NOT_FOUND, detail);
@@ -100,10 +109,21 @@ impl Selection {
         Err(problem)
     }
 
+    /// An untuned shape or version gets a file that changes nothing and says why, so that no job stops.
+    fn export(&self, mut revision: Revision) -> Result<Config, Problem> {
+        let wider = Self { shape: None, nccl_version: None, fingerprint: self.fingerprint.clone(), ..*self };
+        revision.profiles.retain(|profile| wider.matches(profile));
+        let shape = self.shape.map(|shape| (shape.nodes, shape.ranks));
+        let job = JobTraits { version: self.nccl_version, gpu: None, shape };
+        let export = Export { profiles: &revision.profiles, job, directory: USUAL_DIRECTORY };
+        Ok(Config::Text(export.render(self.format)?))
+    }
+
     fn answer(&self, config: &Config, request: &HeaderMap) -> Result<Response, Problem> {
-        let (media_type, body) = match self.yaml {
-            true => ("application/yaml", to_yaml(config)?),
-            false => ("application/json", serde_json::to_string(config).map_err(Error::from)? + "\n"),
+        let body = match (config, self.format) {
+            (Config::Text(text), _) => text.clone(),
+            (_, Format::Yaml) => to_yaml(config)?,
+            _ => serde_json::to_string(config).map_err(Error::from)? + "\n",
         };
         let mut hasher = DefaultHasher::new();
         hasher.write(body.as_bytes());
@@ -113,7 +133,8 @@ impl Selection {
         if known.split(',').any(|known| known.trim().trim_start_matches("W/") == tag) {
             return Ok((StatusCode::NOT_MODIFIED, [(header::ETAG, tag)]).into_response());
         }
-        Ok(([(header::ETAG, tag.as_str()), (header::CONTENT_TYPE, media_type)], body).into_response())
+        Ok(([(header::ETAG, tag.as_str()), (header::CONTENT_TYPE, self.format.media_type())], body)
+            .into_response())
     }
 }
 
@@ -129,7 +150,8 @@ impl Selection {
         ("job" = Option<String>, Query, description = "Pins this job to one revision, or renews its pin"),
         ("revision" = Option<u64>, Query, description = "By default the job's, or the current one"),
         ("fingerprint" = Option<String>, Query, description = "A fingerprint's id. By default, the newest profile"),
-        ("format" = Option<String>, Query, description = "`json` (the default) or `yaml`"),
+        ("format" = Option<String>, Query, description = "`json` (the default), `yaml`, `env` or `csv`"),
+        ("ncclVersion" = Option<String>, Query, description = "The job's NCCL, as in 2.27.5"),
     ),
     responses(
         (status = OK, body = Config, headers(("Ringtune-Revision" = u64), ("ETag" = String))),
@@ -142,8 +164,10 @@ pub(super) async fn config(
     RawQuery(query): RawQuery,
     request: HeaderMap,
 ) -> Result<Response, Problem> {
-    let parameters =
-        Parameters::new(query, &["backend", "nodes", "ranks", "job", "revision", "fingerprint", "format"])?;
+    let parameters = Parameters::new(
+        query,
+        &["backend", "nodes", "ranks", "job", "revision", "fingerprint", "format", "ncclVersion"],
+    )?;
     let (selection, wanted) = (Selection::read(&parameters)?, parameters.number("revision")?);
     // The pin is made even for an untuned shape, or a later rank could get rules that this one lacks.
     let revision = match parameters.text("job") {

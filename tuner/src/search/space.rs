@@ -2,15 +2,19 @@
 
 use std::ops::RangeInclusive;
 
-use ringtune_model::{Algorithm, Candidate, Collective, Setting, Size, SweepSpec, Transport};
+use ringtune_model::{
+    Backend, Candidate, Collective, Group, Offer, Setting, Size, SweepSpec, Transport, Trial,
+};
 use ringtune_schedule::{Blocking, Partition, default_chunk_bytes};
 
 const USUAL_CHANNELS: &[u32] = &[1, 2, 4, 8];
+const USUAL_NCCL_CHANNELS: &[u32] = &[1, 2, 4, 8, 16, 32, 64];
 const USUAL_CHUNKS: &[Size] = &[Size(16 << 10), Size(64 << 10), Size(128 << 10), Size(512 << 10)];
 
-/// One size of one collective, and the range that a rule found there may cover.
-#[derive(Debug, Clone)]
+/// One size of one collective in one group, and the range that a rule found there may cover.
+#[derive(Debug, Clone, PartialEq)]
 pub(super) struct Cell {
+    pub(super) group: Group,
     pub(super) collective: Collective,
     pub(super) centre: u64,
     /// From halfway to the size below, to just short of halfway to the size above, on a log scale.
@@ -19,22 +23,37 @@ pub(super) struct Cell {
     pub(super) edges: [u64; 2],
 }
 
+impl Cell {
+    /// What it shares with the cells of other sizes.
+    pub(super) fn family(&self) -> (Group, Collective) {
+        (self.group, self.collective)
+    }
+
+    /// Whether `trial` measured this cell's collective and group at `bytes`.
+    pub(super) fn holds(&self, trial: &Trial, bytes: u64) -> bool {
+        (trial.group, trial.collective) == self.family() && trial.bytes.0 == bytes
+    }
+}
+
 pub(super) fn cells(spec: &SweepSpec) -> Vec<Cell> {
     let mut cells = Vec::new();
-    for &collective in &spec.collectives {
-        let sizes = spec.sizes_for(collective);
+    let with_collectives = |group| spec.collectives.iter().map(move |collective| (group, *collective));
+    for (group, collective) in spec.tuned_groups().into_iter().flat_map(with_collectives) {
+        let sizes = spec.sizes_for(group, collective);
         let start_above = |lower: u64, upper: u64| {
-            let halfway = spec.measurable(collective, (u128::from(lower) * u128::from(upper)).isqrt() as u64);
+            let halfway =
+                spec.measurable(group, collective, (u128::from(lower) * u128::from(upper)).isqrt() as u64);
             if halfway > lower { halfway } else { upper }
         };
         for (index, &centre) in sizes.iter().enumerate() {
             let start = index.checked_sub(1).map_or(centre, |below| start_above(sizes[below], centre));
             let end = sizes.get(index + 1).map_or(centre, |above| start_above(centre, *above) - 1);
             cells.push(Cell {
+                group,
                 collective,
                 centre,
                 range: start..=end,
-                edges: [start, spec.measurable(collective, end)],
+                edges: [start, spec.measurable(group, collective, end)],
             });
         }
     }
@@ -45,9 +64,37 @@ fn transport(spec: &SweepSpec) -> Transport {
     spec.transport.in_use(spec.nodes, spec.shape().ranks)
 }
 
-/// Every allowed setting of `algorithm`. The first, the one nearest the defaults, stands for the
-/// algorithm when algorithms are compared.
-pub(super) fn variants(spec: &SweepSpec, algorithm: Algorithm) -> Vec<Candidate> {
+/// For each algorithm and protocol that can run in `cell`, its allowed settings. The first, the one
+/// nearest the defaults, stands for the family when families are compared.
+pub(super) fn families(spec: &SweepSpec, cell: &Cell, offer: Option<&Offer>) -> Vec<Vec<Candidate>> {
+    let heads = spec.algorithms_for(cell.collective).into_iter().flat_map(|algorithm| {
+        let with = move |protocol| Candidate { protocol: Some(protocol), ..Candidate::new(algorithm) };
+        spec.protocols_for(algorithm).into_iter().map(with)
+    });
+    let variants = |head: Candidate| match (spec.backend, offer) {
+        (Backend::Nccl, Some(offer)) if offer.choices.contains(&head) => nccl_variants(spec, head, offer),
+        (Backend::Nccl, _) => Vec::new(),
+        _ => engine_variants(spec, head),
+    };
+    heads.map(variants).filter(|family| !family.is_empty()).collect()
+}
+
+fn nccl_variants(spec: &SweepSpec, head: Candidate, offer: &Offer) -> Vec<Candidate> {
+    let listed = spec.search.channels.as_deref();
+    // A list is also a cap, so with one the count is never left to NCCL.
+    let unlimited = listed.is_none().then_some(head);
+    let mut counts: Vec<_> =
+        listed.unwrap_or(USUAL_NCCL_CHANNELS).iter().map(|count| offer.channels.min(*count)).collect();
+    counts.sort_by(|one, other| other.cmp(one));
+    counts.dedup();
+    counts.retain(|_| head.algorithm.takes_channels());
+    unlimited
+        .into_iter()
+        .chain(counts.into_iter().map(|count| Candidate { channels: Some(count), ..head }))
+        .collect()
+}
+
+fn engine_variants(spec: &SweepSpec, head: Candidate) -> Vec<Candidate> {
     let mut channels = spec.search.channels.as_deref().unwrap_or(USUAL_CHANNELS).to_vec();
     let mut chunks = spec.search.chunk_sizes.as_deref().unwrap_or(USUAL_CHUNKS).to_vec();
     let default_chunk = default_chunk_bytes(transport(spec));
@@ -55,16 +102,34 @@ pub(super) fn variants(spec: &SweepSpec, algorithm: Algorithm) -> Vec<Candidate>
     chunks.sort_by_key(|chunk| (chunk.0.ilog2().abs_diff(default_chunk.ilog2()), *chunk));
     let with = |channels: u32| {
         chunks.iter().map(move |chunk| Candidate {
-            algorithm,
             channels: Some(channels),
             chunk_bytes: Some(*chunk),
+            ..head
         })
     };
     channels.into_iter().flat_map(with).collect()
 }
 
-/// What the engine will run for `candidate` in `cell`. Many candidates come to the same.
-pub(super) fn effect(spec: &SweepSpec, cell: &Cell, candidate: Candidate) -> Setting {
+/// The members of `family` that come to different things in `cell`.
+pub(super) fn distinct(spec: &SweepSpec, cell: &Cell, family: &[Candidate]) -> Vec<Candidate> {
+    let (mut variants, mut effects) = (family.to_vec(), Vec::new());
+    if spec.backend == Backend::Nccl {
+        // NCCL gives a channel no less than a few KiB, so larger counts come to the same.
+        variants
+            .retain(|variant| variant.channels.is_none_or(|count| u64::from(count - 1) * 4096 < cell.centre));
+        return variants;
+    }
+    variants.retain(|variant| {
+        let effect = effect(spec, cell, *variant);
+        let is_new = !effects.contains(&effect);
+        effects.push(effect);
+        is_new
+    });
+    variants
+}
+
+/// What the engine will run for `candidate` in `cell`.
+fn effect(spec: &SweepSpec, cell: &Cell, candidate: Candidate) -> Setting {
     let blocking = Blocking::of(cell.collective, candidate.algorithm, spec.shape().ranks);
     let element = spec.element_type().bytes();
     let elements = cell.centre as usize / element;

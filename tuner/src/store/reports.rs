@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use ringtune_model::{
-    Assignment, Fingerprint, Invalid, Join, Joined, Outcome, Phase, Report, Stage, SweepStatus, Trial,
+    Assignment, Backend, Fingerprint, Invalid, Join, Joined, Offer, Outcome, Phase, Purpose, Report, Stage,
+    SweepStatus, Trial,
 };
 use sqlx::{AnyConnection, Row};
 
@@ -112,7 +113,7 @@ impl Store {
     async fn advance(&self, connection: &mut AnyConnection, sweep: &mut SweepStatus) -> Result<(), Error> {
         let mut history = self.take_history(&sweep.id);
         trials::extend_history(connection, &sweep.id, sweep.trials, &mut history).await?;
-        let decision = decide(&sweep.spec, &history, sweep.spent_seconds);
+        let decision = decide(&sweep.spec, sweep.fingerprint.as_ref(), &history, sweep.spent_seconds);
         // The last trial belongs to this transaction, which may yet be rolled back.
         history.pop();
         self.keep_history(&sweep.id, history);
@@ -128,7 +129,7 @@ impl Store {
                 sweep.phase = Phase::Succeeded;
                 sweep.stage = sweep.stage.map(|stage| Stage { progress: 1.0, ..stage });
                 sweep.results = conclusion.results;
-                sweep.rejected = conclusion.bars.into_iter().map(|bar| bar.rejection).collect();
+                sweep.rejected = conclusion.rejected;
             }
         }
         Ok(())
@@ -212,8 +213,14 @@ fn check_numbers(report: &Report, trial: &Trial) -> Result<(), Invalid> {
     if !(0.0..=1e9).contains(&report.elapsed_seconds) {
         return Err(Invalid::new("elapsedSeconds", "must be from 0 to 1e9"));
     }
-    let Outcome::Measured { candidate, default } = &report.outcome else {
-        return Ok(());
+    let (candidate, default) = match (&report.outcome, trial.purpose == Purpose::Survey) {
+        (Outcome::Measured { candidate, default }, false) => (candidate, default),
+        (Outcome::Offered { offer }, true) => return check_offer(offer, trial),
+        (Outcome::Measured { .. } | Outcome::Wrong { default: 0, .. }, true)
+        | (Outcome::Offered { .. }, false) => {
+            return Err(Invalid::new("outcome.result", format!("does not answer a {} trial", trial.purpose)));
+        }
+        _ => return Ok(()),
     };
     for (side, timing) in [("candidate", candidate), ("default", default)] {
         let samples = &timing.samples_us;
@@ -221,6 +228,19 @@ fn check_numbers(report: &Report, trial: &Trial) -> Result<(), Invalid> {
         {
             let problem = format!("must be {} times from 1e-9 to 1e15", trial.repeats);
             return Err(Invalid::new(format!("outcome.{side}.samplesUs"), problem));
+        }
+    }
+    Ok(())
+}
+
+/// These end up in a profile, which could not be published with them out of range.
+fn check_offer(offer: &Offer, trial: &Trial) -> Result<(), Invalid> {
+    for (field, number, most) in [
+        ("nodes", offer.nodes, trial.group.ranks),
+        ("channels", offer.channels, Backend::Nccl.max_channels()),
+    ] {
+        if !(1..=most).contains(&number) {
+            return Err(Invalid::new(format!("outcome.offer.{field}"), format!("must be from 1 to {most}")));
         }
     }
     Ok(())

@@ -94,7 +94,7 @@ pub(super) async fn publish(
     let cluster = lock(connection, name).await?;
     let (parent, _) = read(connection, name, cluster.current_revision).await?;
     let number = cluster.latest_revision + 1;
-    let mut profiles = revise(parent.profiles, sweep.spec.shape(), sweep.fingerprint.clone(), conclusion);
+    let mut profiles = revise(parent.profiles, conclusion);
     for profile in &mut profiles {
         profile.cluster = Some(name.clone());
         profile.revision = Some(number);

@@ -1,8 +1,8 @@
 //! Agents whose timings are made up, so that a test knows which setting must win.
 
 use ringtune_model::{
-    Algorithm, Assignment, Collective, Fingerprint, Join, Outcome, Report, Setting, Size, Sweep, SweepStatus,
-    Timing, Trial,
+    Algorithm, Assignment, Collective, Fingerprint, Join, Outcome, Protocol, Report, Setting, Size, Sweep,
+    SweepStatus, Timing, Trial,
 };
 use ringtune_tuner::Store;
 
@@ -24,18 +24,23 @@ pub fn fingerprint(processor: &str) -> Fingerprint {
 pub fn measured(trial: &Trial, micros: f64) -> Outcome {
     assert_eq!(trial.collective, Collective::AllReduce);
     let timing = |algorithm, micros| Timing {
-        observed: Setting { algorithm, channels: 1, chunk_bytes: Size(64 << 10) },
+        observed: Setting {
+            algorithm,
+            protocol: Protocol::Simple,
+            channels: 1,
+            chunk_bytes: Some(Size(64 << 10)),
+        },
         samples_us: vec![micros; trial.repeats as usize],
     };
     Outcome::Measured {
-        candidate: timing(trial.candidate.algorithm, micros),
+        candidate: timing(trial.candidate.unwrap().algorithm, micros),
         default: timing(Algorithm::RecursiveDoubling, 10.0),
     }
 }
 
 /// Only `winner` beats the default, by a factor of two.
 pub fn favouring(winner: Algorithm, trial: &Trial) -> Outcome {
-    measured(trial, if trial.candidate.algorithm == winner { 5.0 } else { 12.0 })
+    measured(trial, if trial.candidate.unwrap().algorithm == winner { 5.0 } else { 12.0 })
 }
 
 pub struct Agent<'a> {

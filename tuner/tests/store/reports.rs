@@ -164,7 +164,7 @@ async fn two_tuners_can_serve_one_sweep(database: &Database, store: Store) {
 async fn one_wrong_result_disqualifies_the_fastest_candidate(_: &Database, store: Store) {
     publish(&store, &small_sweep(1), "a", Tree).await;
     let id = store.create_sweep(&small_sweep(1)).await.unwrap().id;
-    let outcome = |trial: &Trial| match trial.candidate.algorithm {
+    let outcome = |trial: &Trial| match trial.candidate.unwrap().algorithm {
         Tree if trial.purpose == Purpose::Confirm && trial.bytes == Size(4096) => {
             Outcome::Wrong { candidate: 1, default: 0 }
         }
@@ -172,7 +172,7 @@ async fn one_wrong_result_disqualifies_the_fastest_candidate(_: &Database, store
         _ => favouring(Ring, trial),
     };
     let ended = Agent::join(&store, &id, 0, "a").await.finish(outcome).await;
-    assert_eq!(ended.rejected[0].candidate.algorithm, Tree);
+    assert_eq!(ended.rejected[0].candidate.unwrap().algorithm, Tree);
     let rules = store.revision("east", None).await.unwrap().profiles.remove(0).rules;
     let rules: Vec<_> =
         rules.iter().map(|rule| (rule.algorithm, rule.min_bytes.0, rule.max_bytes.0)).collect();

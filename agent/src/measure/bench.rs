@@ -1,10 +1,13 @@
 //! One row of a benchmark: one size, out of place and in place.
 
-use ringtune_engine::{Algorithm, Call, Candidate, Collective, DataType, ReduceOp, Setting, Size};
+use ringtune_engine::Call;
+use ringtune_model::{
+    Algorithm, Backend, Candidate, Collective, DataType, Group, Protocol, ReduceOp, Setting, Size,
+};
 use serde::{Deserialize, Serialize};
 
-use super::Workbench;
-use super::exercise::{Exercise, Way};
+use super::exercise::Exercise;
+use super::{Way, Workbench};
 use crate::Error;
 
 /// How long a measurement lasts when its number of calls is left open.
@@ -26,6 +29,8 @@ pub struct RowRequest {
     pub bytes: Size,
     /// Replaces the algorithm that the profile or the default would choose.
     pub algorithm: Option<Algorithm>,
+    /// Replaces their protocol.
+    pub protocol: Option<Protocol>,
     /// Replaces their channel count.
     pub channels: Option<u32>,
     /// Replaces their chunk size.
@@ -56,25 +61,49 @@ pub struct Row {
     pub in_place: Option<Timed>,
 }
 
+impl Row {
+    /// The wrong elements of both measurements.
+    pub fn wrong(&self) -> u64 {
+        self.out_of_place.wrong + self.in_place.map_or(0, |timed| timed.wrong)
+    }
+}
+
 impl Workbench {
     /// Checks and times one size.
     pub fn run_row(&mut self, request: &RowRequest) -> Result<Row, Error> {
         let call = Call::new(request.collective, request.datatype).op(request.op).root(request.root);
-        let exercise = &mut self.exercise(call, request.bytes.0)?;
-        let chosen = exercise.unforced_candidate();
-        let candidate = Candidate {
-            algorithm: request.algorithm.unwrap_or(chosen.algorithm),
-            channels: request.channels.or(chosen.channels),
-            chunk_bytes: request.chunk_bytes.or(chosen.chunk_bytes),
-        };
-        // Unless a flag changes it, the timed calls look up their own setting, as a job's do.
-        let way = Way { candidate: Some(candidate).filter(|forced| *forced != chosen), in_place: false };
+        let whole = Group::whole(self.control.shape().nodes, self.control.ranks());
+        let exercise = &mut self.exercise(whole, call, request.bytes.0)?;
+        let way = Way { candidate: forced(exercise, request)?, in_place: false };
         let (out_of_place, setting) = measure(exercise, way, request)?;
         let in_place = Way::can_be_in_place(request.collective)
             .then(|| measure(exercise, Way { in_place: true, ..way }, request))
             .transpose()?;
         Ok(Row { setting, out_of_place, in_place: in_place.map(|(timed, _)| timed) })
     }
+}
+
+/// Unless a flag changes it, the timed calls look up their own setting, as a job's do.
+fn forced(exercise: &mut Exercise<'_>, request: &RowRequest) -> Result<Option<Candidate>, Error> {
+    let RowRequest { algorithm, protocol, channels, chunk_bytes, .. } = *request;
+    if (algorithm, protocol, channels, chunk_bytes) == (None, None, None, None) {
+        return Ok(None);
+    }
+    let chosen = match (exercise.executor.backend(), algorithm) {
+        (Backend::Nccl, Some(algorithm)) => Candidate::new(algorithm),
+        (Backend::Nccl, None) => {
+            let (_, ran) = exercise.check(Way { candidate: None, in_place: false })?;
+            Candidate { protocol: Some(ran.protocol), ..Candidate::new(ran.algorithm) }
+        }
+        _ => exercise.control.candidate_for(request.collective, request.bytes.0),
+    };
+    let algorithm = algorithm.unwrap_or(chosen.algorithm);
+    Ok(Some(Candidate {
+        algorithm,
+        protocol: protocol.or(chosen.protocol),
+        channels: channels.or(chosen.channels).filter(|_| algorithm.takes_channels()),
+        chunk_bytes: chunk_bytes.or(chosen.chunk_bytes),
+    }))
 }
 
 fn measure(exercise: &mut Exercise<'_>, way: Way, request: &RowRequest) -> Result<(Timed, Setting), Error> {
@@ -87,9 +116,7 @@ fn measure(exercise: &mut Exercise<'_>, way: Way, request: &RowRequest) -> Resul
         None => exercise.calibrate(way, AUTOMATIC_MICROS)?.max(FEWEST_AUTOMATIC_CALLS),
     };
     let time_us = exercise.time(way, calls)?;
-    if !way.in_place {
-        wrong = wrong.max(exercise.count_wrong());
-    }
+    wrong = wrong.max(exercise.check_again(way)?);
     let timed = Timed {
         time_us: exercise.combine(time_us, ReduceOp::Max)?,
         wrong: exercise.combine(wrong, ReduceOp::Sum)?,

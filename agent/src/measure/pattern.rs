@@ -64,16 +64,9 @@ impl Pattern {
     }
 
     /// The period as seen from `offset` bytes into the endless pattern.
-    fn rotated(&self, offset: usize) -> Vec<u8> {
+    pub(super) fn rotated(&self, offset: usize) -> Vec<u8> {
         let (head, tail) = self.bytes.split_at(offset % self.bytes.len());
         [tail, head].concat()
-    }
-
-    pub(super) fn fill(&self, buffer: &mut [u8], offset: usize) {
-        let period = self.rotated(offset);
-        for part in buffer.chunks_mut(period.len()) {
-            part.copy_from_slice(&period[..part.len()]);
-        }
     }
 
     fn count_wrong(&self, buffer: &[u8], offset: usize) -> u64 {
@@ -109,11 +102,20 @@ impl Expectation {
         Self { parts }
     }
 
-    /// The wrong elements of `output`, when every input was filled from `offset`.
-    pub(super) fn count_wrong(&self, output: &[u8], offset: usize) -> u64 {
-        let part_bytes = output.len() / self.parts.len().max(1);
-        let parts = self.parts.iter().zip(output.chunks(part_bytes.max(1)));
-        parts.map(|((pattern, start), part)| pattern.count_wrong(part, start + offset)).sum()
+    /// The wrong elements of `piece`, which lies at `place` in an output of `length` bytes, when every
+    /// input was filled from `offset`.
+    pub(super) fn count_wrong(&self, piece: &[u8], place: usize, length: usize, offset: usize) -> u64 {
+        let part_bytes = length / self.parts.len().max(1);
+        let wrong_in = |(index, (pattern, start)): (usize, &(Pattern, usize))| {
+            let begins = index * part_bytes;
+            let (from, to) = (begins.max(place), (begins + part_bytes).min(place + piece.len()));
+            if from < to {
+                pattern.count_wrong(&piece[from - place..to - place], start + offset + from - begins)
+            } else {
+                0
+            }
+        };
+        self.parts.iter().enumerate().map(wrong_in).sum()
     }
 }
 
@@ -125,16 +127,30 @@ mod tests {
     fn each_wrong_element_counts_once_and_stale_or_poisoned_data_is_wrong() {
         for &datatype in DataType::ALL {
             let (call, size) = (Call::new(Collective::AllReduce, datatype), datatype.bytes());
-            let mut output = vec![POISON; 3000 * size];
-            let expectation = Expectation::new(call, output.len(), 0, 4);
-            assert_eq!(expectation.count_wrong(&output, 0), 3000);
-            Pattern::reduced(call, 4).fill(&mut output, size);
-            assert_eq!(expectation.count_wrong(&output, size), 0);
-            assert!(expectation.count_wrong(&output, 2 * size) > 2000);
+            let length = 3000 * size;
+            let expectation = Expectation::new(call, length, 0, 4);
+            let count_wrong = |output: &[u8], offset| expectation.count_wrong(output, 0, length, offset);
+            assert_eq!(count_wrong(&vec![POISON; length], 0), 3000);
+            let mut output = Pattern::reduced(call, 4).rotated(size).repeat(3)[..length].to_vec();
+            assert_eq!(count_wrong(&output, size), 0);
+            assert!(count_wrong(&output, 2 * size) > 2000);
             output[0] ^= 1;
-            output[3000 * size - 1] ^= 0x80;
-            assert_eq!(expectation.count_wrong(&output, size), 2);
+            output[length - 1] ^= 0x80;
+            assert_eq!(count_wrong(&output, size), 2);
         }
+    }
+
+    #[test]
+    fn an_output_can_be_judged_in_pieces_that_cut_across_the_ranks_shares() {
+        let call = Call::new(Collective::AllGather, DataType::U8);
+        let share = |rank| Pattern::of_rank(call, rank, 3).rotated(5).repeat(2)[..1500].to_vec();
+        let mut output = [0, 1, 2].map(share).concat();
+        output[2999] = POISON;
+        let expectation = Expectation::new(call, 4500, 1, 3);
+        let pieces = output.chunks(1000).zip((0..).step_by(1000));
+        let wrong: Vec<_> =
+            pieces.map(|(piece, place)| expectation.count_wrong(piece, place, 4500, 5)).collect();
+        assert_eq!(wrong, [0, 0, 1, 0, 0]);
     }
 
     #[test]

@@ -1,11 +1,14 @@
 //! The search against simulated machines.
 
+mod nccl;
+
 use ringtune_model::Algorithm::{self, *};
-use ringtune_model::{Collective, Rule, Setting, Sweep, Timing, Verdict};
+use ringtune_model::{Candidate, Collective, Protocol, Rule, Setting, Size, Sweep, Timing, Verdict};
 
 use super::*;
 
-const DEFAULT: Setting = Setting { algorithm: Chain, channels: 1, chunk_bytes: Size(1) };
+const DEFAULT: Setting =
+    Setting { algorithm: Chain, protocol: Protocol::Simple, channels: 1, chunk_bytes: None };
 
 fn spec(extra: &str) -> SweepSpec {
     let text = format!(
@@ -17,8 +20,13 @@ fn spec(extra: &str) -> SweepSpec {
 
 /// Times of 100 for the default and 100 / `speedup` for the candidate, each times `noise()`.
 fn measured(trial: &Trial, speedup: f64, noise: &mut impl FnMut() -> f64) -> Outcome {
-    let Candidate { algorithm, channels, chunk_bytes } = trial.candidate;
-    let observed = Setting { algorithm, channels: channels.unwrap(), chunk_bytes: chunk_bytes.unwrap() };
+    let observed =
+        trial.candidate.map_or(DEFAULT, |Candidate { algorithm, protocol, channels, chunk_bytes }| Setting {
+            algorithm,
+            protocol: protocol.unwrap(),
+            channels: channels.unwrap_or(16),
+            chunk_bytes,
+        });
     let mut timing = |observed, time: f64| Timing {
         observed,
         samples_us: (0..trial.repeats).map(|_| time * noise()).collect(),
@@ -38,13 +46,21 @@ fn run(
 ) -> (Result<Conclusion, String>, Vec<Finished>) {
     let mut history = Vec::new();
     loop {
-        match decide(spec, &history, history.len() as f64 * seconds) {
+        match decide(spec, None, &history, history.len() as f64 * seconds) {
             Decision::Run(trial, _) => history.push(Finished { outcome: machine(&trial), trial }),
             Decision::Publish(conclusion) => return (Ok(conclusion), history),
             Decision::Fail(reason) => return (Err(reason), history),
         }
         assert!(history.len() < 2000, "the search does not end");
     }
+}
+
+fn asked(trial: &Trial) -> Candidate {
+    trial.candidate.unwrap()
+}
+
+fn rules(conclusion: &Conclusion) -> Vec<Rule> {
+    conclusion.findings.iter().flat_map(|findings| findings.profile.rules.clone()).collect()
 }
 
 fn speedup_if(wins: bool) -> f64 {
@@ -58,11 +74,11 @@ fn ranges(rules: &[Rule]) -> Vec<(u64, u64, Algorithm)> {
 #[test]
 fn rules_cover_only_the_sizes_at_which_the_gain_was_confirmed() {
     let (conclusion, _) = run(&spec(""), 0.0, |trial| {
-        exact(trial, speedup_if(trial.candidate.algorithm == Tree && (3000..70_000).contains(&trial.bytes.0)))
+        exact(trial, speedup_if(asked(trial).algorithm == Tree && (3000..70_000).contains(&trial.bytes.0)))
     });
     let conclusion = conclusion.unwrap();
-    assert_eq!(ranges(&conclusion.rules), [(4096, 8191, Tree), (8192, 32767, Tree), (32768, 65536, Tree)]);
-    assert!(conclusion.rules.iter().all(|rule| rule.speedup == Some(1.5) && rule.channels == Some(1)));
+    assert_eq!(ranges(&rules(&conclusion)), [(4096, 8191, Tree), (8192, 32767, Tree), (32768, 65536, Tree)]);
+    assert!(rules(&conclusion).iter().all(|rule| rule.speedup == Some(1.5) && rule.channels == Some(1)));
     let verdicts: Vec<_> = conclusion.results.iter().map(|result| result.verdict).collect();
     use Verdict::{Default, Tuned};
     assert_eq!(verdicts, [Default, Tuned, Tuned, Tuned, Default, Default]);
@@ -71,12 +87,17 @@ fn rules_cover_only_the_sizes_at_which_the_gain_was_confirmed() {
 #[test]
 fn refining_finds_channels_and_chunks_within_the_allowed_lists() {
     let spec = spec("search: {algorithms: [Ring, Tree], channels: [2, 4], chunkSizes: [1Ki, 32]}");
-    let best = Candidate { algorithm: Ring, channels: Some(4), chunk_bytes: Some(Size(32)) };
-    let (conclusion, history) = run(&spec, 0.0, |trial| exact(trial, speedup_if(trial.candidate == best)));
-    let rules = conclusion.unwrap().rules;
+    let best = Candidate {
+        algorithm: Ring,
+        protocol: Some(Protocol::Simple),
+        channels: Some(4),
+        chunk_bytes: Some(Size(32)),
+    };
+    let (conclusion, history) = run(&spec, 0.0, |trial| exact(trial, speedup_if(asked(trial) == best)));
+    let rules = rules(&conclusion.unwrap());
     assert!(rules.len() == 6 && rules.iter().all(|rule| rule.candidate() == best), "{rules:?}");
     assert_eq!((rules[0].min_bytes, rules[5].max_bytes), (Size(1 << 10), Size(1 << 20)));
-    assert!(history.iter().all(|finished| matches!(finished.trial.candidate.channels, Some(2 | 4))));
+    assert!(history.iter().all(|finished| matches!(asked(&finished.trial).channels, Some(2 | 4))));
 }
 
 #[test]
@@ -84,7 +105,7 @@ fn a_gain_that_belongs_to_one_set_of_processes_is_not_published() {
     for lucky_launches in [0..=0, 0..=1] {
         let (conclusion, _) =
             run(&spec(""), 0.0, |trial| exact(trial, speedup_if(lucky_launches.contains(&trial.launch))));
-        assert_eq!(conclusion.unwrap().rules, []);
+        assert_eq!(rules(&conclusion.unwrap()), []);
     }
 }
 
@@ -101,7 +122,7 @@ fn noise_alone_gives_no_rule() {
         let (conclusion, history) =
             run(&spec("search: {channels: [1]}"), 0.0, |trial| measured(trial, 1.0, &mut noise));
         assert!(history.iter().any(|finished| finished.trial.purpose == Purpose::Confirm));
-        assert_eq!(conclusion.unwrap().rules, []);
+        assert_eq!(rules(&conclusion.unwrap()), []);
     }
 }
 
@@ -113,34 +134,34 @@ fn a_candidate_that_ran_as_the_default_never_wins() {
         }
         other => other,
     });
-    assert_eq!(conclusion.unwrap().rules, []);
+    assert_eq!(rules(&conclusion.unwrap()), []);
 }
 
 #[test]
 fn one_wrong_element_bars_the_algorithm_everywhere_and_the_runner_up_is_confirmed() {
-    let (conclusion, _) = run(&spec(""), 0.0, |trial| match trial.candidate.algorithm {
+    let (conclusion, _) = run(&spec(""), 0.0, |trial| match asked(trial).algorithm {
         // The last trial that it would have had.
         OneShot if trial.bytes == Size(512 << 10) => Outcome::Wrong { candidate: 1, default: 0 },
         OneShot => exact(trial, 3.0),
         algorithm => exact(trial, speedup_if(algorithm == Ring)),
     });
     let conclusion = conclusion.unwrap();
-    assert!(conclusion.rules.len() == 6 && conclusion.rules.iter().all(|rule| rule.algorithm == Ring));
-    assert_eq!(conclusion.bars[0].rejection.reason, "1 wrong elements at 524288 bytes");
+    assert!(rules(&conclusion).len() == 6 && rules(&conclusion).iter().all(|rule| rule.algorithm == Ring));
+    assert_eq!(conclusion.rejected[0].reason, "1 wrong elements at 524288 bytes");
 }
 
 #[test]
 fn a_crash_costs_one_trial_and_a_false_start_blames_no_one() {
-    let (conclusion, history) = run(&spec(""), 0.0, |trial| match trial.candidate.algorithm {
+    let (conclusion, history) = run(&spec(""), 0.0, |trial| match asked(trial).algorithm {
         _ if trial.number < 2 => Outcome::NotRun { error: "no port".into() },
         Tree => Outcome::Failed { error: "rank 1 crashed".into() },
         algorithm => exact(trial, speedup_if(algorithm == Ring)),
     });
     let crashes: Vec<_> =
-        history.iter().filter(|finished| finished.trial.candidate.algorithm == Tree).collect();
+        history.iter().filter(|finished| asked(&finished.trial).algorithm == Tree).collect();
     assert_eq!(crashes.len(), 1);
     assert_eq!(history[crashes[0].trial.number as usize + 1].trial.launch, crashes[0].trial.launch + 1);
-    assert_eq!(conclusion.unwrap().rules.len(), 6);
+    assert_eq!(rules(&conclusion.unwrap()).len(), 6);
 }
 
 #[test]
@@ -161,12 +182,12 @@ fn any_budget_is_kept_and_ends_with_only_confirmed_rules() {
     for budget in [1, 7, 20, 40, 80] {
         let spec = spec(&format!("budgetSeconds: {budget}"));
         let (conclusion, history) =
-            run(&spec, 1.0, |trial| exact(trial, speedup_if(trial.candidate.algorithm == Ring)));
+            run(&spec, 1.0, |trial| exact(trial, speedup_if(asked(trial).algorithm == Ring)));
         let conclusion = conclusion.unwrap();
         assert!(history.len() <= budget);
-        assert_eq!(conclusion.rules.is_empty(), budget == 1, "budget {budget}");
-        assert_eq!(conclusion.decided.len(), conclusion.rules.len());
-        for rule in &conclusion.rules {
+        assert_eq!(rules(&conclusion).is_empty(), budget == 1, "budget {budget}");
+        assert_eq!(conclusion.findings[0].decided.len(), rules(&conclusion).len());
+        for rule in &rules(&conclusion) {
             let confirms = |finished: &&Finished| {
                 finished.trial.purpose == Purpose::Confirm
                     && rule.covers(Collective::AllReduce, finished.trial.bytes.0)
@@ -196,7 +217,10 @@ fn cells_tile_the_sizes_without_gaps_or_overlaps() {
                     [*cell.range.start(), cell.edges[0], cell.centre, cell.edges[1], *cell.range.end()]
                         .is_sorted()
                 );
-                assert_eq!(cell.edges.map(|edge| spec.measurable(cell.collective, edge)), cell.edges);
+                assert_eq!(
+                    cell.edges.map(|edge| spec.measurable(cell.group, cell.collective, edge)),
+                    cell.edges
+                );
             }
         }
     }

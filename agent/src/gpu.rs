@@ -1,0 +1,208 @@
+//! One GPU's buffers, stream and events, through the CUDA driver.
+//!
+//! Nothing here is freed: a rank process holds it until it ends, and freeing waits for hung kernels.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use cudarc::driver::result::{self as cuda, DriverError};
+use cudarc::driver::sys::{self, CUdeviceptr, CUevent, CUresult, CUstream};
+use serde::{Deserialize, Serialize};
+
+use crate::Error;
+use crate::measure::Buffer;
+
+/// The pinned memory that outputs are read through.
+const STAGING_BYTES: usize = 8 << 20;
+/// What the driver aligns allocations to, and so what NCCL's fastest paths count on.
+const ALIGNMENT: usize = 512;
+
+/// A node's GPUs, which are all alike.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Gpus {
+    /// How many this process may use.
+    pub count: u32,
+    /// Their model.
+    pub model: String,
+    /// The memory of the smallest.
+    pub memory_bytes: u64,
+    /// The driver's version, and the CUDA that it supports.
+    pub driver: String,
+}
+
+impl Gpus {
+    pub(crate) fn find() -> Result<Self, String> {
+        start_driver()?;
+        let describe = |ordinal| {
+            let device = cuda::device::get(ordinal)?;
+            // SAFETY: the driver has just given the device.
+            Ok((cuda::device::get_name(device)?, unsafe { cuda::device::total_mem(device) }? as u64))
+        };
+        let all: Result<Vec<_>, _> =
+            cuda::device::get_count().and_then(|count| (0..count).map(describe).collect());
+        let all = all.map_err(|error| format!("cannot list the GPUs: {}", name_of(error)))?;
+        let (model, _) = all.first().cloned().ok_or(NO_GPU)?;
+        if let Some((other, _)) = all.iter().find(|(name, _)| *name != model) {
+            return Err(format!(
+                "this node has unlike GPUs, {model:?} and {other:?}; pick one kind with CUDA_VISIBLE_DEVICES"
+            ));
+        }
+        let memory_bytes = all.iter().map(|(_, memory)| *memory).min().unwrap_or_default();
+        Ok(Self { count: all.len() as u32, model, memory_bytes, driver: driver_version() })
+    }
+}
+
+const NO_GPU: &str =
+    "the NVIDIA driver shows no GPU; check CUDA_VISIBLE_DEVICES, or that the container was given one";
+
+fn start_driver() -> Result<(), String> {
+    // SAFETY: this only loads the driver's library. Without the test, cudarc would panic on its absence.
+    if !unsafe { sys::is_culib_present() } {
+        return Err("there is no NVIDIA driver here: libcuda.so.1 cannot be loaded. \
+                    Use a machine with a GPU, or give the container one"
+            .into());
+    }
+    cuda::init().map_err(|error| match error.0 {
+        CUresult::CUDA_ERROR_NO_DEVICE => NO_GPU.into(),
+        _ => format!("the NVIDIA driver does not start: {}", name_of(error)),
+    })
+}
+
+fn driver_version() -> String {
+    let mut code = 0;
+    // SAFETY: it writes one integer.
+    unsafe { sys::cuDriverGetVersion(&mut code) };
+    let cuda = format!("CUDA {}.{}", code / 1000, code % 1000 / 10);
+    let text = std::fs::read_to_string("/proc/driver/nvidia/version").unwrap_or_default();
+    let is_version =
+        |word: &&str| word.contains('.') && word.chars().all(|one| one.is_ascii_digit() || one == '.');
+    text.split_whitespace().find(is_version).map_or(cuda.clone(), |version| format!("{version} ({cuda})"))
+}
+
+fn name_of(error: DriverError) -> String {
+    let name = error.error_name().map(|name| name.to_string_lossy().into_owned());
+    name.unwrap_or_else(|_| format!("CUDA error {}", error.0 as u32))
+}
+
+impl From<DriverError> for Error {
+    fn from(error: DriverError) -> Self {
+        Self::Rank(format!("the GPU failed: {}", name_of(error)))
+    }
+}
+
+/// It belongs to the thread that opened it.
+pub(crate) struct Gpu {
+    pub(crate) stream: CUstream,
+    events: [CUevent; 2],
+    staging: *mut u8,
+    /// The input and then the output, each of `room` bytes.
+    memory: CUdeviceptr,
+    room: usize,
+}
+
+impl Gpu {
+    pub(crate) fn open(ordinal: u32) -> Result<Self, Error> {
+        start_driver().map_err(Error::Rank)?;
+        let device = cuda::device::get(ordinal as i32)?;
+        // SAFETY: the device is the driver's, and its context is never released. NCCL uses the same one.
+        unsafe { cuda::ctx::set_current(cuda::primary_ctx::retain(device)?) }?;
+        let event = || cuda::event::create(sys::CUevent_flags::CU_EVENT_DEFAULT);
+        Ok(Self {
+            stream: cuda::stream::create(cuda::stream::StreamKind::NonBlocking)?,
+            events: [event()?, event()?],
+            // SAFETY: each part of it is written by the driver before it is read.
+            staging: unsafe { cuda::malloc_host(STAGING_BYTES, 0) }?.cast(),
+            memory: 0,
+            room: 0,
+        })
+    }
+
+    pub(crate) fn reserve(&mut self, bytes: usize) -> Result<(), Error> {
+        if bytes <= self.room && self.memory != 0 {
+            return Ok(());
+        }
+        if self.memory != 0 {
+            self.room = 0;
+            // SAFETY: it is this GPU's allocation, and every call that used it has ended.
+            unsafe { cuda::free_sync(std::mem::take(&mut self.memory)) }?;
+        }
+        let room = bytes.max(1).checked_next_multiple_of(ALIGNMENT).unwrap_or(usize::MAX);
+        // SAFETY: the memory is filled before it is read.
+        self.memory = unsafe { cuda::malloc_sync(room.saturating_mul(2)) }.map_err(|error| {
+            Error::Rank(format!(
+                "cannot allocate two buffers of {bytes} bytes on the GPU: {}",
+                name_of(error)
+            ))
+        })?;
+        self.room = room;
+        Ok(())
+    }
+
+    /// Where `range` of `buffer` starts.
+    pub(crate) fn address(&self, buffer: Buffer, range: &Range<usize>) -> CUdeviceptr {
+        assert!(range.start <= range.end && range.end <= self.room, "a range lies outside the GPU's buffers");
+        self.memory + (buffer as usize * self.room + range.start) as CUdeviceptr
+    }
+
+    /// Sends `period` once, and doubles it on the GPU.
+    pub(crate) fn fill(&mut self, buffer: Buffer, range: Range<usize>, period: &[u8]) -> Result<(), Error> {
+        let (start, mut filled) = (self.address(buffer, &range), period.len().min(range.len()));
+        if range.is_empty() {
+            return Ok(());
+        }
+        // SAFETY: every copy lies inside `range`, and none overlaps its source.
+        unsafe {
+            cuda::memcpy_htod_sync(start, &period[..filled])?;
+            while filled < range.len() {
+                let more = filled.min(range.len() - filled);
+                cuda::memcpy_dtod_sync(start + filled as CUdeviceptr, start, more)?;
+                filled += more;
+            }
+        }
+        // Copies on the GPU return early, and the calls' stream does not wait for them.
+        Ok(cuda::ctx::synchronize()?)
+    }
+
+    pub(crate) fn read_output(
+        &mut self,
+        range: Range<usize>,
+        show: &mut dyn FnMut(usize, &[u8]),
+    ) -> Result<(), Error> {
+        let start = self.address(Buffer::Output, &range);
+        for place in (0..range.len()).step_by(STAGING_BYTES) {
+            let length = STAGING_BYTES.min(range.len() - place);
+            // SAFETY: the source lies inside `range`, the staging memory holds `length`, and the copy has ended.
+            let piece = unsafe {
+                sys::cuMemcpyDtoH_v2(self.staging.cast(), start + place as CUdeviceptr, length).result()?;
+                std::slice::from_raw_parts(self.staging, length)
+            };
+            show(place, piece);
+        }
+        Ok(())
+    }
+
+    /// The GPU's time for what `enqueue` puts on the stream. `poll` runs until that has ended.
+    pub(crate) fn time(
+        &self,
+        enqueue: impl FnOnce() -> Result<(), Error>,
+        mut poll: impl FnMut() -> Result<(), Error>,
+    ) -> Result<Duration, Error> {
+        let [start, end] = self.events;
+        // SAFETY: the events and the stream are this GPU's, and are never destroyed.
+        unsafe {
+            cuda::event::record(start, self.stream)?;
+            enqueue()?;
+            cuda::event::record(end, self.stream)?;
+            loop {
+                let ended = cuda::event::query(end);
+                poll()?;
+                match ended {
+                    Err(DriverError(CUresult::CUDA_ERROR_NOT_READY)) => std::thread::yield_now(),
+                    ended => break ended?,
+                }
+            }
+            Ok(Duration::try_from_secs_f64(f64::from(cuda::event::elapsed(start, end)?) / 1e3)
+                .unwrap_or_default())
+        }
+    }
+}

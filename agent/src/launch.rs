@@ -1,0 +1,116 @@
+//! A node's rank processes during a sweep, replaced whenever a trial asks for a new launch.
+
+use std::time::Duration;
+
+use ringtune_engine::UniqueId;
+use ringtune_model::{Outcome, Purpose, SweepSpec, Trial};
+
+use crate::{AgentSettings, Error, Meeting, NcclNode, NcclSetup, RankPool, Setup};
+
+/// How long one node's ranks wait for another's, whose agent may be waiting out a tuner restart.
+const OTHER_NODES_TIME: Duration = Duration::from_secs(150);
+
+struct Launch<'a> {
+    number: u32,
+    pool: RankPool<'a>,
+    /// The default's own ranks, for trials that compare processes.
+    untouched: Option<RankPool<'a>>,
+}
+
+pub(crate) struct Ranks<'a> {
+    settings: &'a AgentSettings,
+    spec: &'a SweepSpec,
+    nccl: Option<NcclNode>,
+    running: Option<Launch<'a>>,
+}
+
+impl<'a> Ranks<'a> {
+    pub(crate) fn new(settings: &'a AgentSettings, spec: &'a SweepSpec, nccl: Option<NcclNode>) -> Self {
+        Self { settings, spec, nccl, running: None }
+    }
+
+    pub(crate) fn run(&mut self, trial: &Trial) -> Result<Outcome, Error> {
+        let reusable = self.running.take().filter(|launch| launch.number == trial.launch);
+        let mut launch = match reusable.map_or_else(|| self.launch(trial), Ok) {
+            Ok(launch) => launch,
+            Err((Error::Interrupted, _)) => return Err(Error::Interrupted),
+            Err((error, Blame::Variables)) => return Ok(Outcome::Failed { error: error.to_string() }),
+            Err((error, Blame::Nothing)) => return Ok(Outcome::NotRun { error: error.to_string() }),
+        };
+        let datatype = self.spec.element_type();
+        let outcome = match &mut launch.untouched {
+            Some(untouched) => launch.pool.run_against(untouched, trial, datatype)?,
+            None => launch.pool.run_trial(trial, datatype)?,
+        };
+        if !matches!(outcome, Outcome::Failed { .. } | Outcome::NotRun { .. }) {
+            self.running = Some(launch);
+        }
+        Ok(outcome)
+    }
+
+    fn launch(&self, trial: &Trial) -> Result<Launch<'a>, (Error, Blame)> {
+        let plain = self
+            .nccl
+            .clone()
+            .map(|node| NcclSetup { groups: self.spec.tuned_groups(), ..NcclSetup::new(node) });
+        let untouched = plain.clone().filter(|_| trial.purpose.compares_processes());
+        let untouched = untouched.map(|plain| self.start(Some(NcclSetup { is_untouched: true, ..plain }), 1));
+        let untouched = untouched.transpose().map_err(|error| (error, Blame::Nothing))?;
+        let tries_variables = matches!(trial.purpose, Purpose::ScreenEnv | Purpose::ConfirmEnv);
+        let own = plain.map(|plain| NcclSetup {
+            env: trial.env.clone(),
+            profiles: trial.profiles.clone(),
+            surveys: trial.purpose == Purpose::Survey,
+            // A job whose profiles have no rule gets no plugin.
+            is_untouched: trial.purpose.compares_processes()
+                && trial.profiles.iter().all(|one| one.rules.is_empty()),
+            ..plain
+        });
+        let blame = if tries_variables { Blame::Variables } else { Blame::Nothing };
+        Ok(Launch {
+            number: trial.launch,
+            pool: self.start(own, 0).map_err(|error| (error, blame))?,
+            untouched,
+        })
+    }
+
+    /// Two sets of ranks that run side by side meet at different ports.
+    fn start(&self, nccl: Option<NcclSetup>, port_offset: u16) -> Result<RankPool<'a>, Error> {
+        let Self { settings, spec, .. } = self;
+        let (meeting, patience) = match settings.master.clone().filter(|_| spec.nodes > 1) {
+            None => (Meeting::Local(UniqueId::local()?), settings.stall),
+            Some((host, port)) => {
+                let secret = Some(format!("{} {:?} {}", settings.sweep, settings.attempt, settings.secret));
+                let port = port.checked_add(port_offset).unwrap_or_else(|| port - port_offset);
+                (Meeting::At { host, port, secret }, OTHER_NODES_TIME.max(settings.stall))
+            }
+        };
+        let first = settings.node * spec.ranks_per_node;
+        let setup = Setup {
+            meeting,
+            local_ranks: first..first + spec.ranks_per_node,
+            ranks: spec.shape().ranks,
+            transport: spec.transport,
+            profiles: Vec::new(),
+            nccl,
+            patience,
+            stall: settings.stall,
+        };
+        let (pool, facts) = RankPool::start(&settings.rank_command, setup, settings.stop)?;
+        if facts.shape != spec.shape() {
+            // Its times would be published for a network that they never crossed.
+            let (found, nodes) = (facts.shape.nodes, spec.nodes);
+            return Err(Error::Rank(format!(
+                "the ranks are on {found} host(s), but the sweep is for {nodes}"
+            )));
+        }
+        Ok(pool)
+    }
+}
+
+/// What is at fault when ranks do not start.
+enum Blame {
+    Nothing,
+    /// The same ranks have just started without them.
+    Variables,
+}

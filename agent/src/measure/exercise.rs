@@ -1,0 +1,109 @@
+//! One collective at one size, ready to be checked and timed.
+
+use ringtune_engine::{Call, Communicator, Element};
+use ringtune_model::{Collective, Group, ReduceOp, Setting};
+
+use super::pattern::{Expectation, POISON, Pattern};
+use super::{Buffer, Executor, Layout, Way};
+use crate::Error;
+
+const MOST_CALLS: f64 = 1e6;
+
+pub(super) struct Exercise<'a> {
+    pub(super) control: &'a mut Communicator,
+    pub(super) executor: &'a mut dyn Executor,
+    layout: Layout,
+    own: Pattern,
+    expectation: Expectation,
+    /// Where in the pattern the data starts. Each check moves it, so that stale data is wrong.
+    offset: usize,
+}
+
+impl<'a> Exercise<'a> {
+    pub(super) fn new(
+        control: &'a mut Communicator,
+        executor: &'a mut dyn Executor,
+        group: Group,
+        call: Call,
+        bytes: usize,
+    ) -> Self {
+        let (rank, ranks) = (group.place(control.rank()), group.ranks);
+        let share = bytes / ranks as usize;
+        let own_share = rank as usize * share..(rank as usize + 1) * share;
+        let part = |collective| if call.collective == collective { own_share.clone() } else { 0..bytes };
+        Self {
+            layout: Layout {
+                call,
+                bytes,
+                given: part(Collective::AllGather),
+                result: part(Collective::ReduceScatter),
+            },
+            own: Pattern::of_rank(call, rank, ranks),
+            expectation: Expectation::new(call, bytes, rank, ranks),
+            // Siblings get different data, so that a mix-up between them shows.
+            offset: group.leader(control.rank()) as usize * call.datatype.bytes(),
+            control,
+            executor,
+        }
+    }
+
+    /// Makes one call on new data. Returns this rank's wrong elements and what the call ran with.
+    pub(super) fn check(&mut self, way: Way) -> Result<(u64, Setting), Error> {
+        self.offset += self.layout.call.datatype.bytes();
+        self.executor.fill(Buffer::Output, 0..self.layout.bytes, &[POISON; 4096])?;
+        let input = if way.in_place { Buffer::Output } else { Buffer::Input };
+        self.executor.fill(input, self.layout.given.clone(), &self.own.rotated(self.offset))?;
+        let setting = self.executor.observe(self.control, &self.layout, way)?;
+        Ok((self.count_wrong()?, setting))
+    }
+
+    fn count_wrong(&mut self) -> Result<u64, Error> {
+        let (result, mut wrong) = (self.layout.result.clone(), 0);
+        self.executor.read_output(result.clone(), &mut |place, piece| {
+            wrong += self.expectation.count_wrong(piece, place, result.len(), self.offset);
+        })?;
+        Ok(wrong)
+    }
+
+    /// The wrong elements that timed calls have left, where looking is cheap. In place, only the
+    /// first call after new data can be judged.
+    pub(super) fn check_again(&mut self, way: Way) -> Result<u64, Error> {
+        if way.in_place || !self.executor.reads_cheaply(self.layout.result.len()) {
+            Ok(0)
+        } else {
+            self.count_wrong()
+        }
+    }
+
+    /// This rank's time per call in microseconds, over `calls` calls that all ranks start together.
+    pub(super) fn time(&mut self, way: Way, calls: u32) -> Result<f64, Error> {
+        // Ranks leave the first barrier far apart if one had fallen asleep in it.
+        self.control.barrier()?;
+        self.control.barrier()?;
+        let elapsed = self.executor.time(self.control, &self.layout, way, calls.max(1))?;
+        Ok(elapsed.as_nanos().max(1) as f64 / 1e3 / f64::from(calls.max(1)))
+    }
+
+    /// Warms up, and returns the number of calls that last about `micros`: the same on every rank.
+    pub(super) fn calibrate(&mut self, way: Way, micros: f64) -> Result<u32, Error> {
+        let mut calls = 1;
+        // One interruption can stretch a short run, so the faster of the last two runs counts.
+        let mut previous = f64::INFINITY;
+        loop {
+            let own = self.time(way, calls)?;
+            let slowest = self.combine(own, ReduceOp::Max)?;
+            let needed = (micros / slowest.min(previous)).clamp(1.0, MOST_CALLS) as u32;
+            if previous.is_finite() && needed <= 4 * calls {
+                return Ok(needed);
+            }
+            (calls, previous) = (needed.min(8 * calls), slowest);
+        }
+    }
+
+    /// `value` reduced over all ranks.
+    pub(super) fn combine<T: Element>(&mut self, value: T, op: ReduceOp) -> Result<T, Error> {
+        let mut values = [value];
+        self.control.all_reduce_in_place(&mut values, op)?;
+        Ok(values[0])
+    }
+}

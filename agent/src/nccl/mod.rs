@@ -1,0 +1,15 @@
+//! The `Nccl` backend: the image's own NCCL, steered through ringtune's plugin.
+
+mod executor;
+mod library;
+mod log;
+mod plugin;
+mod probe;
+mod setup;
+mod watchdog;
+
+pub(crate) use executor::NcclExecutor;
+pub use plugin::{check_plugin, find_plugin, plugin_variables};
+pub use probe::{NcclLibrary, NcclNode, Probe};
+pub use setup::NcclSetup;
+pub(crate) use watchdog::ABORT_TIME;

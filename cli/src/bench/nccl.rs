@@ -1,0 +1,38 @@
+//! `bench --backend Nccl`. NCCL reads its variables once, so even a single rank gets a process of its own.
+
+use ringtune_agent::{NcclSetup, Probe, RowRequest};
+use ringtune_model::{Invalid, JobTraits, Profile, Selection, Size};
+
+use crate::process::{self, STOP};
+
+/// Checks the node for `local_ranks` ranks from `first_gpu` on, and picks the profiles that fit it.
+pub(super) fn setup(
+    profiles: &[Profile],
+    requests: &[RowRequest],
+    first_gpu: u32,
+    local_ranks: u32,
+    shape: Option<(u32, u32)>,
+) -> anyhow::Result<NcclSetup> {
+    let node = Probe::run(&process::rank_command([])?, &STOP)?.complete()?;
+    node.check_ranks(
+        if first_gpu == 0 { "--ranks" } else { "LOCAL_RANK" },
+        first_gpu.saturating_add(local_ranks),
+    )?;
+    node.check_memory("--maxbytes", requests.last().map_or(Size(0), |request| request.bytes))?;
+    let job = JobTraits { version: Some(node.library.version), gpu: Some(node.gpus.model.clone()), shape };
+    let selection = Selection::new(profiles, &job);
+    selection.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+    let mut setup = NcclSetup::new(node);
+    setup.first_gpu = first_gpu;
+    setup.profiles = selection.profiles.into_iter().cloned().collect();
+    setup.env = selection.env;
+    Ok(setup)
+}
+
+/// Launchers give each rank its place on its node. One that is given a single GPU needs none.
+pub(super) fn own_gpu() -> Result<u32, Invalid> {
+    let Some(text) = process::variable("LOCAL_RANK")? else {
+        return Ok(0);
+    };
+    text.trim().parse().map_err(|_| Invalid::new("LOCAL_RANK", format!("{text:?} is not a GPU's number")))
+}

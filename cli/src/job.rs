@@ -1,0 +1,23 @@
+//! The flags with which `fetch` and `exec` are told about a job's NCCL.
+
+use ringtune_model::{JobTraits, NcclVersion};
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Arguments {
+    /// The job's NCCL, as in 2.27.5 [default: for exec, the one that it finds; for fetch, the one that was measured]
+    #[arg(long, env = "RINGTUNE_NCCL_VERSION", value_name = "VERSION")]
+    nccl_version: Option<NcclVersion>,
+    /// With --ranks, the shape whose variables the job gets where profiles differ in theirs
+    #[arg(long, value_name = "N", requires = "ranks")]
+    nodes: Option<u32>,
+    /// That shape's ranks on all of its nodes together
+    #[arg(long, value_name = "N", requires = "nodes")]
+    ranks: Option<u32>,
+}
+
+impl Arguments {
+    pub fn traits(&self) -> JobTraits {
+        JobTraits { version: self.nccl_version, gpu: None, shape: self.nodes.zip(self.ranks) }
+    }
+}

@@ -1,0 +1,103 @@
+//! Profiles in the forms that other tools read.
+
+mod csv;
+mod env;
+
+use crate::{Backend, Invalid, JobTraits, NcclVersion, PROFILE_FILE, Profile, Selection, to_yaml};
+
+words! {
+    /// A form that profiles are given in.
+    #[derive(Default)]
+    pub enum Format as "format" {
+        /// What the plugin and the engine read.
+        #[default]
+        Json | "plugin",
+        /// The same, for people. The plugin and the engine read this too.
+        Yaml | "yml",
+        /// The variables that make NCCL apply the profiles, for a shell to source.
+        Env,
+        /// The table of NVIDIA's example tuner.
+        Csv,
+    }
+}
+
+impl Format {
+    /// The name that `ringtune fetch` gives the file.
+    pub const fn file_name(self) -> &'static str {
+        match self {
+            Self::Json => PROFILE_FILE,
+            Self::Yaml => "profile.yaml",
+            Self::Env => "nccl.env",
+            Self::Csv => "nccl_tuner.conf",
+        }
+    }
+
+    /// Its HTTP `Content-Type`.
+    pub const fn media_type(self) -> &'static str {
+        match self {
+            Self::Json => "application/json",
+            Self::Yaml => "application/yaml",
+            Self::Env => "text/plain; charset=utf-8",
+            Self::Csv => "text/csv; charset=utf-8",
+        }
+    }
+}
+
+/// Profiles, and the job that they are exported for.
+pub struct Export<'a> {
+    /// The profiles, newest first.
+    pub profiles: &'a [Profile],
+    /// The job. `Env` and `Csv` hold only what fits it.
+    pub job: JobTraits,
+    /// Where the job has the plugin and the profile file.
+    pub directory: &'a str,
+}
+
+impl Export<'_> {
+    /// The text of the file.
+    pub fn render(&self, format: Format) -> Result<String, Invalid> {
+        let selected = || {
+            let version = self.version()?;
+            let job = JobTraits { version, ..self.job.clone() };
+            Ok::<_, Invalid>((version, Selection::new(self.profiles, &job)))
+        };
+        match format {
+            Format::Json => Ok(serde_json::json!(self.profiles).to_string() + "\n"),
+            Format::Yaml => to_yaml(&self.profiles),
+            Format::Env => {
+                selected().and_then(|(version, selection)| env::render(&selection, version, self.directory))
+            }
+            Format::Csv => selected().map(|(version, selection)| csv::render(&selection, version)),
+        }
+    }
+
+    /// The stated version, or else the one that all profiles were measured on.
+    fn version(&self) -> Result<Option<NcclVersion>, Invalid> {
+        let nccl = self.profiles.iter().filter(|profile| profile.backend == Backend::Nccl);
+        let mut measured: Vec<_> = nccl.filter_map(Profile::nccl_version).collect();
+        measured.sort_unstable();
+        measured.dedup();
+        let refuse = |problem: String| Err(Invalid::new("ncclVersion", problem));
+        match (self.job.version, &measured[..]) {
+            (Some(stated), _) if stated < NcclVersion::FIRST_WITH_PLUGIN => refuse(format!(
+                "NCCL {stated} cannot load the plugin, which needs {} or later",
+                NcclVersion::FIRST_WITH_PLUGIN
+            )),
+            (Some(stated), _) => Ok(Some(stated)),
+            (None, [] | [_]) => Ok(measured.first().copied()),
+            (None, _) => refuse(format!(
+                "is needed, since an export holds for one version; measured: {}",
+                crate::words::list(&measured)
+            )),
+        }
+    }
+}
+
+fn heading(selection: &Selection<'_>, version: Option<NcclVersion>) -> String {
+    let revision = selection.profiles.first().and_then(|profile| profile.revision);
+    let source = revision.map_or(String::new(), |number| format!(", from revision {number}"));
+    match version {
+        Some(version) => format!("# ringtune's settings for NCCL {version} only{source}.\n"),
+        None => format!("# ringtune's settings for NCCL{source}.\n"),
+    }
+}

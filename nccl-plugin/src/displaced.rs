@@ -1,0 +1,225 @@
+//! The tuner that NCCL would have loaded in this one's place, such as a cloud vendor's.
+
+use std::ffi::{CStr, CString, c_int};
+use std::ops::Range;
+
+use crate::abi::{
+    Answer, Call, ChunkQuery, Context, Finish, InitV2, InitV5, Name, Opening, QueryV2, QueryV3, QueryV4,
+    SUCCESS, Status, Tuner, TunerV6,
+};
+use crate::costs::Costs;
+use crate::host::{Host, Library, variable};
+
+const COLLNET_CHAIN: usize = 3;
+const NVLS: usize = 4;
+const NVLS_TREE: usize = 5;
+const SIMPLE: usize = 2;
+
+/// The latencies, which all versions share, and then five tables with a row for each GPU generation.
+const LATENCIES: usize = 7 * 3 + 3 * 7 * 3;
+const TABLES: usize = 5;
+const TABLE_V5: usize = 4 * 3;
+const TABLE_V7: usize = 5 * 3;
+
+enum Query {
+    V2(QueryV2),
+    V3(QueryV3),
+    V4(QueryV4),
+}
+
+/// The displaced tuner's state for one communicator.
+pub(crate) struct Displaced {
+    context: Context,
+    query: Option<Query>,
+    chunk: Option<ChunkQuery>,
+    finish: Option<Finish>,
+}
+
+impl Displaced {
+    /// Starts it for a communicator. Its failure is passed on, as NCCL would have met it.
+    ///
+    /// # Safety
+    /// `opening` must be what NCCL passed.
+    pub(crate) unsafe fn open(opening: &Opening) -> Result<Option<Self>, Status> {
+        let Some(library) = find(Host(opening.logger)) else {
+            return Ok(None);
+        };
+        let export = |version| library.symbol(&CString::new(format!("ncclTunerPlugin_v{version}")).ok()?);
+        let newest = (2..=opening.interface).rev().find_map(|version| Some((version, export(version)?)));
+        let Some((version, export)) = newest else {
+            return Ok(None);
+        };
+        // SAFETY: a symbol of that name is that version's struct, and `opening` is valid.
+        let (name, started) = unsafe {
+            match version {
+                2 => Self::start_v2(export.cast().read(), Query::V2, opening),
+                3 => Self::start_v2(export.cast().read(), Query::V3, opening),
+                4 => Self::start_v2(export.cast().read(), Query::V4, opening),
+                5 => Self::start_v5(TunerV6 { base: export.cast().read(), chunk: None }, version, opening),
+                _ => Self::start_v5(export.cast().read(), version, opening),
+            }
+        };
+        // SAFETY: a tuner's name is a C string.
+        let name = if name.0.is_null() { c"unnamed" } else { unsafe { CStr::from_ptr(name.0) } };
+        Host(opening.logger)
+            .info(format_args!("forwarding to tuner {} (v{version})", name.to_string_lossy()));
+        started.map(Some)
+    }
+
+    unsafe fn start_v2<Q>(
+        tuner: Tuner<Option<InitV2>, Option<Q>>,
+        wrap: fn(Q) -> Query,
+        opening: &Opening,
+    ) -> (Name, Result<Self, Status>) {
+        let mut context = std::ptr::null_mut();
+        // SAFETY: these are the arguments that NCCL would have passed.
+        let status = tuner.init.map_or(SUCCESS, |init| unsafe {
+            init(opening.ranks, opening.nodes, opening.logger, &mut context)
+        });
+        let started = Self { context, query: tuner.query.map(wrap), chunk: None, finish: tuner.finish };
+        (tuner.name, if status == SUCCESS { Ok(started) } else { Err(status) })
+    }
+
+    unsafe fn start_v5(
+        TunerV6 { base, chunk }: TunerV6,
+        version: u32,
+        opening: &Opening,
+    ) -> (Name, Result<Self, Status>) {
+        let Opening { id, ranks, nodes, logger, domains, constants, .. } = *opening;
+        let mut context = std::ptr::null_mut();
+        let mut init = |constants| {
+            // SAFETY: these are the arguments that NCCL would have passed.
+            let call =
+                |init: InitV5| unsafe { init(&mut context, id, ranks, nodes, logger, domains, constants) };
+            base.init.map_or(SUCCESS, call)
+        };
+        let status = if opening.interface >= 7 && version < 7 && !constants.is_null() {
+            // SAFETY: version 7's constants are this many, and are the tuner's to change.
+            with_v5_layout(
+                unsafe { std::slice::from_raw_parts_mut(constants, LATENCIES + TABLES * TABLE_V7) },
+                init,
+            )
+        } else {
+            init(constants)
+        };
+        let started = Self { context, query: base.query.map(Query::V4), chunk, finish: base.finish };
+        (base.name, if status == SUCCESS { Ok(started) } else { Err(status) })
+    }
+
+    pub(crate) fn adjust(&self, call: Call, costs: &mut Costs<'_>, channels: &mut c_int) -> Status {
+        let Call { collective, bytes, grouped, registered } = call;
+        let (rows, columns) = (costs.rows() as c_int, costs.protocols as c_int);
+        let cells = costs.cells.as_mut_ptr();
+        match self.query {
+            None => SUCCESS,
+            // SAFETY: the context is this tuner's own, and the table has those rows and columns.
+            Some(Query::V4(query)) => unsafe {
+                query(self.context, collective, bytes, grouped, cells, rows, columns, registered, channels)
+            },
+            // SAFETY: as above.
+            Some(Query::V3(query)) => unsafe {
+                query(self.context, collective, bytes, grouped, cells, rows, columns, channels)
+            },
+            // NCCL adapts such a tuner in the same way.
+            Some(Query::V2(_)) => {
+                let has = |algorithm| c_int::from(costs.is_available(algorithm, SIMPLE));
+                let mut answer = Answer { algorithm: -1, protocol: -1, channels: *channels };
+                let status = self.answer(call, has(COLLNET_CHAIN), has(NVLS) | has(NVLS_TREE), &mut answer);
+                let cell = costs.cell(answer.algorithm as usize, answer.protocol as usize);
+                if let Some(cell) = cell.filter(|cell| costs.cells[*cell] >= 0.0) {
+                    costs.cells[cell] = 0.0;
+                }
+                *channels = answer.channels;
+                status
+            }
+        }
+    }
+
+    pub(crate) fn answer(&self, call: Call, collnet: c_int, nvls: c_int, answer: &mut Answer) -> Status {
+        let (Some(Query::V2(query)), Answer { algorithm, protocol, channels }) = (&self.query, answer) else {
+            return SUCCESS;
+        };
+        // SAFETY: the context is this tuner's own.
+        unsafe {
+            query(
+                self.context,
+                call.collective,
+                call.bytes,
+                collnet,
+                nvls,
+                call.grouped,
+                algorithm,
+                protocol,
+                channels,
+            )
+        }
+    }
+
+    pub(crate) fn chunk_query(&self) -> Option<(ChunkQuery, Context)> {
+        Some((self.chunk?, self.context))
+    }
+
+    pub(crate) fn close(self) -> Status {
+        // SAFETY: the context is this tuner's own, and is not used again.
+        self.finish.map_or(SUCCESS, |finish| unsafe { finish(self.context) })
+    }
+}
+
+/// Lends version 7's constants to an older tuner, whose tables lack the last GPU generation.
+fn with_v5_layout(constants: &mut [f64], use_them: impl FnOnce(*mut f64) -> Status) -> Status {
+    let table = |index: usize, width: usize| LATENCIES + index * width..LATENCIES + index * width + TABLE_V5;
+    let tables = (0..TABLES).map(|index| (table(index, TABLE_V5), table(index, TABLE_V7)));
+    let parts: Vec<(Range<usize>, Range<usize>)> = tables.chain([(0..LATENCIES, 0..LATENCIES)]).collect();
+    let mut older = [0.0; LATENCIES + TABLES * TABLE_V5];
+    for (old, new) in parts.clone() {
+        older[old].copy_from_slice(&constants[new]);
+    }
+    let status = use_them(older.as_mut_ptr());
+    for (old, new) in parts {
+        constants[new].copy_from_slice(&older[old]);
+    }
+    status
+}
+
+/// Looks where NCCL would have looked, had `NCCL_TUNER_PLUGIN` not been taken over.
+fn find(host: Host) -> Option<Library> {
+    let named = variable("RINGTUNE_NEXT_TUNER").or_else(named_in_conf_files);
+    if named.as_ref().is_some_and(|name| name.eq_ignore_ascii_case("none")) {
+        return None;
+    }
+    let is_another = |library: &Library| library.symbol(c"ringtuneSteer").is_none();
+    let own_library = open_plugin("libnccl-tuner", named.as_deref(), 0);
+    if let (None, Some(name)) = (&own_library, &named) {
+        host.info(format_args!("the displaced tuner {name:?} cannot be loaded"));
+    }
+    own_library.filter(is_another).or_else(|| {
+        // A network plugin can hold a tuner. NCCL has loaded the one that it uses by now.
+        let loaded = |name| open_plugin("libnccl-net", name, libc::RTLD_NOLOAD);
+        match variable("NCCL_NET_PLUGIN") {
+            Some(names) => names
+                .split(',')
+                .rev()
+                .find_map(|name| open_plugin("libnccl-net", Some(name), libc::RTLD_NOLOAD)),
+            None => loaded(None),
+        }
+    })
+}
+
+fn open_plugin(prefix: &str, name: Option<&str>, flags: c_int) -> Option<Library> {
+    match name.filter(|name| !name.is_empty()) {
+        None => Library::open(&format!("{prefix}.so"), flags),
+        Some(name) if name.contains('/') => Library::open(name, flags),
+        Some(name) => {
+            Library::open(name, flags).or_else(|| Library::open(&format!("{prefix}-{name}.so"), flags))
+        }
+    }
+}
+
+/// The environment hides what NCCL's configuration files say. The first mention counts.
+fn named_in_conf_files() -> Option<String> {
+    let own = variable("NCCL_CONF_FILE").or_else(|| Some(format!("{}/.nccl.conf", variable("HOME")?)));
+    own.into_iter().chain(["/etc/nccl.conf".into()]).find_map(|path| {
+        let text = String::from_utf8_lossy(&std::fs::read(path).ok()?).into_owned();
+        text.lines().find_map(|line| Some(line.strip_prefix("NCCL_TUNER_PLUGIN=")?.to_owned()))
+    })
+}

@@ -1,0 +1,94 @@
+//! What a test says about the machine.
+
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+
+pub(crate) static MACHINE: LazyLock<Machine> = LazyLock::new(|| {
+    serde_json::from_str(&variable("STAND_IN").unwrap_or("{}".into())).expect("STAND_IN is valid")
+});
+
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Machine {
+    pub(crate) gpus: i32,
+    pub(crate) model: String,
+    /// As `ncclGetVersion` gives it.
+    pub(crate) version: i32,
+    /// Each changes the calls that it matches.
+    pub(crate) quirks: Vec<Quirk>,
+    /// A file that gets a line for each call and each abort.
+    pub(crate) journal: Option<String>,
+}
+
+impl Default for Machine {
+    fn default() -> Self {
+        Self { gpus: 8, model: "Stand-in GPU".into(), version: 23007, quirks: Vec::new(), journal: None }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Quirk {
+    /// Text to find in a call's description, such as `AllReduce ranks=2 TREE/LL128 channels=4`.
+    #[serde(default)]
+    when: String,
+    /// The least and the greatest size of the whole buffer.
+    bytes: Option<(usize, usize)>,
+    /// Variables that the process must have.
+    #[serde(default)]
+    env: BTreeMap<String, String>,
+    pub(crate) effect: Effect,
+}
+
+#[derive(Deserialize, Clone, Copy, PartialEq)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Effect {
+    /// Multiplies the time.
+    Time(f64),
+    /// Spoils one element on the last rank, in every so many matching calls.
+    WrongEvery(u64),
+    /// The call never ends on the GPU.
+    Hang,
+    /// As `Hang`, and the communicator reports an error.
+    AsyncError,
+    /// Runs with Simple, whatever the tuner chose.
+    RunsAsSimple,
+}
+
+impl Machine {
+    pub(crate) fn effects(&self, call: &str, bytes: usize) -> Vec<Effect> {
+        let matches = |quirk: &&Quirk| {
+            call.contains(&quirk.when)
+                && quirk.bytes.is_none_or(|(least, most)| (least..=most).contains(&bytes))
+                && quirk.env.iter().all(|(name, value)| variable(name).as_ref() == Some(value))
+        };
+        self.quirks.iter().filter(matches).map(|quirk| quirk.effect).collect()
+    }
+
+    pub(crate) fn note(&self, line: &str) {
+        self.journal.iter().for_each(|path| append(path, line));
+    }
+}
+
+pub(crate) fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok()
+}
+
+fn append(path: &str, line: &str) {
+    let mut file = std::fs::File::options().create(true).append(true).open(path).unwrap();
+    file.write_all(format!("{line}\n").as_bytes()).unwrap();
+}
+
+/// NCCL's log, which is off unless `NCCL_DEBUG` asks for the level.
+pub(crate) fn log(level: &str, message: &str) {
+    if variable("NCCL_DEBUG").is_some_and(|wanted| wanted == "INFO" || wanted == level) {
+        let line = format!("host:{0}:{0} [0] NCCL {level} {message}", std::process::id());
+        match variable("NCCL_DEBUG_FILE") {
+            Some(path) => append(&path, &line),
+            None => println!("{line}"),
+        }
+    }
+}
