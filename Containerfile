@@ -7,6 +7,7 @@ LABEL org.opencontainers.image.title=ringtune \
       org.opencontainers.image.licenses=Apache-2.0
 
 COPY target/dist/ringtune /usr/local/bin/ringtune
+COPY target/dist/libnccl-tuner-ringtune.so /usr/local/lib/libnccl-tuner-ringtune.so
 COPY LICENSE /usr/share/doc/ringtune/LICENSE
 
 USER 65532:65532

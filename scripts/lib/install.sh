@@ -17,3 +17,8 @@ install_packages() {
 need() {
   command -v "$1" >/dev/null || install_packages "${@:2}"
 }
+
+make_venv() {
+  python3 -c 'import ensurepip' 2>/dev/null || install_packages python3-venv
+  python3 -m venv "$1"
+}

@@ -11,8 +11,8 @@ use ringtune_model::{Collective, DataType, NcclVersion, ReduceOp};
 use crate::Error;
 
 type Status = c_int;
-const SUCCESS: Status = 0;
-const IN_PROGRESS: Status = 7;
+pub(super) const SUCCESS: Status = 0;
+pub(super) const IN_PROGRESS: Status = 7;
 
 pub(super) const ID_BYTES: usize = 128;
 
@@ -99,7 +99,7 @@ impl Nccl {
         }
     }
 
-    fn check(&self, doing: &str, status: Status) -> Result<(), Error> {
+    pub(super) fn check(&self, doing: &str, status: Status) -> Result<(), Error> {
         if status == SUCCESS {
             return Ok(());
         }
@@ -170,7 +170,7 @@ impl Nccl {
     }
 }
 
-fn type_number(datatype: DataType) -> c_int {
+pub(super) fn type_number(datatype: DataType) -> c_int {
     match datatype {
         DataType::I8 => 0,
         DataType::U8 => 1,
@@ -185,7 +185,7 @@ fn type_number(datatype: DataType) -> c_int {
     }
 }
 
-fn op_number(op: ReduceOp) -> c_int {
+pub(super) fn op_number(op: ReduceOp) -> c_int {
     match op {
         ReduceOp::Sum => 0,
         ReduceOp::Product => 1,

@@ -7,6 +7,8 @@ mod plugin;
 mod probe;
 mod setup;
 mod watchdog;
+#[cfg(test)]
+mod wheel_tests;
 
 pub(crate) use executor::NcclExecutor;
 pub use plugin::{check_plugin, find_plugin, plugin_variables};

@@ -155,7 +155,7 @@ spec:
                     type: array
                     x-kubernetes-list-type: set
                   datatype:
-                    description: The element type. Without it, `F32`.
+                    description: The element type. Without it, F32 for Cpu and Bf16 on GPUs.
                     enum:
                     - F16
                     - Bf16
@@ -241,6 +241,40 @@ spec:
                     x-kubernetes-list-map-keys:
                     - name
                     x-kubernetes-list-type: map
+                  groups:
+                    description: How a job divides its ranks. Each group's shape is tuned in place of the whole. For Nccl only.
+                    properties:
+                      context:
+                        description: Context parallel. Without it, 1.
+                        format: int64
+                        maximum: 16384
+                        minimum: 1
+                        type: integer
+                      data:
+                        description: Data parallel. Without it, 1.
+                        format: int64
+                        maximum: 16384
+                        minimum: 1
+                        type: integer
+                      expert:
+                        description: Expert parallel. Without it, 1.
+                        format: int64
+                        maximum: 16384
+                        minimum: 1
+                        type: integer
+                      pipeline:
+                        description: Pipeline parallel. Without it, 1.
+                        format: int64
+                        maximum: 16384
+                        minimum: 1
+                        type: integer
+                      tensor:
+                        description: Tensor parallel. Without it, 1.
+                        format: int64
+                        maximum: 16384
+                        minimum: 1
+                        type: integer
+                    type: object
                   image:
                     description: The image to measure in, such as the one that jobs run. Without it, ringtune's own.
                     maxLength: 1024
@@ -334,6 +368,11 @@ spec:
                           - TwoShot
                           - Direct
                           - Chain
+                          - CollNetDirect
+                          - CollNetChain
+                          - NVLS
+                          - NVLSTree
+                          - PAT
                           type: string
                         maxItems: 32
                         minItems: 1
@@ -343,7 +382,7 @@ spec:
                         description: Channel counts.
                         items:
                           format: int64
-                          maximum: 16
+                          maximum: 64
                           minimum: 1
                           type: integer
                         maxItems: 32
@@ -351,7 +390,7 @@ spec:
                         type: array
                         x-kubernetes-list-type: set
                       chunkSizes:
-                        description: Chunk sizes.
+                        description: Chunk sizes, for the engine.
                         items:
                           maxLength: 24
                           pattern: ^[0-9]+((\.[0-9]+)? ?[KMGTkmgt]i?)?[Bb]?$
@@ -360,11 +399,22 @@ spec:
                         minItems: 1
                         type: array
                         x-kubernetes-list-type: set
+                      env:
+                        additionalProperties:
+                          items:
+                            maxLength: 256
+                            x-kubernetes-int-or-string: true
+                          type: array
+                        description: Values to try for variables that NCCL reads once in each process. An empty map tries none.
+                        maxProperties: 32
+                        type: object
                       protocols:
                         description: Protocols.
                         items:
                           enum:
                           - Simple
+                          - LL
+                          - LL128
                           type: string
                         maxItems: 32
                         minItems: 1
@@ -465,7 +515,13 @@ spec:
                 - message: transport Shm cannot cross nodes; choose from Auto, Tcp
                   rule: self.transport != 'Shm' || self.nodes == 1
                 - message: search.algorithms must name an algorithm for each of the collectives
-                  rule: '!has(self.search.algorithms) || self.collectives.all(c, self.search.algorithms.exists(a, a in {"AllGather":["Ring","RecursiveDoubling","Direct"],"AllReduce":["Ring","Tree","DoubleBinaryTree","RecursiveDoubling","HalvingDoubling","ReduceBroadcast","OneShot","TwoShot"],"AllToAll":["Direct"],"Barrier":["RecursiveDoubling","Tree","Direct"],"Broadcast":["Chain","Tree","Direct"],"Reduce":["Chain","Tree","Direct"],"ReduceScatter":["Ring","RecursiveHalving","Direct"],"SendRecv":["Direct"]}[c]))'
+                  rule: '!has(self.search.algorithms) || (self.backend == ''Nccl'' ? self.collectives.all(c, self.search.algorithms.exists(a, a in {"AllGather":["Ring","CollNetDirect","NVLS","PAT"],"AllReduce":["Ring","Tree","CollNetDirect","CollNetChain","NVLS","NVLSTree"],"AllToAll":[],"Barrier":[],"Broadcast":["Ring"],"Reduce":["Ring"],"ReduceScatter":["Ring","CollNetDirect","NVLS","PAT"],"SendRecv":[]}[c])) : self.collectives.all(c, self.search.algorithms.exists(a, a in {"AllGather":["Ring","RecursiveDoubling","Direct"],"AllReduce":["Ring","Tree","DoubleBinaryTree","RecursiveDoubling","HalvingDoubling","ReduceBroadcast","OneShot","TwoShot"],"AllToAll":["Direct"],"Barrier":["RecursiveDoubling","Tree","Direct"],"Broadcast":["Chain","Tree","Direct"],"Reduce":["Chain","Tree","Direct"],"ReduceScatter":["Ring","RecursiveHalving","Direct"],"SendRecv":["Direct"]}[c])))'
+                - message: NCCL offers a choice only for Broadcast, Reduce, AllGather, ReduceScatter, AllReduce
+                  rule: self.backend != 'Nccl' || self.collectives.all(c, c in ["Broadcast", "Reduce", "AllGather", "ReduceScatter", "AllReduce"])
+                - message: search.channels must be at most 16 for the engine
+                  rule: self.backend == 'Nccl' || !has(self.search.channels) || self.search.channels.all(n, n <= 16)
+                - message: groups is for Nccl only
+                  rule: self.backend == 'Nccl' || !has(self.groups)
               timeZone:
                 default: UTC
                 description: The schedule's time zone, such as Europe/Berlin.

@@ -5,5 +5,6 @@ mod common;
 mod faults;
 mod hosts;
 mod jobs;
+mod nccl;
 mod tune;
 mod usage;

@@ -3,6 +3,7 @@
 mod cluster;
 mod disruptions;
 mod jobs;
+mod nccl;
 mod refusals;
 mod release;
 mod schedules;
@@ -25,6 +26,7 @@ mod kubernetes_suite {
             jobs::a_sweep_crosses_pods_and_publishes,
             jobs::two_pods_fetch_one_revision_and_run_with_it,
             jobs::a_mounted_revision_needs_no_tuner,
+            nccl::a_sweep_in_a_training_image_tunes_that_image_s_jobs,
             disruptions::a_sweep_outlives_its_operator_tuner_and_agent,
             disruptions::training_preempts_a_sweep_which_then_resumes,
             disruptions::sweeps_queue_suspend_and_keep_results_when_deleted,

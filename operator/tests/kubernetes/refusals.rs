@@ -19,7 +19,11 @@ pub fn the_api_server_refuses_invalid_sweeps(cluster: &Cluster) {
         ("sizes: {min: 1048577, max: 1MiB}", "min is above max"),
         ("sizes: {max: 2Ti}", "from 1 to 1Ti"),
         ("sizes: {max: lots}", "spec.sizes.max"),
-        ("search: {channels: [17]}", "spec.search.channels[0]"),
+        ("search: {channels: [17]}", "at most 16 for the engine"),
+        ("backend: Nccl, search: {channels: [65]}", "spec.search.channels[0]"),
+        ("backend: Nccl, collectives: [AllToAll]", "NCCL offers a choice only for"),
+        ("backend: Nccl, search: {algorithms: [OneShot]}", "for each of the collectives"),
+        ("groups: {data: 2}", "for Nccl only"),
         ("search: {algorithms: [Tree]}", "for each of the collectives"),
         ("env: [{name: RINGTUNE_TOKEN, value: x}]", "set by ringtune"),
     ] {
@@ -34,6 +38,7 @@ pub fn the_api_server_refuses_invalid_sweeps(cluster: &Cluster) {
         "sizes: {min: 1M, max: 1048576}",
         "sizes: {min: 1.5KiB, max: 1g}",
         "search: {algorithms: [Ring]}",
+        "backend: Nccl, groups: {data: 2}, search: {algorithms: [NVLS], channels: [64], env: {A: [1, b]}}",
     ] {
         offer("Sweep", "right", spec).text();
         Sweep::read(manifest("Sweep", "right", spec).as_bytes()).unwrap();

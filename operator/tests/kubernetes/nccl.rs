@@ -1,0 +1,69 @@
+//! An NCCL sweep in a team's own image, and a job in that image. A stand-in plays the driver and NCCL.
+
+use ringtune_testkit::{assert_says, stand_in_file};
+use serde_json::{Value, json};
+
+use crate::cluster::{Cluster, ROOT, message, text};
+
+const IMAGE: &str = "localhost/training:1";
+
+/// A shell, the stand-in under both of its names, and the libraries that it and ringtune need.
+fn load_image(cluster: &Cluster) {
+    let root = tempfile::tempdir().unwrap();
+    let script = r#"source scripts/lib/images.sh && LAB=${LAB:-/tmp/ringtune-cluster} busybox_root "$0" &&
+        ldd "$1" target/dist/ringtune target/dist/*.so | grep -o '/[^ ]*\.so[^ :]* ' | sort -u | xargs cp -L --parents -t "$0" &&
+        cp "$1" "$0/lib/libcuda.so.1" && ln -s libcuda.so.1 "$0/lib/libnccl.so.2" && chmod 755 "$0""#;
+    let (root, stand_in) = (root.path().display(), stand_in_file());
+    cluster
+        .run(&format!("bash -c {} {root} {}", shlex::try_quote(script).unwrap(), stand_in.display()))
+        .text();
+    cluster.script(&format!("kubernetes image {IMAGE} {root}")).text();
+}
+
+pub fn a_sweep_in_a_training_image_tunes_that_image_s_jobs(cluster: &Cluster) {
+    load_image(cluster);
+    let quirk = json!({"when": "TREE/LL128", "effect": {"time": 0.4}});
+    let env = json!([
+        {"name": "STAND_IN", "value": json!({"gpus": 1, "quirks": [quirk]}).to_string()},
+        {"name": "STAND_IN_ADDRESS", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}},
+    ]);
+    let spec = "backend: Nccl, cluster: gpus, nodes: 2, ranksPerNode: 1, collectives: [AllReduce], sizes: {min: 1Ki, max: 4Ki}, \
+                budgetSeconds: 600, search: {env: {NCCL_NTHREADS: [256]}}";
+    cluster.apply_sweep("nccl", &format!("{spec}, image: '{IMAGE}', env: {env}"));
+    let sweep = cluster.sweep_with_reason("nccl", "Published");
+    assert_eq!(sweep["status"]["bestGain"], "2.00x");
+    let profile = cluster.tuner("/v1/clusters/gpus/config?backend=Nccl&nodes=2&ranks=2");
+    assert_eq!(profile["fingerprint"]["transport"], "NET/Socket");
+
+    let example = std::fs::read_to_string(format!("{ROOT}/examples/kubernetes/bench-job.yaml")).unwrap();
+    let job = example.split("\n---\n").map(|part| {
+        let mut object: Value = ringtune_model::read_document(part.replace("demo", "gpus").as_bytes()).unwrap();
+        if let Some(container) = object.pointer_mut("/spec/template/spec/containers/0") {
+            container["image"] = json!(IMAGE);
+            let command = "/ringtune/ringtune exec -- /ringtune/ringtune bench all_reduce --backend nccl -b 2K -e 8K -f 4";
+            (container["command"], container["args"]) = (command.split(' ').collect(), json!([]));
+            container["env"].as_array_mut().unwrap().extend(env.as_array().unwrap().clone());
+        }
+        object
+    });
+    cluster
+        .apply("", &json!({"apiVersion": "v1", "kind": "List", "items": job.collect::<Vec<_>>()}).to_string())
+        .text();
+    cluster.kubectl("wait --for condition=Complete --timeout 3m job/bench");
+    let logs = cluster.kubectl("logs --all-containers --tail -1 -l batch.kubernetes.io/job-name=bench");
+    let said = [
+        "NCCL gets the plugin and 1 profile(s)",
+        text(&profile["digest"]),
+        "Tree/LL128, 1 channel",
+        "Ring/LL, 2 channels",
+    ];
+    assert_says(logs, &said);
+    cluster.kubectl("delete -f examples/kubernetes/bench-job.yaml");
+
+    cluster.apply_sweep("no-driver", "backend: Nccl, nodes: 2, ranksPerNode: 1, backoffLimit: 0");
+    assert_says(
+        message(&cluster.sweep_with_reason("no-driver", "BackoffLimitExceeded")),
+        &["there is no NVIDIA driver here"],
+    );
+    cluster.kubectl("delete sweep nccl no-driver");
+}
