@@ -25,6 +25,11 @@ struct Tuner {
         extern "C" fn(*mut c_void, c_int, usize, c_int, *mut f32, c_int, c_int, c_int, *mut c_int) -> c_int,
 }
 
+/// Two rules to each power of two, from 1 KiB up.
+fn start_of(rule: u64) -> u64 {
+    (1024 + 512 * (rule % 2)) << (rule / 2)
+}
+
 fn main() -> ExitCode {
     if std::env::var_os("RINGTUNE_BENCH_CHILD").is_some() {
         return measure();
@@ -32,8 +37,9 @@ fn main() -> ExitCode {
     // Ring on more than 8 ranks is the longest path, since it is checked for NCCL's FP8 penalty.
     let ring =
         Candidate { protocol: Some(Protocol::Simple), channels: Some(4), ..Candidate::new(Algorithm::Ring) };
-    let rule =
-        |index: u64| Rule::new(Collective::AllReduce, Size(2000 * index), Size(2000 * index + 999), ring);
+    let rule = |index: u64| {
+        Rule::new(Collective::AllReduce, Size(start_of(index)), Size(start_of(index) + 99), ring)
+    };
     let profile =
         Profile::new(Shape { backend: Backend::Nccl, nodes: 2, ranks: 16 }, (0..RULES).map(rule).collect());
     let file = tempfile::NamedTempFile::new().unwrap();
@@ -53,10 +59,10 @@ fn measure() -> ExitCode {
     let mut context = null_mut();
     assert_eq!((tuner.init)(16, 2, null(), &mut context), 0);
     let mut worst = 0.0_f64;
-    for (case, offset, channels_set) in [("a rule applies", 500, 4), ("no rule applies", 1500, 0)] {
+    for (case, offset, channels_set) in [("a rule applies", 50, 4), ("no rule applies", 150, 0)] {
         // Sizes in an order that a branch predictor cannot learn.
         let scatter = |call: usize| ((call as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40) % RULES;
-        let sizes: Vec<_> = (0..CALLS).map(|call| 2000 * scatter(call) as usize + offset).collect();
+        let sizes: Vec<_> = (0..CALLS).map(|call| start_of(scatter(call)) as usize + offset).collect();
         let round = |_| {
             let start = Instant::now();
             for &bytes in &sizes {

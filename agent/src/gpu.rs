@@ -28,39 +28,55 @@ pub struct Gpus {
     pub memory_bytes: u64,
     /// The driver's version, and the CUDA that it supports.
     pub driver: String,
+    /// Whether a GPU admits only one process.
+    pub is_exclusive: bool,
 }
 
 impl Gpus {
+    /// Whether the problem that a probe gave is that there are none, and not that they are broken or unlike.
+    pub fn are_absent(problem: &str) -> bool {
+        [NO_DRIVER, NO_GPU].contains(&problem)
+    }
+
     pub(crate) fn find() -> Result<Self, String> {
         start_driver()?;
         let describe = |ordinal| {
             let device = cuda::device::get(ordinal)?;
+            let mode = sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_MODE;
             // SAFETY: the driver has just given the device.
-            Ok((cuda::device::get_name(device)?, unsafe { cuda::device::total_mem(device) }? as u64))
+            let (memory, mode) =
+                unsafe { (cuda::device::total_mem(device)?, cuda::device::get_attribute(device, mode)?) };
+            Ok((cuda::device::get_name(device)?, memory as u64, mode != 0))
         };
         let all: Result<Vec<_>, _> =
             cuda::device::get_count().and_then(|count| (0..count).map(describe).collect());
         let all = all.map_err(|error| format!("cannot list the GPUs: {}", name_of(error)))?;
-        let (model, _) = all.first().cloned().ok_or(NO_GPU)?;
-        if let Some((other, _)) = all.iter().find(|(name, _)| *name != model) {
+        let (model, ..) = all.first().cloned().ok_or(NO_GPU)?;
+        if let Some((other, ..)) = all.iter().find(|(name, ..)| *name != model) {
             return Err(format!(
                 "this node has unlike GPUs, {model:?} and {other:?}; pick one kind with CUDA_VISIBLE_DEVICES"
             ));
         }
-        let memory_bytes = all.iter().map(|(_, memory)| *memory).min().unwrap_or_default();
-        Ok(Self { count: all.len() as u32, model, memory_bytes, driver: driver_version() })
+        let memory_bytes = all.iter().map(|(_, memory, _)| *memory).min().unwrap_or_default();
+        Ok(Self {
+            count: all.len() as u32,
+            model,
+            memory_bytes,
+            driver: driver_version(),
+            is_exclusive: all.iter().any(|gpu| gpu.2),
+        })
     }
 }
 
+const NO_DRIVER: &str = "there is no NVIDIA driver here: libcuda.so.1 cannot be loaded. \
+    Use a machine with a GPU, or give the container one";
 const NO_GPU: &str =
     "the NVIDIA driver shows no GPU; check CUDA_VISIBLE_DEVICES, or that the container was given one";
 
 fn start_driver() -> Result<(), String> {
     // SAFETY: this only loads the driver's library. Without the test, cudarc would panic on its absence.
     if !unsafe { sys::is_culib_present() } {
-        return Err("there is no NVIDIA driver here: libcuda.so.1 cannot be loaded. \
-                    Use a machine with a GPU, or give the container one"
-            .into());
+        return Err(NO_DRIVER.into());
     }
     cuda::init().map_err(|error| match error.0 {
         CUresult::CUDA_ERROR_NO_DEVICE => NO_GPU.into(),

@@ -20,7 +20,11 @@ impl Node {
         if spec.backend == Backend::Nccl {
             let node = Probe::run(command, stop)?.complete()?;
             node.check_ranks("spec.ranksPerNode", ranks)?;
-            node.check_memory("spec.sizes.max", largest)?;
+            // Some stages keep two sets of ranks alive.
+            node.check_memory("spec.sizes.max", largest, 2)?;
+            if node.gpus.is_exclusive {
+                return Err(Invalid::new("", "a sweep needs two processes on each GPU; set the compute mode with `nvidia-smi -c DEFAULT`").into());
+            }
             return Ok(Self { fingerprint: node.fingerprint(), nccl: Some(node) });
         }
         if let Err(invalid) = check_memory("spec.sizes.max", largest, ranks) {

@@ -86,7 +86,7 @@ pub fn run_selftest(
         && record("Every offered setting runs when asked for, and is right", bench.check_steering(&mut pool));
     drop(pool);
     record("A rule applies up to its edges and no further", bench.check_profile(&offer));
-    record("A hung call is aborted", bench.check_hang());
+    record("A hung call is noticed and ended", bench.check_hang());
     Ok(())
 }
 
@@ -184,7 +184,7 @@ impl<'a> Bench<'a> {
         let mut count = 0;
         for collective in NCCL_COLLECTIVES {
             for choice in self.survey(pool, collective)?.choices {
-                let asked = Candidate { channels: choice.algorithm.takes_channels().then_some(1), ..choice };
+                let asked = Candidate { channels: choice.algorithm.takes_channels(1).then_some(1), ..choice };
                 let trial =
                     Trial { candidate: Some(asked), ..self.trial(Purpose::Screen, collective, 1 << 20) };
                 let [ran, _] = settings(&trial, pool.run_trial(&trial, DataType::Bf16)?)?;
@@ -234,7 +234,8 @@ impl<'a> Bench<'a> {
         let request = self.row(Collective::AllReduce, DataType::F32, ReduceOp::Sum, 4096);
         check_row(&mut pool, &request)?;
         match pool.desert(&request) {
-            Err(Error::Rank(said)) if said.ends_with("it was aborted") => Ok(said),
+            // Aborting may wait for the rank that stayed out. Ending the process frees the GPU then.
+            Err(Error::Rank(said)) if said.contains("did not end in") => Ok(said),
             Err(error) => Err(error),
             Ok(_) => failure("a call ended without one of its ranks".into()),
         }

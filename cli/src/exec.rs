@@ -6,8 +6,8 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, ensure};
-use ringtune_agent::{Probe, check_plugin, find_plugin, plugin_variables};
+use anyhow::{Context, bail, ensure};
+use ringtune_agent::{Gpus, Probe, check_plugin, find_plugin, plugin_variables};
 use ringtune_model::{
     Backend, ENV_FILE, JobTraits, PLUGIN_FILE, PROFILE_FILE, Profile, Selection, USUAL_DIRECTORY, file_hash,
     read_env_file,
@@ -69,7 +69,16 @@ fn nccl_variables(
 ) -> anyhow::Result<BTreeMap<String, String>> {
     let probe = Probe::run(&process::rank_command([])?, &STOP)?;
     let version = stated.version.or(probe.library.ok().map(|library| library.version));
-    let job = JobTraits { version, gpu: probe.gpus.ok().map(|gpus| gpus.model), ..stated };
+    let gpu = match (stated.gpu, probe.gpus) {
+        (Some(stated), _) => Some(stated),
+        (None, Ok(gpus)) => Some(gpus.model),
+        // A launcher has no GPU, and makes no call.
+        (None, Err(problem)) if Gpus::are_absent(&problem) => None,
+        (None, Err(problem)) => {
+            bail!("{problem}. Other nodes may choose by their GPU model, so state it with --gpu")
+        }
+    };
+    let job = JobTraits { version, gpu, shape: stated.shape };
     let selection = Selection::new(profiles, &job);
     selection.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     let (mut variables, current) = (selection.env.clone(), |name: &str| std::env::var(name).ok());

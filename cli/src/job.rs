@@ -8,6 +8,9 @@ pub struct Arguments {
     /// The job's NCCL, as in 2.27.5 [default: for exec, the one that it finds; for fetch, the one that was measured]
     #[arg(long, env = "RINGTUNE_NCCL_VERSION", value_name = "VERSION")]
     nccl_version: Option<NcclVersion>,
+    /// The GPU model whose profiles the job gets. State it for a job on several models [default: for exec, the node's]
+    #[arg(long, value_name = "MODEL")]
+    gpu: Option<String>,
     /// With --ranks, the shape whose variables the job gets where profiles differ in theirs
     #[arg(long, value_name = "N", requires = "ranks")]
     nodes: Option<u32>,
@@ -18,6 +21,6 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn traits(&self) -> JobTraits {
-        JobTraits { version: self.nccl_version, gpu: None, shape: self.nodes.zip(self.ranks) }
+        JobTraits { version: self.nccl_version, gpu: self.gpu.clone(), shape: self.nodes.zip(self.ranks) }
     }
 }

@@ -54,8 +54,10 @@ enum Command {
     #[command(hide = true)]
     CreateSecret { name: String, keys: Vec<String> },
     /// Copy this program and the plugin into a directory, for a container of another image
-    #[command(hide = true)]
-    Install { directory: PathBuf },
+    Install {
+        /// The directory
+        directory: PathBuf,
+    },
     /// One rank process, started by the commands above
     #[command(hide = true)]
     Rank,

@@ -162,9 +162,10 @@ words! {
 }
 
 impl Algorithm {
-    /// Whether a channel count can be asked of it. NCCL does not clamp CollNet's to what exists.
-    pub const fn takes_channels(self) -> bool {
-        !matches!(self, Self::CollNetDirect | Self::CollNetChain)
+    /// Whether a channel count can be asked of it on `nodes` nodes. NCCL does not clamp the count to
+    /// what exists where the network's switches reduce, as they do for NVLS between nodes.
+    pub const fn takes_channels(self, nodes: u32) -> bool {
+        !matches!((self, nodes), (Self::CollNetDirect | Self::CollNetChain, _) | (Self::NVLS, 2..))
     }
 
     /// The engine's algorithms for `collective`.
@@ -227,7 +228,7 @@ impl Candidate {
                 format!("{backend}'s {algorithm} has no {protocol} protocol; choose from {choices}");
             return Err(Invalid::new("protocol", problem));
         }
-        if self.channels.is_some() && !algorithm.takes_channels() {
+        if self.channels.is_some() && !algorithm.takes_channels(1) {
             return Err(Invalid::new("channels", format!("cannot be set for {algorithm}; leave it out")));
         }
         self.channels.map_or(Ok(()), |channels| backend.check_channels("channels", channels))?;
@@ -262,7 +263,7 @@ pub struct Setting {
     pub algorithm: Algorithm,
     /// The protocol.
     pub protocol: Protocol,
-    /// The channels that carried data.
+    /// The channels that carried data, or 0 where NCCL does not tell.
     pub channels: u32,
     /// The largest message. NCCL does not tell its own.
     pub chunk_bytes: Option<Size>,
@@ -280,7 +281,12 @@ impl Setting {
 impl fmt::Display for Setting {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { algorithm, protocol, channels, chunk_bytes } = *self;
-        Candidate { algorithm, protocol: Some(protocol), channels: Some(channels), chunk_bytes }
-            .fmt(formatter)
+        Candidate {
+            algorithm,
+            protocol: Some(protocol),
+            channels: Some(channels).filter(|count| *count > 0),
+            chunk_bytes,
+        }
+        .fmt(formatter)
     }
 }

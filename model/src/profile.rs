@@ -87,13 +87,19 @@ impl Rule {
         self.collective == collective && (self.min_bytes.0..=self.max_bytes.0).contains(&bytes)
     }
 
-    fn check(&self, backend: Backend) -> Result<(), Invalid> {
+    fn check(&self, Shape { backend, nodes, .. }: Shape) -> Result<(), Invalid> {
         if self.min_bytes > self.max_bytes {
             let problem = format!("{} is above maxBytes, {}", self.min_bytes, self.max_bytes);
             return Err(Invalid::new("minBytes", problem));
         }
         if !self.settings.is_empty() {
             return Err(Invalid::new("settings", format!("must be empty for {backend}")));
+        }
+        if self.channels.is_some() && !self.algorithm.takes_channels(nodes) {
+            return Err(Invalid::new(
+                "channels",
+                format!("cannot be set for {} here; leave it out", self.algorithm),
+            ));
         }
         self.candidate().check(backend, self.collective)
     }
@@ -236,7 +242,7 @@ impl Profile {
         }
         for (field, rules) in [("rules", &self.rules), ("defaults", &self.defaults)] {
             for (index, rule) in rules.iter().enumerate() {
-                rule.check(self.backend).map_err(|invalid| invalid.within(&format!("{field}[{index}]")))?;
+                rule.check(self.shape()).map_err(|invalid| invalid.within(&format!("{field}[{index}]")))?;
             }
         }
         self.check_overlaps()

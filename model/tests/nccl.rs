@@ -122,10 +122,14 @@ fn the_csv_leaves_no_call_on_one_channel() {
 #[test]
 fn a_profile_cannot_set_nccl_algo_or_a_count_that_nccl_would_not_clamp() {
     let read = |keys: &str| {
-        Profile::read_all(format!("{{backend: Nccl, nodes: 1, ranks: 2, {keys}}}").as_bytes()).unwrap_err()
+        Profile::read_all(format!("{{backend: Nccl, nodes: 2, ranks: 2, {keys}}}").as_bytes()).unwrap_err()
     };
     assert_eq!(read("rules: [], env: {NCCL_ALGO: Tree}").field, "env.NCCL_ALGO");
     assert_eq!(read("rules: [], fingerprint: {ncclVersion: latest}").field, "fingerprint.ncclVersion");
-    let rule = "{collective: AllReduce, minBytes: 0, maxBytes: 9, algorithm: CollNetChain, channels: 8}";
-    assert_eq!(read(&format!("rules: [{rule}]")).field, "rules[0].channels");
+    for algorithm in ["CollNetChain", "NVLS"] {
+        let rule = format!(
+            "{{collective: AllReduce, minBytes: 0, maxBytes: 9, algorithm: {algorithm}, channels: 8}}"
+        );
+        assert_eq!(read(&format!("rules: [{rule}]")).field, "rules[0].channels");
+    }
 }

@@ -3,26 +3,21 @@
 use std::ffi::c_int;
 
 use ringtune_model::{Algorithm, Protocol};
-use ringtune_model::{Backend, NCCL_ALGORITHMS, NCCL_COLLECTIVES, NCCL_PROTOCOLS, Profile, Shape};
+use ringtune_model::{Backend, NCCL_ALGORITHMS, NCCL_COLLECTIVES, NCCL_PROTOCOLS, Shape};
 
 use crate::abi::{Answer, Call, INVALID_USAGE, Opening, SUCCESS, Status};
-use crate::costs::{Choice, Costs, Limits, MOST_CELLS};
+use crate::costs::{Choice, Costs, Limits};
 use crate::displaced::Displaced;
 use crate::host::{Host, variable};
+use crate::rules::Rules;
 use crate::{profiles, steering};
 
 /// NCCL penalises Ring for FP8 only above this many ranks.
 const MOST_RANKS_WITHOUT_PENALTY: usize = 8;
 
-struct Span {
-    min: u64,
-    max: u64,
-    choice: Choice,
-}
-
 pub(crate) struct Communicator {
-    /// For each of NCCL's collectives, its rules in rising order.
-    rules: [Vec<Span>; NCCL_COLLECTIVES.len()],
+    /// For each of NCCL's collectives, by its number.
+    rules: [Rules; NCCL_COLLECTIVES.len()],
     ranks: usize,
     has_algo_variable: bool,
     has_proto_variable: bool,
@@ -42,7 +37,7 @@ impl Communicator {
         steering::note_nodes(nodes);
         let profile = profiles::choose(host, profiles, Shape { backend: Backend::Nccl, nodes, ranks });
         Ok(Self {
-            rules: profile.map(spans).unwrap_or_default(),
+            rules: NCCL_COLLECTIVES.map(|collective| Rules::new(profile, collective)),
             ranks: opening.ranks,
             has_algo_variable: variable("NCCL_ALGO").is_some(),
             has_proto_variable: variable("NCCL_PROTO").is_some(),
@@ -51,37 +46,38 @@ impl Communicator {
         })
     }
 
+    #[inline]
     fn choice(&self, call: Call) -> Option<Choice> {
-        let (spans, bytes) = (self.rules.get(call.collective as usize)?, call.bytes as u64);
-        steering::steered().or_else(|| {
-            let span = spans.get(spans.partition_point(|span| span.max < bytes))?;
-            (span.min <= bytes).then_some(span.choice)
-        })
+        let rules = self.rules.get(call.collective as usize)?;
+        steering::steered().or_else(|| rules.find(call.bytes as u64))
     }
 
     /// Lets the displaced tuner change the costs, and then applies the call's rule.
+    #[inline]
     pub(crate) fn adjust(&self, call: Call, costs: &mut Costs<'_>, channels: &mut c_int) -> Status {
-        let forward = |costs: &mut Costs<'_>, channels: &mut c_int| {
-            self.displaced.as_ref().map_or(SUCCESS, |displaced| displaced.adjust(call, costs, channels))
-        };
-        let choice = self.choice(call);
-        if (choice.is_none() && !steering::is_watching()) || costs.cells.len() > MOST_CELLS {
-            return forward(costs, channels);
-        }
-        let original = &mut [0.0; MOST_CELLS][..costs.cells.len()];
-        original.copy_from_slice(costs.cells);
-        let status = forward(costs, channels);
         let reduces = NCCL_COLLECTIVES.get(call.collective as usize).is_some_and(|one| one.reduces());
         let limits = Limits {
-            original,
             trusts_ll128: !self.has_proto_variable,
             may_be_penalised: reduces && self.ranks > MOST_RANKS_WITHOUT_PENALTY,
         };
-        steering::note_offer(costs, &limits);
-        if let Some(choice) = choice.filter(|choice| status == SUCCESS && costs.force(*choice, &limits)) {
-            *channels = choice.channels.into();
+        let wanted =
+            self.choice(call).and_then(|choice| Some((costs.cell_for(choice, &limits)?, choice.channels)));
+        steering::narrow_offer(costs, &limits);
+        if let Some(displaced) = &self.displaced {
+            let status = displaced.adjust(call, costs, channels);
+            if status != SUCCESS {
+                return status;
+            }
+            steering::narrow_offer(costs, &limits);
         }
-        status
+        // The displaced tuner may have ruled the choice out.
+        if let Some((cell, most_channels)) = wanted.filter(|(cell, _)| costs.cells[*cell] >= 0.0) {
+            if self.displaced.is_some() {
+                costs.raise_zeros();
+            }
+            (costs.cells[cell], *channels) = (0.0, most_channels.into());
+        }
+        SUCCESS
     }
 
     /// Version 2 does not say what is available, so only choices that always are get applied.
@@ -98,21 +94,4 @@ impl Communicator {
         }
         status
     }
-}
-
-fn spans(profile: &Profile) -> [Vec<Span>; NCCL_COLLECTIVES.len()] {
-    NCCL_COLLECTIVES.map(|collective| {
-        let rules = profile.rules.iter().filter(|rule| rule.collective == collective);
-        let mut spans: Vec<_> = rules
-            .filter_map(|rule| {
-                Some(Span {
-                    min: rule.min_bytes.0,
-                    max: rule.max_bytes.0,
-                    choice: Choice::of(rule.candidate())?,
-                })
-            })
-            .collect();
-        spans.sort_by_key(|span| span.min);
-        spans
-    })
 }

@@ -2,9 +2,7 @@
 
 use ringtune_model::{Algorithm, Candidate, NCCL_ALGORITHMS, NCCL_PROTOCOLS, Protocol};
 
-/// Room for three times the cells that NCCL has.
-pub(crate) const MOST_CELLS: usize = 64;
-pub(crate) const RING: usize = 1;
+const RING: usize = 1;
 const LL128: usize = 1;
 /// To keep FP8 sums precise, NCCL makes Ring look 1024 times slower. A tuner is not told the type,
 /// so a Ring that looks this much slower than the best other algorithm is taken to be penalised.
@@ -39,9 +37,7 @@ pub(crate) struct Costs<'a> {
 }
 
 /// What a choice is judged by.
-pub(crate) struct Limits<'a> {
-    /// The costs as NCCL gave them, before the displaced tuner had its say.
-    pub(crate) original: &'a [f32],
+pub(crate) struct Limits {
     /// `NCCL_PROTO` can make LL128 available on hardware where it corrupts data.
     pub(crate) trusts_ll128: bool,
     pub(crate) may_be_penalised: bool,
@@ -52,54 +48,45 @@ impl Costs<'_> {
         self.cells.len() / self.protocols
     }
 
-    pub(crate) fn cell(&self, algorithm: usize, protocol: usize) -> Option<usize> {
-        (protocol < self.protocols && algorithm < self.rows()).then(|| algorithm * self.protocols + protocol)
+    /// The cell of a choice, if that is available.
+    pub(crate) fn available(&self, algorithm: usize, protocol: usize) -> Option<usize> {
+        let cell = algorithm.checked_mul(self.protocols)?.checked_add(protocol)?;
+        (protocol < self.protocols && *self.cells.get(cell)? >= 0.0).then_some(cell)
     }
 
-    pub(crate) fn is_available(&self, algorithm: usize, protocol: usize) -> bool {
-        self.cell(algorithm, protocol).is_some_and(|cell| self.cells[cell] >= 0.0)
+    pub(crate) fn allowed(&self, algorithm: usize, protocol: usize, limits: &Limits) -> Option<usize> {
+        self.available(algorithm, protocol).filter(|_| protocol != LL128 || limits.trusts_ll128)
     }
 
-    /// The cell of a choice that both NCCL and the displaced tuner allow.
-    pub(crate) fn allowed(&self, algorithm: usize, protocol: usize, limits: &Limits<'_>) -> Option<usize> {
-        let is_allowed = |cell: &usize| self.cells[*cell] >= 0.0 && limits.original[*cell] >= 0.0;
-        self.cell(algorithm, protocol).filter(is_allowed).filter(|_| protocol != LL128 || limits.trusts_ll128)
-    }
-
-    /// Makes `choice` the cheapest, and says whether it could. Otherwise nothing changes.
-    pub(crate) fn force(&mut self, choice: Choice, limits: &Limits<'_>) -> bool {
+    /// The cell of `choice`, unless NCCL's choice must stand. Ask before another tuner changes the costs.
+    #[inline]
+    pub(crate) fn cell_for(&self, choice: Choice, limits: &Limits) -> Option<usize> {
         let algorithm = usize::from(choice.algorithm);
         let allowed = |protocol| self.allowed(algorithm, protocol, limits);
-        let cheaper = |one: &usize, other: &usize| limits.original[*one].total_cmp(&limits.original[*other]);
-        let winner = match choice.protocol {
+        let cheaper = |one: &usize, other: &usize| self.cells[*one].total_cmp(&self.cells[*other]);
+        let cell = match choice.protocol {
             Some(protocol) => allowed(protocol.into()),
             None => (0..NCCL_PROTOCOLS.len()).filter_map(allowed).min_by(cheaper),
         };
-        let Some(winner) = winner.filter(|_| algorithm != RING || !self.is_ring_penalised(limits)) else {
-            return false;
-        };
-        // Of equal costs NCCL takes the first. Marking a rival unavailable is no way out, since
-        // some releases take a negative cost for the cheapest.
-        for (cost, original) in self.cells.iter_mut().zip(limits.original) {
-            if *cost == 0.0 {
-                *cost = if *original == 0.0 { f32::MIN_POSITIVE } else { *original };
-            }
-        }
-        self.cells[winner] = 0.0;
-        true
+        cell.filter(|_| !(algorithm == RING && limits.may_be_penalised && self.is_ring_penalised()))
     }
 
-    fn is_ring_penalised(&self, limits: &Limits<'_>) -> bool {
-        if !limits.may_be_penalised {
-            return false;
+    /// Makes room below what another tuner has forced, since of equal costs NCCL takes the first.
+    /// Marking a rival unavailable is no way out: some releases take a negative cost for the cheapest.
+    pub(crate) fn raise_zeros(&mut self) {
+        for cost in self.cells.iter_mut() {
+            *cost = if *cost == 0.0 { 1.0 } else { *cost };
         }
+    }
+
+    #[inline]
+    fn is_ring_penalised(&self) -> bool {
+        // As bits, costs keep their order and negative ones come last. That needs no branch.
         let least = |costs: &[f32]| {
-            costs
-                .iter()
-                .fold(f32::INFINITY, |least, &cost| if cost >= 0.0 && cost < least { cost } else { least })
+            costs.iter().fold(f32::INFINITY.to_bits(), |least, cost| least.min(cost.to_bits()))
         };
-        let (before, rest) = limits.original.split_at(RING * self.protocols);
-        let (ring, after) = rest.split_at(self.protocols);
-        least(ring) > PENALTY_SIGN * least(before).min(least(after))
+        let ring = self.cells.get(RING * self.protocols..(RING + 1) * self.protocols).unwrap_or_default();
+        let far_cheaper = (f32::from_bits(least(ring)) / PENALTY_SIGN).to_bits();
+        self.cells.iter().fold(false, |found, cost| found | (cost.to_bits() < far_cheaper))
     }
 }

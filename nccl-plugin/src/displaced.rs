@@ -122,11 +122,10 @@ impl Displaced {
             },
             // NCCL adapts such a tuner in the same way.
             Some(Query::V2(_)) => {
-                let has = |algorithm| c_int::from(costs.is_available(algorithm, SIMPLE));
+                let has = |algorithm| c_int::from(costs.available(algorithm, SIMPLE).is_some());
                 let mut answer = Answer { algorithm: -1, protocol: -1, channels: *channels };
                 let status = self.answer(call, has(COLLNET_CHAIN), has(NVLS) | has(NVLS_TREE), &mut answer);
-                let cell = costs.cell(answer.algorithm as usize, answer.protocol as usize);
-                if let Some(cell) = cell.filter(|cell| costs.cells[*cell] >= 0.0) {
+                if let Some(cell) = costs.available(answer.algorithm as usize, answer.protocol as usize) {
                     costs.cells[cell] = 0.0;
                 }
                 *channels = answer.channels;

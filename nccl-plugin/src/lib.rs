@@ -12,4 +12,5 @@ mod entry;
 mod host;
 mod profiler;
 mod profiles;
+mod rules;
 mod steering;

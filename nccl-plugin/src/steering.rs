@@ -28,7 +28,7 @@ extern "C" fn steer(setting: u32) {
 #[unsafe(export_name = "ringtuneWatch")]
 extern "C" fn watch(is_on: bool) {
     if is_on {
-        OFFERED.store(0, Relaxed);
+        OFFERED.store(u32::MAX, Relaxed);
         OBSERVED.store(0, Relaxed);
     }
     WATCHING.store(is_on, Relaxed);
@@ -38,7 +38,8 @@ extern "C" fn watch(is_on: bool) {
 /// For the last recorded call, bit `3 x algorithm + protocol` of each choice that a rule could make.
 #[unsafe(export_name = "ringtuneOffered")]
 extern "C" fn offered() -> u32 {
-    OFFERED.load(Relaxed)
+    // With every bit still set, no tuner was asked.
+    Some(OFFERED.load(Relaxed)).filter(|bits| *bits != u32::MAX).unwrap_or(0)
 }
 
 /// The setting that NCCL ran the last recorded call with, or 0.
@@ -53,6 +54,7 @@ extern "C" fn nodes() -> u32 {
     NODES.load(Relaxed)
 }
 
+#[inline]
 pub(crate) fn steered() -> Option<Choice> {
     let [algorithm, protocol, channels, is_set] = STEERED.load(Relaxed).to_le_bytes();
     let protocol = Some(protocol).filter(|number| usize::from(*number) < NCCL_PROTOCOLS.len());
@@ -63,12 +65,13 @@ pub(crate) fn is_watching() -> bool {
     WATCHING.load(Relaxed)
 }
 
-pub(crate) fn note_offer(costs: &Costs<'_>, limits: &Limits<'_>) {
+#[inline]
+pub(crate) fn narrow_offer(costs: &Costs<'_>, limits: &Limits) {
     if is_watching() {
         let columns = NCCL_PROTOCOLS.len();
         let bits = 0..NCCL_ALGORITHMS.len() * columns;
         let allowed = bits.filter(|bit| costs.allowed(bit / columns, bit % columns, limits).is_some());
-        OFFERED.store(allowed.map(|bit| 1 << bit).sum(), Relaxed);
+        OFFERED.fetch_and(allowed.map(|bit| 1 << bit).sum(), Relaxed);
     }
 }
 

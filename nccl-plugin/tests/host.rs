@@ -146,10 +146,12 @@ fn a_choice_that_is_unavailable_or_penalised_leaves_nccl_alone() {
         );
     }
     // NCCL penalises nothing for 8 ranks, and no algorithm but Ring.
-    let host =
-        Host::new(&json!([with(always("Ring", "LL128", 4), "ranks", json!(8)), always("NVLS", "Simple", 4)]));
-    assert_eq!(host.choices("6 ring=1024 2x8 4:8 2x16 4:8"), ["Ring/LL128 4", "NVLS/Simple 4"]);
-    assert_eq!(host.choices("2 2x8 4:8 2x16 4:8"), [UNTOUCHED; 2]);
+    let host = Host::new(&json!([
+        with(always("Ring", "LL128", 4), "ranks", json!(8)),
+        with(always("NVLS", "Simple", 4), "nodes", json!(1))
+    ]));
+    assert_eq!(host.choices("6 ring=1024 2x8 4:8 1x16 4:8"), ["Ring/LL128 4", "NVLS/Simple 4"]);
+    assert_eq!(host.choices("2 2x8 4:8 1x16 4:8"), [UNTOUCHED; 2]);
     let host = Host::new(&profile(2, 16, &[rule("AllGather", [0, 99], "PAT", "Simple", Some(4))]));
     assert_eq!([host.choices("3 2x16 2:8"), host.choices("7 2x16 2:8")], [[UNTOUCHED]; 2]);
 }

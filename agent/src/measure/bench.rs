@@ -101,7 +101,9 @@ fn forced(exercise: &mut Exercise<'_>, request: &RowRequest) -> Result<Option<Ca
     Ok(Some(Candidate {
         algorithm,
         protocol: protocol.or(chosen.protocol),
-        channels: channels.or(chosen.channels).filter(|_| algorithm.takes_channels()),
+        channels: channels
+            .or(chosen.channels)
+            .filter(|_| algorithm.takes_channels(exercise.control.shape().nodes)),
         chunk_bytes: chunk_bytes.or(chosen.chunk_bytes),
     }))
 }

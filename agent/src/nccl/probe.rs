@@ -138,15 +138,15 @@ impl NcclNode {
         }
     }
 
-    /// Refuses a size whose input and output would leave NCCL no room on a GPU.
-    pub fn check_memory(&self, field: &str, bytes: Size) -> Result<(), Invalid> {
-        let largest = self.gpus.memory_bytes / 5 * 2;
+    /// Refuses a size whose input and output in each of a GPU's `processes` would leave NCCL no room.
+    pub fn check_memory(&self, field: &str, bytes: Size, processes: u64) -> Result<(), Invalid> {
+        let largest = self.gpus.memory_bytes / 5 * 2 / processes;
         if bytes.0 <= largest {
             return Ok(());
         }
         Err(Invalid::new(
             field,
-            format!("{bytes} does not fit twice on a GPU; choose at most {}Mi", largest >> 20),
+            format!("{bytes} is too large for these GPUs; choose at most {}Mi", largest >> 20),
         ))
     }
 

@@ -80,6 +80,8 @@ impl NcclSetup {
         set("NCCL_PROFILER_PLUGIN", &if is_by_name { "ringtune".into() } else { file(PROFILER_FILE) });
         set("RINGTUNE_PROFILE", &file(PROFILE_FILE));
         set("RINGTUNE_SELECT", "");
+        // From 2.29 a lone Broadcast takes a detour that ends in the same call, but hides it from profilers.
+        set("NCCL_ALLGATHERV_ENABLE", "0");
         self.env.iter().for_each(|(name, value)| set(name, value));
         if self.surveys {
             set("NCCL_DEBUG", "INFO");
@@ -90,6 +92,7 @@ impl NcclSetup {
             // NCCL refuses two ranks on one GPU, unless it takes them to be on different hosts.
             set("NCCL_HOSTID", &format!("ringtune-{rank}"));
             set("NCCL_SOCKET_IFNAME", "lo");
+            set("NCCL_MNNVL_ENABLE", "0");
             set("NCCL_NET", "Socket");
             set("NCCL_MAX_CTAS", "4");
         }

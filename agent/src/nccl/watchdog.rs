@@ -78,14 +78,16 @@ impl Watchdog {
         }
     }
 
-    /// Says whether it ended in time.
+    /// Says whether it ended in time. Each gets a thread, since an idle one may wait for another's kernel.
     fn abort(&self) -> bool {
-        let (nccl, comms, (done, is_done)) = (self.nccl, self.comms.clone(), mpsc::channel());
-        let _ = std::thread::Builder::new().spawn(move || {
-            // SAFETY: the rank makes no more calls.
-            comms.into_iter().for_each(|comm| unsafe { nccl.abort(comm) });
-            done.send(())
-        });
-        is_done.recv_timeout(ABORT_TIME).is_ok()
+        let (nccl, start, (done, is_done)) = (self.nccl, Instant::now(), mpsc::channel());
+        for (comm, done) in self.comms.iter().map(|comm| (*comm, done.clone())) {
+            let _ = std::thread::Builder::new().spawn(move || {
+                // SAFETY: the rank makes no more calls.
+                unsafe { nccl.abort(comm) };
+                done.send(())
+            });
+        }
+        self.comms.iter().all(|_| is_done.recv_timeout(ABORT_TIME.saturating_sub(start.elapsed())).is_ok())
     }
 }

@@ -18,7 +18,7 @@ pub(super) fn setup(
         if first_gpu == 0 { "--ranks" } else { "LOCAL_RANK" },
         first_gpu.saturating_add(local_ranks),
     )?;
-    node.check_memory("--maxbytes", requests.last().map_or(Size(0), |request| request.bytes))?;
+    node.check_memory("--maxbytes", requests.last().map_or(Size(0), |request| request.bytes), 1)?;
     let job = JobTraits { version: Some(node.library.version), gpu: Some(node.gpus.model.clone()), shape };
     let selection = Selection::new(profiles, &job);
     selection.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));

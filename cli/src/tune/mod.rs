@@ -31,7 +31,7 @@ pub struct Arguments {
     /// The name to publish under [default: local]
     #[arg(long, value_name = "NAME")]
     cluster: Option<String>,
-    /// How long measuring may take [default: 60]
+    /// How long measuring may take [default: 60; for --backend Nccl, 600]
     #[arg(long, value_name = "SECONDS", allow_negative_numbers = true)]
     budget: Option<u32>,
     /// The transport to tune: auto, shm or tcp [default: auto]

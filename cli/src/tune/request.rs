@@ -10,6 +10,9 @@ use crate::files;
 /// How far back `--resume` looks.
 const SWEEPS_SEARCHED: u32 = 1000;
 
+/// A sweep starts NCCL a dozen times or more, which alone can take minutes.
+const NCCL_BUDGET_SECONDS: u32 = 600;
+
 /// The checked sweep. Flags override the file.
 pub(super) fn sweep(arguments: &Arguments) -> Result<Sweep, Invalid> {
     let mut sweep = arguments
@@ -32,7 +35,9 @@ pub(super) fn sweep(arguments: &Arguments) -> Result<Sweep, Invalid> {
     }
     spec.backend = arguments.backend.unwrap_or(spec.backend);
     spec.ranks_per_node = arguments.ranks.unwrap_or(spec.ranks_per_node);
-    spec.budget_seconds = arguments.budget.unwrap_or(spec.budget_seconds);
+    let starts_slowly = arguments.file.is_none() && spec.backend == Backend::Nccl;
+    spec.budget_seconds =
+        arguments.budget.unwrap_or(if starts_slowly { NCCL_BUDGET_SECONDS } else { spec.budget_seconds });
     spec.transport = arguments.transport.unwrap_or(spec.transport);
     spec.cluster = arguments.cluster.as_ref().unwrap_or(&spec.cluster).clone();
     // The file was valid, so what is wrong in these fields came from a flag.

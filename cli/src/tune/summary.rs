@@ -35,6 +35,7 @@ const OVERALL: Column = number("Overall", |result| ratio(result.overall_speedup)
 fn setting(setting: Option<Setting>) -> String {
     setting.map_or("-".into(), |Setting { algorithm, protocol, channels, chunk_bytes }| match chunk_bytes {
         Some(chunk) => format!("{algorithm} {channels}x{chunk}"),
+        None if channels == 0 => format!("{algorithm}/{protocol}"),
         None => format!("{algorithm}/{protocol} {channels}"),
     })
 }

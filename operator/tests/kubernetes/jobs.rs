@@ -51,7 +51,7 @@ pub fn two_pods_fetch_one_revision_and_run_with_it(cluster: &Cluster) {
     assert_eq!(logs.matches("has revision 1 of cluster demo").count(), 2, "{logs}");
     assert_eq!(logs.matches("starting with revision 1").count(), 2, "{logs}");
     assert!(!logs.contains("$(JOB_UID)") && !logs.contains("job \"\""), "{logs}");
-    cluster.kubectl("apply --dry-run=server -f examples/kubernetes/torchrun-job.yaml -f examples/kubernetes/schedule.yaml");
+    cluster.kubectl("apply --dry-run=server -f examples/kubernetes/torchrun-job.yaml -f examples/kubernetes/schedule.yaml -f examples/kubernetes/nccl-sweep.yaml");
 }
 
 pub fn a_mounted_revision_needs_no_tuner(cluster: &Cluster) {

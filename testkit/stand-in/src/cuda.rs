@@ -39,7 +39,7 @@ macro_rules! exports {
     ($(fn $name:ident($($argument:tt: $kind:ty),*) $body:block)+) => {$(
         #[unsafe(no_mangle)]
         extern "C" fn $name($($argument: $kind),*) -> c_int {
-            Status::code((|| $body)())
+            Status::code($body)
         }
     )+};
 }
@@ -86,7 +86,7 @@ impl<T> Out<T> {
 type Event = &'static AtomicU64;
 
 exports! {
-    fn cuInit(_: u32) { require(MACHINE.gpus > 0, NO_DEVICE) }
+    fn cuInit(_: u32) { require(MACHINE.gpus != 0, NO_DEVICE).and(require(MACHINE.gpus > 0, INVALID_DEVICE)) }
     fn cuDriverGetVersion(version: Out<c_int>) { version.set(12_080) }
     fn cuGetErrorName(code: c_int, name: Out<*const c_char>) {
         name.set(if code == OUT_OF_MEMORY { c"CUDA_ERROR_OUT_OF_MEMORY" } else { c"CUDA_ERROR_INVALID_DEVICE" }.as_ptr())
@@ -100,6 +100,10 @@ exports! {
         // SAFETY: the caller gives that much room.
         let room = unsafe { host(name, length as usize) };
         room[..text.len()].copy_from_slice(text.as_bytes())
+    }
+    fn cuDeviceGetAttribute(value: Out<c_int>, attribute: c_int, _: c_int) {
+        assert_eq!(attribute, 20, "only the compute mode is known");
+        value.set(MACHINE.compute_mode)
     }
     fn cuDeviceTotalMem_v2(bytes: Out<usize>, _: c_int) { bytes.set(MEMORY_BYTES) }
     fn cuDevicePrimaryCtxRetain(context: Out<usize>, device: c_int) { context.set(device as usize + 1) }

@@ -13,7 +13,9 @@ pub(crate) static MACHINE: LazyLock<Machine> = LazyLock::new(|| {
 #[derive(Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Machine {
+    /// Below 0, the driver does not start.
     pub(crate) gpus: i32,
+    pub(crate) compute_mode: i32,
     pub(crate) model: String,
     /// As `ncclGetVersion` gives it.
     pub(crate) version: i32,
@@ -25,7 +27,14 @@ pub(crate) struct Machine {
 
 impl Default for Machine {
     fn default() -> Self {
-        Self { gpus: 8, model: "Stand-in GPU".into(), version: 23007, quirks: Vec::new(), journal: None }
+        Self {
+            gpus: 8,
+            compute_mode: 0,
+            model: "Stand-in GPU".into(),
+            version: 23007,
+            quirks: Vec::new(),
+            journal: None,
+        }
     }
 }
 

@@ -89,7 +89,10 @@ impl Comm {
         if MACHINE.effects(&describe(choice), bytes).contains(&Effect::RunsAsSimple) {
             choice.protocol = SIMPLE;
         }
-        self.profiler.iter().for_each(|profiler| profiler.report(choice));
+        // As in NCCL from 2.29.
+        let is_hidden =
+            collective == Broadcast && variable("NCCL_ALLGATHERV_ENABLE").is_none_or(|value| value != "0");
+        self.profiler.iter().filter(|_| !is_hidden).for_each(|profiler| profiler.report(choice));
         Ok((choice, describe(choice)))
     }
 

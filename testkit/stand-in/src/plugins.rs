@@ -60,7 +60,7 @@ impl Tuner {
     pub(crate) fn start(ranks: usize, nodes: usize) -> Result<Option<Self>, c_int> {
         let newest = match MACHINE.version {
             ..22800 => 4,
-            ..23000 => 5,
+            22800..23000 => 5,
             _ => 6,
         };
         let export = |version| Some((version, open("tuner", &format!("ncclTunerPlugin_v{version}"))?));

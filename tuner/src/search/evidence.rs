@@ -227,9 +227,11 @@ impl<'a> Evidence<'a> {
 
     /// The one candidate in `cell` that is worth confirming, and the speedup that it seemed to have.
     pub(super) fn contender(&self, cell: &Cell) -> Option<(Candidate, f64)> {
-        // NCCL picks a count when none is asked for.
+        // NCCL picks a count when none is asked for, and does not always tell it.
         let channels = |requested: Candidate, found: Measurement<'_>| match self.spec.backend {
-            Backend::Nccl => Some(found.candidate.observed.channels),
+            Backend::Nccl => {
+                Some(found.candidate.observed.channels).filter(|count| *count > 0).or(Some(u32::MAX))
+            }
             _ => requested.channels,
         };
         let seen = self.explored(cell).into_iter();

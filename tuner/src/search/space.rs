@@ -87,7 +87,7 @@ fn nccl_variants(spec: &SweepSpec, head: Candidate, offer: &Offer) -> Vec<Candid
         listed.unwrap_or(USUAL_NCCL_CHANNELS).iter().map(|count| offer.channels.min(*count)).collect();
     counts.sort_by(|one, other| other.cmp(one));
     counts.dedup();
-    counts.retain(|_| head.algorithm.takes_channels());
+    counts.retain(|_| head.algorithm.takes_channels(offer.nodes));
     unlimited
         .into_iter()
         .chain(counts.into_iter().map(|count| Candidate { channels: Some(count), ..head }))

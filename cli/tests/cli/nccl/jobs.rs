@@ -97,7 +97,13 @@ fn another_nccl_or_gpu_changes_nothing_and_a_broken_plugin_starts_nothing() {
     assert_says(&sourced.stderr, &["ringtune: NCCL keeps its own choices", "NCCL 2.30.7, not 2.31.2"]);
     assert_eq!(gpu.choices(), UNTUNED);
 
+    gpu.machine["version"] = json!(23_007);
+    gpu.shell("", &format!("out/ringtune exec --gpu 'Stand-in GPU' -- ./job {SIZES}")).text();
+    assert_eq!(gpu.choices(), TUNED);
+
     let exec = "out/ringtune exec -- echo started";
+    gpu.machine = json!({"gpus": -1});
+    gpu.shell("", exec).assert_fails(1, &["driver does not start", "--gpu", "the command was not started"]);
     gpu.machine = json!({});
     gpu.home.write("out/libnccl-tuner-ringtune.so", "cut short");
     gpu.shell("", exec).assert_fails(1, &["the plugin does not load", "the command was not started"]);

@@ -60,7 +60,8 @@ fn whatever_is_missing_gets_one_clear_message_and_nothing_is_stored() {
         assert!(!gpu.path(".local").exists());
     }
     let too_large = GpuHome::new(json!({})).tune("backend: Nccl, sizes: {max: 1Gi}", "");
-    too_large.assert_fails(2, &["spec.sizes.max", "choose at most 409Mi"]);
+    too_large.assert_fails(2, &["spec.sizes.max", "choose at most 204Mi"]);
+    GpuHome::new(json!({"compute_mode": 3})).run("tune --backend nccl").assert_fails(2, &["compute mode"]);
 }
 
 #[test]
