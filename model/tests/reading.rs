@@ -49,8 +49,8 @@ fn words_take_any_case_and_separator() {
 #[test]
 fn a_sweep_measures_its_series_and_its_last_size() {
     let spec = Sweep::read(SWEEP.as_bytes()).unwrap().spec;
-    assert_eq!(spec.sizes_for(Collective::AllReduce), [1024, 4096, 16384, 20480]);
-    assert_eq!(spec.sizes_for(Collective::AllGather), [1008, 4080, 16368, 20448]);
+    assert_eq!(spec.sizes_for(spec.tuned_groups()[0], Collective::AllReduce), [1024, 4096, 16384, 20480]);
+    assert_eq!(spec.sizes_for(spec.tuned_groups()[0], Collective::AllGather), [1008, 4080, 16368, 20448]);
 }
 
 #[test]
@@ -181,7 +181,7 @@ proptest! {
         let mut damaged = SWEEP.as_bytes().to_vec();
         damaged[at] = byte;
         match Sweep::read(&damaged) {
-            Ok(sweep) => prop_assert!(!sweep.spec.sizes_for(sweep.spec.collectives[0]).is_empty()),
+            Ok(sweep) => prop_assert!(!sweep.spec.sizes_for(sweep.spec.tuned_groups()[0], sweep.spec.collectives[0]).is_empty()),
             Err(invalid) => prop_assert!(!invalid.problem.is_empty()),
         }
     }

@@ -185,7 +185,6 @@ unsafe extern "C" fn finish(context: Context) -> Status {
         return SUCCESS;
     }
     // SAFETY: `init_v5` made the box, and NCCL does not use the context again.
-    guarded(|| {
-        unsafe { Box::from_raw(context.cast::<Communicator>()) }.displaced.map_or(SUCCESS, Displaced::close)
-    })
+    let communicator = unsafe { Box::from_raw(context.cast::<Communicator>()) };
+    guarded(|| communicator.displaced.map_or(SUCCESS, Displaced::close))
 }
