@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use ringtune_engine::{Buffers, Communicator};
-use ringtune_model::{Backend, Collective, Group, Setting};
+use ringtune_model::{Backend, Candidate, Collective, Group, Profile, Setting};
 
 use crate::Error;
 use crate::measure::{Buffer, Executor, Layout, Way};
@@ -29,6 +29,19 @@ impl HostExecutor {
 impl Executor for HostExecutor {
     fn backend(&self) -> Backend {
         Backend::Cpu
+    }
+
+    fn profile<'a>(&'a self, communicator: &'a Communicator) -> Option<&'a Profile> {
+        communicator.profile()
+    }
+
+    fn candidate_for(
+        &self,
+        communicator: &Communicator,
+        collective: Collective,
+        bytes: u64,
+    ) -> Option<Candidate> {
+        Some(communicator.candidate_for(collective, bytes))
     }
 
     fn prepare(&mut self, _: Group, bytes: usize) -> Result<(), Error> {
@@ -67,9 +80,7 @@ impl Executor for HostExecutor {
         calls: u32,
     ) -> Result<Duration, Error> {
         let (call, (input, output)) = (layout.call, self.buffers());
-        let (rank, ranks) = (communicator.rank(), communicator.ranks());
-        // As in nccl-tests, SendRecv shifts data one place around the ring.
-        let (next, previous) = ((rank + 1) % ranks, (rank + ranks - 1) % ranks);
+        let (next, previous) = Layout::neighbours(communicator.rank(), communicator.ranks());
         communicator.force(call.collective, way.candidate)?;
         let start = Instant::now();
         for _ in 0..calls {

@@ -7,6 +7,8 @@ use std::time::Duration;
 
 use cudarc::driver::result::{self as cuda, DriverError};
 use cudarc::driver::sys::{self, CUdeviceptr, CUevent, CUresult, CUstream};
+use ringtune_engine::cuda::{NoGpu, error_name, start_driver};
+use ringtune_model::{Invalid, Size};
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
@@ -14,6 +16,8 @@ use crate::measure::Buffer;
 
 /// The pinned memory that outputs are read through.
 const STAGING_BYTES: usize = 8 << 20;
+/// Reading a larger output back takes far longer than the calls that are timed.
+pub(crate) const LARGEST_CHEAP_READ: usize = 16 << 20;
 /// What the driver aligns allocations to, and so what NCCL's fastest paths count on.
 const ALIGNMENT: usize = 512;
 
@@ -35,11 +39,34 @@ pub struct Gpus {
 impl Gpus {
     /// Whether the problem that a probe gave is that there are none, and not that they are broken or unlike.
     pub fn are_absent(problem: &str) -> bool {
-        [NO_DRIVER, NO_GPU].contains(&problem)
+        [NoGpu::NoDriver, NoGpu::NoDevice].iter().any(|absence| absence.to_string() == problem)
+    }
+
+    /// Refuses more ranks than GPUs. Ranks that share one would time each other.
+    pub fn check_ranks(&self, field: &str, ranks: u32) -> Result<(), Invalid> {
+        match self.count {
+            count if count >= ranks => Ok(()),
+            count => Err(Invalid::new(
+                field,
+                format!("needs {ranks} GPUs, one for each rank, and this node shows {count}"),
+            )),
+        }
+    }
+
+    /// Refuses a size whose input and output in each of a GPU's `processes` would leave the backend no room.
+    pub fn check_memory(&self, field: &str, bytes: Size, processes: u64) -> Result<(), Invalid> {
+        let largest = self.memory_bytes / 5 * 2 / processes;
+        if bytes.0 <= largest {
+            return Ok(());
+        }
+        Err(Invalid::new(
+            field,
+            format!("{bytes} is too large for these GPUs; choose at most {}Mi", largest >> 20),
+        ))
     }
 
     pub(crate) fn find() -> Result<Self, String> {
-        start_driver()?;
+        start_driver().map_err(|problem| problem.to_string())?;
         let describe = |ordinal| {
             let device = cuda::device::get(ordinal)?;
             let mode = sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_MODE;
@@ -50,8 +77,8 @@ impl Gpus {
         };
         let all: Result<Vec<_>, _> =
             cuda::device::get_count().and_then(|count| (0..count).map(describe).collect());
-        let all = all.map_err(|error| format!("cannot list the GPUs: {}", name_of(error)))?;
-        let (model, ..) = all.first().cloned().ok_or(NO_GPU)?;
+        let all = all.map_err(|error| format!("cannot list the GPUs: {}", error_name(error)))?;
+        let (model, ..) = all.first().cloned().ok_or_else(|| NoGpu::NoDevice.to_string())?;
         if let Some((other, ..)) = all.iter().find(|(name, ..)| *name != model) {
             return Err(format!(
                 "this node has unlike GPUs, {model:?} and {other:?}; pick one kind with CUDA_VISIBLE_DEVICES"
@@ -68,22 +95,6 @@ impl Gpus {
     }
 }
 
-const NO_DRIVER: &str = "there is no NVIDIA driver here: libcuda.so.1 cannot be loaded. \
-    Use a machine with a GPU, or give the container one";
-const NO_GPU: &str =
-    "the NVIDIA driver shows no GPU; check CUDA_VISIBLE_DEVICES, or that the container was given one";
-
-fn start_driver() -> Result<(), String> {
-    // SAFETY: this only loads the driver's library. Without the test, cudarc would panic on its absence.
-    if !unsafe { sys::is_culib_present() } {
-        return Err(NO_DRIVER.into());
-    }
-    cuda::init().map_err(|error| match error.0 {
-        CUresult::CUDA_ERROR_NO_DEVICE => NO_GPU.into(),
-        _ => format!("the NVIDIA driver does not start: {}", name_of(error)),
-    })
-}
-
 fn driver_version() -> String {
     let mut code = 0;
     // SAFETY: it writes one integer.
@@ -95,14 +106,9 @@ fn driver_version() -> String {
     text.split_whitespace().find(is_version).map_or(cuda.clone(), |version| format!("{version} ({cuda})"))
 }
 
-fn name_of(error: DriverError) -> String {
-    let name = error.error_name().map(|name| name.to_string_lossy().into_owned());
-    name.unwrap_or_else(|_| format!("CUDA error {}", error.0 as u32))
-}
-
 impl From<DriverError> for Error {
     fn from(error: DriverError) -> Self {
-        Self::Rank(format!("the GPU failed: {}", name_of(error)))
+        Self::Rank(format!("the GPU failed: {}", error_name(error)))
     }
 }
 
@@ -118,7 +124,7 @@ pub(crate) struct Gpu {
 
 impl Gpu {
     pub(crate) fn open(ordinal: u32) -> Result<Self, Error> {
-        start_driver().map_err(Error::Rank)?;
+        start_driver().map_err(|problem| Error::Gpu(problem.to_string()))?;
         let device = cuda::device::get(ordinal as i32)?;
         // SAFETY: the device is the driver's, and its context is never released. NCCL uses the same one.
         unsafe { cuda::ctx::set_current(cuda::primary_ctx::retain(device)?) }?;
@@ -147,7 +153,7 @@ impl Gpu {
         self.memory = unsafe { cuda::malloc_sync(room.saturating_mul(2)) }.map_err(|error| {
             Error::Rank(format!(
                 "cannot allocate two buffers of {bytes} bytes on the GPU: {}",
-                name_of(error)
+                error_name(error)
             ))
         })?;
         self.room = room;

@@ -5,27 +5,21 @@ use std::sync::atomic::AtomicBool;
 
 use ringtune_model::{Backend, Fingerprint, Invalid, Size, SweepSpec, Transport};
 
-use crate::{Error, NcclNode, Probe, RankCommand};
+use crate::{CudaSetup, Error, NcclSetup, Probe, RankCommand, Subject};
 
 /// A node that can run a sweep.
 pub struct Node {
     pub(crate) fingerprint: Fingerprint,
-    pub(crate) nccl: Option<NcclNode>,
+    pub(crate) subject: Subject,
 }
 
 impl Node {
     /// Checks that this node has all that `spec` needs.
     pub fn inspect(spec: &SweepSpec, command: &RankCommand, stop: &AtomicBool) -> Result<Self, Error> {
         let (largest, ranks) = (spec.sizes.max, spec.ranks_per_node);
-        if spec.backend == Backend::Nccl {
-            let node = Probe::run(command, stop)?.complete()?;
-            node.check_ranks("spec.ranksPerNode", ranks)?;
-            // Some stages keep two sets of ranks alive.
-            node.check_memory("spec.sizes.max", largest, 2)?;
-            if node.gpus.is_exclusive {
-                return Err(Invalid::new("", "a sweep needs two processes on each GPU; set the compute mode with `nvidia-smi -c DEFAULT`").into());
-            }
-            return Ok(Self { fingerprint: node.fingerprint(), nccl: Some(node) });
+        let transport = spec.transport.in_use(spec.nodes, spec.shape().ranks);
+        if spec.backend != Backend::Cpu {
+            return Self::with_gpus(spec, Probe::run(command, stop)?, transport);
         }
         if let Err(invalid) = check_memory("spec.sizes.max", largest, ranks) {
             // What others use now may be free for a later attempt.
@@ -35,9 +29,32 @@ impl Node {
                 invalid.into()
             });
         }
+        Ok(Self { fingerprint: fingerprint(transport), subject: Subject::Cpu })
+    }
+
+    fn with_gpus(spec: &SweepSpec, probe: Probe, transport: Transport) -> Result<Self, Error> {
+        let (gpus, is_nccl) = (probe.gpus.clone().map_err(Error::Gpu)?, spec.backend == Backend::Nccl);
+        gpus.check_ranks("spec.ranksPerNode", spec.ranks_per_node)?;
+        // Some of NCCL's stages keep two sets of ranks alive.
+        gpus.check_memory("spec.sizes.max", spec.sizes.max, 1 + u64::from(is_nccl))?;
+        if !is_nccl {
+            let fingerprint = Fingerprint::from_iter([
+                (Fingerprint::GPU, gpus.model),
+                ("driver", gpus.driver),
+                ("engineVersion", ringtune_engine::VERSION.to_owned()),
+                (Fingerprint::TRANSPORT, transport.to_string()),
+            ]);
+            return Ok(Self { fingerprint, subject: Subject::Cuda(CudaSetup::new(0)) });
+        }
+        if gpus.is_exclusive {
+            let problem =
+                "a sweep needs two processes on each GPU; set the compute mode with `nvidia-smi -c DEFAULT`";
+            return Err(Invalid::new("", problem).into());
+        }
+        let node = probe.complete()?;
         Ok(Self {
-            fingerprint: fingerprint(spec.transport.in_use(spec.nodes, spec.shape().ranks)),
-            nccl: None,
+            fingerprint: node.fingerprint(),
+            subject: NcclSetup { groups: spec.tuned_groups(), ..NcclSetup::new(node) }.into(),
         })
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use ringtune_engine::UniqueId;
 use ringtune_model::{Outcome, Purpose, SweepSpec, Trial};
 
-use crate::{AgentSettings, Error, Meeting, NcclNode, NcclSetup, RankPool, Setup};
+use crate::{AgentSettings, Error, Meeting, NcclSetup, RankPool, Setup, Subject};
 
 /// How long one node's ranks wait for another's, whose agent may be waiting out a tuner restart.
 const OTHER_NODES_TIME: Duration = Duration::from_secs(150);
@@ -20,13 +20,13 @@ struct Launch<'a> {
 pub(crate) struct Ranks<'a> {
     settings: &'a AgentSettings,
     spec: &'a SweepSpec,
-    nccl: Option<NcclNode>,
+    subject: Subject,
     running: Option<Launch<'a>>,
 }
 
 impl<'a> Ranks<'a> {
-    pub(crate) fn new(settings: &'a AgentSettings, spec: &'a SweepSpec, nccl: Option<NcclNode>) -> Self {
-        Self { settings, spec, nccl, running: None }
+    pub(crate) fn new(settings: &'a AgentSettings, spec: &'a SweepSpec, subject: Subject) -> Self {
+        Self { settings, spec, subject, running: None }
     }
 
     pub(crate) fn run(&mut self, trial: &Trial) -> Result<Outcome, Error> {
@@ -49,33 +49,34 @@ impl<'a> Ranks<'a> {
     }
 
     fn launch(&self, trial: &Trial) -> Result<Launch<'a>, (Error, Blame)> {
-        let plain = self
-            .nccl
-            .clone()
-            .map(|node| NcclSetup { groups: self.spec.tuned_groups(), ..NcclSetup::new(node) });
-        let untouched = plain.clone().filter(|_| trial.purpose.compares_processes());
-        let untouched = untouched.map(|plain| self.start(Some(NcclSetup { is_untouched: true, ..plain }), 1));
+        let Subject::Nccl(plain) = self.subject.clone() else {
+            let pool = self.start(self.subject.clone(), 0).map_err(|error| (error, Blame::Nothing))?;
+            return Ok(Launch { number: trial.launch, pool, untouched: None });
+        };
+        let untouched =
+            trial.purpose.compares_processes().then(|| NcclSetup { is_untouched: true, ..*plain.clone() });
+        let untouched = untouched.map(|setup| self.start(setup.into(), 1));
         let untouched = untouched.transpose().map_err(|error| (error, Blame::Nothing))?;
         let tries_variables = matches!(trial.purpose, Purpose::ScreenEnv | Purpose::ConfirmEnv);
-        let own = plain.map(|plain| NcclSetup {
+        let own = NcclSetup {
             env: trial.env.clone(),
             profiles: trial.profiles.clone(),
             surveys: trial.purpose == Purpose::Survey,
             // A job whose profiles have no rule gets no plugin.
             is_untouched: trial.purpose.compares_processes()
                 && trial.profiles.iter().all(|one| one.rules.is_empty()),
-            ..plain
-        });
+            ..*plain
+        };
         let blame = if tries_variables { Blame::Variables } else { Blame::Nothing };
         Ok(Launch {
             number: trial.launch,
-            pool: self.start(own, 0).map_err(|error| (error, blame))?,
+            pool: self.start(own.into(), 0).map_err(|error| (error, blame))?,
             untouched,
         })
     }
 
     /// Two sets of ranks that run side by side meet at different ports.
-    fn start(&self, nccl: Option<NcclSetup>, port_offset: u16) -> Result<RankPool<'a>, Error> {
+    fn start(&self, subject: Subject, port_offset: u16) -> Result<RankPool<'a>, Error> {
         let Self { settings, spec, .. } = self;
         let (meeting, patience) = match settings.master.clone().filter(|_| spec.nodes > 1) {
             None => (Meeting::Local(UniqueId::local()?), settings.stall),
@@ -92,7 +93,7 @@ impl<'a> Ranks<'a> {
             ranks: spec.shape().ranks,
             transport: spec.transport,
             profiles: Vec::new(),
-            nccl,
+            subject,
             patience,
             stall: settings.stall,
         };

@@ -5,6 +5,7 @@
 //! loaded only there.
 
 mod cpu;
+mod cuda;
 mod error;
 mod gpu;
 mod inventory;
@@ -18,12 +19,13 @@ mod rank;
 mod selftest;
 mod session;
 
+pub use cuda::CudaSetup;
 pub use error::Error;
 pub use gpu::Gpus;
 pub use inventory::{Node, check_memory};
 pub use measure::{Row, RowRequest, Timed, Workbench};
 pub use nccl::{NcclLibrary, NcclNode, NcclSetup, Probe, check_plugin, find_plugin, plugin_variables};
-pub use orders::{JobFacts, Meeting, Setup};
+pub use orders::{JobFacts, Meeting, Setup, Subject};
 pub use pool::RankPool;
 pub use processes::RankCommand;
 pub use rank::serve_rank;

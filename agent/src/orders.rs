@@ -7,7 +7,7 @@ use ringtune_engine::UniqueId;
 use ringtune_model::{DataType, Outcome, Profile, Shape, Transport, Trial};
 use serde::{Deserialize, Serialize};
 
-use crate::{NcclSetup, Probe, Row, RowRequest};
+use crate::{CudaSetup, NcclSetup, Probe, Row, RowRequest};
 
 /// The least that ranks wait for each other to start, which is slow when they outnumber the cores.
 pub(crate) const START_TIME: Duration = Duration::from_secs(60);
@@ -28,6 +28,29 @@ pub enum Meeting {
     },
 }
 
+/// A backend, with what its ranks need. Those on GPUs use the host's engine only to keep in step.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Subject {
+    /// The engine on host memory.
+    Cpu,
+    /// The engine on GPU memory.
+    Cuda(CudaSetup),
+    /// NCCL.
+    Nccl(Box<NcclSetup>),
+}
+
+impl Subject {
+    pub(crate) fn nccl(&self) -> Option<&NcclSetup> {
+        if let Self::Nccl(setup) = self { Some(setup) } else { None }
+    }
+}
+
+impl From<NcclSetup> for Subject {
+    fn from(setup: NcclSetup) -> Self {
+        Self::Nccl(Box::new(setup))
+    }
+}
+
 /// How one node's ranks connect.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Setup {
@@ -41,8 +64,8 @@ pub struct Setup {
     pub transport: Transport,
     /// The profiles that the engine chooses from.
     pub profiles: Vec<Profile>,
-    /// With this, the ranks measure NCCL, and use the engine only to keep in step.
-    pub nccl: Option<NcclSetup>,
+    /// What the ranks measure.
+    pub subject: Subject,
     /// How long they wait for the other ranks to start, or to be given their next trial.
     pub patience: Duration,
     /// How long a call may go without progress.

@@ -9,7 +9,7 @@ use tempfile::TempDir;
 
 use crate::orders::{Enlistment, Opening, Order, Reply, START_TIME};
 use crate::processes::{Processes, out_of_turn};
-use crate::{Error, JobFacts, Meeting, NcclSetup, RankCommand, Row, RowRequest, Setup};
+use crate::{Error, JobFacts, Meeting, NcclSetup, RankCommand, Row, RowRequest, Setup, Subject};
 
 /// Connected rank processes. Dropping the pool kills them, as does the end of the thread that
 /// started it. After a failure it is of no more use.
@@ -26,11 +26,11 @@ impl<'a> RankPool<'a> {
         setup: Setup,
         stop: &'a AtomicBool,
     ) -> Result<(Self, JobFacts), Error> {
-        let files = setup.nccl.as_ref().map(NcclSetup::write_files).transpose()?;
+        let files = setup.subject.nccl().map(NcclSetup::write_files).transpose()?;
         let mut processes = Processes::new(setup.local_ranks.start, setup.stall, stop);
         let mut cores = cores_to_bind(&setup).into_iter();
         for rank in setup.local_ranks.clone() {
-            let variables = match setup.nccl.as_ref().zip(files.as_ref()) {
+            let variables = match setup.subject.nccl().zip(files.as_ref()) {
                 Some((nccl, files)) => nccl.variables(command, files, rank)?,
                 None => Vec::new(),
             };
@@ -38,7 +38,7 @@ impl<'a> RankPool<'a> {
             processes.spawn(command, &variables, &Opening::Enlist(Box::new(enlistment)))?;
         }
         // Each of NCCL's communicators takes as long again.
-        let connections = 1 + setup.nccl.as_ref().map_or(0, |nccl| nccl.groups.len().max(1) as u32);
+        let connections = 1 + setup.subject.nccl().map_or(0, |nccl| nccl.groups.len().max(1) as u32);
         match processes.collect(setup.patience.saturating_add(START_TIME * connections))?.pop() {
             Some(Reply::Connected(facts)) => {
                 Ok((Self { processes, patience: setup.patience, _files: files }, facts))
@@ -131,12 +131,12 @@ fn slowest_credible(bytes: Size, calls: u32) -> Duration {
 }
 
 /// A core for each rank, if there are enough. Agents of other nodes may share this machine unseen,
-/// so only a job that is wholly here is bound. NCCL places its own threads.
+/// so only a job that is wholly here is bound. GPU backends have threads of their own.
 fn cores_to_bind(setup: &Setup) -> Vec<usize> {
     let allowed = sched_getaffinity(None).unwrap_or_default();
     let cores: Vec<_> = (0..CpuSet::MAX_CPU).filter(|core| allowed.is_set(*core)).collect();
     let binds = matches!(setup.meeting, Meeting::Local(_))
-        && setup.nccl.is_none()
+        && matches!(setup.subject, Subject::Cpu)
         && cores.len() >= setup.local_ranks.len();
     if binds { cores } else { Vec::new() }
 }

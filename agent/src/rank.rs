@@ -1,16 +1,21 @@
 //! The main loop of a rank process.
 
 use std::io::{self, BufRead};
+use std::time::Duration;
 
 use ringtune_engine::{Communicator, Job, Options};
 use rustix::process::{Signal, set_parent_process_death_signal};
 use rustix::thread::{CpuSet, sched_setaffinity};
 use serde::de::DeserializeOwned;
 
-use crate::nccl::{ABORT_TIME, NcclExecutor};
+use crate::cuda::CudaExecutor;
+use crate::nccl::NcclExecutor;
 use crate::orders::{Enlistment, Meeting, Opening, Order, Reply, START_TIME, reply};
 use crate::processes::out_of_turn;
-use crate::{Error, Probe, Workbench};
+use crate::{Error, Probe, Subject, Workbench};
+
+/// The rank whose GPU call hangs should be the one to say so, not one that waits for it on the host.
+const EXPLAINING_TIME: Duration = Duration::from_secs(6);
 
 /// Takes orders from a [`RankPool`](crate::RankPool) on standard input, until that closes.
 /// A failure is the pool's to report, so this only says whether there was one.
@@ -32,14 +37,17 @@ fn obey(workbench: &mut Option<Workbench>) -> Result<(), Error> {
         None => return Ok(()),
     };
     let Enlistment { setup, rank, .. } = &*enlistment;
-    let mut control = connect(&enlistment)?;
-    let (connected, stall) = match &setup.nccl {
-        None => (Workbench::new(control), setup.stall),
-        Some(nccl) => {
-            let executor =
-                NcclExecutor::connect(&mut control, nccl, rank - setup.local_ranks.start, setup.stall)?;
-            // The rank whose call hangs should be the one to say so.
-            (Workbench::with(control, Box::new(executor)), setup.stall.saturating_add(2 * ABORT_TIME))
+    let (mut control, options) = connect(&enlistment)?;
+    let place = rank - setup.local_ranks.start;
+    let (connected, stall) = match &setup.subject {
+        Subject::Cpu => (Workbench::new(control), setup.stall),
+        Subject::Cuda(cuda) => {
+            let executor = CudaExecutor::connect(&mut control, cuda, place, options, setup.stall)?;
+            (Workbench::with(control, Box::new(executor)), setup.stall.saturating_add(EXPLAINING_TIME))
+        }
+        Subject::Nccl(nccl) => {
+            let executor = NcclExecutor::connect(&mut control, nccl, place, setup.stall)?;
+            (Workbench::with(control, Box::new(executor)), setup.stall.saturating_add(EXPLAINING_TIME))
         }
     };
     let workbench = workbench.insert(connected);
@@ -72,7 +80,7 @@ fn obey(workbench: &mut Option<Workbench>) -> Result<(), Error> {
     Ok(())
 }
 
-fn connect(Enlistment { setup, rank, core }: &Enlistment) -> Result<Communicator, Error> {
+fn connect(Enlistment { setup, rank, core }: &Enlistment) -> Result<(Communicator, Options), Error> {
     if let Some(core) = *core {
         let mut cores = CpuSet::new();
         cores.set(core);
@@ -85,13 +93,14 @@ fn connect(Enlistment { setup, rank, core }: &Enlistment) -> Result<Communicator
     options.timeout = setup.patience.max(START_TIME);
     options.transport = setup.transport;
     options.profiles.clone_from(&setup.profiles);
-    Ok(match setup.meeting.clone() {
+    let control = match setup.meeting.clone() {
         Meeting::Local(id) => Communicator::connect(&id, *rank, setup.ranks, &options)?,
         Meeting::At { host, port, secret } => {
             options.secret = secret.or(options.secret);
             Communicator::join(&Job { rank: *rank, ranks: setup.ranks, host, port }, &options)?
         }
-    })
+    };
+    Ok((control, options))
 }
 
 fn read<T: DeserializeOwned>() -> Result<Option<T>, Error> {

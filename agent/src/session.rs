@@ -60,14 +60,14 @@ pub fn run_agent(
 ) -> Result<SweepStatus, Error> {
     let (id, node) = (&settings.sweep, settings.node);
     let spec = tuner.sweep(id)?.spec;
-    let Node { fingerprint, nccl } = Node::inspect(&spec, &settings.rank_command, settings.stop)?;
+    let Node { fingerprint, subject } = Node::inspect(&spec, &settings.rank_command, settings.stop)?;
     if spec.nodes > 1 && settings.master.is_none() {
         let problem = format!("a sweep of {} nodes needs node 0's address, and MASTER_PORT", spec.nodes);
         return Err(Invalid::new("MASTER_ADDR", problem).into());
     }
     let attempt =
         tuner.join(id, &Join { node, fingerprint: fingerprint.clone(), attempt: settings.attempt })?.attempt;
-    let mut ranks = Ranks::new(settings, &spec, nccl);
+    let mut ranks = Ranks::new(settings, &spec, subject);
     let patience = OTHER_AGENTS_TIME + Duration::from_secs(spec.start_timeout_seconds.into());
     let mut last_end = Instant::now();
     while let Some((trial, progress)) = next_trial(tuner, id, attempt, node, patience)? {

@@ -2,6 +2,7 @@
 
 use anyhow::ensure;
 use ringtune_agent::{Check, run_selftest};
+use ringtune_model::{Backend, Invalid};
 
 use crate::console;
 use crate::process::{self, STOP};
@@ -9,14 +10,24 @@ use crate::process::{self, STOP};
 #[derive(clap::Args)]
 #[command(after_help = "It uses up to 8 GPUs. With only one, it runs two ranks on that.")]
 pub struct Arguments {
+    /// Check only this backend: Cuda or Nccl [default: both]
+    #[arg(long)]
+    backend: Option<Backend>,
     /// Print the checks as JSON
     #[arg(long)]
     json: bool,
 }
 
-pub fn run(Arguments { json }: Arguments) -> anyhow::Result<()> {
+pub fn run(Arguments { backend, json }: Arguments) -> anyhow::Result<()> {
+    let backends = match &backend {
+        None => &[Backend::Cuda, Backend::Nccl],
+        Some(Backend::Cpu) => {
+            return Err(Invalid::new("--backend", "Cpu uses no GPU; choose from Cuda, Nccl").into());
+        }
+        Some(one) => std::slice::from_ref(one),
+    };
     let (mut checks, mut printed) = (Vec::new(), Ok(()));
-    run_selftest(&process::rank_command([])?, &STOP, |check| {
+    run_selftest(backends, &process::rank_command([])?, &STOP, |check| {
         let Check { backend, name, passed, detail, seconds } = &check;
         let line =
             format!("{}  {backend}: {name} ({seconds:.1}s): {detail}", if *passed { "PASS" } else { "FAIL" });

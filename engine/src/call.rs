@@ -63,31 +63,50 @@ pub(crate) struct Operands {
     pub(crate) bytes: usize,
 }
 
-impl Buffers<'_> {
+/// A buffer's start and length, on the host or on a GPU.
+pub(crate) type Extent = (*mut u8, usize);
+
+/// [`Buffers`], wherever they lie.
+pub(crate) enum Extents {
+    Separate(Extent, Extent),
+    InPlace(Extent),
+}
+
+impl From<Buffers<'_>> for Extents {
+    #[inline]
+    fn from(buffers: Buffers<'_>) -> Self {
+        match buffers {
+            Buffers::Separate(input, output) => {
+                Self::Separate((input.as_ptr().cast_mut(), input.len()), (output.as_mut_ptr(), output.len()))
+            }
+            Buffers::InPlace(whole) => Self::InPlace((whole.as_mut_ptr(), whole.len())),
+        }
+    }
+}
+
+impl Extents {
     #[inline]
     pub(crate) fn check(self, call: Call, rank: u32, ranks: u32) -> Result<Operands, Error> {
         check_rank("root", call.root, ranks)?;
         match self {
-            Self::Separate(input, output) => {
+            Self::Separate((input, given), (output, room)) => {
                 let (field, bytes) = match call.collective {
-                    Collective::AllGather | Collective::Broadcast => ("output", output.len()),
-                    _ => ("input", input.len()),
+                    Collective::AllGather | Collective::Broadcast => ("output", room),
+                    _ => ("input", given),
                 };
                 let share = check_whole(field, bytes, call, ranks)?;
                 match call.collective {
                     Collective::Broadcast | Collective::Reduce if rank != call.root => {}
                     Collective::AllGather | Collective::Broadcast => {
-                        check_length("input", input, share, call)?
+                        check_length("input", given, share, call)?
                     }
-                    Collective::AllToAll => check_length("output", output, bytes, call)?,
-                    _ => check_length("output", output, share, call)?,
+                    Collective::AllToAll => check_length("output", room, bytes, call)?,
+                    _ => check_length("output", room, share, call)?,
                 }
-                Ok(Operands { input: input.as_ptr(), output: output.as_mut_ptr(), bytes })
+                Ok(Operands { input, output, bytes })
             }
-            Self::InPlace(whole) => {
-                let bytes = whole.len();
+            Self::InPlace((start, bytes)) => {
                 let share = check_whole("data", bytes, call, ranks)?;
-                let start = whole.as_mut_ptr();
                 let own_share = start.wrapping_add(rank as usize * share);
                 Ok(match call.collective {
                     Collective::ReduceScatter => Operands { input: start, output: own_share, bytes },
@@ -97,6 +116,36 @@ impl Buffers<'_> {
             }
         }
     }
+}
+
+/// One side of an exchange: its call, the rank that receives, and its memory.
+pub(crate) type Leg = (Call, u32, Operands);
+
+/// The send and the receive. A rank's exchange with itself is one leg.
+pub(crate) fn check_exchange(
+    datatype: DataType,
+    outgoing: Option<(Extent, u32)>,
+    incoming: Option<(Extent, u32)>,
+    rank: u32,
+    ranks: u32,
+) -> Result<[Option<Leg>; 2], Error> {
+    let [((input, sent), to), ((output, taken), from)] = [outgoing, incoming]
+        .map(|side| side.map_or(((std::ptr::null_mut(), 0), None), |(extent, peer)| (extent, Some(peer))));
+    for (field, peer, bytes) in [("to", to, sent), ("from", from, taken)] {
+        peer.map_or(Ok(()), |peer| check_rank(field, peer, ranks))?;
+        check_whole("data", bytes, Call::new(Collective::Broadcast, datatype), ranks)?;
+        if peer == Some(rank) && (to != from || sent != taken) {
+            let problem = "is this rank, which needs send_recv with itself on both sides and equal lengths";
+            return Err(Error::invalid(field, problem));
+        }
+    }
+    let leg = |from, to, bytes| {
+        (Call::new(Collective::SendRecv, datatype).root(from), to, Operands { input, output, bytes })
+    };
+    Ok([
+        to.map(|to| leg(rank, to, sent)),
+        from.filter(|from| *from != rank).map(|from| leg(from, rank, taken)),
+    ])
 }
 
 /// Checks the whole buffer, and returns one rank's share of it: all, unless the collective has shares.
@@ -120,10 +169,10 @@ fn check_whole(field: &str, bytes: usize, call: Call, ranks: u32) -> Result<usiz
 }
 
 #[inline]
-fn check_length(field: &str, buffer: &[u8], needed: usize, call: Call) -> Result<(), Error> {
-    if buffer.len() == needed {
+fn check_length(field: &str, held: usize, needed: usize, call: Call) -> Result<(), Error> {
+    if held == needed {
         return Ok(());
     }
-    let [held, needed] = [buffer.len(), needed].map(|bytes| bytes as f64 / call.datatype.bytes() as f64);
+    let [held, needed] = [held, needed].map(|bytes| bytes as f64 / call.datatype.bytes() as f64);
     Err(Error::invalid(field, format!("holds {held} elements, but this {} needs {needed}", call.collective)))
 }

@@ -4,12 +4,12 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use ringtune_model::{Candidate, Collective, DataType, Profile, Setting, Shape, Transport};
+use ringtune_model::{Backend, Candidate, Collective, DataType, Profile, Setting, Shape, Transport};
 
-use crate::call::Operands;
-use crate::control::{Admission, Alarm, Control};
+use crate::call::{Extents, Operands, check_exchange};
+use crate::control::{Admission, Alarm, Control, Ticket};
 use crate::executor::{Execution, SCRATCH_BYTES};
-use crate::options::{check_place, check_rank, check_timeout};
+use crate::options::{check_place, check_timeout};
 use crate::pages::Pages;
 use crate::planner::{Planner, shape_of};
 use crate::transport::Links;
@@ -22,7 +22,7 @@ use crate::{Buffers, Call, Error, ErrorKind, Job, Options, UniqueId};
 /// rank's buffers are final; if it fails, its output holds nothing of use. Drop the communicator
 /// before the process exits, so that the peers can tell an orderly end from a crash.
 pub struct Communicator {
-    links: Links,
+    pub(crate) links: Links,
     planner: Planner,
     waiter: Waiter,
     scratch: Pages,
@@ -34,8 +34,8 @@ pub struct Communicator {
 /// Ends a communicator's calls from another thread.
 #[derive(Clone)]
 pub struct AbortHandle {
-    rank: u32,
-    alarm: Arc<Alarm>,
+    pub(crate) rank: u32,
+    pub(crate) alarm: Arc<Alarm>,
 }
 
 impl AbortHandle {
@@ -68,13 +68,39 @@ impl Communicator {
     }
 
     fn start(admission: Admission, rank: u32, options: &Options) -> Result<Self, Error> {
-        let planner = Planner::new(rank, &admission.roster, &options.profiles)?;
+        let planner = Planner::new(Backend::Cpu, rank, &admission.roster, &options.profiles)?;
+        let digest = planner.profile().map(Profile::content_digest);
+        Self::start_with(admission, rank, planner, digest, options.timeout)
+    }
+
+    fn start_with(
+        admission: Admission,
+        rank: u32,
+        planner: Planner,
+        digest: Option<String>,
+        timeout: Duration,
+    ) -> Result<Self, Error> {
         let waiter = Waiter::new(admission.roster.members[rank as usize].crowded);
         let scratch = Pages::private(SCRATCH_BYTES)?;
-        let control =
-            Control::start(admission, planner.profile().map(Profile::content_digest), options.timeout)?;
-        let links = Links::new(control, options.timeout);
+        let links = Links::new(Control::start(admission, digest, timeout)?, timeout);
         Ok(Self { links, planner, waiter, scratch, calls: 0, last_setting: None })
+    }
+
+    /// Another communicator of the same ranks, and a planner for `backend`, whose profile they all hold.
+    pub(crate) fn duplicate(
+        &mut self,
+        backend: Backend,
+        options: &Options,
+    ) -> Result<(Self, Planner), Error> {
+        options.check()?;
+        let (ticket, listeners) = self.links.control.listen_anew()?;
+        let mut tickets: Vec<Ticket> = vec![ticket; self.ranks() as usize];
+        self.all_gather_in_place(tickets.as_flattened_mut())?;
+        let (rank, admission) = (self.rank(), self.links.control.admit_sibling(&tickets, listeners));
+        let own = Planner::new(Backend::Cpu, rank, &admission.roster, &[])?;
+        let planner = Planner::new(backend, rank, &admission.roster, &options.profiles)?;
+        let digest = planner.profile().map(Profile::content_digest);
+        Ok((Self::start_with(admission, rank, own, digest, options.timeout)?, planner))
     }
 
     /// This rank, from 0.
@@ -136,7 +162,7 @@ impl Communicator {
         // with what the others are still in.
         self.calls += 1;
         let call = call.normalised();
-        let operands = buffers.check(call, self.rank(), self.ranks())?;
+        let operands = Extents::from(buffers).check(call, self.rank(), self.ranks())?;
         // SAFETY: the operands were checked, and `buffers` stays borrowed until this returns.
         let execution = unsafe { self.begin(self.calls, call, 0, operands)? };
         self.finish(&mut [execution])
@@ -149,26 +175,13 @@ impl Communicator {
         outgoing: Option<(&[u8], u32)>,
         incoming: Option<(&mut [u8], u32)>,
     ) -> Result<(), Error> {
-        let (rank, ranks) = (self.rank(), self.ranks());
-        let call = |sender| Call::new(Collective::SendRecv, datatype).root(sender);
-        let (input, sent) = outgoing.map_or((std::ptr::null(), 0), |(data, _)| (data.as_ptr(), data.len()));
-        let (to, from) = (outgoing.map(|(_, to)| to), incoming.as_ref().map(|(_, from)| *from));
-        let (output, taken) =
-            incoming.map_or((std::ptr::null_mut(), 0), |(data, _)| (data.as_mut_ptr(), data.len()));
-        for (field, peer) in [("to", to), ("from", from)] {
-            peer.map_or(Ok(()), |peer| check_rank(field, peer, ranks))?;
-            if peer == Some(rank) && (to != from || sent != taken) {
-                let problem =
-                    "is this rank, which needs send_recv with itself on both sides and equal lengths";
-                return Err(Error::invalid(field, problem));
-            }
-        }
-        // SAFETY: a sender's program only reads `sent` bytes of the input, and a receiver's only
-        // writes `taken` bytes of the output. Both stay borrowed until this returns.
-        let mut begin =
-            |from, to, bytes| unsafe { self.begin(0, call(from), to, Operands { input, output, bytes }) };
-        let send = to.map(|to| begin(rank, to, sent)).transpose()?;
-        let receive = from.filter(|from| *from != rank).map(|from| begin(from, rank, taken)).transpose()?;
+        let outgoing = outgoing.map(|(data, to)| ((data.as_ptr().cast_mut(), data.len()), to));
+        let incoming = incoming.map(|(data, from)| ((data.as_mut_ptr(), data.len()), from));
+        let [send, receive] = check_exchange(datatype, outgoing, incoming, self.rank(), self.ranks())?;
+        // SAFETY: a sender's program only reads the input, and a receiver's only writes the output.
+        // Both stay borrowed until this returns.
+        let mut begin = |(call, receiver, operands)| unsafe { self.begin(0, call, receiver, operands) };
+        let (send, receive) = (send.map(&mut begin).transpose()?, receive.map(begin).transpose()?);
         match (send, receive) {
             (Some(send), Some(receive)) => self.finish(&mut [send, receive]),
             (send, receive) => self.finish(send.or(receive).as_mut_slice()),

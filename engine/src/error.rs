@@ -23,6 +23,8 @@ pub enum ErrorKind {
     Aborted,
     /// The operating system refused a resource.
     System,
+    /// There is no usable GPU, or its driver gave an error.
+    Device,
 }
 
 /// A failure. One that ends the communicator is passed on, so all ranks report the first cause.

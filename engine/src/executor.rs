@@ -10,8 +10,8 @@ use crate::call::Operands;
 use crate::kernels::{Kernels, Streams};
 use crate::pages::Pages;
 use crate::planner::Plan;
-use crate::transport::{Fault, Links, Port, Stamp, first_lane};
-use crate::{Call, Error, ErrorKind};
+use crate::transport::{Links, Port, Stamp, first_lane};
+use crate::{Call, Error};
 
 /// One round of all channels fits the first channel's slot, and a message holds at least half of
 /// a program's blocks.
@@ -154,7 +154,7 @@ impl Work {
             match unsafe { lane.receive(&stamp, whole_store.filter(|_| !computes)) } {
                 Ok(Some(payload)) => message = payload,
                 Ok(None) => return Ok(Some(Need::MessageFrom(peer))),
-                Err(fault) => return Err(self.explain(fault, peer, links)),
+                Err(fault) => return Err(links.explain(fault, peer, self.stamp)),
             }
         }
         let source = |piece, offset| match step.source {
@@ -261,16 +261,6 @@ impl Work {
             }
         };
         start.wrapping_add(self.partition.slice(block, task.round).start)
-    }
-
-    #[cold]
-    fn explain(&self, fault: Fault, peer: u32, links: &Links) -> Error {
-        let Fault::Mismatch(theirs) = fault else {
-            return links.control.explain_loss(peer);
-        };
-        let (rank, ours) = (links.control.rank(), self.stamp);
-        let message = format!("the ranks disagree: rank {peer} sent {theirs}, but rank {rank} is in {ours}");
-        Error::new(ErrorKind::Mismatch, message).blaming(peer)
     }
 }
 

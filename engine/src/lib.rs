@@ -1,4 +1,4 @@
-//! Collective communication between processes, over shared memory and TCP.
+//! Collective communication between processes, over shared memory and TCP, and between GPUs.
 //!
 //! Every rank builds a [`Communicator`], then makes the same calls in the same order.
 //!
@@ -26,6 +26,8 @@ mod call;
 mod collectives;
 mod communicator;
 mod control;
+#[cfg(feature = "cuda")]
+pub mod cuda;
 mod element;
 mod error;
 mod executor;

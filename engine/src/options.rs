@@ -30,6 +30,8 @@ pub struct Options {
     /// Where other hosts reach this rank. `RINGTUNE_ADDRESS`; by default, the address that routes
     /// to the rendezvous.
     pub address: Option<IpAddr>,
+    /// Whether GPUs may write to each other's memory. `RINGTUNE_PEER_ACCESS`, `true` or `false`.
+    pub peer_access: bool,
 }
 
 impl Default for Options {
@@ -40,6 +42,7 @@ impl Default for Options {
             profiles: Vec::new(),
             secret: None,
             address: None,
+            peer_access: true,
         }
     }
 }
@@ -68,6 +71,7 @@ impl Options {
             transport: variable("RINGTUNE_TRANSPORT", "Auto, Shm or Tcp")?.unwrap_or_default(),
             profiles: Vec::new(),
             secret: variable("RINGTUNE_SECRET", "text")?,
+            peer_access: variable("RINGTUNE_PEER_ACCESS", "true or false")?.unwrap_or(true),
             address: variable("RINGTUNE_ADDRESS", "an IPv4 or IPv6 address of this host")?,
         })
     }

@@ -1,11 +1,13 @@
 //! Memory that takes no room until it is touched.
 
-use std::os::fd::BorrowedFd;
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::ptr::null_mut;
 
+use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, fcntl_get_seals, fstat, ftruncate, memfd_create};
+use rustix::io::Errno;
 use rustix::mm::{MapFlags, ProtFlags, mmap, mmap_anonymous, munmap};
 
-use crate::Error;
+use crate::{Error, ErrorKind};
 
 const READ_WRITE: ProtFlags = ProtFlags::READ.union(ProtFlags::WRITE);
 
@@ -44,5 +46,26 @@ impl Drop for Pages {
     fn drop(&mut self) {
         // SAFETY: this is exactly the mapping that `self` made, and its users hold `self` alive.
         let _ = unsafe { munmap(self.start.cast(), self.length) };
+    }
+}
+
+/// An anonymous file to share. Sealing it means that no access can end in SIGBUS.
+pub(crate) fn create_sealed_file(length: usize) -> Result<OwnedFd, Error> {
+    let create = || {
+        let file = memfd_create("ringtune", MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?;
+        ftruncate(&file, length as u64)?;
+        fcntl_add_seals(&file, SealFlags::SHRINK | SealFlags::GROW | SealFlags::SEAL)?;
+        Ok::<_, Errno>(file)
+    };
+    create().map_err(|errno| Error::system("create shared memory", errno))
+}
+
+pub(crate) fn check_sealed_file(file: &OwnedFd, length: usize) -> Result<(), Error> {
+    let fits = fstat(file).is_ok_and(|stat| stat.st_size as usize == length)
+        && fcntl_get_seals(file).is_ok_and(|seals| seals.contains(SealFlags::SHRINK));
+    if fits {
+        Ok(())
+    } else {
+        Err(Error::new(ErrorKind::Mismatch, "a peer's shared memory has another layout"))
     }
 }

@@ -16,6 +16,7 @@ pub(crate) struct Plan {
 }
 
 pub(crate) struct Planner {
+    backend: Backend,
     rank: u32,
     layout: Layout,
     /// The slowest path in the job. All ranks must choose alike, whatever their own links are.
@@ -26,8 +27,8 @@ pub(crate) struct Planner {
 }
 
 /// The newest profile for the job's shape, preferring one that was measured on its transport.
-fn select_profile<'a>(profiles: &'a [Profile], roster: &Roster) -> Option<&'a Profile> {
-    let for_shape = profiles.iter().filter(|profile| profile.shape() == shape_of(roster));
+fn select_profile<'a>(profiles: &'a [Profile], roster: &Roster, shape: Shape) -> Option<&'a Profile> {
+    let for_shape = profiles.iter().filter(|profile| profile.shape() == shape);
     for_shape.min_by_key(|profile| other_transport(profile, roster).is_some())
 }
 
@@ -42,12 +43,18 @@ fn other_transport(profile: &Profile, roster: &Roster) -> Option<Transport> {
 }
 
 impl Planner {
-    pub(crate) fn new(rank: u32, roster: &Roster, profiles: &[Profile]) -> Result<Self, Error> {
-        let profile = select_profile(profiles, roster).cloned();
+    pub(crate) fn new(
+        backend: Backend,
+        rank: u32,
+        roster: &Roster,
+        profiles: &[Profile],
+    ) -> Result<Self, Error> {
+        let shape = Shape { backend, ..shape_of(roster) };
+        let profile = select_profile(profiles, roster, shape).cloned();
         let transport = roster.transport_in_use();
-        if rank == 0 && !profiles.is_empty() {
+        if rank == 0 && profiles.iter().any(|profile| profile.backend == backend) {
             match profile.as_ref().map(|profile| other_transport(profile, roster)) {
-                None => tracing::warn!("no profile is for {}, so the defaults apply", shape_of(roster)),
+                None => tracing::warn!("no profile is for {shape}, so the defaults apply"),
                 Some(Some(other)) => {
                     tracing::warn!("the profile was measured on {other}, but this job uses {transport}");
                 }
@@ -62,7 +69,15 @@ impl Planner {
         });
         let groups: Vec<_> = order.chunk_by(|a, b| host(a) == host(b)).map(<[u32]>::to_vec).collect();
         let layout = Layout::grouped(&groups)?;
-        Ok(Self { rank, layout, transport, profile, forced: Default::default(), plans: BTreeMap::new() })
+        Ok(Self {
+            backend,
+            rank,
+            layout,
+            transport,
+            profile,
+            forced: Default::default(),
+            plans: BTreeMap::new(),
+        })
     }
 
     pub(crate) fn profile(&self) -> Option<&Profile> {
@@ -74,7 +89,7 @@ impl Planner {
         collective: Collective,
         candidate: Option<Candidate>,
     ) -> Result<(), Error> {
-        candidate.map_or(Ok(()), |candidate| candidate.check(Backend::Cpu, collective))?;
+        candidate.map_or(Ok(()), |candidate| candidate.check(self.backend, collective))?;
         self.forced[collective as usize] = candidate;
         Ok(())
     }
@@ -87,7 +102,28 @@ impl Planner {
         })
     }
 
-    /// The plan and the cut for `call` on a whole buffer of `bytes`.
+    /// The plan and the setting for `call` on a whole buffer of `bytes`.
+    #[inline]
+    pub(crate) fn lowered(
+        &mut self,
+        call: Call,
+        receiver: u32,
+        bytes: usize,
+    ) -> Result<(Arc<Plan>, Candidate), Error> {
+        let candidate = self.candidate(call.collective, bytes as u64);
+        let pattern = Pattern {
+            collective: call.collective,
+            algorithm: candidate.algorithm,
+            root: call.root,
+            receiver,
+        };
+        match self.plans.get(&pattern) {
+            Some(plan) => Ok((plan.clone(), candidate)),
+            None => Ok((self.lower(pattern)?, candidate)),
+        }
+    }
+
+    /// The plan, and the cut for the host's queues.
     #[inline]
     pub(crate) fn plan(
         &mut self,
@@ -95,15 +131,12 @@ impl Planner {
         receiver: u32,
         bytes: usize,
     ) -> Result<(Arc<Plan>, Partition), Error> {
-        let Call { collective, datatype, root, .. } = call;
-        let candidate = self.candidate(collective, bytes as u64);
-        let pattern = Pattern { collective, algorithm: candidate.algorithm, root, receiver };
-        let plan = match self.plans.get(&pattern) {
-            Some(plan) => plan.clone(),
-            None => self.lower(pattern)?,
-        };
-        let (blocking, element) = (plan.program.blocking, datatype.bytes());
-        Ok((plan, Partition::new(collective, candidate, blocking, self.transport, bytes / element, element)))
+        let (plan, candidate) = self.lowered(call, receiver, bytes)?;
+        let (blocking, element) = (plan.program.blocking, call.datatype.bytes());
+        Ok((
+            plan,
+            Partition::new(call.collective, candidate, blocking, self.transport, bytes / element, element),
+        ))
     }
 
     #[cold]

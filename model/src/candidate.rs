@@ -8,7 +8,7 @@ use crate::invalid::check_range;
 use crate::words::list;
 use crate::{Collective, Invalid, Size};
 
-/// The most channels that the engine splits a collective over.
+/// The most channels that the engine splits a collective over on the host.
 pub const MAX_CHANNELS: u32 = 16;
 
 words! {
@@ -26,14 +26,6 @@ words! {
 }
 
 impl Backend {
-    /// Refuses a backend that this version cannot run.
-    pub fn check_runnable(self, field: &str) -> Result<(), Invalid> {
-        match self {
-            Self::Cpu | Self::Nccl => Ok(()),
-            Self::Cuda => Err(Invalid::new(field, "this version cannot run Cuda; choose from Cpu, Nccl")),
-        }
-    }
-
     /// Its algorithms for `collective`. NCCL has none for a collective that it does not let a tuner choose for.
     pub const fn algorithms(self, collective: Collective) -> &'static [Algorithm] {
         use Algorithm::*;
@@ -50,6 +42,7 @@ impl Backend {
     pub const fn protocols(self, algorithm: Algorithm) -> &'static [Protocol] {
         match (self, algorithm) {
             (Self::Nccl, Algorithm::Ring | Algorithm::Tree) => Protocol::ALL,
+            (Self::Cuda, _) => &[Protocol::Simple, Protocol::LL],
             _ => &[Protocol::Simple],
         }
     }
@@ -57,8 +50,8 @@ impl Backend {
     /// The most channels that it splits a collective over.
     pub const fn max_channels(self) -> u32 {
         match self {
-            Self::Cpu | Self::Cuda => MAX_CHANNELS,
-            Self::Nccl => 64,
+            Self::Cpu => MAX_CHANNELS,
+            Self::Cuda | Self::Nccl => 64,
         }
     }
 

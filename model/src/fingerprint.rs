@@ -17,6 +17,8 @@ impl Fingerprint {
     /// The paths that data takes. For the engine it is a [`Transport`], with `Auto` for a mix. For
     /// NCCL it is a list, such as `NET/IB/GDRDMA, P2P`.
     pub const TRANSPORT: &str = "transport";
+    /// How many pairs of the engine's GPUs are on each path, as in `Peer x24, Tcp x64`.
+    pub const PATHS: &str = "paths";
     /// The GPU's model.
     pub const GPU: &str = "gpu";
     /// An [`NcclVersion`](crate::NcclVersion).

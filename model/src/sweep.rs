@@ -268,7 +268,6 @@ impl SweepSpec {
     /// Checks that the sweep can run. Fields are named without `spec.`.
     pub fn check(&self) -> Result<(), Invalid> {
         check_name("cluster", &self.cluster)?;
-        self.backend.check_runnable("backend")?;
         check_range("nodes", self.nodes, 1..=MAX_RANKS)?;
         let fewest = if self.nodes == 1 { 2 } else { 1 };
         check_range("ranksPerNode", self.ranks_per_node, fewest..=(MAX_RANKS / self.nodes).min(256))?;

@@ -10,7 +10,7 @@ use crate::{Candidate, Collective, Fingerprint, Group, Profile, Setting, Size, d
 words! {
     /// Why a trial runs.
     pub enum Purpose as "purpose" {
-        /// To learn what NCCL offers here.
+        /// To learn what a GPU backend offers here.
         Survey,
         /// To compare values of the variables that NCCL reads once.
         ScreenEnv,
@@ -77,7 +77,7 @@ impl fmt::Display for Trial {
     }
 }
 
-/// What NCCL offers for one collective in one communicator.
+/// What a GPU backend offers for one collective in one communicator.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]

@@ -77,7 +77,6 @@ fn a_bad_sweep_names_the_field_and_the_choices() {
         ("cluster: lab", "clustr: lab", "spec.clustr", "`cluster`"),
         ("cluster: lab", "cluster: ../x", "spec.cluster", "letters, digits"),
         ("cluster: lab", "backend: Tpu", "spec.backend", "Cpu, Cuda, Nccl"),
-        ("cluster: lab", "backend: Cuda", "spec.backend", "choose from Cpu, Nccl"),
         ("cluster: lab", "datatype: 8", "spec.datatype", "F16, Bf16"),
         ("cluster: lab", "budgetSeconds: -1", "spec.budgetSeconds", "whole number"),
         ("cluster: lab", "ranks_per_node: 4", "spec", "duplicate field `ranksPerNode`"),

@@ -19,6 +19,7 @@
 
 mod algorithms;
 mod defaults;
+mod gpu;
 mod layout;
 mod partition;
 mod program;
@@ -26,6 +27,7 @@ mod step;
 mod verify;
 
 pub use defaults::{default_algorithm, default_chunk_bytes};
+pub use gpu::{GpuQueues, LL_SLOT_BYTES, VECTOR_BYTES};
 pub use layout::Layout;
 pub use partition::{Blocking, Partition, QUEUE_DEPTH, slot_bytes};
 pub use program::{Cursor, Pattern, Program, Schedule};

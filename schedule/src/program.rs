@@ -25,7 +25,7 @@ impl Pattern {
     }
 
     /// Whether `buffer` holds one share for each rank, in rank order.
-    pub(crate) fn has_shares(&self, buffer: Buffer) -> bool {
+    pub fn has_shares(&self, buffer: Buffer) -> bool {
         matches!(
             (self.collective, buffer),
             (Collective::ReduceScatter | Collective::AllToAll, Buffer::Input)
@@ -83,6 +83,22 @@ impl Program {
         match self.shares.get(block as usize) {
             Some(share) if self.pattern.has_shares(buffer) => *share,
             _ => block,
+        }
+    }
+
+    /// The share that each block stands for. It is empty when ranks are in their own order.
+    pub fn shares(&self) -> &[u32] {
+        &self.shares
+    }
+
+    /// Reduces the input into the output, and involves no other rank. No collective has its pattern.
+    pub fn accumulation() -> Self {
+        let total = Buffer::Output.block(0);
+        Self {
+            pattern: Pattern::new(Collective::AllReduce, Algorithm::Direct),
+            blocking: Blocking { blocks: 1, widest: 1 },
+            steps: vec![Step::read(Buffer::Input.block(0)).reduce(total).store(total)],
+            shares: Vec::new(),
         }
     }
 

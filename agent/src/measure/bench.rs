@@ -1,9 +1,7 @@
 //! One row of a benchmark: one size, out of place and in place.
 
 use ringtune_engine::Call;
-use ringtune_model::{
-    Algorithm, Backend, Candidate, Collective, DataType, Group, Protocol, ReduceOp, Setting, Size,
-};
+use ringtune_model::{Algorithm, Candidate, Collective, DataType, Group, Protocol, ReduceOp, Setting, Size};
 use serde::{Deserialize, Serialize};
 
 use super::exercise::Exercise;
@@ -89,13 +87,16 @@ fn forced(exercise: &mut Exercise<'_>, request: &RowRequest) -> Result<Option<Ca
     if (algorithm, protocol, channels, chunk_bytes) == (None, None, None, None) {
         return Ok(None);
     }
-    let chosen = match (exercise.executor.backend(), algorithm) {
-        (Backend::Nccl, Some(algorithm)) => Candidate::new(algorithm),
-        (Backend::Nccl, None) => {
+    let chosen = match (
+        exercise.executor.candidate_for(exercise.control, request.collective, request.bytes.0),
+        algorithm,
+    ) {
+        (Some(known), _) => known,
+        (None, Some(algorithm)) => Candidate::new(algorithm),
+        (None, None) => {
             let (_, ran) = exercise.check(Way { candidate: None, in_place: false })?;
             Candidate { protocol: Some(ran.protocol), ..Candidate::new(ran.algorithm) }
         }
-        _ => exercise.control.candidate_for(request.collective, request.bytes.0),
     };
     let algorithm = algorithm.unwrap_or(chosen.algorithm);
     Ok(Some(Candidate {

@@ -11,7 +11,7 @@ use std::time::Duration;
 pub use bench::{Row, RowRequest, Timed};
 use exercise::Exercise;
 use ringtune_engine::{Call, Communicator};
-use ringtune_model::{Backend, Candidate, Collective, Group, Offer, Setting, Shape};
+use ringtune_model::{Backend, Candidate, Collective, Group, Offer, Profile, Setting, Shape};
 
 use crate::cpu::HostExecutor;
 use crate::{Error, JobFacts};
@@ -47,9 +47,26 @@ pub(crate) struct Layout {
     pub(crate) result: Range<usize>,
 }
 
+impl Layout {
+    /// As in nccl-tests, SendRecv shifts data one place around the ring: to the first, and from the second.
+    pub(crate) fn neighbours(rank: u32, ranks: u32) -> (u32, u32) {
+        ((rank + 1) % ranks, (rank + ranks - 1) % ranks)
+    }
+}
+
 /// A backend's buffers and calls. Ranks agree on everything else through `control`.
 pub(crate) trait Executor {
     fn backend(&self) -> Backend;
+
+    /// The profile that the engine is applying.
+    fn profile<'a>(&'a self, _control: &'a Communicator) -> Option<&'a Profile> {
+        None
+    }
+
+    /// What a call would run with, if that is known before it runs.
+    fn candidate_for(&self, _control: &Communicator, _: Collective, _bytes: u64) -> Option<Candidate> {
+        None
+    }
 
     /// Makes the calls that follow run in `group`, with buffers of at least `bytes`.
     fn prepare(&mut self, group: Group, bytes: usize) -> Result<(), Error>;
@@ -72,8 +89,8 @@ pub(crate) trait Executor {
     /// Makes one call, and returns what it ran with: the same on every rank.
     fn observe(&mut self, control: &mut Communicator, layout: &Layout, way: Way) -> Result<Setting, Error>;
 
-    /// What the backend offered for the last call that was observed.
-    fn offer(&self) -> Result<Offer, Error> {
+    /// What the backend offered for the last call that was observed, which was of this collective.
+    fn offer(&self, _: Collective) -> Result<Offer, Error> {
         Err(Error::Rank(format!("{} has nothing to survey", self.backend())))
     }
 
@@ -105,7 +122,7 @@ impl Workbench {
         JobFacts {
             shape: Shape { backend, ..control.shape() },
             transport: (backend != Backend::Nccl).then(|| control.transport()),
-            profile: control.profile().map(|profile| profile.content_digest()),
+            profile: self.executor.profile(control).map(Profile::content_digest),
         }
     }
 

@@ -52,7 +52,7 @@ impl Workbench {
             &mut self.exercise(trial.group, Call::new(trial.collective, datatype), trial.bytes.0)?;
         if trial.purpose == Purpose::Survey {
             return Ok(match exercise.check(Way { candidate: None, in_place: false })? {
-                (0, _) => Outcome::Offered { offer: exercise.executor.offer()? },
+                (0, _) => Outcome::Offered { offer: exercise.executor.offer(trial.collective)? },
                 (default, _) => Outcome::Wrong { candidate: 0, default },
             });
         }

@@ -12,11 +12,8 @@ use super::setup::LOG_VARIABLE;
 use super::watchdog::Watchdog;
 use super::{NcclSetup, log};
 use crate::Error;
-use crate::gpu::Gpu;
+use crate::gpu::{Gpu, LARGEST_CHEAP_READ};
 use crate::measure::{Buffer, Executor, Layout, Way};
-
-/// Reading a larger output back takes far longer than the calls that are timed.
-const LARGEST_CHEAP_READ: usize = 16 << 20;
 
 struct Member {
     group: Group,
@@ -158,7 +155,7 @@ impl Executor for NcclExecutor {
         setting_in(word[0]).ok_or_else(unknown)
     }
 
-    fn offer(&self) -> Result<Offer, Error> {
+    fn offer(&self, _: Collective) -> Result<Offer, Error> {
         let found = self.members[self.current].offer.clone();
         let found = found.ok_or_else(|| Error::Rank("these ranks were not started for a survey".into()))?;
         Ok(Offer { choices: self.plugin.offered(), ..found })

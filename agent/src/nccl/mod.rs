@@ -14,4 +14,3 @@ pub(crate) use executor::NcclExecutor;
 pub use plugin::{check_plugin, find_plugin, plugin_variables};
 pub use probe::{NcclLibrary, NcclNode, Probe};
 pub use setup::NcclSetup;
-pub(crate) use watchdog::ABORT_TIME;

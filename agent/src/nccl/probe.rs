@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use ringtune_model::{Fingerprint, Invalid, NcclVersion, Size};
+use ringtune_model::{Fingerprint, Invalid, NcclVersion};
 use serde::{Deserialize, Serialize};
 
 use super::library::{self, Nccl};
@@ -127,29 +127,6 @@ pub struct NcclNode {
 }
 
 impl NcclNode {
-    /// Refuses more ranks than GPUs. Ranks that share one would time each other.
-    pub fn check_ranks(&self, field: &str, ranks: u32) -> Result<(), Invalid> {
-        match self.gpus.count {
-            count if count >= ranks => Ok(()),
-            count => Err(Invalid::new(
-                field,
-                format!("needs {ranks} GPUs, one for each rank, and this node shows {count}"),
-            )),
-        }
-    }
-
-    /// Refuses a size whose input and output in each of a GPU's `processes` would leave NCCL no room.
-    pub fn check_memory(&self, field: &str, bytes: Size, processes: u64) -> Result<(), Invalid> {
-        let largest = self.gpus.memory_bytes / 5 * 2 / processes;
-        if bytes.0 <= largest {
-            return Ok(());
-        }
-        Err(Invalid::new(
-            field,
-            format!("{bytes} is too large for these GPUs; choose at most {}Mi", largest >> 20),
-        ))
-    }
-
     /// The facts that are known before ranks connect.
     pub(crate) fn fingerprint(&self) -> Fingerprint {
         let devices = std::fs::read_dir("/dev/infiniband").into_iter().flatten().flatten();

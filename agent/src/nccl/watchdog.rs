@@ -11,7 +11,7 @@ use crate::orders::{Reply, reply};
 
 const TICK: Duration = Duration::from_millis(200);
 /// Aborting can hang too. The process's end frees the GPU in any case.
-pub(crate) const ABORT_TIME: Duration = Duration::from_secs(3);
+const ABORT_TIME: Duration = Duration::from_secs(3);
 
 #[derive(Default)]
 struct Signs {

@@ -475,8 +475,8 @@ spec:
               rule: '!has(self.search.algorithms) || (self.backend == ''Nccl'' ? self.collectives.all(c, self.search.algorithms.exists(a, a in {"AllGather":["Ring","CollNetDirect","NVLS","PAT"],"AllReduce":["Ring","Tree","CollNetDirect","CollNetChain","NVLS","NVLSTree"],"AllToAll":[],"Barrier":[],"Broadcast":["Ring"],"Reduce":["Ring"],"ReduceScatter":["Ring","CollNetDirect","NVLS","PAT"],"SendRecv":[]}[c])) : self.collectives.all(c, self.search.algorithms.exists(a, a in {"AllGather":["Ring","RecursiveDoubling","Direct"],"AllReduce":["Ring","Tree","DoubleBinaryTree","RecursiveDoubling","HalvingDoubling","ReduceBroadcast","OneShot","TwoShot"],"AllToAll":["Direct"],"Barrier":["RecursiveDoubling","Tree","Direct"],"Broadcast":["Chain","Tree","Direct"],"Reduce":["Chain","Tree","Direct"],"ReduceScatter":["Ring","RecursiveHalving","Direct"],"SendRecv":["Direct"]}[c])))'
             - message: NCCL offers a choice only for Broadcast, Reduce, AllGather, ReduceScatter, AllReduce
               rule: self.backend != 'Nccl' || self.collectives.all(c, c in ["Broadcast", "Reduce", "AllGather", "ReduceScatter", "AllReduce"])
-            - message: search.channels must be at most 16 for the engine
-              rule: self.backend == 'Nccl' || !has(self.search.channels) || self.search.channels.all(n, n <= 16)
+            - message: search.channels must be at most 16 for Cpu
+              rule: self.backend != 'Cpu' || !has(self.search.channels) || self.search.channels.all(n, n <= 16)
             - message: groups is for Nccl only
               rule: self.backend == 'Nccl' || !has(self.groups)
             - message: nodes times ranksPerNode must be from 2 to 16384

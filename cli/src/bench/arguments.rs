@@ -60,7 +60,7 @@ pub struct Arguments {
     /// Use this algorithm at every size
     #[arg(long)]
     algorithm: Option<Algorithm>,
-    /// Use this protocol at every size: Simple, or for Nccl, LL or LL128
+    /// Use this protocol at every size: Simple; on GPUs, LL; for Nccl, LL128
     #[arg(long)]
     protocol: Option<Protocol>,
     /// Use at most this many channels
@@ -72,7 +72,7 @@ pub struct Arguments {
     /// A profile, or a list of them, to choose settings by [env: RINGTUNE_PROFILE]
     #[arg(long, value_name = "FILE")]
     pub profile: Option<PathBuf>,
-    /// What to measure: Cpu or Nccl
+    /// What to measure: Cpu, Cuda or Nccl
     #[arg(long, default_value = "Cpu")]
     pub backend: Backend,
     /// Print the rows as JSON, in place of the table
@@ -97,7 +97,6 @@ impl Arguments {
             calls,
             ..
         } = *self;
-        backend.check_runnable("--backend")?;
         backend.check_collective("COLLECTIVE", collective)?;
         if backend == Backend::Nccl {
             self.check_for_nccl(ranks)?;

@@ -1,7 +1,7 @@
 //! `ringtune bench`.
 
 mod arguments;
-mod nccl;
+mod gpus;
 mod report;
 
 use std::ops::Range;
@@ -11,7 +11,7 @@ use anyhow::{Context, bail};
 pub use arguments::Arguments;
 use report::Report;
 use ringtune_agent::{
-    Error, JobFacts, Meeting, NcclSetup, RankPool, Row, RowRequest, Setup, Workbench, check_memory,
+    Error, JobFacts, Meeting, RankPool, Row, RowRequest, Setup, Subject, Workbench, check_memory,
 };
 use ringtune_engine::{Communicator, Job, Options, UniqueId, read_profiles};
 use ringtune_model::{Backend, Invalid, Profile, Shape, Size};
@@ -40,17 +40,8 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
 fn run_here(arguments: &Arguments, options: &Options, ranks: u32) -> anyhow::Result<()> {
     let requests = checked_requests(arguments, ranks, ranks)?;
     check_profile_fits(arguments, options, Shape { backend: arguments.backend, nodes: 1, ranks })?;
-    let nccl = (arguments.backend == Backend::Nccl)
-        .then(|| nccl::setup(&options.profiles, &requests, 0, ranks, Some((1, ranks))));
-    run_pool(
-        arguments,
-        options,
-        &requests,
-        Meeting::Local(UniqueId::local()?),
-        0..ranks,
-        ranks,
-        nccl.transpose()?,
-    )
+    let subject = gpus::subject(arguments.backend, &options.profiles, &requests, 0, ranks, Some((1, ranks)))?;
+    run_pool(arguments, options, &requests, Meeting::Local(UniqueId::local()?), 0..ranks, ranks, subject)
 }
 
 fn run_pool(
@@ -60,16 +51,17 @@ fn run_pool(
     meeting: Meeting,
     local_ranks: Range<u32>,
     ranks: u32,
-    nccl: Option<NcclSetup>,
+    subject: Subject,
 ) -> anyhow::Result<()> {
-    let (prints, for_plugin) = (local_ranks.start == 0, nccl.as_ref().map(|nccl| nccl.profiles.clone()));
+    let prints = local_ranks.start == 0;
+    let for_plugin = if let Subject::Nccl(nccl) = &subject { Some(nccl.profiles.clone()) } else { None };
     let setup = Setup {
         meeting,
         local_ranks,
         ranks,
         transport: options.transport,
-        profiles: if nccl.is_some() { Vec::new() } else { options.profiles.clone() },
-        nccl,
+        profiles: options.profiles.clone(),
+        subject,
         patience: options.timeout,
         stall: options.timeout,
     };
@@ -86,18 +78,11 @@ fn run_as_rank(arguments: &Arguments, options: &Options) -> anyhow::Result<()> {
     arguments.requests(1 << 31)?;
     let job = Job::from_env().context("without --ranks, bench is one rank of a job")?;
     let requests = checked_requests(arguments, job.ranks, 1)?;
-    if arguments.backend == Backend::Nccl {
-        let nccl = nccl::setup(&options.profiles, &requests, nccl::own_gpu()?, 1, None)?;
+    if arguments.backend != Backend::Cpu {
+        let subject =
+            gpus::subject(arguments.backend, &options.profiles, &requests, gpus::own_gpu()?, 1, None)?;
         let meeting = Meeting::At { host: job.host, port: job.port, secret: None };
-        return run_pool(
-            arguments,
-            options,
-            &requests,
-            meeting,
-            job.rank..job.rank + 1,
-            job.ranks,
-            Some(nccl),
-        );
+        return run_pool(arguments, options, &requests, meeting, job.rank..job.rank + 1, job.ranks, subject);
     }
     let communicator = Communicator::join(&job, options)?;
     check_profile_fits(arguments, options, communicator.shape())?;

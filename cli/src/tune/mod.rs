@@ -22,7 +22,7 @@ pub struct Arguments {
     /// A Sweep file. Without one: AllReduce, AllGather and ReduceScatter from 1Ki to 16Mi
     #[arg(value_name = "SWEEP.yaml")]
     file: Option<PathBuf>,
-    /// What to tune: Cpu or Nccl [default: Cpu]
+    /// What to tune: Cpu, Cuda or Nccl [default: Cpu]
     #[arg(long)]
     backend: Option<Backend>,
     /// The number of rank processes [default: 2]
@@ -31,7 +31,7 @@ pub struct Arguments {
     /// The name to publish under [default: local]
     #[arg(long, value_name = "NAME")]
     cluster: Option<String>,
-    /// How long measuring may take [default: 60; for --backend Nccl, 600]
+    /// How long measuring may take [default: 60; with a --backend on GPUs, 600]
     #[arg(long, value_name = "SECONDS", allow_negative_numbers = true)]
     budget: Option<u32>,
     /// The transport to tune: auto, shm or tcp [default: auto]
@@ -52,7 +52,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     // A wrong variable, or a machine that cannot run the sweep, is reported before anything is stored.
     let rank_command = process::rank_command(wanted.spec.literal_env())?;
     process::trial_stall(&wanted.spec, &rank_command)?;
-    if wanted.spec.backend == Backend::Nccl {
+    if wanted.spec.backend != Backend::Cpu {
         Node::inspect(&wanted.spec, &rank_command, &STOP)?;
     }
     if arguments.resume && database.is_unused() {

@@ -10,8 +10,8 @@ use crate::files;
 /// How far back `--resume` looks.
 const SWEEPS_SEARCHED: u32 = 1000;
 
-/// A sweep starts NCCL a dozen times or more, which alone can take minutes.
-const NCCL_BUDGET_SECONDS: u32 = 600;
+/// A sweep starts its ranks again and again, which alone can take minutes.
+const GPU_BUDGET_SECONDS: u32 = 600;
 
 /// The checked sweep. Flags override the file.
 pub(super) fn sweep(arguments: &Arguments) -> Result<Sweep, Invalid> {
@@ -35,16 +35,15 @@ pub(super) fn sweep(arguments: &Arguments) -> Result<Sweep, Invalid> {
     }
     spec.backend = arguments.backend.unwrap_or(spec.backend);
     spec.ranks_per_node = arguments.ranks.unwrap_or(spec.ranks_per_node);
-    let starts_slowly = arguments.file.is_none() && spec.backend == Backend::Nccl;
+    let starts_slowly = arguments.file.is_none() && spec.backend != Backend::Cpu;
     spec.budget_seconds =
-        arguments.budget.unwrap_or(if starts_slowly { NCCL_BUDGET_SECONDS } else { spec.budget_seconds });
+        arguments.budget.unwrap_or(if starts_slowly { GPU_BUDGET_SECONDS } else { spec.budget_seconds });
     spec.transport = arguments.transport.unwrap_or(spec.transport);
     spec.cluster = arguments.cluster.as_ref().unwrap_or(&spec.cluster).clone();
     // The file was valid, so what is wrong in these fields came from a flag.
     sweep.check().map_err(|invalid| match invalid.field.as_str() {
         "spec.ranksPerNode" => Invalid::new("--ranks", invalid.problem),
         "spec.budgetSeconds" => Invalid::new("--budget", invalid.problem),
-        "spec.backend" => Invalid::new("--backend", invalid.problem),
         "spec.transport" => Invalid::new("--transport", invalid.problem),
         "spec.cluster" => Invalid::new("--cluster", invalid.problem),
         _ => invalid,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use ringtune_model::{
-    Backend, Profile, Setting, SizeResult, SweepStatus, Transport, Verdict, describe_variables,
+    Backend, Profile, Protocol, Setting, SizeResult, SweepStatus, Transport, Verdict, describe_variables,
 };
 
 struct Column {
@@ -34,7 +34,8 @@ const OVERALL: Column = number("Overall", |result| ratio(result.overall_speedup)
 
 fn setting(setting: Option<Setting>) -> String {
     setting.map_or("-".into(), |Setting { algorithm, protocol, channels, chunk_bytes }| match chunk_bytes {
-        Some(chunk) => format!("{algorithm} {channels}x{chunk}"),
+        Some(chunk) if protocol == Protocol::Simple => format!("{algorithm} {channels}x{chunk}"),
+        Some(chunk) => format!("{algorithm}/{protocol} {channels}x{chunk}"),
         None if channels == 0 => format!("{algorithm}/{protocol}"),
         None => format!("{algorithm}/{protocol} {channels}"),
     })
@@ -121,9 +122,9 @@ pub(super) fn closing(sweep: &SweepStatus, profiles: &[Profile], storage_flags: 
             format!("  ringtune fetch --url {url} --cluster {cluster} --job JOB --out tuned"),
             "  tuned/ringtune exec -- COMMAND".into(),
         ],
-        _ => [
-            format!("  curl -o profile.json '{url}/v1/clusters/{cluster}/config?backend=Cpu&nodes=1&ranks={ranks}'"),
-            format!("  ringtune bench {collective} --ranks {ranks}{transport} --profile profile.json"),
+        backend => [
+            format!("  curl -o profile.json '{url}/v1/clusters/{cluster}/config?backend={backend}&nodes=1&ranks={ranks}'"),
+            format!("  ringtune bench {collective} --backend {backend} --ranks {ranks}{transport} --profile profile.json"),
         ],
     });
     lines.join("\n")

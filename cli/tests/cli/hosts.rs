@@ -6,6 +6,7 @@ use ringtune_testkit::{Process, assert_says, eventually};
 use serde_json::json;
 
 use crate::common::{BINARY, Home, TOKEN, column};
+use crate::gpus::GpuHome;
 
 /// Two hosts joined by a cable: 10.0.0.1 and fd00::1, and 10.0.0.2 and fd00::2.
 struct Hosts {
@@ -56,6 +57,37 @@ mod root_suite {
             let ranks = [0, 1, 2, 3].map(|rank| hosts.start(rank % 2, &format!("RANK={rank} {job} {bench}")));
             let [first, ..] = ranks.map(Process::wait);
             assert_says(&first.stderr, &["shared memory", "TCP"]);
+            let report = first.json();
+            assert_eq!((&report["nodes"], column(&report["rows"], "wrong")), (&json!(2), json!([0, 0, 0])));
+        }
+    }
+
+    #[test]
+    #[ignore = "needs root, for network namespaces"]
+    fn gpus_use_peer_access_within_a_host_and_tcp_between_hosts() {
+        let (hosts, gpu) = (Hosts::new(), GpuHome::new(json!({})));
+        for algorithm in ["ring", "two_shot", "double_binary_tree"] {
+            let start = |rank: usize| {
+                let job = format!(
+                    "RANK={rank} LOCAL_RANK={} WORLD_SIZE=4 MASTER_ADDR=10.0.0.1 MASTER_PORT=29500",
+                    rank / 2
+                );
+                let bench = format!(
+                    "bench all_reduce --backend cuda -b 8 -e 8M -f 1024 -n 2 --algorithm {algorithm} --json"
+                );
+                let target = hosts.holders[rank % 2].id().to_string();
+                Process::start(
+                    &mut gpu.command(
+                        &["nsenter", "--net", "--target", &target, BINARY],
+                        &format!("{job} {bench}"),
+                    ),
+                )
+            };
+            let [first, ..] = [0, 1, 2, 3].map(start).map(Process::wait);
+            assert_says(
+                &first.stderr,
+                &["rank 0 reaches rank 2's GPU by peer access", "rank 0 reaches 2 GPU(s) by TCP"],
+            );
             let report = first.json();
             assert_eq!((&report["nodes"], column(&report["rows"], "wrong")), (&json!(2), json!([0, 0, 0])));
         }

@@ -3,8 +3,8 @@
 mod bench;
 mod common;
 mod faults;
+mod gpus;
 mod hosts;
 mod jobs;
-mod nccl;
 mod tune;
 mod usage;

@@ -44,7 +44,7 @@ impl Alarm {
 
     /// Fails with the first cause, if there is one.
     #[inline]
-    pub(super) fn check(&self) -> Result<(), Error> {
+    pub(crate) fn check(&self) -> Result<(), Error> {
         self.cause.get().cloned().map_or(Ok(()), Err)
     }
 

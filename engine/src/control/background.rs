@@ -32,7 +32,7 @@ impl AsFd for Bell {
     }
 }
 
-pub(super) fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Result<JoinHandle<()>, Error> {
+pub(crate) fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Result<JoinHandle<()>, Error> {
     let builder = std::thread::Builder::new().name(format!("ringtune-{name}"));
     builder.spawn(work).map_err(|error| Error::system("start a thread", error))
 }

@@ -168,11 +168,7 @@ impl Meeting<'_> {
             }
             None => Error::system("listen for peers", error),
         })?;
-        let open_unix = || {
-            let name = format!("ringtune-{}", hex::encode(random::<12>()?));
-            Ok::<_, io::Error>((bind(&unix_address(&name)?)?, name))
-        };
-        let (unix, socket) = open_unix().map_err(|error| Error::system("listen for peers", error))?;
+        let (unix, socket) = open_unix_listener()?;
         let hostname = rustix::system::uname().nodename().to_string_lossy().into_owned();
         Ok((Contact { hostname, address, port, socket }, vec![tcp, unix]))
     }
@@ -186,6 +182,16 @@ impl Meeting<'_> {
             Error::new(ErrorKind::Connect, format!("the rendezvous at {place} {what} ({cause})"))
         }
     }
+}
+
+pub(super) const SOCKET_NAME_BYTES: usize = "ringtune-".len() + 24;
+
+pub(super) fn open_unix_listener() -> Result<(Socket, String), Error> {
+    let open = || {
+        let name = format!("ringtune-{}", hex::encode(random::<12>()?));
+        Ok::<_, io::Error>((bind(&unix_address(&name)?)?, name))
+    };
+    open().map_err(|error| Error::system("listen for peers", error))
 }
 
 /// An abstract address: it is in no file system, and vanishes with its process.

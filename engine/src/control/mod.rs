@@ -10,6 +10,7 @@ mod listener;
 mod reception;
 mod rendezvous;
 mod roster;
+mod sibling;
 mod wire;
 
 use std::collections::BTreeMap;
@@ -24,6 +25,7 @@ use std::time::Duration;
 pub(crate) use alarm::Alarm;
 use alarm::{DEATH_DELAY, Notice};
 use background::Background;
+pub(crate) use background::spawn;
 use handshake::Key;
 pub use id::UniqueId;
 pub(crate) use joining::Admission;
@@ -31,6 +33,7 @@ pub(crate) use reception::Connection;
 use reception::{Line, Purpose, Reception, Request};
 use ringtune_model::Transport;
 pub(crate) use roster::Roster;
+pub(crate) use sibling::Ticket;
 use wire::{Limit, Wire};
 
 use crate::{Error, ErrorKind};
@@ -201,6 +204,13 @@ impl Control {
         let connection = opened.map_err(|error| self.explain_dial(peer, error, timeout))?;
         self.set_awaited(None);
         Ok(connection)
+    }
+
+    /// Gives `peer` a file that is no part of any lane.
+    pub(crate) fn give_file(&self, peer: u32, file: &OwnedFd, timeout: Duration) -> Result<(), Error> {
+        let limit = Limit::after(timeout).or_when(&self.alarm.raised);
+        let given = self.dial(peer, Purpose::File, limit).and_then(|wire| wire.send_file(file, limit));
+        given.map_err(|error| self.explain_dial(peer, error, timeout))
     }
 
     fn explain_dial(&self, peer: u32, error: io::Error, timeout: Duration) -> Error {

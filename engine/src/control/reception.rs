@@ -33,6 +33,8 @@ pub(super) enum Purpose {
     Tcp {
         lane: usize,
     },
+    /// A file follows, which holds GPUs' queues.
+    File,
     /// Asks for a [`State`].
     Probe,
 }
@@ -48,6 +50,7 @@ pub(super) struct State {
 pub(crate) enum Connection {
     Shm { doorbell: Socket, file: OwnedFd },
     Tcp { socket: Socket, lane: usize },
+    File(OwnedFd),
 }
 
 /// A rank's line to rank 0, as that receives it.
@@ -74,6 +77,7 @@ impl Host for Reception {
             Purpose::Tcp { lane: LANES.. } => return Err(io::ErrorKind::InvalidData.into()),
             Purpose::Tcp { lane } => Connection::Tcp { socket: wire.0, lane },
             Purpose::Shm => Connection::Shm { file: wire.receive_file(limit)?, doorbell: wire.0 },
+            Purpose::File => Connection::File(wire.receive_file(limit)?),
             Purpose::Line { profile } => {
                 return self.lines.send(Line { rank: from, profile, wire }).map_err(|_| closed());
             }

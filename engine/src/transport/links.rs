@@ -1,15 +1,17 @@
 //! A rank's lanes to all of its peers, opened on first use.
 
-use std::os::fd::{AsRawFd, RawFd};
-use std::time::Duration;
+use std::collections::BTreeMap;
+use std::os::fd::{AsRawFd, OwnedFd, RawFd};
+use std::time::{Duration, Instant};
 
 use ringtune_model::Transport;
 
 use super::shm::{Segment, ShmLane};
 use super::tcp::TcpLane;
-use super::{LANES, Lane, Stamp};
-use crate::Error;
+use super::{Fault, LANES, Lane, Stamp};
 use crate::control::{Connection, Control};
+use crate::pages::{check_sealed_file, create_sealed_file};
+use crate::{Error, ErrorKind};
 
 /// Names one lane to one peer.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -25,12 +27,14 @@ pub(crate) struct Links {
     peers: Vec<Option<Box<[Option<Lane>; LANES]>>>,
     /// The TCP lanes that hold data which the kernel has not taken yet.
     backlogged: Vec<Port>,
+    /// Files that peers have given, until they are asked for.
+    files: BTreeMap<u32, OwnedFd>,
 }
 
 impl Links {
     pub(crate) fn new(control: Control, timeout: Duration) -> Self {
         let peers = (0..control.roster().ranks()).map(|_| None).collect();
-        Self { control, timeout, peers, backlogged: Vec::with_capacity(LANES) }
+        Self { control, timeout, peers, backlogged: Vec::with_capacity(LANES), files: BTreeMap::new() }
     }
 
     #[inline]
@@ -50,11 +54,7 @@ impl Links {
     #[cold]
     fn connect(&mut self, Port { peer, lane }: Port) -> Result<(), Error> {
         if peer < self.control.rank() {
-            return self
-                .control
-                .take_arrivals()
-                .into_iter()
-                .try_for_each(|(peer, made)| self.install(peer, made));
+            return self.install_arrivals();
         }
         let file = match self.control.roster().transport_between(self.control.rank(), peer) {
             Transport::Shm => Some(Segment::create_file()?),
@@ -62,6 +62,10 @@ impl Links {
         };
         let made = self.control.open(peer, lane, file, self.timeout)?;
         self.install(peer, made)
+    }
+
+    fn install_arrivals(&mut self) -> Result<(), Error> {
+        self.control.take_arrivals().into_iter().try_for_each(|(peer, made)| self.install(peer, made))
     }
 
     fn install(&mut self, peer: u32, connection: Connection) -> Result<(), Error> {
@@ -73,6 +77,7 @@ impl Links {
                 let segment = Segment::map(&file, doorbell, rank < peer)?;
                 **lanes = std::array::from_fn(|lane| Some(Lane::Shm(ShmLane::new(segment.clone(), lane))));
             }
+            Connection::File(file) => drop(self.files.insert(peer, file)),
             Connection::Tcp { socket, lane } => {
                 if lanes.iter().all(Option::is_none) {
                     let address = self.control.address_of(peer);
@@ -82,6 +87,42 @@ impl Links {
             }
         }
         Ok(())
+    }
+
+    /// Whether any lane to `peer` is open.
+    pub(crate) fn reaches(&self, peer: u32) -> bool {
+        self.peers[peer as usize].iter().flat_map(|lanes| lanes.iter()).any(Option::is_some)
+    }
+
+    /// A zeroed file of `length` bytes in common with `peer`, which must ask for it too.
+    pub(crate) fn share_file(&mut self, peer: u32, length: usize) -> Result<OwnedFd, Error> {
+        if self.control.rank() < peer {
+            let file = create_sealed_file(length)?;
+            return self.control.give_file(peer, &file, self.timeout).map(|()| file);
+        }
+        let start = Instant::now();
+        loop {
+            self.control.check()?;
+            self.install_arrivals()?;
+            if let Some(file) = self.files.remove(&peer) {
+                return check_sealed_file(&file, length).map(|()| file);
+            }
+            if start.elapsed() > self.timeout {
+                return Err(self.control.explain_stall(peer, &"sharing memory", self.timeout));
+            }
+            std::thread::sleep(Duration::from_millis(1));
+        }
+    }
+
+    /// Why the lane from `peer` cannot go on, in the call that `ours` describes.
+    #[cold]
+    pub(crate) fn explain(&self, fault: Fault, peer: u32, ours: Stamp) -> Error {
+        let Fault::Mismatch(theirs) = fault else {
+            return self.control.explain_loss(peer);
+        };
+        let rank = self.control.rank();
+        let message = format!("the ranks disagree: rank {peer} sent {theirs}, but rank {rank} is in {ours}");
+        Error::new(ErrorKind::Mismatch, message).blaming(peer)
     }
 
     /// Sends the slot that was reserved at `port`; see [`Lane::post`].

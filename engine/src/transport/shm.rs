@@ -10,14 +10,13 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU32, fence};
 
 use ringtune_schedule::QUEUE_DEPTH;
-use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, fcntl_get_seals, fstat, ftruncate, memfd_create};
 use rustix::io::Errno;
 use rustix::net::{RecvFlags, SendFlags, recv, send};
 use socket2::Socket;
 
 use super::{Fault, LANES, Stamp, lane_slot_bytes};
-use crate::pages::Pages;
-use crate::{Error, ErrorKind};
+use crate::Error;
+use crate::pages::{Pages, check_sealed_file, create_sealed_file};
 
 /// Processors fetch cache lines in pairs, so what two ranks write is kept this far apart.
 const APART: usize = 128;
@@ -58,24 +57,13 @@ pub(crate) struct Segment {
 }
 
 impl Segment {
-    /// A file of the right size. Sealing it means that no access can end in SIGBUS.
     pub(crate) fn create_file() -> Result<OwnedFd, Error> {
-        let create = || {
-            let file = memfd_create("ringtune", MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?;
-            ftruncate(&file, lane_offset(LANES) as u64)?;
-            fcntl_add_seals(&file, SealFlags::SHRINK | SealFlags::GROW | SealFlags::SEAL)?;
-            Ok::<_, Errno>(file)
-        };
-        create().map_err(|errno| Error::system("create shared memory", errno))
+        create_sealed_file(lane_offset(LANES))
     }
 
     pub(crate) fn map(file: &OwnedFd, doorbell: Socket, made_here: bool) -> Result<Arc<Self>, Error> {
         let length = lane_offset(LANES);
-        let fits = fstat(file).is_ok_and(|stat| stat.st_size as usize == length)
-            && fcntl_get_seals(file).is_ok_and(|seals| seals.contains(SealFlags::SHRINK));
-        if !fits {
-            return Err(Error::new(ErrorKind::Mismatch, "a peer's shared memory has another layout"));
-        }
+        check_sealed_file(file, length)?;
         let pages = Pages::shared(file.as_fd(), length)?;
         Ok(Arc::new(Self { pages, doorbell, side: usize::from(!made_here), peer_gone: false.into() }))
     }

@@ -7,12 +7,13 @@ use ringtune_model::{Algorithm, Collective, DataType, Protocol, ReduceOp, Settin
 use crate::Call;
 
 /// All that sender and receiver must agree on. The receiver compares it whole.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
 pub(crate) struct Stamp {
     /// The whole buffer.
     bytes: u64,
     /// A byte each for collective, operation, type, algorithm and channels, and three for the chunk.
+    /// The top bit of the algorithm stands for the LL protocol.
     shape: [u8; 8],
     root: u16,
     /// The call's number, which wraps. A stray message is met long before the number returns.
@@ -28,7 +29,8 @@ impl Stamp {
     pub(crate) fn new(number: u64, call: Call, bytes: usize, setting: Setting) -> Self {
         let [a, b, c, ..] = setting.chunk_bytes.map_or(0, |chunk| chunk.0).to_le_bytes();
         let Call { collective, datatype, op, root } = call;
-        let (algorithm, channels) = (setting.algorithm as u8, setting.channels as u8);
+        let algorithm = setting.algorithm as u8 | u8::from(setting.protocol == Protocol::LL) << 7;
+        let channels = setting.channels as u8;
         let shape = [collective as u8, op as u8, datatype as u8, algorithm, channels, a, b, c];
         Self { bytes: bytes as u64, shape, root: root as u16, call: number as u16, length: 0 }
     }
@@ -56,9 +58,9 @@ impl Stamp {
             text = format!("call {}, {text}", self.call);
         }
         let setting = Setting {
-            algorithm: *Algorithm::ALL.get(usize::from(algorithm))?,
+            algorithm: *Algorithm::ALL.get(usize::from(algorithm & 0x7f))?,
             channels: channels.into(),
-            protocol: Protocol::Simple,
+            protocol: if algorithm >> 7 == 1 { Protocol::LL } else { Protocol::Simple },
             chunk_bytes: Some(Size(u32::from_le_bytes([a, b, c, 0]).into())),
         };
         Some(format!("{text} ({setting})"))

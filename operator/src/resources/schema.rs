@@ -143,9 +143,9 @@ fn constrain_by_backend(spec: &mut Value) {
     rule(
         spec,
         &format!(
-            "self.backend == 'Nccl' || !has(self.search.channels) || self.search.channels.all(n, n <= {MAX_CHANNELS})"
+            "self.backend != 'Cpu' || !has(self.search.channels) || self.search.channels.all(n, n <= {MAX_CHANNELS})"
         ),
-        &format!("search.channels must be at most {MAX_CHANNELS} for the engine"),
+        &format!("search.channels must be at most {MAX_CHANNELS} for Cpu"),
     );
     rule(spec, "self.backend == 'Nccl' || !has(self.groups)", "groups is for Nccl only");
 }

@@ -19,7 +19,7 @@ pub fn the_api_server_refuses_invalid_sweeps(cluster: &Cluster) {
         ("sizes: {min: 1048577, max: 1MiB}", "min is above max"),
         ("sizes: {max: 2Ti}", "from 1 to 1Ti"),
         ("sizes: {max: lots}", "spec.sizes.max"),
-        ("search: {channels: [17]}", "at most 16 for the engine"),
+        ("search: {channels: [17]}", "at most 16 for Cpu"),
         ("backend: Nccl, search: {channels: [65]}", "spec.search.channels[0]"),
         ("backend: Nccl, collectives: [AllToAll]", "NCCL offers a choice only for"),
         ("backend: Nccl, search: {algorithms: [OneShot]}", "for each of the collectives"),

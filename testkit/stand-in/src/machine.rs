@@ -16,6 +16,13 @@ pub(crate) struct Machine {
     /// Below 0, the driver does not start.
     pub(crate) gpus: i32,
     pub(crate) compute_mode: i32,
+    pub(crate) compute_capability: i32,
+    /// Each runs one block at a time.
+    pub(crate) multiprocessors: i32,
+    /// Only GPUs on one switch have peer access.
+    pub(crate) gpus_per_switch: i32,
+    /// A GPU that cannot open other processes' memory.
+    pub(crate) gpu_without_ipc: Option<usize>,
     pub(crate) model: String,
     /// As `ncclGetVersion` gives it.
     pub(crate) version: i32,
@@ -30,6 +37,10 @@ impl Default for Machine {
         Self {
             gpus: 8,
             compute_mode: 0,
+            compute_capability: 9,
+            multiprocessors: 4,
+            gpus_per_switch: 8,
+            gpu_without_ipc: None,
             model: "Stand-in GPU".into(),
             version: 23007,
             quirks: Vec::new(),

@@ -10,7 +10,10 @@ use ringtune_engine::{
 };
 
 use crate::choice::{self, Choice, SIMPLE};
-use crate::cuda::{CLOCK_NANOS, DEVICE, IS_STUCK, Out, Status, exports, memory};
+use crate::cuda::current_device;
+use crate::cuda::memory::memory;
+use crate::cuda::streams::{CLOCK_NANOS, IS_STUCK};
+use crate::exports::{Out, exports};
 use crate::machine::{Effect, MACHINE, log, variable};
 use crate::plugins::{Profiler, Tuner};
 
@@ -46,7 +49,7 @@ fn connect(id: &Id, rank: u32, ranks: u32) -> Result<Comm, c_int> {
         CStr::from_bytes_until_nul(&id.0).unwrap().to_str().unwrap().parse().map_err(remote)?;
     let mut engine = Communicator::connect(&id, rank, ranks, &Options::default()).map_err(remote)?;
     let mut devices = vec![0; ranks as usize];
-    engine.all_gather(&[DEVICE.load(SeqCst)], &mut devices).map_err(remote)?;
+    engine.all_gather(&[current_device() as u32], &mut devices).map_err(remote)?;
     let nodes = if variable("NCCL_HOSTID").is_some() { ranks } else { engine.shape().nodes };
     if nodes == 1 && (1..devices.len()).any(|index| devices[..index].contains(&devices[index])) {
         return Err(fail(INVALID_USAGE, "Duplicate GPU detected"));
@@ -102,11 +105,7 @@ impl Comm {
             (engine.ranks() as usize, call.collective, count * call.datatype.bytes());
         let bytes = if collective.has_shares() { counted * ranks } else { counted };
         let (choice, description) = self.choose(collective, ranks, bytes)?;
-        MACHINE.note(&format!(
-            "{description} bytes={bytes} {} device={}",
-            call.datatype,
-            DEVICE.load(SeqCst)
-        ));
+        MACHINE.note(&format!("{description} bytes={bytes} {} device={}", call.datatype, current_device()));
 
         // Ranks that choose differently hang in NCCL. Here they also say so.
         let mut choices = vec![[0; 3]; ranks];

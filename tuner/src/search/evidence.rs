@@ -46,7 +46,7 @@ pub(super) fn measurements<'a>(
     found.filter_map(Finished::measurement).collect()
 }
 
-/// What NCCL offers under `env` for the cell's collective and group.
+/// What is offered under `env` for the cell's collective and group.
 pub(super) fn offer<'a>(history: &'a [Finished], cell: &Cell, env: &Env) -> Option<&'a Offer> {
     history.iter().find_map(|Finished { trial, outcome }| match outcome {
         Outcome::Offered { offer }
@@ -177,7 +177,8 @@ impl<'a> Evidence<'a> {
         let choices = offer(self.history, cell, &self.env).into_iter().flat_map(|offer| &offer.choices);
         let choices: Vec<_> = choices.map(Candidate::to_string).collect();
         Err(format!(
-            "NCCL offers none of the settings in search here; for {} it offers {}",
+            "{} offers none of the settings in search here; for {} it offers {}",
+            self.spec.backend,
             cell.collective,
             choices.join(", ")
         ))
@@ -227,9 +228,9 @@ impl<'a> Evidence<'a> {
 
     /// The one candidate in `cell` that is worth confirming, and the speedup that it seemed to have.
     pub(super) fn contender(&self, cell: &Cell) -> Option<(Candidate, f64)> {
-        // NCCL picks a count when none is asked for, and does not always tell it.
+        // GPU backends pick a count when none is asked for, and NCCL does not always tell it.
         let channels = |requested: Candidate, found: Measurement<'_>| match self.spec.backend {
-            Backend::Nccl => {
+            Backend::Nccl | Backend::Cuda => {
                 Some(found.candidate.observed.channels).filter(|count| *count > 0).or(Some(u32::MAX))
             }
             _ => requested.channels,

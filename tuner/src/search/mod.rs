@@ -1,7 +1,7 @@
 //! The search: a pure function from a sweep's finished trials to what comes next.
 //!
-//! [`settings`] finds and confirms a setting for each size. For NCCL, a survey and the search for
-//! [`variables`] come before it, and [`verification`] of the whole result comes after.
+//! [`settings`] finds and confirms a setting for each size. On GPUs a survey comes first. For
+//! NCCL the search for [`variables`] comes before it, and [`verification`] of the whole result comes after.
 
 mod conclusion;
 mod errand;
@@ -81,7 +81,17 @@ pub(crate) fn decide(
 
 fn next_for_engine<'a>(state: &State<'a>) -> Result<Next<'a>, String> {
     let evidence = Evidence::new(state, Env::new());
-    let errands = settings::errands(&evidence, state.history, state.spent);
+    let mut errands = if state.spec.backend == Backend::Cuda && state.spent < 1.0 {
+        surveys(state, &evidence.env)
+    } else {
+        Vec::new()
+    };
+    if errands.is_empty() {
+        errands = settings::errands(&evidence, state.history, state.spent);
+    }
+    if errands.is_empty() && state.spent < 1.0 {
+        evidence.check_offers()?;
+    }
     if !errands.is_empty() {
         return Ok(Next::Errands(errands));
     }
@@ -159,6 +169,7 @@ fn check_measured(evidence: &Evidence<'_>, history: &[Finished]) -> Result<(), S
 fn progress(state: &State<'_>, purpose: Purpose, remaining: usize) -> f64 {
     let done = state.history.iter().rev().take_while(|finished| finished.trial.purpose == purpose).count();
     let (start, end) = match (state.spec.backend == Backend::Nccl, purpose) {
+        (false, Purpose::Survey) => (0.0, 0.0),
         (false, Purpose::Screen) => (0.0, 0.2),
         (false, Purpose::Refine) => (0.2, 0.65),
         (false, _) => (0.65, 1.0),

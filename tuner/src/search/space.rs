@@ -5,10 +5,12 @@ use std::ops::RangeInclusive;
 use ringtune_model::{
     Backend, Candidate, Collective, Group, Offer, Setting, Size, SweepSpec, Transport, Trial,
 };
-use ringtune_schedule::{Blocking, Partition, default_chunk_bytes};
+use ringtune_schedule::{Blocking, GpuQueues, Partition, default_chunk_bytes};
 
 const USUAL_CHANNELS: &[u32] = &[1, 2, 4, 8];
-const USUAL_NCCL_CHANNELS: &[u32] = &[1, 2, 4, 8, 16, 32, 64];
+const USUAL_GPU_CHANNELS: &[u32] = &[1, 2, 4, 8, 16, 32, 64];
+/// Besides the largest that the queues take.
+const USUAL_GPU_CHUNKS: &[Size] = &[Size(32 << 10)];
 const USUAL_CHUNKS: &[Size] = &[Size(16 << 10), Size(64 << 10), Size(128 << 10), Size(512 << 10)];
 
 /// One size of one collective in one group, and the range that a rule found there may cover.
@@ -72,29 +74,34 @@ pub(super) fn families(spec: &SweepSpec, cell: &Cell, offer: Option<&Offer>) -> 
         spec.protocols_for(algorithm).into_iter().map(with)
     });
     let variants = |head: Candidate| match (spec.backend, offer) {
-        (Backend::Nccl, Some(offer)) if offer.choices.contains(&head) => nccl_variants(spec, head, offer),
-        (Backend::Nccl, _) => Vec::new(),
-        _ => engine_variants(spec, head),
+        (Backend::Cpu, _) => cpu_variants(spec, head),
+        (_, Some(offer)) if offer.choices.contains(&head) => gpu_variants(spec, head, offer),
+        _ => Vec::new(),
     };
     heads.map(variants).filter(|family| !family.is_empty()).collect()
 }
 
-fn nccl_variants(spec: &SweepSpec, head: Candidate, offer: &Offer) -> Vec<Candidate> {
+fn gpu_variants(spec: &SweepSpec, head: Candidate, offer: &Offer) -> Vec<Candidate> {
     let listed = spec.search.channels.as_deref();
-    // A list is also a cap, so with one the count is never left to NCCL.
+    // A list is also a cap, so with one the count is never left to the backend.
     let unlimited = listed.is_none().then_some(head);
     let mut counts: Vec<_> =
-        listed.unwrap_or(USUAL_NCCL_CHANNELS).iter().map(|count| offer.channels.min(*count)).collect();
+        listed.unwrap_or(USUAL_GPU_CHANNELS).iter().map(|count| offer.channels.min(*count)).collect();
     counts.sort_by(|one, other| other.cmp(one));
     counts.dedup();
     counts.retain(|_| head.algorithm.takes_channels(offer.nodes));
-    unlimited
+    let chunks: Vec<_> = match (spec.backend, &spec.search.chunk_sizes) {
+        (Backend::Nccl, _) => vec![None],
+        (_, Some(listed)) => listed.iter().copied().map(Some).collect(),
+        (_, None) => [None].into_iter().chain(USUAL_GPU_CHUNKS.iter().copied().map(Some)).collect(),
+    };
+    let counted = unlimited
         .into_iter()
-        .chain(counts.into_iter().map(|count| Candidate { channels: Some(count), ..head }))
-        .collect()
+        .chain(counts.into_iter().map(|count| Candidate { channels: Some(count), ..head }));
+    counted.flat_map(|one| chunks.iter().map(move |chunk| Candidate { chunk_bytes: *chunk, ..one })).collect()
 }
 
-fn engine_variants(spec: &SweepSpec, head: Candidate) -> Vec<Candidate> {
+fn cpu_variants(spec: &SweepSpec, head: Candidate) -> Vec<Candidate> {
     let mut channels = spec.search.channels.as_deref().unwrap_or(USUAL_CHANNELS).to_vec();
     let mut chunks = spec.search.chunk_sizes.as_deref().unwrap_or(USUAL_CHUNKS).to_vec();
     let default_chunk = default_chunk_bytes(transport(spec));
@@ -131,6 +138,12 @@ pub(super) fn distinct(spec: &SweepSpec, cell: &Cell, family: &[Candidate]) -> V
 /// What the engine will run for `candidate` in `cell`.
 fn effect(spec: &SweepSpec, cell: &Cell, candidate: Candidate) -> Setting {
     let blocking = Blocking::of(cell.collective, candidate.algorithm, spec.shape().ranks);
+    if spec.backend == Backend::Cuda {
+        // Narrower queues can only make more candidates come to the same.
+        return GpuQueues::WIDEST
+            .partition(cell.collective, candidate, blocking, cell.centre as usize)
+            .setting;
+    }
     let element = spec.element_type().bytes();
     let elements = cell.centre as usize / element;
     Partition::new(cell.collective, candidate, blocking, transport(spec), elements, element).setting

@@ -237,7 +237,7 @@ fn check_numbers(report: &Report, trial: &Trial) -> Result<(), Invalid> {
 fn check_offer(offer: &Offer, trial: &Trial) -> Result<(), Invalid> {
     for (field, number, most) in [
         ("nodes", offer.nodes, trial.group.ranks),
-        ("channels", offer.channels, Backend::Nccl.max_channels()),
+        ("channels", offer.channels, Backend::Nccl.max_channels().max(Backend::Cuda.max_channels())),
     ] {
         if !(1..=most).contains(&number) {
             return Err(Invalid::new(format!("outcome.offer.{field}"), format!("must be from 1 to {most}")));

@@ -25,7 +25,7 @@ fn tuned(version: u32) -> (GpuHome, Process, Api) {
     gpu.tune(&format!("{SMALL}, search: {search}"), "").text();
     let library = gpu.path("lib");
     let flags = [&format!("-L{}", library.display()), "-l:libnccl.so.2"];
-    compile_c("cli/tests/cli/nccl/job.c", &gpu.path("job"), &flags);
+    compile_c("cli/tests/cli/gpus/job.c", &gpu.path("job"), &flags);
     let (tuner, api) = gpu.home.serve("");
     (gpu, tuner, api)
 }

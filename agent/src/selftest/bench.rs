@@ -1,125 +1,77 @@
-//! Checks of the GPU backends on this node. They prove results and decisions, and time nothing.
+//! Small sets of ranks, and what a selftest asks of them.
 
 use std::sync::atomic::AtomicBool;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use ringtune_engine::UniqueId;
 use ringtune_model::{
-    Algorithm, Backend, Candidate, Collective, DataType, Fingerprint, Group, NCCL_COLLECTIVES, Offer,
-    Outcome, Profile, Protocol, Purpose, ReduceOp, Rule, Setting, Shape, Size, Transport, Trial,
+    Algorithm, Backend, Candidate, Collective, DataType, Fingerprint, Group, Offer, Outcome, Profile,
+    Protocol, Purpose, ReduceOp, Rule, Setting, Shape, Size, Transport, Trial,
 };
-use serde::Serialize;
 
-use crate::{Error, Meeting, NcclNode, NcclSetup, Probe, RankCommand, RankPool, RowRequest, Setup};
+use crate::{Error, Meeting, NcclSetup, RankCommand, RankPool, RowRequest, Setup, Subject};
 
-const MOST_RANKS: u32 = 8;
 const STALL: Duration = Duration::from_secs(30);
-const SHORT_STALL: Duration = Duration::from_secs(8);
+const SHORT_STALL: Duration = Duration::from_secs(5);
 /// Above the 8 MiB that outputs are read back in, and no power of two.
 const LARGE: u64 = 9 << 20;
 
-/// One check and how it ended.
-#[derive(Debug, Clone, Serialize)]
-pub struct Check {
-    /// The backend that it belongs to.
-    pub backend: Backend,
-    /// What must hold.
-    pub name: String,
-    /// Whether it does.
-    pub passed: bool,
-    /// What was found, or what went wrong.
-    pub detail: String,
-    /// How long it took.
-    pub seconds: f64,
-}
-
-type Finding = Result<String, Error>;
+pub(super) type Finding = Result<String, Error>;
 
 fn failure<T>(problem: String) -> Result<T, Error> {
     Err(Error::Rank(problem))
 }
 
-/// Runs the checks and gives each to `report`. It stops at one that later ones depend on.
-pub fn run_selftest(
-    command: &RankCommand,
-    stop: &AtomicBool,
-    mut report: impl FnMut(Check),
-) -> Result<(), Error> {
-    let mut last_end = Instant::now();
-    let mut record = |name: &str, finding: Finding| {
-        let (passed, seconds) =
-            (finding.is_ok(), std::mem::replace(&mut last_end, Instant::now()).elapsed().as_secs_f64());
-        let detail = finding.unwrap_or_else(|error| error.to_string());
-        report(Check { backend: Backend::Nccl, name: name.into(), passed, detail, seconds });
-        passed
-    };
-    let probe = Probe::run(command, stop)?;
-    let Probe { gpus, library, plugin } = probe.clone();
-    let library = library.and_then(|found| {
-        found.check_measurable().map(|()| format!("{} at {}", found.version, found.path.display()))
-    });
-    let gpus = gpus.map(|gpus| format!("{} x {}, driver {}", gpus.count, gpus.model, gpus.driver));
-    record("A GPU and its driver work", gpus.map_err(Error::Gpu));
-    record("NCCL loads", library.map_err(Error::Gpu));
-    record("The plugin loads", plugin.map(|path| path.display().to_string()).map_err(Error::Gpu));
-    let Ok(node) = probe.complete() else {
-        return Ok(());
-    };
-    let bench = Bench { command, stop, ranks: node.gpus.count.clamp(2, MOST_RANKS), node };
-    let connected = bench.start(NcclSetup { surveys: true, ..bench.setup() }, STALL).and_then(|mut pool| {
-        let offer = bench.survey(&mut pool, Collective::AllReduce)?;
-        Ok((pool, offer))
-    });
-    let (mut pool, offer) = match connected {
-        Ok(connected) => connected,
-        Err(error) => {
-            record("Ranks connect", Err(error));
-            return Ok(());
-        }
-    };
-    record("Ranks connect", Ok(bench.describe(&offer)));
-    // A pool is of no use after a failure.
-    let _ = NCCL_COLLECTIVES
-        .iter()
-        .all(|&one| record(&format!("{one} is right"), bench.check_sizes(&mut pool, one)))
-        && record("Every type and operation is right", bench.check_types(&mut pool))
-        && record("Every offered setting runs when asked for, and is right", bench.check_steering(&mut pool));
-    drop(pool);
-    record("A rule applies up to its edges and no further", bench.check_profile(&offer));
-    record("A hung call is noticed and ended", bench.check_hang());
-    Ok(())
-}
-
-struct Bench<'a> {
-    command: &'a RankCommand,
-    stop: &'a AtomicBool,
-    node: NcclNode,
-    ranks: u32,
+pub(super) struct Bench<'a> {
+    pub(super) backend: Backend,
+    pub(super) command: &'a RankCommand,
+    pub(super) stop: &'a AtomicBool,
+    pub(super) ranks: u32,
+    pub(super) shares_gpu: bool,
 }
 
 impl<'a> Bench<'a> {
-    fn setup(&self) -> NcclSetup {
-        NcclSetup { shares_gpu: self.node.gpus.count < self.ranks, ..NcclSetup::new(self.node.clone()) }
+    pub(super) fn collectives(&self) -> impl Iterator<Item = Collective> {
+        Collective::ALL.iter().copied().filter(|one| !self.backend.algorithms(*one).is_empty())
     }
 
-    fn start(&self, nccl: NcclSetup, stall: Duration) -> Result<RankPool<'a>, Error> {
+    fn start(&self, subject: Subject, transport: Transport, stall: Duration) -> Result<RankPool<'a>, Error> {
         let setup = Setup {
             meeting: Meeting::Local(UniqueId::local()?),
             local_ranks: 0..self.ranks,
             ranks: self.ranks,
-            transport: Transport::Auto,
+            transport,
             profiles: Vec::new(),
-            nccl: Some(nccl),
+            subject,
             patience: STALL,
             stall,
         };
         Ok(RankPool::start(self.command, setup, self.stop)?.0)
     }
 
-    fn describe(&self, offer: &Offer) -> String {
-        let sharing = if self.setup().shares_gpu { " on one GPU" } else { "" };
-        let transport = offer.facts.get(Fingerprint::TRANSPORT).unwrap_or("unknown paths");
-        format!("{} ranks{sharing}, {} channels, over {transport}", self.ranks, offer.channels)
+    pub(super) fn connect(
+        &self,
+        subject: Subject,
+        transport: Transport,
+    ) -> Result<(RankPool<'a>, Offer), Error> {
+        let mut pool = self.start(subject, transport, STALL)?;
+        self.survey(&mut pool, Collective::AllReduce).map(|offer| (pool, offer))
+    }
+
+    pub(super) fn describe(&self, offer: &Offer) -> String {
+        let sharing = if self.shares_gpu { " on one GPU" } else { "" };
+        let paths = offer.facts.get(Fingerprint::PATHS).or(offer.facts.get(Fingerprint::TRANSPORT));
+        format!(
+            "{} ranks{sharing}, {} channels, over {}",
+            self.ranks,
+            offer.channels,
+            paths.unwrap_or("unknown paths")
+        )
+    }
+
+    pub(super) fn check_path(&self, subject: Subject, transport: Transport) -> Finding {
+        let (mut pool, offer) = self.connect(subject, transport)?;
+        self.check_sizes(&mut pool, Collective::AllReduce).map(|_| self.describe(&offer))
     }
 
     fn trial(&self, purpose: Purpose, collective: Collective, bytes: u64) -> Trial {
@@ -161,7 +113,7 @@ impl<'a> Bench<'a> {
         }
     }
 
-    fn check_sizes(&self, pool: &mut RankPool<'_>, collective: Collective) -> Finding {
+    pub(super) fn check_sizes(&self, pool: &mut RankPool<'_>, collective: Collective) -> Finding {
         let mut ran = Vec::new();
         for bytes in [1024, 100_002, LARGE] {
             ran.push(
@@ -171,7 +123,7 @@ impl<'a> Bench<'a> {
         Ok(ran.join("; "))
     }
 
-    fn check_types(&self, pool: &mut RankPool<'_>) -> Finding {
+    pub(super) fn check_types(&self, pool: &mut RankPool<'_>) -> Finding {
         let types = DataType::ALL.iter().map(|datatype| (*datatype, ReduceOp::Sum));
         let ops = [ReduceOp::Product, ReduceOp::Min, ReduceOp::Max].map(|op| (DataType::F32, op));
         for (datatype, op) in types.chain(ops) {
@@ -180,13 +132,13 @@ impl<'a> Bench<'a> {
         Ok(format!("{} types, {} operations", DataType::ALL.len(), ops.len() + 1))
     }
 
-    fn check_steering(&self, pool: &mut RankPool<'_>) -> Finding {
+    pub(super) fn check_settings(&self, pool: &mut RankPool<'_>) -> Finding {
         let mut count = 0;
-        for collective in NCCL_COLLECTIVES {
+        for collective in self.collectives() {
             for choice in self.survey(pool, collective)?.choices {
                 let asked = Candidate { channels: choice.algorithm.takes_channels(1).then_some(1), ..choice };
                 let trial =
-                    Trial { candidate: Some(asked), ..self.trial(Purpose::Screen, collective, 1 << 20) };
+                    Trial { candidate: Some(asked), ..self.trial(Purpose::Screen, collective, 256 << 10) };
                 let [ran, _] = settings(&trial, pool.run_trial(&trial, DataType::Bf16)?)?;
                 if !ran.honours(asked) {
                     return failure(format!("{trial} ran as {ran}"));
@@ -197,7 +149,7 @@ impl<'a> Bench<'a> {
         Ok(format!("{count} settings"))
     }
 
-    fn check_profile(&self, offer: &Offer) -> Finding {
+    pub(super) fn check_profile(&self, setup: &NcclSetup, offer: &Offer) -> Finding {
         // NCCL itself would use a low-latency protocol at these sizes.
         let asked = Candidate {
             protocol: Some(Protocol::Simple),
@@ -211,10 +163,13 @@ impl<'a> Bench<'a> {
             asked,
         );
         let shape = Shape { backend: Backend::Nccl, nodes: offer.nodes, ranks: self.ranks };
-        let profile =
-            Profile { fingerprint: Some(self.node.fingerprint()), ..Profile::new(shape, vec![rule.clone()]) };
-        let mut tuned = self.start(NcclSetup { profiles: vec![profile], ..self.setup() }, STALL)?;
-        let mut untouched = self.start(NcclSetup { is_untouched: true, ..self.setup() }, STALL)?;
+        let profile = Profile {
+            fingerprint: Some(setup.node.fingerprint()),
+            ..Profile::new(shape, vec![rule.clone()])
+        };
+        let start = |setup: NcclSetup| self.start(setup.into(), Transport::Auto, STALL);
+        let mut tuned = start(NcclSetup { profiles: vec![profile], ..setup.clone() })?;
+        let mut untouched = start(NcclSetup { is_untouched: true, ..setup.clone() })?;
         let (min, max, step) = (rule.min_bytes.0, rule.max_bytes.0, 16 * u64::from(self.ranks));
         for bytes in [min - step, min, max, max + step, LARGE] {
             let trial = self.trial(Purpose::Verify, rule.collective, bytes);
@@ -229,13 +184,13 @@ impl<'a> Bench<'a> {
         Ok(format!("{asked} from {min} to {max} bytes"))
     }
 
-    fn check_hang(&self) -> Finding {
-        let mut pool = self.start(self.setup(), SHORT_STALL)?;
+    /// The rank whose call hangs must say `sign`.
+    pub(super) fn check_hang(&self, subject: Subject, sign: &str) -> Finding {
+        let mut pool = self.start(subject, Transport::Auto, SHORT_STALL)?;
         let request = self.row(Collective::AllReduce, DataType::F32, ReduceOp::Sum, 4096);
         check_row(&mut pool, &request)?;
         match pool.desert(&request) {
-            // Aborting may wait for the rank that stayed out. Ending the process frees the GPU then.
-            Err(Error::Rank(said)) if said.contains("did not end in") => Ok(said),
+            Err(Error::Rank(said)) if said.contains(sign) => Ok(said),
             Err(error) => Err(error),
             Ok(_) => failure("a call ended without one of its ranks".into()),
         }

@@ -1,9 +1,10 @@
-//! The `Nccl` backend, from a Sweep to the choices of a job. A stand-in plays the driver and NCCL.
+//! The GPU backends, from a Sweep to the choices of a job. A stand-in plays the driver and NCCL.
 
-mod bench;
-mod jobs;
+mod cuda;
 mod machines;
-mod sweeps;
+mod nccl_bench;
+mod nccl_jobs;
+mod nccl_sweeps;
 
 use std::os::unix::fs::symlink;
 use std::path::PathBuf;
@@ -19,7 +20,7 @@ const SMALL: &str =
     "backend: Nccl, collectives: [AllReduce], sizes: {min: 16Ki, max: 256Ki}, budgetSeconds: 600";
 
 /// A home whose library path has the stand-in.
-struct GpuHome {
+pub struct GpuHome {
     home: Home,
     machine: Value,
 }
@@ -31,7 +32,7 @@ fn quirk(when: &str, bytes: [u64; 2], effect: Value) -> Value {
 const ALL_SIZES: [u64; 2] = [0, u64::MAX];
 
 impl GpuHome {
-    fn new(mut machine: Value) -> Self {
+    pub fn new(mut machine: Value) -> Self {
         let home = Home::new();
         machine["journal"] = json!(home.0.path().join("journal"));
         let gpu = Self { home, machine };
@@ -51,7 +52,7 @@ impl GpuHome {
     }
 
     /// A variable in `line` wins over the stand-in's.
-    fn command(&self, program: &[&str], line: &str) -> Command {
+    pub fn command(&self, program: &[&str], line: &str) -> Command {
         let mut command = self.home.program(program, line);
         let variables = [
             ("STAND_IN", PathBuf::from(self.machine.to_string())),

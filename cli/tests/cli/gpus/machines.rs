@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{ALL_SIZES, GpuHome, quirk};
 use crate::common::{BINARY, Home, items};
 
-const CHECKS: usize = 13;
+const CHECKS: usize = 15 + 13;
 
 fn failed_checks(output: &str) -> Vec<String> {
     let report: Value = serde_json::from_str(output).unwrap();
@@ -20,19 +20,18 @@ fn failed_checks(output: &str) -> Vec<String> {
 fn selftest_passes_on_one_gpu_and_on_several() {
     for (gpus, connected) in [(1, "2 ranks on one GPU"), (3, "3 ranks, 8 channels, over P2P")] {
         let output = GpuHome::new(json!({"gpus": gpus})).run("selftest").text();
-        assert_eq!(
-            output.lines().filter(|line| line.starts_with("PASS  Nccl: ")).count(),
-            CHECKS,
-            "{output}"
+        assert_eq!(output.lines().filter(|line| line.starts_with("PASS")).count(), CHECKS, "{output}");
+        assert_says(
+            output,
+            &[connected, "18 settings", "48 settings", "it was aborted", "HostMemory x", "Tcp x"],
         );
-        assert_says(output, &[connected, "18 settings", "it was aborted"]);
     }
 }
 
 #[test]
 fn selftest_names_the_check_that_fails() {
     let quirks = [quirk("ReduceScatter ranks=2 RING/LL128", ALL_SIZES, json!({"wrongEvery": 1}))];
-    let ended = GpuHome::new(json!({"gpus": 2, "quirks": quirks})).run("selftest --json");
+    let ended = GpuHome::new(json!({"gpus": 2, "quirks": quirks})).run("selftest --backend nccl --json");
     ended.assert_fails(1, &["1 of 13 checks failed"]);
     assert_says(
         &failed_checks(&ended.stdout)[0],
@@ -67,7 +66,13 @@ fn whatever_is_missing_gets_one_clear_message_and_nothing_is_stored() {
 #[test]
 fn without_a_driver_or_a_device_nothing_panics() {
     // On a machine with a GPU, this hides it.
-    for command in ["selftest", "tune --backend nccl", "bench all_reduce --backend nccl --ranks 2"] {
+    for command in [
+        "selftest",
+        "tune --backend cuda",
+        "bench barrier --backend cuda --ranks 2",
+        "tune --backend nccl",
+        "bench all_reduce --backend nccl --ranks 2",
+    ] {
         let ended = Home::new().run(&format!("CUDA_VISIBLE_DEVICES= {command}"));
         assert_eq!(ended.code, Some(1));
         assert_says(ended.stdout + &ended.stderr, &["NVIDIA driver"]);

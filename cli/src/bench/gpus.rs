@@ -1,24 +1,33 @@
-//! `bench --backend Nccl`. NCCL reads its variables once, so even a single rank gets a process of its own.
+//! `bench` on GPUs. CUDA and NCCL are loaded only in rank processes, so even a single rank gets one.
 
-use ringtune_agent::{NcclSetup, Probe, RowRequest};
-use ringtune_model::{Invalid, JobTraits, Profile, Selection, Size};
+use ringtune_agent::{CudaSetup, Error, NcclSetup, Probe, RowRequest, Subject};
+use ringtune_model::{Backend, Invalid, JobTraits, Profile, Selection, Size};
 
 use crate::process::{self, STOP};
 
-/// Checks the node for `local_ranks` ranks from `first_gpu` on, and picks the profiles that fit it.
-pub(super) fn setup(
+/// Checks the node for `local_ranks` ranks from `first_gpu` on, and for NCCL picks the profiles that fit it.
+pub(super) fn subject(
+    backend: Backend,
     profiles: &[Profile],
     requests: &[RowRequest],
     first_gpu: u32,
     local_ranks: u32,
     shape: Option<(u32, u32)>,
-) -> anyhow::Result<NcclSetup> {
-    let node = Probe::run(&process::rank_command([])?, &STOP)?.complete()?;
-    node.check_ranks(
+) -> anyhow::Result<Subject> {
+    if backend == Backend::Cpu {
+        return Ok(Subject::Cpu);
+    }
+    let probe = Probe::run(&process::rank_command([])?, &STOP)?;
+    let gpus = probe.gpus.clone().map_err(Error::Gpu)?;
+    gpus.check_ranks(
         if first_gpu == 0 { "--ranks" } else { "LOCAL_RANK" },
         first_gpu.saturating_add(local_ranks),
     )?;
-    node.check_memory("--maxbytes", requests.last().map_or(Size(0), |request| request.bytes), 1)?;
+    gpus.check_memory("--maxbytes", requests.last().map_or(Size(0), |request| request.bytes), 1)?;
+    if backend == Backend::Cuda {
+        return Ok(Subject::Cuda(CudaSetup::new(first_gpu)));
+    }
+    let node = probe.complete()?;
     let job = JobTraits { version: Some(node.library.version), gpu: Some(node.gpus.model.clone()), shape };
     let selection = Selection::new(profiles, &job);
     selection.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
@@ -26,7 +35,7 @@ pub(super) fn setup(
     setup.first_gpu = first_gpu;
     setup.profiles = selection.profiles.into_iter().cloned().collect();
     setup.env = selection.env;
-    Ok(setup)
+    Ok(setup.into())
 }
 
 /// Launchers give each rank its place on its node. One that is given a single GPU needs none.

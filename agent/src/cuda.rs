@@ -1,0 +1,142 @@
+//! The `Cuda` backend: the engine, on GPU memory.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use ringtune_engine::cuda::{self, DeviceBuffers, Region};
+use ringtune_engine::{Communicator, Options};
+use ringtune_model::{Backend, Candidate, Collective, Fingerprint, Group, Offer, Profile, Setting};
+use serde::{Deserialize, Serialize};
+
+use crate::Error;
+use crate::gpu::{Gpu, LARGEST_CHEAP_READ};
+use crate::measure::{Buffer, Executor, Layout, Way};
+
+/// Where the engine's ranks on one node run.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct CudaSetup {
+    /// The GPU of the node's first rank. The others follow it.
+    first_gpu: u32,
+    /// Puts all ranks on the first GPU, which can prove them right but not time them.
+    pub(crate) shares_gpu: bool,
+    pub(crate) avoids_peer_access: bool,
+}
+
+impl CudaSetup {
+    /// A GPU for each rank, from `first_gpu` on.
+    pub fn new(first_gpu: u32) -> Self {
+        Self { first_gpu, shares_gpu: false, avoids_peer_access: false }
+    }
+}
+
+pub(crate) struct CudaExecutor {
+    communicator: cuda::Communicator,
+    gpu: Gpu,
+}
+
+impl CudaExecutor {
+    /// `place` is the rank's among those of its node.
+    pub(crate) fn connect(
+        control: &mut Communicator,
+        setup: &CudaSetup,
+        place: u32,
+        mut options: Options,
+        stall: Duration,
+    ) -> Result<Self, Error> {
+        let ordinal = setup.first_gpu + if setup.shares_gpu { 0 } else { place };
+        options.peer_access &= !setup.avoids_peer_access;
+        let (gpu, mut communicator) =
+            (Gpu::open(ordinal)?, cuda::Communicator::new(control, ordinal, &options)?);
+        communicator.set_timeout(stall)?;
+        Ok(Self { communicator, gpu })
+    }
+}
+
+impl Executor for CudaExecutor {
+    fn backend(&self) -> Backend {
+        Backend::Cuda
+    }
+
+    fn profile<'a>(&'a self, _: &'a Communicator) -> Option<&'a Profile> {
+        self.communicator.profile()
+    }
+
+    fn candidate_for(&self, _: &Communicator, collective: Collective, bytes: u64) -> Option<Candidate> {
+        Some(self.communicator.candidate_for(collective, bytes))
+    }
+
+    fn prepare(&mut self, _: Group, bytes: usize) -> Result<(), Error> {
+        self.gpu.reserve(bytes)
+    }
+
+    fn fill(&mut self, buffer: Buffer, range: Range<usize>, period: &[u8]) -> Result<(), Error> {
+        self.gpu.fill(buffer, range, period)
+    }
+
+    fn read_output(&mut self, range: Range<usize>, show: &mut dyn FnMut(usize, &[u8])) -> Result<(), Error> {
+        self.gpu.read_output(range, show)
+    }
+
+    fn time(
+        &mut self,
+        _: &mut Communicator,
+        layout: &Layout,
+        way: Way,
+        calls: u32,
+    ) -> Result<Duration, Error> {
+        let (Self { communicator, gpu }, call) = (self, layout.call);
+        let region =
+            |buffer, range: &Range<usize>| Region { address: gpu.address(buffer, range), bytes: range.len() };
+        let (input, output) = (region(Buffer::Input, &layout.given), region(Buffer::Output, &layout.result));
+        let buffers = match way.in_place {
+            true => DeviceBuffers::InPlace(region(Buffer::Output, &(0..layout.bytes))),
+            false => DeviceBuffers::Separate(input, output),
+        };
+        let (next, previous) = Layout::neighbours(communicator.rank(), communicator.ranks());
+        communicator.force(call.collective, way.candidate)?;
+        let mut call_once = |_| {
+            // SAFETY: `address` has checked the ranges, and nothing else uses them until `time` has waited.
+            unsafe {
+                match call.collective {
+                    Collective::SendRecv => communicator.exchange(
+                        call.datatype,
+                        Some((input, next)),
+                        Some((output, previous)),
+                        gpu.stream,
+                    ),
+                    _ => communicator.run(call, buffers, gpu.stream),
+                }
+            }
+        };
+        // A kernel ends by its own deadline, so there is nothing to watch for meanwhile.
+        let elapsed = gpu.time(|| Ok((0..calls).try_for_each(&mut call_once)?), || Ok(()))?;
+        communicator.synchronize()?;
+        Ok(elapsed)
+    }
+
+    fn observe(&mut self, control: &mut Communicator, layout: &Layout, way: Way) -> Result<Setting, Error> {
+        self.time(control, layout, way, 1)?;
+        Ok(self.communicator.last_setting().expect("a call has just run"))
+    }
+
+    fn offer(&self, collective: Collective) -> Result<Offer, Error> {
+        let with_protocols = |algorithm| {
+            self.communicator
+                .protocols()
+                .iter()
+                .map(move |one| Candidate { protocol: Some(*one), ..Candidate::new(algorithm) })
+        };
+        let paths: Vec<_> =
+            self.communicator.paths().iter().map(|(path, pairs)| format!("{path} x{pairs}")).collect();
+        Ok(Offer {
+            choices: Backend::Cuda.algorithms(collective).iter().copied().flat_map(with_protocols).collect(),
+            channels: self.communicator.max_channels(collective),
+            nodes: self.communicator.shape().nodes,
+            facts: Fingerprint::from_iter([(Fingerprint::PATHS, paths.join(", "))]),
+        })
+    }
+
+    fn reads_cheaply(&self, bytes: usize) -> bool {
+        bytes <= LARGEST_CHEAP_READ
+    }
+}

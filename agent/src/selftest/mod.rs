@@ -1,0 +1,131 @@
+//! Checks of the GPU backends on this node. They prove results and decisions, and time nothing.
+
+mod bench;
+
+use std::sync::atomic::AtomicBool;
+use std::time::Instant;
+
+use bench::{Bench, Finding};
+use ringtune_model::{Backend, Collective, Offer, Transport};
+use serde::Serialize;
+
+use crate::{CudaSetup, Error, NcclSetup, Probe, RankCommand, Subject};
+
+const MOST_RANKS: u32 = 8;
+
+/// One check and how it ended.
+#[derive(Debug, Clone, Serialize)]
+pub struct Check {
+    /// The backend that it belongs to.
+    pub backend: Backend,
+    /// What must hold.
+    pub name: String,
+    /// Whether it does.
+    pub passed: bool,
+    /// What was found, or what went wrong.
+    pub detail: String,
+    /// How long it took.
+    pub seconds: f64,
+}
+
+struct Recorder<'a> {
+    backend: Backend,
+    last_end: Instant,
+    report: &'a mut dyn FnMut(Check),
+}
+
+impl Recorder<'_> {
+    /// Says whether the check passed.
+    fn record(&mut self, name: &str, finding: Finding) -> bool {
+        let seconds = std::mem::replace(&mut self.last_end, Instant::now()).elapsed().as_secs_f64();
+        let (passed, detail) = (finding.is_ok(), finding.unwrap_or_else(|error| error.to_string()));
+        (self.report)(Check { backend: self.backend, name: name.into(), passed, detail, seconds });
+        passed
+    }
+}
+
+/// Runs the checks of `backends` and gives each to `report`. Those that depend on a failed one do not run.
+pub fn run_selftest(
+    backends: &[Backend],
+    command: &RankCommand,
+    stop: &AtomicBool,
+    mut report: impl FnMut(Check),
+) -> Result<(), Error> {
+    let mut recorder = Recorder { backend: Backend::Cuda, last_end: Instant::now(), report: &mut report };
+    let probe = Probe::run(command, stop)?;
+    let count = probe.gpus.as_ref().map_or(0, |gpus| gpus.count);
+    let ranks = count.clamp(2, MOST_RANKS);
+    for &backend in backends {
+        let (bench, gpus) =
+            (Bench { backend, command, stop, ranks, shares_gpu: count < ranks }, probe.gpus.clone());
+        recorder.backend = backend;
+        let gpus = gpus.map(|gpus| format!("{} x {}, driver {}", gpus.count, gpus.model, gpus.driver));
+        let has_gpu = recorder.record("A GPU and its driver work", gpus.map_err(Error::Gpu));
+        match backend {
+            Backend::Nccl => check_nccl(&mut recorder, &bench, probe.clone()),
+            _ if has_gpu => check_cuda(&mut recorder, &bench),
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+fn check_cuda(recorder: &mut Recorder<'_>, bench: &Bench<'_>) {
+    let subject = |avoids_peer_access| {
+        let mut setup = CudaSetup::new(0);
+        (setup.shares_gpu, setup.avoids_peer_access) = (bench.shares_gpu, avoids_peer_access);
+        Subject::Cuda(setup)
+    };
+    if check_results(recorder, bench, subject(false)).is_some() {
+        recorder.record(
+            "The path through host memory is right",
+            bench.check_path(subject(true), Transport::Auto),
+        );
+        recorder
+            .record("The path through sockets is right", bench.check_path(subject(false), Transport::Tcp));
+        recorder
+            .record("A hung call is noticed and ended", bench.check_hang(subject(false), "made no progress"));
+    }
+}
+
+fn check_nccl(recorder: &mut Recorder<'_>, bench: &Bench<'_>, probe: Probe) {
+    let library = probe.library.clone().and_then(|found| {
+        found.check_measurable().map(|()| format!("{} at {}", found.version, found.path.display()))
+    });
+    recorder.record("NCCL loads", library.map_err(Error::Gpu));
+    recorder.record(
+        "The plugin loads",
+        probe.plugin.clone().map(|path| path.display().to_string()).map_err(Error::Gpu),
+    );
+    let Ok(node) = probe.complete() else {
+        return;
+    };
+    let setup = NcclSetup { shares_gpu: bench.shares_gpu, ..NcclSetup::new(node) };
+    if let Some(offer) = check_results(recorder, bench, NcclSetup { surveys: true, ..setup.clone() }.into()) {
+        recorder.record("A rule applies up to its edges and no further", bench.check_profile(&setup, &offer));
+        // Aborting may wait for the rank that stayed out. Ending the process frees the GPU then.
+        recorder.record("A hung call is noticed and ended", bench.check_hang(setup.into(), "did not end in"));
+    }
+}
+
+/// The checks that both backends have. Returns what was offered, if the ranks connected.
+fn check_results(recorder: &mut Recorder<'_>, bench: &Bench<'_>, subject: Subject) -> Option<Offer> {
+    let (mut pool, offer) = match bench.connect(subject, Transport::Auto) {
+        Ok(connected) => connected,
+        Err(error) => {
+            recorder.record("Ranks connect", Err(error));
+            return None;
+        }
+    };
+    recorder.record("Ranks connect", Ok(bench.describe(&offer)));
+    let is_right =
+        |one: Collective| recorder.record(&format!("{one} is right"), bench.check_sizes(&mut pool, one));
+    // A pool is of no use after a failure.
+    let _ = bench.collectives().all(is_right)
+        && recorder.record("Every type and operation is right", bench.check_types(&mut pool))
+        && recorder.record(
+            "Every offered setting runs when asked for, and is right",
+            bench.check_settings(&mut pool),
+        );
+    Some(offer)
+}

@@ -1,0 +1,217 @@
+//! The CUDA driver: one GPU's context, and resources that are freed when dropped.
+
+use std::ffi::{CStr, c_void};
+use std::sync::Arc;
+
+use cudarc::driver::result::{self as cuda, DriverError};
+use cudarc::driver::sys::{self, CUdevice_attribute, CUdeviceptr, CUresult};
+
+use crate::{Error, ErrorKind};
+
+/// Why there is no GPU to use.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum NoGpu {
+    /// The driver's library is missing.
+    #[error(
+        "there is no NVIDIA driver here: libcuda.so.1 cannot be loaded. Use a machine with a GPU, or give the container one"
+    )]
+    NoDriver,
+    /// The driver shows no device.
+    #[error(
+        "the NVIDIA driver shows no GPU; check CUDA_VISIBLE_DEVICES, or that the container was given one"
+    )]
+    NoDevice,
+    /// The driver gave this error.
+    #[error("the NVIDIA driver does not start: {0}")]
+    Broken(String),
+}
+
+/// Loads the driver and starts it. Call this before cudarc, which panics where there is no driver.
+pub fn start_driver() -> Result<(), NoGpu> {
+    // SAFETY: this only loads the driver's library.
+    if !unsafe { sys::is_culib_present() } {
+        return Err(NoGpu::NoDriver);
+    }
+    match cuda::init().and_then(|()| cuda::device::get_count()) {
+        Ok(0) | Err(DriverError(CUresult::CUDA_ERROR_NO_DEVICE)) => Err(NoGpu::NoDevice),
+        Ok(_) => Ok(()),
+        Err(error) => Err(NoGpu::Broken(error_name(error))),
+    }
+}
+
+/// The driver's name for an error, such as `CUDA_ERROR_OUT_OF_MEMORY`.
+pub fn error_name(error: DriverError) -> String {
+    let name = error.error_name().map(|name| name.to_string_lossy().into_owned());
+    name.unwrap_or_else(|_| format!("CUDA error {}", error.0 as u32))
+}
+
+/// Says what a call of the driver's was for, if it fails.
+pub(super) trait Doing<T> {
+    fn doing(self, action: &str) -> Result<T, Error>;
+}
+
+impl<T> Doing<T> for Result<T, DriverError> {
+    fn doing(self, action: &str) -> Result<T, Error> {
+        self.map_err(|error| Error::new(ErrorKind::Device, format!("cannot {action}: {}", error_name(error))))
+    }
+}
+
+impl Doing<()> for CUresult {
+    fn doing(self, action: &str) -> Result<(), Error> {
+        self.result().doing(action)
+    }
+}
+
+/// A GPU's primary context, which the CUDA runtime and cudarc use too.
+pub(super) struct Context {
+    pub(super) device: sys::CUdevice,
+    pub(super) raw: sys::CUcontext,
+}
+
+// SAFETY: any thread may make a context current.
+unsafe impl Send for Context {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Context {}
+
+/// While it lives, its context is the thread's current one.
+pub(super) struct Current(std::marker::PhantomData<*const ()>);
+
+impl Context {
+    pub(super) fn open(ordinal: u32) -> Result<Arc<Self>, Error> {
+        start_driver().map_err(|problem| Error::new(ErrorKind::Device, problem))?;
+        let count = cuda::device::get_count().doing("count the GPUs")?;
+        if ordinal >= count as u32 {
+            return Err(Error::invalid(
+                "gpu",
+                format!("{ordinal} is out of range; choose from 0 to {}", count - 1),
+            ));
+        }
+        let device = cuda::device::get(ordinal as i32).doing("open the GPU")?;
+        // SAFETY: the driver has just given the device.
+        let raw = unsafe { cuda::primary_ctx::retain(device) }.doing("open the GPU")?;
+        Ok(Arc::new(Self { device, raw }))
+    }
+
+    pub(super) fn enter(&self) -> Result<Current, Error> {
+        // SAFETY: the context is retained.
+        unsafe { sys::cuCtxPushCurrent_v2(self.raw) }
+            .doing("use the GPU")
+            .map(|()| Current(Default::default()))
+    }
+
+    pub(super) fn attribute(&self, attribute: CUdevice_attribute) -> Result<u32, Error> {
+        // SAFETY: the device is the driver's.
+        unsafe { cuda::device::get_attribute(self.device, attribute) }
+            .map(|value| value as u32)
+            .doing("describe the GPU")
+    }
+
+    pub(super) fn bus_id(&self) -> Result<String, Error> {
+        let mut text = [0_u8; 32];
+        // SAFETY: it writes at most that many bytes.
+        unsafe { sys::cuDeviceGetPCIBusId(text.as_mut_ptr().cast(), text.len() as i32, self.device) }
+            .doing("describe the GPU")?;
+        Ok(CStr::from_bytes_until_nul(&text).unwrap_or_default().to_string_lossy().into_owned())
+    }
+}
+
+impl Drop for Current {
+    fn drop(&mut self) {
+        // SAFETY: this thread pushed a context, and it writes one.
+        unsafe { sys::cuCtxPopCurrent_v2(&mut std::ptr::null_mut()) };
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        // SAFETY: it was retained, and all that was made in it holds `self` alive.
+        let _ = unsafe { cuda::primary_ctx::release(self.device) };
+    }
+}
+
+/// A handle of the driver's, and the call that frees it.
+pub(super) struct Owned<T: Copy> {
+    pub(super) raw: T,
+    free: unsafe fn(T) -> CUresult,
+    pub(super) context: Arc<Context>,
+}
+
+// SAFETY: the driver's handles belong to a context, and to no thread.
+unsafe impl<T: Copy> Send for Owned<T> {}
+// SAFETY: as for `Send`.
+unsafe impl<T: Copy> Sync for Owned<T> {}
+
+impl<T: Copy> Owned<T> {
+    /// # Safety
+    /// `free` must be right for `raw`, and nothing may use that after this is dropped.
+    pub(super) unsafe fn new(context: &Arc<Context>, raw: T, free: unsafe fn(T) -> CUresult) -> Self {
+        Self { raw, free, context: context.clone() }
+    }
+}
+
+impl<T: Copy> Drop for Owned<T> {
+    fn drop(&mut self) {
+        if let Ok(_current) = self.context.enter() {
+            // SAFETY: by the contract of `new`.
+            unsafe { (self.free)(self.raw) };
+        }
+    }
+}
+
+/// A plain allocation on the GPU. Unlike a pool's, it can be shared with other processes.
+pub(super) type DeviceMemory = Owned<CUdeviceptr>;
+
+/// All of these need the context to be current.
+impl DeviceMemory {
+    pub(super) fn allocate(context: &Arc<Context>, bytes: usize) -> Result<Self, Error> {
+        // SAFETY: the communicator waits for its kernels before it drops their memory.
+        unsafe {
+            let address = cuda::malloc_sync(bytes.max(1)).doing("allocate memory on the GPU")?;
+            Ok(Self::new(context, address, sys::cuMemFree_v2))
+        }
+    }
+
+    /// An allocation whose first `zeroed` bytes are zeros by the time that this returns.
+    pub(super) fn with_zeros(context: &Arc<Context>, bytes: usize, zeroed: usize) -> Result<Self, Error> {
+        let memory = Self::allocate(context, bytes)?;
+        // SAFETY: the range lies inside the allocation, and the null stream always exists.
+        unsafe {
+            sys::cuMemsetD8_v2(memory.raw, 0, zeroed.min(bytes)).doing("clear memory on the GPU")?;
+            sys::cuStreamSynchronize(std::ptr::null_mut()).doing("clear memory on the GPU")?;
+        }
+        Ok(memory)
+    }
+
+    /// Writes `values` at `offset`, before whatever comes later on `stream`.
+    ///
+    /// # Safety
+    /// They must fit, and the stream must be of this context.
+    pub(super) unsafe fn write<T: bytemuck::Pod>(
+        &self,
+        offset: usize,
+        values: &[T],
+        stream: sys::CUstream,
+    ) -> Result<(), Error> {
+        if values.is_empty() {
+            return Ok(());
+        }
+        // SAFETY: by this function's contract. The driver has copied pageable memory when it returns.
+        unsafe { cuda::memcpy_htod_async(self.raw + offset as u64, values, stream) }.doing("copy to the GPU")
+    }
+}
+
+/// Zeroed host memory that kernels reach at the same address.
+pub(super) type PinnedMemory = Owned<*mut c_void>;
+
+impl PinnedMemory {
+    pub(super) fn pin(context: &Arc<Context>, bytes: usize) -> Result<Self, Error> {
+        // SAFETY: the allocation holds `bytes`, and the communicator waits for its kernels before it drops it.
+        unsafe {
+            let start =
+                cuda::malloc_host(bytes, sys::CU_MEMHOSTALLOC_DEVICEMAP).doing("allocate pinned memory")?;
+            start.write_bytes(0, bytes);
+            Ok(Self::new(context, start, sys::cuMemFreeHost))
+        }
+    }
+}

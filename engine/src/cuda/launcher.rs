@@ -1,0 +1,256 @@
+//! All that one rank holds on its GPU, and the path from planned programs to a launch.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc::{self, Sender};
+use std::thread::JoinHandle;
+
+use cudarc::driver::result as cuda;
+use cudarc::driver::sys::{self, CUevent, CUstream};
+use ringtune_schedule::{GpuQueues, Partition, Pattern};
+
+use super::abi::{self, LANES, Launch, Link, NOBODY, Status, Work};
+use super::driver::{Context, DeviceMemory, Doing, Owned, PinnedMemory};
+use super::kernels::{DeviceProgram, Kernels};
+use super::proxy::Transfer;
+use super::service::{Request, Service, Signals};
+use super::staging::Staging;
+use super::wiring::{Path, Wiring};
+use crate::call::Operands;
+use crate::planner::Plan;
+use crate::transport::{self, Port, Stamp};
+use crate::{Call, Communicator, Error, control};
+
+/// One program of a launch. Its operands are addresses on the GPU.
+pub(super) struct Part {
+    pub(super) plan: Arc<Plan>,
+    pub(super) partition: Partition,
+    pub(super) operands: Operands,
+    pub(super) stamp: Stamp,
+}
+
+struct Uploaded {
+    program: DeviceProgram,
+    /// The peers that it reaches by TCP, and on how many channels they are staged.
+    far_peers: Vec<u32>,
+    staged_channels: u32,
+}
+
+pub(super) struct Launcher {
+    context: Arc<Context>,
+    pub(super) wiring: Wiring,
+    pub(super) signals: Arc<Signals>,
+    kernels: Kernels,
+    ranks: u32,
+    /// The links, and after them the word that says that a kernel has failed.
+    links: DeviceMemory,
+    scratch: DeviceMemory,
+    programs: BTreeMap<Pattern, Uploaded>,
+    stagings: BTreeMap<(u32, usize), Arc<PinnedMemory>>,
+    /// The end of the latest launch.
+    last_end: Owned<CUevent>,
+    service: Option<(Sender<Request>, JoinHandle<()>)>,
+}
+
+const fn link_offset(peer: u32, lane: usize) -> usize {
+    (peer as usize * LANES + lane) * size_of::<Link>()
+}
+
+impl Launcher {
+    /// Every rank calls this together. The service thread takes over `host`'s connections.
+    pub(super) fn start(mut host: Communicator, gpu: u32, peer_access: bool) -> Result<Self, Error> {
+        let mut launcher = Self::open(&mut host, gpu, peer_access)
+            .map_err(|error| host.links.control.alarm().raise(error))?;
+        let (service, (sender, requests)) =
+            (Service::new(host.links, launcher.signals.clone()), mpsc::channel());
+        launcher.service = Some((sender, control::spawn("gpu", move || service.run(&requests))?));
+        Ok(launcher)
+    }
+
+    fn open(host: &mut Communicator, gpu: u32, peer_access: bool) -> Result<Self, Error> {
+        let context = Context::open(gpu)?;
+        let (_current, ranks) = (context.enter()?, host.ranks());
+        let kernels = Kernels::load(&context)?;
+        let wiring = Wiring::connect(host, &context, kernels.resident_blocks, peer_access)?;
+        let table_bytes = link_offset(ranks, 0) + size_of::<u32>();
+        let links = DeviceMemory::with_zeros(&context, table_bytes, table_bytes)?;
+        // SAFETY: each peer's links fit the table, and the null stream always exists.
+        unsafe {
+            wiring.links().try_for_each(|(peer, lanes)| {
+                links.write(link_offset(peer, 0), &lanes, std::ptr::null_mut())
+            })?;
+            sys::cuStreamSynchronize(std::ptr::null_mut()).doing("copy to the GPU")?;
+        }
+        let memory = PinnedMemory::pin(&context, size_of::<Status>())?;
+        let signals =
+            Arc::new(Signals { memory, timeout_nanos: (host.links.timeout.as_nanos() as u64).into() });
+        signals.status().awaited.store(NOBODY, Relaxed);
+        let event =
+            cuda::event::create(sys::CUevent_flags::CU_EVENT_DISABLE_TIMING).doing("create an event")?;
+        // SAFETY: only this launcher uses the event.
+        let last_end = unsafe { Owned::new(&context, event, sys::cuEventDestroy_v2) };
+        let scratch = DeviceMemory::allocate(&context, GpuQueues::SCRATCH_BYTES)?;
+        // No rank may launch, and so wait for another, until all are known to have come this far.
+        host.barrier()?;
+        Ok(Self {
+            context,
+            wiring,
+            signals,
+            kernels,
+            ranks,
+            links,
+            scratch,
+            programs: BTreeMap::new(),
+            stagings: BTreeMap::new(),
+            last_end,
+            service: None,
+        })
+    }
+
+    /// Refuses a stream that a call could not be ordered on. Nothing has happened yet.
+    ///
+    /// # Safety
+    /// The stream must be live.
+    pub(super) unsafe fn check_stream(&self, stream: CUstream) -> Result<(), Error> {
+        let (_current, mut owner) = (self.context.enter()?, std::ptr::null_mut());
+        let mut capture = sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
+        // SAFETY: each call writes one value.
+        unsafe {
+            sys::cuStreamIsCapturing(stream, &mut capture).doing("use the stream")?;
+            if capture != sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE {
+                return Err(Error::invalid(
+                    "stream",
+                    "is being captured, and a call cannot be replayed from a graph",
+                ));
+            }
+            sys::cuStreamGetCtx(stream, &mut owner).doing("use the stream")?;
+        }
+        if owner == self.context.raw {
+            Ok(())
+        } else {
+            Err(Error::invalid("stream", "is not of the communicator's GPU"))
+        }
+    }
+
+    /// Puts one kernel on `stream`.
+    ///
+    /// # Safety
+    /// The stream must have passed [`Self::check_stream`], and the operands must stay valid until the kernel has ended.
+    pub(super) unsafe fn launch(
+        &mut self,
+        call: Call,
+        parts: [Option<Part>; 2],
+        stream: CUstream,
+    ) -> Result<(), Error> {
+        let _current = self.context.enter()?;
+        // Launches share queues and counters, so one on another stream must wait for the last.
+        // SAFETY: the event is this launcher's, and the caller vouches for the stream.
+        unsafe { sys::cuStreamWaitEvent(stream, self.last_end.raw, 0) }.doing("order two streams")?;
+        let (mut work, mut transfers) = ([Work::default(); 2], Vec::new());
+        for (work, Part { plan, partition, operands, stamp }) in
+            work.iter_mut().zip(parts.into_iter().flatten())
+        {
+            // SAFETY: the caller vouches for the stream.
+            let uploaded = unsafe { self.prepare(&plan, partition.setting.channels, stream) }?;
+            let (input, output) = (operands.input.addr() as u64, operands.output.addr() as u64);
+            *work = Work { input, output, stamp: bytemuck::cast(stamp), ..uploaded.program.work(&partition) };
+            let scratch_bytes = work.channels as usize * plan.scratch_blocks * partition.slice_bytes;
+            assert!(scratch_bytes <= GpuQueues::SCRATCH_BYTES, "partial results must fit the scratch memory");
+            transfers.extend((!uploaded.far_peers.is_empty()).then(|| Transfer::new(plan, partition, stamp)));
+        }
+        let launch = Launch {
+            work,
+            links: self.links.raw,
+            scratch: self.scratch.raw,
+            status: self.signals.memory.raw as u64,
+            has_failed: self.links.raw + link_offset(self.ranks, 0) as u64,
+            timeout_nanos: self.signals.timeout_nanos.load(Relaxed),
+            datatype: call.datatype as u32,
+            op: call.op as u32,
+            ranks: self.ranks,
+            unused: 0,
+        };
+        // SAFETY: this launcher waits for the event before it frees anything, and the caller vouches for the rest.
+        unsafe {
+            self.kernels.launch(launch, stream)?;
+            cuda::event::record(self.last_end.raw, stream).doing("record an event")?;
+        }
+        if !transfers.is_empty() {
+            self.request(Request::Carry(transfers));
+        }
+        Ok(())
+    }
+
+    fn request(&self, request: Request) {
+        if let Some((sender, _)) = &self.service {
+            // The thread ends only once this sender is gone.
+            let _ = sender.send(request);
+        }
+    }
+
+    /// At its first use, copies a program to the GPU and stages the lanes that it needs to other hosts.
+    unsafe fn prepare(&mut self, plan: &Plan, channels: u32, stream: CUstream) -> Result<&Uploaded, Error> {
+        let pattern = plan.program.pattern;
+        if !self.programs.contains_key(&pattern) {
+            // SAFETY: the caller vouches for the stream.
+            let program = unsafe { DeviceProgram::upload(&self.context, &plan.program, stream) }?;
+            let far_peers = plan
+                .program
+                .peers()
+                .into_iter()
+                .filter(|peer| self.wiring.path_to(*peer) == Path::Tcp)
+                .collect();
+            self.programs.insert(pattern, Uploaded { program, far_peers, staged_channels: 0 });
+        }
+        for channel in self.programs[&pattern].staged_channels..channels {
+            for index in 0..self.programs[&pattern].far_peers.len() {
+                // SAFETY: as above.
+                unsafe { self.stage(self.programs[&pattern].far_peers[index], pattern, channel, stream) }?;
+            }
+        }
+        let uploaded = self.programs.get_mut(&pattern).expect("it is uploaded");
+        uploaded.staged_channels = uploaded.staged_channels.max(channels);
+        Ok(uploaded)
+    }
+
+    unsafe fn stage(
+        &mut self,
+        peer: u32,
+        Pattern { collective, .. }: Pattern,
+        channel: u32,
+        stream: CUstream,
+    ) -> Result<(), Error> {
+        let lane = abi::first_lane(collective) + channel as usize;
+        if self.stagings.contains_key(&(peer, lane)) {
+            return Ok(());
+        }
+        let slot_bytes = self.wiring.queues.slot_bytes(collective, channel);
+        let (staging, memory) = Staging::new(&self.context, slot_bytes, self.kernels.counter_mask)?;
+        // SAFETY: the link fits the table, no kernel uses it yet, and the caller vouches for the stream.
+        unsafe { self.links.write(link_offset(peer, lane), &[staging.link()], stream) }?;
+        self.stagings.insert((peer, lane), memory);
+        self.request(Request::Stage(
+            Port { peer, lane: transport::first_lane(collective) + channel as usize },
+            staging,
+        ));
+        Ok(())
+    }
+
+    /// Waits until every launch has ended, which each does by its deadline.
+    pub(super) fn wait(&self) -> Result<(), Error> {
+        let _current = self.context.enter()?;
+        // SAFETY: the event is this launcher's. One that was never recorded counts as done.
+        unsafe { cuda::event::synchronize(self.last_end.raw) }.doing("finish a kernel")
+    }
+}
+
+impl Drop for Launcher {
+    fn drop(&mut self) {
+        let _ = self.wait();
+        if let Some((requests, thread)) = self.service.take() {
+            drop(requests);
+            let _ = thread.join();
+        }
+    }
+}

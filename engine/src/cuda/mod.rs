@@ -1,0 +1,31 @@
+//! The same collectives on GPU memory, each as one kernel launch on the caller's stream.
+//!
+//! ```no_run
+//! use ringtune_engine::cuda::cudarc::driver::CudaContext;
+//! use ringtune_engine::{Communicator, Options, ReduceOp, cuda};
+//!
+//! let (mut host, gpu) = (Communicator::from_env()?, 0);
+//! let mut communicator = cuda::Communicator::new(&mut host, gpu, &Options::from_env()?)?;
+//! let stream = CudaContext::new(gpu as usize)?.new_stream()?;
+//! let mut data = stream.clone_htod(&[1.0_f32; 1024])?;
+//! communicator.all_reduce_in_place(&mut data, ReduceOp::Sum, &stream)?;
+//! communicator.synchronize()?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod abi;
+mod collectives;
+mod communicator;
+mod driver;
+mod kernels;
+mod launcher;
+mod proxy;
+mod service;
+mod staging;
+mod wiring;
+
+pub use communicator::{Communicator, DeviceBuffers, Region};
+/// The version whose slices and streams the typed calls take.
+pub use cudarc;
+pub use driver::{NoGpu, error_name, start_driver};
+pub use wiring::Path;

@@ -1,0 +1,11 @@
+//! The CUDA executor: the real host code and the kernel's own source, behind the stand-in driver.
+#![cfg(feature = "cuda")]
+
+#[macro_use]
+#[path = "../plain/mod.rs"]
+mod plain;
+
+mod faults;
+mod ranks;
+mod reference;
+mod streams;

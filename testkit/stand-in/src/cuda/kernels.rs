@@ -1,0 +1,75 @@
+//! Modules and launches. Whatever PTX is loaded, what runs is the host's build of the same source.
+
+use std::ffi::{CStr, c_char, c_int};
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::Instant;
+
+use ringtune_engine::f16;
+
+use super::current_device;
+use super::memory::memory;
+use super::streams::{CLOCK_NANOS, Stream};
+use crate::exports::{Out, exports};
+use crate::machine::MACHINE;
+
+/// Few, so that tests are quick, and odd, so that nothing divides evenly.
+const THREADS: u32 = 3;
+
+unsafe extern "C" {
+    safe static ringtune_counter_mask: u32;
+    safe static stand_in_launch_bytes: usize;
+    fn stand_in_run(launch: *const u8, blocks: u32, threads: u32);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn stand_in_widen_half(bits: u16) -> f32 {
+    f16::from_bits(bits).to_f32()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn stand_in_narrow_half(value: f32) -> u16 {
+    f16::from_f32(value).to_bits()
+}
+
+/// Its PTX.
+struct Module(String);
+
+fn text(pointer: *const c_char) -> String {
+    // SAFETY: it is a C string.
+    unsafe { CStr::from_ptr(pointer) }.to_str().unwrap().into()
+}
+
+exports! {
+    fn cuModuleLoadData(module: Out<Box<Module>>, ptx: *const c_char) { module.set(Box::new(Module(text(ptx)))) }
+    fn cuModuleUnload(module: Box<Module>) { drop(module) }
+    fn cuModuleGetFunction(function: Out<usize>, module: &Module, name: *const c_char) {
+        assert!(module.0.contains(&format!(".entry {}(", text(name))) && module.0.contains(&format!("[{stand_in_launch_bytes}]")));
+        function.set(1)
+    }
+    fn cuModuleGetGlobal_v2(address: Out<usize>, _: usize, module: &Module, name: *const c_char) {
+        assert!(module.0.contains(&format!(".u32 {} = ", text(name))));
+        let place = memory().allocate(4);
+        memory().at(place, 4).copy_from_slice(&ringtune_counter_mask.to_le_bytes());
+        address.set(place)
+    }
+    fn cuFuncGetAttribute(value: Out<u32>, attribute: c_int, _: usize) {
+        assert_eq!(attribute, 0, "only the most threads in a block are known");
+        value.set(THREADS)
+    }
+    fn cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks: Out<c_int>, _: usize, _: c_int, _: usize) { blocks.set(1) }
+    fn cuLaunchKernel(
+        _: usize, blocks: u32, _: u32, _: u32, threads: u32, _: u32, _: u32, _: u32, stream: Option<&Stream>, arguments: &*const u8, _: usize
+    ) {
+        assert!((1..=MACHINE.multiprocessors as u32).contains(&blocks), "{blocks} blocks are not all resident");
+        assert!(threads <= THREADS);
+        MACHINE.note(&format!("launch blocks={blocks} device={}", current_device()));
+        // SAFETY: the first argument is a launch.
+        let launch = unsafe { std::slice::from_raw_parts(*arguments, stand_in_launch_bytes) }.to_vec();
+        stream.expect("the null stream is not modelled").run_later(move || {
+            let start = Instant::now();
+            // SAFETY: the caller keeps all that it points to valid.
+            unsafe { stand_in_run(launch.as_ptr(), blocks, threads) };
+            CLOCK_NANOS.fetch_add(start.elapsed().as_nanos() as u64, SeqCst);
+        })
+    }
+}

@@ -1,0 +1,120 @@
+//! Device memory. Each allocation is an anonymous file, so that another process can map it.
+
+use std::collections::BTreeMap;
+use std::ffi::c_int;
+use std::fs::File;
+use std::os::fd::AsRawFd;
+use std::sync::{Mutex, MutexGuard};
+
+use rustix::fs::{MemfdFlags, memfd_create};
+use rustix::mm::{MapFlags, ProtFlags, mmap, munmap};
+
+use super::streams::{Stream, enqueue, wait_for};
+use super::{NOT_SUPPORTED, OUT_OF_MEMORY, current_device};
+use crate::exports::{Out, exports, require};
+use crate::machine::MACHINE;
+
+pub(super) const CAPACITY: usize = 1 << 30;
+/// This much of a new allocation holds rubbish. The rest stays untouched, and takes no room.
+const DIRTY_BYTES: usize = 5 << 20;
+
+/// Allocations by their address, with their length.
+pub(crate) struct Memory(BTreeMap<usize, (usize, File)>);
+
+pub(crate) fn memory() -> MutexGuard<'static, Memory> {
+    static MEMORY: Mutex<Memory> = Mutex::new(Memory(BTreeMap::new()));
+    MEMORY.lock().unwrap()
+}
+
+impl Memory {
+    /// Ends the process if the bytes are not inside one allocation.
+    pub(crate) fn at(&mut self, address: usize, length: usize) -> &mut [u8] {
+        if length == 0 {
+            return &mut [];
+        }
+        let (start, (size, _)) = self.0.range(..=address).next_back().expect("the address is the device's");
+        assert!(address + length <= start + size, "{length} bytes pass the end of an allocation");
+        // SAFETY: they are mapped.
+        unsafe { std::slice::from_raw_parts_mut(address as *mut u8, length) }
+    }
+
+    pub(super) fn allocate(&mut self, bytes: usize) -> usize {
+        current_device();
+        let file = File::from(memfd_create("device", MemfdFlags::CLOEXEC).unwrap());
+        file.set_len(bytes.max(1) as u64).unwrap();
+        let address = self.map(file);
+        self.at(address, bytes.min(DIRTY_BYTES)).fill(0xee);
+        address
+    }
+
+    fn map(&mut self, file: File) -> usize {
+        let size = file.metadata().unwrap().len() as usize;
+        // SAFETY: the kernel picks a free address.
+        let address = unsafe {
+            mmap(std::ptr::null_mut(), size, ProtFlags::READ | ProtFlags::WRITE, MapFlags::SHARED, &file, 0)
+        };
+        let address = address.unwrap() as usize;
+        self.0.insert(address, (size, file));
+        address
+    }
+
+    /// A kernel that still uses the memory then crashes.
+    fn unmap(&mut self, address: usize) {
+        let (size, _) = self.0.remove(&address).expect("it is allocated");
+        // SAFETY: this is the mapping.
+        unsafe { munmap(address as _, size) }.unwrap()
+    }
+}
+
+/// A process and one of its files.
+#[repr(C)]
+struct Handle([u32; 16]);
+
+fn read_host(from: *const u8, bytes: usize) -> Vec<u8> {
+    // SAFETY: the caller gives that many bytes.
+    if bytes == 0 { Vec::new() } else { unsafe { std::slice::from_raw_parts(from, bytes) }.to_vec() }
+}
+
+exports! {
+    fn cuMemAlloc_v2(address: Out<usize>, bytes: usize) {
+        require(bytes <= CAPACITY, OUT_OF_MEMORY).map(|()| address.set(memory().allocate(bytes)))
+    }
+    fn cuMemFree_v2(address: usize) { memory().unmap(address) }
+    fn cuMemHostAlloc(address: Out<usize>, bytes: usize, _: u32) { address.set(memory().allocate(bytes)) }
+    fn cuMemFreeHost(address: usize) { memory().unmap(address) }
+    fn cuMemHostRegister_v2(address: usize, _: usize, _: u32) { assert_eq!(address % 4096, 0) }
+    fn cuMemHostUnregister(_: usize) {}
+    fn cuMemHostGetDevicePointer_v2(mapped: Out<usize>, address: usize, _: u32) { mapped.set(address) }
+    fn cuIpcGetMemHandle(handle: Out<Handle>, address: usize) {
+        let mut words = [0; 16];
+        words[..2].copy_from_slice(&[std::process::id(), memory().0[&address].1.as_raw_fd() as u32]);
+        handle.set(Handle(words))
+    }
+    fn cuIpcOpenMemHandle_v2(address: Out<usize>, handle: Handle, _: c_int) {
+        let [process, file, ..] = handle.0;
+        assert_ne!(process, std::process::id(), "a handle cannot be opened where it was made");
+        require(MACHINE.gpu_without_ipc != Some(current_device()), NOT_SUPPORTED).map(|()| {
+            let file = File::options().read(true).write(true).open(format!("/proc/{process}/fd/{file}"));
+            address.set(memory().map(file.unwrap()))
+        })
+    }
+    fn cuIpcCloseMemHandle(address: usize) { memory().unmap(address) }
+    fn cuMemsetD8_v2(to: usize, byte: u8, bytes: usize) { memory().at(to, bytes).fill(byte) }
+    fn cuMemcpyHtoD_v2(to: usize, from: *const u8, bytes: usize) { memory().at(to, bytes).copy_from_slice(&read_host(from, bytes)) }
+    fn cuMemcpyDtoH_v2(to: Out<u8>, from: usize, bytes: usize) { to.fill(memory().at(from, bytes)) }
+    fn cuMemcpyDtoD_v2(to: usize, from: usize, bytes: usize) {
+        let copied = memory().at(from, bytes).to_vec();
+        memory().at(to, bytes).copy_from_slice(&copied)
+    }
+    fn cuMemcpyHtoDAsync_v2(to: usize, from: *const u8, bytes: usize, stream: Option<&Stream>) {
+        let staged = read_host(from, bytes);
+        enqueue(stream, move || memory().at(to, bytes).copy_from_slice(&staged))
+    }
+    fn cuMemcpyDtoDAsync_v2(to: usize, from: usize, bytes: usize, stream: Option<&Stream>) {
+        enqueue(stream, move || assert_eq!(cuMemcpyDtoD_v2(to, from, bytes), 0))
+    }
+    fn cuMemcpyDtoHAsync_v2(to: Out<u8>, from: usize, bytes: usize, stream: Option<&Stream>) {
+        wait_for(stream);
+        to.fill(memory().at(from, bytes))
+    }
+}

@@ -1,0 +1,53 @@
+//! Exporting functions to C.
+
+use std::ffi::c_int;
+
+/// Exports each function under its own name. A result that is left out means success.
+macro_rules! exports {
+    ($(fn $name:ident($($argument:tt: $kind:ty),*) $body:block)+) => {$(
+        #[unsafe(no_mangle)]
+        extern "C" fn $name($($argument: $kind),*) -> std::ffi::c_int {
+            crate::exports::Status::code($body)
+        }
+    )+};
+}
+pub(crate) use exports;
+
+pub(crate) trait Status {
+    fn code(self) -> c_int;
+}
+
+impl Status for () {
+    fn code(self) -> c_int {
+        0
+    }
+}
+
+impl Status for Result<(), c_int> {
+    fn code(self) -> c_int {
+        self.err().unwrap_or(0)
+    }
+}
+
+pub(crate) fn require(holds: bool, error: c_int) -> Result<(), c_int> {
+    holds.then_some(()).ok_or(error)
+}
+
+/// A place that the caller gives for a result.
+#[repr(transparent)]
+pub(crate) struct Out<T>(*mut T);
+
+impl<T> Out<T> {
+    pub(crate) fn set(self, value: T) {
+        // SAFETY: only C callers make these, from a place of that type.
+        unsafe { self.0.write(value) }
+    }
+}
+
+impl Out<u8> {
+    /// The caller must have given that much room.
+    pub(crate) fn fill(self, bytes: &[u8]) {
+        // SAFETY: only C callers make these, with the room that they state.
+        unsafe { self.0.copy_from(bytes.as_ptr(), bytes.len()) }
+    }
+}
