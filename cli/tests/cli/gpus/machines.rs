@@ -23,7 +23,7 @@ fn selftest_passes_on_one_gpu_and_on_several() {
         assert_eq!(output.lines().filter(|line| line.starts_with("PASS")).count(), CHECKS, "{output}");
         assert_says(
             output,
-            &[connected, "18 settings", "48 settings", "it was aborted", "HostMemory x", "Tcp x"],
+            &[connected, "18 settings", "50 settings", "it was aborted", "HostMemory x", "Tcp x"],
         );
     }
 }
@@ -35,7 +35,7 @@ fn selftest_names_the_check_that_fails() {
     ended.assert_fails(1, &["1 of 13 checks failed"]);
     assert_says(
         &failed_checks(&ended.stdout)[0],
-        &["Every offered setting", "ReduceScatter at 1Mi by Ring/LL128", "Wrong"],
+        &["Every offered setting", "ReduceScatter at 256Ki by Ring/LL128", "Wrong"],
     );
 }
 
