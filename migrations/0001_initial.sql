@@ -58,7 +58,7 @@ CREATE TABLE samples (
     trial        BIGINT NOT NULL,
     repeat       BIGINT NOT NULL,
     candidate_us DOUBLE PRECISION NOT NULL,
-    default_us   DOUBLE PRECISION NOT NULL,
+    default_us   DOUBLE PRECISION, -- null in a trial that left the default untimed
     PRIMARY KEY (sweep_id, trial, repeat),
     FOREIGN KEY (sweep_id, trial) REFERENCES trials (sweep_id, number)
 );
@@ -70,13 +70,14 @@ CREATE TABLE clusters (
     latest_revision  BIGINT NOT NULL
 );
 
--- Rows are never changed or deleted.
+-- Rows are never deleted, and only awaits_approval ever changes.
 CREATE TABLE revisions (
     cluster    TEXT NOT NULL REFERENCES clusters (name),
     revision   BIGINT NOT NULL,
     parent     BIGINT NOT NULL, -- the revision that was current when this one replaced it
     sweep_id   TEXT NOT NULL REFERENCES sweeps (id),
     profiles   TEXT NOT NULL,   -- JSON, newest first
+    awaits_approval BIGINT NOT NULL, -- 0 or 1
     created_at BIGINT NOT NULL,
     PRIMARY KEY (cluster, revision)
 );
@@ -85,6 +86,7 @@ CREATE TABLE pins (
     cluster    TEXT NOT NULL,
     job        TEXT NOT NULL,
     revision   BIGINT NOT NULL,
+    traits     TEXT NOT NULL, -- JSON: the GPU model and NCCL version that its first fetch stated
     renewed_at BIGINT NOT NULL,
     PRIMARY KEY (cluster, job)
 );

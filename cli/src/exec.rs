@@ -56,6 +56,8 @@ fn environment(directory: &Path, job: JobTraits) -> anyhow::Result<BTreeMap<Stri
     let path = path.to_str().context("the directory's path is not UTF-8 text")?;
     variables.insert("RINGTUNE_PROFILE".into(), path.into());
     if profiles.iter().any(|profile| profile.backend == Backend::Nccl) {
+        // The pin's model is the same on every node, which this node's own may not be.
+        let job = JobTraits { gpu: variables.get("RINGTUNE_GPU").cloned().or(job.gpu), ..job };
         variables.extend(nccl_variables(directory, &profiles, job)?);
     }
     Ok(variables)

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use anyhow::Context;
 use clap::builder::NonEmptyStringValueParser;
-use ringtune_agent::find_plugin;
+use ringtune_agent::{Probe, find_plugin};
 use ringtune_client::Client;
-use ringtune_model::{Backend, Export, Format, Invalid, USUAL_DIRECTORY};
+use ringtune_model::{Backend, Export, Format, Invalid, JobTraits, USUAL_DIRECTORY};
 
 use crate::process::{self, STOP};
 use crate::{console, files, job};
@@ -52,13 +52,33 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     let directory = out.to_str().ok_or_else(|| Invalid::new("--out", "is not UTF-8 text"))?;
     // As a container's first process, it would otherwise ignore SIGTERM.
     let _signals = process::start_runtime()?;
-    let revision = tuner
-        .revision(&cluster, Some(&job), revision)
+    let mut stated = nccl.traits();
+    if stated.gpu.is_none() {
+        stated.gpu = Probe::run(&process::rank_command([])?, &STOP)?.gpus.ok().map(|gpus| gpus.model);
+    }
+    let (revision, fit) = tuner
+        .revision_for(&cluster, Some(&job), revision, &stated)
         .with_context(|| format!("cannot get the revision of job {job:?}, so nothing was written"))?;
+    fit.stale.iter().for_each(|why| tracing::warn!("stale: {why}"));
+    if let Some((own, pinned)) =
+        stated.gpu.as_ref().zip(fit.traits.gpu.as_ref()).filter(|(own, pinned)| own != pinned)
+    {
+        tracing::warn!(
+            "this node has {own:?}, but all ranks get the profiles for {pinned:?}, which fetched first"
+        );
+    }
     if revision.profiles.iter().any(|profile| profile.backend == Backend::Nccl) {
         find_plugin().map_err(anyhow::Error::msg).context("nothing was written")?;
     }
-    let export = Export { profiles: &revision.profiles, job: nccl.traits(), directory };
+    let export = Export {
+        profiles: &revision.profiles,
+        job: JobTraits {
+            version: fit.traits.version.or(stated.version),
+            shape: stated.shape,
+            gpu: fit.traits.gpu.clone(),
+        },
+        directory,
+    };
     let mut texts = Vec::new();
     for format in formats.into_iter().filter(|format| *format != Format::Json) {
         let text = export.render(format).map_err(|invalid| match invalid.field.as_str() {
@@ -67,7 +87,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
         })?;
         texts.push((format.file_name(), text));
     }
-    texts.extend(revision.job_files(&cluster, directory)?);
+    texts.extend(revision.job_files(&cluster, directory, fit.traits.gpu.as_deref())?);
     files::install_self(&out)?;
     for (name, text) in texts {
         files::write(&out, name, text.as_bytes(), 0o644)?;
@@ -78,7 +98,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     );
     if json {
         console::print_json(
-            &serde_json::json!({"cluster": cluster, "job": job, "revision": number, "profiles": profiles}),
+            &serde_json::json!({"cluster": cluster, "job": job, "revision": number, "profiles": profiles, "stale": fit.stale}),
         )?;
     }
     Ok(())

@@ -8,7 +8,7 @@ pub struct Arguments {
     /// The job's NCCL, as in 2.27.5 [default: for exec, the one that it finds; for fetch, the one that was measured]
     #[arg(long, env = "RINGTUNE_NCCL_VERSION", value_name = "VERSION")]
     nccl_version: Option<NcclVersion>,
-    /// The GPU model whose profiles the job gets. State it for a job on several models [default: for exec, the node's]
+    /// The GPU model whose profiles the job gets. State it for a job on several models [default: the node's, if it shows one]
     #[arg(long, value_name = "MODEL")]
     gpu: Option<String>,
     /// With --ranks, the shape whose variables the job gets where profiles differ in theirs

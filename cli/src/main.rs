@@ -9,9 +9,12 @@ mod files;
 mod job;
 mod operator;
 mod process;
+mod replay;
+mod results;
 mod selftest;
 mod serve;
 mod storage;
+mod table;
 mod tune;
 
 use std::path::PathBuf;
@@ -38,6 +41,16 @@ enum Command {
     Tune(tune::Arguments),
     /// Measure one collective over a range of sizes, as nccl-tests does
     Bench(bench::Arguments),
+    /// Show why a collective runs as it does at one size
+    Explain(results::explain::Arguments),
+    /// Set two sweeps side by side, and fail on a regression
+    Compare(results::compare::Arguments),
+    /// Price each algorithm with a latency-bandwidth model
+    Predict(results::predict::Arguments),
+    /// Run the search against recorded timings
+    Replay(replay::Arguments),
+    /// Give new jobs a revision that awaits approval
+    Approve(results::approve::Arguments),
     /// Run the tuner: store results and serve profiles over HTTP
     Serve(serve::Arguments),
     /// Run one node's part of a sweep that a tuner holds
@@ -70,6 +83,11 @@ fn main() -> ExitCode {
     let result = match command {
         Command::Tune(arguments) => tune::run(arguments),
         Command::Bench(arguments) => bench::run(arguments),
+        Command::Explain(arguments) => results::explain::run(arguments),
+        Command::Compare(arguments) => results::compare::run(arguments),
+        Command::Predict(arguments) => results::predict::run(arguments),
+        Command::Replay(arguments) => replay::run(arguments),
+        Command::Approve(arguments) => results::approve::run(arguments),
         Command::Serve(arguments) => serve::run(arguments),
         Command::Agent(arguments) => agent::run(arguments),
         Command::Fetch(arguments) => fetch::run(arguments),
@@ -94,6 +112,9 @@ fn is_wrong_usage(error: &anyhow::Error) -> bool {
     error.is::<Invalid>()
         || error.downcast_ref().is_some_and(by_engine)
         || matches!(error.downcast_ref(), Some(ringtune_agent::Error::Invalid(_)))
-        || matches!(error.downcast_ref(), Some(ringtune_client::Error::Invalid(_)))
+        || matches!(
+            error.downcast_ref(),
+            Some(ringtune_client::Error::Invalid(_) | ringtune_client::Error::Refused { status: 400, .. })
+        )
         || matches!(error.downcast_ref(), Some(ringtune_tuner::Error::Invalid(_)))
 }

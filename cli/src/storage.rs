@@ -39,6 +39,10 @@ impl Arguments {
         )
     }
 
+    pub fn is_given(&self) -> bool {
+        self.data_dir.is_some() || self.database_url.is_some()
+    }
+
     /// The flags that make another command use the same place. A URL may hold a password.
     pub fn as_flags(&self) -> String {
         match (&self.data_dir, &self.database_url) {

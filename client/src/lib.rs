@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use ringtune_model::Invalid;
+pub use routes::Fit;
 use ureq::http::{HeaderValue, Method, Request, Response, Uri};
 
 const REQUEST_TIME: Duration = Duration::from_secs(35);

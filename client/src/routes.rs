@@ -1,13 +1,24 @@
 //! One method for each route.
 
 use ringtune_model::{
-    Assignment, Cluster, Join, Joined, Profile, Report, Revision, Sweep, SweepStatus, SweepToken, check_name,
+    Assignment, Cluster, JobTraits, Join, Joined, Profile, Report, Revision, Sweep, SweepStatus, SweepToken,
+    check_name,
 };
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 use ureq::http::Method;
 
 use crate::{Client, Error};
+
+/// How a revision was fitted to a job.
+#[derive(Debug, Clone, Default)]
+pub struct Fit {
+    /// What all of the job's ranks are taken to run on: what its first fetch stated.
+    pub traits: JobTraits,
+    /// Why some shapes got no profile.
+    pub stale: Vec<String>,
+}
 
 impl Client {
     /// The clusters that have published.
@@ -17,10 +28,23 @@ impl Client {
 
     /// A revision, checked to be whole. With a `job` it is the job's pinned one.
     pub fn revision(&self, cluster: &str, job: Option<&str>, wanted: Option<u64>) -> Result<Revision, Error> {
+        Ok(self.revision_for(cluster, job, wanted, &JobTraits::default())?.0)
+    }
+
+    /// As [`Client::revision`], without the profiles that are stale for a job with these `traits`.
+    pub fn revision_for(
+        &self,
+        cluster: &str,
+        job: Option<&str>,
+        wanted: Option<u64>,
+        traits: &JobTraits,
+    ) -> Result<(Revision, Fit), Error> {
         check_name("--cluster", cluster)?;
         let query = url::form_urlencoded::Serializer::new(String::new())
             .extend_pairs(job.map(|job| ("job", job)))
             .extend_pairs(wanted.map(|number| ("revision", number.to_string())))
+            .extend_pairs(traits.gpu.as_ref().map(|gpu| ("gpu", gpu)))
+            .extend_pairs(traits.version.map(|version| ("ncclVersion", version.to_string())))
             .finish();
         let response = self.request(Method::GET, &format!("/v1/clusters/{cluster}/config?{query}"), "")?;
         let number =
@@ -35,7 +59,44 @@ impl Client {
         if !profiles.iter().all(is_intact) || wanted.is_some_and(|wanted| wanted != number) {
             return Err(Error::Unreadable(format!("revision {number} does not match its digests or number")));
         }
-        Ok(Revision { number, profiles })
+        let mut fit = Fit::default();
+        for (name, value) in url::form_urlencoded::parse(
+            response.headers().get("ringtune-fit").map_or(&[], |header| header.as_bytes()),
+        ) {
+            match &*name {
+                "gpu" => fit.traits.gpu = Some(value.into()),
+                "ncclVersion" => fit.traits.version = Some(value.parse().map_err(Error::Unreadable)?),
+                "stale" => fit.stale.push(value.into()),
+                _ => {}
+            }
+        }
+        Ok((Revision { number, profiles }, fit))
+    }
+
+    /// Gives new jobs a revision that awaits approval.
+    pub fn approve(&self, cluster: &str, revision: u64) -> Result<Cluster, Error> {
+        check_name("--cluster", cluster)?;
+        parse(
+            self.request(Method::POST, &format!("/v1/clusters/{cluster}/revisions/{revision}/approve"), "")?
+                .body(),
+        )
+    }
+
+    /// The answer of one of a cluster's routes that explain results. The fields of `query` are its parameters.
+    pub fn ask<T: DeserializeOwned>(
+        &self,
+        cluster: &str,
+        route: &str,
+        query: &impl Serialize,
+    ) -> Result<T, Error> {
+        check_name("--cluster", cluster)?;
+        check_name("route", route)?;
+        let fields = json!(query);
+        let given = fields.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
+        let pairs =
+            given.map(|(name, value)| (name, value.as_str().map_or_else(|| value.to_string(), String::from)));
+        let query = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
+        parse(self.request(Method::GET, &format!("/v1/clusters/{cluster}/{route}?{query}"), "")?.body())
     }
 
     /// Stores `sweep` under `id`, unless it is there already.

@@ -65,7 +65,8 @@ DEVICE float widen_half(u16 bits) {
 DEVICE u16 narrow_half(float value) {
   u16 bits;
   asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
-  return bits;
+  // The instruction has a NaN of its own, which is not the CPU's.
+  return value != value ? 0x7e00 : bits;
 }
 
 #endif

@@ -67,7 +67,11 @@ DEVICE u32 move_quickly(const Launch &launch, const Streams &streams) {
 DEVICE Vector compute(const Launch &launch, const Streams &streams, Vector value, u32 offset) {
   if (streams.operand) {
     Vector operand = load_up_to(streams.operand + offset, streams.bytes - offset);
-    value = apply(launch.datatype, launch.op == AVERAGE ? SUM : launch.op, value, operand, launch.ranks);
+    u32 op = launch.op == AVERAGE ? SUM : launch.op;
+    if (op == SUM && launch.datatype == F32) value = add<F32>(value, operand);
+    else if (op == SUM && launch.datatype == BF16) value = add<BF16>(value, operand);
+    else if (op == SUM && launch.datatype == F16) value = add<F16>(value, operand);
+    else value = apply(launch.datatype, op, value, operand, launch.ranks);
   }
   return streams.divides ? apply(launch.datatype, AVERAGE, value, value, launch.ranks) : value;
 }

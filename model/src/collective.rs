@@ -41,12 +41,12 @@ impl Collective {
     /// The size of the whole buffer when `bytes` are asked for. As in nccl-tests, each rank's
     /// share is rounded down to 16 bytes, and any other buffer to whole elements.
     pub const fn whole_bytes(self, bytes: u64, ranks: u32, datatype: DataType) -> u64 {
-        let unit = match self {
-            Self::Barrier => return 0,
-            _ if self.has_shares() => 16 * ranks as u64,
-            _ => datatype.bytes() as u64,
-        };
-        bytes - bytes % unit
+        if matches!(self, Self::Barrier) { 0 } else { bytes - bytes % self.unit_bytes(ranks, datatype) }
+    }
+
+    /// What [`Collective::whole_bytes`] rounds to.
+    pub const fn unit_bytes(self, ranks: u32, datatype: DataType) -> u64 {
+        if self.has_shares() { 16 * ranks as u64 } else { datatype.bytes() as u64 }
     }
 
     /// Bus bandwidth divided by algorithm bandwidth, as nccl-tests defines them.

@@ -11,6 +11,7 @@ mod collective;
 mod document;
 mod export;
 mod fingerprint;
+mod grid;
 mod groups;
 mod invalid;
 mod nccl;
@@ -29,6 +30,7 @@ pub use collective::{Collective, DataType, ReduceOp};
 pub use document::{MAX_DOCUMENT_BYTES, read_document, to_yaml};
 pub use export::{Export, Format};
 pub use fingerprint::Fingerprint;
+pub use grid::{Grid, GridRow};
 pub use groups::{Group, Groups};
 pub use invalid::{Invalid, check_name};
 pub use nccl::{

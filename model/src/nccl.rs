@@ -67,7 +67,8 @@ impl fmt::Display for NcclVersion {
 }
 
 /// What is known of a job. All of its ranks must know the same.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct JobTraits {
     /// Its NCCL.
     pub version: Option<NcclVersion>,
@@ -75,6 +76,13 @@ pub struct JobTraits {
     pub gpu: Option<String>,
     /// The nodes and ranks of the communicator that matters most to it.
     pub shape: Option<(u32, u32)>,
+}
+
+impl JobTraits {
+    /// Why `profile` does not hold for this job, if it was measured on another GPU model or NCCL.
+    pub fn staleness(&self, profile: &Profile) -> Option<String> {
+        misfit(profile, self).map(|why| left_out(profile, &why))
+    }
 }
 
 /// The `Nccl` profiles that one job can use together.
@@ -104,7 +112,7 @@ impl<'a> Selection<'a> {
             }
         }
         for profile in all.filter(|profile| !fitting.iter().any(|other| other.shape() == profile.shape())) {
-            warnings.extend(misfit(profile, job).map(|why| left_out(profile, &why)));
+            warnings.extend(job.staleness(profile));
         }
         let env = shared_env(&fitting, job);
         let (profiles, others): (Vec<_>, Vec<_>) =

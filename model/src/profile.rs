@@ -57,6 +57,8 @@ pub struct Rule {
     pub settings: BTreeMap<String, String>,
     /// The default's time over this setting's: the least of the sizes that confirmed the rule.
     pub speedup: Option<f64>,
+    /// The least and the greatest that this speedup can be, with 95% confidence.
+    pub speedup_interval: Option<[f64; 2]>,
 }
 
 impl Rule {
@@ -73,6 +75,7 @@ impl Rule {
             chunk_bytes,
             settings: BTreeMap::new(),
             speedup: None,
+            speedup_interval: None,
         }
     }
 

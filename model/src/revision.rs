@@ -36,8 +36,13 @@ pub struct Revision {
 
 impl Revision {
     /// The name and text of each file, for a job that will find them in `directory`. The
-    /// environment file, which points to the other, comes last.
-    pub fn job_files(&self, cluster: &str, directory: &str) -> Result<[(&'static str, String); 2], Invalid> {
+    /// environment file, which points to the other, comes last. `gpu` is the model that the whole job is taken to have.
+    pub fn job_files(
+        &self,
+        cluster: &str,
+        directory: &str,
+        gpu: Option<&str>,
+    ) -> Result<[(&'static str, String); 2], Invalid> {
         let profiles = serde_json::to_string(&self.profiles).map_err(|error| Invalid::new("", error))? + "\n";
         let variables = [
             ("RINGTUNE_CLUSTER", cluster.to_owned()),
@@ -45,7 +50,8 @@ impl Revision {
             ("RINGTUNE_PROFILE_SHA256", file_hash(profiles.as_bytes())),
             ("RINGTUNE_PROFILE", format!("{}/{PROFILE_FILE}", directory.trim_end_matches('/'))),
         ];
-        let lines = variables.iter().map(|(name, value)| variables::export_line(name, value));
+        let variables = variables.into_iter().chain(gpu.map(|model| ("RINGTUNE_GPU", model.to_owned())));
+        let lines = variables.map(|(name, value)| variables::export_line(name, &value));
         let environment = lines.collect::<Result<_, _>>()?;
         Ok([(PROFILE_FILE, profiles), (ENV_FILE, environment)])
     }

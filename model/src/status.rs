@@ -77,6 +77,8 @@ pub struct SizeResult {
     pub tuned_us: Option<f64>,
     /// The median, over the repeats, of the default's time over the winner's.
     pub speedup: Option<f64>,
+    /// The least and the greatest that it can be, with 95% confidence.
+    pub speedup_interval: Option<[f64; 2]>,
     /// For NCCL, the untouched image's time over that of all that is published, variables included.
     pub overall_speedup: Option<f64>,
 }

@@ -88,6 +88,8 @@ pub struct SweepSpec {
     pub groups: Option<Groups>,
     /// The settings to try.
     pub search: Search,
+    /// Keeps the sweep's revision from jobs until someone approves it.
+    pub require_approval: bool,
     /// Environment variables for the ranks.
     pub env: Vec<EnvVar>,
 
@@ -132,6 +134,7 @@ impl Default for SweepSpec {
             transport: Transport::Auto,
             groups: None,
             search: Search::default(),
+            require_approval: false,
             env: Vec::new(),
             suspend: false,
             image: None,

@@ -16,11 +16,11 @@ words! {
         ScreenEnv,
         /// To prove such values at every size.
         ConfirmEnv,
-        /// To compare algorithms.
+        /// To get a first time for every size and algorithm.
         Screen,
-        /// To compare channels and chunk sizes for the best algorithms.
+        /// To measure the settings that may be the best.
         Refine,
-        /// To prove a winner in fresh processes.
+        /// To prove a winner in fresh processes, and to find how far it reaches.
         Confirm,
         /// To compare all that would be published with the untouched image.
         Verify,
@@ -45,6 +45,9 @@ pub struct Trial {
     pub launch: u32,
     /// Why it runs.
     pub purpose: Purpose,
+    /// Screening and refining trials are planned in rounds, each from the results before it.
+    #[serde(default)]
+    pub round: u32,
     /// The communicators that make the calls, all at the same time.
     pub group: Group,
     /// The collective.
@@ -61,8 +64,23 @@ pub struct Trial {
     pub profiles: Vec<Profile>,
     /// How many samples to take of the candidate, and of the default.
     pub repeats: u32,
+    /// Leaves the default untimed. On a steady machine its earlier samples serve for exploring.
+    #[serde(default)]
+    pub alone: bool,
     /// About how long the back-to-back calls of one sample should last.
     pub sample_micros: u32,
+}
+
+impl Trial {
+    /// How many samples to take of the default.
+    pub fn default_repeats(&self) -> u32 {
+        if self.alone { 0 } else { self.repeats }
+    }
+
+    /// How many samples it takes in all.
+    pub fn samples(&self) -> u32 {
+        self.repeats + self.default_repeats()
+    }
 }
 
 impl fmt::Display for Trial {

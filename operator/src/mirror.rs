@@ -26,7 +26,7 @@ pub(crate) async fn write(
 ) -> Result<String, Error> {
     let wanted = cluster.to_owned();
     let revision = context.ask_tuner(move |tuner| tuner.revision(&wanted, None, Some(number))).await?;
-    let files = revision.job_files(cluster, USUAL_DIRECTORY).map_err(ringtune_client::Error::from)?;
+    let files = revision.job_files(cluster, USUAL_DIRECTORY, None).map_err(ringtune_client::Error::from)?;
     let (name, mut labels) = (names::config_map(cluster, number), names::labels("revision", cluster));
     labels.extend([(CLUSTER_LABEL.into(), cluster.into()), (REVISION_LABEL.into(), number.to_string())]);
     let config_map = ConfigMap {

@@ -18,6 +18,7 @@
 //! ```
 
 mod algorithms;
+mod cost;
 mod defaults;
 mod gpu;
 mod layout;
@@ -26,6 +27,9 @@ mod program;
 mod step;
 mod verify;
 
+pub use cost::{Counts, Link};
+#[cfg(feature = "surface")]
+pub use cost::{Estimate, Observation, Point, Surface};
 pub use defaults::{default_algorithm, default_chunk_bytes};
 pub use gpu::{GpuQueues, LL_SLOT_BYTES, VECTOR_BYTES};
 pub use layout::Layout;

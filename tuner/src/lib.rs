@@ -4,13 +4,15 @@
 //! transaction that finishes a trial, so a tuner holds no state that a restart could lose, and
 //! several can share one database. [`serve`] puts the store behind HTTP.
 
+mod analysis;
 mod error;
 mod http;
 mod revision;
 mod search;
 mod store;
 
+pub use analysis::{Change, Comparison, Explanation, FittedLink, Grounds, SizeComparison, Tried};
 pub use error::Error;
 pub use http::{Token, serve};
-pub use search::Finished;
-pub use store::{Database, PIN_IDLE_TIME, RevisionSummary, Store};
+pub use search::{Choice, Finished, Replay, Replayed};
+pub use store::{Database, PIN_IDLE_TIME, Question, RevisionSummary, Store};

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use ringtune_model::{Collective, Profile, Rule, Size};
+use ringtune_model::{Collective, Profile, Rule, Shape, Size};
 
 use crate::search::{Conclusion, Findings};
 
@@ -30,6 +30,28 @@ pub(crate) fn revise(mut profiles: Vec<Profile>, conclusion: &Conclusion) -> Vec
     profiles
 }
 
+/// `current` with the profiles that `changed` has in place of `base`'s. It fails with the shape of one that both changed.
+pub(crate) fn rebase(
+    base: &[Profile],
+    mut changed: Vec<Profile>,
+    mut current: Vec<Profile>,
+) -> Result<Vec<Profile>, Shape> {
+    let are_rivals =
+        |one: &Profile, other: &Profile| one.shape() == other.shape() && one.fingerprint == other.fingerprint;
+    let digest_in = |profiles: &[Profile], like: &Profile| {
+        profiles.iter().find(|one| are_rivals(one, like)).map(Profile::content_digest)
+    };
+    changed.retain(|profile| digest_in(base, profile) != Some(profile.content_digest()));
+    if let Some(clash) =
+        changed.iter().find(|profile| digest_in(base, profile) != digest_in(&current, profile))
+    {
+        return Err(clash.shape());
+    }
+    current.retain(|profile| digest_in(&changed, profile).is_none());
+    changed.append(&mut current);
+    Ok(changed)
+}
+
 /// The `newer` rules, and the parts of the earlier `rules` that lie outside the `decided` ranges.
 fn overlay(mut rules: Vec<Rule>, decided: &[(Collective, RangeInclusive<u64>)], newer: &[Rule]) -> Vec<Rule> {
     for (collective, range) in decided {
@@ -55,7 +77,9 @@ fn join_neighbours(mut rules: Vec<Rule>) -> Vec<Rule> {
             && lower.max_bytes.0 + 1 == upper.min_bytes.0;
         if joins {
             lower.max_bytes = upper.max_bytes;
-            lower.speedup = lower.speedup.into_iter().chain(upper.speedup).reduce(f64::min);
+            if upper.speedup.is_some_and(|speedup| lower.speedup.is_none_or(|own| speedup < own)) {
+                (lower.speedup, lower.speedup_interval) = (upper.speedup, upper.speedup_interval);
+            }
         }
         joins
     });
@@ -66,7 +90,7 @@ fn join_neighbours(mut rules: Vec<Rule>) -> Vec<Rule> {
 mod tests {
     use ringtune_model::Algorithm::{self, Ring, Tree};
     use ringtune_model::Collective::{AllGather, AllReduce};
-    use ringtune_model::{Backend, Candidate, Fingerprint, Shape};
+    use ringtune_model::{Backend, Candidate, Fingerprint};
 
     use super::*;
 

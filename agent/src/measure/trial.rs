@@ -37,6 +37,13 @@ impl Side {
         })
     }
 
+    fn outcome(candidate: Self, default: Self) -> Outcome {
+        match (candidate.wrong, default.wrong) {
+            (0, 0) => Outcome::Measured { candidate: candidate.timing, default: default.timing },
+            (candidate, default) => Outcome::Wrong { candidate, default },
+        }
+    }
+
     fn sample(&mut self, exercise: &mut Exercise<'_>) -> Result<(), Error> {
         self.wrong += exercise.check(self.way)?.0;
         self.timing.samples_us.push(exercise.time(self.way, self.calls)?);
@@ -57,6 +64,15 @@ impl Workbench {
             });
         }
         let mut candidate = Side::warm_up(exercise, trial.candidate, trial)?;
+        if trial.alone {
+            let (wrong, observed) = exercise.check(Way { candidate: None, in_place: false })?;
+            (0..trial.repeats).try_for_each(|_| candidate.sample(exercise))?;
+            let timing = Timing { observed, samples_us: Vec::new() };
+            return Ok(Side::outcome(
+                candidate,
+                Side { way: Way { candidate: None, in_place: false }, calls: 0, wrong, timing },
+            ));
+        }
         let mut default = Side::warm_up(exercise, None, trial)?;
         for repeat in 0..trial.repeats {
             // Going first in turns cancels drift, and whatever one side leaves in the caches.
@@ -64,10 +80,7 @@ impl Workbench {
             sides.rotate_left(repeat as usize % 2);
             sides.into_iter().try_for_each(|side| side.sample(exercise))?;
         }
-        Ok(match (candidate.wrong, default.wrong) {
-            (0, 0) => Outcome::Measured { candidate: candidate.timing, default: default.timing },
-            (candidate, default) => Outcome::Wrong { candidate, default },
-        })
+        Ok(Side::outcome(candidate, default))
     }
 
     /// Checks and times what this process does unsteered, taking each sample after `await_turn`.

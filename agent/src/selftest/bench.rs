@@ -79,6 +79,8 @@ impl<'a> Bench<'a> {
             number: 0,
             launch: 0,
             purpose,
+            round: 0,
+            alone: false,
             group: Group::whole(1, self.ranks),
             collective,
             bytes: Size(collective.whole_bytes(bytes, self.ranks, DataType::Bf16)),
@@ -124,12 +126,20 @@ impl<'a> Bench<'a> {
     }
 
     pub(super) fn check_types(&self, pool: &mut RankPool<'_>) -> Finding {
-        let types = DataType::ALL.iter().map(|datatype| (*datatype, ReduceOp::Sum));
-        let ops = [ReduceOp::Product, ReduceOp::Min, ReduceOp::Max].map(|op| (DataType::F32, op));
-        for (datatype, op) in types.chain(ops) {
-            check_row(pool, &self.row(Collective::AllReduce, datatype, op, 40_000))?;
+        // NCCL divides before it adds, so its average depends on the order.
+        let ops: Vec<_> = ReduceOp::ALL
+            .iter()
+            .filter(|op| self.backend != Backend::Nccl || **op != ReduceOp::Average)
+            .collect();
+        for (datatype, op) in
+            DataType::ALL.iter().flat_map(|datatype| ops.iter().map(move |op| (*datatype, **op)))
+        {
+            check_row(
+                pool,
+                &RowRequest { calls: Some(1), ..self.row(Collective::AllReduce, datatype, op, 4000) },
+            )?;
         }
-        Ok(format!("{} types, {} operations", DataType::ALL.len(), ops.len() + 1))
+        Ok(format!("{} types, {} operations", DataType::ALL.len(), ops.len()))
     }
 
     pub(super) fn check_settings(&self, pool: &mut RankPool<'_>) -> Finding {

@@ -59,7 +59,10 @@ pub fn run_selftest(
         let (bench, gpus) =
             (Bench { backend, command, stop, ranks, shares_gpu: count < ranks }, probe.gpus.clone());
         recorder.backend = backend;
-        let gpus = gpus.map(|gpus| format!("{} x {}, driver {}", gpus.count, gpus.model, gpus.driver));
+        let gpus = gpus.and_then(|gpus| match gpus.is_exclusive && (bench.shares_gpu || backend == Backend::Nccl) {
+true => Err("these checks need two processes on a GPU; set the compute mode with `nvidia-smi -c DEFAULT`".into()),
+false => Ok(format!("{} x {}, driver {}", gpus.count, gpus.model, gpus.driver)),
+});
         let has_gpu = recorder.record("A GPU and its driver work", gpus.map_err(Error::Gpu));
         match backend {
             Backend::Nccl => check_nccl(&mut recorder, &bench, probe.clone()),

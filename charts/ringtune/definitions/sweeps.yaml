@@ -283,6 +283,10 @@ spec:
                 maximum: 256
                 minimum: 1
                 type: integer
+              requireApproval:
+                default: false
+                description: Keeps the sweep's revision from jobs until someone approves it.
+                type: boolean
               resources:
                 default:
                   limits: {}
@@ -513,6 +517,8 @@ spec:
               rule: 'has(self.queueName) ? has(oldSelf.queueName) && self.queueName == oldSelf.queueName : !has(oldSelf.queueName)'
             - message: ranksPerNode cannot be changed; only suspend can. Create a new Sweep
               rule: 'has(self.ranksPerNode) ? has(oldSelf.ranksPerNode) && self.ranksPerNode == oldSelf.ranksPerNode : !has(oldSelf.ranksPerNode)'
+            - message: requireApproval cannot be changed; only suspend can. Create a new Sweep
+              rule: 'has(self.requireApproval) ? has(oldSelf.requireApproval) && self.requireApproval == oldSelf.requireApproval : !has(oldSelf.requireApproval)'
             - message: resources cannot be changed; only suspend can. Create a new Sweep
               rule: 'has(self.resources) ? has(oldSelf.resources) && self.resources == oldSelf.resources : !has(oldSelf.resources)'
             - message: search cannot be changed; only suspend can. Create a new Sweep

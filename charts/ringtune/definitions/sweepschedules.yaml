@@ -326,6 +326,10 @@ spec:
                     maximum: 256
                     minimum: 1
                     type: integer
+                  requireApproval:
+                    default: false
+                    description: Keeps the sweep's revision from jobs until someone approves it.
+                    type: boolean
                   resources:
                     default:
                       limits: {}

@@ -2,44 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use ringtune_model::{
-    Backend, Profile, Protocol, Setting, SizeResult, SweepStatus, Transport, Verdict, describe_variables,
-};
+use ringtune_model::{Backend, Profile, SizeResult, SweepStatus, Transport, Verdict, describe_variables};
 
-struct Column {
-    heading: &'static str,
-    is_number: bool,
-    cell: fn(&SizeResult) -> String,
-}
-
-const fn words(heading: &'static str, cell: fn(&SizeResult) -> String) -> Column {
-    Column { heading, is_number: false, cell }
-}
-
-const fn number(heading: &'static str, cell: fn(&SizeResult) -> String) -> Column {
-    Column { heading, is_number: true, cell }
-}
-
-const RANKS: Column = number("Ranks", |result| result.ranks.to_string());
-const USUAL: [Column; 7] = [
-    words("Collective", |result| result.collective.to_string()),
-    number("Size", |result| result.bytes.to_string()),
-    words("Default", |result| setting(result.default)),
-    number("Time (us)", |result| time(result.default_us)),
-    words("Chosen", chosen),
-    number("Time (us)", |result| time(result.tuned_us)),
-    number("Speedup", |result| ratio(result.speedup)),
-];
-const OVERALL: Column = number("Overall", |result| ratio(result.overall_speedup));
-
-fn setting(setting: Option<Setting>) -> String {
-    setting.map_or("-".into(), |Setting { algorithm, protocol, channels, chunk_bytes }| match chunk_bytes {
-        Some(chunk) if protocol == Protocol::Simple => format!("{algorithm} {channels}x{chunk}"),
-        Some(chunk) => format!("{algorithm}/{protocol} {channels}x{chunk}"),
-        None if channels == 0 => format!("{algorithm}/{protocol}"),
-        None => format!("{algorithm}/{protocol} {channels}"),
-    })
-}
+use crate::table::{self, interval, number, ratio, setting, time, words};
 
 fn chosen(result: &SizeResult) -> String {
     match result.verdict {
@@ -49,37 +14,22 @@ fn chosen(result: &SizeResult) -> String {
     }
 }
 
-fn time(micros: Option<f64>) -> String {
-    micros.map_or(String::new(), |micros| format!("{micros:.*}", if micros < 100.0 { 2 } else { 0 }))
-}
-
-fn ratio(speedup: Option<f64>) -> String {
-    speedup.map_or(String::new(), |speedup| format!("{speedup:.2}x"))
-}
-
-fn grid(results: &[SizeResult], columns: impl Iterator<Item = Column>) -> Vec<String> {
-    let mut lines = vec![String::new(); results.len() + 1];
-    for Column { heading, is_number, cell } in columns {
-        let cells: Vec<_> = [heading.to_owned()].into_iter().chain(results.iter().map(cell)).collect();
-        let width = cells.iter().map(String::len).max().unwrap_or(0);
-        for (line, text) in lines.iter_mut().zip(cells) {
-            *line += &if is_number { format!("{text:>width$}  ") } else { format!("{text:width$}  ") };
-        }
-    }
-    lines.iter().map(|line| line.trim_end().to_owned()).collect()
-}
-
 pub(super) fn table(sweep: &SweepStatus, env: &BTreeMap<String, String>) -> String {
     let is_verified = sweep.results.iter().any(|result| result.overall_speedup.is_some());
-    let columns = sweep
-        .spec
-        .groups
-        .as_ref()
-        .map(|_| RANKS)
-        .into_iter()
-        .chain(USUAL)
-        .chain(is_verified.then_some(OVERALL));
-    let mut lines = grid(&sweep.results, columns);
+    let ranks =
+        sweep.spec.groups.as_ref().map(|_| number("Ranks", |result: &SizeResult| result.ranks.to_string()));
+    let usual = [
+        words("Collective", |result: &SizeResult| result.collective.to_string()),
+        number("Size", |result: &SizeResult| result.bytes.to_string()),
+        words("Default", |result: &SizeResult| setting(result.default)),
+        number("Time (us)", |result: &SizeResult| time(result.default_us)),
+        words("Chosen", chosen),
+        number("Time (us)", |result: &SizeResult| time(result.tuned_us)),
+        number("Speedup", |result: &SizeResult| ratio(result.speedup)),
+        number("95% interval", |result: &SizeResult| interval(result.speedup_interval)),
+    ];
+    let overall = is_verified.then(|| number("Overall", |result: &SizeResult| ratio(result.overall_speedup)));
+    let mut lines = vec![table::render(&sweep.results, ranks.into_iter().chain(usual).chain(overall))];
     lines.push(match sweep.spec.backend {
         Backend::Nccl => "\nSettings are what NCCL ran: algorithm/protocol, channels.".into(),
         _ => "\nSettings are algorithm, channels x chunk size.".into(),
@@ -108,14 +58,21 @@ pub(super) fn closing(sweep: &SweepStatus, profiles: &[Profile], storage_flags: 
         ));
     }
     lines.push(format!(
-        "Published revision {} of cluster {cluster} with {} rule(s), from {} trials in {:.0}s. To use it:",
+        "Published revision {} of cluster {cluster} with {} rule(s), from {} trials in {:.0}s of sweep {}. To use it:",
         sweep.revision.unwrap_or_default(),
         profiles.iter().map(|profile| profile.rules.len()).sum::<usize>(),
         sweep.trials,
         sweep.spent_seconds,
+ sweep.id,
     ));
     let (url, collective) = ("http://127.0.0.1:8080", sweep.spec.collectives[0]);
     let transport = if sweep.spec.transport == Transport::Tcp { " --transport tcp" } else { "" };
+    if sweep.spec.require_approval {
+        let revision = sweep.revision.unwrap_or_default();
+        lines.push(format!(
+            "  ringtune approve {revision} --cluster {cluster}{storage_flags}    # until then, no job gets it"
+        ));
+    }
     lines.push(format!("  ringtune serve{storage_flags}"));
     lines.extend(match sweep.spec.backend {
         Backend::Nccl => [

@@ -46,7 +46,10 @@ fn fetch_waits_for_the_tuner_and_an_untuned_cluster_stops_no_job() {
     let fetch = home.start(&format!("fetch --url http://{address} --cluster new --job j --out out --json"));
     eventually("a try fails", || fetch.stderr().contains("trying again").then_some(()));
     let _tuner = home.serve(&format!("--listen {address}"));
-    assert_eq!(fetch.wait().json(), json!({"cluster": "new", "job": "j", "revision": 0, "profiles": 0}));
+    assert_eq!(
+        fetch.wait().json(),
+        json!({"cluster": "new", "job": "j", "revision": 0, "profiles": 0, "stale": []})
+    );
     let report = home.run(&format!("exec --dir out -- {BINARY} bench barrier --ranks 2 -n 1 --json")).json();
     assert_eq!(report["profileDigest"], Value::Null);
 }

@@ -6,5 +6,6 @@ mod faults;
 mod gpus;
 mod hosts;
 mod jobs;
+mod results;
 mod tune;
 mod usage;

@@ -28,7 +28,11 @@ fn tune_serve_and_bench(storage: &str) {
     assert_eq!(sweep["trials"], trials.len());
     for finished in &trials {
         let samples = |side: &str| items(&finished["outcome"][side]["samplesUs"]).len();
-        assert_eq!([&finished["trial"]["repeats"]; 2], [samples("candidate"), samples("default")]);
+        assert_eq!(finished["trial"]["repeats"], samples("candidate"));
+        assert_eq!(
+            samples("default"),
+            if finished["trial"]["alone"] == true { 0 } else { samples("candidate") }
+        );
     }
     drop(tuner);
 

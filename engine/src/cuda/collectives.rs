@@ -1,6 +1,9 @@
 //! The typed calls, on cudarc's slices and streams.
 
-use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut};
+use std::sync::Arc;
+
+use cudarc::driver::sys::CUstream;
+use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut, DeviceSlice};
 use ringtune_model::Collective::{self, *};
 use ringtune_model::ReduceOp;
 
@@ -11,20 +14,42 @@ fn call<T: Element>(collective: Collective) -> Call {
     Call::new(collective, T::DATATYPE)
 }
 
-/// A slice's region, and a guard. When that is dropped, cudarc notes that the stream uses the slice, and
-/// then keeps other streams and the slice's own end waiting.
-fn read<'a, T>(slice: &'a impl DevicePtr<T>, stream: &'a CudaStream) -> (Region, impl Sized + 'a) {
+/// cudarc orders the uses of a slice only among the streams of the context that it was made with.
+fn check_owner<T>(slice: &impl DeviceSlice<T>, stream: &CudaStream) -> Result<(), Error> {
+    match Arc::ptr_eq(slice.stream().context(), stream.context()) {
+        true => Ok(()),
+        false => Err(Error::invalid("stream", "is not of the CudaContext that the slice was made with")),
+    }
+}
+
+/// A slice's region, and a guard. When that is dropped, cudarc notes that the stream uses the slice, as
+/// it does for its own copies.
+fn read<'a, T>(
+    slice: &'a impl DevicePtr<T>,
+    stream: &'a CudaStream,
+) -> Result<(Region, impl Sized + 'a), Error> {
+    check_owner(slice, stream)?;
     let (bytes, (address, guard)) = (slice.num_bytes(), slice.device_ptr(stream));
-    (Region { address, bytes }, guard)
+    Ok((Region { address, bytes }, guard))
 }
 
-fn write<'a, T>(slice: &'a mut impl DevicePtrMut<T>, stream: &'a CudaStream) -> (Region, impl Sized + 'a) {
+fn write<'a, T>(
+    slice: &'a mut impl DevicePtrMut<T>,
+    stream: &'a CudaStream,
+) -> Result<(Region, impl Sized + 'a), Error> {
+    check_owner(slice, stream)?;
     let (bytes, (address, guard)) = (slice.num_bytes(), slice.device_ptr_mut(stream));
-    (Region { address, bytes }, guard)
+    Ok((Region { address, bytes }, guard))
 }
 
-/// Each does what [the host's call](crate::Communicator) of its name does. The slices must be on this rank's GPU.
+/// Each does what [the host's call](crate::Communicator) of its name does. The slices and the stream must be of one
+/// `CudaContext`, on this rank's GPU.
 impl Communicator {
+    /// The handle of a default stream does not tell which GPU it is of.
+    fn raw_stream(&self, stream: &CudaStream) -> Result<CUstream, Error> {
+        self.check_context(stream.context().cu_ctx()).map(|()| stream.cu_stream())
+    }
+
     fn separate<T>(
         &mut self,
         call: Call,
@@ -32,9 +57,9 @@ impl Communicator {
         output: &mut impl DevicePtrMut<T>,
         stream: &CudaStream,
     ) -> Result<(), Error> {
-        let ((input, _reading), (output, _writing)) = (read(input, stream), write(output, stream));
-        // SAFETY: the guards order every other use of the slices after the call.
-        unsafe { self.run(call, DeviceBuffers::Separate(input, output), stream.cu_stream()) }
+        let ((input, _reading), (output, _writing)) = (read(input, stream)?, write(output, stream)?);
+        // SAFETY: the slices are of this GPU, and the guards give them the ordering of any call of cudarc's.
+        unsafe { self.run(call, DeviceBuffers::Separate(input, output), self.raw_stream(stream)?) }
     }
 
     fn in_place<T>(
@@ -43,9 +68,9 @@ impl Communicator {
         data: &mut impl DevicePtrMut<T>,
         stream: &CudaStream,
     ) -> Result<(), Error> {
-        let (data, _writing) = write(data, stream);
+        let (data, _writing) = write(data, stream)?;
         // SAFETY: as in `separate`.
-        unsafe { self.run(call, DeviceBuffers::InPlace(data), stream.cu_stream()) }
+        unsafe { self.run(call, DeviceBuffers::InPlace(data), self.raw_stream(stream)?) }
     }
 
     /// Gives every rank the reduction of all inputs, with the same bits on each.
@@ -179,7 +204,7 @@ impl Communicator {
             self.run(
                 call::<u8>(Barrier),
                 DeviceBuffers::InPlace(Region { address: 0, bytes: 0 }),
-                stream.cu_stream(),
+                self.raw_stream(stream)?,
             )
         }
     }
@@ -192,9 +217,9 @@ impl Communicator {
         to: u32,
         stream: &CudaStream,
     ) -> Result<(), Error> {
-        let (data, _reading) = read(data, stream);
+        let (data, _reading) = read(data, stream)?;
         // SAFETY: as in `separate`.
-        unsafe { self.exchange(T::DATATYPE, Some((data, to)), None, stream.cu_stream()) }
+        unsafe { self.exchange(T::DATATYPE, Some((data, to)), None, self.raw_stream(stream)?) }
     }
 
     /// Fills `data` with the next message from a rank.
@@ -204,9 +229,9 @@ impl Communicator {
         from: u32,
         stream: &CudaStream,
     ) -> Result<(), Error> {
-        let (data, _writing) = write(data, stream);
+        let (data, _writing) = write(data, stream)?;
         // SAFETY: as in `separate`.
-        unsafe { self.exchange(T::DATATYPE, None, Some((data, from)), stream.cu_stream()) }
+        unsafe { self.exchange(T::DATATYPE, None, Some((data, from)), self.raw_stream(stream)?) }
     }
 
     /// Sends and receives at once, so that a ring of ranks cannot deadlock.
@@ -218,8 +243,10 @@ impl Communicator {
         from: u32,
         stream: &CudaStream,
     ) -> Result<(), Error> {
-        let ((input, _reading), (output, _writing)) = (read(input, stream), write(output, stream));
+        let ((input, _reading), (output, _writing)) = (read(input, stream)?, write(output, stream)?);
         // SAFETY: as in `separate`.
-        unsafe { self.exchange(T::DATATYPE, Some((input, to)), Some((output, from)), stream.cu_stream()) }
+        unsafe {
+            self.exchange(T::DATATYPE, Some((input, to)), Some((output, from)), self.raw_stream(stream)?)
+        }
     }
 }

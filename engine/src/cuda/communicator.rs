@@ -3,9 +3,9 @@
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use cudarc::driver::sys::{CUdeviceptr, CUstream};
+use cudarc::driver::sys::{CUcontext, CUdeviceptr, CUstream};
 use ringtune_model::{
     Backend, Candidate, Collective, DataType, Profile, Protocol, ReduceOp, Setting, Shape, Transport,
 };
@@ -163,10 +163,28 @@ impl Communicator {
         Ok(())
     }
 
-    /// Waits for every call so far, and fails unless their outputs are right.
+    /// Waits for every call so far, and for their data to leave. It fails unless their outputs are right.
     pub fn synchronize(&self) -> Result<(), Error> {
         self.launcher.wait().map_err(|error| self.alarm.raise(error))?;
-        self.check()
+        self.check()?;
+        let (signals, start) = (&self.launcher.signals, Instant::now());
+        while signals.unsent.load(Relaxed) > 0 {
+            self.alarm.check()?;
+            if start.elapsed() > signals.timeout() {
+                let message = format!(
+                    "rank {} has sent data that a peer did not take in {:?}",
+                    self.rank,
+                    signals.timeout()
+                );
+                return Err(self.alarm.raise(Error::new(ErrorKind::Timeout, message)));
+            }
+            std::thread::sleep(Duration::from_micros(20));
+        }
+        Ok(())
+    }
+
+    pub(super) fn check_context(&self, owner: CUcontext) -> Result<(), Error> {
+        self.launcher.check_context(owner)
     }
 
     /// Starts a collective on raw addresses, for a caller that does not use cudarc's slices.

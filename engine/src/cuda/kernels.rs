@@ -1,6 +1,7 @@
 //! The kernels, and programs in the form that they walk.
 
 use std::ffi::c_void;
+use std::ops::Range;
 use std::ptr::null_mut;
 use std::sync::Arc;
 
@@ -93,12 +94,17 @@ impl Kernels {
     }
 }
 
-/// A program on the GPU: its steps, and then its shares.
-pub(super) struct DeviceProgram {
-    memory: DeviceMemory,
-    /// What is the same in every call.
-    fixed: Work,
+/// A program on the GPU: what is the same in the work of every call.
+pub(super) struct DeviceProgram(Work);
+
+/// Room for programs. An allocation can wait for running kernels, so there is seldom need for another.
+pub(super) struct Arena {
+    blocks: Vec<DeviceMemory>,
+    /// What is left of the last block.
+    free: Range<usize>,
 }
+
+const ARENA_BYTES: usize = 2 << 20;
 
 fn number_of(buffer: Buffer) -> u32 {
     match buffer {
@@ -123,23 +129,36 @@ fn encode(step: &ringtune_schedule::Step) -> abi::Step {
     }
 }
 
-impl DeviceProgram {
+impl Arena {
+    pub(super) fn new(context: &Arc<Context>) -> Result<Self, Error> {
+        Ok(Self { blocks: vec![DeviceMemory::allocate(context, ARENA_BYTES)?], free: 0..ARENA_BYTES })
+    }
+
+    /// Copies a program's steps to the GPU, and after them its shares.
+    ///
     /// # Safety
     /// The stream must be of the context, which must be current.
     pub(super) unsafe fn upload(
-        context: &Arc<Context>,
+        &mut self,
         program: &Program,
         stream: CUstream,
-    ) -> Result<Self, Error> {
+    ) -> Result<DeviceProgram, Error> {
         let (steps, shares): (Vec<_>, _) = (program.steps.iter().map(encode).collect(), program.shares());
-        let shares_offset = size_of_val(&steps[..]);
-        let memory = DeviceMemory::allocate(context, shares_offset + size_of_val(shares))?;
+        let bytes = size_of_val(&steps[..]) + size_of_val(shares);
+        if bytes > self.free.len() {
+            self.blocks.push(DeviceMemory::allocate(&self.blocks[0].context, bytes.max(ARENA_BYTES))?);
+            self.free = 0..bytes.max(ARENA_BYTES);
+        }
+        let (memory, start) = (self.blocks.last().expect("there is a block"), self.free.start);
+        let shares_offset = start + size_of_val(&steps[..]);
+        self.free.start += bytes;
         // SAFETY: both fit, and the caller vouches for the stream.
         unsafe {
-            memory.write(0, &steps, stream).and_then(|()| memory.write(shares_offset, shares, stream))
+            memory.write(start, &steps, stream).and_then(|()| memory.write(shares_offset, shares, stream))
         }?;
         let is_reordered = |buffer: &Buffer| !shares.is_empty() && program.pattern.has_shares(*buffer);
-        let fixed = Work {
+        Ok(DeviceProgram(Work {
+            steps: memory.raw + start as u64,
             step_count: steps.len() as u32,
             last_lag: steps.last().map_or(0, |step| step.lag),
             first_lane: abi::first_lane(program.pattern.collective) as u32,
@@ -151,21 +170,21 @@ impl DeviceProgram {
                 .sum(),
             shares: memory.raw + shares_offset as u64,
             ..Work::default()
-        };
-        Ok(Self { memory, fixed })
+        }))
     }
+}
 
+impl DeviceProgram {
     /// The work of one call, but for its buffers and stamp.
     pub(super) fn work(&self, partition: &Partition) -> Work {
         Work {
-            steps: self.memory.raw,
             bytes: partition.bytes as u64,
             block_bytes: partition.block_bytes as u64,
             rounds: partition.rounds as u64,
             slice_bytes: partition.slice_bytes as u32,
             channels: partition.setting.channels,
             is_ll: (partition.setting.protocol == Protocol::LL).into(),
-            ..self.fixed
+            ..self.0
         }
     }
 }

@@ -12,7 +12,7 @@ use ringtune_schedule::{GpuQueues, Partition, Pattern};
 
 use super::abi::{self, LANES, Launch, Link, NOBODY, Status, Work};
 use super::driver::{Context, DeviceMemory, Doing, Owned, PinnedMemory};
-use super::kernels::{DeviceProgram, Kernels};
+use super::kernels::{Arena, DeviceProgram, Kernels};
 use super::proxy::Transfer;
 use super::service::{Request, Service, Signals};
 use super::staging::Staging;
@@ -46,6 +46,7 @@ pub(super) struct Launcher {
     /// The links, and after them the word that says that a kernel has failed.
     links: DeviceMemory,
     scratch: DeviceMemory,
+    arena: Arena,
     programs: BTreeMap<Pattern, Uploaded>,
     stagings: BTreeMap<(u32, usize), Arc<PinnedMemory>>,
     /// The end of the latest launch.
@@ -83,14 +84,18 @@ impl Launcher {
             sys::cuStreamSynchronize(std::ptr::null_mut()).doing("copy to the GPU")?;
         }
         let memory = PinnedMemory::pin(&context, size_of::<Status>())?;
-        let signals =
-            Arc::new(Signals { memory, timeout_nanos: (host.links.timeout.as_nanos() as u64).into() });
+        let signals = Arc::new(Signals {
+            memory,
+            unsent: 0.into(),
+            timeout_nanos: (host.links.timeout.as_nanos() as u64).into(),
+        });
         signals.status().awaited.store(NOBODY, Relaxed);
         let event =
             cuda::event::create(sys::CUevent_flags::CU_EVENT_DISABLE_TIMING).doing("create an event")?;
         // SAFETY: only this launcher uses the event.
         let last_end = unsafe { Owned::new(&context, event, sys::cuEventDestroy_v2) };
         let scratch = DeviceMemory::allocate(&context, GpuQueues::SCRATCH_BYTES)?;
+        let arena = Arena::new(&context)?;
         // No rank may launch, and so wait for another, until all are known to have come this far.
         host.barrier()?;
         Ok(Self {
@@ -101,6 +106,7 @@ impl Launcher {
             ranks,
             links,
             scratch,
+            arena,
             programs: BTreeMap::new(),
             stagings: BTreeMap::new(),
             last_end,
@@ -126,6 +132,10 @@ impl Launcher {
             }
             sys::cuStreamGetCtx(stream, &mut owner).doing("use the stream")?;
         }
+        self.check_context(owner)
+    }
+
+    pub(super) fn check_context(&self, owner: sys::CUcontext) -> Result<(), Error> {
         if owner == self.context.raw {
             Ok(())
         } else {
@@ -159,6 +169,11 @@ impl Launcher {
             assert!(scratch_bytes <= GpuQueues::SCRATCH_BYTES, "partial results must fit the scratch memory");
             transfers.extend((!uploaded.far_peers.is_empty()).then(|| Transfer::new(plan, partition, stamp)));
         }
+        // Before the launch, which returns only at the kernel's end under CUDA_LAUNCH_BLOCKING.
+        if !transfers.is_empty() {
+            self.signals.unsent.fetch_add(1, Relaxed);
+            self.request(Request::Carry(transfers));
+        }
         let launch = Launch {
             work,
             links: self.links.raw,
@@ -176,9 +191,6 @@ impl Launcher {
             self.kernels.launch(launch, stream)?;
             cuda::event::record(self.last_end.raw, stream).doing("record an event")?;
         }
-        if !transfers.is_empty() {
-            self.request(Request::Carry(transfers));
-        }
         Ok(())
     }
 
@@ -194,7 +206,7 @@ impl Launcher {
         let pattern = plan.program.pattern;
         if !self.programs.contains_key(&pattern) {
             // SAFETY: the caller vouches for the stream.
-            let program = unsafe { DeviceProgram::upload(&self.context, &plan.program, stream) }?;
+            let program = unsafe { self.arena.upload(&plan.program, stream) }?;
             let far_peers = plan
                 .program
                 .peers()

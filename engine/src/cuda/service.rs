@@ -35,6 +35,8 @@ pub(super) enum Request {
 pub(super) struct Signals {
     pub(super) memory: PinnedMemory,
     pub(super) timeout_nanos: AtomicU64,
+    /// The launches whose messages have not all been given to the sockets.
+    pub(super) unsent: AtomicU64,
 }
 
 impl Signals {
@@ -53,6 +55,8 @@ pub(super) struct Service {
     signals: Arc<Signals>,
     stagings: Stagings,
     launches: VecDeque<Vec<Transfer>>,
+    /// Launches that are over but for a socket's backlog.
+    carried: u64,
     /// The peer that was awaited at the last check, whether it was gone, and when that was.
     last_check: (u32, bool, Instant),
 }
@@ -60,7 +64,7 @@ pub(super) struct Service {
 impl Service {
     pub(super) fn new(links: Links, signals: Arc<Signals>) -> Self {
         let last_check = (NOBODY, false, Instant::now());
-        Self { links, signals, stagings: Stagings::new(), launches: VecDeque::new(), last_check }
+        Self { links, signals, stagings: Stagings::new(), launches: VecDeque::new(), carried: 0, last_check }
     }
 
     /// Returns after a failure, or once `requests` has closed and all data has left.
@@ -92,8 +96,13 @@ impl Service {
                 }
                 Ok(Request::Carry(transfers)) => self.launches.push_back(transfers),
                 Err(RecvTimeoutError::Timeout) => std::thread::yield_now(),
+                Err(_) if progress == Progress::Done => return Ok(()),
                 // The kernels have ended, so no deadline of theirs bounds what is left.
-                Err(_) if progress == Progress::Done || last_move.elapsed() > self.signals.timeout() => {
+                Err(_) if last_move.elapsed() > self.signals.timeout() => {
+                    tracing::warn!(
+                        "rank {} leaves with data that a peer has not taken",
+                        self.links.control.rank()
+                    );
                     return Ok(());
                 }
                 Err(_) => std::thread::sleep(patience),
@@ -111,10 +120,14 @@ impl Service {
             }
             if progress == Progress::Done {
                 self.launches.pop_front();
+                self.carried += 1;
                 progress = Progress::Moved;
             }
         }
         let backlog = if self.links.backlogged().is_empty() { Progress::Done } else { Progress::Blocked };
+        if backlog == Progress::Done {
+            self.signals.unsent.fetch_sub(std::mem::take(&mut self.carried), Relaxed);
+        }
         Ok(if flushed { Progress::Moved } else { progress.max(backlog) })
     }
 

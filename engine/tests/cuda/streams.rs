@@ -91,11 +91,13 @@ fn sends_keep_their_order_pass_collectives_and_outlive_their_sender() {
 fn wrong_arguments_are_refused_and_the_communicator_goes_on() {
     Job::new(2).run(|Rank { mut communicator, stream, .. }| {
         let [mut three, mut four] = [3, 4].map(|count| stream.clone_htod(&vec![1.0_f32; count]).unwrap());
-        let foreign = CudaContext::new(5).unwrap().new_stream().unwrap();
+        let foreign = CudaContext::new(5).unwrap().default_stream();
+        let mut elsewhere = foreign.clone_htod(&[1.0_f32; 4]).unwrap();
         for (result, phrase) in [
             (communicator.all_reduce(&four, &mut three, ReduceOp::Sum, &stream), "output: holds 3 elements"),
             (communicator.all_gather_in_place(&mut three, &stream), "cannot share 3 elements"),
             (communicator.broadcast_in_place(&mut four, 2, &stream), "root"),
+            (communicator.broadcast_in_place(&mut elsewhere, 0, &stream), "that the slice was made with"),
             (communicator.barrier(&foreign), "stream: is not of the communicator's GPU"),
         ] {
             let error = result.unwrap_err();

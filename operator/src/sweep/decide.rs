@@ -115,8 +115,10 @@ impl Decision {
                 state.revision = Some(revision);
                 state.best_gain = Some(format!("{:.2}x", speedups.iter().copied().fold(1.0, f64::max)));
                 let (cluster, faster, sizes) = (&status.spec.cluster, speedups.len(), status.results.len());
+                let waits =
+                    if status.spec.require_approval { "; jobs get it after `ringtune approve`" } else { "" };
                 let message = format!(
-                    "published revision {revision} of cluster {cluster}; {faster} of {sizes} sizes are faster"
+                    "published revision {revision} of cluster {cluster}; {faster} of {sizes} sizes are faster{waits}"
                 );
                 self.enter(Phase::Succeeded, Notice::normal("Published", message));
             }

@@ -7,6 +7,7 @@ mod pages;
 mod parameters;
 mod problem;
 mod profiles;
+mod questions;
 mod sweeps;
 
 use std::io;
@@ -80,6 +81,10 @@ fn router(tuner: Tuner) -> Router {
         .routes(routes!(profiles::clusters))
         .routes(routes!(profiles::revisions))
         .routes(routes!(profiles::rollback))
+        .routes(routes!(profiles::approve))
+        .routes(routes!(questions::explain))
+        .routes(routes!(questions::compare))
+        .routes(routes!(questions::fit))
         .routes(routes!(sweeps::create, sweeps::list))
         .routes(routes!(sweeps::status, sweeps::create_as))
         .routes(routes!(sweeps::trials))

@@ -42,6 +42,10 @@ impl Parameters {
         text.map(|text| text.parse().map_err(|error| Invalid::new(name, error))).transpose()
     }
 
+    pub(super) fn needed<T: FromStr<Err: Display>>(&self, name: &str) -> Result<T, Invalid> {
+        self.get(name)?.ok_or_else(|| Invalid::new(name, "is needed"))
+    }
+
     pub(super) fn number<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Option<T>, Invalid> {
         let text = self.text(name).unwrap_or_default();
         self.get(name).map_err(|_| Invalid::new(name, format!("{text:?} is not a whole number in range")))

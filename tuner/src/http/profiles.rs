@@ -9,8 +9,8 @@ use axum::extract::{Path, RawQuery, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use ringtune_model::{
-    Backend, Cluster, Export, Format, Invalid, JobTraits, NcclVersion, Profile, Revision, Shape,
-    USUAL_DIRECTORY, read_document, to_yaml,
+    Backend, Cluster, Export, Format, Invalid, JobTraits, Profile, Revision, Shape, USUAL_DIRECTORY,
+    read_document, to_yaml,
 };
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -22,6 +22,9 @@ use super::problem::Problem;
 use crate::{Error, RevisionSummary};
 
 const REVISION_HEADER: &str = "ringtune-revision";
+const FIT_HEADER: &str = "ringtune-fit";
+/// Proxies limit the size of headers.
+const MOST_STALE_NAMED: usize = 4;
 
 /// One profile, or without `nodes` and `ranks`, the list of them. `env` and `csv` are text.
 #[derive(Serialize, ToSchema)]
@@ -37,7 +40,8 @@ struct Selection {
     shape: Option<Shape>,
     fingerprint: Option<String>,
     format: Format,
-    nccl_version: Option<NcclVersion>,
+    /// What the job runs on: as its pin has it, if it has one.
+    job: JobTraits,
 }
 
 impl Selection {
@@ -66,8 +70,12 @@ impl Selection {
         {
             return Err(Invalid::new("format", format!("{format} is for Nccl only; choose from Json, Yaml")));
         }
-        let (fingerprint, nccl_version) = (parameters.get("fingerprint")?, parameters.get("ncclVersion")?);
-        Ok(Self { backend, shape, fingerprint, format, nccl_version })
+        let job =
+            JobTraits { version: parameters.get("ncclVersion")?, gpu: parameters.get("gpu")?, shape: None };
+        if job.gpu.as_ref().is_some_and(|gpu| gpu.len() > 256 || gpu.contains(char::is_control)) {
+            return Err(Invalid::new("gpu", "must be a GPU's model, in at most 256 bytes of text"));
+        }
+        Ok(Self { backend, shape, fingerprint: parameters.get("fingerprint")?, format, job })
     }
 
     fn matches(&self, profile: &Profile) -> bool {
@@ -76,23 +84,55 @@ impl Selection {
         self.backend.is_none_or(|backend| backend == profile.backend)
             && self.shape.is_none_or(|shape| shape == profile.shape())
             && self.fingerprint.as_ref().is_none_or(fingerprint)
-            && self
-                .nccl_version
-                .zip(profile.nccl_version())
-                .is_none_or(|(stated, measured)| stated == measured)
+    }
+
+    /// Why each wanted shape that has only profiles of another GPU model or NCCL gets none.
+    fn stale(&self, revision: &Revision) -> Vec<String> {
+        let wanted = revision.profiles.iter().filter(|profile| self.matches(profile));
+        let is_served =
+            |shape| wanted.clone().any(|other| other.shape() == shape && self.job.staleness(other).is_none());
+        wanted
+            .clone()
+            .filter(|profile| !is_served(profile.shape()))
+            .filter_map(|profile| self.job.staleness(profile))
+            .collect()
+    }
+
+    /// What the answer was chosen by, and what was left out, encoded as a query is.
+    fn verdict(&self, revision: &Revision) -> String {
+        let stated = [
+            ("gpu", self.job.gpu.clone()),
+            ("ncclVersion", self.job.version.map(|version| version.to_string())),
+        ];
+        let stale = self
+            .stale(revision)
+            .into_iter()
+            .take(MOST_STALE_NAMED)
+            .map(|why| ("stale", why.chars().take(300).collect()));
+        let pairs = stated.into_iter().filter_map(|(name, value)| Some((name, value?))).chain(stale);
+        url::form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish()
     }
 
     fn apply(&self, cluster: &str, revision: Revision) -> Result<Config, Problem> {
         if matches!(self.format, Format::Env | Format::Csv) {
             return self.export(revision);
         }
-        let (mut found, others): (Vec<_>, Vec<_>) =
-            revision.profiles.into_iter().partition(|profile| self.matches(profile));
+        let stale = self.stale(&revision);
+        let (mut found, others): (Vec<_>, Vec<_>) = revision
+            .profiles
+            .into_iter()
+            .partition(|profile| self.matches(profile) && self.job.staleness(profile).is_none());
         let Some(shape) = self.shape else {
             return Ok(Config::All(found));
         };
         if !found.is_empty() {
             return Ok(Config::One(Box::new(found.swap_remove(0))));
+        }
+        if let Some(why) = stale.first() {
+            return Err(Problem::new(
+                StatusCode::NOT_FOUND,
+                format!("revision {} is stale for this job: {why}", revision.number),
+            ));
         }
         let mut tuned: Vec<_> = others.iter().map(Profile::shape).collect();
         tuned.sort_by_key(|shape| (shape.backend, shape.nodes, shape.ranks));
@@ -101,7 +141,7 @@ impl Selection {
         let detail = format!(
             "revision {} of cluster {cluster} has no profile for {shape}{}; tuned: {}",
             revision.number,
-            if tuned.contains(&shape) { " with that fingerprint or NCCL version" } else { "" },
+            if tuned.contains(&shape) { " with that fingerprint" } else { "" },
             if names.is_empty() { "nothing".into() } else { names.join(", ") },
         );
         let mut problem = Problem::new(StatusCode::NOT_FOUND, detail);
@@ -111,10 +151,10 @@ impl Selection {
 
     /// An untuned shape or version gets a file that changes nothing and says why, so that no job stops.
     fn export(&self, mut revision: Revision) -> Result<Config, Problem> {
-        let wider = Self { shape: None, nccl_version: None, fingerprint: self.fingerprint.clone(), ..*self };
+        let wider =
+            Self { shape: None, fingerprint: self.fingerprint.clone(), job: JobTraits::default(), ..*self };
         revision.profiles.retain(|profile| wider.matches(profile));
-        let shape = self.shape.map(|shape| (shape.nodes, shape.ranks));
-        let job = JobTraits { version: self.nccl_version, gpu: None, shape };
+        let job = JobTraits { shape: self.shape.map(|shape| (shape.nodes, shape.ranks)), ..self.job.clone() };
         let export = Export { profiles: &revision.profiles, job, directory: USUAL_DIRECTORY };
         Ok(Config::Text(export.render(self.format)?))
     }
@@ -152,9 +192,10 @@ impl Selection {
         ("fingerprint" = Option<String>, Query, description = "A fingerprint's id. By default, the newest profile"),
         ("format" = Option<String>, Query, description = "`json` (the default), `yaml`, `env` or `csv`"),
         ("ncclVersion" = Option<String>, Query, description = "The job's NCCL, as in 2.27.5"),
+        ("gpu" = Option<String>, Query, description = "The job's GPU model. A profile of another is stale, and is left out"),
     ),
     responses(
-        (status = OK, body = Config, headers(("Ringtune-Revision" = u64), ("ETag" = String))),
+        (status = OK, body = Config, headers(("Ringtune-Revision" = u64), ("Ringtune-Fit" = String), ("ETag" = String))),
         (status = NOT_MODIFIED, description = "`If-None-Match` holds the current `ETag`"),
     ),
 )]
@@ -166,15 +207,24 @@ pub(super) async fn config(
 ) -> Result<Response, Problem> {
     let parameters = Parameters::new(
         query,
-        &["backend", "nodes", "ranks", "job", "revision", "fingerprint", "format", "ncclVersion"],
+        &["backend", "nodes", "ranks", "job", "revision", "fingerprint", "format", "ncclVersion", "gpu"],
     )?;
-    let (selection, wanted) = (Selection::read(&parameters)?, parameters.number("revision")?);
+    let (mut selection, wanted) = (Selection::read(&parameters)?, parameters.number("revision")?);
     // The pin is made even for an untuned shape, or a later rank could get rules that this one lacks.
     let revision = match parameters.text("job") {
-        Some(job) => tuner.store.pin(&cluster, job, wanted, SystemTime::now()).await?,
+        Some(job) => {
+            let (revision, traits) =
+                tuner.store.pin_with(&cluster, job, wanted, &selection.job, SystemTime::now()).await?;
+            selection.job = traits;
+            revision
+        }
         None => tuner.store.revision(&cluster, wanted).await?,
     };
-    let headers = [(REVISION_HEADER, revision.number.to_string()), ("cache-control", "no-cache".into())];
+    let headers = [
+        (REVISION_HEADER, revision.number.to_string()),
+        (FIT_HEADER, selection.verdict(&revision)),
+        ("cache-control", "no-cache".into()),
+    ];
     let answer = selection.apply(&cluster, revision).and_then(|config| selection.answer(&config, &request));
     Ok((headers, answer).into_response())
 }
@@ -227,4 +277,20 @@ pub(super) async fn rollback(
     Parameters::new(query, &[])?;
     let Rollback { revision } = if body.is_empty() { Rollback::default() } else { read_document(&body)? };
     Ok(Json(tuner.store.roll_back(&cluster, revision).await?))
+}
+
+/// Give new jobs a revision that awaits approval.
+#[utoipa::path(
+    post,
+    path = "/v1/clusters/{cluster}/revisions/{revision}/approve",
+    params(("cluster" = String, Path), ("revision" = u64, Path)),
+    responses((status = OK, body = Cluster)),
+    security(("token" = [])),
+)]
+pub(super) async fn approve(
+    _: Writer,
+    State(tuner): State<Tuner>,
+    Path((cluster, revision)): Path<(String, u64)>,
+) -> Result<Json<Cluster>, Problem> {
+    Ok(Json(tuner.store.approve(&cluster, revision).await?))
 }

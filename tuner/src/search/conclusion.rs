@@ -1,16 +1,20 @@
 //! From evidence to rules.
 
+use std::collections::BTreeSet;
+use std::f64::consts::SQRT_2;
 use std::ops::RangeInclusive;
 
 use ringtune_model::{
     Backend, Candidate, Collective, Fingerprint, Profile, Rejection, Rule, Shape, Size, SizeResult, Verdict,
 };
 
-use super::State;
-use super::evidence::{Bar, Evidence, Measurement, Standing, offer};
+use super::beliefs::{Belief, Beliefs, CellBeliefs};
+use super::confirming::{Contender, Standing, Trying};
+use super::evidence::{Bar, Evidence, Measurement, offer};
 use super::space::Cell;
-use super::statistics::median;
+use super::statistics::{bounds, median, spread};
 use super::variables::Env;
+use super::{State, settings};
 
 /// What a sweep found.
 #[derive(Debug, Clone, Default)]
@@ -19,6 +23,7 @@ pub(crate) struct Conclusion {
     pub(crate) findings: Vec<Findings>,
     /// One for each cell.
     pub(crate) results: Vec<SizeResult>,
+    pub(crate) winners: Vec<Option<Candidate>>,
     pub(crate) bars: Vec<Bar>,
     pub(crate) rejected: Vec<Rejection>,
 }
@@ -32,42 +37,81 @@ pub(crate) struct Findings {
     pub(crate) decided: Vec<(Collective, RangeInclusive<u64>)>,
 }
 
+/// A setting that may yet be this much faster than the default leaves its size undecided.
+const OPEN_GAIN: f64 = 1.1;
+/// With samples this scattered, only a gain of a third or more could be proved.
+const TOO_NOISY: f64 = 0.5;
+
 /// A confirmed winner gets its rule unless `still_holds` says otherwise.
 pub(super) fn conclude(
     state: &State<'_>,
     evidence: &Evidence<'_>,
     still_holds: impl Fn(&Cell, Candidate) -> bool,
-) -> Conclusion {
+) -> Result<Conclusion, String> {
+    let beliefs = settings::beliefs(state, evidence);
+    check_noise(state, evidence, &beliefs)?;
+    let (trying, cells) = (Trying::new(evidence, &beliefs), state.cells);
+    let winner = |index: usize| trying.winner(index).filter(|winner| still_holds(&cells[index], *winner));
+    let reach = |lower: usize| {
+        let upper = cells.get(lower + 1).filter(|upper| upper.family() == cells[lower].family())?;
+        Some(trying.crossover(&cells[lower], upper, [winner(lower), winner(lower + 1)]).ends)
+    };
     let rejected = evidence.bars.iter().map(Bar::rejection).collect();
     let mut conclusion = Conclusion { bars: evidence.bars.clone(), rejected, ..Conclusion::default() };
-    for cells in state.cells.chunk_by(|one, other| one.group == other.group) {
-        let mut profile = empty_profile(state, &cells[0], &evidence.env);
-        let mut decided = Vec::new();
-        for cell in cells {
-            let contender = evidence.contender(cell).map(|(candidate, _)| candidate);
-            let standing = contender.map(|candidate| match still_holds(cell, candidate) {
-                true => evidence.standing(cell, cell.centre, candidate),
-                false => Standing::Refuted,
-            });
-            let winner = contender.filter(|_| matches!(standing, Some(Standing::Passed(2..))));
-            let is_screened =
-                evidence.unscreened(cell).is_empty() && !evidence.at(cell, cell.centre).is_empty();
-            let verdict = match standing {
-                _ if winner.is_some() => Verdict::Tuned,
-                None | Some(Standing::Refuted) if is_screened => Verdict::Default,
-                _ => Verdict::Undecided,
-            };
-            let result = result(evidence, cell, profile.nodes, verdict, winner);
-            if verdict != Verdict::Undecided {
-                decided.push((cell.collective, cell.range.clone()));
-                profile.defaults.extend(nccl_default(state, cell, &result));
-            }
-            profile.rules.extend(winner.map(|winner| rule(evidence, cell, winner)));
-            conclusion.results.push(result);
+    for (index, cell) in cells.iter().enumerate() {
+        if index == 0 || cells[index - 1].group != cell.group {
+            conclusion
+                .findings
+                .push(Findings { profile: empty_profile(state, cell, &evidence.env), decided: Vec::new() });
         }
-        conclusion.findings.push(Findings { profile, decided });
+        let Findings { profile, decided } = conclusion.findings.last_mut().expect("the group has findings");
+        let is_open = |one: Contender| {
+            still_holds(cell, one.candidate)
+                && trying.standing(cell, cell.centre, one.candidate) != Standing::Refuted
+        };
+        let verdict = match trying.contenders[index] {
+            _ if winner(index).is_some() => Verdict::Tuned,
+            Some(contender) if is_open(contender) => Verdict::Undecided,
+            None if !is_settled(&beliefs.cells[index]) => Verdict::Undecided,
+            _ => Verdict::Default,
+        };
+        let result = result(&trying, evidence, cell, profile.nodes, verdict, winner(index));
+        if verdict != Verdict::Undecided {
+            decided.push((cell.collective, cell.range.clone()));
+            profile.defaults.extend(nccl_default(state, cell, &result));
+        }
+        if let Some(winner) = winner(index) {
+            let start = index.checked_sub(1).and_then(reach).map_or(cell.centre, |ends| ends[1]);
+            let range = start..=reach(index).map_or(cell.centre, |ends| ends[0]);
+            profile.rules.push(rule(&trying, state, cell, winner, &range));
+            decided.push((cell.collective, range));
+        }
+        conclusion.results.push(result);
+        conclusion.winners.push(winner(index));
     }
-    conclusion
+    Ok(conclusion)
+}
+
+fn is_settled(beliefs: &CellBeliefs) -> bool {
+    let may_win =
+        |one: &Belief, default: f64| default - one.time.mean + one.time.variance.sqrt() > OPEN_GAIN.ln();
+    beliefs.default.is_some_and(|default| !beliefs.settings.iter().any(|one| may_win(one, default.mean)))
+}
+
+fn check_noise(state: &State<'_>, evidence: &Evidence<'_>, beliefs: &Beliefs) -> Result<(), String> {
+    let trials =
+        state.cells.iter().flat_map(|cell| evidence.at(cell, cell.centre)).map(Measurement::speedups);
+    let spreads = trials
+        .filter(|speedups| speedups.len() >= 5)
+        .map(|speedups| spread(&speedups.into_iter().map(f64::ln).collect::<Vec<_>>()));
+    match median(spreads).unwrap_or(SQRT_2 * beliefs.spread) {
+        noise if noise > TOO_NOISY => Err(format!(
+            "too noisy to judge: samples taken side by side differ by a factor of {:.1}, so nothing is published. \
+             Free the nodes and the network of other work, or raise budgetSeconds for longer samples",
+            noise.exp()
+        )),
+        _ => Ok(()),
+    }
 }
 
 fn empty_profile(state: &State<'_>, cell: &Cell, env: &Env) -> Profile {
@@ -88,21 +132,35 @@ fn nccl_default(state: &State<'_>, cell: &Cell, result: &SizeResult) -> Option<R
     Some(Rule::new(cell.collective, Size(*cell.range.start()), Size(*cell.range.end()), choice))
 }
 
-/// The rule reaches from the cell's centre to each edge at which the winner was confirmed too.
-fn rule(evidence: &Evidence<'_>, cell: &Cell, winner: Candidate) -> Rule {
-    let holds_at = |bytes: &u64| matches!(evidence.standing(cell, *bytes, winner), Standing::Passed(1..));
-    let reach = |edge, bound: &u64| Size(if holds_at(edge) { *bound } else { cell.centre });
-    let [low, high] = &cell.edges;
-    let confirmed = [*low, cell.centre, *high].into_iter().filter(holds_at);
-    let speedups = confirmed
-        .filter_map(|bytes| Measurement::pooled_speedup(&evidence.confirmations(cell, bytes, winner)));
+/// The speedup that `trials` show together, and its interval.
+fn gain(trying: &Trying<'_, '_>, trials: &[Measurement<'_>]) -> Option<(f64, [f64; 2])> {
+    let speedups: Vec<_> = trials.iter().flat_map(Measurement::speedups).collect();
+    Some((median(speedups.iter().copied())?, bounds(&speedups, 0.025, trying.pair_spread)))
+}
+
+fn rule(
+    trying: &Trying<'_, '_>,
+    state: &State<'_>,
+    cell: &Cell,
+    winner: Candidate,
+    range: &RangeInclusive<u64>,
+) -> Rule {
+    let sizes =
+        state.history.iter().map(|finished| finished.trial.bytes.0).filter(|bytes| range.contains(bytes));
+    let gains = BTreeSet::from_iter(sizes)
+        .into_iter()
+        .filter_map(|bytes| gain(trying, &trying.evidence.confirmations(cell, bytes, winner)));
+    let (least, round) =
+        (gains.min_by(|one, other| one.0.total_cmp(&other.0)), |speedup: f64| (speedup * 1e3).round() / 1e3);
     Rule {
-        speedup: speedups.reduce(f64::min).map(|speedup| (speedup * 1e3).round() / 1e3),
-        ..Rule::new(cell.collective, reach(low, cell.range.start()), reach(high, cell.range.end()), winner)
+        speedup: least.map(|(speedup, _)| round(speedup)),
+        speedup_interval: least.map(|(_, interval)| interval.map(round)),
+        ..Rule::new(cell.collective, Size(*range.start()), Size(*range.end()), winner)
     }
 }
 
 fn result(
+    trying: &Trying<'_, '_>,
     evidence: &Evidence<'_>,
     cell: &Cell,
     nodes: u32,
@@ -123,6 +181,7 @@ fn result(
         tuned: proof.first().map(|found| found.candidate.observed),
         tuned_us: median(proof.iter().flat_map(|found| found.candidate.samples_us.iter().copied())),
         speedup: Measurement::pooled_speedup(&proof),
+        speedup_interval: gain(trying, &proof).map(|(_, interval)| interval),
         overall_speedup: None,
     }
 }

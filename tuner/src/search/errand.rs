@@ -6,6 +6,26 @@ use super::space::Cell;
 use super::variables::Env;
 use super::{Finished, State};
 
+/// How many samples trials take.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Effort {
+    pub(super) exploring: u32,
+    /// The least. A small gain gets more.
+    pub(super) confirming: u32,
+}
+
+/// A live sweep's samples are made so short that its budget holds about this many for each cell.
+pub(super) const SAMPLES_PER_CELL: f64 = 800.0;
+
+impl Effort {
+    pub(super) fn new(samples_per_cell: f64) -> Self {
+        Self {
+            exploring: (samples_per_cell / 100.0).clamp(1.0, 5.0) as u32,
+            confirming: (samples_per_cell / 15.0).clamp(2.0, 21.0) as u32,
+        }
+    }
+}
+
 /// A trial that could run next.
 pub(super) struct Errand<'a> {
     pub(super) purpose: Purpose,
@@ -14,20 +34,42 @@ pub(super) struct Errand<'a> {
     pub(super) candidate: Option<Candidate>,
     pub(super) env: Env,
     pub(super) profiles: Vec<Profile>,
+    pub(super) round: u32,
+    pub(super) repeats: u32,
+    pub(super) alone: bool,
 }
 
 impl<'a> Errand<'a> {
     /// At the cell's centre, with nothing requested.
     pub(super) fn new(purpose: Purpose, cell: &'a Cell, env: &Env) -> Self {
-        Self { purpose, cell, bytes: cell.centre, candidate: None, env: env.clone(), profiles: Vec::new() }
+        let repeats = match purpose {
+            Purpose::Survey => 0,
+            Purpose::ScreenEnv => 5,
+            _ => 11,
+        };
+        Self {
+            round: 0,
+            repeats,
+            alone: false,
+            purpose,
+            cell,
+            bytes: cell.centre,
+            candidate: None,
+            env: env.clone(),
+            profiles: Vec::new(),
+        }
+    }
+
+    pub(super) fn samples(&self) -> u32 {
+        self.repeats * if self.alone { 1 } else { 2 }
     }
 
     pub(super) fn trial(&self, state: &State<'_>) -> Trial {
         let launch = state.history.last().map_or(0, |last| last.trial.launch);
         let mut this_launch =
             state.history.iter().rev().take_while(|finished| finished.trial.launch == launch);
-        // A cell takes several hundred samples in all.
-        let sample_micros = f64::from(state.spec.budget_seconds) * 1e6 / (state.cells.len() * 800) as f64;
+        let sample_micros =
+            f64::from(state.spec.budget_seconds) * 1e6 / (state.cells.len() as f64 * SAMPLES_PER_CELL);
         Trial {
             number: state.history.len() as u32,
             launch: launch + u32::from(this_launch.any(|earlier| !self.can_follow(earlier))),
@@ -38,12 +80,9 @@ impl<'a> Errand<'a> {
             candidate: self.candidate,
             env: self.env.clone(),
             profiles: self.profiles.clone(),
-            repeats: match self.purpose {
-                Purpose::Survey => 0,
-                Purpose::ScreenEnv | Purpose::Screen | Purpose::Refine => 5,
-                Purpose::ConfirmEnv | Purpose::Verify => 11,
-                Purpose::Confirm => 21,
-            },
+            round: self.round,
+            repeats: self.repeats,
+            alone: self.alone,
             sample_micros: sample_micros.clamp(200.0, 10_000.0) as u32,
         }
     }
@@ -53,7 +92,9 @@ impl<'a> Errand<'a> {
     fn can_follow(&self, Finished { trial, outcome }: &Finished) -> bool {
         let is_same_stage = trial.purpose == self.purpose
             || (trial.purpose, self.purpose) == (Purpose::Screen, Purpose::Refine);
-        let is_repeat = self.cell.holds(trial, self.bytes) && trial.candidate == self.candidate;
+        let is_repeat = !matches!(self.purpose, Purpose::Screen | Purpose::Refine)
+            && self.cell.holds(trial, self.bytes)
+            && trial.candidate == self.candidate;
         matches!(outcome, Outcome::Measured { .. } | Outcome::Offered { .. })
             && is_same_stage
             && !is_repeat

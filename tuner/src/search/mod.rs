@@ -3,22 +3,28 @@
 //! [`settings`] finds and confirms a setting for each size. On GPUs a survey comes first. For
 //! NCCL the search for [`variables`] comes before it, and [`verification`] of the whole result comes after.
 
+mod beliefs;
 mod conclusion;
+mod confirming;
 mod errand;
 mod evidence;
+mod exploring;
+mod replay;
 mod settings;
 mod space;
-mod statistics;
+pub(crate) mod statistics;
 #[cfg(test)]
 mod tests;
 mod variables;
 mod verification;
 
 pub(crate) use conclusion::{Conclusion, Findings};
-use errand::Errand;
+use errand::{Effort, Errand, SAMPLES_PER_CELL};
 use evidence::Evidence;
+pub use replay::{Choice, Replay, Replayed};
 use ringtune_model::{Backend, Fingerprint, Outcome, Purpose, SweepSpec, Trial};
 use serde::{Deserialize, Serialize};
+use settings::Memo;
 use space::Cell;
 use variables::{Env, Variables};
 
@@ -48,8 +54,11 @@ struct State<'a> {
     fingerprint: Option<&'a Fingerprint>,
     cells: &'a [Cell],
     history: &'a [Finished],
+    earlier: &'a [Finished],
     /// The share of the budget that is used.
     spent: f64,
+    effort: Effort,
+    memo: &'a Memo,
 }
 
 /// The work of the current stage, most urgent first, or the result.
@@ -58,21 +67,34 @@ enum Next<'a> {
     Publish(Conclusion),
 }
 
+/// What a tuner keeps in memory of a running sweep. All of it can be worked out again from the database.
+#[derive(Default)]
+pub(crate) struct Recollection {
+    pub(crate) history: Vec<Finished>,
+    /// The trials of the latest earlier sweep of the same hardware, once they have been looked for.
+    pub(crate) earlier: Option<Vec<Finished>>,
+    memo: Memo,
+}
+
 pub(crate) fn decide(
     spec: &SweepSpec,
     fingerprint: Option<&Fingerprint>,
-    history: &[Finished],
+    Recollection { history, earlier, memo }: &Recollection,
     spent_seconds: f64,
 ) -> Decision {
     let spent = spent_seconds / f64::from(spec.budget_seconds);
-    let state = State { spec, fingerprint, cells: &space::cells(spec), history, spent };
-    let next = check_last(history).and_then(|()| match spec.backend {
-        Backend::Nccl => next_for_nccl(&state),
-        _ => next_for_engine(&state),
+    let (earlier, effort) = (earlier.as_deref().unwrap_or_default(), Effort::new(SAMPLES_PER_CELL));
+    decide_in(&State { spec, fingerprint, cells: &space::cells(spec), history, earlier, spent, effort, memo })
+}
+
+fn decide_in(state: &State<'_>) -> Decision {
+    let next = check_last(state.history).and_then(|()| match state.spec.backend {
+        Backend::Nccl => next_for_nccl(state),
+        _ => next_for_engine(state),
     });
     match next {
         Ok(Next::Errands(errands)) => {
-            Decision::Run(errands[0].trial(&state), progress(&state, errands[0].purpose, errands.len()))
+            Decision::Run(errands[0].trial(state), progress(state, errands[0].purpose, errands.len()))
         }
         Ok(Next::Publish(conclusion)) => Decision::Publish(conclusion),
         Err(reason) => Decision::Fail(reason),
@@ -87,7 +109,7 @@ fn next_for_engine<'a>(state: &State<'a>) -> Result<Next<'a>, String> {
         Vec::new()
     };
     if errands.is_empty() {
-        errands = settings::errands(&evidence, state.history, state.spent);
+        errands = settings::errands(state, &evidence, state.spent, 1.0);
     }
     if errands.is_empty() && state.spent < 1.0 {
         evidence.check_offers()?;
@@ -96,7 +118,7 @@ fn next_for_engine<'a>(state: &State<'a>) -> Result<Next<'a>, String> {
         return Ok(Next::Errands(errands));
     }
     check_measured(&evidence, state.history)?;
-    Ok(Next::Publish(conclusion::conclude(state, &evidence, |_, _| true)))
+    Ok(Next::Publish(conclusion::conclude(state, &evidence, |_, _| true)?))
 }
 
 fn next_for_nccl<'a>(state: &State<'a>) -> Result<Next<'a>, String> {
@@ -116,7 +138,7 @@ fn next_for_nccl<'a>(state: &State<'a>) -> Result<Next<'a>, String> {
     if errands.is_empty() {
         evidence.check_offers()?;
         let (start, end) = (variables.share_of_budget(), 1.0 - verification::share_of_budget(state));
-        errands = settings::errands(&evidence, state.history, (state.spent - start) / (end - start));
+        errands = settings::errands(state, &evidence, (state.spent - start) / (end - start), end - start);
     }
     if !errands.is_empty() {
         return Ok(Next::Errands(errands));
@@ -181,5 +203,7 @@ fn progress(state: &State<'_>, purpose: Purpose, remaining: usize) -> f64 {
         (true, Purpose::Confirm) => (0.65, 0.9),
         (true, Purpose::Verify) => (0.9, 1.0),
     };
+    // Refining ends when it has nothing left to learn, which is not known beforehand.
+    let remaining = if purpose == Purpose::Refine { 4 * state.cells.len() } else { remaining };
     state.spent.max(start + (end - start) * done as f64 / (done + remaining) as f64)
 }

@@ -1,82 +1,114 @@
-//! The search for each size's setting.
-//!
-//! It *screens* the algorithms and protocols at each size, *refines* the channels and chunks of the
-//! best, and *confirms* each size's contender twice, in two fresh sets of processes. Only
-//! confirming trials count towards a rule, so being picked for a lucky time proves nothing.
+//! The search for each size's setting: exploring for as long as the budget allows, then confirming.
 
-use ringtune_model::{Candidate, Purpose};
+use std::sync::Arc;
 
-use super::Finished;
+use ringtune_model::{Outcome, Purpose};
+
+use super::beliefs::Beliefs;
+use super::confirming::Trying;
 use super::errand::Errand;
-use super::evidence::{Evidence, Standing};
-use super::space::Cell;
+use super::evidence::Evidence;
+use super::{Finished, State, exploring};
 
-/// The shares of this search's time after which no more trials of a kind start, if later kinds have work.
-const SCREEN_UNTIL: f64 = 0.45;
-const REFINE_UNTIL: f64 = 0.6;
-const FIRST_CONFIRMATIONS_UNTIL: f64 = 0.75;
+/// The most of this search's time that is kept for confirming.
+const MOST_RESERVED: f64 = 0.55;
 
-/// The work of the current stage, most urgent first. A stage that has been left is never re-entered.
-pub(super) fn errands<'a>(evidence: &Evidence<'a>, history: &[Finished], spent: f64) -> Vec<Errand<'a>> {
-    let reached = history.last().map_or(Purpose::Screen, |last| last.trial.purpose);
-    let mut errands = Vec::new();
-    if spent >= 1.0 || reached > Purpose::Confirm {
-        return errands;
+/// Saves fitting the same trials again. It changes no decision.
+#[derive(Default)]
+pub(crate) struct Memo(std::sync::Mutex<Option<(MemoKey, Arc<Beliefs>)>>);
+
+/// The number of trials, and the last of them, which a tuner may have had to take back.
+type MemoKey = (usize, Option<Finished>);
+
+impl Memo {
+    fn beliefs(&self, evidence: &Evidence<'_>, history: &[Finished]) -> Arc<Beliefs> {
+        let mut kept = self.0.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        let key = (history.len(), history.last().cloned());
+        let found = kept.take().filter(|(own, _)| *own == key);
+        kept.insert(found.unwrap_or_else(|| (key, Arc::new(Beliefs::new(&evidence.as_of(history), history)))))
+            .1
+            .clone()
     }
-    if reached <= Purpose::Screen {
-        errands = exploring(evidence, Purpose::Screen, Evidence::unscreened);
-        if spent >= SCREEN_UNTIL && !confirming(evidence, spent).is_empty() {
-            errands.clear();
-        }
-    }
-    if errands.is_empty() && reached <= Purpose::Refine && spent < REFINE_UNTIL {
-        errands = exploring(evidence, Purpose::Refine, Evidence::unrefined);
-    }
-    if errands.is_empty() { confirming(evidence, spent) } else { errands }
 }
 
-/// The cell with the fewest measurements goes first, so a short budget is spread over all of them.
-fn exploring<'a>(
+fn is_exploring(finished: &Finished) -> bool {
+    matches!(finished.trial.purpose, Purpose::Screen | Purpose::Refine)
+}
+
+/// What all exploring trials suggest.
+pub(super) fn beliefs(state: &State<'_>, evidence: &Evidence<'_>) -> Arc<Beliefs> {
+    let end = state.history.iter().rposition(is_exploring).map_or(0, |last| last + 1);
+    state.memo.beliefs(evidence, &state.history[..end])
+}
+
+/// The work of the current stage, most urgent first. `spent` is the share of this search's time that is used,
+/// and `share` is that time's share of the budget. Exploring is never returned to.
+pub(super) fn errands<'a>(
+    state: &State<'a>,
     evidence: &Evidence<'a>,
-    purpose: Purpose,
-    untried: fn(&Evidence<'a>, &Cell) -> Vec<Candidate>,
+    spent: f64,
+    share: f64,
 ) -> Vec<Errand<'a>> {
-    let mut cells: Vec<_> = evidence.cells.iter().collect();
-    cells.sort_by_key(|cell| {
-        evidence.at(cell, cell.centre).iter().filter(|found| found.purpose == purpose).count()
-    });
-    let in_cell = |cell: &'a Cell| {
-        let errand = move |one| Errand { candidate: Some(one), ..Errand::new(purpose, cell, &evidence.env) };
-        untried(evidence, cell).into_iter().map(errand)
+    let reached = state.history.last().map_or(Purpose::Screen, |last| last.trial.purpose);
+    if spent >= 1.0 || reached > Purpose::Confirm {
+        return Vec::new();
+    }
+    let samples: u32 = state.history.iter().map(|finished| finished.trial.samples()).sum();
+    let cost = |errands: &[Errand<'_>]| {
+        errands.iter().map(|one| f64::from(one.samples())).sum::<f64>() * state.spent
+            / share
+            / f64::from(samples.max(1))
     };
-    cells.into_iter().flat_map(in_cell).collect()
+    if reached < Purpose::Confirm {
+        let (round, beliefs) = current_round(state, evidence);
+        let needed = cost(&Trying::new(evidence, &beliefs).errands(false));
+        if !round.is_empty()
+            && spent + cost(&round[..1]) + needed.min(MOST_RESERVED) <= 1.0
+            && (needed > 0.0 || round[0].purpose == Purpose::Refine || spent < 1.0 - MOST_RESERVED)
+        {
+            return round;
+        }
+        if Trying::new(evidence, &self::beliefs(state, evidence)).errands(false).is_empty()
+            && spent + cost(&round[..round.len().min(1)]) <= 1.0
+        {
+            return round;
+        }
+    }
+    let beliefs = beliefs(state, evidence);
+    let trying = Trying::new(evidence, &beliefs);
+    let mut errands = trying.errands(false);
+    errands.retain(|one| one.bytes == one.cell.centre);
+    let mut errands = trying.errands(spent + cost(&errands) > 1.0 + 1e-9);
+    errands.retain(|one| spent + cost(std::slice::from_ref(one)) <= 1.0 + 1e-9);
+    errands
 }
 
-/// Every contender's first confirmation; then its second, and its edges. The largest gains go first.
-fn confirming<'a>(evidence: &Evidence<'a>, spent: f64) -> Vec<Errand<'a>> {
-    let mut contenders: Vec<_> =
-        evidence.cells.iter().filter_map(|cell| Some((cell, evidence.contender(cell)?))).collect();
-    contenders.sort_by(|(_, (_, one)), (_, (_, other))| other.total_cmp(one));
-    let (mut first, mut later) = (Vec::new(), Vec::new());
-    for (cell, (candidate, _)) in contenders {
-        let Standing::Passed(passed) = evidence.standing(cell, cell.centre, candidate) else {
-            continue;
+/// What is left of the latest round, or else the next one, and the beliefs that it was planned by.
+fn current_round<'a>(state: &State<'a>, evidence: &Evidence<'a>) -> (Vec<Errand<'a>>, Arc<Beliefs>) {
+    let history = state.history;
+    let latest = history.last().filter(|last| is_exploring(last)).map_or(0, |last| last.trial.round);
+    let start = history
+        .iter()
+        .position(|one| is_exploring(one) && one.trial.round == latest)
+        .unwrap_or(history.len());
+    let plan = |round, before: &[Finished]| {
+        let (beliefs, then) = (state.memo.beliefs(evidence, before), evidence.as_of(before));
+        let mut errands =
+            if round == 0 { exploring::screening(&then) } else { exploring::refining(&then, &beliefs) };
+        let has_run = |errand: &Errand<'_>| {
+            history[before.len()..].iter().any(|Finished { trial, outcome }| {
+                errand.cell.holds(trial, errand.bytes)
+                    && trial.candidate == errand.candidate
+                    && !matches!(outcome, Outcome::NotRun { .. })
+            })
         };
-        let errand = |bytes| Errand {
-            bytes,
-            candidate: Some(candidate),
-            ..Errand::new(Purpose::Confirm, cell, &evidence.env)
-        };
-        let is_open = |edge: &u64| {
-            *edge != cell.centre && evidence.standing(cell, *edge, candidate) == Standing::Passed(0)
-        };
-        if passed == 0 {
-            first.push(errand(cell.centre));
-            continue;
-        }
-        later.extend((passed == 1).then(|| errand(cell.centre)));
-        later.extend(cell.edges.into_iter().filter(is_open).map(errand));
-    }
-    let [sooner, after] = if spent < FIRST_CONFIRMATIONS_UNTIL { [first, later] } else { [later, first] };
-    sooner.into_iter().chain(after).collect()
+        errands.retain(|one| {
+            !has_run(one) && one.candidate.is_some_and(|candidate| evidence.allows(one.cell, candidate))
+        });
+        errands.iter_mut().for_each(|errand| errand.round = round);
+        (errands, beliefs)
+    };
+    Some(plan(latest, &history[..start]))
+        .filter(|(left, _)| !left.is_empty())
+        .unwrap_or_else(|| plan(latest + 1, history))
 }

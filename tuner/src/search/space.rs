@@ -3,7 +3,8 @@
 use std::ops::RangeInclusive;
 
 use ringtune_model::{
-    Backend, Candidate, Collective, Group, Offer, Setting, Size, SweepSpec, Transport, Trial,
+    Algorithm, Backend, Candidate, Collective, Group, Offer, Protocol, Setting, Size, SweepSpec, Transport,
+    Trial,
 };
 use ringtune_schedule::{Blocking, GpuQueues, Partition, default_chunk_bytes};
 
@@ -11,24 +12,48 @@ const USUAL_CHANNELS: &[u32] = &[1, 2, 4, 8];
 const USUAL_GPU_CHANNELS: &[u32] = &[1, 2, 4, 8, 16, 32, 64];
 /// Besides the largest that the queues take.
 const USUAL_GPU_CHUNKS: &[Size] = &[Size(32 << 10)];
+/// NCCL gives a channel no less than this, so larger counts come to the same.
+const NCCL_CHANNEL_BYTES: u64 = 4096;
 const USUAL_CHUNKS: &[Size] = &[Size(16 << 10), Size(64 << 10), Size(128 << 10), Size(512 << 10)];
 
-/// One size of one collective in one group, and the range that a rule found there may cover.
+/// One size of one collective in one group.
 #[derive(Debug, Clone, PartialEq)]
 pub(super) struct Cell {
     pub(super) group: Group,
     pub(super) collective: Collective,
     pub(super) centre: u64,
-    /// From halfway to the size below, to just short of halfway to the size above, on a log scale.
+    /// What its verdict stands for: from halfway to the size below, to just short of halfway to the size above.
     pub(super) range: RangeInclusive<u64>,
-    /// The least and the greatest size in the range that can be measured.
-    pub(super) edges: [u64; 2],
+    /// Sizes that can be measured are multiples of this. A grid has none between its own.
+    pub(super) unit: Option<u64>,
+    /// A grid's settings at this size.
+    pub(super) recorded: Vec<Arm>,
+}
+
+/// A setting to try at one size, and what it is expected to come to there.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) struct Arm {
+    pub(super) candidate: Candidate,
+    pub(super) channels: u32,
+    pub(super) chunk_bytes: u64,
+}
+
+impl Arm {
+    pub(super) fn family(&self) -> (Algorithm, Option<Protocol>) {
+        (self.candidate.algorithm, self.candidate.protocol)
+    }
 }
 
 impl Cell {
     /// What it shares with the cells of other sizes.
     pub(super) fn family(&self) -> (Group, Collective) {
         (self.group, self.collective)
+    }
+
+    /// The size halfway between two, on a log scale, if one can be measured there.
+    pub(super) fn between(&self, [lower, upper]: [u64; 2]) -> Option<u64> {
+        let halfway = (u128::from(lower) * u128::from(upper)).isqrt() as u64;
+        Some(halfway - halfway % self.unit?).filter(|bytes| *bytes > lower)
     }
 
     /// Whether `trial` measured this cell's collective and group at `bytes`.
@@ -55,7 +80,8 @@ pub(super) fn cells(spec: &SweepSpec) -> Vec<Cell> {
                 collective,
                 centre,
                 range: start..=end,
-                edges: [start, spec.measurable(group, collective, end)],
+                unit: Some(collective.unit_bytes(group.ranks, spec.element_type())),
+                recorded: Vec::new(),
             });
         }
     }
@@ -66,9 +92,28 @@ fn transport(spec: &SweepSpec) -> Transport {
     spec.transport.in_use(spec.nodes, spec.shape().ranks)
 }
 
-/// For each algorithm and protocol that can run in `cell`, its allowed settings. The first, the one
-/// nearest the defaults, stands for the family when families are compared.
-pub(super) fn families(spec: &SweepSpec, cell: &Cell, offer: Option<&Offer>) -> Vec<Vec<Candidate>> {
+/// The settings that come to different things in `cell`, family by family.
+pub(super) fn arms(spec: &SweepSpec, cell: &Cell, offer: Option<&Offer>) -> Vec<Arm> {
+    if cell.unit.is_none() {
+        return cell.recorded.clone();
+    }
+    let arm = |candidate: Candidate| {
+        let channels = match (spec.backend, offer) {
+            (Backend::Nccl, Some(offer)) => candidate
+                .channels
+                .unwrap_or(offer.channels)
+                .min(cell.centre.div_ceil(NCCL_CHANNEL_BYTES).min(64) as u32)
+                .max(1),
+            _ => effect(spec, cell, candidate).channels,
+        };
+        Arm { candidate, channels, chunk_bytes: candidate.chunk_bytes.map_or(256 << 10, |chunk| chunk.0) }
+    };
+    families(spec, cell, offer).iter().flat_map(|family| distinct(spec, cell, family)).map(arm).collect()
+}
+
+/// For each algorithm and protocol that can run in `cell`, its allowed settings. The first is the
+/// one nearest the defaults.
+fn families(spec: &SweepSpec, cell: &Cell, offer: Option<&Offer>) -> Vec<Vec<Candidate>> {
     let heads = spec.algorithms_for(cell.collective).into_iter().flat_map(|algorithm| {
         let with = move |protocol| Candidate { protocol: Some(protocol), ..Candidate::new(algorithm) };
         spec.protocols_for(algorithm).into_iter().map(with)
@@ -118,12 +163,13 @@ fn cpu_variants(spec: &SweepSpec, head: Candidate) -> Vec<Candidate> {
 }
 
 /// The members of `family` that come to different things in `cell`.
-pub(super) fn distinct(spec: &SweepSpec, cell: &Cell, family: &[Candidate]) -> Vec<Candidate> {
+fn distinct(spec: &SweepSpec, cell: &Cell, family: &[Candidate]) -> Vec<Candidate> {
     let (mut variants, mut effects) = (family.to_vec(), Vec::new());
     if spec.backend == Backend::Nccl {
-        // NCCL gives a channel no less than a few KiB, so larger counts come to the same.
-        variants
-            .retain(|variant| variant.channels.is_none_or(|count| u64::from(count - 1) * 4096 < cell.centre));
+        let is_useful = |one: &Candidate| {
+            one.channels.is_none_or(|count| u64::from(count - 1) * NCCL_CHANNEL_BYTES < cell.centre)
+        };
+        variants.retain(|one| is_useful(one) || Some(one) == family.last());
         return variants;
     }
     variants.retain(|variant| {

@@ -29,14 +29,13 @@ pub(super) fn next<'a>(state: &State<'a>, evidence: &Evidence<'a>) -> Result<Nex
         let seen = verified(state, cell, Some(winner));
         seen.iter().all(|found| found.candidate.observed.honours(winner))
             && (seen.len() < 2 || !seen.iter().all(is_no_faster))
-    });
+    })?;
     let profiles: Vec<_> = conclusion.findings.iter().map(|findings| findings.profile.clone()).collect();
     if profiles.iter().all(|profile| profile.rules.is_empty() && profile.env.is_empty()) {
         return Ok(Next::Publish(conclusion));
     }
     let (mut first, mut again) = (Vec::new(), Vec::new());
-    for (cell, result) in state.cells.iter().zip(&mut conclusion.results) {
-        let rule = result.tuned.and(evidence.contender(cell)).map(|(winner, _)| winner);
+    for ((cell, result), &rule) in state.cells.iter().zip(&mut conclusion.results).zip(&conclusion.winners) {
         let seen = verified(state, cell, rule);
         let is_in_doubt = |found: &Measurement<'_>| match rule {
             Some(_) => is_no_faster(found),

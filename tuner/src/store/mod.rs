@@ -5,6 +5,7 @@
 
 mod open;
 mod pins;
+mod questions;
 mod reports;
 mod revisions;
 mod sweeps;
@@ -16,20 +17,22 @@ use std::time::{Duration, SystemTime};
 
 pub use open::Database;
 pub use pins::PIN_IDLE_TIME;
+pub use questions::Question;
 pub use revisions::RevisionSummary;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sqlx::any::AnyRow;
 use sqlx::{AnyPool, Row};
 
-use crate::{Error, Finished};
+use crate::Error;
+use crate::search::Recollection;
 
 /// Sweeps, their samples, and the revisions that they publish. Clones share one connection pool.
 #[derive(Clone)]
 pub struct Store {
     pool: AnyPool,
     /// Running sweeps' first trials. A finished trial never changes, so this cannot go stale.
-    histories: Arc<Mutex<HashMap<String, Vec<Finished>>>>,
+    histories: Arc<Mutex<HashMap<String, Recollection>>>,
 }
 
 impl Store {

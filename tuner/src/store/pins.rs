@@ -2,10 +2,10 @@
 
 use std::time::{Duration, SystemTime};
 
-use ringtune_model::{Invalid, Revision};
+use ringtune_model::{Invalid, JobTraits, Revision};
 use sqlx::AnyConnection;
 
-use super::{Store, now, unix_seconds};
+use super::{Columns, Store, now, to_json, unix_seconds};
 use crate::Error;
 
 /// A pin lasts this long after its job's latest fetch.
@@ -23,6 +23,18 @@ impl Store {
         wanted: Option<u64>,
         time: SystemTime,
     ) -> Result<Revision, Error> {
+        Ok(self.pin_with(cluster, job, wanted, &JobTraits::default(), time).await?.0)
+    }
+
+    /// As [`Store::pin`], and also the traits that the job's first fetch stated. They hold for all of its ranks.
+    pub async fn pin_with(
+        &self,
+        cluster: &str,
+        job: &str,
+        wanted: Option<u64>,
+        traits: &JobTraits,
+        time: SystemTime,
+    ) -> Result<(Revision, JobTraits), Error> {
         if job.is_empty() || job.len() > MAX_JOB_BYTES || job.contains(char::is_control) {
             let problem =
                 format!("must be 1 to {MAX_JOB_BYTES} bytes of text; leave it out to fetch without a pin");
@@ -30,25 +42,28 @@ impl Store {
         }
         let offered = self.revision(cluster, wanted).await?;
         // One statement both makes and renews the pin, so ranks that race get the first one's answer.
-        let rows: Vec<i64> = sqlx::query_scalar(
-            "INSERT INTO pins (cluster, job, revision, renewed_at) VALUES ($1, $2, $3, $4)
+        let rows = sqlx::query(
+            "INSERT INTO pins (cluster, job, revision, renewed_at, traits) VALUES ($1, $2, $3, $4, $6)
              ON CONFLICT (cluster, job) DO UPDATE SET
                  revision = CASE WHEN pins.renewed_at < $5 THEN excluded.revision ELSE pins.revision END,
+                 traits = CASE WHEN pins.renewed_at < $5 THEN excluded.traits ELSE pins.traits END,
                  renewed_at = excluded.renewed_at
-             RETURNING revision",
+             RETURNING revision, traits",
         )
         .bind(cluster)
         .bind(job)
         .bind(offered.number as i64)
         .bind(unix_seconds(time))
         .bind(unix_seconds(time) - IDLE_SECONDS)
+        .bind(to_json(traits)?)
         // Reading to the end waits for the commit, which comes after the row.
         .fetch_all(&self.pool)
         .await?;
-        let pinned = *rows.first().ok_or(sqlx::Error::RowNotFound)? as u64;
+        let row = rows.first().ok_or(sqlx::Error::RowNotFound)?;
+        let (pinned, traits) = (row.number::<u64>("revision")?, row.json("traits")?);
         match wanted {
-            _ if pinned == offered.number => Ok(offered),
-            None => self.revision(cluster, Some(pinned)).await,
+            _ if pinned == offered.number => Ok((offered, traits)),
+            None => Ok((self.revision(cluster, Some(pinned)).await?, traits)),
             Some(wanted) => Err(Error::Conflict(format!(
                 "job {job:?} is pinned to revision {pinned}, not {wanted}; its ranks must all use one"
             ))),

@@ -111,12 +111,15 @@ impl Store {
 
     /// Opens the sweep's next trial, or ends it.
     async fn advance(&self, connection: &mut AnyConnection, sweep: &mut SweepStatus) -> Result<(), Error> {
-        let mut history = self.take_history(&sweep.id);
-        trials::extend_history(connection, &sweep.id, sweep.trials, &mut history).await?;
-        let decision = decide(&sweep.spec, sweep.fingerprint.as_ref(), &history, sweep.spent_seconds);
+        let mut known = self.take_history(&sweep.id);
+        trials::extend_history(connection, &sweep.id, sweep.trials, &mut known.history).await?;
+        if known.earlier.is_none() {
+            known.earlier = Some(trials::of_earlier_sweep(connection, sweep).await?);
+        }
+        let decision = decide(&sweep.spec, sweep.fingerprint.as_ref(), &known, sweep.spent_seconds);
         // The last trial belongs to this transaction, which may yet be rolled back.
-        history.pop();
-        self.keep_history(&sweep.id, history);
+        known.history.pop();
+        self.keep_history(&sweep.id, known);
         match decision {
             Decision::Run(trial, progress) => {
                 let progress = sweep.stage.map_or(progress, |stage| stage.progress.max(progress));
@@ -222,11 +225,12 @@ fn check_numbers(report: &Report, trial: &Trial) -> Result<(), Invalid> {
         }
         _ => return Ok(()),
     };
-    for (side, timing) in [("candidate", candidate), ("default", default)] {
+    for (side, timing, repeats) in
+        [("candidate", candidate, trial.repeats), ("default", default, trial.default_repeats())]
+    {
         let samples = &timing.samples_us;
-        if samples.len() != trial.repeats as usize || !samples.iter().all(|time| (1e-9..=1e15).contains(time))
-        {
-            let problem = format!("must be {} times from 1e-9 to 1e15", trial.repeats);
+        if samples.len() != repeats as usize || !samples.iter().all(|time| (1e-9..=1e15).contains(time)) {
+            let problem = format!("must be {repeats} times from 1e-9 to 1e15");
             return Err(Invalid::new(format!("outcome.{side}.samplesUs"), problem));
         }
     }

@@ -1,13 +1,13 @@
 //! Revisions, which never change, and each cluster's pointer to its current one.
 
-use ringtune_model::{Cluster, Revision, SweepStatus, check_name};
+use ringtune_model::{Cluster, Profile, Revision, SweepStatus, check_name};
 use serde::{Deserialize, Serialize};
 use sqlx::{AnyConnection, Row};
 use utoipa::ToSchema;
 
 use super::{Columns, Store, now, pins, to_json};
 use crate::Error;
-use crate::revision::revise;
+use crate::revision::{rebase, revise};
 use crate::search::Conclusion;
 
 /// Where a revision came from.
@@ -20,6 +20,8 @@ pub struct RevisionSummary {
     pub parent: u64,
     /// The id of the sweep that published it.
     pub sweep: String,
+    /// Whether it is kept from jobs until someone approves it.
+    pub awaits_approval: bool,
     /// When, in Unix seconds.
     pub created_at: i64,
 }
@@ -35,13 +37,14 @@ impl Store {
     pub async fn revisions(&self, cluster: &str) -> Result<Vec<RevisionSummary>, Error> {
         check_name("cluster", cluster)?;
         let query = sqlx::query(
-            "SELECT revision, parent, sweep_id, created_at FROM revisions WHERE cluster = $1 ORDER BY revision DESC",
+            "SELECT revision, parent, sweep_id, awaits_approval, created_at FROM revisions WHERE cluster = $1 ORDER BY revision DESC",
         );
         let summary = |row: sqlx::any::AnyRow| {
             Ok(RevisionSummary {
                 revision: row.number("revision")?,
                 parent: row.number("parent")?,
                 sweep: row.try_get("sweep_id")?,
+                awaits_approval: row.number::<u32>("awaits_approval")? != 0,
                 created_at: row.try_get("created_at")?,
             })
         };
@@ -78,7 +81,50 @@ impl Store {
                 Error::Conflict(format!("cluster {name} is at revision 0, and none is earlier"))
             })?,
         };
+        if awaits_approval(&mut transaction, name, cluster.current_revision).await? {
+            return Err(Error::Conflict(format!(
+                "revision {} awaits approval; approve it instead",
+                cluster.current_revision
+            )));
+        }
         write(&mut transaction, &cluster).await?;
+        transaction.commit().await?;
+        Ok(cluster)
+    }
+
+    /// Gives new jobs what revision `number` changed. If another has become current since it was made, the
+    /// changes are laid over that, as a new revision.
+    pub async fn approve(&self, name: &str, number: u64) -> Result<Cluster, Error> {
+        check_name("cluster", name)?;
+        let mut transaction = self.pool.begin().await?;
+        let mut cluster = lock(&mut transaction, name).await?;
+        let (approved, parent) = read(&mut transaction, name, number).await?;
+        if !awaits_approval(&mut transaction, name, number).await? {
+            return match cluster.current_revision == number {
+                true => Ok(cluster),
+                false => Err(Error::Conflict(format!(
+                    "revision {number} does not await approval; a rollback makes it current"
+                ))),
+            };
+        }
+        let update = "UPDATE revisions SET awaits_approval = 0 WHERE cluster = $1 AND revision = $2 RETURNING sweep_id";
+        let sweeps: Vec<String> =
+            sqlx::query_scalar(update).bind(name).bind(number as i64).fetch_all(&mut *transaction).await?;
+        let parent = parent.unwrap_or(0);
+        if parent == cluster.current_revision {
+            cluster.current_revision = number;
+            write(&mut transaction, &cluster).await?;
+        } else {
+            let (base, _) = read(&mut transaction, name, parent).await?;
+            let (current, _) = read(&mut transaction, name, cluster.current_revision).await?;
+            let profiles = rebase(&base.profiles, approved.profiles, current.profiles).map_err(|shape| {
+                Error::Conflict(format!(
+                    "revision {} has changed the profile for {shape} since; sweep it again",
+                    current.number
+                ))
+            })?;
+            cluster = insert(&mut transaction, cluster, &sweeps[0], profiles, false).await?;
+        }
         transaction.commit().await?;
         Ok(cluster)
     }
@@ -93,27 +139,52 @@ pub(super) async fn publish(
     let name = &sweep.spec.cluster;
     let cluster = lock(connection, name).await?;
     let (parent, _) = read(connection, name, cluster.current_revision).await?;
-    let number = cluster.latest_revision + 1;
-    let mut profiles = revise(parent.profiles, conclusion);
+    let profiles = revise(parent.profiles, conclusion);
+    let cluster = insert(connection, cluster, &sweep.id, profiles, sweep.spec.require_approval).await?;
+    pins::forget_idle(connection).await?;
+    Ok(cluster.latest_revision)
+}
+
+/// Adds a revision that is made from the current one.
+async fn insert(
+    connection: &mut AnyConnection,
+    mut cluster: Cluster,
+    sweep: &str,
+    mut profiles: Vec<Profile>,
+    awaits_approval: bool,
+) -> Result<Cluster, Error> {
+    cluster.latest_revision += 1;
     for profile in &mut profiles {
-        profile.cluster = Some(name.clone());
-        profile.revision = Some(number);
+        profile.cluster = Some(cluster.name.clone());
+        profile.revision = Some(cluster.latest_revision);
         profile.digest = Some(profile.content_digest());
         // Jobs would refuse what fails this.
         profile.check()?;
     }
-    sqlx::query("INSERT INTO revisions (cluster, revision, parent, sweep_id, profiles, created_at) VALUES ($1, $2, $3, $4, $5, $6)")
-        .bind(name)
-        .bind(number as i64)
-        .bind(parent.number as i64)
-        .bind(&sweep.id)
-        .bind(to_json(&profiles)?)
-        .bind(now())
-        .execute(&mut *connection)
-        .await?;
-    write(connection, &Cluster { current_revision: number, latest_revision: number, ..cluster }).await?;
-    pins::forget_idle(connection).await?;
-    Ok(number)
+    sqlx::query(
+        "INSERT INTO revisions (cluster, revision, parent, sweep_id, profiles, awaits_approval, created_at)
+         VALUES ($1, $2, $3, $4, $5, $6, $7)",
+    )
+    .bind(&cluster.name)
+    .bind(cluster.latest_revision as i64)
+    .bind(cluster.current_revision as i64)
+    .bind(sweep)
+    .bind(to_json(&profiles)?)
+    .bind(i64::from(awaits_approval))
+    .bind(now())
+    .execute(&mut *connection)
+    .await?;
+    if !awaits_approval {
+        cluster.current_revision = cluster.latest_revision;
+    }
+    write(connection, &cluster).await.map(|()| cluster)
+}
+
+async fn awaits_approval(connection: &mut AnyConnection, cluster: &str, number: u64) -> Result<bool, Error> {
+    let query = sqlx::query_scalar::<_, i64>(
+        "SELECT awaits_approval FROM revisions WHERE cluster = $1 AND revision = $2",
+    );
+    Ok(query.bind(cluster).bind(number as i64).fetch_optional(connection).await? == Some(1))
 }
 
 fn cluster_in(row: &sqlx::any::AnyRow) -> Result<Cluster, Error> {

@@ -2,10 +2,11 @@
 
 use std::sync::PoisonError;
 
-use ringtune_model::{Outcome, Trial};
+use ringtune_model::{Outcome, Phase, SweepSpec, SweepStatus, Trial};
 use sqlx::{AnyConnection, Row};
 
 use super::{Columns, Store, to_json};
+use crate::search::Recollection;
 use crate::{Error, Finished};
 
 impl Store {
@@ -17,13 +18,37 @@ impl Store {
         Ok(history)
     }
 
-    pub(super) fn take_history(&self, id: &str) -> Vec<Finished> {
+    pub(super) fn take_history(&self, id: &str) -> Recollection {
         self.histories.lock().unwrap_or_else(PoisonError::into_inner).remove(id).unwrap_or_default()
     }
 
-    pub(super) fn keep_history(&self, id: &str, history: Vec<Finished>) {
+    pub(super) fn keep_history(&self, id: &str, history: Recollection) {
         self.histories.lock().unwrap_or_else(PoisonError::into_inner).insert(id.to_owned(), history);
     }
+}
+
+/// The trials of the latest sweep before this one that measured the same shape, type and hardware.
+pub(super) async fn of_earlier_sweep(
+    connection: &mut AnyConnection,
+    sweep: &SweepStatus,
+) -> Result<Vec<Finished>, Error> {
+    let query = sqlx::query(
+        "SELECT id, spec, trials FROM sweeps
+         WHERE cluster = $1 AND phase = $2 AND fingerprint = $3
+           AND (created_at, id) < (SELECT created_at, id FROM sweeps WHERE id = $4)
+         ORDER BY created_at DESC, id DESC LIMIT 100",
+    );
+    let query =
+        query.bind(&sweep.spec.cluster).bind(Phase::Succeeded.name()).bind(to_json(&sweep.fingerprint)?);
+    let mut history = Vec::new();
+    for row in query.bind(&sweep.id).fetch_all(&mut *connection).await? {
+        let spec: SweepSpec = row.json("spec")?;
+        if (spec.shape(), spec.element_type()) == (sweep.spec.shape(), sweep.spec.element_type()) {
+            extend_history(connection, row.try_get("id")?, row.number("trials")?, &mut history).await?;
+            break;
+        }
+    }
+    Ok(history)
 }
 
 /// Reads the trials that `history` lacks, until it holds the first `finished`.
@@ -48,7 +73,7 @@ pub(super) async fn extend_history(
         let outcome = history.get_mut(row.number::<usize>("trial")?).map(|finished| &mut finished.outcome);
         if let Some(Outcome::Measured { candidate, default }) = outcome {
             candidate.samples_us.push(row.try_get("candidate_us")?);
-            default.samples_us.push(row.try_get("default_us")?);
+            default.samples_us.extend(row.try_get::<Option<f64>, _>("default_us")?);
         }
     }
     Ok(())
@@ -85,7 +110,10 @@ pub(super) async fn finish(
     mut outcome: Outcome,
 ) -> Result<(), Error> {
     if let Outcome::Measured { candidate, default } = &mut outcome {
-        let pairs = candidate.samples_us.drain(..).zip(default.samples_us.drain(..));
+        let pairs = candidate
+            .samples_us
+            .drain(..)
+            .zip(default.samples_us.drain(..).map(Some).chain(std::iter::repeat(None)));
         for (repeat, (candidate_us, default_us)) in (0_i64..).zip(pairs) {
             sqlx::query("INSERT INTO samples (sweep_id, trial, repeat, candidate_us, default_us) VALUES ($1, $2, $3, $4, $5)")
                 .bind(id)

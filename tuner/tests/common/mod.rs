@@ -23,18 +23,18 @@ pub fn fingerprint(processor: &str) -> Fingerprint {
 /// The candidate takes `micros`, and the default 10.
 pub fn measured(trial: &Trial, micros: f64) -> Outcome {
     assert_eq!(trial.collective, Collective::AllReduce);
-    let timing = |algorithm, micros| Timing {
+    let timing = |algorithm, micros, repeats: u32| Timing {
         observed: Setting {
             algorithm,
             protocol: Protocol::Simple,
             channels: 1,
             chunk_bytes: Some(Size(64 << 10)),
         },
-        samples_us: vec![micros; trial.repeats as usize],
+        samples_us: vec![micros; repeats as usize],
     };
     Outcome::Measured {
-        candidate: timing(trial.candidate.unwrap().algorithm, micros),
-        default: timing(Algorithm::RecursiveDoubling, 10.0),
+        candidate: timing(trial.candidate.unwrap().algorithm, micros, trial.repeats),
+        default: timing(Algorithm::RecursiveDoubling, 10.0, trial.default_repeats()),
     }
 }
 

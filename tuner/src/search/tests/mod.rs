@@ -1,6 +1,7 @@
 //! The search against simulated machines.
 
 mod nccl;
+mod noise;
 
 use ringtune_model::Algorithm::{self, *};
 use ringtune_model::{Candidate, Collective, Protocol, Rule, Setting, Size, Sweep, Timing, Verdict};
@@ -27,11 +28,14 @@ fn measured(trial: &Trial, speedup: f64, noise: &mut impl FnMut() -> f64) -> Out
             channels: channels.unwrap_or(16),
             chunk_bytes,
         });
-    let mut timing = |observed, time: f64| Timing {
+    let mut timing = |observed, time: f64, repeats| Timing {
         observed,
-        samples_us: (0..trial.repeats).map(|_| time * noise()).collect(),
+        samples_us: (0..repeats).map(|_| time * noise()).collect(),
     };
-    Outcome::Measured { candidate: timing(observed, 100.0 / speedup), default: timing(DEFAULT, 100.0) }
+    Outcome::Measured {
+        candidate: timing(observed, 100.0 / speedup, trial.repeats),
+        default: timing(DEFAULT, 100.0, trial.default_repeats()),
+    }
 }
 
 fn exact(trial: &Trial, speedup: f64) -> Outcome {
@@ -42,16 +46,24 @@ fn exact(trial: &Trial, speedup: f64) -> Outcome {
 fn run(
     spec: &SweepSpec,
     seconds: f64,
+    machine: impl FnMut(&Trial) -> Outcome,
+) -> (Result<Conclusion, String>, Vec<Finished>) {
+    run_from(Recollection::default(), spec, seconds, machine)
+}
+
+fn run_from(
+    mut known: Recollection,
+    spec: &SweepSpec,
+    seconds: f64,
     mut machine: impl FnMut(&Trial) -> Outcome,
 ) -> (Result<Conclusion, String>, Vec<Finished>) {
-    let mut history = Vec::new();
     loop {
-        match decide(spec, None, &history, history.len() as f64 * seconds) {
-            Decision::Run(trial, _) => history.push(Finished { outcome: machine(&trial), trial }),
-            Decision::Publish(conclusion) => return (Ok(conclusion), history),
-            Decision::Fail(reason) => return (Err(reason), history),
+        match decide(spec, None, &known, known.history.len() as f64 * seconds) {
+            Decision::Run(trial, _) => known.history.push(Finished { outcome: machine(&trial), trial }),
+            Decision::Publish(conclusion) => return (Ok(conclusion), known.history),
+            Decision::Fail(reason) => return (Err(reason), known.history),
         }
-        assert!(history.len() < 2000, "the search does not end");
+        assert!(known.history.len() < 2000, "the search does not end");
     }
 }
 
@@ -105,23 +117,6 @@ fn a_gain_that_belongs_to_one_set_of_processes_is_not_published() {
     for lucky_launches in [0..=0, 0..=1] {
         let (conclusion, _) =
             run(&spec(""), 0.0, |trial| exact(trial, speedup_if(lucky_launches.contains(&trial.launch))));
-        assert_eq!(rules(&conclusion.unwrap()), []);
-    }
-}
-
-#[test]
-fn noise_alone_gives_no_rule() {
-    let mut state = 1_u64;
-    let mut noise = || {
-        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
-        // Uniform between 1 and 1.3, with a tenth of the samples interrupted.
-        (1.0 + (state >> 40) as f64 / f64::from(1 << 24) * 0.3)
-            * if (state >> 20).is_multiple_of(10) { 5.0 } else { 1.0 }
-    };
-    for _ in 0..20 {
-        let (conclusion, history) =
-            run(&spec("search: {channels: [1]}"), 0.0, |trial| measured(trial, 1.0, &mut noise));
-        assert!(history.iter().any(|finished| finished.trial.purpose == Purpose::Confirm));
         assert_eq!(rules(&conclusion.unwrap()), []);
     }
 }
@@ -212,16 +207,44 @@ fn cells_tile_the_sizes_without_gaps_or_overlaps() {
             assert!(
                 cells.array_windows().all(|[lower, upper]| lower.range.end() + 1 == *upper.range.start())
             );
-            for cell in cells {
-                assert!(
-                    [*cell.range.start(), cell.edges[0], cell.centre, cell.edges[1], *cell.range.end()]
-                        .is_sorted()
-                );
-                assert_eq!(
-                    cell.edges.map(|edge| spec.measurable(cell.group, cell.collective, edge)),
-                    cell.edges
-                );
+            assert!(cells.iter().all(|cell| cell.range.contains(&cell.centre)));
+            for [lower, upper] in cells.array_windows() {
+                if let Some(middle) = lower.between([lower.centre, upper.centre]) {
+                    assert!(lower.centre < middle && middle < upper.centre);
+                    assert_eq!(spec.measurable(lower.group, lower.collective, middle), middle);
+                }
             }
         }
     }
+}
+
+#[test]
+fn a_sweep_that_is_read_back_at_any_point_goes_on_as_if_it_had_never_stopped() {
+    let spec = spec("budgetSeconds: 200");
+    let machine = |trial: &Trial| {
+        exact(trial, speedup_if(asked(trial).algorithm == Tree) + f64::from(trial.number % 3) / 100.0)
+    };
+    let (_, history) = run(&spec, 1.0, machine);
+    for stop in (1..history.len()).step_by(7) {
+        let known = Recollection { history: history[..stop].to_vec(), ..Recollection::default() };
+        assert_eq!(run_from(known, &spec, 1.0, machine).1, history);
+    }
+}
+
+#[test]
+fn an_earlier_sweep_shortens_the_search_and_proves_nothing() {
+    let favouring = |winner| move |trial: &Trial| exact(trial, speedup_if(asked(trial).algorithm == winner));
+    let (_, earlier) = run(&spec(""), 0.0, favouring(Tree));
+    let again = |winner| {
+        run_from(
+            Recollection { earlier: Some(earlier.clone()), ..Recollection::default() },
+            &spec(""),
+            0.0,
+            favouring(winner),
+        )
+    };
+    let (conclusion, history) = again(Tree);
+    assert!(history.len() < earlier.len(), "{} and {}", history.len(), earlier.len());
+    assert_eq!(rules(&conclusion.unwrap()).len(), 6);
+    assert!(rules(&again(Ring).0.unwrap()).iter().all(|rule| rule.algorithm == Ring));
 }

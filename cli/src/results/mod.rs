@@ -1,0 +1,68 @@
+//! The commands that read stored results, from a database or from a tuner.
+
+pub mod approve;
+pub mod compare;
+pub mod explain;
+pub mod predict;
+mod quantity;
+
+use ringtune_client::Client;
+use ringtune_model::check_name;
+use ringtune_tuner::Store;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::{process, storage};
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Source {
+    /// The name that the results are published under
+    #[arg(long, value_name = "NAME", default_value = "local")]
+    pub cluster: String,
+    /// Ask this tuner, in place of reading a database [env: RINGTUNE_URL]
+    #[arg(long, conflicts_with_all = ["data_dir", "database_url"])]
+    url: Option<String>,
+    #[command(flatten)]
+    storage: storage::Arguments,
+}
+
+impl Source {
+    /// The tuner to ask, if any. A flag wins over the variable.
+    fn tuner(&self) -> anyhow::Result<Option<Client>> {
+        check_name("--cluster", &self.cluster)?;
+        let url =
+            self.url.clone().or(process::variable("RINGTUNE_URL")?.filter(|_| !self.storage.is_given()));
+        Ok(url.map(|url| Client::new(&url)).transpose()?)
+    }
+
+    pub fn in_store<T>(
+        &self,
+        work: impl AsyncFnOnce(&Store) -> Result<T, ringtune_tuner::Error>,
+    ) -> anyhow::Result<T> {
+        let database = self.storage.database()?;
+        anyhow::ensure!(
+            !database.is_unused(),
+            "nothing is stored here yet; run `ringtune tune`, or name --data-dir, --database-url or --url"
+        );
+        tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+            let store = Store::open(&database).await?;
+            let result = work(&store).await;
+            store.close().await;
+            Ok(result?)
+        })
+    }
+
+    /// The answer of the cluster's `route`, or the same from the database.
+    pub fn ask<T: DeserializeOwned>(
+        &self,
+        route: &str,
+        query: &impl Serialize,
+        local: impl AsyncFnOnce(&Store) -> Result<T, ringtune_tuner::Error>,
+    ) -> anyhow::Result<T> {
+        match self.tuner()? {
+            Some(tuner) => Ok(tuner.ask(&self.cluster, route, query)?),
+            None => self.in_store(local),
+        }
+    }
+}

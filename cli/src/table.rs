@@ -1,0 +1,51 @@
+//! Tables for a terminal.
+
+use ringtune_model::{Protocol, Setting};
+
+/// A heading, and each row's text under it.
+pub struct Column<'a, Row> {
+    heading: &'static str,
+    is_number: bool,
+    cell: Box<dyn Fn(&Row) -> String + 'a>,
+}
+
+pub fn words<'a, Row>(heading: &'static str, cell: impl Fn(&Row) -> String + 'a) -> Column<'a, Row> {
+    Column { heading, is_number: false, cell: Box::new(cell) }
+}
+
+pub fn number<'a, Row>(heading: &'static str, cell: impl Fn(&Row) -> String + 'a) -> Column<'a, Row> {
+    Column { heading, is_number: true, cell: Box::new(cell) }
+}
+
+pub fn render<'a, Row>(rows: &[Row], columns: impl IntoIterator<Item = Column<'a, Row>>) -> String {
+    let mut lines = vec![String::new(); rows.len() + 1];
+    for Column { heading, is_number, cell } in columns {
+        let cells: Vec<_> = [heading.to_owned()].into_iter().chain(rows.iter().map(cell)).collect();
+        let width = cells.iter().map(|text| text.chars().count()).max().unwrap_or(0);
+        for (line, text) in lines.iter_mut().zip(cells) {
+            *line += &if is_number { format!("{text:>width$}  ") } else { format!("{text:width$}  ") };
+        }
+    }
+    Vec::from_iter(lines.iter().map(|line| line.trim_end())).join("\n")
+}
+
+pub fn setting(setting: Option<Setting>) -> String {
+    setting.map_or("-".into(), |Setting { algorithm, protocol, channels, chunk_bytes }| match chunk_bytes {
+        Some(chunk) if protocol == Protocol::Simple => format!("{algorithm} {channels}x{chunk}"),
+        Some(chunk) => format!("{algorithm}/{protocol} {channels}x{chunk}"),
+        None if channels == 0 => format!("{algorithm}/{protocol}"),
+        None => format!("{algorithm}/{protocol} {channels}"),
+    })
+}
+
+pub fn time(micros: impl Into<Option<f64>>) -> String {
+    micros.into().map_or(String::new(), |micros| format!("{micros:.*}", if micros < 100.0 { 2 } else { 0 }))
+}
+
+pub fn ratio(ratio: impl Into<Option<f64>>) -> String {
+    ratio.into().map_or(String::new(), |ratio| format!("{ratio:.2}x"))
+}
+
+pub fn interval(bounds: Option<[f64; 2]>) -> String {
+    bounds.map_or(String::new(), |[least, most]| format!("{least:.2} to {most:.2}"))
+}

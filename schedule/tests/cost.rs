@@ -1,0 +1,48 @@
+//! The cost model's counts against the verifier's, and fitting.
+
+use ringtune_model::{Algorithm, Collective};
+use ringtune_schedule::{Counts, Layout, Link, Pattern, QUEUE_DEPTH, Schedule, verify};
+
+#[test]
+fn the_counts_are_those_of_the_proved_schedules() {
+    for ranks in (2..=33).chain([64, 100]) {
+        for &collective in Collective::ALL {
+            for &algorithm in Algorithm::for_collective(collective) {
+                let pattern = Pattern { receiver: ranks - 1, ..Pattern::new(collective, algorithm) };
+                let proof =
+                    verify(&Schedule::new(pattern, &Layout::flat(ranks)).unwrap(), QUEUE_DEPTH).unwrap();
+                let (counts, case) =
+                    (Counts::of(collective, algorithm, ranks), format!("{pattern:?} on {ranks}"));
+                // Beyond a power of two, the longest chain need not pass an extra rank at both ends.
+                let slack = if ranks.is_power_of_two() { 0 } else { 1 };
+                assert!(
+                    (proof.steps..=proof.steps + slack).contains(&counts.steps),
+                    "{case}: {counts:?}, {proof:?}"
+                );
+                let sent = f64::from(*proof.blocks_sent.iter().max().unwrap()) / f64::from(proof.blocks);
+                assert!(
+                    counts.sent == sent || (collective.has_root() && counts.sent > sent),
+                    "{case}: {counts:?}, {sent}"
+                );
+            }
+        }
+    }
+    let ring = Counts::of(Collective::AllReduce, Algorithm::Ring, 16_384);
+    assert_eq!(ring, Counts { steps: 32_766, sent: 32_766.0 / 16_384.0, reduced: 16_383.0 / 16_384.0 });
+}
+
+#[test]
+fn a_fit_finds_the_link_that_made_the_times() {
+    let link = Link { latency_us: 5.0, us_per_byte: 1e-4, us_per_reduced_byte: 3e-5 };
+    let mut timed = Vec::new();
+    for &algorithm in Algorithm::for_collective(Collective::AllReduce) {
+        let counts = Counts::of(Collective::AllReduce, algorithm, 8);
+        timed.extend([1 << 10, 1 << 17, 1 << 24].map(|bytes| (counts, bytes, link.price(counts, bytes))));
+    }
+    let fitted = Link::fit(&timed);
+    assert!(
+        (fitted.latency_us - 5.0).abs() < 0.01 && (fitted.us_per_byte / 1e-4 - 1.0).abs() < 0.01,
+        "{fitted:?}"
+    );
+    assert!((fitted.us_per_reduced_byte / 3e-5 - 1.0).abs() < 0.01, "{fitted:?}");
+}

@@ -1,0 +1,168 @@
+//! Two sweeps side by side.
+
+use ringtune_model::{Collective, Setting, Size, SizeResult, SweepStatus};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{timings, trials_of};
+use crate::search::statistics::{median, normal_score, spread_of_differences};
+use crate::{Error, Finished};
+
+/// A smaller change is not reported, however certain it is.
+const LEAST_CHANGE: f64 = 1.05;
+/// The chance that two sweeps of an unchanged cluster show a regression.
+const FALSE_ALARM_CHANCE: f64 = 0.01;
+/// The spread of a sweep that ran nothing twice.
+const ASSUMED_SPREAD: f64 = 0.03;
+const ENOUGH_DIFFERENCES: usize = 4;
+
+/// What jobs get after one sweep, against what they got after another.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Comparison {
+    /// The id of the sweep to compare with.
+    pub before: String,
+    /// The id of the sweep that is judged.
+    pub after: String,
+    /// How their hardware and software differ.
+    pub differences: Vec<String>,
+    /// The sizes that both measured.
+    pub sizes: Vec<SizeComparison>,
+    /// The number of sizes that only one of them measured.
+    pub unmatched: usize,
+    /// The number of sizes that are slower beyond noise.
+    pub regressions: usize,
+}
+
+/// One size in both sweeps. Each side is the sweep's winner there, or else its default.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SizeComparison {
+    /// The communicator's ranks.
+    pub ranks: u32,
+    /// The collective.
+    pub collective: Collective,
+    /// The size of the whole buffer.
+    pub bytes: Size,
+    /// What ran before.
+    pub before: Option<Setting>,
+    /// Its time, in microseconds.
+    pub before_us: f64,
+    /// What ran after.
+    pub after: Option<Setting>,
+    /// Its time, in microseconds.
+    pub after_us: f64,
+    /// The largest factor between the two that counts as noise.
+    pub noise: f64,
+    /// The verdict.
+    pub change: Change,
+}
+
+/// How a time has changed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub enum Change {
+    /// Shorter beyond noise.
+    Faster,
+    /// Within noise.
+    Same,
+    /// Longer beyond noise.
+    Slower,
+}
+
+/// One sweep at one size.
+struct Side<'a> {
+    result: &'a SizeResult,
+    /// The logarithm of each trial's median.
+    times: Vec<f64>,
+    /// Between successive trials of one setting.
+    differences: Vec<f64>,
+}
+
+impl<'a> Side<'a> {
+    fn new(result: &'a SizeResult, history: &[Finished]) -> Option<Self> {
+        let (mut defaults, mut winners) = (Vec::new(), Vec::new());
+        for (_, candidate, default) in trials_of(result, history).into_iter().filter_map(timings) {
+            defaults.extend(median(default.samples_us.iter().map(|time| time.ln())));
+            winners.extend(
+                median(candidate.samples_us.iter().map(|time| time.ln()))
+                    .filter(|_| Some(candidate.observed) == result.tuned),
+            );
+        }
+        let differences = [&defaults, &winners]
+            .into_iter()
+            .flat_map(|times| times.array_windows().map(|[one, next]| one - next))
+            .collect();
+        let times = if winners.is_empty() { defaults } else { winners };
+        (!times.is_empty()).then_some(Self { result, times, differences })
+    }
+
+    fn time(&self) -> f64 {
+        median(self.times.iter().copied()).unwrap_or_default().exp()
+    }
+
+    /// Trials of one sweep share its hour and often its processes, so half of their variance never averages out.
+    fn variance(&self, sweep_spread: f64) -> f64 {
+        let own =
+            spread_of_differences(&self.differences).filter(|_| self.differences.len() >= ENOUGH_DIFFERENCES);
+        own.unwrap_or(0.0).max(sweep_spread).powi(2) * (0.5 + 0.5 / self.times.len() as f64)
+    }
+}
+
+/// A sweep's sizes, and how far its trials of one setting lie apart.
+fn sides<'a>((sweep, history): &'a (SweepStatus, Vec<Finished>)) -> (Vec<Side<'a>>, f64) {
+    let sides: Vec<_> = sweep.results.iter().filter_map(|result| Side::new(result, history)).collect();
+    let differences: Vec<_> = sides.iter().flat_map(|side| side.differences.iter().copied()).collect();
+    let spread = spread_of_differences(&differences).filter(|_| differences.len() >= ENOUGH_DIFFERENCES);
+    (sides, spread.unwrap_or(ASSUMED_SPREAD))
+}
+
+impl Comparison {
+    pub(crate) fn new(
+        before: &(SweepStatus, Vec<Finished>),
+        after: &(SweepStatus, Vec<Finished>),
+    ) -> Result<Self, Error> {
+        let ((earlier, earlier_spread), (later, later_spread)) = (sides(before), sides(after));
+        let (before, after) = (&before.0, &after.0);
+        let key = |side: &Side<'_>| (side.result.ranks, side.result.collective, side.result.bytes);
+        let pairs: Vec<_> = later
+            .iter()
+            .filter_map(|new| Some((earlier.iter().find(|old| key(old) == key(new))?, new)))
+            .collect();
+        if pairs.is_empty() {
+            let [before, after] =
+                [before, after].map(|sweep| format!("{} ({})", sweep.id, sweep.spec.shape()));
+            return Err(Error::Conflict(format!(
+                "sweeps {before} and {after} have no rank count, collective and size in common"
+            )));
+        }
+        let score = normal_score(FALSE_ALARM_CHANCE / pairs.len() as f64);
+        let compare = |(old, new): &(&Side<'_>, &Side<'_>)| {
+            let noise = (score * (old.variance(earlier_spread) + new.variance(later_spread)).sqrt())
+                .exp()
+                .max(LEAST_CHANGE);
+            let ((ranks, collective, bytes), before_us, after_us) = (key(new), old.time(), new.time());
+            let change = match after_us / before_us {
+                ratio if ratio > noise => Change::Slower,
+                ratio if ratio < noise.recip() => Change::Faster,
+                _ => Change::Same,
+            };
+            let [before, after] = [old, new].map(|side| side.result.tuned.or(side.result.default));
+            SizeComparison { ranks, collective, bytes, before, before_us, after, after_us, noise, change }
+        };
+        let sizes: Vec<_> = pairs.iter().map(compare).collect();
+        let facts = |sweep: &SweepStatus| {
+            let mut facts = sweep.fingerprint.clone().unwrap_or_default();
+            facts.0.insert("shape".into(), sweep.spec.shape().to_string());
+            facts.0.insert("datatype".into(), sweep.spec.element_type().to_string());
+            facts
+        };
+        Ok(Self {
+            before: before.id.clone(),
+            after: after.id.clone(),
+            differences: facts(before).differences(&facts(after)),
+            unmatched: earlier.len() + later.len() - 2 * sizes.len(),
+            regressions: sizes.iter().filter(|one| one.change == Change::Slower).count(),
+            sizes,
+        })
+    }
+}

@@ -1,0 +1,162 @@
+//! The search against recorded timings. Only the agents are left out.
+
+use rand::SeedableRng;
+use rand_distr::{Distribution, StandardNormal};
+use ringtune_model::{
+    Algorithm, Candidate, Collective, Grid, Group, Outcome, Protocol, Setting, SweepSpec, Timing, Trial,
+};
+use serde::Serialize;
+
+use super::errand::Effort;
+use super::space::{Arm, Cell};
+use super::{Decision, Finished, Memo, State, decide_in};
+
+/// A run of the search on a grid.
+#[derive(Debug, Clone, Copy)]
+pub struct Replay {
+    /// The collective that the grid is of.
+    pub collective: Collective,
+    /// Its ranks.
+    pub ranks: u32,
+    /// The most samples to take, of the default and in confirming too.
+    pub measurements: u32,
+    /// The standard deviation of the logarithm of the factor that each recorded time is multiplied by.
+    pub noise: f64,
+    /// The seed of that noise. The search itself has no randomness.
+    pub seed: u64,
+}
+
+/// What a replay chose.
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Replayed {
+    /// The samples that it took.
+    pub measurements: u32,
+    /// One for each size.
+    pub choices: Vec<Choice>,
+    /// The geometric mean over the sizes of the choice's recorded time over the best.
+    pub over_best: f64,
+    /// The same for the default.
+    pub default_over_best: f64,
+    /// Why nothing would be published, if so.
+    pub message: Option<String>,
+}
+
+/// The choice at one size. Without an algorithm, it is the default.
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Choice {
+    /// The size.
+    pub bytes: u64,
+    /// The algorithm.
+    pub algorithm: Option<Algorithm>,
+    /// The protocol.
+    pub protocol: Option<Protocol>,
+    /// The channels.
+    pub channels: Option<u32>,
+    /// Its recorded time, in microseconds.
+    pub time_us: f64,
+    /// The default's.
+    pub default_us: f64,
+    /// The least at this size.
+    pub best_us: f64,
+}
+
+/// A grid does not say what the default ran as. This is like no candidate.
+const UNKNOWN: Setting =
+    Setting { algorithm: Algorithm::Ring, protocol: Protocol::Simple, channels: 0, chunk_bytes: None };
+
+impl Replay {
+    /// Searches `grid`.
+    pub fn run(self, grid: &Grid) -> Replayed {
+        let group = Group::whole(1, self.ranks);
+        let cell = |(bytes, times): (&u64, &ringtune_model::GridRow)| Cell {
+            group,
+            collective: self.collective,
+            centre: *bytes,
+            range: *bytes..=*bytes,
+            unit: None,
+            recorded: times
+                .settings
+                .keys()
+                .map(|one| Arm { candidate: *one, channels: one.channels.unwrap_or(1), chunk_bytes: 1 })
+                .collect(),
+        };
+        let cells: Vec<_> = grid.0.iter().map(cell).collect();
+        let (spec, memo) = (SweepSpec::default(), Memo::default());
+        let effort = Effort::new(f64::from(self.measurements) / cells.len() as f64);
+        let (mut history, mut used, mut random) = (Vec::new(), 0, rand_pcg::Pcg64::seed_from_u64(self.seed));
+        let (rules, message) = loop {
+            let spent = f64::from(used) / f64::from(self.measurements);
+            let state = State {
+                spec: &spec,
+                fingerprint: None,
+                cells: &cells,
+                history: &history,
+                earlier: &[],
+                spent,
+                effort,
+                memo: &memo,
+            };
+            match decide_in(&state) {
+                Decision::Run(trial, _) if used + trial.samples() > self.measurements => {
+                    break (Vec::new(), Some("too few measurements for one trial".into()));
+                }
+                Decision::Run(trial, _) => {
+                    used += trial.samples();
+                    let noise =
+                        || (self.noise * Distribution::<f64>::sample(&StandardNormal, &mut random)).exp();
+                    history.push(Finished { outcome: measure(grid, &trial, noise), trial });
+                }
+                Decision::Publish(mut conclusion) => {
+                    break (conclusion.findings.swap_remove(0).profile.rules, None);
+                }
+                Decision::Fail(reason) => break (Vec::new(), Some(reason)),
+            }
+        };
+        let choose = |(&bytes, row): (&u64, &ringtune_model::GridRow)| {
+            let chosen =
+                rules.iter().find(|rule| rule.covers(self.collective, bytes)).map(|rule| rule.candidate());
+            Choice {
+                bytes,
+                algorithm: chosen.map(|one| one.algorithm),
+                protocol: chosen.and_then(|one| one.protocol),
+                channels: chosen.and_then(|one| one.channels),
+                time_us: chosen.map_or(row.default_us, |one| row.settings[&one]),
+                default_us: row.default_us,
+                best_us: row.settings.values().fold(row.default_us, |best, time| best.min(*time)),
+            }
+        };
+        let choices: Vec<_> = grid.0.iter().map(choose).collect();
+        let mean = |time: fn(&Choice) -> f64| {
+            (choices.iter().map(|one| (time(one) / one.best_us).ln()).sum::<f64>() / choices.len() as f64)
+                .exp()
+        };
+        Replayed {
+            measurements: used,
+            over_best: mean(|one| one.time_us),
+            default_over_best: mean(|one| one.default_us),
+            choices,
+            message,
+        }
+    }
+}
+
+fn measure(grid: &Grid, trial: &Trial, mut noise: impl FnMut() -> f64) -> Outcome {
+    let (row, candidate) = (&grid.0[&trial.bytes.0], trial.candidate.expect("only settings are searched"));
+    let Candidate { algorithm, protocol, channels, chunk_bytes } = candidate;
+    let observed = Setting {
+        algorithm,
+        protocol: protocol.unwrap_or(Protocol::Simple),
+        channels: channels.unwrap_or(1),
+        chunk_bytes,
+    };
+    let mut timing = |observed, time: f64, repeats| Timing {
+        observed,
+        samples_us: (0..repeats).map(|_| time * noise()).collect(),
+    };
+    Outcome::Measured {
+        candidate: timing(observed, row.settings[&candidate], trial.repeats),
+        default: timing(UNKNOWN, row.default_us, trial.default_repeats()),
+    }
+}

@@ -1,0 +1,181 @@
+//! Finding the sweeps that a person's question is about.
+
+use ringtune_model::{Backend, Collective, Invalid, Phase, Profile, Shape, Size, SweepStatus, Verdict};
+use serde::Serialize;
+
+use super::Store;
+use crate::{Comparison, Error, Explanation, FittedLink, Grounds};
+
+/// How far back a sweep is looked for by name or shape.
+const SWEEPS_SEARCHED: u32 = 1000;
+
+/// A call to explain. What is left out must be settled by what the cluster has tuned.
+#[derive(Debug, Clone, Serialize)]
+pub struct Question {
+    /// The collective.
+    pub collective: Collective,
+    /// The size of the whole buffer.
+    pub bytes: Size,
+    /// The backend.
+    pub backend: Option<Backend>,
+    /// The nodes.
+    pub nodes: Option<u32>,
+    /// The ranks on all nodes together.
+    pub ranks: Option<u32>,
+    /// The revision. Without it, the current one.
+    pub revision: Option<u64>,
+    /// A sweep's id or name, to look at in place of a revision.
+    pub sweep: Option<String>,
+}
+
+impl Question {
+    fn shape_among(&self, shapes: impl Iterator<Item = Shape>, place: &str) -> Result<Shape, Error> {
+        let mut shapes: Vec<_> = shapes.collect();
+        shapes.sort_by_key(|shape| (shape.backend, shape.nodes, shape.ranks));
+        shapes.dedup();
+        let fits = |shape: &&Shape| {
+            self.backend.is_none_or(|one| one == shape.backend)
+                && self.nodes.is_none_or(|one| one == shape.nodes)
+                && self.ranks.is_none_or(|one| one == shape.ranks)
+        };
+        let names = Vec::from_iter(shapes.iter().map(Shape::to_string)).join(", ");
+        match Vec::from_iter(shapes.iter().filter(fits))[..] {
+            [only] => Ok(*only),
+            [] if shapes.is_empty() => Err(Error::NotFound(format!("{place} has no results"))),
+            [] => Err(Error::NotFound(format!("{place} lacks that shape; it has {names}"))),
+            _ => Err(Invalid::new(
+                "",
+                format!("{place} has several shapes; name the backend, nodes or ranks of one of {names}"),
+            )
+            .into()),
+        }
+    }
+}
+
+impl Store {
+    /// The rule for a call, and the measurements behind it.
+    pub async fn explain(&self, cluster: &str, question: &Question) -> Result<Explanation, Error> {
+        let Question { collective, bytes, .. } = *question;
+        let named = match &question.sweep {
+            Some(_) if question.revision.is_some() => {
+                return Err(Invalid::new("sweep", "cannot be given with a revision").into());
+            }
+            Some(word) => Some(self.find_sweep(cluster, Some(word)).await?),
+            None => None,
+        };
+        let cluster = named.as_ref().map_or(cluster, |sweep| &sweep.spec.cluster).to_owned();
+        let number = named.as_ref().map_or(question.revision, |sweep| sweep.revision.or(Some(0)));
+        let revision = self.revision(&cluster, number).await?;
+        let shape = match &named {
+            Some(SweepStatus { id, spec, results, .. }) => {
+                let shapes = results.iter().map(|one| Shape {
+                    backend: spec.backend,
+                    nodes: one.nodes,
+                    ranks: one.ranks,
+                });
+                question.shape_among(shapes, &format!("sweep {id}"))?
+            }
+            None => question.shape_among(
+                revision.profiles.iter().map(Profile::shape),
+                &format!("revision {} of cluster {cluster}", revision.number),
+            )?,
+        };
+        let profile = revision.profiles.iter().find(|profile| profile.shape() == shape);
+        let rule = profile.and_then(|profile| profile.rule_for(collective, bytes.0)).cloned();
+        let number = Some(revision.number).filter(|number| *number > 0);
+        let mut explanation =
+            Explanation { cluster, revision: number, shape, collective, bytes, rule, grounds: None };
+        let sweep = match (named, profile) {
+            (None, Some(profile)) => self.deciding_sweep(&explanation, profile).await?,
+            (named, _) => named,
+        };
+        if let Some((sweep, result)) =
+            sweep.as_ref().and_then(|sweep| Some((sweep, explanation.result_in(sweep)?)))
+        {
+            explanation.grounds = Some(Grounds::new(sweep, result, &self.trials(&sweep.id).await?));
+        }
+        Ok(explanation)
+    }
+
+    /// A rule can be older than its revision, so this follows the revision's parents.
+    async fn deciding_sweep(
+        &self,
+        explanation: &Explanation,
+        profile: &Profile,
+    ) -> Result<Option<SweepStatus>, Error> {
+        let (mut wanted, mut undecided) = (explanation.revision, None);
+        for summary in self.revisions(&explanation.cluster).await? {
+            if Some(summary.revision) != wanted {
+                continue;
+            }
+            wanted = Some(summary.parent);
+            let sweep = self.sweep(&summary.sweep).await?;
+            let mut facts = sweep.fingerprint.iter().flat_map(|fingerprint| &fingerprint.0);
+            let is_same_hardware = facts.all(|(name, value)| profile.fact(name) == Some(value));
+            match explanation.result_in(&sweep).filter(|_| is_same_hardware).map(|result| result.verdict) {
+                Some(Verdict::Undecided) => undecided = undecided.or(Some(sweep)),
+                Some(_) => return Ok(Some(sweep)),
+                None => {}
+            }
+        }
+        Ok(undecided)
+    }
+
+    /// Compares two sweeps, each named by its id or name. `after` is the cluster's latest by default, and `before`
+    /// the one of the same shape that came before it.
+    pub async fn compare(
+        &self,
+        cluster: &str,
+        before: Option<&str>,
+        after: Option<&str>,
+    ) -> Result<Comparison, Error> {
+        let after = self.find_sweep(cluster, after).await?;
+        let before = match before {
+            Some(_) => self.find_sweep(cluster, before).await?,
+            None => {
+                let earlier =
+                    self.sweeps(Some(&after.spec.cluster), Some(&after.id), SWEEPS_SEARCHED).await?;
+                let is_like = |one: &SweepStatus| {
+                    one.phase == Phase::Succeeded && one.spec.shape() == after.spec.shape()
+                };
+                let lacking = || {
+                    Error::NotFound(format!(
+                        "no sweep of {} succeeded before {}; name one to compare with",
+                        after.spec.shape(),
+                        after.id
+                    ))
+                };
+                earlier.into_iter().find(is_like).ok_or_else(lacking)?
+            }
+        };
+        let trials = (self.trials(&before.id).await?, self.trials(&after.id).await?);
+        Comparison::new(&(before, trials.0), &(after, trials.1))
+    }
+
+    /// Fits latency and bandwidth to a sweep: without an id or a name, to the cluster's latest.
+    pub async fn fit(&self, cluster: &str, sweep: Option<&str>) -> Result<FittedLink, Error> {
+        let sweep = self.find_sweep(cluster, sweep).await?;
+        FittedLink::new(&sweep, &self.trials(&sweep.id).await?)
+    }
+
+    /// The sweep with this id, or else the cluster's latest that succeeded, of this name if one is given.
+    async fn find_sweep(&self, cluster: &str, word: Option<&str>) -> Result<SweepStatus, Error> {
+        match self.sweep(word.unwrap_or_default()).await {
+            Ok(sweep) if sweep.phase == Phase::Succeeded => return Ok(sweep),
+            Ok(SweepStatus { id, phase, .. }) => {
+                return Err(Error::Conflict(format!("sweep {id} is {phase}, so it has no results")));
+            }
+            Err(Error::NotFound(_)) => {}
+            Err(error) => return Err(error),
+        }
+        let is_wanted = |one: &SweepStatus| {
+            one.phase == Phase::Succeeded && word.is_none_or(|name| one.name.as_deref() == Some(name))
+        };
+        self.sweeps(Some(cluster), None, SWEEPS_SEARCHED).await?.into_iter().find(is_wanted).ok_or_else(
+            || {
+                let named = word.map_or(String::new(), |word| format!(" with the id or name {word:?}"));
+                Error::NotFound(format!("no sweep{named} has succeeded in cluster {cluster}"))
+            },
+        )
+    }
+}

@@ -1,0 +1,95 @@
+//! Explaining and comparing stored sweeps.
+
+use ringtune_model::Algorithm::{OneShot, Ring, Tree};
+use ringtune_model::{Collective, Outcome, Size, Sweep, Trial};
+use ringtune_tuner::{Change, Database, Question, Store};
+
+use crate::common::{Agent, favouring, measured, publish, small_sweep};
+
+crate::on_both_databases!(
+    a_rule_is_explained_by_the_sweep_that_decided_it,
+    only_a_change_beyond_noise_is_a_regression,
+    an_approved_revision_is_laid_over_what_was_published_meanwhile
+);
+
+async fn run(store: &Store, sweep: &Sweep, outcome: impl Fn(&Trial) -> Outcome) -> String {
+    let id = store.create_sweep(sweep).await.unwrap().id;
+    Agent::join(store, &id, 0, "x").await.finish(outcome).await.id
+}
+
+async fn a_rule_is_explained_by_the_sweep_that_decided_it(_: &Database, store: Store) {
+    let deciding = run(&store, &small_sweep(1), |trial| match trial.candidate.unwrap().algorithm {
+        OneShot => Outcome::Wrong { candidate: 3, default: 0 },
+        _ => favouring(Tree, trial),
+    })
+    .await;
+    let mut larger = small_sweep(1);
+    (larger.spec.sizes.min, larger.spec.sizes.max) = (Size(1 << 20), Size(1 << 20));
+    publish(&store, &larger, "x", Ring).await;
+    let ask = |bytes| Question {
+        collective: Collective::AllReduce,
+        bytes: Size(bytes),
+        backend: None,
+        nodes: None,
+        ranks: None,
+        revision: None,
+        sweep: None,
+    };
+    let explanation = store.explain("east", &ask(1100)).await.unwrap();
+    let (rule, grounds) = (explanation.rule.unwrap(), explanation.grounds.unwrap());
+    assert_eq!(
+        (explanation.revision, rule.algorithm, rule.speedup_interval),
+        (Some(2), Tree, Some([2.0, 2.0]))
+    );
+    assert_eq!(
+        (grounds.sweep, grounds.result.bytes, grounds.result.default_us),
+        (deciding, Size(1024), Some(10.0))
+    );
+    let runners_up: Vec<_> =
+        grounds.runners_up.iter().map(|one| (one.candidate.algorithm, one.time_us, &*one.reason)).collect();
+    assert_eq!(runners_up, [(Ring, 12.0, "no faster than the default")]);
+    assert!(grounds.rejected[0].reason.starts_with("3 wrong elements"));
+    assert!(grounds.trials.len() > 3 && grounds.trials.iter().all(|one| one.trial.bytes == Size(1024)));
+    let between = store.explain("east", &ask(100_000)).await.unwrap();
+    assert_eq!((between.rule, between.grounds), (None, None));
+}
+
+async fn only_a_change_beyond_noise_is_a_regression(_: &Database, store: Store) {
+    let taking = |at_1ki: f64, scatter: f64| {
+        move |trial: &Trial| {
+            let micros = if trial.bytes.0 == 1024 { at_1ki } else { 2.0 };
+            match trial.candidate.unwrap().algorithm {
+                Tree => measured(trial, micros * (1.0 + scatter * f64::from(trial.launch % 2))),
+                _ => measured(trial, 12.0),
+            }
+        }
+    };
+    let first = run(&store, &small_sweep(1), taking(2.0, 0.0)).await;
+    let changes = async |before, after| {
+        Vec::from_iter(
+            store.compare("east", before, after).await.unwrap().sizes.iter().map(|size| size.change),
+        )
+    };
+    let slower = run(&store, &small_sweep(1), taking(2.6, 0.0)).await;
+    assert_eq!(changes(None, None).await, [Change::Slower, Change::Same]);
+    assert_eq!(changes(Some(&slower), Some(&first)).await, [Change::Faster, Change::Same]);
+    run(&store, &small_sweep(1), taking(2.06, 0.0)).await;
+    assert_eq!(changes(Some(&first), Some("small")).await, [Change::Same; 2]);
+    assert!(
+        store.compare("east", Some("absent"), None).await.unwrap_err().to_string().contains("\"absent\"")
+    );
+}
+
+async fn an_approved_revision_is_laid_over_what_was_published_meanwhile(_: &Database, store: Store) {
+    let mut waiting = small_sweep(1);
+    waiting.spec.require_approval = true;
+    publish(&store, &waiting, "x", Tree).await;
+    publish(&store, &waiting, "y", Tree).await;
+    assert_eq!(store.revision("east", None).await.unwrap().number, 0);
+    assert!(store.roll_back("east", Some(1)).await.unwrap_err().to_string().contains("awaits approval"));
+    publish(&store, &small_sweep(1), "y", Ring).await;
+    assert!(store.approve("east", 2).await.unwrap_err().to_string().contains("sweep it again"));
+    assert_eq!(store.approve("east", 1).await.unwrap().current_revision, 4);
+    let profiles = store.revision("east", None).await.unwrap().profiles;
+    assert_eq!(Vec::from_iter(profiles.iter().map(|profile| profile.rules[0].algorithm)), [Tree, Ring]);
+}
