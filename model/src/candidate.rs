@@ -141,6 +141,8 @@ words! {
         Direct,
         /// Data is pipelined along a line of ranks.
         Chain,
+        /// Within each host or rack, then across them, then within again.
+        Hierarchical,
         /// NCCL: the network's switches reduce, and each GPU of a node feeds them.
         CollNetDirect,
         /// NCCL: the network's switches reduce, fed by a chain of each node's GPUs.
@@ -174,10 +176,12 @@ impl Algorithm {
                 ReduceBroadcast,
                 OneShot,
                 TwoShot,
+                Hierarchical,
             ],
-            Collective::ReduceScatter => &[Ring, RecursiveHalving, Direct],
-            Collective::AllGather => &[Ring, RecursiveDoubling, Direct],
-            Collective::Broadcast | Collective::Reduce => &[Chain, Tree, Direct],
+            Collective::ReduceScatter => &[Ring, RecursiveHalving, Direct, Hierarchical],
+            Collective::AllGather => &[Ring, RecursiveDoubling, Direct, Hierarchical],
+            Collective::Broadcast => &[Chain, Tree, Direct, Hierarchical],
+            Collective::Reduce => &[Chain, Tree, Direct],
             Collective::Barrier => &[RecursiveDoubling, Tree, Direct],
             Collective::AllToAll | Collective::SendRecv => &[Direct],
         }

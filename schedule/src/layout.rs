@@ -51,6 +51,11 @@ impl Layout {
         self.group_sizes.iter().filter_map(move |size| rest.split_off(..*size))
     }
 
+    /// The positions of each group.
+    pub(crate) fn group_positions(&self) -> impl Iterator<Item = std::ops::Range<u32>> {
+        self.group_sizes.iter().scan(0, |end, size| Some(std::mem::replace(end, *end + *size as u32)..*end))
+    }
+
     pub(crate) fn position(&self, rank: u32) -> u32 {
         self.positions[rank as usize]
     }

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use ringtune_model::{Algorithm, Candidate, Collective, Protocol, Setting, Size, Transport};
 
+use crate::Layout;
 use crate::defaults::{DEFAULT_CHANNELS, default_chunk_bytes};
 
 /// The messages that a rank can send to one peer on one channel before the peer takes any.
@@ -32,8 +33,13 @@ pub struct Blocking {
 }
 
 impl Blocking {
-    /// The blocking of `algorithm` for `collective` on `ranks` ranks.
-    pub fn of(collective: Collective, algorithm: Algorithm, ranks: u32) -> Self {
+    /// The blocking of `algorithm` for `collective` on the ranks of `layout`.
+    pub fn of(collective: Collective, algorithm: Algorithm, layout: &Layout) -> Self {
+        if (collective, algorithm) == (Collective::AllReduce, Algorithm::Hierarchical) {
+            let (groups, smallest) = (layout.groups().count(), layout.groups().map(<[u32]>::len).min());
+            return Self { blocks: (groups * smallest.unwrap_or(1)) as u32, widest: groups as u32 };
+        }
+        let ranks = layout.ranks();
         let blocks = match algorithm {
             _ if collective.has_shares() => ranks,
             Algorithm::Ring | Algorithm::TwoShot => ranks,

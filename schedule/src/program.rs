@@ -64,14 +64,14 @@ impl Program {
             root: layout.position(pattern.root),
             receiver: layout.position(pattern.receiver),
         };
-        let mut steps = algorithms::steps(pattern.collective, pattern.algorithm, place);
+        let mut steps = algorithms::steps(pattern.collective, pattern.algorithm, place, layout);
         steps.sort_by_key(|step| step.lag);
         let order = layout.order();
         let steps = fuse(steps).into_iter().map(|step| step.map_peers(|peer| order[peer as usize]));
         let reordered = pattern.collective.has_shares() && !order.is_sorted();
         Ok(Self {
             pattern,
-            blocking: Blocking::of(pattern.collective, pattern.algorithm, ranks),
+            blocking: Blocking::of(pattern.collective, pattern.algorithm, layout),
             steps: steps.collect(),
             shares: if reordered { order.to_vec() } else { Vec::new() },
         })

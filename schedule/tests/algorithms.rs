@@ -142,7 +142,7 @@ fn slices_cover_the_buffer_once_and_fit_their_slots() {
         for (ranks, elements) in [(1, 5), (3, 0), (7, 3), (5, 100_003), (8, 1 << 20), (MAX_RANKS - 1, 40_000)]
         {
             for (channels, chunk) in [(1, 8), (3, 1000), (MAX_CHANNELS, 1 << 30)] {
-                let blocking = Blocking::of(collective, algorithm, ranks);
+                let blocking = Blocking::of(collective, algorithm, &Layout::flat(ranks));
                 let candidate = Candidate {
                     channels: Some(channels),
                     chunk_bytes: Some(Size(chunk)),

@@ -1,7 +1,7 @@
 //! The cost model's counts against the verifier's, and fitting.
 
 use ringtune_model::{Algorithm, Collective};
-use ringtune_schedule::{Counts, Layout, Link, Pattern, QUEUE_DEPTH, Schedule, verify};
+use ringtune_schedule::{Counts, Layout, Link, Pattern, Program, QUEUE_DEPTH, Schedule, verify};
 
 #[test]
 fn the_counts_are_those_of_the_proved_schedules() {
@@ -9,8 +9,8 @@ fn the_counts_are_those_of_the_proved_schedules() {
         for &collective in Collective::ALL {
             for &algorithm in Algorithm::for_collective(collective) {
                 let pattern = Pattern { receiver: ranks - 1, ..Pattern::new(collective, algorithm) };
-                let proof =
-                    verify(&Schedule::new(pattern, &Layout::flat(ranks)).unwrap(), QUEUE_DEPTH).unwrap();
+                let schedule = Schedule::new(pattern, &Layout::flat(ranks)).unwrap();
+                let proof = verify(&schedule, QUEUE_DEPTH).unwrap();
                 let (counts, case) =
                     (Counts::of(collective, algorithm, ranks), format!("{pattern:?} on {ranks}"));
                 // Beyond a power of two, the longest chain need not pass an extra rank at both ends.
@@ -20,10 +20,12 @@ fn the_counts_are_those_of_the_proved_schedules() {
                     "{case}: {counts:?}, {proof:?}"
                 );
                 let sent = f64::from(*proof.blocks_sent.iter().max().unwrap()) / f64::from(proof.blocks);
-                assert!(
-                    counts.sent == sent || (collective.has_root() && counts.sent > sent),
-                    "{case}: {counts:?}, {sent}"
-                );
+                let received = |program: &Program| {
+                    let steps = program.steps.iter().filter(|step| step.sender().is_some());
+                    steps.map(|step| step.spans().next().unwrap().count).sum::<u32>()
+                };
+                let received = f64::from(schedule.programs.iter().map(received).max().unwrap());
+                assert_eq!(counts.sent, sent.max(received / f64::from(proof.blocks)), "{case}");
             }
         }
     }

@@ -1,6 +1,7 @@
 //! The algorithms, written for positions in a layout. `D` is the whole buffer's size.
 
 mod direct;
+mod hierarchical;
 mod recursive;
 mod ring;
 mod tree;
@@ -8,7 +9,7 @@ mod tree;
 use ringtune_model::{Algorithm, Collective};
 
 use crate::Buffer::{Input, Output};
-use crate::{Span, Step};
+use crate::{Layout, Span, Step};
 
 /// Whose steps are wanted. All fields are positions, not ranks.
 #[derive(Debug, Clone, Copy)]
@@ -41,13 +42,18 @@ impl Place {
 }
 
 /// The steps of one position. The pair must be one that [`Algorithm::for_collective`] lists.
-pub(crate) fn steps(collective: Collective, algorithm: Algorithm, place: Place) -> Vec<Step> {
+pub(crate) fn steps(collective: Collective, algorithm: Algorithm, place: Place, layout: &Layout) -> Vec<Step> {
     use {Algorithm as A, Collective as C};
     if place.ranks == 1 {
         let completes = collective.reduces() || collective == C::Barrier;
         return vec![Step::read(Input.block(0)).complete(completes).store(Output.block(0))];
     }
+    let member = || hierarchical::Member::new(place.position, layout);
     match (collective, algorithm) {
+        (C::AllReduce, A::Hierarchical) => member().all_reduce(),
+        (C::ReduceScatter, A::Hierarchical) => member().reduce_scatter(),
+        (C::AllGather, A::Hierarchical) => member().all_gather(),
+        (C::Broadcast, A::Hierarchical) => member().broadcast(place.root),
         // A barrier is an AllReduce of nothing: no rank has the result before all have given.
         (C::AllReduce | C::Barrier, A::RecursiveDoubling) => recursive::doubling_all_reduce(place),
         (C::AllReduce | C::Barrier, A::Tree) => tree::all_reduce(place, 1),

@@ -61,7 +61,7 @@ fn steps(collective: Collective, algorithm: Algorithm, ranks: u32) -> u32 {
     let passes = if matches!(collective, Collective::AllReduce | Collective::Barrier) { 2 } else { 1 };
     match algorithm {
         _ if ranks == 1 => 0,
-        Ring | Chain => passes * (ranks - 1),
+        Ring | Chain | Hierarchical => passes * (ranks - 1),
         Tree | DoubleBinaryTree => passes * depth,
         RecursiveDoubling | RecursiveHalving => depth + extra,
         HalvingDoubling => 2 * depth + extra,

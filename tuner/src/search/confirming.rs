@@ -60,19 +60,17 @@ fn contender(
     neighbour: Option<Candidate>,
 ) -> Option<Contender> {
     let default = beliefs.default?.mean;
-    let is_eligible = |one: &&Belief| {
-        one.is_measured
-            && evidence.allows(cell, one.arm.candidate)
-            && default - one.time.mean > LEAST_GAIN.ln()
-    };
+    // A setting that only the model vouches for must be ahead by its doubt.
+    let time = |one: &Belief| one.time.mean + if one.is_measured { 0.0 } else { one.time.variance.sqrt() };
+    let is_eligible =
+        |one: &&Belief| evidence.allows(cell, one.arm.candidate) && default - time(one) > LEAST_GAIN.ln();
     let eligible = beliefs.settings.iter().filter(is_eligible);
-    let best = eligible.clone().map(|one| one.time.mean).reduce(f64::min)?;
+    let best = eligible.clone().map(time).reduce(f64::min)?;
     // After the fewest channels, the neighbour's setting wins, which makes for fewer rules.
-    let rank = |one: &Belief| (one.channels.unwrap_or(u32::MAX), Some(one.arm.candidate) != neighbour);
-    let equals = eligible.filter(|one| one.time.mean <= best + TIE.ln());
-    let leanest = equals
-        .min_by(|one, other| rank(one).cmp(&rank(other)).then(one.time.mean.total_cmp(&other.time.mean)))?;
-    Some(Contender { candidate: leanest.arm.candidate, gain: default - leanest.time.mean })
+    let rank = |one: &Belief| (one.channels.unwrap_or(one.arm.channels), Some(one.arm.candidate) != neighbour);
+    let equals = eligible.filter(|one| time(one) <= best + TIE.ln());
+    let leanest = equals.min_by(|one, other| rank(one).cmp(&rank(other)).then(time(one).total_cmp(&time(other))))?;
+    Some(Contender { candidate: leanest.arm.candidate, gain: default - time(leanest) })
 }
 
 impl<'a, 'b> Trying<'a, 'b> {

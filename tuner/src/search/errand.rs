@@ -21,7 +21,7 @@ impl Effort {
     pub(super) fn new(samples_per_cell: f64) -> Self {
         Self {
             exploring: (samples_per_cell / 100.0).clamp(1.0, 5.0) as u32,
-            confirming: (samples_per_cell / 15.0).clamp(2.0, 21.0) as u32,
+            confirming: (samples_per_cell / 15.0).clamp(1.0, 21.0) as u32,
         }
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use ringtune_model::{
-    Backend, Candidate, Collective, Group, Offer, Outcome, Protocol, Purpose, Rejection, Timing, Trial,
+    Algorithm, Backend, Candidate, Collective, Group, Offer, Outcome, Protocol, Purpose, Rejection, Timing, Trial,
 };
 
 use super::errand::Effort;
@@ -116,6 +116,20 @@ impl Bar {
     }
 }
 
+/// The algorithms that have failed twice and never run. Each of their other settings would cost a launch too.
+fn hopeless_families(history: &[Finished]) -> Vec<(Collective, Algorithm, Option<Protocol>)> {
+    let mut families = BTreeMap::<_, (u32, bool)>::new();
+    for Finished { trial, outcome } in history {
+        let Some(candidate) = trial.candidate else { continue };
+        let (failures, has_run) =
+            families.entry((trial.collective, candidate.algorithm, candidate.protocol)).or_default();
+        *failures += u32::from(matches!(outcome, Outcome::Failed { .. }));
+        *has_run |= matches!(outcome, Outcome::Measured { .. });
+    }
+    let hopeless = families.into_iter().filter(|(_, (failures, has_run))| *failures >= 2 && !has_run);
+    hopeless.map(|(family, _)| family).collect()
+}
+
 pub(super) struct Evidence<'a> {
     backend: Backend,
     history: &'a [Finished],
@@ -177,9 +191,12 @@ impl<'a> Evidence<'a> {
             })
         };
         self.bars = history.iter().filter_map(bar).collect();
-        let mut arms = (*self.all_arms).clone();
+        let (mut arms, hopeless) = ((*self.all_arms).clone(), hopeless_families(history));
         for (((_, collective), _), arms) in &mut arms {
-            arms.retain(|arm| !self.bars.iter().any(|bar| bar.forbids(*collective, arm.candidate)));
+            arms.retain(|arm| {
+                !hopeless.contains(&(*collective, arm.candidate.algorithm, arm.candidate.protocol))
+                    && !self.bars.iter().any(|bar| bar.forbids(*collective, arm.candidate))
+            });
         }
         Self { arms, ..self }
     }

@@ -103,7 +103,7 @@ fn current_round<'a>(state: &State<'a>, evidence: &Evidence<'a>) -> (Vec<Errand<
             })
         };
         errands.retain(|one| {
-            !has_run(one) && one.candidate.is_some_and(|candidate| evidence.allows(one.cell, candidate))
+            !has_run(one) && evidence.arms(one.cell).iter().any(|arm| Some(arm.candidate) == one.candidate)
         });
         errands.iter_mut().for_each(|errand| errand.round = round);
         (errands, beliefs)

@@ -6,7 +6,7 @@ use ringtune_model::{
     Algorithm, Backend, Candidate, Collective, Group, Offer, Protocol, Setting, Size, SweepSpec, Transport,
     Trial,
 };
-use ringtune_schedule::{Blocking, GpuQueues, Partition, default_chunk_bytes};
+use ringtune_schedule::{Blocking, GpuQueues, Layout, Partition, default_chunk_bytes};
 
 const USUAL_CHANNELS: &[u32] = &[1, 2, 4, 8];
 const USUAL_GPU_CHANNELS: &[u32] = &[1, 2, 4, 8, 16, 32, 64];
@@ -114,7 +114,11 @@ pub(super) fn arms(spec: &SweepSpec, cell: &Cell, offer: Option<&Offer>) -> Vec<
 /// For each algorithm and protocol that can run in `cell`, its allowed settings. The first is the
 /// one nearest the defaults.
 fn families(spec: &SweepSpec, cell: &Cell, offer: Option<&Offer>) -> Vec<Vec<Candidate>> {
-    let heads = spec.algorithms_for(cell.collective).into_iter().flat_map(|algorithm| {
+    let mut algorithms = spec.algorithms_for(cell.collective);
+    // Without groups of several ranks it is a ring.
+    let has_groups = spec.nodes > 1 && spec.ranks_per_node > 1;
+    algorithms.retain(|one| *one != Algorithm::Hierarchical || has_groups || spec.search.algorithms.is_some());
+    let heads = algorithms.into_iter().flat_map(|algorithm| {
         let with = move |protocol| Candidate { protocol: Some(protocol), ..Candidate::new(algorithm) };
         spec.protocols_for(algorithm).into_iter().map(with)
     });
@@ -183,7 +187,7 @@ fn distinct(spec: &SweepSpec, cell: &Cell, family: &[Candidate]) -> Vec<Candidat
 
 /// What the engine will run for `candidate` in `cell`.
 fn effect(spec: &SweepSpec, cell: &Cell, candidate: Candidate) -> Setting {
-    let blocking = Blocking::of(cell.collective, candidate.algorithm, spec.shape().ranks);
+    let blocking = Blocking::of(cell.collective, candidate.algorithm, &Layout::flat(spec.shape().ranks));
     if spec.backend == Backend::Cuda {
         // Narrower queues can only make more candidates come to the same.
         return GpuQueues::WIDEST

@@ -116,7 +116,7 @@ fn refining_finds_channels_and_chunks_within_the_allowed_lists() {
 fn a_gain_that_belongs_to_one_set_of_processes_is_not_published() {
     for lucky_launches in [0..=0, 0..=1] {
         let (conclusion, _) =
-            run(&spec(""), 0.0, |trial| exact(trial, speedup_if(lucky_launches.contains(&trial.launch))));
+            run(&spec(""), 0.4, |trial| exact(trial, speedup_if(lucky_launches.contains(&trial.launch))));
         assert_eq!(rules(&conclusion.unwrap()), []);
     }
 }
@@ -146,7 +146,7 @@ fn one_wrong_element_bars_the_algorithm_everywhere_and_the_runner_up_is_confirme
 }
 
 #[test]
-fn a_crash_costs_one_trial_and_a_false_start_blames_no_one() {
+fn an_algorithm_that_crashes_costs_two_trials_and_a_false_start_blames_no_one() {
     let (conclusion, history) = run(&spec(""), 0.0, |trial| match asked(trial).algorithm {
         _ if trial.number < 2 => Outcome::NotRun { error: "no port".into() },
         Tree => Outcome::Failed { error: "rank 1 crashed".into() },
@@ -154,7 +154,7 @@ fn a_crash_costs_one_trial_and_a_false_start_blames_no_one() {
     });
     let crashes: Vec<_> =
         history.iter().filter(|finished| asked(&finished.trial).algorithm == Tree).collect();
-    assert_eq!(crashes.len(), 1);
+    assert_eq!(crashes.len(), 2);
     assert_eq!(history[crashes[0].trial.number as usize + 1].trial.launch, crashes[0].trial.launch + 1);
     assert_eq!(rules(&conclusion.unwrap()).len(), 6);
 }
@@ -164,7 +164,7 @@ fn a_sweep_fails_when_nothing_can_be_trusted() {
     for (outcome, trials, reason) in [
         (Outcome::Wrong { candidate: 0, default: 2 }, 1, "the default gave 2 wrong elements"),
         (Outcome::NotRun { error: "no port".into() }, 3, "3 times in a row: no port"),
-        (Outcome::Failed { error: "rank 0 crashed".into() }, 8, "because rank 0 crashed"),
+        (Outcome::Failed { error: "rank 0 crashed".into() }, 16, "because rank 0 crashed"),
     ] {
         let (conclusion, history) = run(&spec(""), 0.0, |_| outcome.clone());
         assert!(conclusion.unwrap_err().contains(reason), "{reason}");
