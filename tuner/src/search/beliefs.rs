@@ -45,6 +45,8 @@ pub(super) struct Beliefs {
     pub(super) cells: Vec<CellBeliefs>,
     /// How far the logarithm of the default's time moves from one trial to another.
     pub(super) spread: f64,
+    /// The number of differences that `spread` rests on.
+    pub(super) differences: usize,
     pub(super) is_steady: bool,
 }
 
@@ -80,6 +82,7 @@ impl Beliefs {
         let mut beliefs = Self {
             cells: Vec::new(),
             spread: measured.unwrap_or(FIRST_SPREAD).max(LEAST_SPREAD),
+            differences: differences.len(),
             is_steady: measured.is_some_and(|spread| spread <= STEADY_SPREAD),
         };
         for cells in evidence.cells.chunk_by(|one, other| one.family() == other.family()) {

@@ -54,7 +54,13 @@ pub(super) fn conclude(
     let winner = |index: usize| trying.winner(index).filter(|winner| still_holds(&cells[index], *winner));
     let reach = |lower: usize| {
         let upper = cells.get(lower + 1).filter(|upper| upper.family() == cells[lower].family())?;
-        Some(trying.crossover(&cells[lower], upper, [winner(lower), winner(lower + 1)]).ends)
+        let [last, first] = trying.crossover(&cells[lower], upper, [winner(lower), winner(lower + 1)]).ends;
+        // Near a size whose rule was withdrawn, what was confirmed cannot be trusted either.
+        let (is_withdrawn, halfway) = (|index| trying.winner(index) != winner(index), *upper.range.start());
+        Some([
+            if is_withdrawn(lower + 1) { last.min(halfway) } else { last },
+            if is_withdrawn(lower) { first.max(halfway) } else { first },
+        ])
     };
     let rejected = evidence.bars.iter().map(Bar::rejection).collect();
     let mut conclusion = Conclusion { bars: evidence.bars.clone(), rejected, ..Conclusion::default() };

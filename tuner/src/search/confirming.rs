@@ -80,8 +80,10 @@ impl<'a, 'b> Trying<'a, 'b> {
             let neighbour = contenders.last().copied().flatten().map(|one| one.candidate);
             contenders.push(contender(evidence, cell, beliefs, neighbour));
         }
+        // A spread from few differences can be too low by luck, so it is taken one standard error higher.
+        let spread = beliefs.spread * (1.0 + 1.0 / (beliefs.differences.max(1) as f64).sqrt());
         let pair_spread =
-            std::f64::consts::SQRT_2 * beliefs.spread / median_error(evidence.effort.exploring as usize);
+            std::f64::consts::SQRT_2 * spread / median_error(evidence.effort.exploring as usize);
         Self { evidence, chance: chance_per_trial(evidence.cells.len()), contenders, pair_spread }
     }
 

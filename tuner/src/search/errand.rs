@@ -60,16 +60,10 @@ impl<'a> Errand<'a> {
         }
     }
 
-    pub(super) fn samples(&self) -> u32 {
-        self.repeats * if self.alone { 1 } else { 2 }
-    }
-
     pub(super) fn trial(&self, state: &State<'_>) -> Trial {
         let launch = state.history.last().map_or(0, |last| last.trial.launch);
         let mut this_launch =
             state.history.iter().rev().take_while(|finished| finished.trial.launch == launch);
-        let sample_micros =
-            f64::from(state.spec.budget_seconds) * 1e6 / (state.cells.len() as f64 * SAMPLES_PER_CELL);
         Trial {
             number: state.history.len() as u32,
             launch: launch + u32::from(this_launch.any(|earlier| !self.can_follow(earlier))),
@@ -83,7 +77,7 @@ impl<'a> Errand<'a> {
             round: self.round,
             repeats: self.repeats,
             alone: self.alone,
-            sample_micros: sample_micros.clamp(200.0, 10_000.0) as u32,
+            sample_micros: state.sample_micros(),
         }
     }
 

@@ -9,6 +9,7 @@ mod confirming;
 mod errand;
 mod evidence;
 mod exploring;
+mod pace;
 mod replay;
 mod settings;
 mod space;
@@ -59,6 +60,16 @@ struct State<'a> {
     spent: f64,
     effort: Effort,
     memo: &'a Memo,
+}
+
+impl State<'_> {
+    fn micros_per_cell(&self) -> f64 {
+        f64::from(self.spec.budget_seconds) * 1e6 / self.cells.len() as f64
+    }
+
+    fn sample_micros(&self) -> u32 {
+        (self.micros_per_cell() / SAMPLES_PER_CELL).clamp(200.0, 10_000.0) as u32
+    }
 }
 
 /// The work of the current stage, most urgent first, or the result.

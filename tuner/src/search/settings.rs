@@ -8,6 +8,7 @@ use super::beliefs::Beliefs;
 use super::confirming::Trying;
 use super::errand::Errand;
 use super::evidence::Evidence;
+use super::pace::Pace;
 use super::{Finished, State, exploring};
 
 /// The most of this search's time that is kept for confirming.
@@ -53,32 +54,29 @@ pub(super) fn errands<'a>(
     if spent >= 1.0 || reached > Purpose::Confirm {
         return Vec::new();
     }
-    let samples: u32 = state.history.iter().map(|finished| finished.trial.samples()).sum();
-    let cost = |errands: &[Errand<'_>]| {
-        errands.iter().map(|one| f64::from(one.samples())).sum::<f64>() * state.spent
-            / share
-            / f64::from(samples.max(1))
-    };
+    let pace = Pace::new(state);
+    let cost = |errands: &[Errand<'_>]| pace.cost(errands) / share;
+    let confirmations =
+        |beliefs: &Beliefs, is_short_of_time| pace.afford(Trying::new(evidence, beliefs).errands(is_short_of_time));
     if reached < Purpose::Confirm {
-        let (round, beliefs) = current_round(state, evidence);
-        let needed = cost(&Trying::new(evidence, &beliefs).errands(false));
+        let (round, planned_by) = current_round(state, evidence);
+        let (round, needed) = (pace.afford(round), cost(&confirmations(&planned_by, false)));
         if !round.is_empty()
             && spent + cost(&round[..1]) + needed.min(MOST_RESERVED) <= 1.0
             && (needed > 0.0 || round[0].purpose == Purpose::Refine || spent < 1.0 - MOST_RESERVED)
         {
             return round;
         }
-        if Trying::new(evidence, &self::beliefs(state, evidence)).errands(false).is_empty()
+        if confirmations(&beliefs(state, evidence), false).is_empty()
             && spent + cost(&round[..round.len().min(1)]) <= 1.0
         {
             return round;
         }
     }
     let beliefs = beliefs(state, evidence);
-    let trying = Trying::new(evidence, &beliefs);
-    let mut errands = trying.errands(false);
-    errands.retain(|one| one.bytes == one.cell.centre);
-    let mut errands = trying.errands(spent + cost(&errands) > 1.0 + 1e-9);
+    let mut at_centres = confirmations(&beliefs, false);
+    at_centres.retain(|one| one.bytes == one.cell.centre);
+    let mut errands = confirmations(&beliefs, spent + cost(&at_centres) > 1.0 + 1e-9);
     errands.retain(|one| spent + cost(std::slice::from_ref(one)) <= 1.0 + 1e-9);
     errands
 }

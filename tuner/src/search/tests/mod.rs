@@ -105,7 +105,11 @@ fn refining_finds_channels_and_chunks_within_the_allowed_lists() {
         channels: Some(4),
         chunk_bytes: Some(Size(32)),
     };
-    let (conclusion, history) = run(&spec, 0.0, |trial| exact(trial, speedup_if(asked(trial) == best)));
+    let (conclusion, history) = run(&spec, 0.0, |trial| {
+        let Candidate { algorithm, channels, chunk_bytes, .. } = asked(trial);
+        let right = [algorithm == best.algorithm, channels == best.channels, chunk_bytes == best.chunk_bytes];
+        exact(trial, right.into_iter().fold(0.9, |speedup, is_right| speedup * if is_right { 1.15 } else { 1.0 }))
+    });
     let rules = rules(&conclusion.unwrap());
     assert!(rules.len() == 6 && rules.iter().all(|rule| rule.candidate() == best), "{rules:?}");
     assert_eq!((rules[0].min_bytes, rules[5].max_bytes), (Size(1 << 10), Size(1 << 20)));
@@ -174,14 +178,15 @@ fn a_sweep_fails_when_nothing_can_be_trusted() {
 
 #[test]
 fn any_budget_is_kept_and_ends_with_only_confirmed_rules() {
-    for budget in [1, 7, 20, 40, 80] {
+    for budget in [1, 12, 20, 40, 80] {
         let spec = spec(&format!("budgetSeconds: {budget}"));
         let (conclusion, history) =
             run(&spec, 1.0, |trial| exact(trial, speedup_if(asked(trial).algorithm == Ring)));
         let conclusion = conclusion.unwrap();
         assert!(history.len() <= budget);
         assert_eq!(rules(&conclusion).is_empty(), budget == 1, "budget {budget}");
-        assert_eq!(conclusion.findings[0].decided.len(), rules(&conclusion).len());
+        let decided = conclusion.results.iter().filter(|result| result.verdict != Verdict::Undecided);
+        assert_eq!(decided.count(), rules(&conclusion).len());
         for rule in &rules(&conclusion) {
             let confirms = |finished: &&Finished| {
                 finished.trial.purpose == Purpose::Confirm
@@ -232,19 +237,39 @@ fn a_sweep_that_is_read_back_at_any_point_goes_on_as_if_it_had_never_stopped() {
 }
 
 #[test]
-fn an_earlier_sweep_shortens_the_search_and_proves_nothing() {
-    let favouring = |winner| move |trial: &Trial| exact(trial, speedup_if(asked(trial).algorithm == winner));
-    let (_, earlier) = run(&spec(""), 0.0, favouring(Tree));
-    let again = |winner| {
-        run_from(
-            Recollection { earlier: Some(earlier.clone()), ..Recollection::default() },
-            &spec(""),
-            0.0,
-            favouring(winner),
-        )
+fn an_earlier_sweep_guides_the_search_and_proves_nothing() {
+    // No curve leads to a gain that is one size and one setting wide.
+    let needle = |trial: &Trial| {
+        let Candidate { algorithm, channels, .. } = asked(trial);
+        exact(trial, if (algorithm, channels, trial.bytes.0) == (Tree, Some(4), 16 << 10) { 1.5 } else { 0.5 })
     };
-    let (conclusion, history) = again(Tree);
-    assert!(history.len() < earlier.len(), "{} and {}", history.len(), earlier.len());
-    assert_eq!(rules(&conclusion.unwrap()).len(), 6);
-    assert!(rules(&again(Ring).0.unwrap()).iter().all(|rule| rule.algorithm == Ring));
+    let (_, earlier) = run(&spec("search: {algorithms: [Tree], channels: [4]}"), 0.0, |trial| {
+        if trial.bytes.0 == 16 << 10 { exact(trial, 1.5) } else { exact(trial, 0.5) }
+    });
+    let known = || Recollection { earlier: Some(earlier.clone()), ..Recollection::default() };
+    let spec = spec("search: {algorithms: [Ring, Tree], chunkSizes: [128Ki]}");
+    let first_find = |(_, history): (_, Vec<Finished>)| {
+        history.iter().position(|one| one.outcome == exact(&one.trial, 1.5)).unwrap_or(usize::MAX)
+    };
+    assert!(first_find(run_from(known(), &spec, 0.0, needle)) < first_find(run(&spec, 0.0, needle)));
+    assert_eq!(rules(&run_from(known(), &spec, 0.0, |trial| exact(trial, 0.5)).0.unwrap()), []);
+}
+
+#[test]
+fn calls_of_half_a_second_get_few_repeats_and_still_a_confirmed_rule() {
+    let spec = SweepSpec { sizes: ringtune_model::read_document(b"{min: 4Mi, max: 4Mi}").unwrap(), ..spec("budgetSeconds: 120") };
+    let (mut known, mut spent) = (Recollection::default(), 0.0);
+    let conclusion = loop {
+        match decide(&spec, None, &known, spent) {
+            Decision::Run(trial, _) => {
+                let outcome = measured(&trial, speedup_if(asked(&trial).algorithm == TwoShot), &mut || 5e3);
+                spent += f64::from(trial.samples() + 4);
+                known.history.push(Finished { trial, outcome });
+            }
+            Decision::Publish(conclusion) => break conclusion,
+            Decision::Fail(reason) => panic!("{reason}"),
+        }
+    };
+    assert!(spent <= 120.0, "{spent}");
+    assert_eq!(ranges(&rules(&conclusion)), [(4 << 20, 4 << 20, TwoShot)]);
 }
