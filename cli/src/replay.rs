@@ -53,7 +53,7 @@ pub fn run(
     }
     let chosen = |&Choice { algorithm, protocol, channels, .. }: &Choice| {
         algorithm.map_or("the default".into(), |algorithm| {
-            Candidate { algorithm, protocol, channels, chunk_bytes: None }.to_string()
+            Candidate { protocol, channels, ..Candidate::new(algorithm) }.to_string()
         })
     };
     let columns = [

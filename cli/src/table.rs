@@ -30,11 +30,15 @@ pub fn render<'a, Row>(rows: &[Row], columns: impl IntoIterator<Item = Column<'a
 }
 
 pub fn setting(setting: Option<Setting>) -> String {
-    setting.map_or("-".into(), |Setting { algorithm, protocol, channels, chunk_bytes }| match chunk_bytes {
-        Some(chunk) if protocol == Protocol::Simple => format!("{algorithm} {channels}x{chunk}"),
-        Some(chunk) => format!("{algorithm}/{protocol} {channels}x{chunk}"),
-        None if channels == 0 => format!("{algorithm}/{protocol}"),
-        None => format!("{algorithm}/{protocol} {channels}"),
+    setting.map_or("-".into(), |Setting { algorithm, protocol, channels, chunk_bytes, settings }| {
+        match chunk_bytes {
+            Some(chunk) if protocol == Protocol::Simple => {
+                format!("{algorithm} {channels}x{chunk}{settings}")
+            }
+            Some(chunk) => format!("{algorithm}/{protocol} {channels}x{chunk}"),
+            None if channels == 0 => format!("{algorithm}/{protocol}"),
+            None => format!("{algorithm}/{protocol} {channels}"),
+        }
     })
 }
 

@@ -6,15 +6,17 @@ use std::time::Duration;
 
 use ringtune_model::{Backend, Candidate, Collective, DataType, Profile, Setting, Shape, Transport};
 
-use crate::call::{Extents, Operands, check_exchange};
+use crate::call::{Extents, Leg, Operands, check_exchange};
 use crate::control::{Admission, Alarm, Control, Ticket};
-use crate::executor::{Execution, SCRATCH_BYTES};
+use crate::executor::{Execution, Prepared, Request, SCRATCH_BYTES};
 use crate::options::{check_place, check_timeout};
 use crate::pages::Pages;
 use crate::planner::{Planner, shape_of};
 use crate::transport::Links;
 use crate::waiter::Waiter;
 use crate::{Buffers, Call, Error, ErrorKind, Job, Options, UniqueId};
+
+const RECEIVING: usize = Collective::ALL.len();
 
 /// One rank's end of a group of processes.
 ///
@@ -26,6 +28,8 @@ pub struct Communicator {
     planner: Planner,
     waiter: Waiter,
     scratch: Pages,
+    /// The latest call of each collective, then the latest Recv. A job's next one is often the same.
+    prepared: [Option<Prepared>; RECEIVING + 1],
     /// The number of collective calls so far.
     calls: u64,
     last_setting: Option<Setting>,
@@ -83,7 +87,15 @@ impl Communicator {
         let waiter = Waiter::new(admission.roster.members[rank as usize].crowded);
         let scratch = Pages::private(SCRATCH_BYTES)?;
         let links = Links::new(Control::start(admission, digest, timeout)?, timeout);
-        Ok(Self { links, planner, waiter, scratch, calls: 0, last_setting: None })
+        Ok(Self {
+            links,
+            planner,
+            waiter,
+            scratch,
+            prepared: Default::default(),
+            calls: 0,
+            last_setting: None,
+        })
     }
 
     /// Another communicator of the same ranks, and a planner for `backend`, whose profile they all hold.
@@ -137,6 +149,7 @@ impl Communicator {
     /// Runs `collective` with `candidate` at every size, or with `None`, chooses by size again.
     /// Every rank must do the same.
     pub fn force(&mut self, collective: Collective, candidate: Option<Candidate>) -> Result<(), Error> {
+        self.prepared = Default::default();
         self.planner.force(collective, candidate)
     }
 
@@ -163,9 +176,10 @@ impl Communicator {
         self.calls += 1;
         let call = call.normalised();
         let operands = Extents::from(buffers).check(call, self.rank(), self.ranks())?;
+        let place = call.collective as usize;
+        self.prepare(place, Request { call, receiver: 0, bytes: operands.bytes })?;
         // SAFETY: the operands were checked, and `buffers` stays borrowed until this returns.
-        let execution = unsafe { self.begin(self.calls, call, 0, operands)? };
-        self.finish(&mut [execution])
+        unsafe { self.execute(self.calls, [(place, operands)]) }
     }
 
     /// Sends, receives, or does both at once.
@@ -178,38 +192,51 @@ impl Communicator {
         let outgoing = outgoing.map(|(data, to)| ((data.as_ptr().cast_mut(), data.len()), to));
         let incoming = incoming.map(|(data, from)| ((data.as_mut_ptr(), data.len()), from));
         let [send, receive] = check_exchange(datatype, outgoing, incoming, self.rank(), self.ranks())?;
+        let mut prepare = |place, (call, receiver, operands): Leg| {
+            self.prepare(place, Request { call, receiver, bytes: operands.bytes }).map(|()| (place, operands))
+        };
+        let send = send.map(|leg| prepare(Collective::SendRecv as usize, leg)).transpose()?;
+        let receive = receive.map(|leg| prepare(RECEIVING, leg)).transpose()?;
         // SAFETY: a sender's program only reads the input, and a receiver's only writes the output.
-        // Both stay borrowed until this returns.
-        let mut begin = |(call, receiver, operands)| unsafe { self.begin(0, call, receiver, operands) };
-        let (send, receive) = (send.map(&mut begin).transpose()?, receive.map(begin).transpose()?);
-        match (send, receive) {
-            (Some(send), Some(receive)) => self.finish(&mut [send, receive]),
-            (send, receive) => self.finish(send.or(receive).as_mut_slice()),
+        // Both stay borrowed until this returns, and neither program uses scratch memory.
+        unsafe {
+            match (send, receive) {
+                (Some(send), Some(receive)) => self.execute(0, [send, receive]),
+                (Some(leg), None) | (None, Some(leg)) => self.execute(0, [leg]),
+                (None, None) => Ok(()),
+            }
         }
     }
 
-    /// # Safety
-    /// `operands` must hold what this rank's program touches, until the execution is finished.
     #[inline]
-    unsafe fn begin(
-        &mut self,
-        number: u64,
-        call: Call,
-        receiver: u32,
-        operands: Operands,
-    ) -> Result<Execution, Error> {
+    fn prepare(&mut self, place: usize, request: Request) -> Result<(), Error> {
         self.links.control.check()?;
-        let planned = self.planner.plan(call, receiver, operands.bytes)?;
-        self.last_setting = Some(planned.1.setting);
-        // SAFETY: the caller vouches for the operands. Only collectives use the scratch memory, and
-        // one runs at a time.
-        Ok(unsafe { Execution::new(number, call, planned, operands, &self.scratch, self.ranks()) })
+        if self.prepared[place].as_ref().is_none_or(|prepared| prepared.request != request) {
+            let (plan, partition) = self.planner.plan(request.call, request.receiver, request.bytes)?;
+            self.prepared[place] =
+                Some(Prepared::new(request, plan, partition, self.ranks(), self.transport()));
+        }
+        self.last_setting = self.prepared[place].as_ref().map(Prepared::setting);
+        Ok(())
     }
 
+    /// Runs what is prepared at each place, all together.
+    ///
+    /// # Safety
+    /// The operands must hold what this rank's programs touch, and at most one may use scratch memory.
     #[inline]
-    fn finish(&mut self, executions: &mut [Execution]) -> Result<(), Error> {
+    unsafe fn execute<const N: usize>(
+        &mut self,
+        number: u64,
+        legs: [(usize, Operands); N],
+    ) -> Result<(), Error> {
+        let mut executions = legs.map(|(place, operands)| {
+            let prepared = self.prepared[place].as_ref().expect("a call is prepared before it runs");
+            // SAFETY: the caller vouches for the operands and the scratch memory.
+            unsafe { Execution::new(prepared, number, operands, &self.scratch) }
+        });
         self.waiter
-            .finish(executions, &mut self.links)
+            .finish(&mut executions, &mut self.links)
             .map_err(|error| self.links.control.alarm().raise(error))
     }
 }

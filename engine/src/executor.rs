@@ -3,7 +3,7 @@
 use std::ptr::null_mut;
 use std::sync::Arc;
 
-use ringtune_model::{Collective, MAX_CHANNELS};
+use ringtune_model::{Collective, MAX_CHANNELS, Setting, Transport};
 use ringtune_schedule::{Buffer, Cursor, Partition, Source, Span, Step, slot_bytes};
 
 use crate::call::Operands;
@@ -16,6 +16,9 @@ use crate::{Call, Error};
 /// One round of all channels fits the first channel's slot, and a message holds at least half of
 /// a program's blocks.
 pub(crate) const SCRATCH_BYTES: usize = 2 * slot_bytes(Collective::AllReduce, 0);
+
+/// From this length, a copy gains from the kernels' prefetching.
+const KERNEL_COPY_BYTES: usize = 4 << 10;
 
 /// What came of a look at the queues, in rising order of activity.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -38,60 +41,95 @@ struct Channel {
     need: Option<Need>,
 }
 
-/// One call in flight. It can be left and resumed at any step.
-pub(crate) struct Execution {
-    work: Work,
-    channels: [Channel; MAX_CHANNELS as usize],
+/// What decides how a call runs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Request {
+    pub(crate) call: Call,
+    pub(crate) receiver: u32,
+    /// The whole buffer.
+    pub(crate) bytes: usize,
 }
 
-/// What stays the same throughout a call.
-struct Work {
+/// What all calls with one request have in common.
+pub(crate) struct Prepared {
+    pub(crate) request: Request,
     plan: Arc<Plan>,
     partition: Partition,
-    operands: Operands,
-    scratch: *mut u8,
     kernels: Kernels,
     stamp: Stamp,
     first_lane: usize,
     ranks: u32,
     /// Whether the blocks of a span lie side by side, and so move as one piece.
     contiguous: bool,
+    streams_stores: bool,
+}
+
+impl Prepared {
+    pub(crate) fn new(
+        request: Request,
+        plan: Arc<Plan>,
+        partition: Partition,
+        ranks: u32,
+        transport: Transport,
+    ) -> Self {
+        let Request { call, bytes, .. } = request;
+        let scratch_bytes = partition.setting.channels as usize * plan.scratch_blocks * partition.slice_bytes;
+        assert!(scratch_bytes <= SCRATCH_BYTES, "partial results must fit the scratch memory");
+        Self {
+            contiguous: partition.rounds == 1 && plan.program.blocks_are_in_order(),
+            streams_stores: partition.streams_stores(transport),
+            stamp: Stamp::new(0, call, bytes, partition.setting),
+            kernels: Kernels::choose(call.datatype, call.op),
+            first_lane: first_lane(call.collective),
+            request,
+            plan,
+            partition,
+            ranks,
+        }
+    }
+
+    pub(crate) fn setting(&self) -> Setting {
+        self.partition.setting
+    }
+}
+
+/// One call in flight. It can be left and resumed at any step.
+pub(crate) struct Execution<'a> {
+    work: Work<'a>,
+    channels: [Channel; MAX_CHANNELS as usize],
+}
+
+/// What stays the same throughout a call.
+struct Work<'a> {
+    prepared: &'a Prepared,
+    operands: Operands,
+    scratch: *mut u8,
+    stamp: Stamp,
 }
 
 /// One step of one round on one channel.
 #[derive(Clone, Copy)]
 struct Task<'a> {
     step: &'a Step,
+    /// The step's place in the program.
+    index: usize,
     channel: usize,
     round: usize,
 }
 
-impl Execution {
+impl<'a> Execution<'a> {
     /// # Safety
-    /// `operands` must have been checked for `call`. They and `scratch` must stay valid, and be
-    /// used by nothing else, for as long as the execution is advanced.
+    /// `operands` must have been checked for the prepared call. They and `scratch` must stay valid,
+    /// and be used by nothing else, for as long as the execution is advanced.
     #[inline]
     pub(crate) unsafe fn new(
+        prepared: &'a Prepared,
         number: u64,
-        call: Call,
-        (plan, partition): (Arc<Plan>, Partition),
         operands: Operands,
         scratch: &Pages,
-        ranks: u32,
     ) -> Self {
-        let scratch_bytes = partition.setting.channels as usize * plan.scratch_blocks * partition.slice_bytes;
-        assert!(scratch_bytes <= SCRATCH_BYTES, "partial results must fit the scratch memory");
-        let work = Work {
-            contiguous: partition.rounds == 1 && plan.program.blocks_are_in_order(),
-            stamp: Stamp::new(number, call, operands.bytes, partition.setting),
-            kernels: Kernels::choose(call.datatype, call.op),
-            first_lane: first_lane(call.collective),
-            scratch: scratch.at(0),
-            plan,
-            partition,
-            operands,
-            ranks,
-        };
+        let work =
+            Work { prepared, operands, scratch: scratch.at(0), stamp: prepared.stamp.with_number(number) };
         Self { work, channels: Default::default() }
     }
 
@@ -103,12 +141,14 @@ impl Execution {
     #[inline]
     pub(crate) fn advance(&mut self, links: &mut Links) -> Result<Progress, Error> {
         let work = &self.work;
-        let channels = work.partition.setting.channels as usize;
+        let channels = work.prepared.partition.setting.channels as usize;
         let (mut moved, mut blocked) = (false, false);
         for (channel, state) in self.channels[..channels].iter_mut().enumerate() {
-            let rounds = work.partition.rounds_on(channel as u32);
-            while let Some((step, turn)) = state.cursor.current(&work.plan.program.steps, rounds) {
-                state.need = work.attempt(Task { step, channel, round: turn * channels + channel }, links)?;
+            let rounds = work.prepared.partition.rounds_on(channel as u32);
+            while let Some((step, turn)) = state.cursor.current(&work.prepared.plan.program.steps, rounds) {
+                let task =
+                    Task { step, index: state.cursor.index(), channel, round: turn * channels + channel };
+                state.need = work.attempt(task, links)?;
                 if state.need.is_some() {
                     blocked = true;
                     break;
@@ -128,21 +168,21 @@ impl Execution {
     pub(crate) fn needs(&self) -> impl Iterator<Item = (Port, Need)> {
         self.channels.iter().enumerate().filter_map(|(channel, state)| {
             let need @ (Need::MessageFrom(peer) | Need::RoomAt(peer)) = state.need?;
-            Some((Port { peer, lane: self.work.first_lane + channel }, need))
+            Some((Port { peer, lane: self.work.prepared.first_lane + channel }, need))
         })
     }
 }
 
-impl Work {
+impl Work<'_> {
     /// Runs `task` if its message has arrived and its queue has room. Otherwise says which is lacking.
     #[inline]
     fn attempt(&self, task: Task<'_>, links: &mut Links) -> Result<Option<Need>, Error> {
         let step = task.step;
-        let port = |peer| Port { peer, lane: self.first_lane + task.channel };
+        let port = |peer| Port { peer, lane: self.prepared.first_lane + task.channel };
         let pieces = self.pieces(task);
         let length = (0..pieces).map(|piece| self.piece_length(task, piece)).sum();
         let stamp = self.stamp.with_length(length);
-        let computes = step.operand.is_some() || (step.completes && self.kernels.finish.is_some());
+        let computes = step.operand.is_some() || (step.completes && self.prepared.kernels.finish.is_some());
         let whole_store = step.store.filter(|_| pieces == 1).map(|span| self.address(task, span, 0));
 
         let mut message = std::ptr::null();
@@ -162,7 +202,7 @@ impl Work {
             Source::Local(span) => self.address(task, span, piece).cast_const(),
         };
 
-        let (mut slot, mut direct) = (null_mut(), None);
+        let (mut slot, mut direct, mut streams_send) = (null_mut(), None, false);
         if let Some(peer) = step.send {
             let Some((reserved, lane)) =
                 links.open(port(peer))?.and_then(|lane| Some((lane.reserve(length)?, lane)))
@@ -174,21 +214,29 @@ impl Work {
             }
             if direct.is_none() {
                 slot = reserved;
+                streams_send = lane.streams(length, self.prepared.partition.setting.settings.streaming_sends);
             }
         }
 
-        // A plain copy is stored after it is sent, so that the peer can start on it.
-        let store_later = whole_store.filter(|_| !computes && step.send.is_some());
+        // Where a second pass costs little, a plain copy is sent first, so that the peer can start on it.
+        let sends_first = direct.is_some() || (step.send.is_some() && length < KERNEL_COPY_BYTES);
+        let store_later = whole_store.filter(|_| !computes && sends_first);
+        let streams_store = direct.is_none() && self.streams_store(task);
         let mut offset = 0;
         for piece in 0..pieces {
             let bytes = self.piece_length(task, piece);
             let store = step.store.filter(|_| store_later.is_none());
             let store = store.map_or(null_mut(), |span| self.address(task, span, piece));
             let outgoing = if slot.is_null() { slot } else { slot.wrapping_add(offset) };
-            let (result, copy) = if store.is_null() { (outgoing, store) } else { (store, outgoing) };
-            let operand = step.operand.map(|span| self.address(task, span, piece).cast_const());
             let left = source(piece, offset);
-            let streams = Streams { left, right: operand.unwrap_or(left), result, copy, bytes };
+            // In place, a plain copy finds its data stored already.
+            let (result, copy, streaming) = if store.is_null() || (!computes && store.cast_const() == left) {
+                (outgoing, null_mut(), [streams_send, false])
+            } else {
+                (store, outgoing, [streams_store, streams_send])
+            };
+            let operand = step.operand.map(|span| self.address(task, span, piece).cast_const());
+            let streams = Streams { left, right: operand.unwrap_or(left), result, copy, bytes, streaming };
             // SAFETY: the message and the slot hold all pieces, and the verifier keeps spans inside
             // their buffers. Slices of one round are the same memory or do not overlap.
             unsafe { self.produce(streams, operand.is_some(), step.completes) };
@@ -209,6 +257,16 @@ impl Work {
         Ok(None)
     }
 
+    #[inline]
+    fn streams_store(&self, task: Task<'_>) -> bool {
+        let (Prepared { request, plan, streams_stores, .. }, Operands { input, output, bytes }) =
+            (self.prepared, self.operands);
+        // A reduction in place has just read what it overwrites, so that is in the cache anyway.
+        let is_cached =
+            || request.call.collective.reduces() && output.addr().wrapping_sub(input.addr()) < bytes;
+        *streams_stores && plan.stores_for_good[task.index] && !is_cached()
+    }
+
     /// # Safety
     /// As for a kernel, except that `result` may be null when nothing is computed.
     #[inline]
@@ -216,13 +274,19 @@ impl Work {
         let Streams { left, result, copy, bytes, .. } = streams;
         // SAFETY: the caller vouches for the streams.
         unsafe {
-            match (reduces, self.kernels.finish.filter(|_| completes)) {
-                (true, None) => (self.kernels.reduce)(&streams, self.ranks),
+            match (reduces, self.prepared.kernels.finish.filter(|_| completes)) {
+                (true, None) => (self.prepared.kernels.reduce)(&streams, self.prepared.ranks),
                 (true, Some(finish)) => {
-                    (self.kernels.reduce)(&Streams { copy: null_mut(), ..streams }, self.ranks);
-                    finish(&Streams { left: result, right: result, ..streams }, self.ranks);
+                    (self.prepared.kernels.reduce)(
+                        &Streams { copy: null_mut(), streaming: [false; 2], ..streams },
+                        self.prepared.ranks,
+                    );
+                    finish(&Streams { left: result, right: result, ..streams }, self.prepared.ranks);
                 }
-                (false, Some(finish)) => finish(&streams, self.ranks),
+                (false, Some(finish)) => finish(&streams, self.prepared.ranks),
+                (false, None) if bytes >= KERNEL_COPY_BYTES && !result.is_null() => {
+                    (self.prepared.kernels.copy)(&streams, 0)
+                }
                 (false, None) => {
                     copy_bytes(left, copy, bytes);
                     copy_bytes(left, result, bytes);
@@ -238,29 +302,29 @@ impl Work {
 
     #[inline]
     fn pieces(&self, task: Task<'_>) -> u32 {
-        if self.contiguous { 1 } else { Self::span(task).count }
+        if self.prepared.contiguous { 1 } else { Self::span(task).count }
     }
 
     #[inline]
     fn piece_length(&self, task: Task<'_>, piece: u32) -> usize {
         let span = Self::span(task);
-        let last = if self.contiguous { span.count - 1 } else { piece };
-        let slice = |index| self.partition.slice(span.first + index, task.round);
+        let last = if self.prepared.contiguous { span.count - 1 } else { piece };
+        let slice = |index| self.prepared.partition.slice(span.first + index, task.round);
         slice(last).end - slice(piece).start
     }
 
     #[inline]
     fn address(&self, task: Task<'_>, span: Span, piece: u32) -> *mut u8 {
-        let block = self.plan.program.locate(span.buffer, span.first + piece);
+        let block = self.prepared.plan.program.locate(span.buffer, span.first + piece);
         let start = match span.buffer {
             Buffer::Input => self.operands.input.cast_mut(),
             Buffer::Output => self.operands.output,
             Buffer::Scratch => {
-                let index = task.channel * self.plan.scratch_blocks + block as usize;
-                return self.scratch.wrapping_add(index * self.partition.slice_bytes);
+                let index = task.channel * self.prepared.plan.scratch_blocks + block as usize;
+                return self.scratch.wrapping_add(index * self.prepared.partition.slice_bytes);
             }
         };
-        start.wrapping_add(self.partition.slice(block, task.round).start)
+        start.wrapping_add(self.prepared.partition.slice(block, task.round).start)
     }
 }
 

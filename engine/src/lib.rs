@@ -47,7 +47,8 @@ pub use half::{bf16, f16};
 pub use kernels::instruction_set;
 pub use options::{Job, Options, read_profiles};
 pub use ringtune_model::{
-    Algorithm, Candidate, Collective, DataType, Profile, Protocol, ReduceOp, Setting, Shape, Size, Transport,
+    Algorithm, Candidate, Collective, DataType, Profile, Protocol, ReduceOp, Setting, Shape, Size, Switches,
+    Transport,
 };
 
 /// The engine's version. Every rank of a job must run the same one.

@@ -1,10 +1,10 @@
 //! Chooses how each call runs, and keeps the programs that it has lowered.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use ringtune_model::{Backend, Candidate, Collective, Fingerprint, Profile, Shape, Transport};
-use ringtune_schedule::{Layout, Partition, Pattern, Program, default_algorithm};
+use ringtune_schedule::{Buffer, Layout, Partition, Pattern, Program, Span, Step, default_algorithm};
 
 use crate::control::Roster;
 use crate::{Call, Error};
@@ -13,6 +13,24 @@ use crate::{Call, Error};
 pub(crate) struct Plan {
     pub(crate) program: Program,
     pub(crate) scratch_blocks: usize,
+    /// For each step, whether it stores output that no later step reads.
+    pub(crate) stores_for_good: Vec<bool>,
+}
+
+impl Plan {
+    pub(crate) fn new(program: Program) -> Self {
+        let blocks = |span: Option<Span>| {
+            let in_output = span.filter(|span| span.buffer == Buffer::Output);
+            in_output.map_or(0..0, |span| span.first..span.first + span.count)
+        };
+        let (mut read_later, mut stores_for_good) = (BTreeSet::new(), vec![false; program.steps.len()]);
+        for (step, for_good) in program.steps.iter().zip(&mut stores_for_good).rev() {
+            let mut stored = blocks(step.store);
+            *for_good = !stored.is_empty() && stored.all(|block| !read_later.contains(&block));
+            read_later.extend(Step { store: None, ..*step }.spans().map(Some).flat_map(blocks));
+        }
+        Self { scratch_blocks: program.scratch_blocks() as usize, stores_for_good, program }
+    }
 }
 
 pub(crate) struct Planner {
@@ -142,7 +160,7 @@ impl Planner {
     #[cold]
     fn lower(&mut self, pattern: Pattern) -> Result<Arc<Plan>, Error> {
         let program = Program::lower(pattern, &self.layout, self.rank)?;
-        let plan = Arc::new(Plan { scratch_blocks: program.scratch_blocks() as usize, program });
+        let plan = Arc::new(Plan::new(program));
         self.plans.insert(pattern, plan.clone());
         Ok(plan)
     }

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use crate::Error;
 use crate::executor::{Execution, Need, Progress};
-use crate::transport::{LANES, Links};
+use crate::transport::{LANES, Links, Watch};
 
 /// Looks at the queues between two looks at the clock.
 const SPINS_PER_CLOCK: u32 = 32;
@@ -12,6 +12,8 @@ const SPINS_PER_CLOCK: u32 = 32;
 const SPIN_FOR: Duration = Duration::from_micros(50);
 /// Several times what it costs to be woken.
 const YIELD_FOR: Duration = Duration::from_millis(1);
+/// Far longer than a store takes to reach another core.
+const FIRST_NAP_MILLIS: i32 = 1;
 /// How often a sleeping rank checks on a peer that it has no connection to.
 const CHECK_EVERY: Duration = Duration::from_millis(400);
 
@@ -64,7 +66,7 @@ impl Waiter {
         let mut next_check = CHECK_EVERY;
         let mut seen_gone = false;
         loop {
-            self.watch(executions, links);
+            let will_be_woken = self.watch(executions, links);
             // What arrived before the peers were asked to ring would wake no one.
             let progress = advance(executions, links)?;
             if progress != Progress::Blocked {
@@ -91,24 +93,31 @@ impl Waiter {
                     return Err(links.control.explain_loss(first.peer));
                 }
             }
-            let nap = next_check.min(links.timeout).saturating_sub(start.elapsed()).as_millis() as i32 + 1;
+            let until_check = next_check.min(links.timeout).saturating_sub(start.elapsed());
+            let nap = if will_be_woken { until_check.as_millis() as i32 + 1 } else { FIRST_NAP_MILLIS };
             // SAFETY: the pointer and length describe `self.watched`. An early return, by a signal
             // or otherwise, only means another look at the queues.
             unsafe { libc::poll(self.watched.as_mut_ptr(), self.watched.len() as libc::nfds_t, nap) };
         }
     }
 
-    /// Lists the descriptors that become ready when anything awaited may have changed.
-    fn watch(&mut self, executions: &[Execution], links: &mut Links) {
+    /// Lists the descriptors that become ready when anything awaited may have changed, and says
+    /// whether they are sure to.
+    fn watch(&mut self, executions: &[Execution], links: &mut Links) -> bool {
         self.watched.clear();
-        let mut add = |(fd, events)| self.watched.push(libc::pollfd { fd, events, revents: 0 });
-        add((links.control.watch(), libc::POLLIN));
+        let mut all_are_sure = true;
+        let mut add = |Watch { fd, events, is_sure }| {
+            self.watched.push(libc::pollfd { fd, events, revents: 0 });
+            all_are_sure &= is_sure;
+        };
+        add(Watch { fd: links.control.watch(), events: libc::POLLIN, is_sure: true });
         for (port, need) in executions.iter().flat_map(Execution::needs) {
             links.watch(port, matches!(need, Need::RoomAt(_))).map(&mut add);
         }
         for index in 0..links.backlogged().len() {
             links.watch(links.backlogged()[index], true).map(&mut add);
         }
+        all_are_sure
     }
 }
 

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::invalid::check_range;
 use crate::words::list;
-use crate::{Collective, Invalid, Size};
+use crate::{Collective, Invalid, Size, Switches};
 
 /// The most channels that the engine splits a collective over on the host.
 pub const MAX_CHANNELS: u32 = 16;
@@ -201,12 +201,15 @@ pub struct Candidate {
     pub channels: Option<u32>,
     /// The largest message to send. The engine sends smaller ones where its queues require it.
     pub chunk_bytes: Option<Size>,
+    /// Whatever else the backend offers.
+    #[serde(default, skip_serializing_if = "Switches::is_empty")]
+    pub settings: Switches,
 }
 
 impl Candidate {
     /// `algorithm` with its default protocol, channels and chunk size.
     pub const fn new(algorithm: Algorithm) -> Self {
-        Self { algorithm, protocol: None, channels: None, chunk_bytes: None }
+        Self { algorithm, protocol: None, channels: None, chunk_bytes: None, settings: Switches::NONE }
     }
 
     /// Checks that `backend` can run `collective` this way.
@@ -228,6 +231,7 @@ impl Candidate {
         if self.channels.is_some() && !algorithm.takes_channels(1) {
             return Err(Invalid::new("channels", format!("cannot be set for {algorithm}; leave it out")));
         }
+        self.settings.check(backend)?;
         self.channels.map_or(Ok(()), |channels| backend.check_channels("channels", channels))?;
         self.chunk_bytes.map_or(Ok(()), |chunk| backend.check_chunk("chunkBytes", chunk))
     }
@@ -247,7 +251,7 @@ impl fmt::Display for Candidate {
         if let Some(chunk) = self.chunk_bytes {
             text += &format!(", chunks of {chunk}{}", if chunk.0 % 1024 == 0 { "" } else { " bytes" });
         }
-        formatter.pad(&text)
+        formatter.pad(&format!("{text}{}", self.settings))
     }
 }
 
@@ -264,6 +268,9 @@ pub struct Setting {
     pub channels: u32,
     /// The largest message. NCCL does not tell its own.
     pub chunk_bytes: Option<Size>,
+    /// The requested switches that changed what ran.
+    #[serde(default, skip_serializing_if = "Switches::is_empty")]
+    pub settings: Switches,
 }
 
 impl Setting {
@@ -277,12 +284,13 @@ impl Setting {
 
 impl fmt::Display for Setting {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { algorithm, protocol, channels, chunk_bytes } = *self;
+        let Self { algorithm, protocol, channels, chunk_bytes, settings } = *self;
         Candidate {
             algorithm,
             protocol: Some(protocol),
             channels: Some(channels).filter(|count| *count > 0),
             chunk_bytes,
+            settings,
         }
         .fmt(formatter)
     }

@@ -138,6 +138,7 @@ fn read_row(
             .map_err(|error: crate::UnknownWord| error.to_string())?,
         channels: given(channels).then(|| count(channels)).transpose()?,
         chunk_bytes: None,
+        settings: crate::Switches::NONE,
     };
     Ok((size.0, Some(candidate), time))
 }

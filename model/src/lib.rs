@@ -22,6 +22,7 @@ mod search;
 mod size;
 mod status;
 mod sweep;
+mod switches;
 mod trial;
 mod variables;
 
@@ -46,6 +47,7 @@ pub use search::Search;
 pub use size::Size;
 pub use status::{Phase, Rejection, SizeResult, Stage, SweepStatus, Verdict};
 pub use sweep::{MAX_RANKS, Metadata, Sizes, Sweep, SweepSpec};
+pub use switches::Switches;
 pub use trial::{Assignment, Join, Joined, Offer, Outcome, Purpose, Report, SweepToken, Timing, Trial};
 pub use variables::{VariableValue, describe_variables};
 pub use words::UnknownWord;

@@ -11,6 +11,7 @@ use crate::document::Document;
 use crate::invalid::check_range;
 use crate::{
     Algorithm, Backend, Candidate, Collective, Fingerprint, Invalid, MAX_RANKS, NcclVersion, Protocol, Size,
+    Switches,
 };
 
 const FORMAT_VERSION: u32 = 1;
@@ -52,9 +53,9 @@ pub struct Rule {
     pub channels: Option<u32>,
     /// The largest message to send.
     pub chunk_bytes: Option<Size>,
-    /// Whatever else the backend offers. None offers anything yet.
+    /// Whatever else the backend offers.
     #[serde(default)]
-    pub settings: BTreeMap<String, String>,
+    pub settings: Switches,
     /// The default's time over this setting's: the least of the sizes that confirmed the rule.
     pub speedup: Option<f64>,
     /// The least and the greatest that this speedup can be, with 95% confidence.
@@ -64,7 +65,7 @@ pub struct Rule {
 impl Rule {
     /// A rule that applies `candidate` from `min_bytes` to `max_bytes`, both included.
     pub fn new(collective: Collective, min_bytes: Size, max_bytes: Size, candidate: Candidate) -> Self {
-        let Candidate { algorithm, protocol, channels, chunk_bytes } = candidate;
+        let Candidate { algorithm, protocol, channels, chunk_bytes, settings } = candidate;
         Self {
             collective,
             min_bytes,
@@ -73,7 +74,7 @@ impl Rule {
             protocol,
             channels,
             chunk_bytes,
-            settings: BTreeMap::new(),
+            settings,
             speedup: None,
             speedup_interval: None,
         }
@@ -81,8 +82,8 @@ impl Rule {
 
     /// The setting that the rule applies.
     pub fn candidate(&self) -> Candidate {
-        let Self { algorithm, protocol, channels, chunk_bytes, .. } = *self;
-        Candidate { algorithm, protocol, channels, chunk_bytes }
+        let Self { algorithm, protocol, channels, chunk_bytes, settings, .. } = *self;
+        Candidate { algorithm, protocol, channels, chunk_bytes, settings }
     }
 
     /// Whether the rule applies to `collective` on a whole buffer of `bytes`.
@@ -94,9 +95,6 @@ impl Rule {
         if self.min_bytes > self.max_bytes {
             let problem = format!("{} is above maxBytes, {}", self.min_bytes, self.max_bytes);
             return Err(Invalid::new("minBytes", problem));
-        }
-        if !self.settings.is_empty() {
-            return Err(Invalid::new("settings", format!("must be empty for {backend}")));
         }
         if self.channels.is_some() && !self.algorithm.takes_channels(nodes) {
             return Err(Invalid::new(

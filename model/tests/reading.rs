@@ -152,6 +152,8 @@ fn the_digest_covers_what_affects_a_run_and_nothing_else() {
         ("4095", "4094"),
         ("channels: 2", "channels: 3"),
         ("channels: 2", "channels: 2, chunkBytes: 4Ki"),
+        ("channels: 2", "channels: 2, settings: {streamingStores: false}"),
+        ("channels: 2", "channels: 2, settings: {streamingSends: true}"),
         ("ring", "one_shot"),
         ("nodes: 1", "nodes: 2"),
         ("nodes: 1", "nodes: 1\norder: [1, 0]"),
@@ -159,6 +161,23 @@ fn the_digest_covers_what_affects_a_run_and_nothing_else() {
         ("nodes: 1", "nodes: 1\nbuckets: {gpt2: 1Mi}"),
     ] {
         assert_ne!(profile(&PROFILE.replace(from, to)).content_digest(), original.content_digest(), "{to}");
+    }
+}
+
+#[test]
+fn settings_are_known_switches_of_the_cpu_backend() {
+    let with = |settings| PROFILE.replace("channels: 2", &format!("channels: 2, settings: {settings}"));
+    assert_eq!(profile(&with("{}")), profile(PROFILE));
+    let streaming = with("{streamingSends: true}");
+    assert!(
+        profile(&streaming)
+            .rules
+            .iter()
+            .any(|rule| rule.candidate().to_string().ends_with("streaming sends"))
+    );
+    for text in [with("{streaming: true}"), streaming.replace("cpu", "Cuda")] {
+        let error = Profile::read_all(text.as_bytes()).unwrap_err();
+        assert!(error.field.contains("settings"), "{error}");
     }
 }
 

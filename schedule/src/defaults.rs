@@ -30,6 +30,9 @@ pub fn default_algorithm(collective: Collective, bytes: u64, ranks: u32, transpo
 /// One core drives all of a rank's channels, so more than one rarely pays without measuring.
 pub(crate) const DEFAULT_CHANNELS: u32 = 1;
 
+/// From this size, the ranks' buffers are unlikely to stay in the last cache level together.
+pub(crate) const DEFAULT_STREAMING_BYTES: usize = 8 << 20;
+
 /// In shared memory a chunk should stay in cache; on a socket it should save system calls.
 pub fn default_chunk_bytes(transport: Transport) -> u64 {
     if transport == Transport::Shm { 128 * KIB } else { 512 * KIB }

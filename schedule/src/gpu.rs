@@ -1,6 +1,6 @@
 //! The queues between GPUs, and how a buffer is cut to fit them.
 
-use ringtune_model::{Backend, Candidate, Collective, Protocol, Setting, Size};
+use ringtune_model::{Backend, Candidate, Collective, Protocol, Setting, Size, Switches};
 
 use crate::{Blocking, Partition, slot_bytes};
 
@@ -83,6 +83,7 @@ impl GpuQueues {
             protocol: if is_ll { Protocol::LL } else { Protocol::Simple },
             channels: rounds.min(channels as usize) as u32,
             chunk_bytes: Some(Size((slice * blocking.widest as usize) as u64)),
+            settings: Switches::NONE,
         };
         Partition { bytes, block_bytes: block, slice_bytes: slice, rounds, setting }
     }

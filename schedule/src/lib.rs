@@ -33,7 +33,7 @@ pub use cost::{Estimate, Observation, Point, Surface};
 pub use defaults::{default_algorithm, default_chunk_bytes};
 pub use gpu::{GpuQueues, LL_SLOT_BYTES, VECTOR_BYTES};
 pub use layout::Layout;
-pub use partition::{Blocking, Partition, QUEUE_DEPTH, slot_bytes};
+pub use partition::{Blocking, Partition, QUEUE_DEPTH, SHORTEST_STREAMED_MESSAGE, slot_bytes};
 pub use program::{Cursor, Pattern, Program, Schedule};
 pub use step::{Buffer, Source, Span, Step};
 pub use verify::{Flaw, Proof, verify};

@@ -2,13 +2,18 @@
 
 use std::ops::Range;
 
-use ringtune_model::{Algorithm, Candidate, Collective, Protocol, Setting, Size, Transport};
+use ringtune_model::{Algorithm, Candidate, Collective, Protocol, Setting, Size, Switches, Transport};
 
 use crate::Layout;
-use crate::defaults::{DEFAULT_CHANNELS, default_chunk_bytes};
+use crate::defaults::{DEFAULT_CHANNELS, DEFAULT_STREAMING_BYTES, default_chunk_bytes};
 
 /// The messages that a rank can send to one peer on one channel before the peer takes any.
 pub const QUEUE_DEPTH: usize = 4;
+
+/// Streaming stores end with a wait for memory, which a shorter message cannot make up for.
+pub const SHORTEST_STREAMED_MESSAGE: usize = 4 << 10;
+/// A smaller output fits any processor's cache.
+const SMALLEST_STREAMED_OUTPUT: usize = 1 << 20;
 
 /// The size of a queue slot on `channel`, counted from 0.
 ///
@@ -103,8 +108,9 @@ impl Partition {
         let block = elements.div_ceil(blocking.blocks as usize);
         let slice = block.div_ceil(channels as usize).min(longest_slice.max(1));
         let rounds = if block == slice { 1 } else { block.div_ceil(slice) };
+        let (bytes, message) = (elements * element_bytes, slice * least_message);
         Self {
-            bytes: elements * element_bytes,
+            bytes,
             block_bytes: block * element_bytes,
             slice_bytes: slice * element_bytes,
             rounds,
@@ -112,14 +118,26 @@ impl Partition {
                 algorithm: candidate.algorithm,
                 channels: rounds.min(channels as usize) as u32,
                 protocol: Protocol::Simple,
-                chunk_bytes: Some(Size((slice * least_message) as u64)),
+                chunk_bytes: Some(Size(message as u64)),
+                settings: effective(candidate.settings, transport, bytes, message),
             },
         }
     }
 
+    /// Whether results bypass the cache on their way to the output.
+    pub fn streams_stores(&self, transport: Transport) -> bool {
+        let message = self.setting.chunk_bytes.map_or(0, |chunk| chunk.0 as usize);
+        can_stream(transport, message)
+            && self.setting.settings.streaming_stores.unwrap_or(self.bytes >= DEFAULT_STREAMING_BYTES)
+    }
+
     /// The number of rounds that `channel` handles.
     pub fn rounds_on(&self, channel: u32) -> usize {
-        (self.rounds - channel as usize).div_ceil(self.setting.channels as usize)
+        match self.setting.channels {
+            // A division is a noticeable part of a short call.
+            1 => self.rounds,
+            channels => (self.rounds - channel as usize).div_ceil(channels as usize),
+        }
     }
 
     /// The bytes of the whole buffer that `round` handles in `block`.
@@ -130,4 +148,19 @@ impl Partition {
         let start = (block_start + round * self.slice_bytes).min(block_end);
         start..(start + self.slice_bytes).min(block_end)
     }
+}
+
+/// A socket's data is copied by the kernel, which wants it in the cache.
+fn can_stream(transport: Transport, message: usize) -> bool {
+    transport != Transport::Tcp && message >= SHORTEST_STREAMED_MESSAGE
+}
+
+/// Those of `asked` that change how a buffer of `bytes` runs, in messages of up to `message` bytes.
+fn effective(asked: Switches, transport: Transport, bytes: usize, message: usize) -> Switches {
+    if !can_stream(transport, message) {
+        return Switches::NONE;
+    }
+    let is_change =
+        |streams: &bool| bytes >= SMALLEST_STREAMED_OUTPUT && *streams != (bytes >= DEFAULT_STREAMING_BYTES);
+    Switches { streaming_stores: asked.streaming_stores.filter(is_change), ..asked }
 }

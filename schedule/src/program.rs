@@ -169,6 +169,12 @@ impl Cursor {
         None
     }
 
+    /// The current step's place among the steps.
+    #[inline]
+    pub fn index(&self) -> usize {
+        self.index
+    }
+
     /// Moves past the current step.
     #[inline]
     pub fn advance(&mut self) {

@@ -1,7 +1,7 @@
 //! The hierarchical schedules are proved for any grouping, and cross between groups as little as can be.
 
-use ringtune_model::Collective::{self, AllGather, AllReduce, Broadcast, ReduceScatter};
 use ringtune_model::Algorithm;
+use ringtune_model::Collective::{self, AllGather, AllReduce, Broadcast, ReduceScatter};
 use ringtune_schedule::{Layout, Pattern, QUEUE_DEPTH, Schedule, verify};
 
 /// Groups of these sizes, whose ranks came in no order.

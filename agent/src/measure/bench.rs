@@ -106,6 +106,7 @@ fn forced(exercise: &mut Exercise<'_>, request: &RowRequest) -> Result<Option<Ca
             .or(chosen.channels)
             .filter(|_| algorithm.takes_channels(exercise.control.shape().nodes)),
         chunk_bytes: chunk_bytes.or(chosen.chunk_bytes),
+        settings: chosen.settings,
     }))
 }
 

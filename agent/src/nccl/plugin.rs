@@ -123,5 +123,6 @@ pub(super) fn setting_in(word: u32) -> Option<Setting> {
         protocol: *NCCL_PROTOCOLS.get(usize::from(protocol))?,
         channels: channels.into(),
         chunk_bytes: None,
+        settings: Default::default(),
     })
 }

@@ -102,7 +102,7 @@ impl Arguments {
             self.check_for_nccl(ranks)?;
         }
         let any_algorithm = backend.algorithms(collective)[0];
-        Candidate { algorithm: algorithm.unwrap_or(any_algorithm), protocol, channels, chunk_bytes }
+        Candidate { protocol, channels, chunk_bytes, ..Candidate::new(algorithm.unwrap_or(any_algorithm)) }
             .check(backend, collective)
             .map_err(|invalid| {
                 Invalid::new(format!("--{}", invalid.field.replace("Bytes", "-bytes")), invalid.problem)

@@ -251,7 +251,7 @@ impl Communicator {
         };
         let partition = self.queues().partition(call.collective, candidate, program.blocking, operands.bytes);
         let stamp = Stamp::new(0, call, operands.bytes, partition.setting);
-        let part = Part { plan: Arc::new(Plan { program, scratch_blocks: 0 }), partition, operands, stamp };
+        let part = Part { plan: Arc::new(Plan::new(program)), partition, operands, stamp };
         // SAFETY: as in `run`.
         unsafe { self.launch(call, [Some(part), None], stream) }
     }

@@ -2,6 +2,7 @@
 
 use std::marker::PhantomData;
 
+use bytemuck::cast;
 use half::f16;
 
 /// The elements in one block. Even 8-bit elements fill a vector register at this count.
@@ -165,6 +166,16 @@ impl<N: Number> Format for Native<N> {
 /// `bf16`, by shifts without branches, which vectorise.
 pub(super) struct Brain;
 
+impl Brain {
+    /// Rounds into the high half: to nearest, ties to even. The only NaN that arrives has no low
+    /// bits to carry.
+    #[inline(always)]
+    fn round(wide: f32) -> u32 {
+        let bits = wide.to_bits();
+        bits.wrapping_add(0x7fff + ((bits >> 16) & 1))
+    }
+}
+
 impl Format for Brain {
     type Stored = u16;
     type Wide = f32;
@@ -174,11 +185,26 @@ impl Format for Brain {
         f32::from_bits(u32::from(stored) << 16)
     }
 
-    /// Rounds to nearest, ties to even. The only NaN that arrives has no low bits to carry.
     #[inline(always)]
     fn narrow(wide: f32) -> u16 {
-        let bits = wide.to_bits();
-        (bits.wrapping_add(0x7fff + ((bits >> 16) & 1)) >> 16) as u16
+        (Self::round(wide) >> 16) as u16
+    }
+
+    /// Each word holds two elements. Working on its halves where they lie saves all shuffles.
+    #[inline(always)]
+    unsafe fn combine_block<O: Operation>(
+        left: [u16; LANES],
+        right: [u16; LANES],
+        ranks: u32,
+    ) -> [u16; LANES] {
+        const HIGH: u32 = 0xffff_0000;
+        let [mut left, right] = [left, right].map(cast::<_, [u32; LANES / 2]>);
+        for (left, right) in left.iter_mut().zip(&right) {
+            let combine =
+                |left, right| Self::round(O::apply(f32::from_bits(left), f32::from_bits(right), ranks));
+            *left = combine(*left << 16, *right << 16) >> 16 | combine(*left & HIGH, *right & HIGH) & HIGH;
+        }
+        cast(left)
     }
 }
 

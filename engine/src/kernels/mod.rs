@@ -4,6 +4,7 @@
 //! Two ranks that each reduce the same pair therefore agree, even on unlike processors.
 
 mod arithmetic;
+pub(crate) mod cache;
 #[cfg(target_arch = "aarch64")]
 mod neon;
 mod stream;
@@ -14,8 +15,9 @@ mod x86;
 
 use std::sync::LazyLock;
 
-use arithmetic::{Brain, Divide, Format, Half, Max, Min, Native, Operation, Product, Software, Sum};
+use arithmetic::{Brain, Divide, Format, Half, Max, Min, Native, Product, Software, Sum};
 use ringtune_model::{DataType, ReduceOp};
+use stream::{Combine, Duplicate, Loop};
 
 /// Where a kernel reads and writes. No address need be aligned.
 #[derive(Clone, Copy)]
@@ -26,6 +28,8 @@ pub(crate) struct Streams {
     /// A second place for the result, or null. It lets one pass both store and send.
     pub(crate) copy: *mut u8,
     pub(crate) bytes: usize,
+    /// Whether `result` and `copy` are written past the cache, where the processor can do that.
+    pub(crate) streaming: [bool; 2],
 }
 
 /// Combines `left` and `right`, element by element. The last argument is the number of ranks.
@@ -40,6 +44,8 @@ pub(crate) struct Kernels {
     pub(crate) reduce: Kernel,
     /// For an average: divides `left` by the number of ranks.
     pub(crate) finish: Option<Kernel>,
+    /// Writes `left` as it is.
+    pub(crate) copy: Kernel,
 }
 
 impl Kernels {
@@ -57,10 +63,12 @@ pub fn instruction_set() -> &'static str {
 trait Target {
     /// How it converts half precision.
     type Halves: arithmetic::Convert;
+    /// Whether it has [`cache::stream`].
+    const STREAMS: bool = false;
 
     /// # Safety
     /// As for [`Kernel`], and the processor must have this target's instructions.
-    unsafe fn run<F: Format, O: Operation>(streams: &Streams, ranks: u32);
+    unsafe fn run<L: Loop>(streams: &Streams, ranks: u32);
 }
 
 struct Portable;
@@ -68,9 +76,9 @@ struct Portable;
 impl Target for Portable {
     type Halves = Software;
 
-    unsafe fn run<F: Format, O: Operation>(streams: &Streams, ranks: u32) {
+    unsafe fn run<L: Loop>(streams: &Streams, ranks: u32) {
         // SAFETY: the caller keeps the contract of `Kernel`.
-        unsafe { stream::run::<F, O>(streams, ranks) }
+        unsafe { L::run::<Self>(streams, ranks) }
     }
 }
 
@@ -105,12 +113,13 @@ fn supported() -> Vec<InstructionSet> {
 fn choose<T: Target>(datatype: DataType, op: ReduceOp) -> Kernels {
     fn for_format<T: Target, F: Format>(op: ReduceOp) -> Kernels {
         let reduce = match op {
-            ReduceOp::Sum | ReduceOp::Average => T::run::<F, Sum>,
-            ReduceOp::Product => T::run::<F, Product>,
-            ReduceOp::Min => T::run::<F, Min>,
-            ReduceOp::Max => T::run::<F, Max>,
+            ReduceOp::Sum | ReduceOp::Average => T::run::<Combine<F, Sum>>,
+            ReduceOp::Product => T::run::<Combine<F, Product>>,
+            ReduceOp::Min => T::run::<Combine<F, Min>>,
+            ReduceOp::Max => T::run::<Combine<F, Max>>,
         };
-        Kernels { reduce, finish: (op == ReduceOp::Average).then_some(T::run::<F, Divide>) }
+        let finish = (op == ReduceOp::Average).then_some::<Kernel>(T::run::<Combine<F, Divide>>);
+        Kernels { reduce, finish, copy: T::run::<Duplicate> }
     }
     match datatype {
         DataType::F16 => for_format::<T, Half<T::Halves>>(op),

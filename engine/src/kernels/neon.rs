@@ -3,8 +3,8 @@
 use std::arch::aarch64::{float16x4_t, float32x4_t, vcvt_f16_f32, vcvt_f32_f16};
 use std::mem::transmute;
 
-use super::arithmetic::{Convert, Format, Operation};
-use super::{Streams, Target, stream};
+use super::arithmetic::Convert;
+use super::{Loop, Streams, Target};
 
 pub(super) struct Neon;
 
@@ -12,9 +12,9 @@ impl Target for Neon {
     type Halves = Self;
 
     #[target_feature(enable = "neon")]
-    unsafe fn run<F: Format, O: Operation>(streams: &Streams, ranks: u32) {
+    unsafe fn run<L: Loop>(streams: &Streams, ranks: u32) {
         // SAFETY: the caller keeps the contract of `Target::run`.
-        unsafe { stream::run::<F, O>(streams, ranks) }
+        unsafe { L::run::<Self>(streams, ranks) }
     }
 }
 

@@ -1,55 +1,129 @@
 //! The loop that every kernel is compiled from.
 
+use std::marker::PhantomData;
+use std::ops::Range;
 use std::sync::atomic::{Ordering, compiler_fence};
 
-use super::Streams;
 use super::arithmetic::{Format, LANES, Operation};
+use super::cache::{self, LINE_BYTES, STREAMED_BYTES};
+use super::{Streams, Target};
+
+/// The processor's own prefetcher stops at every page, and does not take lines for writing.
+const PREFETCH_BYTES: usize = 2 << 10;
+
+/// What a kernel does, whatever it is compiled for.
+pub(super) trait Loop {
+    /// # Safety
+    /// As for [`super::Kernel`], and the processor must have the instructions of `T`.
+    unsafe fn run<T: Target>(streams: &Streams, ranks: u32);
+}
+
+pub(super) struct Combine<F, O>(PhantomData<(F, O)>);
+
+impl<F: Format, O: Operation> Loop for Combine<F, O> {
+    #[inline(always)]
+    unsafe fn run<T: Target>(streams: &Streams, ranks: u32) {
+        // SAFETY: the caller vouches for the streams, and for the instructions that `F` converts with.
+        unsafe {
+            in_blocks::<T, _, LANES>(
+                *streams,
+                #[inline(always)]
+                |left, right| F::combine_block::<O>(left, right, ranks),
+                #[inline(always)]
+                |left, right| F::combine::<O>(left, right, ranks),
+            );
+        }
+    }
+}
+
+pub(super) struct Duplicate;
+
+impl Loop for Duplicate {
+    #[inline(always)]
+    unsafe fn run<T: Target>(streams: &Streams, _ranks: u32) {
+        let streams = Streams { right: streams.left, ..*streams };
+        // SAFETY: the caller vouches for the streams.
+        unsafe { in_blocks::<T, u8, LINE_BYTES>(streams, |left, _| left, |left, _| left) }
+    }
+}
 
 /// Works in whole blocks, each read before it is written. A plain loop would lose its vector code
 /// in place, where the compiler sees the result overlap an operand.
 ///
 /// # Safety
-/// As for [`super::Kernel`], and the processor must have the instructions that `F` converts with.
+/// As for [`Loop::run`]. The streams must hold whole values of `E`, for which any bits are valid.
 #[inline(always)]
-pub(super) unsafe fn run<F: Format, O: Operation>(streams: &Streams, ranks: u32) {
-    let block_bytes = size_of::<[F::Stored; LANES]>();
-    let tail = streams.bytes - streams.bytes % block_bytes;
-    // SAFETY: the two ranges divide the streams between them, and the caller vouches for the rest.
+unsafe fn in_blocks<T: Target, E: Copy, const N: usize>(
+    streams: Streams,
+    combine_block: impl Fn([E; N], [E; N]) -> [E; N],
+    combine: impl Fn(E, E) -> E,
+) {
+    const { assert!(size_of::<[E; N]>().is_multiple_of(STREAMED_BYTES)) };
+    let Streams { result, copy, bytes, streaming, .. } = streams;
+    let (mut head, mut streaming_blocks) = (0, [false; 2]);
+    if T::STREAMS && streaming != [false; 2] {
+        // Blocks can be aligned for one destination only, and a queue gains more than an output.
+        let unaligned = if streaming[1] { copy } else { result }.addr().wrapping_neg() % STREAMED_BYTES;
+        head = (unaligned - unaligned % size_of::<E>()).min(bytes);
+        let is_aligned = |to: *mut u8| (to.addr() + head).is_multiple_of(STREAMED_BYTES);
+        streaming_blocks = [streaming[0] && is_aligned(result), streaming[1] && is_aligned(copy)];
+    }
+    let tail = bytes - (bytes - head) % size_of::<[E; N]>();
+    // SAFETY: the three ranges divide the streams between them, what streams is aligned and is
+    // drained at once, and the caller vouches for the rest.
     unsafe {
-        each(
-            *streams,
-            0..tail,
-            #[inline(always)]
-            |left, right| F::combine_block::<O>(left, right, ranks),
-        );
-        each(
-            *streams,
-            tail..streams.bytes,
-            #[inline(always)]
-            |left, right| F::combine::<O>(left, right, ranks),
-        );
+        each(Streams { streaming: streaming_blocks, ..streams }, head..tail, combine_block);
+        if streaming_blocks != [false; 2] {
+            cache::drain();
+        }
+        for range in [0..head, tail..bytes] {
+            each(Streams { streaming: [false; 2], ..streams }, range, &combine);
+        }
     }
 }
 
 /// # Safety
-/// `range` must lie inside the streams and hold whole values of `T`, for which any bits are valid.
+/// `range` must lie inside the streams and hold whole values of `V`, for which any bits are valid.
+/// Where a destination streams, as for [`cache::stream`].
 #[inline(always)]
-unsafe fn each<T: Copy>(streams: Streams, range: std::ops::Range<usize>, combine: impl Fn(T, T) -> T) {
-    let Streams { left, right, result, copy, .. } = streams;
+unsafe fn each<V: Copy>(streams: Streams, range: Range<usize>, combine: impl Fn(V, V) -> V) {
+    let Streams { left, right, result, copy, streaming, .. } = streams;
     let mut offset = range.start;
     while offset < range.end {
-        // SAFETY: one `T` at `offset` lies inside every stream.
-        unsafe {
-            let read = |stream: *const u8| stream.add(offset).cast::<T>().read_unaligned();
-            let value = combine(read(left), read(right));
-            result.add(offset).cast::<T>().write_unaligned(value);
-            if !copy.is_null() {
-                copy.add(offset).cast::<T>().write_unaligned(value);
+        // Beyond the end, a prefetch could take a line that the peer is using.
+        if size_of::<V>() >= LANES && offset + PREFETCH_BYTES < range.end {
+            for line in 0..size_of::<V>().div_ceil(LINE_BYTES) {
+                let ahead = offset + PREFETCH_BYTES + line * LINE_BYTES;
+                cache::fetch(left.wrapping_add(ahead));
+                cache::fetch(right.wrapping_add(ahead));
+                if !streaming[0] {
+                    cache::claim(result.wrapping_add(ahead));
+                }
+                if !streaming[1] && !copy.is_null() {
+                    cache::claim(copy.wrapping_add(ahead));
+                }
             }
         }
-        offset += size_of::<T>();
+        // SAFETY: one `V` at `offset` lies inside every stream.
+        unsafe {
+            let read = |stream: *const u8| stream.add(offset).cast::<V>().read_unaligned();
+            let value = combine(read(left), read(right));
+            write(result.add(offset), value, streaming[0]);
+            if !copy.is_null() {
+                write(copy.add(offset), value, streaming[1]);
+            }
+        }
+        offset += size_of::<V>();
         // Emits nothing. Without it, the compiler also vectorises across blocks, and AVX-512's
         // gathers and scatters then make out-of-place reductions ten times slower.
         compiler_fence(Ordering::SeqCst);
     }
+}
+
+/// # Safety
+/// `to` must be writable, and with `streams`, as for [`cache::stream`].
+#[inline(always)]
+unsafe fn write<V: Copy>(to: *mut u8, value: V, streams: bool) {
+    // SAFETY: the caller vouches for either.
+    unsafe { if streams { cache::stream(to, value) } else { to.cast::<V>().write_unaligned(value) } }
 }

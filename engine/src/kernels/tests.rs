@@ -17,6 +17,7 @@ fn run(kernel: Kernel, left: &[u8], right: &[u8]) -> Vec<u8> {
         result: in_place,
         copy: copy.as_mut_ptr(),
         bytes: left.len(),
+        streaming: [false; 2],
     };
     // SAFETY: the three vectors are distinct and hold `bytes` each.
     unsafe { kernel(&streams, 3) };
@@ -52,6 +53,44 @@ fn half_precision_rounds_ties_to_even() {
     check(ReduceOp::Sum, half(2050.0), half(1.0), half(2052.0));
     check(ReduceOp::Sum, brain(256.0), brain(1.0), brain(256.0));
     check(ReduceOp::Sum, brain(258.0), brain(1.0), brain(260.0));
+}
+
+#[test]
+fn streaming_changes_no_byte_whatever_the_alignment() {
+    const MARGIN: usize = 64;
+    let bytes: Vec<_> = (0..3000_u32).map(|index| (index.wrapping_mul(2_654_435_761) >> 24) as u8).collect();
+    let places = (0..20).flat_map(|result| [0, 4, 9, 16].map(|copy| [result, copy]));
+    for (set, datatype) in
+        supported().into_iter().flat_map(|set| DataType::ALL.iter().map(move |one| (set, *one)))
+    {
+        let kernels = (set.choose)(datatype, ReduceOp::Sum);
+        for (kernel, length) in
+            [kernels.reduce, kernels.copy].into_iter().flat_map(|one| [(one, 8), (one, 2600)])
+        {
+            let (left, right) = (&bytes[..length], &bytes[400..][..length]);
+            let expected = run(kernel, left, right);
+            for (turn, places) in places.clone().enumerate() {
+                let mut outputs = [(); 2].map(|()| vec![0; length + MARGIN]);
+                let [result, copy] = [0, 1].map(|index| outputs[index][places[index]..].as_mut_ptr());
+                let streaming = [[true, true], [true, false], [false, true]][turn % 3];
+                let streams = Streams {
+                    left: left.as_ptr(),
+                    right: right.as_ptr(),
+                    result,
+                    copy,
+                    bytes: length,
+                    streaming,
+                };
+                // SAFETY: the outputs are distinct, and all four hold `length` bytes.
+                unsafe { kernel(&streams, 3) };
+                for (output, place) in outputs.iter().zip(places) {
+                    let framed = [&[0; MARGIN][..place], &expected, &[0; MARGIN][place..]].concat();
+                    assert!(*output == framed, "{datatype} at {places:?} on {}", set.name);
+                }
+            }
+        }
+        assert_eq!(run(kernels.copy, &bytes, &vec![0; bytes.len()]), bytes);
+    }
 }
 
 proptest! {

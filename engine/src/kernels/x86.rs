@@ -6,8 +6,8 @@ use std::arch::x86_64::{
 };
 use std::mem::transmute;
 
-use super::arithmetic::{Convert, Format, Operation};
-use super::{Streams, Target, stream};
+use super::arithmetic::Convert;
+use super::{Loop, Streams, Target};
 
 pub(super) struct Avx2;
 
@@ -19,11 +19,12 @@ impl Avx2 {
 
 impl Target for Avx2 {
     type Halves = Self;
+    const STREAMS: bool = true;
 
     #[target_feature(enable = "avx2,f16c")]
-    unsafe fn run<F: Format, O: Operation>(streams: &Streams, ranks: u32) {
+    unsafe fn run<L: Loop>(streams: &Streams, ranks: u32) {
         // SAFETY: the caller keeps the contract of `Target::run`.
-        unsafe { stream::run::<F, O>(streams, ranks) }
+        unsafe { L::run::<Self>(streams, ranks) }
     }
 }
 
@@ -63,11 +64,12 @@ impl Avx512 {
 
 impl Target for Avx512 {
     type Halves = Self;
+    const STREAMS: bool = true;
 
     #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl")]
-    unsafe fn run<F: Format, O: Operation>(streams: &Streams, ranks: u32) {
+    unsafe fn run<L: Loop>(streams: &Streams, ranks: u32) {
         // SAFETY: the caller keeps the contract of `Target::run`.
-        unsafe { stream::run::<F, O>(streams, ranks) }
+        unsafe { L::run::<Self>(streams, ranks) }
     }
 }
 

@@ -20,6 +20,14 @@ pub(crate) struct Port {
     pub(crate) lane: usize,
 }
 
+/// A descriptor to sleep on.
+pub(crate) struct Watch {
+    pub(crate) fd: RawFd,
+    pub(crate) events: i16,
+    /// False for a doorbell that the peer has only just been asked to ring, and so may miss once.
+    pub(crate) is_sure: bool,
+}
+
 pub(crate) struct Links {
     pub(crate) control: Control,
     /// How long a connection, or a call, may go without progress.
@@ -160,17 +168,21 @@ impl Links {
     }
 
     /// What to poll for a message at `port`, or for room there, if the lane is open.
-    pub(crate) fn watch(&mut self, port: Port, for_room: bool) -> Option<(RawFd, i16)> {
+    pub(crate) fn watch(&mut self, port: Port, for_room: bool) -> Option<Watch> {
         Some(match self.existing(port)? {
             Lane::Tcp(lane) => {
-                (lane.socket().as_raw_fd(), if for_room { libc::POLLOUT } else { libc::POLLIN })
+                let events = if for_room { libc::POLLOUT } else { libc::POLLIN };
+                Watch { fd: lane.socket().as_raw_fd(), events, is_sure: true }
             }
-            Lane::Shm(lane) => (lane.segment.ask_for_wakeup().as_raw_fd(), libc::POLLIN),
+            Lane::Shm(lane) => {
+                let (doorbell, is_sure) = lane.segment().ask_for_wakeup();
+                Watch { fd: doorbell.as_raw_fd(), events: libc::POLLIN, is_sure }
+            }
         })
     }
 
     /// Whether `watch` found the peer gone from shared memory. A socket reports that by itself.
     pub(crate) fn is_closed(&mut self, port: Port) -> bool {
-        matches!(self.existing(port), Some(Lane::Shm(lane)) if lane.segment.peer_is_gone())
+        matches!(self.existing(port), Some(Lane::Shm(lane)) if lane.segment().peer_is_gone())
     }
 }

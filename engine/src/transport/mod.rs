@@ -1,13 +1,15 @@
 //! Bounded queues of messages between pairs of ranks.
 
+mod distance;
 mod links;
+mod queue;
 mod shm;
 mod stamp;
 mod tcp;
 
-pub(crate) use links::{Links, Port};
+pub(crate) use links::{Links, Port, Watch};
 use ringtune_model::{Collective, MAX_CHANNELS};
-use ringtune_schedule::slot_bytes;
+use ringtune_schedule::{SHORTEST_STREAMED_MESSAGE, slot_bytes};
 use shm::ShmLane;
 pub(crate) use stamp::Stamp;
 use tcp::TcpLane;
@@ -82,6 +84,17 @@ impl Lane {
     #[inline]
     pub(crate) fn sends_directly(&self, length: usize) -> bool {
         matches!(self, Self::Tcp(_)) && length >= tcp::DIRECT_BYTES
+    }
+
+    /// Whether the reserved slot is better filled past the cache. `asked` is the setting's choice.
+    #[inline]
+    pub(crate) fn streams(&mut self, length: usize, asked: Option<bool>) -> bool {
+        match self {
+            Self::Shm(lane) if length >= SHORTEST_STREAMED_MESSAGE => {
+                asked.unwrap_or_else(|| lane.peer_is_far())
+            }
+            _ => false,
+        }
     }
 
     /// Sends the reserved slot, or `direct` where [`Lane::sends_directly`] allowed that.

@@ -1,4 +1,4 @@
-//! Lock-free queues in memory that two ranks share.
+//! The memory that two ranks share, and where their queues lie in it.
 //!
 //! The memory is an anonymous file, passed over a Unix socket. It has no name, so it outlives
 //! neither rank, and it does not count against `/dev/shm`. The socket stays open to wake a
@@ -6,40 +6,38 @@
 
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU32, fence};
+use std::sync::atomic::Ordering::{self, Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU32, compiler_fence, fence};
 
 use ringtune_schedule::QUEUE_DEPTH;
 use rustix::io::Errno;
 use rustix::net::{RecvFlags, SendFlags, recv, send};
 use socket2::Socket;
 
+use super::distance::Distance;
+use super::queue::{CELLS, Label, Memory, Queues, Way, Word};
 use super::{Fault, LANES, Stamp, lane_slot_bytes};
 use crate::Error;
+use crate::kernels::cache::{self, LINE_BYTES};
 use crate::pages::{Pages, check_sealed_file, create_sealed_file};
 
 /// Processors fetch cache lines in pairs, so what two ranks write is kept this far apart.
 const APART: usize = 128;
+/// A cell's header: its number, then its label.
+const HEADER_BYTES: usize = size_of::<u32>() + size_of::<Label<Stamp>>();
 /// A payload this short shares the header's cache line, and arrives with it.
-const INLINE_BYTES: usize = 64 - size_of::<Header>();
-
-#[repr(C)]
-struct Header {
-    /// The message's number, from 1. Writing it publishes the slot.
-    number: AtomicU32,
-    /// How many messages the sender has taken from the opposite queue. In a steady exchange this
-    /// saves fetching the queue's own counter.
-    taken: u32,
-    stamp: Stamp,
-}
+const INLINE_BYTES: usize = LINE_BYTES - HEADER_BYTES;
+/// A payload this short follows the header in its cell. A longer one takes a slot.
+const SHORT_BYTES: usize = 2 << 10;
+const CELL_STRIDE: usize = SHORT_BYTES + APART;
 
 const fn slot_stride(lane: usize) -> usize {
     lane_slot_bytes(lane) + APART
 }
 
-/// A queue is the count of messages taken, then the slots.
+/// A queue is the count of messages taken, then the cells, then the slots.
 const fn queue_bytes(lane: usize) -> usize {
-    APART + QUEUE_DEPTH * slot_stride(lane)
+    APART + CELLS * CELL_STRIDE + QUEUE_DEPTH * slot_stride(lane)
 }
 
 /// A segment is each side's sleep flag, then each lane's two queues.
@@ -75,11 +73,14 @@ impl Segment {
         unsafe { AtomicU32::from_ptr(self.pages.at(offset).cast()) }
     }
 
-    /// Wakes the peer if it sleeps. With the fence in `ask_for_wakeup`, either the peer sees what
-    /// was just written, or this sees its flag.
+    /// Wakes the peer if it sleeps.
+    ///
+    /// The processor may read the flag before the peer can see what was just written, since a
+    /// fence here would stall every message until its cache line had crossed. A peer that raises
+    /// its flag in that instant is not woken, and so looks again after a short nap.
     #[inline]
     fn wake_peer(&self) {
-        fence(SeqCst);
+        compiler_fence(SeqCst);
         let asleep = self.word((1 - self.side) * APART);
         if asleep.load(Relaxed) != 0 && asleep.swap(0, Relaxed) != 0 {
             // A full socket has woken the peer already, and a closed one is noticed when waiting.
@@ -88,15 +89,16 @@ impl Segment {
     }
 
     /// Asks the peer to ring at its next change. The caller must look at the queues once more
-    /// before it sleeps.
-    pub(crate) fn ask_for_wakeup(&self) -> BorrowedFd<'_> {
+    /// before it sleeps. Gives the doorbell, and whether the request stood already: if not, the
+    /// peer may overlook it once, as `wake_peer` explains.
+    pub(crate) fn ask_for_wakeup(&self) -> (BorrowedFd<'_>, bool) {
         match recv(&self.doorbell, &mut [0; 256], RecvFlags::DONTWAIT) {
             Ok((1.., _)) | Err(Errno::AGAIN | Errno::INTR) => {}
             _ => self.peer_gone.store(true, Relaxed),
         }
-        self.word(self.side * APART).store(1, Relaxed);
+        let stood = self.word(self.side * APART).swap(1, Relaxed) != 0;
         fence(SeqCst);
-        self.doorbell.as_fd()
+        (self.doorbell.as_fd(), stood)
     }
 
     /// Whether the socket has been seen closed. What the peer sent before that is still queued.
@@ -105,130 +107,184 @@ impl Segment {
     }
 }
 
-/// One queue in each direction. Counters wrap, and only their differences matter.
+/// One lane's part of a segment.
+struct Mapped {
+    segment: Arc<Segment>,
+    /// Where the outgoing and the incoming queue start.
+    queues: [usize; 2],
+    slot_stride: usize,
+}
+
+impl Mapped {
+    /// Where the cell of message `count`, counted from 0, starts.
+    #[inline]
+    fn cell(&self, way: Way, count: u32) -> usize {
+        self.queues[way as usize] + APART + count as usize % CELLS * CELL_STRIDE
+    }
+
+    #[inline]
+    fn label(&self, way: Way, count: u32) -> *mut Label<Stamp> {
+        self.segment.pages.at(self.cell(way, count) + size_of::<u32>()).cast()
+    }
+
+    #[inline]
+    fn word(&self, word: Word) -> &AtomicU32 {
+        self.segment.word(match word {
+            Word::Number(way, count) => self.cell(way, count),
+            Word::Taken(way) => self.queues[way as usize],
+        })
+    }
+
+    #[inline]
+    fn payload(&self, way: Way, count: u32, length: usize) -> *mut u8 {
+        self.segment.pages.at(if length <= SHORT_BYTES {
+            self.cell(way, count) + if length <= INLINE_BYTES { HEADER_BYTES } else { LINE_BYTES }
+        } else {
+            let slots = self.queues[way as usize] + APART + CELLS * CELL_STRIDE;
+            slots + count as usize % QUEUE_DEPTH * self.slot_stride
+        })
+    }
+}
+
+impl Memory for Mapped {
+    type Stamp = Stamp;
+
+    #[inline]
+    fn load(&self, word: Word, order: Ordering) -> u32 {
+        self.word(word).load(order)
+    }
+
+    #[inline]
+    fn store(&self, word: Word, value: u32, order: Ordering) {
+        self.word(word).store(value, order);
+    }
+
+    #[inline]
+    unsafe fn read_label(&self, count: u32) -> Label<Stamp> {
+        // SAFETY: the label is inside the mapping, any bits are valid in it, and the caller rules
+        // out a writer.
+        unsafe { self.label(Way::In, count).read() }
+    }
+
+    #[inline]
+    unsafe fn write_label(&self, count: u32, label: Label<Stamp>) {
+        // SAFETY: the label is inside the mapping, and the caller rules out a reader.
+        unsafe { self.label(Way::Out, count).write(label) }
+    }
+}
+
+/// One queue in each direction.
 pub(crate) struct ShmLane {
-    pub(crate) segment: Arc<Segment>,
-    outgoing: usize,
-    incoming: usize,
-    stride: usize,
-    sent: u32,
-    /// How many of the sent messages the peer is known to have taken.
-    acknowledged: u32,
-    taken: u32,
+    queues: Queues<Mapped>,
+    distance: Distance,
 }
 
 impl ShmLane {
     pub(crate) fn new(segment: Arc<Segment>, lane: usize) -> Self {
-        let queue = |side: usize| lane_offset(lane) + side * queue_bytes(lane);
-        Self {
-            outgoing: queue(segment.side),
-            incoming: queue(1 - segment.side),
-            stride: slot_stride(lane),
-            segment,
-            sent: 0,
-            acknowledged: 0,
-            taken: 0,
-        }
+        let queues =
+            [segment.side, 1 - segment.side].map(|side| lane_offset(lane) + side * queue_bytes(lane));
+        let memory = Mapped { segment, queues, slot_stride: slot_stride(lane) };
+        Self { queues: Queues::new(memory, 0), distance: Distance::default() }
     }
 
-    #[inline]
-    fn slot(&self, queue: usize, count: u32) -> *mut Header {
-        self.segment.pages.at(queue + APART + count as usize % QUEUE_DEPTH * self.stride).cast()
-    }
-
-    #[inline]
-    fn payload(slot: *mut Header, length: usize) -> *mut u8 {
-        slot.cast::<u8>().wrapping_add(if length <= INLINE_BYTES { size_of::<Header>() } else { 64 })
+    pub(crate) fn segment(&self) -> &Segment {
+        &self.queues.memory.segment
     }
 
     #[inline]
     pub(crate) fn receive(&mut self, expected: &Stamp) -> Result<Option<*const u8>, Fault> {
-        let slot = self.slot(self.incoming, self.taken);
-        // SAFETY: the slot is aligned and inside the mapping. Once its number is seen, the peer has
-        // written the rest, and leaves it alone until `release`.
-        let (taken, stamp) = unsafe {
-            if (*slot).number.load(Acquire) != self.taken.wrapping_add(1) {
-                return Ok(None);
+        match self.queues.receive() {
+            None => Ok(None),
+            Some((_, stamp)) if stamp != *expected => Err(Fault::Mismatch(stamp)),
+            Some((count, _)) => {
+                Ok(Some(self.queues.memory.payload(Way::In, count, expected.length as usize)))
             }
-            ((*slot).taken, (*slot).stamp)
-        };
-        if stamp != *expected {
-            return Err(Fault::Mismatch(stamp));
         }
-        // The queue's own counter may have told of more already.
-        if self.sent.wrapping_sub(taken) < self.sent.wrapping_sub(self.acknowledged) {
-            self.acknowledged = taken;
-        }
-        Ok(Some(Self::payload(slot, stamp.length as usize)))
     }
 
     #[inline]
     pub(crate) fn release(&mut self) {
-        self.taken = self.taken.wrapping_add(1);
-        self.segment.word(self.incoming).store(self.taken, Release);
-        self.segment.wake_peer();
+        self.queues.release();
+        self.segment().wake_peer();
     }
 
     #[inline]
     pub(crate) fn reserve(&mut self, length: usize) -> Option<*mut u8> {
-        assert!(length <= self.stride - APART, "a message must fit its slot");
-        let is_full = |lane: &Self| lane.sent.wrapping_sub(lane.acknowledged) as usize >= QUEUE_DEPTH;
-        if is_full(self) {
-            self.acknowledged = self.segment.word(self.outgoing).load(Acquire);
-        }
-        (!is_full(self)).then(|| Self::payload(self.slot(self.outgoing, self.sent), length))
+        assert!(length <= self.queues.memory.slot_stride - APART, "a message must fit its slot");
+        let count = self.queues.reserve(if length <= SHORT_BYTES { CELLS } else { QUEUE_DEPTH })?;
+        Some(self.queues.memory.payload(Way::Out, count, length))
     }
 
     #[inline]
     pub(crate) fn post(&mut self, stamp: &Stamp) {
-        let slot = self.slot(self.outgoing, self.sent);
-        self.sent = self.sent.wrapping_add(1);
-        // SAFETY: `reserve` saw that the peer is done with this slot, and the peer reads only the
-        // atomic number until that changes.
-        unsafe {
-            (*slot).taken = self.taken;
-            (*slot).stamp = *stamp;
-            (*slot).number.store(self.sent, Release);
+        // SAFETY: a lane's user posts only what it has reserved.
+        unsafe { self.queues.post(*stamp) };
+        self.segment().wake_peer();
+        self.claim_next_cell(stamp.length as usize);
+    }
+
+    /// The next message is probably as long as the last. Taking its cache lines from the peer now
+    /// saves a round trip between the cores when it is written.
+    #[inline]
+    fn claim_next_cell(&self, length: usize) {
+        if let Some(count) =
+            self.queues.known_room(CELLS).filter(|_| (INLINE_BYTES + 1..=SHORT_BYTES).contains(&length))
+        {
+            let payload = self.queues.memory.payload(Way::Out, count, length);
+            (0..length).step_by(LINE_BYTES).for_each(|line| cache::claim(payload.wrapping_add(line)));
         }
-        self.segment.wake_peer();
+    }
+
+    /// Whether the peer's cache is further away than memory.
+    #[inline]
+    pub(crate) fn peer_is_far(&mut self) -> bool {
+        self.distance.is_far(self.queues.memory.word(Word::Taken(Way::Out)), self.queues.counter_seen())
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use ringtune_model::{Algorithm, Collective, DataType, Setting, Size};
+    use ringtune_model::{Algorithm, Collective, DataType, Protocol, Setting, Switches};
 
     use super::*;
     use crate::Call;
 
     #[test]
     fn a_queue_holds_its_depth_and_keeps_order_while_counters_wrap() {
-        let file = Segment::create_file().unwrap();
+        let setting = Setting {
+            algorithm: Algorithm::Ring,
+            protocol: Protocol::Simple,
+            channels: 1,
+            chunk_bytes: None,
+            settings: Switches::NONE,
+        };
+        let stamp = Stamp::new(1, Call::new(Collective::AllReduce, DataType::U8), 1, setting);
         let (near, far) = std::os::unix::net::UnixStream::pair().unwrap();
+        let file = Segment::create_file().unwrap();
         let start = u32::MAX - 9;
         let [mut sender, mut receiver] = [(near, true), (far, false)].map(|(socket, made_here)| {
             let lane = ShmLane::new(Segment::map(&file, OwnedFd::from(socket).into(), made_here).unwrap(), 3);
-            lane.segment.word(lane.incoming).store(start, Relaxed);
-            ShmLane { sent: start, acknowledged: start, taken: start, ..lane }
+            let memory = lane.queues.memory;
+            memory.store(Word::Taken(Way::In), start, Relaxed);
+            (0..CELLS as u32).for_each(|cell| memory.store(Word::Number(Way::In, cell), start, Relaxed));
+            ShmLane { queues: Queues::new(memory, start), ..lane }
         });
-        let setting = Setting {
-            algorithm: Algorithm::Ring,
-            protocol: crate::Protocol::Simple,
-            channels: 1,
-            chunk_bytes: Some(Size(1)),
-        };
-        let stamp = Stamp::new(1, Call::new(Collective::AllReduce, DataType::U8), 1, setting).with_length(1);
 
-        for batch in (0..40).collect::<Vec<u8>>().chunks(QUEUE_DEPTH) {
-            for value in batch {
-                // SAFETY: a reserved slot has room for the byte.
-                unsafe { sender.reserve(1).unwrap().write(*value) };
+        let short = [1, INLINE_BYTES, INLINE_BYTES + 1, SHORT_BYTES].map(|length| (length, CELLS));
+        let long = [SHORT_BYTES + 1, lane_slot_bytes(3)].map(|length| (length, QUEUE_DEPTH));
+        for (length, depth) in long.into_iter().chain(short).chain(long) {
+            let stamp = stamp.with_length(length);
+            for value in 1..=depth as u8 {
+                // SAFETY: what is reserved has room for `length` bytes.
+                unsafe { sender.reserve(length).unwrap().write_bytes(value, length) };
                 sender.post(&stamp);
             }
-            assert!(sender.reserve(1).is_none());
-            for value in batch {
+            assert!(sender.reserve(length).is_none());
+            for value in 1..=depth as u8 {
+                let payload = receiver.receive(&stamp).unwrap().unwrap();
                 // SAFETY: a received message stays until it is released.
-                assert_eq!(unsafe { receiver.receive(&stamp).unwrap().unwrap().read() }, *value);
+                let payload = unsafe { std::slice::from_raw_parts(payload, length) };
+                assert!(payload.iter().all(|byte| *byte == value));
                 receiver.release();
             }
             assert!(receiver.receive(&stamp).unwrap().is_none());

@@ -36,6 +36,11 @@ impl Stamp {
     }
 
     #[inline]
+    pub(crate) fn with_number(self, number: u64) -> Self {
+        Self { call: number as u16, ..self }
+    }
+
+    #[inline]
     pub(crate) fn with_length(self, length: usize) -> Self {
         Self { length: length as u32, ..self }
     }
@@ -62,6 +67,7 @@ impl Stamp {
             channels: channels.into(),
             protocol: if algorithm >> 7 == 1 { Protocol::LL } else { Protocol::Simple },
             chunk_bytes: Some(Size(u32::from_le_bytes([a, b, c, 0]).into())),
+            settings: Default::default(),
         };
         Some(format!("{text} ({setting})"))
     }

@@ -135,10 +135,9 @@ fn all_channels_of_a_large_gpu_have_queues_of_their_own() {
                 for (protocol, count) in [(Protocol::Simple, 5 << 20), (Protocol::LL, 600_000)] {
                     let algorithm = Algorithm::for_collective(collective)[0];
                     let candidate = Candidate {
-                        algorithm,
                         protocol: Some(protocol),
                         channels: Some(64),
-                        chunk_bytes: None,
+                        ..Candidate::new(algorithm)
                     };
                     let call = Call::new(collective, DataType::U32).root(1);
                     check::<u32>(&mut rank, Case { call, candidate, count, in_place: false, seed: 0 });

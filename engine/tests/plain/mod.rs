@@ -110,9 +110,20 @@ pub fn cases(
                 let call = Call::new(collective, datatype).op(op).root(root);
                 let protocols = backend.protocols(algorithm);
                 let protocol = protocols[seed as usize % protocols.len()];
+                let switch = |shift: u32| [None, Some(false), Some(true)][(seed >> shift) as usize % 3];
+                let settings = match backend {
+                    Backend::Cpu => Switches { streaming_stores: switch(8), streaming_sends: switch(32) },
+                    _ => Switches::NONE,
+                };
                 cases.push(Case {
                     call,
-                    candidate: Candidate { algorithm, protocol: Some(protocol), channels, chunk_bytes },
+                    candidate: Candidate {
+                        algorithm,
+                        protocol: Some(protocol),
+                        channels,
+                        chunk_bytes,
+                        settings,
+                    },
                     count,
                     in_place: in_place && collective != Collective::SendRecv,
                     seed,

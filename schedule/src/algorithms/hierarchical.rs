@@ -65,7 +65,12 @@ impl Member {
     }
 
     /// A ring that sums `part(seat)` at each of the first `seats` seats. `finish` says where this seat's sum goes.
-    fn ring_reduce(&self, seats: u32, part: impl Fn(u32) -> Span, finish: impl Fn(Step) -> Step) -> Vec<Step> {
+    fn ring_reduce(
+        &self,
+        seats: u32,
+        part: impl Fn(u32) -> Span,
+        finish: impl Fn(Step) -> Step,
+    ) -> Vec<Step> {
         let hop = |distance| {
             let seat = Some(self.seat_behind(distance)).filter(|seat| *seat < seats)?;
             let sum = match distance {
@@ -89,21 +94,27 @@ impl Member {
 
     /// Each group sends 2D(G - 1)/G. The seats that every group has take G blocks each across.
     pub(super) fn all_reduce(&self) -> Vec<Step> {
-        let (seats, count) = (self.groups.iter().map(Range::len).min().unwrap_or(1) as u32, self.groups.len() as u32);
+        let (seats, count) =
+            (self.groups.iter().map(Range::len).min().unwrap_or(1) as u32, self.groups.len() as u32);
         let blocks = |seat: u32| seat * count..(seat + 1) * count;
         let block = |group: usize| Output.block(self.seat() * count + group as u32);
         let keep = |sum: Step| sum.complete(count == 1).store(Output.blocks(blocks(self.seat())));
         let mut steps = self.ring_reduce(seats, |seat| Input.blocks(blocks(seat)), keep);
         let crosses = count > 1;
         if crosses && self.seat() < seats {
-            let (own, peers) = (block(self.group), || self.other_groups().zip(self.delegates()).collect::<Vec<_>>());
+            let (own, peers) =
+                (block(self.group), || self.other_groups().zip(self.delegates()).collect::<Vec<_>>());
             steps.extend(peers().into_iter().map(|(group, peer)| Step::read(block(group)).send(peer)));
             steps.extend(lagged(gather(self.delegates().rev(), own, own, None), 1));
             steps.extend(lagged(scatter(own, self.delegates()), 1));
-            let results = peers().into_iter().rev().map(|(group, peer)| Step::receive(peer).store(block(group)));
+            let results =
+                peers().into_iter().rev().map(|(group, peer)| Step::receive(peer).store(block(group)));
             steps.extend(lagged(results, 2));
         }
-        steps.extend(lagged(self.ring_spread(seats, |seat| Output.blocks(blocks(seat))), 2 * u32::from(crosses)));
+        steps.extend(lagged(
+            self.ring_spread(seats, |seat| Output.blocks(blocks(seat))),
+            2 * u32::from(crosses),
+        ));
         steps
     }
 
@@ -117,7 +128,11 @@ impl Member {
                     owner if owner == self.position => sum.complete(!crosses).store(result),
                     owner => sum.send(owner),
                 };
-                steps.extend(self.ring_reduce(owners.len() as u32, |seat| Input.block(owners.start + seat), finish));
+                steps.extend(self.ring_reduce(
+                    owners.len() as u32,
+                    |seat| Input.block(owners.start + seat),
+                    finish,
+                ));
             }
         }
         if crosses {

@@ -42,7 +42,12 @@ impl Place {
 }
 
 /// The steps of one position. The pair must be one that [`Algorithm::for_collective`] lists.
-pub(crate) fn steps(collective: Collective, algorithm: Algorithm, place: Place, layout: &Layout) -> Vec<Step> {
+pub(crate) fn steps(
+    collective: Collective,
+    algorithm: Algorithm,
+    place: Place,
+    layout: &Layout,
+) -> Vec<Step> {
     use {Algorithm as A, Collective as C};
     if place.ranks == 1 {
         let completes = collective.reduces() || collective == C::Barrier;

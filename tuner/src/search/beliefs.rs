@@ -106,7 +106,7 @@ impl Beliefs {
         families.dedup();
         let counts: Vec<_> = families
             .iter()
-            .map(|(algorithm, _)| Counts::of(cells[0].collective, *algorithm, cells[0].group.ranks))
+            .map(|(algorithm, ..)| Counts::of(cells[0].collective, *algorithm, cells[0].group.ranks))
             .collect();
         let point = |cell: &Cell, arm: &Arm| Point {
             family: families.binary_search(&arm.family()).expect("every family is listed"),

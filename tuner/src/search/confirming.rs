@@ -67,9 +67,11 @@ fn contender(
     let eligible = beliefs.settings.iter().filter(is_eligible);
     let best = eligible.clone().map(time).reduce(f64::min)?;
     // After the fewest channels, the neighbour's setting wins, which makes for fewer rules.
-    let rank = |one: &Belief| (one.channels.unwrap_or(one.arm.channels), Some(one.arm.candidate) != neighbour);
+    let rank =
+        |one: &Belief| (one.channels.unwrap_or(one.arm.channels), Some(one.arm.candidate) != neighbour);
     let equals = eligible.filter(|one| time(one) <= best + TIE.ln());
-    let leanest = equals.min_by(|one, other| rank(one).cmp(&rank(other)).then(time(one).total_cmp(&time(other))))?;
+    let leanest =
+        equals.min_by(|one, other| rank(one).cmp(&rank(other)).then(time(one).total_cmp(&time(other))))?;
     Some(Contender { candidate: leanest.arm.candidate, gain: default - time(leanest) })
 }
 

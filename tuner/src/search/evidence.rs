@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use ringtune_model::{
-    Algorithm, Backend, Candidate, Collective, Group, Offer, Outcome, Protocol, Purpose, Rejection, Timing, Trial,
+    Algorithm, Backend, Candidate, Collective, Group, Offer, Outcome, Protocol, Purpose, Rejection, Timing,
+    Trial,
 };
 
 use super::errand::Effort;

@@ -34,7 +34,8 @@ impl Pace {
             price: 0.0,
         };
         let trials = state.history.iter().map(|one| &one.trial).filter(|trial| trial.samples() > 0);
-        let work = trials.map(|one| pace.work((one.group, one.collective), one.bytes.0, one.repeats, one.alone));
+        let work =
+            trials.map(|one| pace.work((one.group, one.collective), one.bytes.0, one.repeats, one.alone));
         pace.price = state.spent / work.sum::<f64>().max(1.0);
         pace
     }

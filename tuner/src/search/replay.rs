@@ -63,8 +63,13 @@ pub struct Choice {
 }
 
 /// A grid does not say what the default ran as. This is like no candidate.
-const UNKNOWN: Setting =
-    Setting { algorithm: Algorithm::Ring, protocol: Protocol::Simple, channels: 0, chunk_bytes: None };
+const UNKNOWN: Setting = Setting {
+    algorithm: Algorithm::Ring,
+    protocol: Protocol::Simple,
+    channels: 0,
+    chunk_bytes: None,
+    settings: ringtune_model::Switches::NONE,
+};
 
 impl Replay {
     /// Searches `grid`.
@@ -144,12 +149,13 @@ impl Replay {
 
 fn measure(grid: &Grid, trial: &Trial, mut noise: impl FnMut() -> f64) -> Outcome {
     let (row, candidate) = (&grid.0[&trial.bytes.0], trial.candidate.expect("only settings are searched"));
-    let Candidate { algorithm, protocol, channels, chunk_bytes } = candidate;
+    let Candidate { algorithm, protocol, channels, chunk_bytes, settings } = candidate;
     let observed = Setting {
         algorithm,
         protocol: protocol.unwrap_or(Protocol::Simple),
         channels: channels.unwrap_or(1),
         chunk_bytes,
+        settings,
     };
     let mut timing = |observed, time: f64, repeats| Timing {
         observed,

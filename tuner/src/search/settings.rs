@@ -56,8 +56,9 @@ pub(super) fn errands<'a>(
     }
     let pace = Pace::new(state);
     let cost = |errands: &[Errand<'_>]| pace.cost(errands) / share;
-    let confirmations =
-        |beliefs: &Beliefs, is_short_of_time| pace.afford(Trying::new(evidence, beliefs).errands(is_short_of_time));
+    let confirmations = |beliefs: &Beliefs, is_short_of_time| {
+        pace.afford(Trying::new(evidence, beliefs).errands(is_short_of_time))
+    };
     if reached < Purpose::Confirm {
         let (round, planned_by) = current_round(state, evidence);
         let (round, needed) = (pace.afford(round), cost(&confirmations(&planned_by, false)));

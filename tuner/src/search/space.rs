@@ -3,10 +3,10 @@
 use std::ops::RangeInclusive;
 
 use ringtune_model::{
-    Algorithm, Backend, Candidate, Collective, Group, Offer, Protocol, Setting, Size, SweepSpec, Transport,
-    Trial,
+    Algorithm, Backend, Candidate, Collective, Group, Offer, Protocol, Setting, Size, SweepSpec, Switches,
+    Transport, Trial,
 };
-use ringtune_schedule::{Blocking, GpuQueues, Layout, Partition, default_chunk_bytes};
+use ringtune_schedule::{Blocking, GpuQueues, Layout, Partition, default_algorithm, default_chunk_bytes};
 
 const USUAL_CHANNELS: &[u32] = &[1, 2, 4, 8];
 const USUAL_GPU_CHANNELS: &[u32] = &[1, 2, 4, 8, 16, 32, 64];
@@ -39,8 +39,8 @@ pub(super) struct Arm {
 }
 
 impl Arm {
-    pub(super) fn family(&self) -> (Algorithm, Option<Protocol>) {
-        (self.candidate.algorithm, self.candidate.protocol)
+    pub(super) fn family(&self) -> (Algorithm, Option<Protocol>, Switches) {
+        (self.candidate.algorithm, self.candidate.protocol, self.candidate.settings)
     }
 }
 
@@ -117,7 +117,9 @@ fn families(spec: &SweepSpec, cell: &Cell, offer: Option<&Offer>) -> Vec<Vec<Can
     let mut algorithms = spec.algorithms_for(cell.collective);
     // Without groups of several ranks it is a ring.
     let has_groups = spec.nodes > 1 && spec.ranks_per_node > 1;
-    algorithms.retain(|one| *one != Algorithm::Hierarchical || has_groups || spec.search.algorithms.is_some());
+    algorithms
+        .retain(|one| *one != Algorithm::Hierarchical || has_groups || spec.search.algorithms.is_some());
+    let switched = switched_heads(spec, cell, &algorithms);
     let heads = algorithms.into_iter().flat_map(|algorithm| {
         let with = move |protocol| Candidate { protocol: Some(protocol), ..Candidate::new(algorithm) };
         spec.protocols_for(algorithm).into_iter().map(with)
@@ -127,7 +129,25 @@ fn families(spec: &SweepSpec, cell: &Cell, offer: Option<&Offer>) -> Vec<Vec<Can
         (_, Some(offer)) if offer.choices.contains(&head) => gpu_variants(spec, head, offer),
         _ => Vec::new(),
     };
-    heads.map(variants).filter(|family| !family.is_empty()).collect()
+    heads.chain(switched).map(variants).filter(|family| !family.is_empty()).collect()
+}
+
+/// Each switch alone, on one algorithm: what a switch gains depends on the machine far more than on that.
+fn switched_heads(spec: &SweepSpec, cell: &Cell, algorithms: &[Algorithm]) -> Vec<Candidate> {
+    let usual = default_algorithm(cell.collective, cell.centre, spec.shape().ranks, transport(spec));
+    let algorithm =
+        algorithms.iter().min_by_key(|one| **one != usual).filter(|_| spec.backend == Backend::Cpu);
+    let Some(&algorithm) = algorithm else {
+        return Vec::new();
+    };
+    let switches = [Some(true), Some(false)].into_iter().flat_map(|choice| {
+        [
+            Switches { streaming_stores: choice, ..Switches::NONE },
+            Switches { streaming_sends: choice, ..Switches::NONE },
+        ]
+    });
+    let head = Candidate { protocol: Some(Protocol::Simple), ..Candidate::new(algorithm) };
+    switches.map(|settings| Candidate { settings, ..head }).collect()
 }
 
 fn gpu_variants(spec: &SweepSpec, head: Candidate, offer: &Offer) -> Vec<Candidate> {
@@ -180,7 +200,7 @@ fn distinct(spec: &SweepSpec, cell: &Cell, family: &[Candidate]) -> Vec<Candidat
         let effect = effect(spec, cell, *variant);
         let is_new = !effects.contains(&effect);
         effects.push(effect);
-        is_new
+        is_new && effect.settings == variant.settings
     });
     variants
 }

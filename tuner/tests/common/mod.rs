@@ -29,6 +29,7 @@ pub fn measured(trial: &Trial, micros: f64) -> Outcome {
             protocol: Protocol::Simple,
             channels: 1,
             chunk_bytes: Some(Size(64 << 10)),
+            settings: Default::default(),
         },
         samples_us: vec![micros; repeats as usize],
     };

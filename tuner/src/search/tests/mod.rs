@@ -8,8 +8,13 @@ use ringtune_model::{Candidate, Collective, Protocol, Rule, Setting, Size, Sweep
 
 use super::*;
 
-const DEFAULT: Setting =
-    Setting { algorithm: Chain, protocol: Protocol::Simple, channels: 1, chunk_bytes: None };
+const DEFAULT: Setting = Setting {
+    algorithm: Chain,
+    protocol: Protocol::Simple,
+    channels: 1,
+    chunk_bytes: None,
+    settings: ringtune_model::Switches::NONE,
+};
 
 fn spec(extra: &str) -> SweepSpec {
     let text = format!(
@@ -21,13 +26,16 @@ fn spec(extra: &str) -> SweepSpec {
 
 /// Times of 100 for the default and 100 / `speedup` for the candidate, each times `noise()`.
 fn measured(trial: &Trial, speedup: f64, noise: &mut impl FnMut() -> f64) -> Outcome {
-    let observed =
-        trial.candidate.map_or(DEFAULT, |Candidate { algorithm, protocol, channels, chunk_bytes }| Setting {
+    let observed = trial.candidate.map_or(
+        DEFAULT,
+        |Candidate { algorithm, protocol, channels, chunk_bytes, settings }| Setting {
             algorithm,
             protocol: protocol.unwrap(),
             channels: channels.unwrap_or(16),
             chunk_bytes,
-        });
+            settings,
+        },
+    );
     let mut timing = |observed, time: f64, repeats| Timing {
         observed,
         samples_us: (0..repeats).map(|_| time * noise()).collect(),
@@ -104,16 +112,35 @@ fn refining_finds_channels_and_chunks_within_the_allowed_lists() {
         protocol: Some(Protocol::Simple),
         channels: Some(4),
         chunk_bytes: Some(Size(32)),
+        settings: Default::default(),
     };
     let (conclusion, history) = run(&spec, 0.0, |trial| {
         let Candidate { algorithm, channels, chunk_bytes, .. } = asked(trial);
         let right = [algorithm == best.algorithm, channels == best.channels, chunk_bytes == best.chunk_bytes];
-        exact(trial, right.into_iter().fold(0.9, |speedup, is_right| speedup * if is_right { 1.15 } else { 1.0 }))
+        exact(
+            trial,
+            right.into_iter().fold(0.9, |speedup, is_right| speedup * if is_right { 1.15 } else { 1.0 }),
+        )
     });
     let rules = rules(&conclusion.unwrap());
     assert!(rules.len() == 6 && rules.iter().all(|rule| rule.candidate() == best), "{rules:?}");
     assert_eq!((rules[0].min_bytes, rules[5].max_bytes), (Size(1 << 10), Size(1 << 20)));
     assert!(history.iter().all(|finished| matches!(asked(&finished.trial).channels, Some(2 | 4))));
+}
+
+#[test]
+fn a_switch_is_found_and_is_tried_only_where_it_changes_what_runs() {
+    let (conclusion, history) = run(&spec(""), 0.0, |trial| {
+        exact(trial, speedup_if(asked(trial).settings.streaming_sends == Some(true)))
+    });
+    let rules = rules(&conclusion.unwrap());
+    assert!(rules.iter().all(|rule| rule.settings.streaming_sends == Some(true)), "{rules:?}");
+    assert!(rules.iter().any(|rule| rule.max_bytes == Size(1 << 20)), "{rules:?}");
+    let is_switched = |finished: &&Finished| !asked(&finished.trial).settings.is_empty();
+    assert!(history.iter().filter(is_switched).all(|finished| finished.trial.bytes.0 > 1 << 10));
+
+    let (_, history) = run(&spec("transport: Tcp"), 0.0, |trial| exact(trial, 0.9));
+    assert_eq!(history.iter().filter(is_switched).count(), 0);
 }
 
 #[test]
@@ -241,7 +268,10 @@ fn an_earlier_sweep_guides_the_search_and_proves_nothing() {
     // No curve leads to a gain that is one size and one setting wide.
     let needle = |trial: &Trial| {
         let Candidate { algorithm, channels, .. } = asked(trial);
-        exact(trial, if (algorithm, channels, trial.bytes.0) == (Tree, Some(4), 16 << 10) { 1.5 } else { 0.5 })
+        exact(
+            trial,
+            if (algorithm, channels, trial.bytes.0) == (Tree, Some(4), 16 << 10) { 1.5 } else { 0.5 },
+        )
     };
     let (_, earlier) = run(&spec("search: {algorithms: [Tree], channels: [4]}"), 0.0, |trial| {
         if trial.bytes.0 == 16 << 10 { exact(trial, 1.5) } else { exact(trial, 0.5) }
@@ -257,7 +287,10 @@ fn an_earlier_sweep_guides_the_search_and_proves_nothing() {
 
 #[test]
 fn calls_of_half_a_second_get_few_repeats_and_still_a_confirmed_rule() {
-    let spec = SweepSpec { sizes: ringtune_model::read_document(b"{min: 4Mi, max: 4Mi}").unwrap(), ..spec("budgetSeconds: 120") };
+    let spec = SweepSpec {
+        sizes: ringtune_model::read_document(b"{min: 4Mi, max: 4Mi}").unwrap(),
+        ..spec("budgetSeconds: 120")
+    };
     let (mut known, mut spent) = (Recollection::default(), 0.0);
     let conclusion = loop {
         match decide(&spec, None, &known, spent) {

@@ -1,0 +1,107 @@
+//! Instructions that steer the cache. Only x86-64 has them here: elsewhere hints do nothing, loads
+//! take no time, and no kernel streams.
+
+#[cfg(target_arch = "x86_64")]
+use std::arch::{asm, x86_64::*};
+use std::sync::atomic::{AtomicU32, Ordering};
+
+pub(crate) const LINE_BYTES: usize = 64;
+/// What a streaming store writes, and must be aligned to.
+pub(super) const STREAMED_BYTES: usize = 16;
+
+/// A word with a cache line to itself.
+#[derive(Default)]
+#[repr(align(64))]
+pub(crate) struct Line(pub(crate) AtomicU32);
+
+/// Starts to fetch the line at `address`, which need not be valid.
+#[inline(always)]
+pub(super) fn fetch(address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch changes no memory and cannot fault.
+    unsafe {
+        _mm_prefetch::<_MM_HINT_T0>(address.cast())
+    };
+    let _ = address;
+}
+
+/// Starts to take the line at `address` from all other cores, ready for writing.
+#[inline(always)]
+pub(crate) fn claim(address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: as in `fetch`. A processor without this prefetch ignores it.
+    unsafe {
+        asm!("prefetchw [{}]", in(reg) address, options(nostack, preserves_flags, readonly))
+    };
+    let _ = address;
+}
+
+/// Writes `value` past the cache. The store is the narrowest, since any buffer from `malloc` is
+/// aligned for it, and in AVX's encoding, since some processors stall on a change of encoding.
+///
+/// # Safety
+/// The processor must have AVX, `to` must be writable and aligned to [`STREAMED_BYTES`], and
+/// [`drain`] must run before anything else touches it. `T` must be whole stores without padding.
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx")]
+#[inline]
+pub(super) unsafe fn stream<T: Copy>(to: *mut u8, value: T) {
+    for part in 0..size_of::<T>() / STREAMED_BYTES {
+        // SAFETY: the part lies inside `value`, and the caller vouches for the rest.
+        unsafe {
+            let vector = (&raw const value).cast::<__m128i>().add(part).read_unaligned();
+            let to = to.add(part * STREAMED_BYTES);
+            asm!("vmovntdq [{}], {}", in(reg) to, in(xmm_reg) vector, options(nostack, preserves_flags));
+        }
+    }
+}
+
+/// # Safety
+/// `to` must be writable.
+#[cfg(not(target_arch = "x86_64"))]
+pub(super) unsafe fn stream<T: Copy>(to: *mut u8, value: T) {
+    // SAFETY: the caller vouches for `to`.
+    unsafe { to.cast::<T>().write_unaligned(value) }
+}
+
+/// Orders streaming stores before later stores, which no atomic ordering does.
+#[inline(always)]
+pub(super) fn drain() {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has this instruction.
+    unsafe {
+        _mm_sfence()
+    };
+}
+
+/// Moves `word` out of every cache.
+pub(crate) fn evict(word: &AtomicU32) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: the word is valid and keeps its value, and every x86-64 processor has these instructions.
+    unsafe {
+        _mm_clflush(word.as_ptr().cast());
+        _mm_mfence();
+    }
+    let _ = word;
+}
+
+/// The value of `word`, and the clock ticks that loading it took.
+pub(crate) fn time_load(word: &AtomicU32) -> (u32, u64) {
+    let start = ticks();
+    let value = std::hint::black_box(word.load(Ordering::Relaxed));
+    (value, ticks().saturating_sub(start))
+}
+
+#[inline(always)]
+fn ticks() -> u64 {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has these instructions. The fences keep loads on their own side.
+    unsafe {
+        _mm_lfence();
+        let ticks = _rdtsc();
+        _mm_lfence();
+        ticks
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    0
+}
