@@ -10,6 +10,7 @@ CREATE TABLE sweeps (
     message       TEXT,
     attempt       BIGINT NOT NULL,
     fingerprint   TEXT,          -- JSON
+    network       TEXT,          -- JSON: groups and slow links. The matrix is in the probes' outcomes
     stage         TEXT,          -- JSON
     trials        BIGINT NOT NULL, -- finished ones, so also the number of the open one
     spent_seconds DOUBLE PRECISION NOT NULL,

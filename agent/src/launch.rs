@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use ringtune_engine::UniqueId;
-use ringtune_model::{Outcome, Purpose, SweepSpec, Trial};
+use ringtune_model::{Outcome, Profile, Purpose, SweepSpec, Trial};
 
 use crate::{AgentSettings, Error, Meeting, NcclSetup, RankPool, Setup, Subject};
 
@@ -50,12 +50,14 @@ impl<'a> Ranks<'a> {
 
     fn launch(&self, trial: &Trial) -> Result<Launch<'a>, (Error, Blame)> {
         let Subject::Nccl(plain) = self.subject.clone() else {
-            let pool = self.start(self.subject.clone(), 0).map_err(|error| (error, Blame::Nothing))?;
+            let pool = self
+                .start(self.subject.clone(), &trial.profiles, 0)
+                .map_err(|error| (error, Blame::Nothing))?;
             return Ok(Launch { number: trial.launch, pool, untouched: None });
         };
         let untouched =
             trial.purpose.compares_processes().then(|| NcclSetup { is_untouched: true, ..*plain.clone() });
-        let untouched = untouched.map(|setup| self.start(setup.into(), 1));
+        let untouched = untouched.map(|setup| self.start(setup.into(), &[], 1));
         let untouched = untouched.transpose().map_err(|error| (error, Blame::Nothing))?;
         let tries_variables = matches!(trial.purpose, Purpose::ScreenEnv | Purpose::ConfirmEnv);
         let own = NcclSetup {
@@ -70,13 +72,13 @@ impl<'a> Ranks<'a> {
         let blame = if tries_variables { Blame::Variables } else { Blame::Nothing };
         Ok(Launch {
             number: trial.launch,
-            pool: self.start(own.into(), 0).map_err(|error| (error, blame))?,
+            pool: self.start(own.into(), &[], 0).map_err(|error| (error, blame))?,
             untouched,
         })
     }
 
     /// Two sets of ranks that run side by side meet at different ports.
-    fn start(&self, subject: Subject, port_offset: u16) -> Result<RankPool<'a>, Error> {
+    fn start(&self, subject: Subject, profiles: &[Profile], port_offset: u16) -> Result<RankPool<'a>, Error> {
         let Self { settings, spec, .. } = self;
         let (meeting, patience) = match settings.master.clone().filter(|_| spec.nodes > 1) {
             None => (Meeting::Local(UniqueId::local()?), settings.stall),
@@ -92,7 +94,7 @@ impl<'a> Ranks<'a> {
             local_ranks: first..first + spec.ranks_per_node,
             ranks: spec.shape().ranks,
             transport: spec.transport,
-            profiles: Vec::new(),
+            profiles: profiles.to_vec(),
             subject,
             patience,
             stall: settings.stall,

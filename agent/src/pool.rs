@@ -131,12 +131,14 @@ fn slowest_credible(bytes: Size, calls: u32) -> Duration {
 }
 
 /// A core for each rank, if there are enough. Agents of other nodes may share this machine unseen,
-/// so only a job that is wholly here is bound. GPU backends have threads of their own.
+/// so only a job that is wholly here is bound. GPU backends have threads of their own, and a NUMA
+/// binding is the user's own choice of cores.
 fn cores_to_bind(setup: &Setup) -> Vec<usize> {
     let allowed = sched_getaffinity(None).unwrap_or_default();
     let cores: Vec<_> = (0..CpuSet::MAX_CPU).filter(|core| allowed.is_set(*core)).collect();
     let binds = matches!(setup.meeting, Meeting::Local(_))
         && matches!(setup.subject, Subject::Cpu)
+        && ringtune_engine::Options::from_env_without_profile().is_ok_and(|options| options.numa.is_none())
         && cores.len() >= setup.local_ranks.len();
     if binds { cores } else { Vec::new() }
 }

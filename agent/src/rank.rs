@@ -3,7 +3,7 @@
 use std::io::{self, BufRead};
 use std::time::Duration;
 
-use ringtune_engine::{Communicator, Job, Options};
+use ringtune_engine::{Communicator, Job, NumaBinding, Options};
 use rustix::process::{Signal, set_parent_process_death_signal};
 use rustix::thread::{CpuSet, sched_setaffinity};
 use serde::de::DeserializeOwned;
@@ -92,6 +92,10 @@ fn connect(Enlistment { setup, rank, core }: &Enlistment) -> Result<(Communicato
     let mut options = Options::from_env_without_profile()?;
     options.timeout = setup.patience.max(START_TIME);
     options.transport = setup.transport;
+    if matches!(options.numa, Some(NumaBinding::Current | NumaBinding::Spread { .. })) {
+        let (local_rank, local_ranks) = (rank - setup.local_ranks.start, setup.local_ranks.len() as u32);
+        options.numa = Some(NumaBinding::Spread { local_rank, local_ranks });
+    }
     options.profiles.clone_from(&setup.profiles);
     let control = match setup.meeting.clone() {
         Meeting::Local(id) => Communicator::connect(&id, *rank, setup.ranks, &options)?,

@@ -35,7 +35,7 @@ pub fn setting(setting: Option<Setting>) -> String {
             Some(chunk) if protocol == Protocol::Simple => {
                 format!("{algorithm} {channels}x{chunk}{settings}")
             }
-            Some(chunk) => format!("{algorithm}/{protocol} {channels}x{chunk}"),
+            Some(chunk) => format!("{algorithm}/{protocol} {channels}x{chunk}{settings}"),
             None if channels == 0 => format!("{algorithm}/{protocol}"),
             None => format!("{algorithm}/{protocol} {channels}"),
         }

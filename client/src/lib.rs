@@ -56,6 +56,15 @@ pub struct Client {
 impl Client {
     /// A client that can only read, and tries each request once.
     pub fn new(url: &str) -> Result<Self, Invalid> {
+        Self::build(url, false)
+    }
+
+    /// As [`Client::new`], for a tuner that is known to be near, whatever proxy the environment names.
+    pub fn without_proxy(url: &str) -> Result<Self, Invalid> {
+        Self::build(url, true)
+    }
+
+    fn build(url: &str, is_near: bool) -> Result<Self, Invalid> {
         let uri =
             url.parse::<Uri>().ok().filter(|uri| uri.scheme_str() == Some("http") && uri.query().is_none());
         let host = uri.as_ref().and_then(Uri::host).map(|host| host.trim_matches(['[', ']']));
@@ -66,7 +75,7 @@ impl Client {
             .timeout_connect(Some(CONNECT_TIME))
             .max_redirects(0);
         let is_inside = host == "localhost" || host.ends_with(".svc") || host.ends_with(".svc.cluster.local");
-        if is_inside || host.parse().is_ok_and(|address: IpAddr| address.is_loopback()) {
+        if is_near || is_inside || host.parse().is_ok_and(|address: IpAddr| address.is_loopback()) {
             // A proxy from the environment would see the token, and could not reach this tuner.
             config = config.proxy(None);
         }

@@ -1,8 +1,8 @@
 //! One method for each route.
 
 use ringtune_model::{
-    Assignment, Cluster, JobTraits, Join, Joined, Profile, Report, Revision, Sweep, SweepStatus, SweepToken,
-    check_name,
+    Assignment, Cluster, Invitation, JobTraits, Join, Joined, Profile, Report, Revision, Sweep, SweepStatus,
+    SweepToken, check_name,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -122,6 +122,16 @@ impl Client {
     /// The token for a sweep's agents.
     pub fn sweep_token(&self, id: &str) -> Result<SweepToken, Error> {
         parse(&self.on_sweep(Method::POST, id, "/token", "")?)
+    }
+
+    /// Asks the `ringtune tune` of node 0 for its sweep.
+    pub fn arrive(&self, node: u32) -> Result<Invitation, Error> {
+        parse(self.request(Method::POST, &format!("/v1/guests/{node}"), "")?.body())
+    }
+
+    /// Tells the `ringtune tune` of node 0 that it may end.
+    pub fn leave(&self, node: u32) -> Result<(), Error> {
+        self.request(Method::DELETE, &format!("/v1/guests/{node}"), "").map(drop)
     }
 
     /// Joins a sweep as one node's agent.

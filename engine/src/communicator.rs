@@ -14,7 +14,7 @@ use crate::pages::Pages;
 use crate::planner::{Planner, shape_of};
 use crate::transport::Links;
 use crate::waiter::Waiter;
-use crate::{Buffers, Call, Error, ErrorKind, Job, Options, UniqueId};
+use crate::{Buffers, Call, Error, ErrorKind, Job, Options, UniqueId, numa};
 
 const RECEIVING: usize = Collective::ALL.len();
 
@@ -61,6 +61,7 @@ impl Communicator {
     pub fn join(job: &Job, options: &Options) -> Result<Self, Error> {
         check_place(["rank", "ranks"], job.rank, job.ranks)?;
         options.check()?;
+        options.numa.map_or(Ok(()), numa::bind)?;
         Self::start(Admission::by_job(job, options)?, job.rank, options)
     }
 
@@ -68,6 +69,7 @@ impl Communicator {
     pub fn connect(id: &UniqueId, rank: u32, ranks: u32, options: &Options) -> Result<Self, Error> {
         check_place(["rank", "ranks"], rank, ranks)?;
         options.check()?;
+        options.numa.map_or(Ok(()), numa::bind)?;
         Self::start(Admission::by_id(id, rank, ranks, options)?, rank, options)
     }
 
@@ -123,6 +125,11 @@ impl Communicator {
     /// The number of ranks.
     pub fn ranks(&self) -> u32 {
         self.links.control.roster().ranks()
+    }
+
+    /// The name of the node that `rank` runs on, if there is such a rank.
+    pub fn node_of(&self, rank: u32) -> Option<&str> {
+        Some(&self.links.control.roster().members.get(rank as usize)?.node)
     }
 
     /// The shape that a profile must have to apply.

@@ -32,8 +32,10 @@ mod element;
 mod error;
 mod executor;
 mod kernels;
+mod numa;
 mod options;
 mod pages;
+mod placement;
 mod planner;
 mod transport;
 mod waiter;
@@ -45,6 +47,7 @@ pub use element::Element;
 pub use error::{Error, ErrorKind};
 pub use half::{bf16, f16};
 pub use kernels::instruction_set;
+pub use numa::NumaBinding;
 pub use options::{Job, Options, read_profiles};
 pub use ringtune_model::{
     Algorithm, Candidate, Collective, DataType, Profile, Protocol, ReduceOp, Setting, Shape, Size, Switches,

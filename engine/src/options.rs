@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use ringtune_model::{MAX_DOCUMENT_BYTES, MAX_RANKS, Profile, Transport};
 
-use crate::Error;
+use crate::{Error, NumaBinding};
 
 pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(365 * 86_400);
@@ -30,6 +30,10 @@ pub struct Options {
     /// Where other hosts reach this rank. `RINGTUNE_ADDRESS`; by default, the address that routes
     /// to the rendezvous.
     pub address: Option<IpAddr>,
+    /// This machine's name in a profile's `nodeOrder`. `RINGTUNE_NODE`; by default, the host name.
+    pub node: Option<String>,
+    /// The NUMA node to bind the connecting thread to. `RINGTUNE_NUMA_NODE`, a number or `auto`.
+    pub numa: Option<NumaBinding>,
     /// Whether GPUs may write to each other's memory. `RINGTUNE_PEER_ACCESS`, `true` or `false`.
     pub peer_access: bool,
 }
@@ -42,6 +46,8 @@ impl Default for Options {
             profiles: Vec::new(),
             secret: None,
             address: None,
+            node: None,
+            numa: None,
             peer_access: true,
         }
     }
@@ -71,6 +77,8 @@ impl Options {
             transport: variable("RINGTUNE_TRANSPORT", "Auto, Shm or Tcp")?.unwrap_or_default(),
             profiles: Vec::new(),
             secret: variable("RINGTUNE_SECRET", "text")?,
+            node: variable("RINGTUNE_NODE", "text")?,
+            numa: numa_binding()?,
             peer_access: variable("RINGTUNE_PEER_ACCESS", "true or false")?.unwrap_or(true),
             address: variable("RINGTUNE_ADDRESS", "an IPv4 or IPv6 address of this host")?,
         })
@@ -86,6 +94,21 @@ impl Options {
             .try_for_each(Profile::check)
             .map_err(|invalid| Error::invalid("profile", invalid))
     }
+}
+
+/// `auto` deals a host's ranks to its nodes, where the launcher has numbered them.
+fn numa_binding() -> Result<Option<NumaBinding>, Error> {
+    let binding = variable("RINGTUNE_NUMA_NODE", "auto, or a node's number")?;
+    if binding != Some(NumaBinding::Current) {
+        return Ok(binding);
+    }
+    let local_rank = variable("LOCAL_RANK", "a whole number from 0")?;
+    let Some((local_rank, local_ranks)) = local_rank.zip(variable("LOCAL_WORLD_SIZE", "a number of ranks")?)
+    else {
+        return Ok(binding);
+    };
+    check_place(["LOCAL_RANK", "LOCAL_WORLD_SIZE"], local_rank, local_ranks)?;
+    Ok(Some(NumaBinding::Spread { local_rank, local_ranks }))
 }
 
 pub(crate) fn check_timeout(field: &str, timeout: Duration) -> Result<Duration, Error> {

@@ -7,11 +7,13 @@ use ringtune_model::{Backend, Candidate, Collective, Fingerprint, Profile, Shape
 use ringtune_schedule::{Buffer, Layout, Partition, Pattern, Program, Span, Step, default_algorithm};
 
 use crate::control::Roster;
-use crate::{Call, Error};
+use crate::{Call, Error, placement};
 
 /// A lowered program, with what the executor would otherwise work out on every call.
 pub(crate) struct Plan {
     pub(crate) program: Program,
+    /// Whether it is for the node order. One pattern has a program for each layout.
+    pub(crate) is_ordered: bool,
     pub(crate) scratch_blocks: usize,
     /// For each step, whether it stores output that no later step reads.
     pub(crate) stores_for_good: Vec<bool>,
@@ -29,7 +31,12 @@ impl Plan {
             *for_good = !stored.is_empty() && stored.all(|block| !read_later.contains(&block));
             read_later.extend(Step { store: None, ..*step }.spans().map(Some).flat_map(blocks));
         }
-        Self { scratch_blocks: program.scratch_blocks() as usize, stores_for_good, program }
+        Self {
+            scratch_blocks: program.scratch_blocks() as usize,
+            is_ordered: false,
+            stores_for_good,
+            program,
+        }
     }
 }
 
@@ -37,11 +44,14 @@ pub(crate) struct Planner {
     backend: Backend,
     rank: u32,
     layout: Layout,
+    /// The profile's node order, if the job runs on its nodes.
+    ordered: Option<Layout>,
     /// The slowest path in the job. All ranks must choose alike, whatever their own links are.
     transport: Transport,
     profile: Option<Profile>,
     forced: [Option<Candidate>; Collective::ALL.len()],
-    plans: BTreeMap<Pattern, Arc<Plan>>,
+    /// With whether they are for the node order.
+    plans: BTreeMap<(Pattern, bool), Arc<Plan>>,
 }
 
 /// The newest profile for the job's shape, preferring one that was measured on its transport.
@@ -58,6 +68,13 @@ pub(crate) fn shape_of(roster: &Roster) -> Shape {
 fn other_transport(profile: &Profile, roster: &Roster) -> Option<Transport> {
     let measured = profile.fingerprint.as_ref().and_then(Fingerprint::transport);
     measured.filter(|measured| *measured != roster.transport_in_use())
+}
+
+/// Ranks in `order`, whose groups are its runs of one host.
+fn by_rank_order(roster: &Roster, order: &[u32]) -> Result<Layout, Error> {
+    let host = |rank: &u32| roster.members[*rank as usize].host;
+    let groups: Vec<_> = order.chunk_by(|one, other| host(one) == host(other)).map(<[u32]>::to_vec).collect();
+    Ok(Layout::grouped(&groups)?)
 }
 
 impl Planner {
@@ -79,18 +96,22 @@ impl Planner {
                 Some(None) => {}
             }
         }
-        let host = |rank: &u32| roster.members[*rank as usize].host;
-        let order = profile.as_ref().and_then(|profile| profile.order.clone()).unwrap_or_else(|| {
-            let mut by_host: Vec<_> = (0..roster.ranks()).collect();
-            by_host.sort_by_key(host);
-            by_host
-        });
-        let groups: Vec<_> = order.chunk_by(|a, b| host(a) == host(b)).map(<[u32]>::to_vec).collect();
-        let layout = Layout::grouped(&groups)?;
+        let layout = match profile.as_ref().and_then(|profile| profile.order.as_ref()) {
+            Some(order) => by_rank_order(roster, order)?,
+            None => placement::by_host(&roster.members),
+        };
+        let node_order = profile.as_ref().and_then(|profile| profile.node_order.as_ref());
+        let ordered = node_order.and_then(|order| placement::by_order(&roster.members, order));
+        if rank == 0 && node_order.is_some() && ordered.is_none() {
+            tracing::warn!(
+                "the profile's node order was measured on other nodes, so the defaults replace the rules that need it"
+            );
+        }
         Ok(Self {
             backend,
             rank,
             layout,
+            ordered,
             transport,
             profile,
             forced: Default::default(),
@@ -108,13 +129,19 @@ impl Planner {
         candidate: Option<Candidate>,
     ) -> Result<(), Error> {
         candidate.map_or(Ok(()), |candidate| candidate.check(self.backend, collective))?;
-        self.forced[collective as usize] = candidate;
+        self.forced[collective as usize] = candidate.map(|mut candidate| {
+            candidate.settings.node_order &= self.ordered.is_some();
+            candidate
+        });
         Ok(())
     }
 
     #[inline]
     pub(crate) fn candidate(&self, collective: Collective, bytes: u64) -> Candidate {
-        let ruled = || Some(self.profile.as_ref()?.rule_for(collective, bytes)?.candidate());
+        let ruled = || {
+            let rule = self.profile.as_ref()?.rule_for(collective, bytes)?;
+            (!rule.settings.node_order || self.ordered.is_some()).then(|| rule.candidate())
+        };
         self.forced[collective as usize].or_else(ruled).unwrap_or_else(|| {
             Candidate::new(default_algorithm(collective, bytes, self.layout.ranks(), self.transport))
         })
@@ -135,9 +162,10 @@ impl Planner {
             root: call.root,
             receiver,
         };
-        match self.plans.get(&pattern) {
+        let key = (pattern, candidate.settings.node_order);
+        match self.plans.get(&key) {
             Some(plan) => Ok((plan.clone(), candidate)),
-            None => Ok((self.lower(pattern)?, candidate)),
+            None => Ok((self.lower(key)?, candidate)),
         }
     }
 
@@ -158,10 +186,11 @@ impl Planner {
     }
 
     #[cold]
-    fn lower(&mut self, pattern: Pattern) -> Result<Arc<Plan>, Error> {
-        let program = Program::lower(pattern, &self.layout, self.rank)?;
-        let plan = Arc::new(Plan::new(program));
-        self.plans.insert(pattern, plan.clone());
+    fn lower(&mut self, (pattern, is_ordered): (Pattern, bool)) -> Result<Arc<Plan>, Error> {
+        let layout = self.ordered.as_ref().filter(|_| is_ordered).unwrap_or(&self.layout);
+        let program = Program::lower(pattern, layout, self.rank)?;
+        let plan = Arc::new(Plan { is_ordered, ..Plan::new(program) });
+        self.plans.insert((pattern, is_ordered), plan.clone());
         Ok(plan)
     }
 }

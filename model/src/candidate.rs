@@ -279,6 +279,7 @@ impl Setting {
         self.algorithm == candidate.algorithm
             && candidate.protocol.is_none_or(|protocol| protocol == self.protocol)
             && candidate.channels.is_none_or(|most| self.channels <= most)
+            && self.settings.node_order == candidate.settings.node_order
     }
 }
 

@@ -15,6 +15,7 @@ mod grid;
 mod groups;
 mod invalid;
 mod nccl;
+mod network;
 mod pods;
 mod profile;
 mod revision;
@@ -37,6 +38,7 @@ pub use invalid::{Invalid, check_name};
 pub use nccl::{
     JobTraits, NCCL_ALGORITHMS, NCCL_COLLECTIVES, NCCL_PROTOCOLS, NcclVersion, PLUGIN_FILE, Selection,
 };
+pub use network::{Link, LinkMatrix, Network};
 pub use pods::{
     Amount, EnvSource, EnvVar, FieldPath, KeyIn, PullPolicy, RESERVED_VARIABLES, Resources, SecretName,
     TaintEffect, Toleration, TolerationOperator,
@@ -48,6 +50,8 @@ pub use size::Size;
 pub use status::{Phase, Rejection, SizeResult, Stage, SweepStatus, Verdict};
 pub use sweep::{MAX_RANKS, Metadata, Sizes, Sweep, SweepSpec};
 pub use switches::Switches;
-pub use trial::{Assignment, Join, Joined, Offer, Outcome, Purpose, Report, SweepToken, Timing, Trial};
+pub use trial::{
+    Assignment, Invitation, Join, Joined, Offer, Outcome, Purpose, Report, SweepToken, Timing, Trial,
+};
 pub use variables::{VariableValue, describe_variables};
 pub use words::UnknownWord;

@@ -8,7 +8,7 @@ use crate::invalid::check_range;
 use crate::{Invalid, Size, SweepSpec, check_name};
 
 /// The variables that an agent's pod needs for itself.
-pub const RESERVED_VARIABLES: [&str; 2] = ["RINGTUNE_TOKEN", "JOB_COMPLETION_INDEX"];
+pub const RESERVED_VARIABLES: [&str; 3] = ["RINGTUNE_TOKEN", "RINGTUNE_NODE", "JOB_COMPLETION_INDEX"];
 
 macro_rules! sections {
     ($($section:item)+) => {$(

@@ -1,6 +1,6 @@
 //! Profiles: the published settings for one backend, fingerprint and shape.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -133,6 +133,9 @@ pub struct Profile {
     pub env: BTreeMap<String, String>,
     /// The order of ranks in rings and trees. Without it, ranks are ordered by host.
     pub order: Option<Vec<u32>>,
+    /// The names of the nodes that it was measured on, in their best order and in groups, for the rules that ask for it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub node_order: Option<Vec<Vec<String>>>,
     /// Bucket sizes by workload name.
     #[serde(default)]
     pub buckets: BTreeMap<String, Size>,
@@ -162,6 +165,7 @@ impl Profile {
             fingerprint: None,
             env: BTreeMap::new(),
             order: None,
+            node_order: None,
             buckets: BTreeMap::new(),
             rules,
             defaults: Vec::new(),
@@ -213,7 +217,8 @@ impl Profile {
             })
             .collect();
         let shape = (self.backend, self.nodes, self.ranks);
-        let content = json!([shape, self.fingerprint, self.env, self.order, self.buckets, rules]);
+        let content =
+            json!([shape, self.fingerprint, self.env, self.order, self.node_order, self.buckets, rules]);
         format!("sha256:{}", hex::encode(Sha256::digest(content.to_string())))
     }
 
@@ -246,7 +251,26 @@ impl Profile {
                 rule.check(self.shape()).map_err(|invalid| invalid.within(&format!("{field}[{index}]")))?;
             }
         }
+        self.check_node_order()?;
         self.check_overlaps()
+    }
+
+    fn check_node_order(&self) -> Result<(), Invalid> {
+        let Some(groups) = &self.node_order else {
+            return self.rules.iter().position(|rule| rule.settings.node_order).map_or(Ok(()), |index| {
+                Err(Invalid::new(
+                    format!("rules[{index}].settings.nodeOrder"),
+                    "needs the profile's nodeOrder",
+                ))
+            });
+        };
+        let names = groups.iter().flatten();
+        let counts = [names.clone().count(), BTreeSet::from_iter(names).len()];
+        if counts != [self.nodes as usize; 2] || groups.iter().any(Vec::is_empty) {
+            let problem = format!("must name {} different nodes, in groups that are not empty", self.nodes);
+            return Err(Invalid::new("nodeOrder", problem));
+        }
+        Ok(())
     }
 
     fn check_overlaps(&self) -> Result<(), Invalid> {

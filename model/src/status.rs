@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Candidate, Collective, Fingerprint, Purpose, Setting, Size, SweepSpec, describe_variables};
+use crate::{
+    Candidate, Collective, Fingerprint, Network, Purpose, Setting, Size, SweepSpec, describe_variables,
+};
 
 words! {
     /// Where a sweep is in its life.
@@ -137,4 +139,6 @@ pub struct SweepStatus {
     pub results: Vec<SizeResult>,
     /// The candidates that it barred, once it has succeeded.
     pub rejected: Vec<Rejection>,
+    /// What it made of the links between its nodes, once it has measured them.
+    pub network: Option<Network>,
 }

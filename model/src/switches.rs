@@ -1,4 +1,4 @@
-//! The choices that depend on the processor, which a rule holds as its `settings`.
+//! The choices that depend on the processor and the network, which a rule holds as its `settings`.
 
 use std::fmt;
 
@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Backend, Invalid};
 
-/// How the `Cpu` backend writes to memory. The engine chooses whatever is left out.
+/// How the engine places ranks, and how the `Cpu` backend writes to memory. The engine chooses whatever is left out.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
@@ -17,22 +17,33 @@ pub struct Switches {
     /// Whether long messages bypass the cache on their way to a shared-memory queue.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub streaming_sends: Option<bool>,
+    /// Whether ranks stand in the profile's `nodeOrder`, and not by host.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub node_order: bool,
 }
 
 impl Switches {
     /// Leaves everything to the engine.
-    pub const NONE: Self = Self { streaming_stores: None, streaming_sends: None };
+    pub const NONE: Self = Self { streaming_stores: None, streaming_sends: None, node_order: false };
 
     /// Whether it leaves everything to the engine.
     pub fn is_empty(&self) -> bool {
         *self == Self::NONE
     }
 
+    /// Without the choices about streaming.
+    pub const fn order_alone(self) -> Self {
+        Self { node_order: self.node_order, ..Self::NONE }
+    }
+
     pub(crate) fn check(self, backend: Backend) -> Result<(), Invalid> {
-        if backend == Backend::Cpu || self.is_empty() {
-            return Ok(());
+        match backend {
+            Backend::Nccl if !self.is_empty() => Err(Invalid::new("settings", "must be empty for Nccl")),
+            Backend::Cuda if self != self.order_alone() => {
+                Err(Invalid::new("settings", "can hold only nodeOrder for Cuda"))
+            }
+            _ => Ok(()),
         }
-        Err(Invalid::new("settings", format!("must be empty for {backend}")))
     }
 }
 
@@ -44,6 +55,6 @@ impl fmt::Display for Switches {
                 write!(formatter, ", {} {what}", if streams { "streaming" } else { "cached" })?;
             }
         }
-        Ok(())
+        formatter.write_str(if self.node_order { ", node order" } else { "" })
     }
 }

@@ -5,11 +5,15 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Candidate, Collective, Fingerprint, Group, Profile, Setting, Size, describe_variables};
+use crate::{
+    Candidate, Collective, Fingerprint, Group, LinkMatrix, Profile, Setting, Size, describe_variables,
+};
 
 words! {
     /// Why a trial runs.
     pub enum Purpose as "purpose" {
+        /// To measure the links between nodes.
+        Probe,
         /// To learn what a GPU backend offers here.
         Survey,
         /// To compare values of the variables that NCCL reads once.
@@ -45,7 +49,8 @@ pub struct Trial {
     pub launch: u32,
     /// Why it runs.
     pub purpose: Purpose,
-    /// Screening and refining trials are planned in rounds, each from the results before it.
+    /// Screening and refining trials are planned in rounds, each from the results before it. For a probe, it says
+    /// which nodes pair up.
     #[serde(default)]
     pub round: u32,
     /// The communicators that make the calls, all at the same time.
@@ -85,6 +90,9 @@ impl Trial {
 
 impl fmt::Display for Trial {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.purpose == Purpose::Probe {
+            return write!(formatter, "links, round {}", self.round + 1);
+        }
         write!(formatter, "{} at {}", self.collective, self.bytes)?;
         self.candidate.map_or(Ok(()), |candidate| write!(formatter, " by {candidate}"))?;
         if self.env.is_empty() {
@@ -156,6 +164,11 @@ pub enum Outcome {
         /// What it found.
         offer: Offer,
     },
+    /// A probe has measured its round's links.
+    Linked {
+        /// Those links.
+        matrix: LinkMatrix,
+    },
     /// An output was wrong.
     Wrong {
         /// The candidate's wrong elements.
@@ -177,7 +190,7 @@ pub enum Outcome {
 
 impl Outcome {
     /// Every value of [`Outcome::name`].
-    pub const NAMES: [&str; 5] = ["Measured", "Offered", "Wrong", "Failed", "NotRun"];
+    pub const NAMES: [&str; 6] = ["Measured", "Offered", "Linked", "Wrong", "Failed", "NotRun"];
 
     /// The outcome of two groups of ranks together: the worse one, or the slower of each sample.
     pub fn merge(self, other: Self) -> Self {
@@ -191,6 +204,11 @@ impl Outcome {
             }
             (Offered { offer }, Offered { offer: theirs }) => {
                 offer.shared_with(theirs).map_or_else(|error| Failed { error }, |offer| Offered { offer })
+            }
+            (Linked { mut matrix }, Linked { matrix: theirs }) if matrix.nodes == theirs.nodes => {
+                matrix.links.extend(theirs.links);
+                matrix.links.sort_by_key(|link| link.from);
+                Linked { matrix }
             }
             (Wrong { candidate, default }, Wrong { candidate: theirs, default: their_default }) => Wrong {
                 candidate: candidate.saturating_add(theirs),
@@ -206,10 +224,11 @@ impl Outcome {
 
     /// The variant's name.
     pub fn name(&self) -> &'static str {
-        let [measured, offered, wrong, failed, not_run] = Self::NAMES;
+        let [measured, offered, linked, wrong, failed, not_run] = Self::NAMES;
         match self {
             Self::Measured { .. } => measured,
             Self::Offered { .. } => offered,
+            Self::Linked { .. } => linked,
             Self::Wrong { .. } => wrong,
             Self::Failed { .. } => failed,
             Self::NotRun { .. } => not_run,
@@ -247,6 +266,17 @@ pub struct Join {
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct SweepToken {
     /// The secret.
+    pub token: String,
+}
+
+/// What the `ringtune tune` of node 0 tells those of the other nodes.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Invitation {
+    /// The sweep's id.
+    pub sweep: String,
+    /// Its attempt.
+    pub attempt: u32,
+    /// The token for its agents.
     pub token: String,
 }
 

@@ -1,6 +1,6 @@
 //! The queues between GPUs, and how a buffer is cut to fit them.
 
-use ringtune_model::{Backend, Candidate, Collective, Protocol, Setting, Size, Switches};
+use ringtune_model::{Backend, Candidate, Collective, Protocol, Setting, Size};
 
 use crate::{Blocking, Partition, slot_bytes};
 
@@ -83,7 +83,7 @@ impl GpuQueues {
             protocol: if is_ll { Protocol::LL } else { Protocol::Simple },
             channels: rounds.min(channels as usize) as u32,
             chunk_bytes: Some(Size((slice * blocking.widest as usize) as u64)),
-            settings: Switches::NONE,
+            settings: candidate.settings.order_alone(),
         };
         Partition { bytes, block_bytes: block, slice_bytes: slice, rounds, setting }
     }

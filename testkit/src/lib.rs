@@ -4,6 +4,7 @@ mod http;
 mod native;
 mod postgres;
 mod process;
+mod racks;
 
 use std::time::{Duration, Instant};
 
@@ -11,6 +12,7 @@ pub use http::{Answer, Api};
 pub use native::{build_vendor_tuner, compile_c, nccl_wheel, plugin_file, stand_in_file};
 pub use postgres::Postgres;
 pub use process::{Ended, Process, free_port, is_alive, send, status_number};
+pub use racks::Racks;
 pub use rustix::process::Signal;
 
 /// The first value that `look` gives. The deadline only keeps a broken test from hanging.

@@ -13,6 +13,6 @@ mod store;
 
 pub use analysis::{Change, Comparison, Explanation, FittedLink, Grounds, SizeComparison, Tried};
 pub use error::Error;
-pub use http::{Token, serve};
+pub use http::{Guests, Token, serve};
 pub use search::{Choice, Finished, Replay, Replayed};
 pub use store::{Database, PIN_IDLE_TIME, Question, RevisionSummary, Store};

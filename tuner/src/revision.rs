@@ -23,7 +23,13 @@ pub(crate) fn revise(mut profiles: Vec<Profile>, conclusion: &Conclusion) -> Vec
         profile
             .rules
             .retain(|rule| !conclusion.bars.iter().any(|bar| bar.forbids(rule.collective, rule.candidate())));
+        if found.node_order.is_some() && found.node_order != profile.node_order {
+            // They were confirmed in the order that this one replaces.
+            profile.rules.retain(|rule| !rule.settings.node_order);
+            profile.node_order = found.node_order.clone();
+        }
         profile.rules = overlay(profile.rules, decided, &found.rules);
+        profile.node_order.take_if(|_| !profile.rules.iter().any(|rule| rule.settings.node_order));
         profile.defaults = overlay(profile.defaults, decided, &found.defaults);
         profiles.insert(0, profile);
     }
@@ -115,6 +121,23 @@ mod tests {
         assert_eq!(revise(vec![earlier.clone()], &finding(found.clone(), vec![(AllReduce, 0..=9)])), [found]);
         let undecided = finding(Profile::new(SHAPE, Vec::new()), Vec::new());
         assert_eq!(revise(vec![earlier.clone()], &undecided), [earlier]);
+    }
+
+    #[test]
+    fn a_node_order_and_the_rules_that_need_it_go_together() {
+        let ordered = |node: &str, collective| {
+            let mut rule = rule(collective, 0, 9, Ring, 1.1);
+            rule.settings.node_order = true;
+            Profile { node_order: Some(vec![vec![node.into()]]), ..Profile::new(SHAPE, vec![rule]) }
+        };
+        let after = |found: Profile, collective| {
+            revise(vec![ordered("a", AllGather)], &finding(found, vec![(collective, 0..=9)])).remove(0)
+        };
+        let plain = Profile::new(SHAPE, Vec::new());
+        assert_eq!(after(ordered("a", AllReduce), AllReduce).rules.len(), 2);
+        assert_eq!(after(ordered("b", AllReduce), AllReduce), ordered("b", AllReduce));
+        assert_eq!(after(plain.clone(), AllReduce), ordered("a", AllGather));
+        assert_eq!(after(plain.clone(), AllGather), plain);
     }
 
     #[test]

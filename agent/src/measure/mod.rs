@@ -2,6 +2,7 @@
 
 mod bench;
 mod exercise;
+mod links;
 mod pattern;
 mod trial;
 

@@ -55,6 +55,9 @@ impl Side {
 impl Workbench {
     /// Checks and times the candidate in turns with the default.
     pub(crate) fn run_trial(&mut self, trial: &Trial, datatype: DataType) -> Result<Outcome, Error> {
+        if trial.purpose == Purpose::Probe {
+            return Ok(Outcome::Linked { matrix: super::links::measure(&mut self.control, trial.round)? });
+        }
         let exercise =
             &mut self.exercise(trial.group, Call::new(trial.collective, datatype), trial.bytes.0)?;
         if trial.purpose == Purpose::Survey {

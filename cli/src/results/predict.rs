@@ -79,7 +79,9 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
             predicted_busbw,
         }
     };
-    let mut prices: Vec<_> = Backend::Cpu.algorithms(collective).iter().map(price).collect();
+    // On links that are all alike there are no groups, and it would only repeat the ring's price.
+    let flat = Backend::Cpu.algorithms(collective).iter().filter(|one| **one != Algorithm::Hierarchical);
+    let mut prices: Vec<_> = flat.map(price).collect();
     prices.sort_by(|one, other| one.predicted_us.total_cmp(&other.predicted_us));
     if json {
         let link = serde_json::json!({"latencyUs": link.latency_us, "usPerByte": link.us_per_byte, "usPerReducedByte": link.us_per_reduced_byte});

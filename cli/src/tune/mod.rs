@@ -1,21 +1,27 @@
-//! `ringtune tune`: a tuner and an agent in one process, talking over loopback.
+//! `ringtune tune`: a tuner and an agent in one process.
 
+mod nodes;
 mod progress;
 mod request;
 mod summary;
 
+use std::net::TcpListener;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Context, bail};
+use nodes::Place;
 pub use progress::describe_trouble;
-use ringtune_agent::{AgentSettings, Node, agent_client, run_agent};
+use ringtune_agent::{Node, run_agent};
 use ringtune_model::{Backend, Phase, SweepStatus, Transport};
-use ringtune_tuner::{Store, Token};
-use tokio::net::TcpListener;
+use ringtune_tuner::{Guests, Store, Token};
 use tokio::runtime::Runtime;
 
 use crate::process::{self, STOP};
 use crate::{console, storage};
+
+/// How long node 0 stays for the other nodes to learn how the sweep has ended.
+const FAREWELL_TIME: Duration = Duration::from_secs(10);
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -25,7 +31,10 @@ pub struct Arguments {
     /// What to tune: Cpu, Cuda or Nccl [default: Cpu]
     #[arg(long)]
     backend: Option<Backend>,
-    /// The number of rank processes [default: 2]
+    /// The number of nodes. Start `tune` on each, with NODE_RANK, MASTER_ADDR and MASTER_PORT set [default: 1]
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    nodes: Option<u32>,
+    /// The number of rank processes on each node [default: 2]
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     ranks: Option<u32>,
     /// The name to publish under [default: local]
@@ -38,7 +47,7 @@ pub struct Arguments {
     #[arg(long)]
     transport: Option<Transport>,
     /// Go on with the cluster's latest unfinished sweep
-    #[arg(long, conflicts_with_all = ["file", "backend", "ranks", "budget", "transport"])]
+    #[arg(long, conflicts_with_all = ["file", "backend", "nodes", "ranks", "budget", "transport"])]
     resume: bool,
     #[command(flatten)]
     storage: storage::Arguments,
@@ -49,20 +58,27 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     let (wanted, database) = (request::sweep(&arguments)?, arguments.storage.database()?);
+    let is_launched = std::env::var_os("NODE_RANK").is_some_and(|value| !value.is_empty());
+    let place = Place::find(wanted.spec.nodes > 1 || (arguments.resume && is_launched))?;
     // A wrong variable, or a machine that cannot run the sweep, is reported before anything is stored.
     let rank_command = process::rank_command(wanted.spec.literal_env())?;
     process::trial_stall(&wanted.spec, &rank_command)?;
     if wanted.spec.backend != Backend::Cpu {
         Node::inspect(&wanted.spec, &rank_command, &STOP)?;
     }
-    if arguments.resume && database.is_unused() {
-        return Err(request::nothing_to_resume(&wanted.spec.cluster).into());
+    if place.node > 0 {
+        let _signals = process::start_runtime()?;
+        return place.follow((!arguments.resume).then_some(&wanted.spec));
     }
+    if arguments.resume && database.is_unused() {
+        return Err(request::nothing_to_resume(&wanted.spec.cluster, &place).into());
+    }
+    let (listener, secret) = (place.listen()?, process::token()?);
     let (runtime, _) = process::start_runtime()?;
     let store = runtime.block_on(Store::open(&database))?;
     let result = runtime
-        .block_on(request::start(&store, &wanted, arguments.resume))
-        .and_then(|sweep| measure(&runtime, &store, &sweep, &arguments))
+        .block_on(request::start(&store, &wanted, arguments.resume, &place))
+        .and_then(|sweep| measure(&runtime, &store, &sweep, (&place, listener, secret), &arguments))
         .and_then(|sweep| runtime.block_on(show(&store, &sweep, &arguments)));
     runtime.block_on(store.close());
     result
@@ -73,27 +89,33 @@ fn measure(
     runtime: &Runtime,
     store: &Store,
     sweep: &SweepStatus,
+    (place, (listener, url), secret): (&Place, (TcpListener, String), Option<Token>),
     arguments: &Arguments,
 ) -> anyhow::Result<SweepStatus> {
-    let token = Token::random();
-    let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0")).context("cannot listen on loopback")?;
-    let tuner = agent_client(&format!("http://{}", listener.local_addr()?), token.as_str(), &STOP)?;
-    let rank_command = process::rank_command(sweep.spec.literal_env())?;
-    let settings = AgentSettings {
-        sweep: sweep.id.clone(),
-        attempt: Some(sweep.attempt),
-        secret: token.as_str().into(),
-        stop: &STOP,
-        node: 0,
-        master: None,
-        stall: process::trial_stall(&sweep.spec, &rank_command)?,
-        rank_command,
-    };
-    runtime.spawn(ringtune_tuner::serve(listener, store.clone(), Some(token), std::future::pending()));
+    if place.is_one_of_several() && secret.is_none() {
+        tracing::warn!(
+            "any host that reaches this one can join the sweep; set RINGTUNE_TOKEN on every node to prevent that"
+        );
+    }
+    let mut guests = runtime.block_on(async {
+        Guests::invite(tokio::net::TcpListener::from_std(listener)?, store.clone(), sweep, secret)
+    })?;
+    let (tuner, settings) = place.agent(&url, guests.invitation())?;
     let mut progress = progress::Progress::start(sweep);
     let ended = run_agent(&tuner, &settings, |event| progress.show(event));
     drop(progress);
+    let result = settle(runtime, store, sweep, ended, arguments);
+    let _ = runtime.block_on(async { tokio::time::timeout(FAREWELL_TIME, guests.gone()).await });
+    result
+}
 
+fn settle(
+    runtime: &Runtime,
+    store: &Store,
+    sweep: &SweepStatus,
+    ended: Result<SweepStatus, ringtune_agent::Error>,
+    arguments: &Arguments,
+) -> anyhow::Result<SweepStatus> {
     let cause = match ended {
         Ok(ended) if ended.phase == Phase::Succeeded => return Ok(ended),
         Ok(ended) if ended.phase == Phase::Failed => {

@@ -21,7 +21,7 @@ impl Progress {
         note(format_args!(
             "Tuning {} on {} ranks, from {} to {}, for at most {}s.",
             collectives.join(", "),
-            spec.ranks_per_node,
+            spec.shape().ranks,
             spec.sizes.min,
             spec.sizes.max,
             spec.budget_seconds
@@ -43,6 +43,7 @@ impl Progress {
             }
             Event::Started(trial, progress) => {
                 let activity = match trial.purpose {
+                    Purpose::Probe => "measuring",
                     Purpose::Survey => "surveying",
                     Purpose::Screen | Purpose::ScreenEnv => "screening",
                     Purpose::Refine => "refining",
@@ -68,7 +69,7 @@ impl Progress {
 /// What went wrong in a trial, if anything did.
 pub fn describe_trouble(trial: &Trial, outcome: &Outcome) -> Option<String> {
     let trouble = match outcome {
-        Outcome::Measured { .. } | Outcome::Offered { .. } => return None,
+        Outcome::Measured { .. } | Outcome::Offered { .. } | Outcome::Linked { .. } => return None,
         Outcome::Wrong { candidate, default } => {
             format!("gave {candidate} wrong elements, and the default {default}")
         }

@@ -4,7 +4,7 @@ use ringtune_agent::check_memory;
 use ringtune_model::{Backend, Invalid, Sweep, SweepSpec, SweepStatus};
 use ringtune_tuner::Store;
 
-use super::Arguments;
+use super::{Arguments, Place};
 use crate::files;
 
 /// How far back `--resume` looks.
@@ -20,10 +20,6 @@ pub(super) fn sweep(arguments: &Arguments) -> Result<Sweep, Invalid> {
         .as_deref()
         .map_or(Ok(Sweep::new(SweepSpec::default())), |path| files::read(path, Sweep::read))?;
     let spec = &mut sweep.spec;
-    if spec.nodes > 1 {
-        let problem = "`tune` runs on one node; choose 1, or apply the Sweep on Kubernetes";
-        return Err(Invalid::new("spec.nodes", problem));
-    }
     if spec.suspend {
         return Err(Invalid::new("spec.suspend", "is true, so there is nothing to run; choose false"));
     }
@@ -34,6 +30,7 @@ pub(super) fn sweep(arguments: &Arguments) -> Result<Sweep, Invalid> {
         tracing::warn!("spec.env: valueFrom is for Kubernetes, so {} stays as it is here", variable.name);
     }
     spec.backend = arguments.backend.unwrap_or(spec.backend);
+    spec.nodes = arguments.nodes.unwrap_or(spec.nodes);
     spec.ranks_per_node = arguments.ranks.unwrap_or(spec.ranks_per_node);
     let starts_slowly = arguments.file.is_none() && spec.backend != Backend::Cpu;
     spec.budget_seconds =
@@ -42,6 +39,7 @@ pub(super) fn sweep(arguments: &Arguments) -> Result<Sweep, Invalid> {
     spec.cluster = arguments.cluster.as_ref().unwrap_or(&spec.cluster).clone();
     // The file was valid, so what is wrong in these fields came from a flag.
     sweep.check().map_err(|invalid| match invalid.field.as_str() {
+        "spec.nodes" => Invalid::new("--nodes", invalid.problem),
         "spec.ranksPerNode" => Invalid::new("--ranks", invalid.problem),
         "spec.budgetSeconds" => Invalid::new("--budget", invalid.problem),
         "spec.transport" => Invalid::new("--transport", invalid.problem),
@@ -54,17 +52,25 @@ pub(super) fn sweep(arguments: &Arguments) -> Result<Sweep, Invalid> {
     Ok(sweep)
 }
 
-pub(super) fn nothing_to_resume(cluster: &str) -> Invalid {
-    Invalid::new("--resume", format!("cluster {cluster} has no unfinished sweep of one node"))
+pub(super) fn nothing_to_resume(cluster: &str, place: &Place) -> Invalid {
+    let nodes =
+        if place.is_one_of_several() { "several nodes, which NODE_RANK asks for" } else { "one node" };
+    Invalid::new("--resume", format!("cluster {cluster} has no unfinished sweep of {nodes}"))
 }
 
 /// Stores `wanted`, or resumes its cluster's latest unfinished sweep.
-pub(super) async fn start(store: &Store, wanted: &Sweep, resume: bool) -> anyhow::Result<SweepStatus> {
+pub(super) async fn start(
+    store: &Store,
+    wanted: &Sweep,
+    resume: bool,
+    place: &Place,
+) -> anyhow::Result<SweepStatus> {
     if !resume {
         return Ok(store.create_sweep(wanted).await?);
     }
     let cluster = &wanted.spec.cluster;
-    let is_unfinished = |sweep: &SweepStatus| sweep.spec.nodes == 1 && !sweep.phase.has_ended();
+    let is_unfinished =
+        |sweep: &SweepStatus| (sweep.spec.nodes > 1) == place.is_one_of_several() && !sweep.phase.has_ended();
     let latest = store.sweeps(Some(cluster), None, SWEEPS_SEARCHED).await?.into_iter().find(is_unfinished);
-    Ok(store.resume(&latest.ok_or_else(|| nothing_to_resume(cluster))?.id, None).await?)
+    Ok(store.resume(&latest.ok_or_else(|| nothing_to_resume(cluster, place))?.id, None).await?)
 }

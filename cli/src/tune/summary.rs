@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use ringtune_model::{Backend, Profile, SizeResult, SweepStatus, Transport, Verdict, describe_variables};
+use ringtune_model::{
+    Backend, Profile, Shape, SizeResult, SweepStatus, Transport, Verdict, describe_variables,
+};
 
 use crate::table::{self, interval, number, ratio, setting, time, words};
 
@@ -48,8 +50,20 @@ pub(super) fn table(sweep: &SweepStatus, env: &BTreeMap<String, String>) -> Stri
 }
 
 pub(super) fn closing(sweep: &SweepStatus, profiles: &[Profile], storage_flags: &str) -> String {
-    let (cluster, ranks) = (&sweep.spec.cluster, sweep.spec.ranks_per_node);
+    let (cluster, Shape { nodes, ranks, .. }) = (&sweep.spec.cluster, sweep.spec.shape());
     let mut lines = vec![String::new()];
+    if let Some(network) = &sweep.network {
+        let groups: Vec<_> = network.groups.iter().map(|group| format!("{group:?}")).collect();
+        lines.extend(
+            (groups.len() > 1)
+                .then(|| format!("The nodes form {} groups: {}.", groups.len(), groups.join(", "))),
+        );
+        lines.extend(network.slow.iter().map(|finding| format!("warning: {finding}")));
+    }
+    let (launch, own_ranks) = match nodes {
+        1 => (String::new(), format!(" --ranks {ranks}")),
+        _ => (format!("RANK=... WORLD_SIZE={ranks} "), String::new()),
+    };
     lines.extend(sweep.rejected.iter().map(ToString::to_string));
     let undecided = sweep.results.iter().filter(|result| result.verdict == Verdict::Undecided).count();
     if undecided > 0 {
@@ -80,8 +94,8 @@ pub(super) fn closing(sweep: &SweepStatus, profiles: &[Profile], storage_flags: 
             "  tuned/ringtune exec -- COMMAND".into(),
         ],
         backend => [
-            format!("  curl -o profile.json '{url}/v1/clusters/{cluster}/config?backend={backend}&nodes=1&ranks={ranks}'"),
-            format!("  ringtune bench {collective} --backend {backend} --ranks {ranks}{transport} --profile profile.json"),
+            format!("  curl -o profile.json '{url}/v1/clusters/{cluster}/config?backend={backend}&nodes={nodes}&ranks={ranks}'"),
+            format!("  {launch}ringtune bench {collective} --backend {backend}{own_ranks}{transport} --profile profile.json"),
         ],
     });
     lines.join("\n")

@@ -111,7 +111,8 @@ mod root_suite {
             agent.wait().text();
         }
         let outcomes = column(&column(&curl(&format!("{url}/v1/sweeps/{id}/trials")), "outcome"), "result");
-        assert!(outcomes.as_array().unwrap().iter().all(|result| result == "Measured"), "{outcomes}");
+        let (probe, others) = outcomes.as_array().unwrap().split_first().unwrap();
+        assert!(probe == "Linked" && others.iter().all(|result| result == "Measured"), "{outcomes}");
         let profile = curl(&format!("{url}/v1/clusters/local/config?backend=Cpu&nodes=2&ranks=4"));
         assert_eq!(profile["fingerprint"]["transport"], "Auto");
     }

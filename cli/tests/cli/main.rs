@@ -6,6 +6,7 @@ mod faults;
 mod gpus;
 mod hosts;
 mod jobs;
+mod racks;
 mod results;
 mod tune;
 mod usage;

@@ -53,7 +53,6 @@ fn wrong_sweep_files_are_named_by_field() {
         ("search: {channels: [0]}", &["spec.search.channels[0]", "1 to 16"]),
         ("budgetSeconds: 1m", &["spec.budgetSeconds", "whole number"]),
         ("backend: Mpi", &["spec.backend", "Cpu, Cuda, Nccl"]),
-        ("nodes: 2", &["spec.nodes", "choose 1"]),
     ] {
         home.write_sweep(spec);
         assert_refused(&home, "tune sweep.yaml", phrases);

@@ -5,7 +5,6 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr, ToSocketAddrs};
 use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, Instant};
 
-use rustix::thread::{CpuSet, sched_getaffinity};
 use socket2::{SockAddr, Socket};
 
 use super::UniqueId;
@@ -14,7 +13,7 @@ use super::listener::{bind, bind_tcp};
 use super::rendezvous::{self, Welcome};
 use super::roster::{Contact, Hello, Roster};
 use super::wire::{Limit, TICK, Wire};
-use crate::{Error, ErrorKind, Job, Options, VERSION};
+use crate::{Error, ErrorKind, Job, Options, VERSION, numa};
 
 /// One address that swallows packets must not use up the whole timeout.
 const ATTEMPT_TIME: Duration = Duration::from_secs(10);
@@ -91,7 +90,7 @@ impl Meeting<'_> {
         let limit = Limit::after(options.timeout);
         let (wire, gateway) = self.reach(limit)?;
         let (contact, listeners) = self.open_listeners(&wire, options)?;
-        let cores = sched_getaffinity(None).map_err(|errno| Error::system("read the CPU affinity", errno))?;
+        let cores = numa::allowed_cores()?;
         let hello = Hello {
             version: VERSION.into(),
             rank,
@@ -101,7 +100,9 @@ impl Meeting<'_> {
             boot_id: std::fs::read_to_string("/proc/sys/kernel/random/boot_id")
                 .unwrap_or(contact.socket.clone()),
             network: std::fs::metadata("/proc/thread-self/ns/net").map_or(rank.into(), |file| file.ino()),
-            cores: (0..CpuSet::MAX_CPU).filter(|core| cores.is_set(*core)).collect(),
+            numa: numa::Nodes::of(&cores).only(),
+            cores,
+            node: options.node.clone().unwrap_or(contact.hostname.clone()),
             contact,
             patience: limit.remaining(),
         };

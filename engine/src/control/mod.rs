@@ -32,7 +32,7 @@ pub(crate) use joining::Admission;
 pub(crate) use reception::Connection;
 use reception::{Line, Purpose, Reception, Request};
 use ringtune_model::Transport;
-pub(crate) use roster::Roster;
+pub(crate) use roster::{Member, Roster};
 pub(crate) use sibling::Ticket;
 use wire::{Limit, Wire};
 

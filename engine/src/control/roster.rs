@@ -33,6 +33,8 @@ pub(super) struct Hello {
     /// Ranks that also share a network namespace are one host, and can pass each other memory.
     pub(super) network: u64,
     pub(super) cores: BTreeSet<usize>,
+    pub(super) numa: Option<u32>,
+    pub(super) node: String,
     pub(super) contact: Contact,
     /// How much longer it will wait.
     pub(super) patience: Duration,
@@ -42,6 +44,10 @@ pub(super) struct Hello {
 pub(crate) struct Member {
     /// Hosts are numbered in the order of their lowest ranks.
     pub(crate) host: u32,
+    /// The name of its machine, which outlives a container's host name.
+    pub(crate) node: String,
+    /// Its NUMA node, if it can run on only one.
+    pub(crate) numa: Option<u32>,
     /// Whether more ranks may run on its cores than it has cores.
     pub(crate) crowded: bool,
     pub(super) contact: Contact,
@@ -134,6 +140,8 @@ impl Gathering {
         }
         let members = self.0.values().map(|hello| Member {
             host: hosts[&(&hello.boot_id, hello.network)],
+            node: hello.node.clone(),
+            numa: hello.numa,
             crowded: machines[&hello.boot_id].iter().filter(|cores| !cores.is_disjoint(&hello.cores)).count()
                 > hello.cores.len(),
             contact: hello.contact.clone(),
@@ -177,6 +185,8 @@ mod tests {
             transport: Transport::Auto,
             boot_id: machine.into(),
             network: 1,
+            numa: None,
+            node: machine.into(),
             cores: cores.iter().copied().collect(),
             contact: Contact { hostname: machine.into(), address: None, port: 1, socket: String::new() },
             patience: Duration::ZERO,

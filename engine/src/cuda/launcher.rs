@@ -47,7 +47,7 @@ pub(super) struct Launcher {
     links: DeviceMemory,
     scratch: DeviceMemory,
     arena: Arena,
-    programs: BTreeMap<Pattern, Uploaded>,
+    programs: BTreeMap<(Pattern, bool), Uploaded>,
     stagings: BTreeMap<(u32, usize), Arc<PinnedMemory>>,
     /// The end of the latest launch.
     last_end: Owned<CUevent>,
@@ -204,7 +204,8 @@ impl Launcher {
     /// At its first use, copies a program to the GPU and stages the lanes that it needs to other hosts.
     unsafe fn prepare(&mut self, plan: &Plan, channels: u32, stream: CUstream) -> Result<&Uploaded, Error> {
         let pattern = plan.program.pattern;
-        if !self.programs.contains_key(&pattern) {
+        let key = (pattern, plan.is_ordered);
+        if !self.programs.contains_key(&key) {
             // SAFETY: the caller vouches for the stream.
             let program = unsafe { self.arena.upload(&plan.program, stream) }?;
             let far_peers = plan
@@ -213,15 +214,15 @@ impl Launcher {
                 .into_iter()
                 .filter(|peer| self.wiring.path_to(*peer) == Path::Tcp)
                 .collect();
-            self.programs.insert(pattern, Uploaded { program, far_peers, staged_channels: 0 });
+            self.programs.insert(key, Uploaded { program, far_peers, staged_channels: 0 });
         }
-        for channel in self.programs[&pattern].staged_channels..channels {
-            for index in 0..self.programs[&pattern].far_peers.len() {
+        for channel in self.programs[&key].staged_channels..channels {
+            for index in 0..self.programs[&key].far_peers.len() {
                 // SAFETY: as above.
-                unsafe { self.stage(self.programs[&pattern].far_peers[index], pattern, channel, stream) }?;
+                unsafe { self.stage(self.programs[&key].far_peers[index], pattern, channel, stream) }?;
             }
         }
-        let uploaded = self.programs.get_mut(&pattern).expect("it is uploaded");
+        let uploaded = self.programs.get_mut(&key).expect("it is uploaded");
         uploaded.staged_channels = uploaded.staged_channels.max(channels);
         Ok(uploaded)
     }

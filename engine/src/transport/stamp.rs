@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use ringtune_model::{Algorithm, Collective, DataType, Protocol, ReduceOp, Setting, Size};
+use ringtune_model::{Algorithm, Collective, DataType, Protocol, ReduceOp, Setting, Size, Switches};
 
 use crate::Call;
 
@@ -13,7 +13,7 @@ pub(crate) struct Stamp {
     /// The whole buffer.
     bytes: u64,
     /// A byte each for collective, operation, type, algorithm and channels, and three for the chunk.
-    /// The top bit of the algorithm stands for the LL protocol.
+    /// The top two bits of the algorithm stand for the LL protocol and the node order.
     shape: [u8; 8],
     root: u16,
     /// The call's number, which wraps. A stray message is met long before the number returns.
@@ -29,7 +29,9 @@ impl Stamp {
     pub(crate) fn new(number: u64, call: Call, bytes: usize, setting: Setting) -> Self {
         let [a, b, c, ..] = setting.chunk_bytes.map_or(0, |chunk| chunk.0).to_le_bytes();
         let Call { collective, datatype, op, root } = call;
-        let algorithm = setting.algorithm as u8 | u8::from(setting.protocol == Protocol::LL) << 7;
+        let algorithm = setting.algorithm as u8
+            | u8::from(setting.protocol == Protocol::LL) << 7
+            | u8::from(setting.settings.node_order) << 6;
         let channels = setting.channels as u8;
         let shape = [collective as u8, op as u8, datatype as u8, algorithm, channels, a, b, c];
         Self { bytes: bytes as u64, shape, root: root as u16, call: number as u16, length: 0 }
@@ -63,11 +65,11 @@ impl Stamp {
             text = format!("call {}, {text}", self.call);
         }
         let setting = Setting {
-            algorithm: *Algorithm::ALL.get(usize::from(algorithm & 0x7f))?,
+            algorithm: *Algorithm::ALL.get(usize::from(algorithm & 0x3f))?,
             channels: channels.into(),
             protocol: if algorithm >> 7 == 1 { Protocol::LL } else { Protocol::Simple },
             chunk_bytes: Some(Size(u32::from_le_bytes([a, b, c, 0]).into())),
-            settings: Default::default(),
+            settings: Switches { node_order: algorithm & 0x40 != 0, ..Switches::NONE },
         };
         Some(format!("{text} ({setting})"))
     }

@@ -112,7 +112,11 @@ pub fn cases(
                 let protocol = protocols[seed as usize % protocols.len()];
                 let switch = |shift: u32| [None, Some(false), Some(true)][(seed >> shift) as usize % 3];
                 let settings = match backend {
-                    Backend::Cpu => Switches { streaming_stores: switch(8), streaming_sends: switch(32) },
+                    Backend::Cpu => Switches {
+                        streaming_stores: switch(8),
+                        streaming_sends: switch(32),
+                        node_order: false,
+                    },
                     _ => Switches::NONE,
                 };
                 cases.push(Case {

@@ -117,8 +117,10 @@ impl Decision {
                 let (cluster, faster, sizes) = (&status.spec.cluster, speedups.len(), status.results.len());
                 let waits =
                     if status.spec.require_approval { "; jobs get it after `ringtune approve`" } else { "" };
+                let slow = status.network.iter().flat_map(|network| &network.slow);
+                let slow: String = slow.flat_map(|finding| ["; ", finding]).collect();
                 let message = format!(
-                    "published revision {revision} of cluster {cluster}; {faster} of {sizes} sizes are faster{waits}"
+                    "published revision {revision} of cluster {cluster}; {faster} of {sizes} sizes are faster{waits}{slow}"
                 );
                 self.enter(Phase::Succeeded, Notice::normal("Published", message));
             }

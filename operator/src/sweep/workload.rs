@@ -100,7 +100,9 @@ impl Attempt<'_> {
             json!([{"name": "shm", "mountPath": "/dev/shm"}, {"name": "tmp", "mountPath": "/tmp"}, copy]);
         let mut agent = container("agent", self.command(tuner_url), &resources, mounts);
         let token = json!({"name": "RINGTUNE_TOKEN", "valueFrom": {"secretKeyRef": {"name": names::base(self.sweep), "key": "token"}}});
-        agent["env"] = spec.env.iter().map(|variable| json!(variable)).chain([token]).collect();
+        let node =
+            json!({"name": "RINGTUNE_NODE", "valueFrom": {"fieldRef": {"fieldPath": "spec.nodeName"}}});
+        agent["env"] = spec.env.iter().map(|variable| json!(variable)).chain([node, token]).collect();
         agent["ports"] = json!([{"containerPort": RENDEZVOUS_PORT}, {"containerPort": RENDEZVOUS_PORT + 1}]);
         let mut installers = Vec::new();
         if let Some(image) = &spec.image {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use ringtune_model::{Backend, SweepStatus};
+use ringtune_model::{Algorithm, Backend, SweepStatus};
 use ringtune_schedule::{Counts, Link};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -36,6 +36,11 @@ impl FittedLink {
         let mut samples = BTreeMap::<_, BTreeMap<_, Vec<f64>>>::new();
         for (trial, candidate, default) in history.iter().filter_map(timings) {
             for (requested, timing) in [(trial.candidate, candidate), (None, default)] {
+                // The model has one kind of link, and so no groups and no better order.
+                if timing.observed.algorithm == Algorithm::Hierarchical || timing.observed.settings.node_order
+                {
+                    continue;
+                }
                 let point = (trial.group.ranks, trial.collective, timing.observed.algorithm, trial.bytes.0);
                 samples.entry(point).or_default().entry(requested).or_default().extend(&timing.samples_us);
             }

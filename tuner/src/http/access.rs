@@ -42,7 +42,7 @@ impl Token {
         Self(hex::encode(mac.finalize().into_bytes()))
     }
 
-    fn is_carried_by(&self, request: &Parts) -> bool {
+    pub(super) fn is_carried_by(&self, request: &Parts) -> bool {
         let header =
             request.headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
         header.is_some_and(|(scheme, given)| {

@@ -2,6 +2,7 @@
 
 mod access;
 mod agents;
+mod guests;
 mod metrics;
 mod pages;
 mod parameters;
@@ -22,6 +23,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::serve::ListenerExt;
 use axum::{Json, Router};
+pub use guests::Guests;
 use metrics::Metrics;
 use problem::Problem;
 use ringtune_model::MAX_DOCUMENT_BYTES;
@@ -88,6 +90,7 @@ fn router(tuner: Tuner) -> Router {
         .routes(routes!(sweeps::create, sweeps::list))
         .routes(routes!(sweeps::status, sweeps::create_as))
         .routes(routes!(sweeps::trials))
+        .routes(routes!(sweeps::links))
         .routes(routes!(sweeps::suspend))
         .routes(routes!(sweeps::resume))
         .routes(routes!(agents::token))

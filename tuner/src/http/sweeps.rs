@@ -5,7 +5,7 @@ use axum::body::Bytes;
 use axum::extract::{Path, RawQuery, State};
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
-use ringtune_model::{Invalid, Sweep, SweepStatus};
+use ringtune_model::{Invalid, LinkMatrix, Sweep, SweepStatus};
 
 use super::access::Writer;
 use super::parameters::Parameters;
@@ -90,6 +90,17 @@ pub(super) async fn status(State(tuner): State<Tuner>, Path(id): Path<String>) -
 )]
 pub(super) async fn trials(State(tuner): State<Tuner>, Path(id): Path<String>) -> Answer<Vec<Finished>> {
     Ok(Json(tuner.store.trials(&id).await?))
+}
+
+/// Get the latency and bandwidth that a sweep has measured between its nodes.
+#[utoipa::path(
+    get,
+    path = "/v1/sweeps/{id}/links",
+    params(("id" = String, Path)),
+    responses((status = OK, body = LinkMatrix)),
+)]
+pub(super) async fn links(State(tuner): State<Tuner>, Path(id): Path<String>) -> Answer<LinkMatrix> {
+    Ok(Json(crate::search::link_matrix(&tuner.store.trials(&id).await?)))
 }
 
 /// Stop a sweep's agents, and keep its trials.

@@ -91,6 +91,9 @@ pub(super) fn conclude(
             let range = start..=reach(index).map_or(cell.centre, |ends| ends[0]);
             profile.rules.push(rule(&trying, state, cell, winner, &range));
             decided.push((cell.collective, range));
+            if winner.settings.node_order {
+                profile.node_order = evidence.wiring.order();
+            }
         }
         conclusion.results.push(result);
         conclusion.winners.push(winner(index));

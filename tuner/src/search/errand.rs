@@ -43,7 +43,7 @@ impl<'a> Errand<'a> {
     /// At the cell's centre, with nothing requested.
     pub(super) fn new(purpose: Purpose, cell: &'a Cell, env: &Env) -> Self {
         let repeats = match purpose {
-            Purpose::Survey => 0,
+            Purpose::Probe | Purpose::Survey => 0,
             Purpose::ScreenEnv => 5,
             _ => 11,
         };
@@ -86,10 +86,10 @@ impl<'a> Errand<'a> {
     fn can_follow(&self, Finished { trial, outcome }: &Finished) -> bool {
         let is_same_stage = trial.purpose == self.purpose
             || (trial.purpose, self.purpose) == (Purpose::Screen, Purpose::Refine);
-        let is_repeat = !matches!(self.purpose, Purpose::Screen | Purpose::Refine)
+        let is_repeat = !matches!(self.purpose, Purpose::Probe | Purpose::Screen | Purpose::Refine)
             && self.cell.holds(trial, self.bytes)
             && trial.candidate == self.candidate;
-        matches!(outcome, Outcome::Measured { .. } | Outcome::Offered { .. })
+        matches!(outcome, Outcome::Measured { .. } | Outcome::Offered { .. } | Outcome::Linked { .. })
             && is_same_stage
             && !is_repeat
             && (&trial.env, &trial.profiles) == (&self.env, &self.profiles)

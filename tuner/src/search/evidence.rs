@@ -9,7 +9,8 @@ use ringtune_model::{
 };
 
 use super::errand::Effort;
-use super::space::{self, Arm, Cell};
+use super::network::{self, Wiring};
+use super::space::{Arm, Cell, Space};
 use super::statistics::{median, shows_gain};
 use super::variables::Env;
 use super::{Finished, State};
@@ -141,6 +142,7 @@ pub(super) struct Evidence<'a> {
     /// The variables that settings are measured under.
     pub(super) env: Env,
     pub(super) bars: Vec<Bar>,
+    pub(super) wiring: Rc<Wiring>,
     /// For each cell, the settings that are not barred.
     arms: BTreeMap<Key, Vec<Arm>>,
     all_arms: Rc<BTreeMap<Key, Vec<Arm>>>,
@@ -152,8 +154,9 @@ type Key = ((Group, Collective), u64);
 impl<'a> Evidence<'a> {
     pub(super) fn new(state: &State<'a>, env: Env) -> Self {
         let State { spec, cells, history, earlier, effort, .. } = *state;
-        let arms =
-            |cell: &Cell| ((cell.family(), cell.centre), space::arms(spec, cell, offer(history, cell, &env)));
+        let wiring = Rc::new(Wiring::new(&network::matrix(history)));
+        let space = Space::new(spec, &wiring);
+        let arms = |cell: &Cell| ((cell.family(), cell.centre), space.arms(cell, offer(history, cell, &env)));
         let all_arms = Rc::new(cells.iter().map(arms).collect());
         let (arms, measurements) = (BTreeMap::new(), BTreeMap::new());
         let mut evidence = Self {
@@ -164,6 +167,7 @@ impl<'a> Evidence<'a> {
             effort,
             env,
             bars: Vec::new(),
+            wiring,
             arms,
             all_arms,
             measurements,
@@ -209,6 +213,7 @@ impl<'a> Evidence<'a> {
             env,
             all_arms,
             bars: Vec::new(),
+            wiring: self.wiring.clone(),
             arms: BTreeMap::new(),
             measurements: BTreeMap::new(),
             ..*self

@@ -1,7 +1,7 @@
 //! The search: a pure function from a sweep's finished trials to what comes next.
 //!
-//! [`settings`] finds and confirms a setting for each size. On GPUs a survey comes first. For
-//! NCCL the search for [`variables`] comes before it, and [`verification`] of the whole result comes after.
+//! [`settings`] finds and confirms a setting for each size. Probes of the [`network`] and, on GPUs, a survey come
+//! first. For NCCL the search for [`variables`] comes before it, and [`verification`] of the whole result comes after.
 
 mod beliefs;
 mod conclusion;
@@ -9,6 +9,7 @@ mod confirming;
 mod errand;
 mod evidence;
 mod exploring;
+mod network;
 mod pace;
 mod replay;
 mod settings;
@@ -22,8 +23,10 @@ mod verification;
 pub(crate) use conclusion::{Conclusion, Findings};
 use errand::{Effort, Errand, SAMPLES_PER_CELL};
 use evidence::Evidence;
+use network::Wiring;
+pub(crate) use network::matrix as link_matrix;
 pub use replay::{Choice, Replay, Replayed};
-use ringtune_model::{Backend, Fingerprint, Outcome, Purpose, SweepSpec, Trial};
+use ringtune_model::{Backend, Fingerprint, Network, Outcome, Purpose, SweepSpec, Trial};
 use serde::{Deserialize, Serialize};
 use settings::Memo;
 use space::Cell;
@@ -98,6 +101,11 @@ pub(crate) fn decide(
     decide_in(&State { spec, fingerprint, cells: &space::cells(spec), history, earlier, spent, effort, memo })
 }
 
+/// What the probes in `history` show.
+pub(crate) fn network_of(history: &[Finished]) -> Option<Network> {
+    Wiring::new(&link_matrix(history)).network
+}
+
 fn decide_in(state: &State<'_>) -> Decision {
     let next = check_last(state.history).and_then(|()| match state.spec.backend {
         Backend::Nccl => next_for_nccl(state),
@@ -113,6 +121,10 @@ fn decide_in(state: &State<'_>) -> Decision {
 }
 
 fn next_for_engine<'a>(state: &State<'a>) -> Result<Next<'a>, String> {
+    let probes = network::probes(state);
+    if !probes.is_empty() {
+        return Ok(Next::Errands(probes));
+    }
     let evidence = Evidence::new(state, Env::new());
     let mut errands = if state.spec.backend == Backend::Cuda && state.spent < 1.0 {
         surveys(state, &evidence.env)
@@ -125,7 +137,8 @@ fn next_for_engine<'a>(state: &State<'a>) -> Result<Next<'a>, String> {
     if errands.is_empty() && state.spent < 1.0 {
         evidence.check_offers()?;
     }
-    if !errands.is_empty() {
+    if let Some(next) = errands.first_mut() {
+        next.profiles.extend(evidence.wiring.profile(state.spec.shape()));
         return Ok(Next::Errands(errands));
     }
     check_measured(&evidence, state.history)?;
@@ -202,7 +215,7 @@ fn check_measured(evidence: &Evidence<'_>, history: &[Finished]) -> Result<(), S
 fn progress(state: &State<'_>, purpose: Purpose, remaining: usize) -> f64 {
     let done = state.history.iter().rev().take_while(|finished| finished.trial.purpose == purpose).count();
     let (start, end) = match (state.spec.backend == Backend::Nccl, purpose) {
-        (false, Purpose::Survey) => (0.0, 0.0),
+        (_, Purpose::Probe) | (false, Purpose::Survey) => (0.0, 0.0),
         (false, Purpose::Screen) => (0.0, 0.2),
         (false, Purpose::Refine) => (0.2, 0.65),
         (false, _) => (0.65, 1.0),

@@ -8,6 +8,8 @@ use ringtune_model::{
 };
 use ringtune_schedule::{Blocking, GpuQueues, Layout, Partition, default_algorithm, default_chunk_bytes};
 
+use super::network::Wiring;
+
 const USUAL_CHANNELS: &[u32] = &[1, 2, 4, 8];
 const USUAL_GPU_CHANNELS: &[u32] = &[1, 2, 4, 8, 16, 32, 64];
 /// Besides the largest that the queues take.
@@ -92,44 +94,113 @@ fn transport(spec: &SweepSpec) -> Transport {
     spec.transport.in_use(spec.nodes, spec.shape().ranks)
 }
 
-/// The settings that come to different things in `cell`, family by family.
-pub(super) fn arms(spec: &SweepSpec, cell: &Cell, offer: Option<&Offer>) -> Vec<Arm> {
-    if cell.unit.is_none() {
-        return cell.recorded.clone();
-    }
-    let arm = |candidate: Candidate| {
-        let channels = match (spec.backend, offer) {
-            (Backend::Nccl, Some(offer)) => candidate
-                .channels
-                .unwrap_or(offer.channels)
-                .min(cell.centre.div_ceil(NCCL_CHANNEL_BYTES).min(64) as u32)
-                .max(1),
-            _ => effect(spec, cell, candidate).channels,
-        };
-        Arm { candidate, channels, chunk_bytes: candidate.chunk_bytes.map_or(256 << 10, |chunk| chunk.0) }
-    };
-    families(spec, cell, offer).iter().flat_map(|family| distinct(spec, cell, family)).map(arm).collect()
+/// What settings can come to in a sweep, given its network.
+pub(super) struct Space<'a> {
+    spec: &'a SweepSpec,
+    wiring: &'a Wiring,
+    /// By host, and in the node order.
+    layouts: [Layout; 2],
 }
 
-/// For each algorithm and protocol that can run in `cell`, its allowed settings. The first is the
-/// one nearest the defaults.
-fn families(spec: &SweepSpec, cell: &Cell, offer: Option<&Offer>) -> Vec<Vec<Candidate>> {
-    let mut algorithms = spec.algorithms_for(cell.collective);
-    // Without groups of several ranks it is a ring.
-    let has_groups = spec.nodes > 1 && spec.ranks_per_node > 1;
-    algorithms
-        .retain(|one| *one != Algorithm::Hierarchical || has_groups || spec.search.algorithms.is_some());
-    let switched = switched_heads(spec, cell, &algorithms);
-    let heads = algorithms.into_iter().flat_map(|algorithm| {
-        let with = move |protocol| Candidate { protocol: Some(protocol), ..Candidate::new(algorithm) };
-        spec.protocols_for(algorithm).into_iter().map(with)
-    });
-    let variants = |head: Candidate| match (spec.backend, offer) {
-        (Backend::Cpu, _) => cpu_variants(spec, head),
-        (_, Some(offer)) if offer.choices.contains(&head) => gpu_variants(spec, head, offer),
-        _ => Vec::new(),
-    };
-    heads.chain(switched).map(variants).filter(|family| !family.is_empty()).collect()
+impl<'a> Space<'a> {
+    pub(super) fn new(spec: &'a SweepSpec, wiring: &'a Wiring) -> Self {
+        Self { spec, wiring, layouts: [false, true].map(|is_ordered| wiring.layout(spec, is_ordered)) }
+    }
+
+    /// The settings that come to different things in `cell`, family by family.
+    pub(super) fn arms(&self, cell: &Cell, offer: Option<&Offer>) -> Vec<Arm> {
+        if cell.unit.is_none() {
+            return cell.recorded.clone();
+        }
+        let arm = |candidate: Candidate| {
+            let channels = match (self.spec.backend, offer) {
+                (Backend::Nccl, Some(offer)) => candidate
+                    .channels
+                    .unwrap_or(offer.channels)
+                    .min(cell.centre.div_ceil(NCCL_CHANNEL_BYTES).min(64) as u32)
+                    .max(1),
+                _ => self.effect(cell, candidate).channels,
+            };
+            Arm { candidate, channels, chunk_bytes: candidate.chunk_bytes.map_or(256 << 10, |chunk| chunk.0) }
+        };
+        self.families(cell, offer).iter().flat_map(|family| self.distinct(cell, family)).map(arm).collect()
+    }
+
+    /// For each algorithm, protocol and switch that can run in `cell`, its allowed settings. The first is the
+    /// one nearest the defaults.
+    fn families(&self, cell: &Cell, offer: Option<&Offer>) -> Vec<Vec<Candidate>> {
+        let spec = self.spec;
+        let mut algorithms = spec.algorithms_for(cell.collective);
+        let ordered = self.ordered(&algorithms);
+        // Without groups of several ranks it is a ring.
+        let has_groups = spec.nodes > 1 && spec.ranks_per_node > 1;
+        algorithms
+            .retain(|one| *one != Algorithm::Hierarchical || has_groups || spec.search.algorithms.is_some());
+        let switched = switched_heads(spec, cell, &algorithms);
+        let by_host = algorithms.into_iter().map(|algorithm| (algorithm, false));
+        let heads = ordered.into_iter().map(|algorithm| (algorithm, true)).chain(by_host);
+        let heads = heads.flat_map(|(algorithm, node_order)| {
+            let settings = Switches { node_order, ..Switches::NONE };
+            let with =
+                move |protocol| Candidate { protocol: Some(protocol), settings, ..Candidate::new(algorithm) };
+            spec.protocols_for(algorithm).into_iter().map(with)
+        });
+        let variants = |head: Candidate| match (spec.backend, offer) {
+            (Backend::Cpu, _) => cpu_variants(spec, head),
+            (_, Some(offer)) if offer.choices.contains(&Candidate { settings: Switches::NONE, ..head }) => {
+                gpu_variants(spec, head, offer)
+            }
+            _ => Vec::new(),
+        };
+        heads.chain(switched).map(variants).filter(|family| !family.is_empty()).collect()
+    }
+
+    /// Those of `algorithms` that the node order changes, the likeliest winner first.
+    fn ordered(&self, algorithms: &[Algorithm]) -> Vec<Algorithm> {
+        let changes = |algorithm: &Algorithm| match algorithm {
+            Algorithm::Hierarchical => self.wiring.has_groups(),
+            // These use the same links in any order.
+            Algorithm::Direct | Algorithm::OneShot | Algorithm::TwoShot => false,
+            _ => self.wiring.reorders(),
+        };
+        let mut ordered: Vec<_> = algorithms.iter().copied().filter(changes).collect();
+        ordered.sort_by_key(|algorithm| *algorithm != Algorithm::Hierarchical);
+        ordered
+    }
+
+    /// The members of `family` that come to different things in `cell`.
+    fn distinct(&self, cell: &Cell, family: &[Candidate]) -> Vec<Candidate> {
+        let (mut variants, mut effects) = (family.to_vec(), Vec::new());
+        if self.spec.backend == Backend::Nccl {
+            let is_useful = |one: &Candidate| {
+                one.channels.is_none_or(|count| u64::from(count - 1) * NCCL_CHANNEL_BYTES < cell.centre)
+            };
+            variants.retain(|one| is_useful(one) || Some(one) == family.last());
+            return variants;
+        }
+        variants.retain(|variant| {
+            let effect = self.effect(cell, *variant);
+            let is_new = !effects.contains(&effect);
+            effects.push(effect);
+            is_new && effect.settings == variant.settings
+        });
+        variants
+    }
+
+    /// What the engine will run for `candidate` in `cell`.
+    fn effect(&self, cell: &Cell, candidate: Candidate) -> Setting {
+        let layout = &self.layouts[usize::from(candidate.settings.node_order)];
+        let blocking = Blocking::of(cell.collective, candidate.algorithm, layout);
+        if self.spec.backend == Backend::Cuda {
+            // Narrower queues can only make more candidates come to the same.
+            return GpuQueues::WIDEST
+                .partition(cell.collective, candidate, blocking, cell.centre as usize)
+                .setting;
+        }
+        let element = self.spec.element_type().bytes();
+        let elements = cell.centre as usize / element;
+        Partition::new(cell.collective, candidate, blocking, transport(self.spec), elements, element).setting
+    }
 }
 
 /// Each switch alone, on one algorithm: what a switch gains depends on the machine far more than on that.
@@ -184,37 +255,4 @@ fn cpu_variants(spec: &SweepSpec, head: Candidate) -> Vec<Candidate> {
         })
     };
     channels.into_iter().flat_map(with).collect()
-}
-
-/// The members of `family` that come to different things in `cell`.
-fn distinct(spec: &SweepSpec, cell: &Cell, family: &[Candidate]) -> Vec<Candidate> {
-    let (mut variants, mut effects) = (family.to_vec(), Vec::new());
-    if spec.backend == Backend::Nccl {
-        let is_useful = |one: &Candidate| {
-            one.channels.is_none_or(|count| u64::from(count - 1) * NCCL_CHANNEL_BYTES < cell.centre)
-        };
-        variants.retain(|one| is_useful(one) || Some(one) == family.last());
-        return variants;
-    }
-    variants.retain(|variant| {
-        let effect = effect(spec, cell, *variant);
-        let is_new = !effects.contains(&effect);
-        effects.push(effect);
-        is_new && effect.settings == variant.settings
-    });
-    variants
-}
-
-/// What the engine will run for `candidate` in `cell`.
-fn effect(spec: &SweepSpec, cell: &Cell, candidate: Candidate) -> Setting {
-    let blocking = Blocking::of(cell.collective, candidate.algorithm, &Layout::flat(spec.shape().ranks));
-    if spec.backend == Backend::Cuda {
-        // Narrower queues can only make more candidates come to the same.
-        return GpuQueues::WIDEST
-            .partition(cell.collective, candidate, blocking, cell.centre as usize)
-            .setting;
-    }
-    let element = spec.element_type().bytes();
-    let elements = cell.centre as usize / element;
-    Partition::new(cell.collective, candidate, blocking, transport(spec), elements, element).setting
 }

@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 
 use ringtune_model::{
-    Assignment, Backend, Fingerprint, Invalid, Join, Joined, Offer, Outcome, Phase, Purpose, Report, Stage,
-    SweepStatus, Trial,
+    Assignment, Backend, Fingerprint, Invalid, Join, Joined, Link, LinkMatrix, Offer, Outcome, Phase,
+    Purpose, Report, Stage, SweepStatus, Trial,
 };
 use sqlx::{AnyConnection, Row};
 
 use super::{Columns, Store, revisions, sweeps, to_json, trials};
 use crate::Error;
-use crate::search::{Decision, decide};
+use crate::search::{Decision, decide, network_of};
 
 impl Store {
     /// Admits a node's agent. Trials start once every node has joined.
@@ -86,7 +86,7 @@ impl Store {
         if let Some(difference) = difference(&sweep, report.node, &report.fingerprint) {
             return Err(Error::Conflict(difference));
         }
-        check_numbers(report, &trial)?;
+        check_numbers(report, &trial, sweep.spec.nodes)?;
         insert(&mut transaction, id, report).await?;
 
         reports.push(Stored {
@@ -117,6 +117,11 @@ impl Store {
             known.earlier = Some(trials::of_earlier_sweep(connection, sweep).await?);
         }
         let decision = decide(&sweep.spec, sweep.fingerprint.as_ref(), &known, sweep.spent_seconds);
+        if known.history.last().is_some_and(|last| last.trial.purpose == Purpose::Probe)
+            && !matches!(&decision, Decision::Run(trial, _) if trial.purpose == Purpose::Probe)
+        {
+            sweep.network = network_of(&known.history);
+        }
         // The last trial belongs to this transaction, which may yet be rolled back.
         known.history.pop();
         self.keep_history(&sweep.id, known);
@@ -212,17 +217,18 @@ fn check_attempt(sweep: &SweepStatus, attempt: u32) -> Result<(), Error> {
     Ok(())
 }
 
-fn check_numbers(report: &Report, trial: &Trial) -> Result<(), Invalid> {
+fn check_numbers(report: &Report, trial: &Trial, nodes: u32) -> Result<(), Invalid> {
     if !(0.0..=1e9).contains(&report.elapsed_seconds) {
         return Err(Invalid::new("elapsedSeconds", "must be from 0 to 1e9"));
     }
-    let (candidate, default) = match (&report.outcome, trial.purpose == Purpose::Survey) {
-        (Outcome::Measured { candidate, default }, false) => (candidate, default),
-        (Outcome::Offered { offer }, true) => return check_offer(offer, trial),
-        (Outcome::Measured { .. } | Outcome::Wrong { default: 0, .. }, true)
-        | (Outcome::Offered { .. }, false) => {
+    let (candidate, default) = match (&report.outcome, trial.purpose) {
+        (Outcome::Offered { offer }, Purpose::Survey) => return check_offer(offer, trial),
+        (Outcome::Linked { matrix }, Purpose::Probe) => return check_links(matrix, report.node, nodes),
+        (Outcome::Measured { .. } | Outcome::Wrong { default: 0, .. }, Purpose::Survey | Purpose::Probe)
+        | (Outcome::Offered { .. } | Outcome::Linked { .. }, _) => {
             return Err(Invalid::new("outcome.result", format!("does not answer a {} trial", trial.purpose)));
         }
+        (Outcome::Measured { candidate, default }, _) => (candidate, default),
         _ => return Ok(()),
     };
     for (side, timing, repeats) in
@@ -233,6 +239,22 @@ fn check_numbers(report: &Report, trial: &Trial) -> Result<(), Invalid> {
             let problem = format!("must be {repeats} times from 1e-9 to 1e15");
             return Err(Invalid::new(format!("outcome.{side}.samplesUs"), problem));
         }
+    }
+    Ok(())
+}
+
+fn check_links(matrix: &LinkMatrix, node: u32, nodes: u32) -> Result<(), Invalid> {
+    if matrix.nodes.len() != nodes as usize {
+        return Err(Invalid::new("outcome.matrix.nodes", format!("must name {nodes} nodes")));
+    }
+    let is_credible = |link: &Link| {
+        (link.from == node && link.to != node && link.to < nodes)
+            && [link.latency_us, link.bytes_per_second].iter().all(|number| (1e-9..=1e15).contains(number))
+    };
+    if matrix.links.len() > 1 || !matrix.links.iter().all(is_credible) {
+        let problem =
+            format!("must be at most one link from node {node} to another, with numbers from 1e-9 to 1e15");
+        return Err(Invalid::new("outcome.matrix.links", problem));
     }
     Ok(())
 }

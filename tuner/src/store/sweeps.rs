@@ -118,7 +118,7 @@ impl Store {
     ) -> Result<(), Error> {
         sqlx::query(
             "UPDATE sweeps SET phase = $2, message = $3, attempt = $4, fingerprint = $5, stage = $6, trials = $7,
-                               spent_seconds = $8, revision = $9, results = $10, rejected = $11
+                               spent_seconds = $8, revision = $9, results = $10, rejected = $11, network = $12
              WHERE id = $1",
         )
         .bind(&sweep.id)
@@ -133,6 +133,7 @@ impl Store {
         .bind(sweep.revision.map(|revision| revision as i64))
         .bind(to_json(&sweep.results)?)
         .bind(to_json(&sweep.rejected)?)
+        .bind(sweep.network.as_ref().map(to_json).transpose()?)
         .execute(&mut *transaction)
         .await?;
         transaction.commit().await?;
@@ -174,6 +175,7 @@ fn status(row: &AnyRow) -> Result<SweepStatus, Error> {
         trials: row.number("trials")?,
         spent_seconds: row.try_get("spent_seconds")?,
         fingerprint: row.json("fingerprint")?,
+        network: row.json("network")?,
         revision: row.try_get::<Option<i64>, _>("revision")?.map(|revision| revision as u64),
         results: row.json("results")?,
         rejected: row.json("rejected")?,

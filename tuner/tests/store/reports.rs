@@ -1,7 +1,7 @@
 //! Sweeps as their agents see them.
 
 use ringtune_model::Algorithm::{Ring, Tree};
-use ringtune_model::{Assignment, Join, Outcome, Phase, Purpose, Report, Size, Trial};
+use ringtune_model::{Assignment, Join, Link, LinkMatrix, Outcome, Phase, Purpose, Report, Size, Trial};
 use ringtune_testkit::assert_says;
 use ringtune_tuner::{Database, Error, Store};
 use tokio::task::JoinSet;
@@ -77,17 +77,27 @@ async fn a_trial_takes_the_slowest_node_once_all_have_reported(_: &Database, sto
     let first = Agent::join(&store, &id, 0, "a").await;
     assert_eq!(first.next().await, Assignment::Wait { nodes: vec![1] });
     let second = Agent::join(&store, &id, 1, "a").await;
+    let (probe, nodes) = (open_trial(&first).await, vec!["n0".to_owned(), "n1".into()]);
+    let link = |from, bytes_per_second| Link { from, to: 1 - from, latency_us: 9.0, bytes_per_second };
+    let linked = |link| Outcome::Linked { matrix: LinkMatrix { nodes: nodes.clone(), links: vec![link] } };
+    for (outcome, phrase) in [(linked(link(1, 1e9)), "from node 0"), (linked(link(0, 0.0)), "1e-9 to 1e15")] {
+        assert_says(store.report(&id, &first.report(&probe, outcome)).await.unwrap_err(), &[phrase]);
+    }
+    for agent in [&first, &second] {
+        store.report(&id, &agent.report(&probe, linked(link(agent.join.node, 1e9)))).await.unwrap();
+    }
+    assert_eq!(store.sweep(&id).await.unwrap().network.unwrap().groups, [nodes]);
     let trial = open_trial(&first).await;
     assert_eq!(open_trial(&second).await, trial);
 
     store.report(&id, &second.report(&trial, measured(&trial, 7.0))).await.unwrap();
     assert_eq!(second.next().await, Assignment::Wait { nodes: vec![0] });
-    assert_eq!(store.trials(&id).await.unwrap(), []);
+    assert_eq!(store.trials(&id).await.unwrap().len(), 1);
     let after_waiting = Report { elapsed_seconds: 90.0, ..first.report(&trial, measured(&trial, 3.0)) };
     store.report(&id, &after_waiting).await.unwrap();
-    assert_eq!(store.sweep(&id).await.unwrap().spent_seconds, 0.125);
-    assert_eq!(store.trials(&id).await.unwrap()[0].outcome, measured(&trial, 7.0));
-    assert_eq!(open_trial(&second).await.number, 1);
+    assert_eq!(store.sweep(&id).await.unwrap().spent_seconds, 0.25);
+    assert_eq!(store.trials(&id).await.unwrap()[1].outcome, measured(&trial, 7.0));
+    assert_eq!(open_trial(&second).await.number, 2);
 }
 
 async fn unlike_nodes_fail_the_sweep(_: &Database, store: Store) {

@@ -2,6 +2,7 @@
 
 mod nccl;
 mod noise;
+mod racks;
 
 use ringtune_model::Algorithm::{self, *};
 use ringtune_model::{Candidate, Collective, Protocol, Rule, Setting, Size, Sweep, Timing, Verdict};

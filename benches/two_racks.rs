@@ -1,0 +1,69 @@
+//! A 4 MiB AllReduce on two racks, before and after tuning, and the cost model's error there. It needs root.
+//!
+//! Hosts have 1 Gbit/s, the trunk has 200 Mbit/s, and the ranks alternate between the racks.
+
+use std::path::Path;
+use std::process::Command;
+
+use ringtune_testkit::{Process, Racks};
+use serde_json::Value;
+
+const ROUNDS: usize = 5;
+const LIMIT_MS: f64 = 200.0;
+const SWEEP: &str = "{apiVersion: ringtune.dev/v1alpha1, kind: Sweep, spec: {nodes: 4, ranksPerNode: 1, \
+                     collectives: [AllReduce], sizes: {min: 4Ki, max: 4Mi, factor: 1024}, budgetSeconds: 150}}";
+
+/// Runs `line` once on each of `hosts`, and returns what the first printed.
+fn run(racks: &Racks, directory: &Path, hosts: usize, line: &str) -> Value {
+    let start = |host: usize| {
+        let (words, rank) = (racks.on(host), host.to_string());
+        let mut command = Command::new(&words[0]);
+        command.args(&words[1..]).arg(env!("CARGO_BIN_EXE_ringtune")).args(line.split(' ')).arg("--json");
+        command
+            .current_dir(directory)
+            .env("RINGTUNE_DATA_DIR", directory)
+            .envs([("RANK", &rank), ("NODE_RANK", &rank)]);
+        Process::start(command.envs([
+            ("WORLD_SIZE", "4"),
+            ("MASTER_ADDR", "10.0.0.1"),
+            ("MASTER_PORT", "29500"),
+        ]))
+    };
+    let processes: Vec<_> = (0..hosts).map(start).collect();
+    let printed: Vec<_> = processes.into_iter().map(|process| process.wait().text()).collect();
+    serde_json::from_str(&printed[0]).unwrap()
+}
+
+fn main() {
+    let (racks, directory) = (Racks::new([1000; 4], 200), tempfile::tempdir().unwrap());
+    let directory = directory.path();
+    std::fs::write(directory.join("sweep.yaml"), SWEEP).unwrap();
+    let profile = run(&racks, directory, 4, "tune sweep.yaml");
+    std::fs::write(directory.join("profile.json"), profile.to_string()).unwrap();
+    println!("Groups: {}\nRules: {}", profile["nodeOrder"], profile["rules"]);
+    let milliseconds = |flags: &str, calls: u32| {
+        let report =
+            run(&racks, directory, 4, &format!("bench all_reduce -b 4M -e 4M -w 0 -n {calls}{flags}"));
+        assert_eq!(report["rows"][0]["wrong"], 0);
+        report["rows"][0]["timeUs"].as_f64().unwrap() / 1e3
+    };
+    let rounds: Vec<_> =
+        (0..ROUNDS).map(|_| [milliseconds("", 2), milliseconds(" --profile profile.json", 5)]).collect();
+    for (side, name) in ["Default".to_owned(), format!("Tuned (limit {LIMIT_MS} ms)")].iter().enumerate() {
+        let mut times: Vec<_> = rounds.iter().map(|round| round[side]).collect();
+        times.sort_by(f64::total_cmp);
+        println!("{name}: {:.0} ms ({:.0} to {:.0})", times[ROUNDS / 2], times[0], times[ROUNDS - 1]);
+    }
+
+    println!("\nPredicted from the sweep's fitted link, against a fresh run in the ranks' own order:");
+    let prediction = run(&racks, directory, 1, "predict all_reduce 4M --ranks 4");
+    for price in prediction["algorithms"].as_array().unwrap() {
+        let (algorithm, predicted) =
+            (price["algorithm"].as_str().unwrap(), price["predictedUs"].as_f64().unwrap() / 1e3);
+        let measured = milliseconds(&format!(" --algorithm {algorithm}"), 1);
+        println!(
+            "{algorithm}: {predicted:.0} ms for {measured:.0} ms, {:+.0}%",
+            (predicted / measured - 1.0) * 100.0
+        );
+    }
+}

@@ -1,0 +1,113 @@
+//! `ringtune tune` over several nodes, on a network whose racks it is not told of.
+
+use ringtune_testkit::{Ended, Process, Racks, Signal, assert_says, eventually, send};
+use serde_json::{Value, json};
+
+use crate::common::{BINARY, Home, column, items};
+
+const MEETING: &str = "MASTER_ADDR=10.0.0.1 MASTER_PORT=29500";
+
+fn start(racks: &Racks, home: &Home, host: usize, line: &str) -> Process {
+    let words = racks.on(host);
+    let program: Vec<_> = words.iter().map(String::as_str).chain([BINARY]).collect();
+    Process::start(&mut home.program(&program, &format!("{MEETING} {line}")))
+}
+
+fn tune(racks: &Racks, home: &Home, variables: &str, flags: &str) -> [Process; 4] {
+    [0, 1, 2, 3].map(|node| start(racks, home, node, &format!("NODE_RANK={node} {variables} tune {flags}")))
+}
+
+/// What node 0 left, once the others have ended well and printed nothing.
+fn finish([first, others @ ..]: [Process; 4]) -> Ended {
+    let first = first.wait();
+    for other in others {
+        assert_eq!(other.wait().text(), "");
+    }
+    first
+}
+
+#[test]
+fn a_sweep_of_several_nodes_names_the_variable_that_it_lacks() {
+    let home = Home::new();
+    home.run("tune --nodes 2").assert_fails(2, &["NODE_RANK", "is not set"]);
+    home.run("NODE_RANK=x tune --nodes 2").assert_fails(2, &["NODE_RANK", "not valid"]);
+    home.run("NODE_RANK=1 tune --nodes 2").assert_fails(2, &["MASTER_ADDR"]);
+    home.run("NODE_RANK=1 MASTER_ADDR=127.0.0.1 MASTER_PORT=65535 tune --nodes 2")
+        .assert_fails(2, &["MASTER_PORT"]);
+    home.run("tune --nodes 0").assert_fails(2, &["--nodes"]);
+}
+
+mod root_suite {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs root, for network namespaces"]
+    fn racks_are_found_and_their_order_is_used_only_on_their_nodes() {
+        // So slow a trunk decides every time, however busy the machine is.
+        let (racks, home) = (Racks::new([1000; 4], 40), Home::new());
+        home.write_sweep(
+            "nodes: 4, ranksPerNode: 1, collectives: [AllReduce], sizes: {min: 512Ki, max: 512Ki}, budgetSeconds: 200, \
+             search: {algorithms: [Ring, Hierarchical], channels: [1], chunkSizes: [64Ki]}",
+        );
+        let ended = finish(tune(&racks, &home, "", "sweep.yaml --json"));
+        assert_says(&ended.stderr, &["form 2 groups", "set RINGTUNE_TOKEN"]);
+        let profile = ended.json();
+        assert_eq!(profile["nodeOrder"], json!([["host0", "host2"], ["host1", "host3"]]));
+        assert_eq!(column(&profile["rules"], "algorithm"), json!(["Hierarchical"]));
+        assert_eq!(profile["rules"][0]["settings"], json!({"nodeOrder": true}));
+        home.write("profile.json", profile.to_string());
+
+        let job = |hosts: [usize; 4], last: &str| {
+            let bench =
+                "WORLD_SIZE=4 bench all_reduce -b 512K -e 512K -n 1 -w 0 --profile profile.json --json";
+            let variables = |rank| format!("RANK={rank} {}", if rank == 3 { last } else { "" });
+            let ranks = [0, 1, 2, 3]
+                .map(|rank| start(&racks, &home, hosts[rank], &format!("{} {bench}", variables(rank))));
+            finish(ranks)
+        };
+        let row = |ended: Ended| ended.json()["rows"][0].clone();
+        let moved = row(job([0, 3, 1, 2], ""));
+        assert_eq!((&moved["algorithm"], &moved["wrong"]), (&json!("Hierarchical"), &json!(0)));
+        let elsewhere = job([0, 1, 2, 3], "RINGTUNE_NODE=another");
+        assert_says(&elsewhere.stderr, &["measured on other nodes"]);
+        assert_ne!(row(elsewhere)["algorithm"], "Hierarchical");
+
+        let (_tuner, api) = home.serve("");
+        let sweep = &api.get("/v1/sweeps").json()[0];
+        assert_eq!(sweep["network"]["groups"], profile["nodeOrder"]);
+        let matrix = api.get(&format!("/v1/sweeps/{}/links", sweep["id"].as_str().unwrap())).json();
+        assert_eq!((items(&matrix["nodes"]).len(), items(&matrix["links"]).len()), (4, 12));
+    }
+
+    #[test]
+    #[ignore = "needs root, for network namespaces"]
+    fn a_slow_node_is_named_strangers_are_refused_and_an_interrupted_sweep_resumes() {
+        let (racks, home) = (Racks::new([400, 400, 20, 400], 10_000), Home::new());
+        home.write_sweep(
+            "nodes: 4, ranksPerNode: 1, collectives: [AllGather], sizes: {max: 4Ki}, budgetSeconds: 30",
+        );
+        let [first, others @ ..] = tune(&racks, &home, "RINGTUNE_TOKEN=ours", "sweep.yaml");
+        start(&racks, &home, 1, "NODE_RANK=1 tune sweep.yaml")
+            .wait()
+            .assert_fails(1, &["RINGTUNE_TOKEN differs"]);
+        start(&racks, &home, 1, "NODE_RANK=4 RINGTUNE_TOKEN=ours tune sweep.yaml")
+            .wait()
+            .assert_fails(1, &["has 4 node(s)"]);
+        let curl = |path: &str| {
+            let words = racks.on(1);
+            let program: Vec<_> = words.iter().map(String::as_str).collect();
+            Process::start(&mut home.program(&program, &format!("curl -s http://10.0.0.1:29502{path}")))
+                .wait()
+                .json()
+        };
+        assert_eq!(curl("/v1/sweeps")["status"], Value::from(404));
+        eventually("settings are measured", || first.stderr().contains("screening").then_some(()));
+        send(first.id(), Signal::INT);
+        first.wait().assert_fails(1, &["tune --resume"]);
+        for other in others {
+            other.wait().assert_fails(1, &[]);
+        }
+        let ended = finish(tune(&racks, &home, "RINGTUNE_TOKEN=ours", "--resume"));
+        assert_says(&ended.stderr, &["Going on after", "node host2 is slow", "Published revision 1"]);
+    }
+}

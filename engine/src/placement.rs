@@ -1,0 +1,65 @@
+//! Where ranks stand in rings and trees, given where they run.
+
+use std::collections::BTreeMap;
+
+use ringtune_schedule::Layout;
+
+use crate::control::Member;
+
+/// The ranks in order of `group`, then `key`, then NUMA node.
+fn arrange<G: Ord, K: Ord>(members: &[Member], place: impl Fn(&Member) -> (G, K)) -> Layout {
+    let member = |rank: &u32| &members[*rank as usize];
+    let mut order: Vec<_> = (0..members.len() as u32).collect();
+    order.sort_by_key(|rank| (place(member(rank)), member(rank).host, member(rank).numa));
+    let groups = order.chunk_by(|one, other| place(member(one)).0 == place(member(other)).0);
+    Layout::grouped(&groups.map(<[u32]>::to_vec).collect::<Vec<_>>()).expect("every rank is listed once")
+}
+
+/// The groups are hosts, or on a single host, its NUMA nodes.
+pub(crate) fn by_host(members: &[Member]) -> Layout {
+    let is_one_host = members.iter().all(|member| member.host == 0);
+    arrange(members, |member| ((member.host, member.numa.filter(|_| is_one_host)), ()))
+}
+
+/// The groups of a profile's `order`. Nothing, unless the job's hosts are just the nodes that it names.
+pub(crate) fn by_order(members: &[Member], order: &[Vec<String>]) -> Option<Layout> {
+    let groups = order.iter().enumerate();
+    let places: BTreeMap<_, _> = groups
+        .flat_map(|(group, names)| names.iter().enumerate().map(move |(seat, name)| (name, (group, seat))))
+        .collect();
+    let hosts: BTreeMap<_, _> = members.iter().map(|member| (&member.node, member.host)).collect();
+    hosts.keys().eq(places.keys()).then(|| arrange(members, |member| places[&member.node]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn members(places: &[(&str, u32, Option<u32>)]) -> Vec<Member> {
+        let member = |(node, host, numa): &(&str, u32, Option<u32>)| {
+            let contact = serde_json::json!({"hostname": "", "port": 1, "socket": ""});
+            serde_json::json!({"node": node, "host": host, "numa": numa, "crowded": false, "contact": contact})
+        };
+        serde_json::from_value(places.iter().map(member).collect()).unwrap()
+    }
+
+    fn groups(layout: Layout) -> Vec<Vec<u32>> {
+        layout.groups().map(<[u32]>::to_vec).collect()
+    }
+
+    #[test]
+    fn ranks_stand_by_host_and_then_by_numa_node() {
+        let one_host = members(&[1, 0, 1, 0].map(|numa| ("a", 0, Some(numa))));
+        assert_eq!(groups(by_host(&one_host)), [[1, 3], [0, 2]]);
+        let two_hosts = members(&[("a", 0, Some(1)), ("b", 1, None), ("a", 0, Some(0)), ("a", 0, Some(1))]);
+        assert_eq!(groups(by_host(&two_hosts)), [vec![2, 0, 3], vec![1]]);
+    }
+
+    #[test]
+    fn an_order_follows_its_nodes_and_holds_on_no_others() {
+        let order = [vec!["c".to_owned(), "a".into()], vec!["b".into()]];
+        let job = |third| members(&[("a", 0, None), ("b", 1, None), (third, 2, None), ("a", 0, None)]);
+        assert_eq!(by_order(&job("c"), &order).map(groups), Some(vec![vec![2, 0, 3], vec![1]]));
+        assert_eq!((by_order(&job("d"), &order), by_order(&job("a"), &order)), (None, None));
+    }
+}

@@ -1,0 +1,65 @@
+//! Hosts in two racks, as network namespaces that reach nothing else and vanish with the test.
+
+use std::process::Command;
+
+use crate::{Process, eventually};
+
+/// Hosts 0 to 3, named `host0` and so on, at 10.0.0.1 to 10.0.0.4. The even ones share a rack, as do the odd ones.
+pub struct Racks {
+    /// Each keeps one namespace alive.
+    hosts: Vec<Process>,
+    _switch: Process,
+}
+
+fn enter(holder: &Process) -> Vec<String> {
+    ["nsenter", "--net", "--uts", "--target", &holder.id().to_string()].map(String::from).into()
+}
+
+fn run(holder: &Process, script: &str) {
+    let words = enter(holder);
+    Process::start(Command::new(&words[0]).args(&words[1..]).args(["sh", "-ec", script])).wait().text();
+}
+
+impl Racks {
+    /// Each host's cable, and the trunk between the racks, carry these Mbit/s in each direction. It needs root.
+    pub fn new(cables: [u32; 4], trunk: u32) -> Self {
+        let hold = || {
+            let holder = Process::start(Command::new("unshare").args([
+                "--net",
+                "--uts",
+                "sh",
+                "-c",
+                "echo up; exec sleep 1800",
+            ]));
+            eventually("a namespace exists", || holder.stdout().contains("up").then_some(holder.id()));
+            holder
+        };
+        let shape = |device: &str, rate| {
+            format!("tc qdisc add dev {device} root tbf rate {rate}mbit burst 128kb latency 50ms")
+        };
+        let (switch, hosts) = (hold(), Vec::from(cables.map(|_| hold())));
+        run(&switch, "ip link add trunk0 type veth peer name trunk1");
+        for rack in 0..2 {
+            let trunk = shape(&format!("trunk{rack}"), trunk);
+            run(
+                &switch,
+                &format!(
+                    "ip link add rack{rack} up type bridge; ip link set trunk{rack} master rack{rack} up; {trunk}"
+                ),
+            );
+        }
+        for (index, (host, rate)) in hosts.iter().zip(cables).enumerate() {
+            let port = format!("port{index}");
+            run(&switch, &format!("ip link add {port} type veth peer name eth0 netns {}", host.id()));
+            run(&switch, &format!("ip link set {port} master rack{} up; {}", index % 2, shape(&port, rate)));
+            run(host, &format!("hostname host{index}; ip address add 10.0.0.{}/24 dev eth0", index + 1));
+            run(host, &format!("ip link set lo up; ip link set eth0 up; {}", shape("eth0", rate)));
+        }
+        Self { hosts, _switch: switch }
+    }
+
+    /// The words that run a program on `host`.
+    pub fn on(&self, host: usize) -> Vec<String> {
+        enter(&self.hosts[host])
+    }
+}
