@@ -124,6 +124,9 @@ fn a_bad_profile_names_the_field() {
         ("channels: 2", "channels: 0", "rules[1].channels", "1 to 16"),
         ("nodes: 1", "nodes: 3", "nodes", "1 to 2"),
         ("nodes: 1", "nodes: 1\norder: [1, 1]", "order", "each rank"),
+        ("nodes: 1", "nodes: 2\nnodeOrder: [[a], [a]]", "nodeOrder", "2 different nodes"),
+        ("nodes: 1", "nodes: 1\nnodeOrder: [[a], []]", "nodeOrder", "not empty"),
+        ("channels: 2", "settings: {nodeOrder: true}", "rules[1].settings.nodeOrder", "needs the profile's"),
         ("nodes: 1", "nodes: 1\nformatVersion: 2", "formatVersion", "reads 1"),
     ];
     for (from, to, field, hint) in cases {
@@ -157,6 +160,7 @@ fn the_digest_covers_what_affects_a_run_and_nothing_else() {
         ("ring", "one_shot"),
         ("nodes: 1", "nodes: 2"),
         ("nodes: 1", "nodes: 1\norder: [1, 0]"),
+        ("nodes: 1", "nodes: 1\nnodeOrder: [[a]]"),
         ("nodes: 1", "nodes: 1\nenv: {A: b}"),
         ("nodes: 1", "nodes: 1\nbuckets: {gpt2: 1Mi}"),
     ] {
