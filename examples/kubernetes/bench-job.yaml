@@ -41,6 +41,8 @@ spec:
           env:
             - name: RANK
               valueFrom: {fieldRef: {fieldPath: "metadata.labels['batch.kubernetes.io/job-completion-index']"}}
+            - name: RINGTUNE_NODE
+              valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
             - {name: WORLD_SIZE, value: "2"}
             - {name: MASTER_ADDR, value: bench-0.bench}
             - {name: MASTER_PORT, value: "29500"}
