@@ -22,6 +22,7 @@ pub fn start_logging(level: LevelFilter) {
     let filter = Targets::new().with_target("ringtune", level).with_default(level.min(LevelFilter::ERROR));
     let lines = tracing_subscriber::fmt::layer()
         .with_writer(io::stderr)
+        .with_ansi(false)
         .with_target(false)
         .log_internal_errors(false);
     tracing_subscriber::registry().with(lines).with(filter).init();

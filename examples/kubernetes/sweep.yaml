@@ -11,3 +11,4 @@ spec:
   collectives: [AllReduce]
   sizes: {min: 1Ki, max: 1Mi}
   budgetSeconds: 20
+  maxNoisePercent: 100000   # for a demo cluster, whose nodes share their cores

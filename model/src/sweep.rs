@@ -88,6 +88,8 @@ pub struct SweepSpec {
     pub groups: Option<Groups>,
     /// The settings to try.
     pub search: Search,
+    /// How far samples taken side by side may typically differ, before the sweep fails as too noisy to judge.
+    pub max_noise_percent: u32,
     /// Keeps the sweep's revision from jobs until someone approves it.
     pub require_approval: bool,
     /// Environment variables for the ranks.
@@ -134,6 +136,8 @@ impl Default for SweepSpec {
             transport: Transport::Auto,
             groups: None,
             search: Search::default(),
+            // With samples this scattered, only a gain of a third or more could be proved.
+            max_noise_percent: 65,
             require_approval: false,
             env: Vec::new(),
             suspend: false,
@@ -275,6 +279,7 @@ impl SweepSpec {
         let fewest = if self.nodes == 1 { 2 } else { 1 };
         check_range("ranksPerNode", self.ranks_per_node, fewest..=(MAX_RANKS / self.nodes).min(256))?;
         check_range("budgetSeconds", self.budget_seconds, 1..=86_400)?;
+        check_range("maxNoisePercent", self.max_noise_percent, 1..=1_000_000)?;
         if self.transport == Transport::Shm && self.nodes > 1 {
             return Err(Invalid::new("transport", "Shm cannot cross nodes; choose from Auto, Tcp"));
         }

@@ -55,8 +55,8 @@ fn a_sweep_runs_over_http_and_its_profile_has_the_documented_keys() {
             assert_eq!(api.post(&format!("{sweep}/reports"), &report).status, 204);
         }
     }
-    assert_eq!(api.get(&format!("{sweep}/trials")).json().as_array().unwrap().len(), 12);
-    assert_says(api.get("/metrics").text, &[r#"ringtune_reports_total{result="Measured"} 12"#]);
+    assert_eq!(api.get(&format!("{sweep}/trials")).json().as_array().unwrap().len(), 11);
+    assert_says(api.get("/metrics").text, &[r#"ringtune_reports_total{result="Measured"} 11"#]);
 
     let profile = tuner.api.get(SHAPE).json();
     let expected = json!({
@@ -66,6 +66,7 @@ fn a_sweep_runs_over_http_and_its_profile_has_the_documented_keys() {
         "rules": [{
             "collective": "AllReduce", "minBytes": 1024, "maxBytes": 4096, "algorithm": "Tree",
             "protocol": "Simple", "channels": 1, "chunkBytes": 65536, "settings": {}, "speedup": 2.0,
+            "speedupInterval": [2.0, 2.0],
         }],
     });
     assert_eq!(profile, expected);

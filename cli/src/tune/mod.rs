@@ -43,11 +43,14 @@ pub struct Arguments {
     /// How long measuring may take [default: 60; with a --backend on GPUs, 600]
     #[arg(long, value_name = "SECONDS", allow_negative_numbers = true)]
     budget: Option<u32>,
+    /// How far samples may differ before the sweep is too noisy to judge [default: 65]
+    #[arg(long, value_name = "PERCENT", allow_negative_numbers = true)]
+    max_noise: Option<u32>,
     /// The transport to tune: auto, shm or tcp [default: auto]
     #[arg(long)]
     transport: Option<Transport>,
     /// Go on with the cluster's latest unfinished sweep
-    #[arg(long, conflicts_with_all = ["file", "backend", "nodes", "ranks", "budget", "transport"])]
+    #[arg(long, conflicts_with_all = ["file", "backend", "nodes", "ranks", "budget", "max_noise", "transport"])]
     resume: bool,
     #[command(flatten)]
     storage: storage::Arguments,

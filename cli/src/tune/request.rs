@@ -35,6 +35,7 @@ pub(super) fn sweep(arguments: &Arguments) -> Result<Sweep, Invalid> {
     let starts_slowly = arguments.file.is_none() && spec.backend != Backend::Cpu;
     spec.budget_seconds =
         arguments.budget.unwrap_or(if starts_slowly { GPU_BUDGET_SECONDS } else { spec.budget_seconds });
+    spec.max_noise_percent = arguments.max_noise.unwrap_or(spec.max_noise_percent);
     spec.transport = arguments.transport.unwrap_or(spec.transport);
     spec.cluster = arguments.cluster.as_ref().unwrap_or(&spec.cluster).clone();
     // The file was valid, so what is wrong in these fields came from a flag.
@@ -42,6 +43,7 @@ pub(super) fn sweep(arguments: &Arguments) -> Result<Sweep, Invalid> {
         "spec.nodes" => Invalid::new("--nodes", invalid.problem),
         "spec.ranksPerNode" => Invalid::new("--ranks", invalid.problem),
         "spec.budgetSeconds" => Invalid::new("--budget", invalid.problem),
+        "spec.maxNoisePercent" => Invalid::new("--max-noise", invalid.problem),
         "spec.transport" => Invalid::new("--transport", invalid.problem),
         "spec.cluster" => Invalid::new("--cluster", invalid.problem),
         _ => invalid,

@@ -22,10 +22,13 @@ impl Home {
     }
 
     /// Writes `sweep.yaml`, with these keys in its spec.
+    /// Tests share the cores, so the sweep puts up with any noise.
     pub fn write_sweep(&self, spec: &str) {
         self.write(
             "sweep.yaml",
-            format!("apiVersion: ringtune.dev/v1alpha1\nkind: Sweep\nspec: {{{spec}}}\n"),
+            format!(
+                "apiVersion: ringtune.dev/v1alpha1\nkind: Sweep\nspec: {{maxNoisePercent: 1000000, {spec}}}\n"
+            ),
         );
     }
 

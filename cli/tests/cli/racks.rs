@@ -52,7 +52,7 @@ mod root_suite {
         let ended = finish(tune(&racks, &home, "", "sweep.yaml --json"));
         assert_says(&ended.stderr, &["form 2 groups", "set RINGTUNE_TOKEN"]);
         let profile = ended.json();
-        assert_eq!(profile["nodeOrder"], json!([["host0", "host2"], ["host1", "host3"]]));
+        assert_eq!(profile["nodeOrder"], json!([["host0", "host2"], ["host1", "host3"]]), "{}", ended.stderr);
         assert_eq!(column(&profile["rules"], "algorithm"), json!(["Hierarchical"]));
         assert_eq!(profile["rules"][0]["settings"], json!({"nodeOrder": true}));
         home.write("profile.json", profile.to_string());
@@ -92,7 +92,7 @@ mod root_suite {
             .assert_fails(1, &["RINGTUNE_TOKEN differs"]);
         start(&racks, &home, 1, "NODE_RANK=4 RINGTUNE_TOKEN=ours tune sweep.yaml")
             .wait()
-            .assert_fails(1, &["has 4 node(s)"]);
+            .assert_fails(2, &["has 4 node(s)"]);
         let curl = |path: &str| {
             let words = racks.on(1);
             let program: Vec<_> = words.iter().map(String::as_str).collect();

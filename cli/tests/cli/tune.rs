@@ -88,7 +88,7 @@ fn agent_outlasts_a_killed_tuner(storage: &str) {
     let (home, flags) = (Home::new(), format!("--listen 127.0.0.1:{} {storage}", free_port()));
     let (tuner, api) = home.serve(&flags);
     let sweep = api
-        .post("/v1/sweeps", format!("{{apiVersion: ringtune.dev/v1alpha1, kind: Sweep, spec: {{{LONGER}}}}}"))
+        .post("/v1/sweeps", format!("{{apiVersion: ringtune.dev/v1alpha1, kind: Sweep, spec: {{maxNoisePercent: 1000000, {LONGER}}}}}"))
         .json();
     let id = sweep["id"].as_str().unwrap();
     let agent = home.start(&format!("RINGTUNE_TOKEN={TOKEN} agent --url {} --sweep {id}", api.url));
@@ -159,7 +159,7 @@ fn ranks_get_the_sweep_s_environment_and_its_pod_settings_do_no_harm() {
 #[test]
 fn a_budget_too_short_for_the_search_still_publishes() {
     let home = Home::new();
-    let profile = home.run("tune --budget 1 --ranks 3 --transport tcp --json").json();
+    let profile = home.run("tune --budget 1 --max-noise 1000000 --ranks 3 --transport tcp --json").json();
     assert_eq!((&profile["ranks"], &profile["fingerprint"]["transport"]), (&json!(3), &json!("Tcp")));
     let sweep = sweep_after(&home.serve("").1, 1);
     assert!(items(&column(&sweep["results"], "verdict")).contains(&json!("Undecided")));

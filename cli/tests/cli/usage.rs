@@ -18,6 +18,7 @@ fn wrong_flags_are_named_with_the_valid_choices() {
         ("tune --ranks 1", &["--ranks", "from 2 to 256"][..]),
         ("tune --ranks -3", &["--ranks"]),
         ("tune --budget 0", &["--budget", "from 1 to 86400"]),
+        ("tune --max-noise 0", &["--max-noise", "from 1 to"]),
         ("tune --cluster a/b", &["--cluster", "letters, digits"]),
         ("tune --transport rdma", &["--transport", "Auto, Shm, Tcp"]),
         ("tune --data-dir file", &["--data-dir", "not a directory"]),
@@ -63,6 +64,6 @@ fn wrong_sweep_files_are_named_by_field() {
 fn the_example_sweep_runs_as_saved_on_windows() {
     let (home, example) = (Home::new(), include_str!("../../../examples/sweep.yaml"));
     home.write("sweep.yaml", format!("\u{feff}{}", example.replace('\n', "\r\n")));
-    let profile = home.run("tune sweep.yaml --budget 1 --json").json();
+    let profile = home.run("tune sweep.yaml --budget 1 --max-noise 1000000 --json").json();
     assert_eq!((profile["cluster"].as_str(), profile["ranks"].as_u64()), (Some("workstation"), Some(4)));
 }

@@ -160,18 +160,20 @@ fn a_profile_s_rank_order_changes_no_result() {
 #[test]
 fn one_algorithm_runs_in_each_order_that_it_is_asked_in() {
     let mut job = Job::new(4);
-    let profile = |backend| {
-        json!({"backend": backend, "nodes": 1, "ranks": 4, "order": [2, 0, 3, 1], "nodeOrder": [["a"]], "rules": []})
-    };
-    job.options.profiles = Profile::read_all(json!(["Cpu", "Cuda"].map(profile)).to_string().as_bytes()).unwrap();
+    let profile = |backend| json!({"backend": backend, "nodes": 1, "ranks": 4, "order": [2, 0, 3, 1], "nodeOrder": [["a"]], "rules": []});
+    job.options.profiles =
+        Profile::read_all(json!(["Cpu", "Cuda"].map(profile)).to_string().as_bytes()).unwrap();
     job.options.node = Some("a".into());
     job.run(|Rank { mut communicator, stream, mut host }| {
         // The order shows in how the sums round.
-        let input: Vec<_> = (0..1024).map(|index| bits(5, host.rank() as usize, index) as u32 as f32).collect();
+        let input: Vec<_> =
+            (0..1024).map(|index| bits(5, host.rank() as usize, index) as u32 as f32).collect();
         let sums = [false, true].map(|node_order| {
             let settings = Switches { node_order, ..Switches::NONE };
             let ring = Some(Candidate { settings, ..Candidate::new(Algorithm::Ring) });
-            host.force(Collective::AllReduce, ring).and(communicator.force(Collective::AllReduce, ring)).unwrap();
+            host.force(Collective::AllReduce, ring)
+                .and(communicator.force(Collective::AllReduce, ring))
+                .unwrap();
             let (mut on_host, mut on_gpu) = (input.clone(), stream.clone_htod(&input).unwrap());
             host.all_reduce_in_place(&mut on_host, ReduceOp::Sum).unwrap();
             communicator.all_reduce_in_place(&mut on_gpu, ReduceOp::Sum, &stream).unwrap();

@@ -83,6 +83,7 @@ fn root_of(definition: &mut Value, longest_name: usize) -> &mut Value {
 
 fn constrain_sweep(spec: &mut Value) {
     bound(spec, &[("nodes", 1, MAX_RANKS), ("ranksPerNode", 1, 256), ("budgetSeconds", 1, 86_400)]);
+    bound(spec, &[("maxNoisePercent", 1, 1_000_000)]);
     bound(spec, &[("sizes.factor", 2, 1024), ("search.channels.[]", 1, Backend::Nccl.max_channels())]);
     for kind in ["tensor", "context", "expert", "data", "pipeline"] {
         bound(spec, &[(&format!("groups.{kind}"), 1, MAX_RANKS)]);

@@ -139,7 +139,11 @@ impl Drop for Cluster {
     }
 }
 
+/// All nodes share one machine's cores.
+pub const ANY_NOISE: &str = "maxNoisePercent: 1000000";
+
 pub fn manifest(kind: &str, name: &str, spec: &str) -> String {
+    let spec = if kind == "Sweep" { format!("{ANY_NOISE}, {spec}") } else { spec.into() };
     format!("apiVersion: ringtune.dev/v1alpha1\nkind: {kind}\nmetadata: {{name: {name}}}\nspec: {{{spec}}}\n")
 }
 

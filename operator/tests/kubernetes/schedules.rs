@@ -2,7 +2,7 @@
 
 use ringtune_testkit::{assert_says, eventually};
 
-use crate::cluster::{Cluster, manifest, text};
+use crate::cluster::{ANY_NOISE, Cluster, manifest, text};
 
 pub fn a_schedule_follows_its_image_and_hardware(cluster: &Cluster) {
     let label = |driver| {
@@ -10,7 +10,8 @@ pub fn a_schedule_follows_its_image_and_hardware(cluster: &Cluster) {
             .kubectl(&format!("label nodes --all --overwrite nvidia.com/cuda.driver-version.full={driver}"))
     };
     let apply = |image| {
-        let template = format!("cluster: weekly, budgetSeconds: 1, sizes: {{max: 1Ki}}, {image}");
+        let template =
+            format!("cluster: weekly, budgetSeconds: 1, {ANY_NOISE}, sizes: {{max: 1Ki}}, {image}");
         let spec = format!(
             "schedule: '0 0 29 2 *', immediate: true, settleSeconds: 1, historyLimit: 1, \
              shapes: [{{nodes: 1}}, {{nodes: 2, ranksPerNode: 1}}], template: {{{template}}}"

@@ -39,8 +39,6 @@ pub(crate) struct Findings {
 
 /// A setting that may yet be this much faster than the default leaves its size undecided.
 const OPEN_GAIN: f64 = 1.1;
-/// With samples this scattered, only a gain of a third or more could be proved.
-const TOO_NOISY: f64 = 0.5;
 
 /// A confirmed winner gets its rule unless `still_holds` says otherwise.
 pub(super) fn conclude(
@@ -113,11 +111,11 @@ fn check_noise(state: &State<'_>, evidence: &Evidence<'_>, beliefs: &Beliefs) ->
     let spreads = trials
         .filter(|speedups| speedups.len() >= 5)
         .map(|speedups| spread(&speedups.into_iter().map(f64::ln).collect::<Vec<_>>()));
-    match median(spreads).unwrap_or(SQRT_2 * beliefs.spread) {
-        noise if noise > TOO_NOISY => Err(format!(
-            "too noisy to judge: samples taken side by side differ by a factor of {:.1}, so nothing is published. \
-             Free the nodes and the network of other work, or raise budgetSeconds for longer samples",
-            noise.exp()
+    let limit = state.spec.max_noise_percent;
+    match 100.0 * median(spreads).unwrap_or(SQRT_2 * beliefs.spread).exp_m1() {
+        noise if noise > f64::from(limit) => Err(format!(
+            "too noisy to judge: samples taken side by side differ by {noise:.0}%, so nothing is published. \
+             Free the nodes and the network of other work, or raise maxNoisePercent from {limit} to look for large gains only"
         )),
         _ => Ok(()),
     }

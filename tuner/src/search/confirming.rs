@@ -14,7 +14,7 @@ use super::statistics::{
 };
 
 /// Times this close count as equal, and then the fewest channels win.
-const TIE: f64 = 1.005;
+pub(super) const TIE: f64 = 1.005;
 /// How many times the gap between two sizes is halved.
 const HALVINGS: usize = 2;
 const MOST_REPEATS: u32 = 21;

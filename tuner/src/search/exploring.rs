@@ -7,10 +7,11 @@
 use ringtune_model::Purpose;
 
 use super::beliefs::{Belief, Beliefs, CellBeliefs};
+use super::confirming::TIE;
 use super::errand::Errand;
 use super::evidence::Evidence;
 use super::space::{Arm, Cell};
-use super::statistics::expected_improvement;
+use super::statistics::{LEAST_GAIN, expected_improvement};
 
 /// A size at which no measurement is expected to win this share of its time is settled.
 const SETTLED: f64 = 0.0005;
@@ -107,6 +108,23 @@ fn overlooked(beliefs: &CellBeliefs) -> Vec<Arm> {
     bests.filter(|best| best.time.mean - best.time.variance.sqrt() < limit).map(|best| best.arm).collect()
 }
 
+/// The next step down in channels from the size's likely choice, if that has not run. It gains no time, but
+/// among equals the fewest channels win.
+fn leaner(beliefs: &CellBeliefs) -> Option<Arm> {
+    let measured = beliefs.settings.iter().filter(|one| one.is_measured);
+    let best = measured.clone().map(|one| one.time.mean).reduce(f64::min)?;
+    let (default, channels) =
+        (beliefs.default?.mean, |one: &&Belief| one.channels.unwrap_or(one.arm.channels));
+    let equals = measured.filter(|one| one.time.mean <= best + TIE.ln() && default - best > LEAST_GAIN.ln());
+    let choice = equals.min_by_key(channels)?;
+    let is_leaner = |one: &&Belief| {
+        (one.arm.family(), one.arm.chunk_bytes) == (choice.arm.family(), choice.arm.chunk_bytes)
+            && channels(one) < channels(&choice)
+    };
+    let next = beliefs.settings.iter().filter(is_leaner).max_by_key(channels)?;
+    (!next.is_measured).then_some(next.arm)
+}
+
 /// The next round. It is empty once every size is settled.
 pub(super) fn refining<'a>(evidence: &Evidence<'a>, beliefs: &Beliefs) -> Vec<Errand<'a>> {
     let refine = |cell, arm, needs_default: bool| Errand {
@@ -134,11 +152,9 @@ pub(super) fn refining<'a>(evidence: &Evidence<'a>, beliefs: &Beliefs) -> Vec<Er
         proposals.sort_by(|(_, one), (_, other)| other.worth.total_cmp(&one.worth));
         proposals.truncate(series.len().div_ceil(SIZES_PER_TRIAL).max(2));
         if proposals.is_empty() {
-            errands.extend(
-                series.iter().flat_map(|(cell, found)| {
-                    overlooked(found).into_iter().map(|arm| refine(cell, arm, false))
-                }),
-            );
+            errands.extend(series.iter().flat_map(|(cell, found)| {
+                overlooked(found).into_iter().chain(leaner(found)).map(|arm| refine(cell, arm, false))
+            }));
         }
         errands.extend(proposals.into_iter().map(|(cell, one)| refine(cell, one.arm, one.needs_default)));
     }

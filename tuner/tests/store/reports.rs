@@ -46,7 +46,7 @@ async fn every_sample_is_kept_exactly(database: &Database, store: Store) {
     assert_eq!(store.sweep(&id).await.unwrap(), ended);
     let trials = store.trials(&id).await.unwrap();
     // Two sizes, each with three algorithms screened, two confirmations and one edge.
-    assert_eq!(trials.len(), 12);
+    assert_eq!(trials.len(), 11);
     for (number, finished) in (0..).zip(trials) {
         assert_eq!((finished.trial.number, &finished.outcome), (number, &outcome(&finished.trial)));
     }
@@ -131,7 +131,7 @@ async fn a_resumed_sweep_keeps_its_trials_and_refuses_old_agents(_: &Database, s
     assert_says(late.unwrap_err(), &["in attempt 2, not 1"]);
     assert!(!store.report(&id, &acknowledged).await.unwrap());
 
-    assert_eq!(new.finish(|trial| favouring(Tree, trial)).await.trials, 12);
+    assert_eq!(new.finish(|trial| favouring(Tree, trial)).await.trials, 11);
     assert_says(store.resume(&id, None).await.unwrap_err(), &["has ended as Succeeded"]);
 }
 

@@ -23,7 +23,7 @@ fn selftest_passes_on_one_gpu_and_on_several() {
         assert_eq!(output.lines().filter(|line| line.starts_with("PASS")).count(), CHECKS, "{output}");
         assert_says(
             output,
-            &[connected, "18 settings", "50 settings", "it was aborted", "HostMemory x", "Tcp x"],
+            &[connected, "18 settings", "58 settings", "it was aborted", "HostMemory x", "Tcp x"],
         );
     }
 }

@@ -7,7 +7,7 @@ use super::{GpuHome, SMALL, quirk};
 use crate::common::{BINARY, column};
 
 /// Both edges of the rule, and the sizes just outside it.
-const SIZES: &str = "32767 32768 131071 131072";
+const SIZES: &str = "32767 32768 131072 131073";
 const TUNED: [&str; 4] =
     ["RING/LL channels=8", "TREE/LL128 channels=4", "TREE/LL128 channels=4", "RING/SIMPLE channels=8"];
 const UNTUNED: [&str; 4] =
@@ -82,7 +82,10 @@ fn a_job_keeps_its_vendor_s_tuner_where_no_rule_applies() {
 #[test]
 fn another_nccl_or_gpu_changes_nothing_and_a_broken_plugin_starts_nothing() {
     let (mut gpu, _tuner, api) = tuned(23_007);
+    // An init container that asks for no GPU sees none, so each `exec` has to look for itself.
+    let machine = std::mem::replace(&mut gpu.machine, json!({"gpus": 0}));
     gpu.fetch(&api, "--format env").text();
+    gpu.machine = machine;
     let exec = format!(r#"out/ringtune exec -- sh -c 'echo "$FLAVOUR$NCCL_TUNER_PLUGIN"; ./job {SIZES}'"#);
     for (key, value, warning) in [
         ("model", json!("Newer GPU"), "not \"Newer GPU\""),
@@ -110,6 +113,32 @@ fn another_nccl_or_gpu_changes_nothing_and_a_broken_plugin_starts_nothing() {
     std::fs::remove_file(gpu.path("out/libnccl-tuner-ringtune.so")).unwrap();
     gpu.shell("", exec)
         .assert_fails(1, &["libnccl-tuner-ringtune.so is not beside", "the command was not started"]);
+}
+
+#[test]
+fn the_first_fetch_decides_for_every_node_whether_the_profile_is_stale() {
+    let (mut gpu, _tuner, api) = tuned(23_007);
+    let (measured, newer) = ("Stand-in GPU", "Newer GPU");
+    for (job, models, profiles, choices) in
+        [("fits", [measured, newer], 1, TUNED), ("stale", [newer, measured], 0, UNTUNED)]
+    {
+        for model in models {
+            gpu.machine["model"] = json!(model);
+            let ended =
+                gpu.run(&format!("fetch --url {} --cluster local --job {job} --out out --json", api.url));
+            assert_eq!(ended.stderr.contains("which fetched first"), model != models[0], "{}", ended.stderr);
+            let report = ended.json();
+            assert_eq!(report["profiles"], profiles, "{job} on {model}");
+            assert_eq!(report["stale"].to_string().contains(newer), profiles == 0, "{report}");
+            gpu.shell("", &format!("out/ringtune exec -- ./job {SIZES}")).text();
+            assert_eq!(gpu.choices(), choices, "{job} on {model}");
+        }
+    }
+    let fetch = |query: &str| api.get(&format!("/v1/clusters/local/config?job=upgraded{query}"));
+    for answer in [fetch("&ncclVersion=2.31.2"), fetch("&ncclVersion=2.30.7"), fetch("")] {
+        assert_says(answer.header("ringtune-fit"), &["stale=", "ncclVersion=2.31.2"]);
+        assert_eq!(answer.json(), json!([]));
+    }
 }
 
 #[test]
@@ -143,7 +172,7 @@ fn versions_stand_side_by_side_and_an_export_is_for_one_of_them() {
     );
     let rows: Vec<_> = csv.text.lines().filter(|line| line.ends_with(",1,2")).collect();
     let expected = [
-        "allreduce,32768,131071,tree,ll128,4,1,2",
+        "allreduce,32768,131072,tree,ll128,4,1,2",
         "allreduce,0,131071,ring,ll,0,1,2",
         "allreduce,131072,999999999999999,ring,simple,0,1,2",
     ];

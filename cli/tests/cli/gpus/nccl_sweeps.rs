@@ -19,11 +19,14 @@ fn a_sweep_finds_the_range_where_nccl_is_wrong_and_says_what_ran() {
     let rows: Vec<_> =
         table.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
     assert_eq!(rows[1], "AllReduce 16Ki Ring/LL 4 8016 the default 1.00x", "{table}");
-    assert_eq!(rows[2], "AllReduce 64Ki Ring/LL 8 8066 Tree/LL128 4 4033 2.00x 2.00x", "{table}");
+    assert_eq!(
+        rows[2], "AllReduce 64Ki Ring/LL 8 8066 Tree/LL128 4 4033 2.00x 2.00 to 2.00 2.00x",
+        "{table}"
+    );
 
     let (_tuner, api) = gpu.home.serve("");
     let profile = api.get("/v1/clusters/local/config?backend=nccl&nodes=1&ranks=2").json();
-    assert_eq!((rules(&profile), &profile["env"]), (vec!["32768-131071 Tree/LL128 4".into()], &json!({})));
+    assert_eq!((rules(&profile), &profile["env"]), (vec!["32768-131072 Tree/LL128 4".into()], &json!({})));
     let mut facts = profile["fingerprint"].clone();
     assert_says(facts["driver"].take(), &["CUDA 12.8"]);
     assert!(facts["rdmaDevices"].take().is_string());
@@ -82,7 +85,7 @@ fn settings_that_are_wrong_hung_or_overruled_never_win_however_fast() {
     let said = [
         "Rejected for AllReduce: Tree/LL128 (",
         " wrong elements at 262144 bytes)",
-        "Rejected for AllReduce: Tree/LL (failed at 16384 bytes: rank ",
+        "Rejected for AllReduce: Tree/LL (failed at 65536 bytes: rank ",
         "did not end in 4s, and it was aborted)",
         "Rejected for AllReduce: Tree/Simple (",
         "NCCL failed in the background: remote error: a peer closed its connection",
