@@ -138,7 +138,7 @@ spec:
                       type: string
                       x-kubernetes-validations:
                       - message: is set by ringtune; leave it out
-                        rule: '!(self in ["RINGTUNE_TOKEN", "JOB_COMPLETION_INDEX"])'
+                        rule: '!(self in ["RINGTUNE_TOKEN", "RINGTUNE_NODE", "JOB_COMPLETION_INDEX"])'
                     value:
                       description: Its value. Anyone who can read from the tuner can see this, so keep secrets in valueFrom.
                       type: string
@@ -258,6 +258,13 @@ spec:
                   type: object
                 maxItems: 32
                 type: array
+              maxNoisePercent:
+                default: 65
+                description: How far samples taken side by side may typically differ, before the sweep fails as too noisy to judge.
+                format: int64
+                maximum: 1000000
+                minimum: 1
+                type: integer
               nodeSelector:
                 additionalProperties:
                   type: string
@@ -329,6 +336,7 @@ spec:
                       - TwoShot
                       - Direct
                       - Chain
+                      - Hierarchical
                       - CollNetDirect
                       - CollNetChain
                       - NVLS
@@ -476,7 +484,7 @@ spec:
             - message: transport Shm cannot cross nodes; choose from Auto, Tcp
               rule: self.transport != 'Shm' || self.nodes == 1
             - message: search.algorithms must name an algorithm for each of the collectives
-              rule: '!has(self.search.algorithms) || (self.backend == ''Nccl'' ? self.collectives.all(c, self.search.algorithms.exists(a, a in {"AllGather":["Ring","CollNetDirect","NVLS","PAT"],"AllReduce":["Ring","Tree","CollNetDirect","CollNetChain","NVLS","NVLSTree"],"AllToAll":[],"Barrier":[],"Broadcast":["Ring"],"Reduce":["Ring"],"ReduceScatter":["Ring","CollNetDirect","NVLS","PAT"],"SendRecv":[]}[c])) : self.collectives.all(c, self.search.algorithms.exists(a, a in {"AllGather":["Ring","RecursiveDoubling","Direct"],"AllReduce":["Ring","Tree","DoubleBinaryTree","RecursiveDoubling","HalvingDoubling","ReduceBroadcast","OneShot","TwoShot"],"AllToAll":["Direct"],"Barrier":["RecursiveDoubling","Tree","Direct"],"Broadcast":["Chain","Tree","Direct"],"Reduce":["Chain","Tree","Direct"],"ReduceScatter":["Ring","RecursiveHalving","Direct"],"SendRecv":["Direct"]}[c])))'
+              rule: '!has(self.search.algorithms) || (self.backend == ''Nccl'' ? self.collectives.all(c, self.search.algorithms.exists(a, a in {"AllGather":["Ring","CollNetDirect","NVLS","PAT"],"AllReduce":["Ring","Tree","CollNetDirect","CollNetChain","NVLS","NVLSTree"],"AllToAll":[],"Barrier":[],"Broadcast":["Ring"],"Reduce":["Ring"],"ReduceScatter":["Ring","CollNetDirect","NVLS","PAT"],"SendRecv":[]}[c])) : self.collectives.all(c, self.search.algorithms.exists(a, a in {"AllGather":["Ring","RecursiveDoubling","Direct","Hierarchical"],"AllReduce":["Ring","Tree","DoubleBinaryTree","RecursiveDoubling","HalvingDoubling","ReduceBroadcast","OneShot","TwoShot","Hierarchical"],"AllToAll":["Direct"],"Barrier":["RecursiveDoubling","Tree","Direct"],"Broadcast":["Chain","Tree","Direct","Hierarchical"],"Reduce":["Chain","Tree","Direct"],"ReduceScatter":["Ring","RecursiveHalving","Direct","Hierarchical"],"SendRecv":["Direct"]}[c])))'
             - message: NCCL offers a choice only for Broadcast, Reduce, AllGather, ReduceScatter, AllReduce
               rule: self.backend != 'Nccl' || self.collectives.all(c, c in ["Broadcast", "Reduce", "AllGather", "ReduceScatter", "AllReduce"])
             - message: search.channels must be at most 16 for Cpu
@@ -509,6 +517,8 @@ spec:
               rule: 'has(self.imagePullPolicy) ? has(oldSelf.imagePullPolicy) && self.imagePullPolicy == oldSelf.imagePullPolicy : !has(oldSelf.imagePullPolicy)'
             - message: imagePullSecrets cannot be changed; only suspend can. Create a new Sweep
               rule: 'has(self.imagePullSecrets) ? has(oldSelf.imagePullSecrets) && self.imagePullSecrets == oldSelf.imagePullSecrets : !has(oldSelf.imagePullSecrets)'
+            - message: maxNoisePercent cannot be changed; only suspend can. Create a new Sweep
+              rule: 'has(self.maxNoisePercent) ? has(oldSelf.maxNoisePercent) && self.maxNoisePercent == oldSelf.maxNoisePercent : !has(oldSelf.maxNoisePercent)'
             - message: nodeSelector cannot be changed; only suspend can. Create a new Sweep
               rule: 'has(self.nodeSelector) ? has(oldSelf.nodeSelector) && self.nodeSelector == oldSelf.nodeSelector : !has(oldSelf.nodeSelector)'
             - message: nodes cannot be changed; only suspend can. Create a new Sweep

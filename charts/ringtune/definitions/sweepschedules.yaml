@@ -181,7 +181,7 @@ spec:
                           type: string
                           x-kubernetes-validations:
                           - message: is set by ringtune; leave it out
-                            rule: '!(self in ["RINGTUNE_TOKEN", "JOB_COMPLETION_INDEX"])'
+                            rule: '!(self in ["RINGTUNE_TOKEN", "RINGTUNE_NODE", "JOB_COMPLETION_INDEX"])'
                         value:
                           description: Its value. Anyone who can read from the tuner can see this, so keep secrets in valueFrom.
                           type: string
@@ -301,6 +301,13 @@ spec:
                       type: object
                     maxItems: 32
                     type: array
+                  maxNoisePercent:
+                    default: 65
+                    description: How far samples taken side by side may typically differ, before the sweep fails as too noisy to judge.
+                    format: int64
+                    maximum: 1000000
+                    minimum: 1
+                    type: integer
                   nodeSelector:
                     additionalProperties:
                       type: string
@@ -372,6 +379,7 @@ spec:
                           - TwoShot
                           - Direct
                           - Chain
+                          - Hierarchical
                           - CollNetDirect
                           - CollNetChain
                           - NVLS
@@ -519,7 +527,7 @@ spec:
                 - message: transport Shm cannot cross nodes; choose from Auto, Tcp
                   rule: self.transport != 'Shm' || self.nodes == 1
                 - message: search.algorithms must name an algorithm for each of the collectives
-                  rule: '!has(self.search.algorithms) || (self.backend == ''Nccl'' ? self.collectives.all(c, self.search.algorithms.exists(a, a in {"AllGather":["Ring","CollNetDirect","NVLS","PAT"],"AllReduce":["Ring","Tree","CollNetDirect","CollNetChain","NVLS","NVLSTree"],"AllToAll":[],"Barrier":[],"Broadcast":["Ring"],"Reduce":["Ring"],"ReduceScatter":["Ring","CollNetDirect","NVLS","PAT"],"SendRecv":[]}[c])) : self.collectives.all(c, self.search.algorithms.exists(a, a in {"AllGather":["Ring","RecursiveDoubling","Direct"],"AllReduce":["Ring","Tree","DoubleBinaryTree","RecursiveDoubling","HalvingDoubling","ReduceBroadcast","OneShot","TwoShot"],"AllToAll":["Direct"],"Barrier":["RecursiveDoubling","Tree","Direct"],"Broadcast":["Chain","Tree","Direct"],"Reduce":["Chain","Tree","Direct"],"ReduceScatter":["Ring","RecursiveHalving","Direct"],"SendRecv":["Direct"]}[c])))'
+                  rule: '!has(self.search.algorithms) || (self.backend == ''Nccl'' ? self.collectives.all(c, self.search.algorithms.exists(a, a in {"AllGather":["Ring","CollNetDirect","NVLS","PAT"],"AllReduce":["Ring","Tree","CollNetDirect","CollNetChain","NVLS","NVLSTree"],"AllToAll":[],"Barrier":[],"Broadcast":["Ring"],"Reduce":["Ring"],"ReduceScatter":["Ring","CollNetDirect","NVLS","PAT"],"SendRecv":[]}[c])) : self.collectives.all(c, self.search.algorithms.exists(a, a in {"AllGather":["Ring","RecursiveDoubling","Direct","Hierarchical"],"AllReduce":["Ring","Tree","DoubleBinaryTree","RecursiveDoubling","HalvingDoubling","ReduceBroadcast","OneShot","TwoShot","Hierarchical"],"AllToAll":["Direct"],"Barrier":["RecursiveDoubling","Tree","Direct"],"Broadcast":["Chain","Tree","Direct","Hierarchical"],"Reduce":["Chain","Tree","Direct"],"ReduceScatter":["Ring","RecursiveHalving","Direct","Hierarchical"],"SendRecv":["Direct"]}[c])))'
                 - message: NCCL offers a choice only for Broadcast, Reduce, AllGather, ReduceScatter, AllReduce
                   rule: self.backend != 'Nccl' || self.collectives.all(c, c in ["Broadcast", "Reduce", "AllGather", "ReduceScatter", "AllReduce"])
                 - message: search.channels must be at most 16 for Cpu

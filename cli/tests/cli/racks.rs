@@ -51,8 +51,8 @@ mod root_suite {
         );
         let ended = finish(tune(&racks, &home, "", "sweep.yaml --json"));
         assert_says(&ended.stderr, &["form 2 groups", "set RINGTUNE_TOKEN"]);
-        let profile = ended.json();
-        assert_eq!(profile["nodeOrder"], json!([["host0", "host2"], ["host1", "host3"]]), "{}", ended.stderr);
+        let (log, profile) = (ended.stderr.clone(), ended.json());
+        assert_eq!(profile["nodeOrder"], json!([["host0", "host2"], ["host1", "host3"]]), "{log}");
         assert_eq!(column(&profile["rules"], "algorithm"), json!(["Hierarchical"]));
         assert_eq!(profile["rules"][0]["settings"], json!({"nodeOrder": true}));
         home.write("profile.json", profile.to_string());

@@ -91,7 +91,7 @@ fn settings_that_are_wrong_hung_or_overruled_never_win_however_fast() {
         "NCCL failed in the background: remote error: a peer closed its connection",
     ];
     assert_says(&ended.stderr, &said);
-    assert_eq!(rules(&ended.json()), ["16384-32767 Ring/Simple null", "32768-65536 Ring/Simple 4"]);
+    assert_eq!(rules(&ended.json()), ["16384-46340 Ring/Simple null", "46341-65536 Ring/Simple 4"]);
     assert!(gpu.take_journal().matches("abort").count() >= 2);
 
     let (_tuner, api) = gpu.home.serve("");
