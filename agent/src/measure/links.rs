@@ -22,46 +22,83 @@ pub(super) fn measure(control: &mut Communicator, round: u32) -> Result<LinkMatr
     let names = (0..nodes).filter_map(|node| control.node_of(node * per_node).map(str::to_owned)).collect();
     let node = rank / per_node;
     let partner = LinkMatrix::partner(node, nodes, round).filter(|_| rank % per_node == 0);
-    let mut links = Vec::new();
-    if let Some(partner) = partner {
-        for is_sender in [node < partner, node > partner] {
-            if is_sender {
-                let (latency_us, bytes_per_second) = time_link(control, partner * per_node)?;
-                links.push(Link { from: node, to: partner, latency_us, bytes_per_second });
-            } else {
-                answer(control, partner * per_node)?;
-            }
-        }
-    }
-    Ok(LinkMatrix { nodes: names, links })
+    let peer = partner.map(|partner| partner * per_node);
+    let pings = in_turns(control, peer, time_pings)?;
+    // Behind another pair's burst, a ping would time the queue at a shared trunk.
+    control.barrier()?;
+    let rate = in_turns(control, peer, |sender| time_bursts(sender, pings.unwrap_or_default()))?;
+    let link = partner.zip(pings.zip(rate)).map(|(to, (pings, bytes_per_second))| Link {
+        from: node,
+        to,
+        latency_us: pings.median.as_secs_f64() * 1e6 / 2.0,
+        bytes_per_second,
+    });
+    Ok(LinkMatrix { nodes: names, links: link.into_iter().collect() })
 }
 
-/// Announced in place of a length, it ends the measurement.
+/// Announced in place of a length, it ends a turn.
 const DONE: u64 = u64::MAX;
 
-fn time_link(control: &mut Communicator, peer: u32) -> Result<(f64, f64), Error> {
-    let mut data = Vec::new();
-    let mut round_trip = |bytes: usize| {
-        data.resize(data.len().max(bytes), 1_u8);
+/// Runs `time` while `peer` answers, and answers while `peer` runs it.
+fn in_turns<T>(
+    control: &mut Communicator,
+    peer: Option<u32>,
+    time: impl FnOnce(&mut Sender<'_>) -> Result<T, Error>,
+) -> Result<Option<T>, Error> {
+    let Some(peer) = peer else { return Ok(None) };
+    let is_first = control.rank() < peer;
+    if !is_first {
+        answer(control, peer)?;
+    }
+    let found = time(&mut Sender { control, peer, data: Vec::new() })?;
+    control.send(&[DONE], peer)?;
+    if is_first {
+        answer(control, peer)?;
+    }
+    Ok(Some(found))
+}
+
+struct Sender<'a> {
+    control: &'a mut Communicator,
+    peer: u32,
+    data: Vec<u8>,
+}
+
+impl Sender<'_> {
+    fn round_trip(&mut self, bytes: usize) -> Result<Duration, Error> {
+        let Self { control, peer, data } = self;
+        data.resize(data.len().max(bytes), 1);
         let start = Instant::now();
-        control.send(&[bytes as u64], peer)?;
+        control.send(&[bytes as u64], *peer)?;
         if bytes > 0 {
-            control.send(&data[..bytes], peer)?;
+            control.send(&data[..bytes], *peer)?;
         }
-        control.recv(&mut [0_u64], peer)?;
-        Ok::<_, Error>(start.elapsed())
-    };
-    let mut pings = (0..PINGS).map(|_| round_trip(0)).collect::<Result<Vec<_>, _>>()?;
+        control.recv(&mut [0_u64], *peer)?;
+        Ok(start.elapsed())
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Pings {
+    least: Duration,
+    median: Duration,
+}
+
+fn time_pings(sender: &mut Sender<'_>) -> Result<Pings, Error> {
+    let mut pings = (0..PINGS).map(|_| sender.round_trip(0)).collect::<Result<Vec<_>, _>>()?;
     pings.sort();
-    let (ping, mut bytes) = (pings[PINGS / 2], FIRST_BURST);
-    while bytes < LARGEST_BURST && round_trip(bytes)? < BURST_TIME.max(4 * ping) {
+    Ok(Pings { least: pings[0], median: pings[PINGS / 2] })
+}
+
+/// In bytes per second.
+fn time_bursts(sender: &mut Sender<'_>, pings: Pings) -> Result<f64, Error> {
+    let mut bytes = FIRST_BURST;
+    while bytes < LARGEST_BURST && sender.round_trip(bytes)? < BURST_TIME.max(4 * pings.median) {
         bytes *= 2;
     }
-    let bursts = (0..BURSTS).map(|_| round_trip(bytes)).collect::<Result<Vec<_>, _>>()?;
+    let bursts = (0..BURSTS).map(|_| sender.round_trip(bytes)).collect::<Result<Vec<_>, _>>()?;
     let fastest = bursts.into_iter().min().unwrap_or_default().as_secs_f64();
-    control.send(&[DONE], peer)?;
-    let sending = (fastest - pings[0].as_secs_f64()).max(fastest / 2.0);
-    Ok((ping.as_secs_f64() * 1e6 / 2.0, bytes as f64 / sending))
+    Ok(bytes as f64 / (fastest - pings.least.as_secs_f64()).max(fastest / 2.0))
 }
 
 fn answer(control: &mut Communicator, peer: u32) -> Result<(), Error> {

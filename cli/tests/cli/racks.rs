@@ -44,13 +44,14 @@ mod root_suite {
     #[ignore = "needs root, for network namespaces"]
     fn racks_are_found_and_their_order_is_used_only_on_their_nodes() {
         // So slow a trunk decides every time, however busy the machine is.
-        let (racks, home) = (Racks::new([1000; 4], 40), Home::new());
+        let (racks, home) = (Racks::new([1000; 4], 20), Home::new());
         home.write_sweep(
-            "nodes: 4, ranksPerNode: 1, collectives: [AllReduce], sizes: {min: 512Ki, max: 512Ki}, budgetSeconds: 200, \
+            "nodes: 4, ranksPerNode: 1, collectives: [AllReduce], sizes: {min: 128Ki, max: 128Ki}, budgetSeconds: 200, \
              search: {algorithms: [Ring, Hierarchical], channels: [1], chunkSizes: [64Ki]}",
         );
         let ended = finish(tune(&racks, &home, "", "sweep.yaml --json"));
         assert_says(&ended.stderr, &["form 2 groups", "set RINGTUNE_TOKEN"]);
+        assert!(!ended.stderr.contains("is slow"), "{}", ended.stderr);
         let (log, profile) = (ended.stderr.clone(), ended.json());
         assert_eq!(profile["nodeOrder"], json!([["host0", "host2"], ["host1", "host3"]]), "{log}");
         assert_eq!(column(&profile["rules"], "algorithm"), json!(["Hierarchical"]));
@@ -59,7 +60,7 @@ mod root_suite {
 
         let job = |hosts: [usize; 4], last: &str| {
             let bench =
-                "WORLD_SIZE=4 bench all_reduce -b 512K -e 512K -n 1 -w 0 --profile profile.json --json";
+                "WORLD_SIZE=4 bench all_reduce -b 128K -e 128K -n 1 -w 0 --profile profile.json --json";
             let variables = |rank| format!("RANK={rank} {}", if rank == 3 { last } else { "" });
             let ranks = [0, 1, 2, 3]
                 .map(|rank| start(&racks, &home, hosts[rank], &format!("{} {bench}", variables(rank))));
