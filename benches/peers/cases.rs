@@ -78,7 +78,7 @@ fn against_mpi(
     least_ratio: Option<f64>,
 ) -> bool {
     println!("{collective}, f32, {ranks} ranks, {transport}. A ratio is the faster peer's time over ours.");
-    let (peers, datatype) = (Library::peers(), DataType::F32);
+    let (peers, datatype) = (Library::peers(ranks), DataType::F32);
     let work = |in_place, candidate| Work::Call { collective, datatype, in_place, candidate };
     let mut ours = vec![(Ringtune.name(), work(false, None))];
     // MPI's Broadcast is in place, so only this one does the same work as the peers'.

@@ -67,11 +67,10 @@ impl Mpi {
 }
 
 impl Library {
-    pub fn peers() -> [Self; 2] {
-        [
-            Self::OpenMpi(Mpi::prepare("OPEN_MPI_PREFIX", "openmpi")),
-            Self::Mpich(Mpi::prepare("MPICH_PREFIX", "mpich")),
-        ]
+    /// MPICH never yields, so with more ranks than cores it takes milliseconds a call and is left out.
+    pub fn peers(ranks: u32) -> Vec<Self> {
+        let mpich = (ranks as usize <= cores().len()).then(|| Self::Mpich(Mpi::prepare("MPICH_PREFIX", "mpich")));
+        [Self::OpenMpi(Mpi::prepare("OPEN_MPI_PREFIX", "openmpi"))].into_iter().chain(mpich).collect()
     }
 
     pub fn name(&self) -> String {

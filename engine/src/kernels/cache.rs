@@ -16,7 +16,7 @@ pub(crate) struct Line(pub(crate) AtomicU32);
 
 /// Starts to fetch the line at `address`, which need not be valid.
 #[inline(always)]
-pub(super) fn fetch(address: *const u8) {
+pub(crate) fn fetch(address: *const u8) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch changes no memory and cannot fault.
     unsafe {

@@ -30,6 +30,9 @@ const INLINE_BYTES: usize = LINE_BYTES - HEADER_BYTES;
 /// A payload this short follows the header in its cell. A longer one takes a slot.
 const SHORT_BYTES: usize = 2 << 10;
 const CELL_STRIDE: usize = SHORT_BYTES + APART;
+/// How many cells ahead a receiver fetches headers, and a sender claims them.
+const FETCH_AHEAD: u32 = 2;
+const CLAIM_AHEAD: u32 = 4;
 
 const fn slot_stride(lane: usize) -> usize {
     lane_slot_bytes(lane) + APART
@@ -197,6 +200,8 @@ impl ShmLane {
             None => Ok(None),
             Some((_, stamp)) if stamp != *expected => Err(Fault::Mismatch(stamp)),
             Some((count, _)) => {
+                // Behind a sender that runs ahead, each cell would otherwise be a miss of its own.
+                cache::fetch(self.queues.memory.label(Way::In, count.wrapping_add(FETCH_AHEAD)).cast());
                 Ok(Some(self.queues.memory.payload(Way::In, count, expected.length as usize)))
             }
         }
@@ -221,6 +226,10 @@ impl ShmLane {
         unsafe { self.queues.post(*stamp) };
         self.segment().wake_peer();
         self.claim_next_cell(stamp.length as usize);
+        // The peer polls the next cell, but is done with a later one.
+        if let Some(count) = self.queues.known_room(CELLS - CLAIM_AHEAD as usize) {
+            cache::claim(self.queues.memory.label(Way::Out, count.wrapping_add(CLAIM_AHEAD)).cast());
+        }
     }
 
     /// The next message is probably as long as the last. Taking its cache lines from the peer now
