@@ -69,7 +69,8 @@ impl Mpi {
 impl Library {
     /// MPICH never yields, so with more ranks than cores it takes milliseconds a call and is left out.
     pub fn peers(ranks: u32) -> Vec<Self> {
-        let mpich = (ranks as usize <= cores().len()).then(|| Self::Mpich(Mpi::prepare("MPICH_PREFIX", "mpich")));
+        let mpich =
+            (ranks as usize <= cores().len()).then(|| Self::Mpich(Mpi::prepare("MPICH_PREFIX", "mpich")));
         [Self::OpenMpi(Mpi::prepare("OPEN_MPI_PREFIX", "openmpi"))].into_iter().chain(mpich).collect()
     }
 

@@ -85,7 +85,7 @@ impl From<Buffers<'_>> for Extents {
 }
 
 impl Extents {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn check(self, call: Call, rank: u32, ranks: u32) -> Result<Operands, Error> {
         check_rank("root", call.root, ranks)?;
         match self {
@@ -149,7 +149,7 @@ pub(crate) fn check_exchange(
 }
 
 /// Checks the whole buffer, and returns one rank's share of it: all, unless the collective has shares.
-#[inline]
+#[inline(always)]
 fn check_whole(field: &str, bytes: usize, call: Call, ranks: u32) -> Result<usize, Error> {
     let Call { collective, datatype, .. } = call;
     let problem = if collective == Collective::SendRecv {

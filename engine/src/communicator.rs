@@ -215,13 +215,18 @@ impl Communicator {
         }
     }
 
-    #[inline]
+    #[inline(never)]
+    fn prepare_anew(&mut self, place: usize, request: Request) -> Result<(), Error> {
+        let (plan, partition) = self.planner.plan(request.call, request.receiver, request.bytes)?;
+        self.prepared[place] = Some(Prepared::new(request, plan, partition, self.ranks(), self.transport()));
+        Ok(())
+    }
+
+    #[inline(always)]
     fn prepare(&mut self, place: usize, request: Request) -> Result<(), Error> {
         self.links.control.check()?;
         if self.prepared[place].as_ref().is_none_or(|prepared| prepared.request != request) {
-            let (plan, partition) = self.planner.plan(request.call, request.receiver, request.bytes)?;
-            self.prepared[place] =
-                Some(Prepared::new(request, plan, partition, self.ranks(), self.transport()));
+            self.prepare_anew(place, request)?;
         }
         self.last_setting = self.prepared[place].as_ref().map(Prepared::setting);
         Ok(())
@@ -237,11 +242,14 @@ impl Communicator {
         number: u64,
         legs: [(usize, Operands); N],
     ) -> Result<(), Error> {
-        let mut executions = legs.map(|(place, operands)| {
-            let prepared = self.prepared[place].as_ref().expect("a call is prepared before it runs");
-            // SAFETY: the caller vouches for the operands and the scratch memory.
-            unsafe { Execution::new(prepared, number, operands, &self.scratch) }
-        });
+        let mut executions = legs.map(
+            #[inline(always)]
+            |(place, operands)| {
+                let prepared = self.prepared[place].as_ref().expect("a call is prepared before it runs");
+                // SAFETY: the caller vouches for the operands and the scratch memory.
+                unsafe { Execution::new(prepared, number, operands, &self.scratch) }
+            },
+        );
         self.waiter
             .finish(&mut executions, &mut self.links)
             .map_err(|error| self.links.control.alarm().raise(error))

@@ -35,11 +35,14 @@ pub(crate) enum Need {
     RoomAt(u32),
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 struct Channel {
     cursor: Cursor,
     need: Option<Need>,
 }
+
+/// A constant is copied in one go. Built one by one, the channels take a tenth of a short call.
+const UNSTARTED: [Channel; MAX_CHANNELS as usize] = [Channel { cursor: Cursor::START, need: None }; _];
 
 /// What decides how a call runs.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -130,7 +133,7 @@ impl<'a> Execution<'a> {
     ) -> Self {
         let work =
             Work { prepared, operands, scratch: scratch.at(0), stamp: prepared.stamp.with_number(number) };
-        Self { work, channels: Default::default() }
+        Self { work, channels: UNSTARTED }
     }
 
     pub(crate) fn stamp(&self) -> Stamp {

@@ -150,6 +150,9 @@ pub struct Cursor {
 }
 
 impl Cursor {
+    /// Before the first step.
+    pub const START: Self = Self { walk: 0, index: 0 };
+
     /// The next step of `steps` and its round, or `None` when all `rounds` are done.
     #[inline]
     pub fn current<'a>(&mut self, steps: &'a [Step], rounds: usize) -> Option<(&'a Step, usize)> {

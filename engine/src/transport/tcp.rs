@@ -16,8 +16,10 @@ use super::{Fault, Stamp, lane_slot_bytes};
 use crate::Error;
 use crate::pages::Pages;
 
-/// The room before each buffer's payload. The stamp takes the end of it.
-const LEAD: usize = 64;
+/// What goes before each payload: the stamp, then zeros. The kernel copies a message to the start of a page, and
+/// AMD's Zen 3 copies 18 times slower to just past the source's place in its page. Large buffers start near a page's
+/// start, so the stamp alone would put them there.
+const LEAD: usize = 128;
 /// Below this, a copy costs less than a vectored system call.
 pub(crate) const DIRECT_BYTES: usize = 4 << 10;
 
@@ -26,11 +28,11 @@ pub(crate) struct TcpLane {
     /// The backlog's slots, then the inbox.
     buffers: Pages,
     slot_bytes: usize,
-    /// How much of the incoming message has arrived, stamp included.
+    /// How much of the incoming message has arrived, lead included.
     arrived: usize,
     oldest: usize,
     queued: usize,
-    /// How much of the oldest queued message the kernel has taken, stamp included.
+    /// How much of the oldest queued message the kernel has taken, lead included.
     written: usize,
 }
 
@@ -41,6 +43,10 @@ fn moved(result: Result<usize, Errno>) -> Result<usize, Fault> {
         Err(Errno::AGAIN | Errno::INTR) => Ok(0),
         _ => Err(Fault::Closed),
     }
+}
+
+fn payload_of(buffer: *mut Stamp) -> *mut u8 {
+    buffer.cast::<u8>().wrapping_add(LEAD)
 }
 
 impl TcpLane {
@@ -54,9 +60,9 @@ impl TcpLane {
         self.socket.as_fd()
     }
 
-    /// The stamp of buffer `index`. The payload follows it.
+    /// The start of buffer `index`, which is its stamp.
     fn buffer(&self, index: usize) -> *mut Stamp {
-        self.buffers.at(index * (LEAD + self.slot_bytes) + LEAD - Stamp::BYTES).cast()
+        self.buffers.at(index * (LEAD + self.slot_bytes)).cast()
     }
 
     fn free_slot(&self) -> *mut Stamp {
@@ -73,22 +79,22 @@ impl TcpLane {
         let length = expected.length as usize;
         assert!(length <= self.slot_bytes, "a message must fit its slot");
         let inbox = self.buffer(QUEUE_DEPTH);
-        let after_stamp = inbox.wrapping_add(1).cast::<u8>();
-        let payload = landing.filter(|_| length >= DIRECT_BYTES).unwrap_or(after_stamp);
-        let total = Stamp::BYTES + length;
+        let after_lead = payload_of(inbox);
+        let payload = landing.filter(|_| length >= DIRECT_BYTES).unwrap_or(after_lead);
+        let total = LEAD + length;
         while self.arrived < total {
             let arrived = self.arrived;
-            // SAFETY: the inbox holds a stamp and `length` bytes, the caller vouches for `landing`,
+            // SAFETY: the inbox holds a lead and `length` bytes, the caller vouches for `landing`,
             // and nothing else refers to either during this call.
             let result = unsafe {
                 let rest = |start: *mut u8, from, to| slice::from_raw_parts_mut(start.add(from), to - from);
                 let read = |buffer| recv(&self.socket, buffer, RecvFlags::empty()).map(|(bytes, _)| bytes);
-                if arrived >= Stamp::BYTES {
-                    read(rest(payload, arrived - Stamp::BYTES, length))
-                } else if payload == after_stamp {
+                if arrived >= LEAD {
+                    read(rest(payload, arrived - LEAD, length))
+                } else if payload == after_lead {
                     read(rest(inbox.cast(), arrived, total))
                 } else {
-                    let parts = [rest(inbox.cast(), arrived, Stamp::BYTES), rest(payload, 0, length)];
+                    let parts = [rest(inbox.cast(), arrived, LEAD), rest(payload, 0, length)];
                     let mut parts = parts.map(IoSliceMut::new);
                     recvmsg(&self.socket, &mut parts, &mut Default::default(), RecvFlags::empty())
                         .map(|message| message.bytes)
@@ -113,7 +119,7 @@ impl TcpLane {
 
     pub(crate) fn reserve(&mut self, length: usize) -> Option<*mut u8> {
         assert!(length <= self.slot_bytes, "a message must fit its slot");
-        (self.queued < QUEUE_DEPTH).then(|| self.free_slot().wrapping_add(1).cast())
+        (self.queued < QUEUE_DEPTH).then(|| payload_of(self.free_slot()))
     }
 
     /// Sends what was written to the reserved slot.
@@ -127,25 +133,25 @@ impl TcpLane {
     /// Sends `payload` in place of the reserved slot, copying only what the kernel does not take.
     pub(crate) fn post_from(&mut self, stamp: &Stamp, payload: &[u8]) -> Result<(), Fault> {
         let slot = self.free_slot();
-        // SAFETY: as in `post`. A stamp has no padding, so all of its bytes are initialised.
+        // SAFETY: as in `post`. A stamp has no padding, and the rest of the lead was mapped as zeros.
         let label = unsafe {
             slot.write(*stamp);
-            slice::from_raw_parts(slot.cast::<u8>(), Stamp::BYTES)
+            slice::from_raw_parts(slot.cast::<u8>(), LEAD)
         };
         let mut sent = 0;
         if self.queued == 0 {
             let parts = [label, payload].map(IoSlice::new);
             self.written =
                 moved(sendmsg(&self.socket, &parts, &mut Default::default(), SendFlags::NOSIGNAL))?;
-            sent = self.written.saturating_sub(Stamp::BYTES);
-            if self.written == Stamp::BYTES + payload.len() {
+            sent = self.written.saturating_sub(LEAD);
+            if self.written == LEAD + payload.len() {
                 self.written = 0;
                 return Ok(());
             }
         }
         let rest = &payload[sent..];
         // SAFETY: `reserve` checked that the slot holds the whole payload.
-        unsafe { slot.add(1).cast::<u8>().add(sent).copy_from_nonoverlapping(rest.as_ptr(), rest.len()) };
+        unsafe { payload_of(slot).add(sent).copy_from_nonoverlapping(rest.as_ptr(), rest.len()) };
         self.queued += 1;
         Ok(())
     }
@@ -159,9 +165,8 @@ impl TcpLane {
         let mut progressed = false;
         while self.queued > 0 {
             let slot = self.buffer(self.oldest);
-            // SAFETY: a queued slot holds a stamp and as many bytes as that states.
-            let message =
-                unsafe { slice::from_raw_parts(slot.cast::<u8>(), Stamp::BYTES + (*slot).length as usize) };
+            // SAFETY: a queued slot holds a lead and as many bytes as its stamp states.
+            let message = unsafe { slice::from_raw_parts(slot.cast::<u8>(), LEAD + (*slot).length as usize) };
             let written = moved(send(&self.socket, &message[self.written..], SendFlags::NOSIGNAL))?;
             progressed |= written > 0;
             self.written += written;
