@@ -13,6 +13,10 @@ pub fn default_algorithm(collective: Collective, bytes: u64, ranks: u32, transpo
     // A ring's 2(n - 1) steps pay off only when each of them moves enough data.
     let ring_pays = ranks == 2 || bytes / u64::from(ranks) > 4 * small;
     match collective {
+        // A few short messages at once cost less than a second step.
+        Collective::AllReduce if few_ranks && ranks > 2 && bytes <= KIB && transport == Transport::Shm => {
+            Algorithm::OneShot
+        }
         Collective::AllReduce if bytes <= small => Algorithm::RecursiveDoubling,
         Collective::AllReduce if !ring_pays => Algorithm::HalvingDoubling,
         Collective::ReduceScatter | Collective::AllGather if few_ranks && !ring_pays => Algorithm::Direct,
