@@ -10,6 +10,7 @@ mod candidate;
 mod collective;
 mod document;
 mod export;
+mod finding;
 mod fingerprint;
 mod grid;
 mod groups;
@@ -18,6 +19,7 @@ mod nccl;
 mod network;
 mod pods;
 mod profile;
+mod recording;
 mod revision;
 mod search;
 mod size;
@@ -31,6 +33,7 @@ pub use candidate::{Algorithm, Backend, Candidate, MAX_CHANNELS, Protocol, Setti
 pub use collective::{Collective, DataType, ReduceOp};
 pub use document::{MAX_DOCUMENT_BYTES, read_document, to_yaml};
 pub use export::{Export, Format};
+pub use finding::{Finding, FindingCode, Severity};
 pub use fingerprint::Fingerprint;
 pub use grid::{Grid, GridRow};
 pub use groups::{Group, Groups};
@@ -44,6 +47,7 @@ pub use pods::{
     TaintEffect, Toleration, TolerationOperator,
 };
 pub use profile::{Profile, Rule, Shape};
+pub use recording::{Forced, RecordedTime, Recording, Testbed};
 pub use revision::{Cluster, ENV_FILE, PROFILE_FILE, Revision, USUAL_DIRECTORY, file_hash, read_env_file};
 pub use search::Search;
 pub use size::Size;

@@ -1,0 +1,47 @@
+//! What the shell's lines before a run tell of it.
+
+use std::collections::BTreeMap;
+
+use crate::results::draft::Draft;
+use crate::results::run::Benchmark;
+use crate::results::settings::tuning_variable;
+use crate::text::excerpt;
+
+#[derive(Default)]
+pub(super) struct Launch {
+    program: Option<Benchmark>,
+    /// For the next command only.
+    variables: BTreeMap<String, String>,
+    exported: BTreeMap<String, String>,
+}
+
+impl Launch {
+    pub(super) fn read(&mut self, line: &str) {
+        // The benchmark's own last line names the run before.
+        if line.contains("_perf") && !line.contains("concluded") {
+            let mut programs =
+                line.split_whitespace().filter(|word| word.ends_with("_perf")).map(Benchmark::named);
+            if let Some(first) = programs.next() {
+                self.program = programs.all(|other| other == first).then_some(first);
+            }
+        }
+        if !line.contains("NCCL_") || line.trim_start().starts_with('#') {
+            return;
+        }
+        let has = |command| line.split_whitespace().any(|word| word == command);
+        if has("unset") {
+            self.exported.retain(|name, _| !line.split([' ', ';']).any(|word| word == name));
+        }
+        let variables = if has("export") { &mut self.exported } else { &mut self.variables };
+        let set = line.split_whitespace().filter_map(tuning_variable);
+        variables.extend(set.map(|(name, value)| (name.to_owned(), excerpt(value))));
+    }
+
+    /// Tells a run that has just begun.
+    pub(super) fn describe(&mut self, draft: &mut Draft) {
+        draft.hinted = self.program.take();
+        for (name, value) in self.exported.iter().chain(&std::mem::take(&mut self.variables)) {
+            draft.settings.set(name, value);
+        }
+    }
+}
