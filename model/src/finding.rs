@@ -4,6 +4,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Invalid;
+use crate::invalid::check_printable;
+
 /// One fault.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
@@ -23,6 +26,16 @@ pub struct Finding {
     pub line: u64,
     /// What to do.
     pub advice: String,
+}
+
+impl Finding {
+    /// Checks that its text is fit to store and to print.
+    pub fn check(&self) -> Result<(), Invalid> {
+        let Self { summary, evidence, file, advice, .. } = self;
+        [("summary", summary), ("evidence", evidence), ("file", file), ("advice", advice)]
+            .into_iter()
+            .try_for_each(|(field, text)| check_printable(field, text))
+    }
 }
 
 impl fmt::Display for Finding {

@@ -23,6 +23,10 @@ impl Fingerprint {
     pub const GPU: &str = "gpu";
     /// An [`NcclVersion`](crate::NcclVersion).
     pub const NCCL_VERSION: &str = "ncclVersion";
+    /// The kinds and rates of the RDMA adapters that are nearest to the GPUs.
+    pub const NICS: &str = "nics";
+    /// The benchmark that imported results are from. ringtune's own have no such fact.
+    pub const SOURCE: &str = "source";
 
     /// One fact, if it is recorded.
     pub fn get(&self, name: &str) -> Option<&str> {

@@ -87,3 +87,11 @@ pub fn check_name(field: &str, name: &str) -> Result<(), Invalid> {
         ),
     ))
 }
+
+/// Checks text that comes from someone's file, and that others will see on their terminals.
+pub(crate) fn check_printable(field: &str, text: &str) -> Result<(), Invalid> {
+    if text.contains(char::is_control) {
+        return Err(Invalid::new(field, "must have no control character"));
+    }
+    Ok(())
+}

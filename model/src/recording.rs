@@ -4,12 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Algorithm, Collective, DataType, Fingerprint, Protocol, Setting};
+use crate::invalid::{check_printable, check_range};
+use crate::{Algorithm, Collective, DataType, Fingerprint, Invalid, MAX_RANKS, Protocol, Setting};
 
 /// One run of nccl-tests, of one element type.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Recording {
+    /// The same for every import of one run. A later import replaces an earlier, and so corrects its flags.
+    pub run: String,
     /// What it ran on.
     pub testbed: Testbed,
     /// The collective.
@@ -22,9 +26,30 @@ pub struct Recording {
     pub times: Vec<RecordedTime>,
 }
 
+impl Recording {
+    /// Checks that it can be stored.
+    pub fn check(&self) -> Result<(), Invalid> {
+        let Testbed { hosts, fingerprint, nodes, ranks, .. } = &self.testbed;
+        check_range("testbed.ranks", *ranks, 2..=MAX_RANKS)?;
+        if !ranks.is_multiple_of(*nodes) {
+            return Err(Invalid::new("testbed.nodes", format!("must divide {ranks} ranks")));
+        }
+        if fingerprint.get(Fingerprint::SOURCE).is_none() {
+            return Err(Invalid::new("testbed.fingerprint", "must name the benchmark as its source"));
+        }
+        let named = fingerprint.0.iter().chain(&self.forced.variables).flat_map(<[_; 2]>::from);
+        named.chain(hosts).chain(&self.fault).try_for_each(|text| check_printable("", text))?;
+        if self.times.is_empty() || !self.times.iter().all(RecordedTime::is_credible) {
+            return Err(Invalid::new("times", "must be one or more, of 1 byte to 1Ti and 1e-9 to 1e15 us"));
+        }
+        Ok(())
+    }
+}
+
 /// All that runs must have in common for their times to be set side by side.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Testbed {
     /// The hosts, as far as they are known.
     pub hosts: BTreeSet<String>,
@@ -40,7 +65,8 @@ pub struct Testbed {
 
 /// The choices that variables took from NCCL. A run with none is of the default.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Forced {
     /// The variables.
     pub variables: BTreeMap<String, String>,
@@ -58,7 +84,8 @@ pub struct Forced {
 
 /// One row of a run.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct RecordedTime {
     /// The size of the whole buffer.
     pub bytes: u64,
@@ -68,4 +95,11 @@ pub struct RecordedTime {
     pub is_checked: bool,
     /// What ran, if that is known.
     pub observed: Option<Setting>,
+}
+
+impl RecordedTime {
+    /// Whether a call can have had this size and taken this long.
+    pub fn is_credible(&self) -> bool {
+        (1..=1 << 40).contains(&self.bytes) && (1e-9..=1e15).contains(&self.time_us)
+    }
 }

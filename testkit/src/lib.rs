@@ -2,6 +2,7 @@
 
 mod http;
 mod native;
+mod nccl_tests;
 mod postgres;
 mod process;
 mod racks;
@@ -10,6 +11,7 @@ use std::time::{Duration, Instant};
 
 pub use http::{Answer, Api};
 pub use native::{build_vendor_tuner, compile_c, nccl_wheel, plugin_file, stand_in_file};
+pub use nccl_tests::all_reduce_output;
 pub use postgres::Postgres;
 pub use process::{Ended, Process, free_port, is_alive, send, status_number};
 pub use racks::Racks;

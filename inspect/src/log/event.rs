@@ -1,6 +1,6 @@
 //! What a message of NCCL says, in the wordings of releases 2.3 to 2.30.
 
-use ringtune_model::{Collective, NCCL_ALGORITHMS, NCCL_PROTOCOLS, NcclVersion, Setting};
+use ringtune_model::{Algorithm, Collective, NCCL_ALGORITHMS, NCCL_PROTOCOLS, NcclVersion, Protocol, Setting, Switches};
 
 use crate::text::{after, first_word, number_after, split_digits};
 
@@ -204,9 +204,13 @@ fn choice(message: &str) -> Option<Event<'_>> {
         let (low, high) = word.strip_prefix("channel{Lo..Hi}={")?.split_once('}')?.0.split_once("..")?;
         high.parse::<u32>().ok()?.checked_sub(low.parse().ok()?)?.checked_add(1)
     });
-    let setting = Setting { algorithm, protocol, channels: channels.unwrap_or(0), chunk_bytes: None };
+    let setting = nccl_setting(algorithm, protocol, channels);
     let collective = (!collective.is_empty()).then(|| collective.parse().ok()).flatten();
     Some(Event::Choice { collective, bytes: bytes.parse().ok()?, setting })
+}
+
+pub(crate) fn nccl_setting(algorithm: Algorithm, protocol: Protocol, channels: Option<u32>) -> Setting {
+    Setting { algorithm, protocol, channels: channels.unwrap_or(0), chunk_bytes: None, settings: Switches::NONE }
 }
 
 fn communicator(message: &str) -> Option<Event<'_>> {

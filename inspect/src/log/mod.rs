@@ -4,6 +4,6 @@ mod event;
 mod record;
 mod variables;
 
-pub(crate) use event::{Connection, Event, Route, Tuner, version_in};
+pub(crate) use event::{Connection, Event, Route, Tuner, nccl_setting, version_in};
 pub(crate) use record::{Record, records};
 pub(crate) use variables::{ALGO, PROTO, enables_ll128, only_choice};

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use ringtune_model::file_hash;
+
 use super::Given;
 use super::inference::Possibilities;
 use super::run::{Benchmark, Row, Run, Status, agree};
@@ -66,7 +68,7 @@ impl Draft {
     }
 
     pub(super) fn finish(mut self, given: &Given) -> Run {
-        let mut notes = self.doubts();
+        let (mut notes, identity) = (self.doubts(), self.identity());
         let (collective, ranks) = self.identify(given, &mut notes);
         for row in &mut self.rows {
             row.observed = row.observed.or(self.settings.choice(row.bytes, ranks));
@@ -101,7 +103,13 @@ impl Draft {
             variables,
             method: self.method,
             rows: self.rows,
+            identity,
         }
+    }
+
+    fn identity(&self) -> String {
+        let variables = self.settings.variables(self.named.as_ref().and_then(Benchmark::known));
+        file_hash(&serde_json::to_vec(&(&self.named, &self.hosts, variables, &self.rows)).unwrap_or_default())
     }
 
     /// The collective and the ranks: as stated, else as the rows settle them, else as hinted or given.

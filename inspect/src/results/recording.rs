@@ -58,7 +58,7 @@ impl Run {
             let reason = match datatype.parse::<DataType>() {
                 Err(_) => format!("ringtune has no type {datatype}"),
                 Ok(_) if *bytes == 0 || measure.time_us == 0.0 => "nothing was sent".into(),
-                Ok(_) if *bytes > i64::MAX as u64 => "the size is out of range".into(),
+                Ok(_) if !time.is_credible() => "the size or the time is out of range".into(),
                 Ok(datatype) => {
                     let op = op.clone().filter(|op| op != "sum" && op != "none");
                     by_kind.entry((datatype, op)).or_default().push(time);
@@ -80,7 +80,7 @@ impl Run {
         }
         let recording = |((datatype, op), times)| {
             let facts = [
-                ("source", Some("nccl-tests".to_owned())),
+                (Fingerprint::SOURCE, Some("nccl-tests".to_owned())),
                 (Fingerprint::GPU, self.gpu.clone()),
                 (Fingerprint::NCCL_VERSION, self.nccl_version.clone()),
                 ("operation", op),
@@ -89,6 +89,7 @@ impl Run {
             let facts = facts.into_iter().filter_map(|(name, value)| Some((name, value?)));
             let fingerprint = facts.chain(self.method.clone()).collect();
             Recording {
+                run: self.identity.clone(),
                 testbed: Testbed { hosts: self.hosts.clone(), fingerprint, nodes, ranks, datatype },
                 collective,
                 forced: forced.clone(),

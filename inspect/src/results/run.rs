@@ -40,6 +40,9 @@ pub struct Run {
     pub method: BTreeMap<&'static str, String>,
     /// Its rows, in their own order.
     pub rows: Vec<Row>,
+    /// A hash of what the file says of it, whatever flags came with that.
+    #[serde(skip)]
+    pub(super) identity: String,
 }
 
 /// How a run ended.

@@ -1,12 +1,14 @@
 //! A topology with what follows from it, as JSON and as text.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::fmt::{self, Display, Formatter};
 
+use ringtune_model::Fingerprint;
 use serde::Serialize;
 
 use super::Topology;
-use super::parts::{NicKind, Peer, ranges};
+use super::parts::{Nic, NicKind, Peer, ranges};
 use super::path::{End, Path};
 use super::ring::Bottleneck;
 use crate::text::{counted, joined};
@@ -47,9 +49,14 @@ impl Topology {
     pub fn overview(&self) -> Overview<'_> {
         let in_order = Vec::from_iter(0..self.gpus.len());
         let ring_places = self.best_ring(&in_order);
+        let nearest = |(gpu, (nic, path)): (usize, (&Nic, Path))| NearestNic {
+            gpu: self.gpus[gpu].index,
+            nic: nic.name.clone(),
+            path,
+        };
         Overview {
             topology: self,
-            nearest_nics: self.nearest_nics(),
+            nearest_nics: self.nearest_nics().into_iter().enumerate().map(nearest).collect(),
             ring: ring_places.iter().map(|place| self.gpus[*place].index).collect(),
             bottleneck: self.bottleneck(&ring_places),
             index_order_bottleneck: self.bottleneck(&in_order),
@@ -57,8 +64,21 @@ impl Topology {
         }
     }
 
-    /// NCCL takes any RDMA adapter before plain Ethernet. GPUs share out the NICs that are as good as each other.
-    fn nearest_nics(&self) -> Vec<NearestNic> {
+    /// How these places in [`Self::gpus`] are wired, in words that are the same on like machines. Like machines can
+    /// give a job different ones of their GPUs, so the kinds of PCIe path are not told apart.
+    pub fn facts(&self, gpus: &[usize]) -> Fingerprint {
+        let worst = self.bottleneck(&self.best_ring(gpus));
+        let links = worst.map(|worst| worst.path.links.map_or("PCIe".into(), |_| worst.path.name()));
+        let nearest = self.nearest_nics();
+        let rdma = gpus.iter().filter_map(|gpu| nearest.get(*gpu)).filter(|(nic, _)| nic.kind != NicKind::Ethernet);
+        let networks = BTreeSet::from_iter(rdma.map(|(nic, _)| nic.network()));
+        let nics = (!networks.is_empty()).then(|| joined(networks, ", "));
+        [("gpuLinks", links), (Fingerprint::NICS, nics)].into_iter().filter_map(|(name, fact)| Some((name, fact?))).collect()
+    }
+
+    /// One for each GPU, unless none is up. NCCL takes any RDMA adapter before plain Ethernet. GPUs share out
+    /// the NICs that are as good as each other.
+    fn nearest_nics(&self) -> Vec<(&Nic, Path)> {
         let mut users = vec![0_usize; self.nics.len()];
         let nearest = |gpu: usize| {
             let up = self.nics.iter().enumerate().filter(|(_, nic)| !nic.is_down);
@@ -68,7 +88,7 @@ impl Topology {
                 (nic.kind == NicKind::Ethernet, path.cost(), Reverse(rate), users[*place])
             })?;
             users[place] += 1;
-            Some(NearestNic { gpu: self.gpus[gpu].index, nic: nic.name.clone(), path })
+            Some((nic, path))
         };
         (0..self.gpus.len()).filter_map(nearest).collect()
     }

@@ -128,6 +128,11 @@ impl Nic {
     pub(super) fn new(name: &str, kind: NicKind, place: Place) -> Self {
         Self { name: excerpt(name), kind, gigabits: None, is_down: false, bus_id: None, place, pcie: None }
     }
+
+    /// As in `RoCE 100 Gb/s`.
+    pub(super) fn network(&self) -> String {
+        self.gigabits.map_or(self.kind.to_string(), |rate| format!("{} {rate} Gb/s", self.kind))
+    }
 }
 
 /// A NIC's network.

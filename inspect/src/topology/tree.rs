@@ -48,8 +48,7 @@ impl Topology {
             ));
         }
         for nic in self.nics.iter().filter(|nic| nic.place == above) {
-            let rate = nic.gigabits.map_or(String::new(), |rate| format!(" {rate} Gb/s"));
-            let kind = format!("{}{rate}{}", nic.kind, if nic.is_down { ", down" } else { "" });
+            let kind = nic.network() + if nic.is_down { ", down" } else { "" };
             let bus_id = nic.bus_id.clone().filter(|bus_id| *bus_id != nic.name);
             entries.push(entry(Part::Nic, format!("NIC {}", nic.name), Some(kind), &bus_id, nic.pcie));
         }

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use ringtune_model::Setting;
 
 use super::columns::{Column, Columns};
+use crate::log::nccl_setting;
 use crate::results::run::{Measure, Row, agree, element_bytes};
 use crate::text::{excerpt, split_digits, split_tail};
 
@@ -252,10 +253,9 @@ fn measure(named: &[(Column, &str)], micros_per_unit: f64) -> Option<Measure> {
 }
 
 fn setting(named: &[(Column, &str)]) -> Option<Setting> {
-    Some(Setting {
-        algorithm: cell(named, Column::Algorithm)?.parse().ok()?,
-        protocol: cell(named, Column::Protocol)?.parse().ok()?,
-        channels: cell(named, Column::Channels).and_then(|count| count.parse().ok()).unwrap_or(0),
-        chunk_bytes: None,
-    })
+    Some(nccl_setting(
+        cell(named, Column::Algorithm)?.parse().ok()?,
+        cell(named, Column::Protocol)?.parse().ok()?,
+        cell(named, Column::Channels).and_then(|count| count.parse().ok()),
+    ))
 }

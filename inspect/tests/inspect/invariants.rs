@@ -1,0 +1,46 @@
+//! What must hold for any input at all. The property tests and the fuzz targets both check it.
+
+use ringtune_inspect::{Doctor, Given, Status, Topology, read_runs};
+
+#[track_caller]
+fn assert_printable(text: impl ToString) {
+    let text = text.to_string();
+    assert!(!text.contains(|letter: char| letter.is_control() && letter != '\n'), "{text:?}");
+}
+
+pub fn results(bytes: &[u8]) {
+    let runs = read_runs(bytes, &Given::default()).map_err(assert_printable).unwrap_or_default();
+    for mut run in runs {
+        assert!(run.status == Status::Complete || !run.problems.is_empty(), "{run:?}");
+        assert!(run.status != Status::Complete || !run.rows.is_empty(), "{run:?}");
+        for recording in run.recordings() {
+            assert!(run.status == Status::Complete || recording.fault.is_some(), "{run:?}");
+            assert_eq!(recording.check(), Ok(()));
+        }
+        run.problems.iter().chain(&run.notes).chain(&run.hosts).chain(&run.gpu).for_each(assert_printable);
+    }
+}
+
+pub fn topology(bytes: &[u8]) {
+    let Ok(topology) = Topology::read(bytes).map_err(assert_printable) else { return };
+    let overview = topology.overview();
+    let mut ring = overview.ring.clone();
+    ring.sort_unstable();
+    assert!(ring.into_iter().eq(topology.gpus.iter().map(|gpu| gpu.index)));
+    assert_printable(&overview);
+    let svg = overview.svg();
+    assert_printable(&svg);
+    let elements = ["svg", "title", "rect", "path", "line", "circle", "text"];
+    for tag in svg.split('<').skip(1) {
+        assert!(elements.iter().any(|name| tag.trim_start_matches('/').starts_with(name)), "{tag}");
+    }
+}
+
+pub fn log(bytes: &[u8]) {
+    let mut doctor = Doctor::default();
+    let _ = doctor.read("job.log", bytes).map_err(assert_printable);
+    let diagnosis = doctor.finish();
+    assert!(diagnosis.findings.is_sorted_by(|one, next| one.severity >= next.severity));
+    assert!(diagnosis.findings.iter().all(|one| !one.evidence.is_empty() && one.check().is_ok()));
+    assert_printable(diagnosis);
+}
