@@ -64,6 +64,17 @@ CREATE TABLE samples (
     FOREIGN KEY (sweep_id, trial) REFERENCES trials (sweep_id, number)
 );
 
+-- Imported runs. A sweep exists only once one of its runs can be used, so sweep_id is no foreign key.
+CREATE TABLE recordings (
+    id        TEXT PRIMARY KEY, -- a hash of the cluster, the import's name and the run
+    series    TEXT NOT NULL,    -- a hash of the cluster, the import's name and the testbed
+    sweep_id  TEXT NOT NULL,    -- the same for a whole series
+    recording TEXT NOT NULL     -- JSON
+);
+
+CREATE INDEX recordings_by_series ON recordings (series);
+CREATE INDEX recordings_by_sweep ON recordings (sweep_id);
+
 -- Revision 0 is every cluster's empty revision, and has no row in revisions.
 CREATE TABLE clusters (
     name             TEXT PRIMARY KEY,

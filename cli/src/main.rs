@@ -6,6 +6,7 @@ mod console;
 mod exec;
 mod fetch;
 mod files;
+mod inspect;
 mod job;
 mod operator;
 mod process;
@@ -49,6 +50,12 @@ enum Command {
     Predict(results::predict::Arguments),
     /// Run the search against recorded timings
     Replay(replay::Arguments),
+    /// Store results of nccl-tests as a sweep
+    Import(inspect::import::Arguments),
+    /// Show how a machine's GPUs and NICs are wired, and its best ring
+    Topo(inspect::topo::Arguments),
+    /// Find faults in NCCL's logs
+    Doctor(inspect::doctor::Arguments),
     /// Give new jobs a revision that awaits approval
     Approve(results::approve::Arguments),
     /// Run the tuner: store results and serve profiles over HTTP
@@ -87,6 +94,9 @@ fn main() -> ExitCode {
         Command::Compare(arguments) => results::compare::run(arguments),
         Command::Predict(arguments) => results::predict::run(arguments),
         Command::Replay(arguments) => replay::run(arguments),
+        Command::Import(arguments) => inspect::import::run(arguments),
+        Command::Topo(arguments) => inspect::topo::run(arguments),
+        Command::Doctor(arguments) => inspect::doctor::run(arguments),
         Command::Approve(arguments) => results::approve::run(arguments),
         Command::Serve(arguments) => serve::run(arguments),
         Command::Agent(arguments) => agent::run(arguments),

@@ -1,6 +1,6 @@
 //! Tables for a terminal.
 
-use ringtune_model::{Protocol, Setting};
+use ringtune_model::{Candidate, Protocol, Setting};
 
 /// A heading, and each row's text under it.
 pub struct Column<'a, Row> {
@@ -40,6 +40,11 @@ pub fn setting(setting: Option<Setting>) -> String {
             None => format!("{algorithm}/{protocol} {channels}"),
         }
     })
+}
+
+/// What ran, or else what was asked for. An imported run may tell only that.
+pub fn setting_or(observed: Option<Setting>, asked: Option<Candidate>) -> String {
+    asked.filter(|_| observed.is_none()).map_or_else(|| setting(observed), |candidate| candidate.to_string())
 }
 
 pub fn time(micros: impl Into<Option<f64>>) -> String {

@@ -1,8 +1,8 @@
 //! One method for each route.
 
 use ringtune_model::{
-    Assignment, Cluster, Invitation, JobTraits, Join, Joined, Profile, Report, Revision, Sweep, SweepStatus,
-    SweepToken, check_name,
+    Assignment, Cluster, Import, ImportedSweep, Invalid, Invitation, JobTraits, Join, Joined,
+    MAX_IMPORT_BYTES, Profile, Report, Revision, Sweep, SweepStatus, SweepToken, check_name,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -80,6 +80,18 @@ impl Client {
             self.request(Method::POST, &format!("/v1/clusters/{cluster}/revisions/{revision}/approve"), "")?
                 .body(),
         )
+    }
+
+    /// Stores runs of nccl-tests, and returns the sweeps that they belong to.
+    pub fn import(&self, cluster: &str, import: &Import) -> Result<Vec<ImportedSweep>, Error> {
+        check_name("--cluster", cluster)?;
+        let (path, body) = (format!("/v1/clusters/{cluster}/imports"), json!(import).to_string());
+        if body.len() > MAX_IMPORT_BYTES {
+            let problem =
+                format!("a tuner takes {} MiB of runs at once; import fewer files", MAX_IMPORT_BYTES >> 20);
+            return Err(Invalid::new("", problem).into());
+        }
+        parse(self.request(Method::POST, &path, &body)?.body())
     }
 
     /// The answer of one of a cluster's routes that explain results. The fields of `query` are its parameters.

@@ -27,6 +27,8 @@ impl Fingerprint {
     pub const NICS: &str = "nics";
     /// The benchmark that imported results are from. ringtune's own have no such fact.
     pub const SOURCE: &str = "source";
+    /// The reduction of imported results, unless that is a sum.
+    pub const OPERATION: &str = "operation";
 
     /// One fact, if it is recorded.
     pub fn get(&self, name: &str) -> Option<&str> {

@@ -47,7 +47,7 @@ pub use pods::{
     TaintEffect, Toleration, TolerationOperator,
 };
 pub use profile::{Profile, Rule, Shape};
-pub use recording::{Forced, RecordedTime, Recording, Testbed};
+pub use recording::{Forced, Import, ImportedSweep, MAX_IMPORT_BYTES, RecordedTime, Recording, Testbed};
 pub use revision::{Cluster, ENV_FILE, PROFILE_FILE, Revision, USUAL_DIRECTORY, file_hash, read_env_file};
 pub use search::Search;
 pub use size::Size;

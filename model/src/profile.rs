@@ -60,6 +60,9 @@ pub struct Rule {
     pub speedup: Option<f64>,
     /// The least and the greatest that this speedup can be, with 95% confidence.
     pub speedup_interval: Option<[f64; 2]>,
+    /// Whether it comes from imported runs that are too few to tell a gain from noise.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unconfirmed: bool,
 }
 
 impl Rule {
@@ -77,6 +80,7 @@ impl Rule {
             settings,
             speedup: None,
             speedup_interval: None,
+            unconfirmed: false,
         }
     }
 

@@ -5,7 +5,58 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use crate::invalid::{check_printable, check_range};
-use crate::{Algorithm, Collective, DataType, Fingerprint, Invalid, MAX_RANKS, Protocol, Setting};
+use crate::{
+    Algorithm, Collective, DataType, Fingerprint, Invalid, MAX_RANKS, NcclVersion, Protocol, Rule, Setting,
+    SweepStatus, check_name,
+};
+
+/// The largest [`Import`] that a tuner takes over HTTP.
+pub const MAX_IMPORT_BYTES: usize = 32 << 20;
+
+/// Runs to store.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Import {
+    /// The name of their sweeps. Runs of one testbed and name are one sweep, however many imports bring them.
+    pub name: Option<String>,
+    /// Whether to publish rules that have too few runs behind them.
+    #[serde(default)]
+    pub publish_unconfirmed: bool,
+    /// The runs.
+    pub recordings: Vec<Recording>,
+}
+
+impl Import {
+    /// Checks that it can be stored.
+    pub fn check(&self) -> Result<(), Invalid> {
+        self.name.as_ref().map_or(Ok(()), |name| check_name("name", name))?;
+        let mut recordings = self.recordings.iter().enumerate();
+        recordings
+            .try_for_each(|(index, one)| one.check().map_err(|it| it.within(&format!("recordings[{index}]"))))
+    }
+}
+
+/// A sweep that an [`Import`] has runs of.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct ImportedSweep {
+    /// The sweep.
+    pub sweep: SweepStatus,
+    /// How many runs it has now.
+    pub runs: u32,
+    /// How many of them are new.
+    pub added: u32,
+    /// How many were stored before with other flags.
+    pub corrected: u32,
+    /// The rules that its runs speak for.
+    pub rules: Vec<Rule>,
+    /// How many of those are published.
+    pub published: u32,
+    /// Why the others are not.
+    pub withheld: Option<String>,
+}
 
 /// One run of nccl-tests, of one element type.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -27,6 +78,11 @@ pub struct Recording {
 }
 
 impl Recording {
+    /// What tells it from every other. One run can have several element types and operations.
+    pub fn identity(&self) -> (&str, DataType, Option<&str>) {
+        (&self.run, self.testbed.datatype, self.testbed.fingerprint.get(Fingerprint::OPERATION))
+    }
+
     /// Checks that it can be stored.
     pub fn check(&self) -> Result<(), Invalid> {
         let Testbed { hosts, fingerprint, nodes, ranks, .. } = &self.testbed;
@@ -36,6 +92,10 @@ impl Recording {
         }
         if fingerprint.get(Fingerprint::SOURCE).is_none() {
             return Err(Invalid::new("testbed.fingerprint", "must name the benchmark as its source"));
+        }
+        if let Some(Err(problem)) = fingerprint.get(Fingerprint::NCCL_VERSION).map(str::parse::<NcclVersion>)
+        {
+            return Err(Invalid::new("testbed.fingerprint.ncclVersion", problem));
         }
         let named = fingerprint.0.iter().chain(&self.forced.variables).flat_map(<[_; 2]>::from);
         named.chain(hosts).chain(&self.fault).try_for_each(|text| check_printable("", text))?;

@@ -47,6 +47,8 @@ words! {
     pub enum Verdict as "verdict" {
         /// A candidate was confirmed faster, and has a rule.
         Tuned,
+        /// A candidate was faster in imported runs that are too few to confirm it.
+        Unconfirmed,
         /// Nothing was faster than the default beyond noise.
         Default,
         /// Too little was measured to decide. An earlier rule, if any, stays.
@@ -73,7 +75,9 @@ pub struct SizeResult {
     pub default: Option<Setting>,
     /// The default's median time per call, in microseconds.
     pub default_us: Option<f64>,
-    /// What ran as the confirmed winner.
+    /// The winner, as its rule asks for it.
+    pub winner: Option<Candidate>,
+    /// What ran as the winner. Like the default's, an imported run may not tell.
     pub tuned: Option<Setting>,
     /// The winner's median time per call, in microseconds.
     pub tuned_us: Option<f64>,
@@ -103,7 +107,11 @@ pub struct Rejection {
 
 impl std::fmt::Display for Rejection {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let barred = self.candidate.map_or_else(|| describe_variables(&self.env), |one| one.to_string());
+        let barred = match self.candidate {
+            Some(candidate) => candidate.to_string(),
+            None if self.env.is_empty() => "the default".into(),
+            None => describe_variables(&self.env),
+        };
         write!(formatter, "Rejected for {}: {barred} ({})", self.collective, self.reason)
     }
 }
@@ -141,4 +149,11 @@ pub struct SweepStatus {
     pub rejected: Vec<Rejection>,
     /// What it made of the links between its nodes, once it has measured them.
     pub network: Option<Network>,
+}
+
+impl SweepStatus {
+    /// Whether it consists of imported runs.
+    pub fn is_imported(&self) -> bool {
+        self.fingerprint.as_ref().is_some_and(|facts| facts.get(Fingerprint::SOURCE).is_some())
+    }
 }

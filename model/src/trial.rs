@@ -28,6 +28,8 @@ words! {
         Confirm,
         /// To compare all that would be published with the untouched image.
         Verify,
+        /// It ran elsewhere, as one size of an imported run. Without variables, that is of the default.
+        Import,
     }
 }
 
@@ -169,6 +171,14 @@ pub enum Outcome {
         /// Those links.
         matrix: LinkMatrix,
     },
+    /// An imported run has a time for this size.
+    #[serde(rename_all = "camelCase")]
+    Recorded {
+        /// The setting that ran, if its file tells.
+        observed: Option<Setting>,
+        /// The time per call, in microseconds.
+        time_us: f64,
+    },
     /// An output was wrong.
     Wrong {
         /// The candidate's wrong elements.
@@ -189,7 +199,7 @@ pub enum Outcome {
 }
 
 impl Outcome {
-    /// Every value of [`Outcome::name`].
+    /// Every value of [`Outcome::name`] that an agent can report.
     pub const NAMES: [&str; 6] = ["Measured", "Offered", "Linked", "Wrong", "Failed", "NotRun"];
 
     /// The outcome of two groups of ranks together: the worse one, or the slower of each sample.
@@ -229,6 +239,7 @@ impl Outcome {
             Self::Measured { .. } => measured,
             Self::Offered { .. } => offered,
             Self::Linked { .. } => linked,
+            Self::Recorded { .. } => "Recorded",
             Self::Wrong { .. } => wrong,
             Self::Failed { .. } => failed,
             Self::NotRun { .. } => not_run,

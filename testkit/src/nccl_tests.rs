@@ -11,7 +11,9 @@ pub fn all_reduce_output(variables: &str, rows: &[(u64, f64)]) -> String {
 "
     .to_owned();
     for rank in 0..8 {
-        text += &format!("#  Rank  {rank} Group  0 Pid     71 on     birch device  {rank} [0000:1{rank}:00] Made-up GPU\n");
+        text += &format!(
+            "#  Rank  {rank} Group  0 Pid     71 on     birch device  {rank} [0000:1{rank}:00] Made-up GPU\n"
+        );
     }
     for (name, value) in variables.split_whitespace().filter_map(|word| word.split_once('=')) {
         text += &format!("birch:71:71 [0] NCCL INFO {name} set by environment to {value}\n");

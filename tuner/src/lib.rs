@@ -7,6 +7,7 @@
 mod analysis;
 mod error;
 mod http;
+mod import;
 mod revision;
 mod search;
 mod store;

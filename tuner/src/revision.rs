@@ -59,7 +59,11 @@ pub(crate) fn rebase(
 }
 
 /// The `newer` rules, and the parts of the earlier `rules` that lie outside the `decided` ranges.
-fn overlay(mut rules: Vec<Rule>, decided: &[(Collective, RangeInclusive<u64>)], newer: &[Rule]) -> Vec<Rule> {
+pub(crate) fn overlay(
+    mut rules: Vec<Rule>,
+    decided: &[(Collective, RangeInclusive<u64>)],
+    newer: &[Rule],
+) -> Vec<Rule> {
     for (collective, range) in decided {
         let (start, end) = (*range.start(), *range.end());
         let outside = |rule: Rule| {
@@ -80,6 +84,7 @@ fn join_neighbours(mut rules: Vec<Rule>) -> Vec<Rule> {
     rules.sort_by_key(|rule| (rule.collective, rule.min_bytes));
     rules.dedup_by(|upper, lower| {
         let joins = (lower.collective, lower.candidate()) == (upper.collective, upper.candidate())
+            && lower.unconfirmed == upper.unconfirmed
             && lower.max_bytes.0 + 1 == upper.min_bytes.0;
         if joins {
             lower.max_bytes = upper.max_bytes;

@@ -1,9 +1,7 @@
 //! `ringtune approve`.
 
-use ringtune_model::Invalid;
-
 use super::Source;
-use crate::{console, process};
+use crate::console;
 
 #[derive(clap::Args)]
 #[command(after_help = "With --url, the tuner's token must be in RINGTUNE_TOKEN.")]
@@ -18,12 +16,8 @@ pub struct Arguments {
 }
 
 pub fn run(Arguments { revision, source, json }: Arguments) -> anyhow::Result<()> {
-    let cluster = match source.tuner()? {
-        Some(tuner) => {
-            let token = process::token()?
-                .ok_or_else(|| Invalid::new("RINGTUNE_TOKEN", "is not set; expected the tuner's token"))?;
-            tuner.with_token(token.as_str())?.approve(&source.cluster, revision)?
-        }
+    let cluster = match source.tuner_with_token()? {
+        Some(tuner) => tuner.approve(&source.cluster, revision)?,
         None => source.in_store(async |store| store.approve(&source.cluster, revision).await)?,
     };
     if json {

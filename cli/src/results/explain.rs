@@ -1,12 +1,14 @@
 //! `ringtune explain`.
 
-use ringtune_model::{Backend, Collective, Outcome, Size, Verdict};
+use ringtune_model::{Backend, Collective, Outcome, Size, Trial, Verdict, describe_variables};
 use ringtune_tuner::{Explanation, Finished, Grounds, Question, Tried};
 
 use super::Source;
 use crate::console;
-use crate::table::{self, interval, number, ratio, setting, time, words};
+use crate::table::{self, interval, number, ratio, setting, setting_or, time, words};
 use crate::tune::describe_trouble;
+
+const UNCONFIRMED: &str = " (unconfirmed: too few runs)";
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -50,11 +52,12 @@ fn describe(
     let revision = revision.map_or(String::new(), |number| format!(", revision {number}"));
     let rule = rule.as_ref().map_or("none, so the default runs".into(), |rule| {
         format!(
-            "{}, from {} to {}{}",
+            "{}, from {} to {}{}{}",
             rule.candidate(),
             rule.min_bytes,
             rule.max_bytes,
-            gain(rule.speedup, rule.speedup_interval)
+            gain(rule.speedup, rule.speedup_interval),
+            if rule.unconfirmed { UNCONFIRMED } else { "" }
         )
     });
     let grounds = grounds.as_ref().map_or("No sweep has measured this size.".into(), describe_grounds);
@@ -68,24 +71,32 @@ fn gain(speedup: Option<f64>, bounds: Option<[f64; 2]>) -> String {
 
 fn describe_grounds(Grounds { sweep, result, runners_up, rejected, trials }: &Grounds) -> String {
     let chosen = match result.verdict {
-        Verdict::Tuned => format!(
-            "{}, {} us{}",
-            setting(result.tuned),
+        Verdict::Tuned | Verdict::Unconfirmed => format!(
+            "{}, {} us{}{}",
+            setting_or(result.tuned, result.winner),
             time(result.tuned_us),
-            gain(result.speedup, result.speedup_interval)
+            gain(result.speedup, result.speedup_interval),
+            if result.verdict == Verdict::Unconfirmed { UNCONFIRMED } else { "" }
         ),
         Verdict::Default => "the default, since nothing beat it beyond noise".into(),
         Verdict::Undecided => "nothing, since too little was measured".into(),
     };
-    let default = result
-        .default_us
-        .map_or("not measured".into(), |micros| format!("{}, {} us", setting(result.default), time(micros)));
+    let default = match (result.default, result.default_us) {
+        (_, None) => "not measured".into(),
+        (None, micros) => format!("{} us", time(micros)),
+        (ran, micros) => format!("{}, {} us", setting(ran), time(micros)),
+    };
     let mut parts = vec![format!(
         "Sweep {sweep} measured at {}:\n  Default: {default}\n  Chosen:  {chosen}",
         result.bytes
     )];
     let columns = [
-        words("Runners-up", |one: &Tried| setting(Some(one.observed))),
+        words("Runners-up", |one: &Tried| match one.env.is_empty() {
+            true => setting(one.observed),
+            false => {
+                format!("{} ({})", setting_or(one.observed, one.candidate), describe_variables(&one.env))
+            }
+        }),
         number("Time (us)", |one: &Tried| time(one.time_us)),
         number("Speedup", |one: &Tried| ratio(one.speedup)),
         number("Samples", |one: &Tried| one.samples.to_string()),
@@ -100,7 +111,14 @@ fn describe_grounds(Grounds { sweep, result, runners_up, rejected, trials }: &Gr
     parts.join("\n\n")
 }
 
+fn describe_run(Trial { env, .. }: &Trial) -> String {
+    if env.is_empty() { "of the default".into() } else { format!("with {}", describe_variables(env)) }
+}
+
 fn samples(Finished { trial, outcome }: &Finished) -> Option<String> {
+    if let Outcome::Recorded { time_us, .. } = outcome {
+        return Some(format!("  a run {}: {}", describe_run(trial), time(*time_us)));
+    }
     let Outcome::Measured { candidate, default } = outcome else {
         return describe_trouble(trial, outcome).map(|trouble| format!("  {trouble}"));
     };

@@ -7,11 +7,12 @@ pub mod predict;
 mod quantity;
 
 use ringtune_client::Client;
-use ringtune_model::check_name;
+use ringtune_model::{Invalid, check_name};
 use ringtune_tuner::Store;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::console::shell_word;
 use crate::{process, storage};
 
 #[derive(clap::Args)]
@@ -36,15 +37,35 @@ impl Source {
         Ok(url.map(|url| Client::new(&url)).transpose()?)
     }
 
+    /// The same, to write to.
+    pub fn tuner_with_token(&self) -> anyhow::Result<Option<Client>> {
+        let Some(tuner) = self.tuner()? else { return Ok(None) };
+        let token = process::token()?
+            .ok_or_else(|| Invalid::new("RINGTUNE_TOKEN", "is not set; expected the tuner's token"))?;
+        Ok(Some(tuner.with_token(token.as_str())?))
+    }
+
+    /// The flags that make another command look in the same place.
+    pub fn as_flags(&self) -> String {
+        self.url.as_ref().map_or_else(|| self.storage.as_flags(), |url| format!(" --url {}", shell_word(url)))
+    }
+
     pub fn in_store<T>(
         &self,
         work: impl AsyncFnOnce(&Store) -> Result<T, ringtune_tuner::Error>,
     ) -> anyhow::Result<T> {
-        let database = self.storage.database()?;
         anyhow::ensure!(
-            !database.is_unused(),
+            !self.storage.database()?.is_unused(),
             "nothing is stored here yet; run `ringtune tune`, or name --data-dir, --database-url or --url"
         );
+        self.in_new_or_used_store(work)
+    }
+
+    pub fn in_new_or_used_store<T>(
+        &self,
+        work: impl AsyncFnOnce(&Store) -> Result<T, ringtune_tuner::Error>,
+    ) -> anyhow::Result<T> {
+        let database = self.storage.database()?;
         tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
             let store = Store::open(&database).await?;
             let result = work(&store).await;

@@ -43,7 +43,7 @@ impl Progress {
             }
             Event::Started(trial, progress) => {
                 let activity = match trial.purpose {
-                    Purpose::Probe => "measuring",
+                    Purpose::Probe | Purpose::Import => "measuring",
                     Purpose::Survey => "surveying",
                     Purpose::Screen | Purpose::ScreenEnv => "screening",
                     Purpose::Refine => "refining",
@@ -69,7 +69,10 @@ impl Progress {
 /// What went wrong in a trial, if anything did.
 pub fn describe_trouble(trial: &Trial, outcome: &Outcome) -> Option<String> {
     let trouble = match outcome {
-        Outcome::Measured { .. } | Outcome::Offered { .. } | Outcome::Linked { .. } => return None,
+        Outcome::Measured { .. }
+        | Outcome::Offered { .. }
+        | Outcome::Linked { .. }
+        | Outcome::Recorded { .. } => return None,
         Outcome::Wrong { candidate, default } => {
             format!("gave {candidate} wrong elements, and the default {default}")
         }

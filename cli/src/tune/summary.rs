@@ -12,7 +12,7 @@ fn chosen(result: &SizeResult) -> String {
     match result.verdict {
         Verdict::Tuned => setting(result.tuned),
         Verdict::Default => "the default".into(),
-        Verdict::Undecided => "undecided".into(),
+        Verdict::Undecided | Verdict::Unconfirmed => "undecided".into(),
     }
 }
 

@@ -27,13 +27,19 @@ pub struct Doctor {
 impl Doctor {
     /// Reads a log, which findings call `name`. One that has nothing of NCCL's is refused, and changes nothing.
     pub fn read(&mut self, name: &str, reader: impl Read) -> Result<(), Invalid> {
+        self.read_or_skip(name, reader)?.map_or(Ok(()), Err)
+    }
+
+    /// As [`Self::read`], for one of a job's many files, some of which have nothing of NCCL's. Text of that
+    /// kind is no error, and gives the reason that it was skipped.
+    pub fn read_or_skip(&mut self, name: &str, reader: impl Read) -> Result<Option<Invalid>, Invalid> {
         let input = Input::open(reader, EXPECTED)?;
         let (name, known_before) = (excerpt(name).into(), self.facts.known_lines);
         for_each_line(input.text, |number, text| {
             self.facts.read(Line { file: &name, number, text });
             Ok(())
         })?;
-        if self.facts.known_lines == known_before { Err(input.head.wrong_kind()) } else { Ok(()) }
+        Ok((self.facts.known_lines == known_before).then(|| input.head.wrong_kind()))
     }
 
     /// Diagnoses all that was read.

@@ -1,6 +1,8 @@
 //! What a message of NCCL says, in the wordings of releases 2.3 to 2.30.
 
-use ringtune_model::{Algorithm, Collective, NCCL_ALGORITHMS, NCCL_PROTOCOLS, NcclVersion, Protocol, Setting, Switches};
+use ringtune_model::{
+    Algorithm, Collective, NCCL_ALGORITHMS, NCCL_PROTOCOLS, NcclVersion, Protocol, Setting, Switches,
+};
 
 use crate::text::{after, first_word, number_after, split_digits};
 
@@ -210,7 +212,13 @@ fn choice(message: &str) -> Option<Event<'_>> {
 }
 
 pub(crate) fn nccl_setting(algorithm: Algorithm, protocol: Protocol, channels: Option<u32>) -> Setting {
-    Setting { algorithm, protocol, channels: channels.unwrap_or(0), chunk_bytes: None, settings: Switches::NONE }
+    Setting {
+        algorithm,
+        protocol,
+        channels: channels.unwrap_or(0),
+        chunk_bytes: None,
+        settings: Switches::NONE,
+    }
 }
 
 fn communicator(message: &str) -> Option<Event<'_>> {

@@ -83,7 +83,7 @@ impl Run {
                 (Fingerprint::SOURCE, Some("nccl-tests".to_owned())),
                 (Fingerprint::GPU, self.gpu.clone()),
                 (Fingerprint::NCCL_VERSION, self.nccl_version.clone()),
-                ("operation", op),
+                (Fingerprint::OPERATION, op),
                 ("variables", (!others.is_empty()).then(|| describe_variables(&others))),
             ];
             let facts = facts.into_iter().filter_map(|(name, value)| Some((name, value?)));

@@ -70,10 +70,14 @@ impl Topology {
         let worst = self.bottleneck(&self.best_ring(gpus));
         let links = worst.map(|worst| worst.path.links.map_or("PCIe".into(), |_| worst.path.name()));
         let nearest = self.nearest_nics();
-        let rdma = gpus.iter().filter_map(|gpu| nearest.get(*gpu)).filter(|(nic, _)| nic.kind != NicKind::Ethernet);
+        let rdma =
+            gpus.iter().filter_map(|gpu| nearest.get(*gpu)).filter(|(nic, _)| nic.kind != NicKind::Ethernet);
         let networks = BTreeSet::from_iter(rdma.map(|(nic, _)| nic.network()));
         let nics = (!networks.is_empty()).then(|| joined(networks, ", "));
-        [("gpuLinks", links), (Fingerprint::NICS, nics)].into_iter().filter_map(|(name, fact)| Some((name, fact?))).collect()
+        [("gpuLinks", links), (Fingerprint::NICS, nics)]
+            .into_iter()
+            .filter_map(|(name, fact)| Some((name, fact?)))
+            .collect()
     }
 
     /// One for each GPU, unless none is up. NCCL takes any RDMA adapter before plain Ethernet. GPUs share out

@@ -22,7 +22,9 @@ fn a_wrong_kind_of_file_is_named_beside_what_was_expected() {
         (b"{\"name\": 1}", "JSON of another kind"),
         (b"apiVersion: v1\nkind: Pod", "a YAML manifest"),
     ];
-    for (reader, expected) in [(IMPORT, "nccl-tests"), (TOPO, "nvidia-smi topo -m"), (DOCTOR, "NCCL_DEBUG=INFO")] {
+    for (reader, expected) in
+        [(IMPORT, "nccl-tests"), (TOPO, "nvidia-smi topo -m"), (DOCTOR, "NCCL_DEBUG=INFO")]
+    {
         for (mut bytes, kind) in kinds {
             assert_says(reader(&mut bytes), &["looks like", kind, "expected", expected]);
         }
@@ -46,7 +48,10 @@ fn a_damaged_topology_is_refused_with_the_cause() {
         (XML.replace("</system>", ""), "cut short"),
         (XML.replacen("</gpu>", "</nic>", 1), "line 9: is not well-formed"),
         (XML.replacen("count=\"1\"", "count=\"one\"", 1), "GPU 0: its <nvlink> has the count \"one\""),
-        (format!("<!DOCTYPE system [<!ENTITY a SYSTEM \"secret.txt\">]>{}", XML.replace("eth0", "&a;")), "not well-formed"),
+        (
+            format!("<!DOCTYPE system [<!ENTITY a SYSTEM \"secret.txt\">]>{}", XML.replace("eth0", "&a;")),
+            "not well-formed",
+        ),
         (MATRIX.replacen("NV1", "NV2", 1), "GPU0 and GPU1 disagree"),
         (MATRIX.replacen("PIX", "PIK", 1), "line 2: \"PIK\" is no kind of path"),
         (MATRIX[..MATRIX.find("\nGPU3").unwrap()].into(), "no row for GPU3"),

@@ -6,8 +6,7 @@ use ringtune_testkit::assert_says;
 use crate::{HEALTHY_LOG, as_saved};
 
 const TUNER: &str = "TUNER/Plugin: Using tuner plugin vendor";
-const SHM_FULL: &str =
-    "Error while creating shared memory segment /dev/shm/nccl-a1b2c3 (size 9637888), error: No space left on device (28)";
+const SHM_FULL: &str = "Error while creating shared memory segment /dev/shm/nccl-a1b2c3 (size 9637888), error: No space left on device (28)";
 
 fn diagnose(log: impl AsRef<[u8]>) -> Diagnosis {
     let mut doctor = Doctor::default();
@@ -20,7 +19,9 @@ fn codes(diagnosis: &Diagnosis) -> Vec<&str> {
 }
 
 fn with(messages: &[&str]) -> String {
-    messages.iter().fold(HEALTHY_LOG.into(), |log, message| format!("{log}alder:71:90 [0] NCCL INFO {message}\n"))
+    messages
+        .iter()
+        .fold(HEALTHY_LOG.into(), |log, message| format!("{log}alder:71:90 [0] NCCL INFO {message}\n"))
 }
 
 fn on_sockets() -> String {
@@ -30,7 +31,13 @@ fn on_sockets() -> String {
 #[test]
 fn a_healthy_log_shows_what_was_used_and_has_no_finding() {
     let diagnosis = diagnose(HEALTHY_LOG);
-    let used = ["2.27.5", "4 ranks, 2 nodes", "NET/IB/GDRDMA x2, P2P x2", "Channels    8", "AllReduce 1Ki to 1Ki: Tree/LL"];
+    let used = [
+        "2.27.5",
+        "4 ranks, 2 nodes",
+        "NET/IB/GDRDMA x2, P2P x2",
+        "Channels    8",
+        "AllReduce 1Ki to 1Ki: Tree/LL",
+    ];
     assert_says(&diagnosis, &used);
     assert_eq!(diagnosis.findings, []);
     for saved in as_saved(HEALTHY_LOG) {
@@ -42,15 +49,35 @@ fn a_healthy_log_shows_what_was_used_and_has_no_finding() {
 fn each_fault_gives_its_one_finding_with_evidence_and_a_remedy() {
     let cases = [
         (on_sockets(), "socket-fallback", "via NET/Socket/0", "ibv_devinfo"),
-        (with(&["NET/OFI Selected Provider is tcp;ofi_rxm"]), "socket-fallback", "Provider is tcp", "FI_PROVIDER"),
+        (
+            with(&["NET/OFI Selected Provider is tcp;ofi_rxm"]),
+            "socket-fallback",
+            "Provider is tcp",
+            "FI_PROVIDER",
+        ),
         (HEALTHY_LOG.replace("/GDRDMA", ""), "gdr-off", "via NET/IB/0", "nvidia-peermem"),
         (HEALTHY_LOG.replace("P2P/CUMEM", "SHM/direct/direct"), "p2p-off", "via SHM", "topo -p2p"),
         (with(&["NCCL_P2P_DISABLE set by environment to 1."]), "p2p-off", "NCCL_P2P_DISABLE", "Unset"),
         (format!("{HEALTHY_LOG}{SHM_FULL}"), "shm-too-small", "/dev/shm/nccl-", "emptyDir"),
-        (HEALTHY_LOG.replace("eth0:10.0.0.2", "lo:127.0.0.1"), "wrong-interface", "lo:127.0.0.1", "^docker0,lo"),
-        (HEALTHY_LOG.replace("eth0:10.0.0.2", "docker0:172.17.0.1"), "wrong-interface", "docker0", "^docker0,lo"),
+        (
+            HEALTHY_LOG.replace("eth0:10.0.0.2", "lo:127.0.0.1"),
+            "wrong-interface",
+            "lo:127.0.0.1",
+            "^docker0,lo",
+        ),
+        (
+            HEALTHY_LOG.replace("eth0:10.0.0.2", "docker0:172.17.0.1"),
+            "wrong-interface",
+            "docker0",
+            "^docker0,lo",
+        ),
         (HEALTHY_LOG.replacen("2.27.5", "2.21.5", 1), "version-mismatch", "2.27.5", "same image"),
-        (with(&["NCCL_TUNER_PLUGIN set by environment to /opt/lib.so"]), "tuner-not-loaded", "internal tuner", "ldd"),
+        (
+            with(&["NCCL_TUNER_PLUGIN set by environment to /opt/lib.so"]),
+            "tuner-not-loaded",
+            "internal tuner",
+            "ldd",
+        ),
         (with(&[TUNER, "NCCL_ALGO set by environment to Ring"]), "env-override", "NCCL_ALGO", "Unset"),
         (with(&["NCCL_PROTO set by environment to LL128"]), "unsafe-protocol", "LL128", "Unset"),
         (with(&["NCCL_PROTO set by environment to ^LL"]), "unsafe-protocol", "^LL", "exclusion"),
@@ -97,5 +124,8 @@ birch:84:95 [0] misc/socket.cc:49 NCCL WARN socketProgress: Connection closed by
     doctor.read("1.log", failing.as_bytes()).unwrap();
     let diagnosis = doctor.finish();
     assert_eq!(codes(&diagnosis), ["shm-too-small", "socket-fallback"]);
-    assert_says(diagnosis, &["1. Error shm-too-small", "1.log:1: ", "2. Warning socket-fallback", "0.log:16: "]);
+    assert_says(
+        diagnosis,
+        &["1. Error shm-too-small", "1.log:1: ", "2. Warning socket-fallback", "0.log:16: "],
+    );
 }

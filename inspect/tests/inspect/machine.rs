@@ -66,7 +66,10 @@ fn nvml_adds_the_links_that_are_up_and_hides_other_containers_gpus() {
     let library = root.path().join("nvml.so");
     compile_c("inspect/tests/inspect/nvml.c", &library, &["-shared", "-fPIC", "-Wno-unused-parameter"]);
     let topology = Topology::of_machine(root.path(), &library).unwrap();
-    assert_says(topology.overview(), &["2 GPUs", "GPU 1  Made-up GPU  0000:81:00.0", "GPU 0 to GPU 1: NVLink x2, 50 GB/s"]);
+    assert_says(
+        topology.overview(),
+        &["2 GPUs", "GPU 1  Made-up GPU  0000:81:00.0", "GPU 0 to GPU 1: NVLink x2, 50 GB/s"],
+    );
 }
 
 #[test]

@@ -27,7 +27,8 @@ fn as_saved(text: &str) -> Vec<Vec<u8>> {
         "[2026-03-01 10:00:00] ",
         "\x1b[32mworker-0 |\x1b[0m ",
     ];
-    let prefixed = prefixes.map(|prefix| text.lines().flat_map(|line| [prefix, line, "\n"]).collect::<String>());
+    let prefixed =
+        prefixes.map(|prefix| text.lines().flat_map(|line| [prefix, line, "\n"]).collect::<String>());
     let others = [text.replace('\n', "\r\n"), format!("\u{feff}{text}"), text.replace(' ', "\u{a0}")];
     let utf16 = format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     prefixed.into_iter().chain(others).map(String::into_bytes).chain([utf16]).collect()

@@ -8,8 +8,24 @@ use ringtune_testkit::all_reduce_output;
 use crate::{HEALTHY_LOG, MATRIX, RCCL_CSV, RESULTS, RESULTS_JSON, XML, invariants};
 
 const INSERTS: &[&str] = &[
-    "", "\n", " ", "0", "-1", "é", "\x1b", "\x07", "\u{9b}", "<", "&lt;b&gt;", "\"", "nan", "1e999", "4294967295",
-    "18446744073709551615", "NCCL WARN ", "float",
+    "",
+    "\n",
+    " ",
+    "0",
+    "-1",
+    "é",
+    "\x1b",
+    "\x07",
+    "\u{9b}",
+    "<",
+    "&lt;b&gt;",
+    "\"",
+    "nan",
+    "1e999",
+    "4294967295",
+    "18446744073709551615",
+    "NCCL WARN ",
+    "float",
 ];
 
 /// One of `samples`, with some stretches replaced by odd text, or by another of its own.
@@ -31,7 +47,8 @@ fn damaged(samples: &'static [&str]) -> impl Strategy<Value = Vec<u8>> {
 
 fn orders(count: usize) -> Vec<Vec<usize>> {
     let Some(last) = count.checked_sub(1) else { return vec![Vec::new()] };
-    let inserted = |order: Vec<usize>| (0..count).map(move |place| [&order[..place], &[last], &order[place..]].concat());
+    let inserted =
+        |order: Vec<usize>| (0..count).map(move |place| [&order[..place], &[last], &order[place..]].concat());
     orders(last).into_iter().flat_map(inserted).collect()
 }
 

@@ -30,7 +30,10 @@ fn identity(run: &Run) -> (Option<Collective>, Option<u32>) {
 #[test]
 fn a_run_reads_the_same_whatever_a_launcher_or_an_editor_adds() {
     let run = only(RESULTS);
-    assert_eq!((identity(&run), run.nodes, run.status), ((Some(AllReduce), Some(4)), Some(2), Status::Complete));
+    assert_eq!(
+        (identity(&run), run.nodes, run.status),
+        ((Some(AllReduce), Some(4)), Some(2), Status::Complete)
+    );
     assert_eq!((run.gpu.as_deref(), run.nccl_version.as_deref()), (Some("Made-up GPU"), Some("2.29.2")));
     assert_eq!((rows(&run), run.notes.len()), (ROWS.into(), 0));
     for saved in as_saved(RESULTS) {
@@ -41,7 +44,10 @@ fn a_run_reads_the_same_whatever_a_launcher_or_an_editor_adds() {
 #[test]
 fn every_layout_is_read_by_its_header() {
     let layouts = [
-        ("redop time algbw busbw error time algbw busbw error", "sum 50.00 20.97 31.46 2e-07 49.00 21.40 32.10 2e-07"),
+        (
+            "redop time algbw busbw error time algbw busbw error",
+            "sum 50.00 20.97 31.46 2e-07 49.00 21.40 32.10 2e-07",
+        ),
         ("redop root time algbw busbw #wrong", "sum -1 50.00 20.97 31.46 N/A"),
         (
             "redop root time algbw busbw #wrong time algbw busbw #wrong timestamp",
@@ -95,8 +101,12 @@ fn flags_fill_in_and_never_overrule() {
 
 #[test]
 fn a_log_line_on_the_root_s_heels_is_parted_from_it_and_names_the_setting() {
-    let log = "7alder:71:71 [0] NCCL INFO AllReduce: 1048576 Bytes -> Algo TREE proto LL channel{Lo..Hi}={0..3}\n";
-    let run = only(RESULTS.replace("-1    50.00   20.97   31.46       0", &format!("-1{log}{log}    50.00   20.97   31.46       0{log}")));
+    let log =
+        "7alder:71:71 [0] NCCL INFO AllReduce: 1048576 Bytes -> Algo TREE proto LL channel{Lo..Hi}={0..3}\n";
+    let run = only(RESULTS.replace(
+        "-1    50.00   20.97   31.46       0",
+        &format!("-1{log}{log}    50.00   20.97   31.46       0{log}"),
+    ));
     assert_eq!((rows(&run), run.status, run.rows[0].root), (ROWS.into(), Status::Complete, Some(-1)));
     assert_eq!(run.rows[0].observed.unwrap().to_string(), "Tree/LL, 4 channels");
 }
@@ -106,13 +116,25 @@ fn runs_that_went_wrong_say_so_and_give_no_times() {
     let start = &RESULTS[..RESULTS.find("     2097152").unwrap()];
     let cases = [
         (start.into(), Status::Truncated, "stops after the row of 1048576 bytes"),
-        (format!("{start}birch: Test NCCL failure common.cu:1012 'remote process exited'"), Status::Failed, "remote process"),
-        (RESULTS.replace("39.32       0", "39.32      17"), Status::Failed, "wrong results in 1 row, the first at 2097152"),
+        (
+            format!("{start}birch: Test NCCL failure common.cu:1012 'remote process exited'"),
+            Status::Failed,
+            "remote process",
+        ),
+        (
+            RESULTS.replace("39.32       0", "39.32      17"),
+            Status::Failed,
+            "wrong results in 1 row, the first at 2097152",
+        ),
         (RESULTS.replace("0 OK", "2 FAILED"), Status::Failed, "2 failed checks"),
         (RESULTS.replace("   26.21", "Killed"), Status::Truncated, "line 15 is a row that cannot be read"),
         (RESULTS.replace("     2097152  ", ""), Status::Truncated, "line 15 is a row that cannot be read"),
         (RESULTS.replace("80.00", "80,00"), Status::Truncated, "line 15 is a row that cannot be read"),
-        (RESULTS_JSON[..RESULTS_JSON.find("\"out_of_bounds").unwrap()].into(), Status::Truncated, "stops after"),
+        (
+            RESULTS_JSON[..RESULTS_JSON.find("\"out_of_bounds").unwrap()].into(),
+            Status::Truncated,
+            "stops after",
+        ),
     ];
     for (text, status, problem) in cases {
         let mut run = only(text);
@@ -143,9 +165,11 @@ fn copies_that_each_ran_alone_are_one_rank_runs() {
 #[test]
 fn runs_in_one_file_keep_their_own_settings() {
     let plain = all_reduce_output("", &[(1024, 9.0)]);
-    let logged = all_reduce_output("NCCL_ALGO=ring;allreduce:tree NCCL_PROTO=^LL NCCL_BUFFSIZE=65536", &[(1024, 8.0)]);
+    let logged =
+        all_reduce_output("NCCL_ALGO=ring;allreduce:tree NCCL_PROTO=^LL NCCL_BUFFSIZE=65536", &[(1024, 8.0)]);
     let text = format!("{logged}{plain}$ NCCL_MAX_CTAS=4 TOKEN=hunter2 ./all_reduce_perf -g 8\n{plain}");
-    let [logged, plain, typed] = read(text).into_iter().flat_map(|mut run| run.recordings()).collect::<Vec<_>>().try_into().unwrap();
+    let [logged, plain, typed] =
+        read(text).into_iter().flat_map(|mut run| run.recordings()).collect::<Vec<_>>().try_into().unwrap();
     assert_eq!((logged.forced.algorithm, logged.forced.enables_ll128), (Some(Algorithm::Tree), true));
     assert_eq!(logged.testbed.fingerprint.get("variables"), Some("NCCL_BUFFSIZE=65536"));
     assert_eq!(plain.forced, Default::default());
@@ -155,7 +179,8 @@ fn runs_in_one_file_keep_their_own_settings() {
 #[test]
 fn a_flag_changes_a_run_s_setting_and_not_which_run_it_is() {
     let given = Given { protocol: Some(Protocol::LL), ..Given::default() };
-    let [plain, flagged] = [Given::default(), given].map(|given| read_runs(RESULTS.as_bytes(), &given).unwrap()[0].recordings().remove(0));
+    let [plain, flagged] = [Given::default(), given]
+        .map(|given| read_runs(RESULTS.as_bytes(), &given).unwrap()[0].recordings().remove(0));
     assert_eq!((flagged.forced.protocol, &flagged.run), (Some(Protocol::LL), &plain.run));
     assert_ne!(only(RESULTS.replace("50.00", "50.01")).recordings()[0].run, plain.run);
 }
@@ -163,7 +188,10 @@ fn a_flag_changes_a_run_s_setting_and_not_which_run_it_is() {
 #[test]
 fn json_gives_its_rows_and_nothing_of_its_environment_but_nccl_s_settings() {
     let mut run = only(RESULTS_JSON);
-    assert_eq!((identity(&run), run.nodes, run.status), ((Some(AllGather), Some(4)), Some(2), Status::Complete));
+    assert_eq!(
+        (identity(&run), run.nodes, run.status),
+        ((Some(AllGather), Some(4)), Some(2), Status::Complete)
+    );
     assert_eq!(rows(&run), [(1 << 20, 50.0, 15.73), (2 << 20, 80.0, 19.66)]);
     let recordings = run.recordings();
     assert_eq!(recordings[0].forced.algorithm, Some(Algorithm::Ring));

@@ -19,8 +19,14 @@ fn xml_gives_the_tree_with_its_speeds_and_a_ring_that_avoids_the_slow_hops() {
     let overview = topology.overview();
     assert_eq!(overview.ring, [0, 2, 1, 3]);
     let kinds = Vec::from_iter(topology.nics.iter().map(|nic| (&*nic.name, nic.kind)));
-    assert_eq!(kinds, [("mlx5_0", NicKind::InfiniBand), ("eth0", NicKind::Ethernet), ("mlx5_1", NicKind::RoCE)]);
-    assert_eq!(nearest_nics(&topology), ["mlx5_0 Switch", "mlx5_0 Switch", "mlx5_1 HostBridge", "mlx5_1 HostBridge"]);
+    assert_eq!(
+        kinds,
+        [("mlx5_0", NicKind::InfiniBand), ("eth0", NicKind::Ethernet), ("mlx5_1", NicKind::RoCE)]
+    );
+    assert_eq!(
+        nearest_nics(&topology),
+        ["mlx5_0 Switch", "mlx5_0 Switch", "mlx5_1 HostBridge", "mlx5_1 HostBridge"]
+    );
     let lines = [
         "Socket 1  NUMA node 1  CPUs 16-31",
         "    NIC mlx5_0  InfiniBand 100 Gb/s  0000:a4:00.0  PCIe 4.0 x8, 15.8 GB/s",
@@ -44,8 +50,12 @@ fn the_matrix_reads_the_same_however_it_was_saved() {
     let overview = topology.overview();
     assert_eq!((&*overview.ring, overview.bottleneck.unwrap().path.links), (&[0, 2, 1, 3][..], Some(2)));
     assert_eq!(overview.index_order_bottleneck.unwrap().path.kind, PathKind::CrossSocket);
-    assert_eq!(nearest_nics(&topology), ["ibp3s0 Switch", "ibp3s0 Socket", "rocep9s0 CrossSocket", "rocep9s0 Switches"]);
-    for saved in as_saved(MATRIX).into_iter().chain([MATRIX.replace('\t', "   ").replace('\x1b', "").into()]) {
+    assert_eq!(
+        nearest_nics(&topology),
+        ["ibp3s0 Switch", "ibp3s0 Socket", "rocep9s0 CrossSocket", "rocep9s0 Switches"]
+    );
+    for saved in as_saved(MATRIX).into_iter().chain([MATRIX.replace('\t', "   ").replace('\x1b', "").into()])
+    {
         assert_eq!(read(&saved), topology, "{}", String::from_utf8_lossy(&saved));
     }
 }

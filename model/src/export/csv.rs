@@ -4,7 +4,10 @@
 //! It has no way to leave a call alone. So the rules are followed by what NCCL was seen to choose,
 //! and those by rows that match everything. Channels of 0 leave the count to NCCL.
 
-use crate::{Algorithm, Candidate, NCCL_COLLECTIVES, NcclVersion, Profile, Protocol, Rule, Selection, Size};
+use crate::{
+    Algorithm, Candidate, Fingerprint, NCCL_COLLECTIVES, NcclVersion, Profile, Protocol, Rule, Selection,
+    Size,
+};
 
 const PREAMBLE: &str = "\
 # Use the example tuner of NCCL 2.30.3 or later: earlier ones misread the cost table.
@@ -22,8 +25,12 @@ pub(super) fn render(selection: &Selection<'_>, version: Option<NcclVersion>) ->
     }
     for profile in &selection.profiles {
         let shape = format!("{},{}", profile.nodes, profile.ranks);
-        text += &format!("# Confirmed gains for {} ranks on {} node(s)\n", profile.ranks, profile.nodes);
-        text.extend(profile.rules.iter().map(|rule| row(rule, &shape)));
+        let is_confirmed = profile.rules.iter().all(|rule| !rule.unconfirmed);
+        let gains = if is_confirmed { "Confirmed gains" } else { "Gains, not all of them confirmed," };
+        text += &format!("# {gains} for {} ranks on {} node(s)\n", profile.ranks, profile.nodes);
+        // A row must name a protocol, and an imported run may not tell which one gave its gain.
+        let fits = |rule: &&Rule| rule.protocol.is_some() || profile.fact(Fingerprint::SOURCE).is_none();
+        text.extend(profile.rules.iter().filter(fits).map(|rule| row(rule, &shape)));
         text += "# What NCCL chose at the nearest size that was measured\n";
         text.extend(widened_defaults(profile).map(|rule| row(&rule, &shape)));
     }

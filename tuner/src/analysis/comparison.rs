@@ -4,7 +4,7 @@ use ringtune_model::{Collective, Setting, Size, SizeResult, SweepStatus};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{timings, trials_of};
+use super::{recorded, timings, trials_of};
 use crate::search::statistics::{median, normal_score, spread_of_differences};
 use crate::{Error, Finished};
 
@@ -72,6 +72,7 @@ pub enum Change {
 /// One sweep at one size.
 struct Side<'a> {
     result: &'a SizeResult,
+    ran: Option<Setting>,
     /// The logarithm of each trial's median.
     times: Vec<f64>,
     /// Between successive trials of one setting.
@@ -81,19 +82,24 @@ struct Side<'a> {
 impl<'a> Side<'a> {
     fn new(result: &'a SizeResult, history: &[Finished]) -> Option<Self> {
         let (mut defaults, mut winners) = (Vec::new(), Vec::new());
-        for (_, candidate, default) in trials_of(result, history).into_iter().filter_map(timings) {
+        let trials = trials_of(result, history);
+        for (_, candidate, default) in trials.iter().copied().filter_map(timings) {
             defaults.extend(median(default.samples_us.iter().map(|time| time.ln())));
             winners.extend(
                 median(candidate.samples_us.iter().map(|time| time.ln()))
                     .filter(|_| Some(candidate.observed) == result.tuned),
             );
         }
+        let mut ran = result.tuned.or(result.default);
+        if let Some(runs) = recorded::standing_for(result, &trials) {
+            (ran, defaults) = (runs.observed, runs.times_us.iter().map(|time| time.ln()).collect());
+        }
         let differences = [&defaults, &winners]
             .into_iter()
             .flat_map(|times| times.array_windows().map(|[one, next]| one - next))
             .collect();
         let times = if winners.is_empty() { defaults } else { winners };
-        (!times.is_empty()).then_some(Self { result, times, differences })
+        (!times.is_empty()).then_some(Self { result, ran, times, differences })
     }
 
     fn time(&self) -> f64 {
@@ -146,7 +152,7 @@ impl Comparison {
                 ratio if ratio < noise.recip() => Change::Faster,
                 _ => Change::Same,
             };
-            let [before, after] = [old, new].map(|side| side.result.tuned.or(side.result.default));
+            let [before, after] = [old.ran, new.ran];
             SizeComparison { ranks, collective, bytes, before, before_us, after, after_us, noise, change }
         };
         let sizes: Vec<_> = pairs.iter().map(compare).collect();

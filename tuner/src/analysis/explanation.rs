@@ -9,7 +9,7 @@ use ringtune_model::{
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{timings, trials_of};
+use super::{recorded, timings, trials_of};
 use crate::Finished;
 use crate::search::statistics::{LEAST_GAIN, median};
 
@@ -53,16 +53,19 @@ pub struct Grounds {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Tried {
-    /// What was asked for.
-    pub candidate: Candidate,
-    /// What ran.
-    pub observed: Setting,
+    /// What was asked for. An imported run may have asked in a way that no rule can.
+    pub candidate: Option<Candidate>,
+    /// The variables that an imported run asked with.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub env: BTreeMap<String, String>,
+    /// What ran. An imported run may not tell.
+    pub observed: Option<Setting>,
     /// The number of samples.
     pub samples: usize,
     /// Their median, in microseconds.
     pub time_us: f64,
-    /// The default's time over this one's.
-    pub speedup: f64,
+    /// The default's time over this one's, if the default was measured.
+    pub speedup: Option<f64>,
     /// Why it was not chosen.
     pub reason: String,
 }
@@ -81,7 +84,8 @@ impl Explanation {
         let supports = |one: &&SizeResult| match &self.rule {
             Some(rule) => {
                 rule.covers(collective, one.bytes.0)
-                    && one.tuned.is_some_and(|ran| ran.honours(rule.candidate()))
+                    && (one.winner == Some(rule.candidate())
+                        || one.tuned.is_some_and(|ran| ran.honours(rule.candidate())))
             }
             None => true,
         };
@@ -106,7 +110,9 @@ impl Grounds {
             sweep.rejected.iter().filter(|one| one.collective == result.collective).cloned().collect();
         let tried = |(candidate, runs): (_, Vec<_>)| Tried::new(candidate, &runs, result, &rejected);
         let mut runners_up: Vec<_> = by_candidate.into_iter().filter_map(tried).collect();
-        runners_up.sort_by(|one, other| other.speedup.total_cmp(&one.speedup));
+        runners_up.extend(recorded::runners_up(result, &trials, &rejected));
+        let pace = |tried: &Tried| tried.speedup.map_or(tried.time_us, f64::recip);
+        runners_up.sort_by(|one, other| pace(one).total_cmp(&pace(other)));
         Self {
             sweep: sweep.id.clone(),
             result: result.clone(),
@@ -144,6 +150,14 @@ impl Tried {
             }
             _ => "another setting looked better, with the neighbouring sizes counted",
         };
-        Some(Self { candidate, observed, samples: samples.len(), time_us, speedup, reason: reason.into() })
+        Some(Self {
+            candidate: Some(candidate),
+            env: BTreeMap::new(),
+            observed: Some(observed),
+            samples: samples.len(),
+            time_us,
+            speedup: Some(speedup),
+            reason: reason.into(),
+        })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use ringtune_model::{Algorithm, Backend, SweepStatus};
+use ringtune_model::{Algorithm, Backend, Outcome, SweepStatus};
 use ringtune_schedule::{Counts, Link};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -45,6 +45,16 @@ impl FittedLink {
                 samples.entry(point).or_default().entry(requested).or_default().extend(&timing.samples_us);
             }
         }
+        for Finished { trial, outcome } in history {
+            let Outcome::Recorded { observed, time_us } = outcome else { continue };
+            let Some(algorithm) =
+                observed.map(|ran| ran.algorithm).or(trial.candidate.map(|one| one.algorithm))
+            else {
+                continue;
+            };
+            let point = (trial.group.ranks, trial.collective, algorithm, trial.bytes.0);
+            samples.entry(point).or_default().entry(trial.candidate).or_default().push(*time_us);
+        }
         let best = |((ranks, collective, algorithm, bytes), settings): (_, BTreeMap<_, Vec<f64>>)| {
             Some((
                 Counts::of(collective, algorithm, ranks),
@@ -55,7 +65,7 @@ impl FittedLink {
         let timed: Vec<_> = samples.into_iter().filter_map(best).collect();
         if timed.iter().all(|(_, bytes, _)| *bytes == timed[0].1) {
             return Err(Error::Conflict(format!(
-                "sweep {} has measured fewer than two sizes, which cannot tell latency from bandwidth",
+                "sweep {} has measured fewer than two sizes with a known algorithm, which cannot tell latency from bandwidth",
                 sweep.id
             )));
         }

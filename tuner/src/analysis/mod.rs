@@ -3,6 +3,7 @@
 mod comparison;
 mod explanation;
 mod fit;
+mod recorded;
 
 pub use comparison::{Change, Comparison, SizeComparison};
 pub use explanation::{Explanation, Grounds, Tried};

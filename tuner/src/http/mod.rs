@@ -3,6 +3,7 @@
 mod access;
 mod agents;
 mod guests;
+mod imports;
 mod metrics;
 mod pages;
 mod parameters;
@@ -84,6 +85,7 @@ fn router(tuner: Tuner) -> Router {
         .routes(routes!(profiles::revisions))
         .routes(routes!(profiles::rollback))
         .routes(routes!(profiles::approve))
+        .routes(routes!(imports::import))
         .routes(routes!(questions::explain))
         .routes(routes!(questions::compare))
         .routes(routes!(questions::fit))

@@ -63,7 +63,7 @@ fn profile_section(cluster: &str, profile: &Profile) -> Markup {
                         td { (rule.collective) }
                         td { (rule.min_bytes.0) " to " (rule.max_bytes.0) }
                         td { (rule.candidate()) }
-                        td { @if let Some(speedup) = rule.speedup { (format!("{speedup:.2}×")) } }
+                        td { @if let Some(speedup) = rule.speedup { (format!("{speedup:.2}×")) } @if rule.unconfirmed { ", unconfirmed" } }
                     }
                 }
             }

@@ -185,6 +185,7 @@ fn result(
         verdict,
         default: baseline.first().map(|found| found.default.observed),
         default_us: median(baseline.iter().flat_map(|found| found.default.samples_us.iter().copied())),
+        winner,
         tuned: proof.first().map(|found| found.candidate.observed),
         tuned_us: median(proof.iter().flat_map(|found| found.candidate.samples_us.iter().copied())),
         speedup: Measurement::pooled_speedup(&proof),

@@ -215,7 +215,7 @@ fn check_measured(evidence: &Evidence<'_>, history: &[Finished]) -> Result<(), S
 fn progress(state: &State<'_>, purpose: Purpose, remaining: usize) -> f64 {
     let done = state.history.iter().rev().take_while(|finished| finished.trial.purpose == purpose).count();
     let (start, end) = match (state.spec.backend == Backend::Nccl, purpose) {
-        (_, Purpose::Probe) | (false, Purpose::Survey) => (0.0, 0.0),
+        (_, Purpose::Probe | Purpose::Import) | (false, Purpose::Survey) => (0.0, 0.0),
         (false, Purpose::Screen) => (0.0, 0.2),
         (false, Purpose::Refine) => (0.2, 0.65),
         (false, _) => (0.65, 1.0),

@@ -5,7 +5,7 @@ use std::f64::consts::{PI, SQRT_2};
 /// A gain smaller than this is not worth a rule, however certain it is.
 pub(crate) const LEAST_GAIN: f64 = 1.02;
 /// The chance that a sweep in which nothing beats the default still publishes a rule.
-const FALSE_RULE_CHANCE: f64 = 0.01;
+pub(crate) const FALSE_RULE_CHANCE: f64 = 0.01;
 /// From this many samples on, a test needs no knowledge of the noise.
 pub(super) const ENOUGH_FOR_SIGNS: usize = 10;
 
@@ -85,7 +85,7 @@ pub(super) fn bounds(speedups: &[f64], chance: f64, pair_spread: f64) -> [f64; 2
 }
 
 /// The standard error of the median of `count` values whose standard deviation is 1.
-pub(super) fn median_error(count: usize) -> f64 {
+pub(crate) fn median_error(count: usize) -> f64 {
     (match count {
         ..=2 => 1.0,
         3..=6 => 1.35,

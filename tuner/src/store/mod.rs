@@ -3,6 +3,7 @@
 //! Every transaction that writes begins by writing the row that it is about. That takes
 //! PostgreSQL's row lock and SQLite's write lock alike, so what it then reads stays true.
 
+mod imports;
 mod open;
 mod pins;
 mod questions;

@@ -29,17 +29,18 @@ pub struct Question {
 }
 
 impl Question {
+    fn fits(&self, shape: Shape) -> bool {
+        self.backend.is_none_or(|one| one == shape.backend)
+            && self.nodes.is_none_or(|one| one == shape.nodes)
+            && self.ranks.is_none_or(|one| one == shape.ranks)
+    }
+
     fn shape_among(&self, shapes: impl Iterator<Item = Shape>, place: &str) -> Result<Shape, Error> {
         let mut shapes: Vec<_> = shapes.collect();
         shapes.sort_by_key(|shape| (shape.backend, shape.nodes, shape.ranks));
         shapes.dedup();
-        let fits = |shape: &&Shape| {
-            self.backend.is_none_or(|one| one == shape.backend)
-                && self.nodes.is_none_or(|one| one == shape.nodes)
-                && self.ranks.is_none_or(|one| one == shape.ranks)
-        };
         let names = Vec::from_iter(shapes.iter().map(Shape::to_string)).join(", ");
-        match Vec::from_iter(shapes.iter().filter(fits))[..] {
+        match Vec::from_iter(shapes.iter().filter(|shape| self.fits(**shape)))[..] {
             [only] => Ok(*only),
             [] if shapes.is_empty() => Err(Error::NotFound(format!("{place} has no results"))),
             [] => Err(Error::NotFound(format!("{place} lacks that shape; it has {names}"))),
@@ -61,6 +62,7 @@ impl Store {
                 return Err(Invalid::new("sweep", "cannot be given with a revision").into());
             }
             Some(word) => Some(self.find_sweep(cluster, Some(word)).await?),
+            None if question.revision.is_none() => self.unpublished_import(cluster, question).await?,
             None => None,
         };
         let cluster = named.as_ref().map_or(cluster, |sweep| &sweep.spec.cluster).to_owned();
@@ -80,7 +82,12 @@ impl Store {
                 &format!("revision {} of cluster {cluster}", revision.number),
             )?,
         };
-        let profile = revision.profiles.iter().find(|profile| profile.shape() == shape);
+        let profile = revision.profiles.iter().find(|profile| {
+            // An import that has withdrawn its rules has no profile in its own revision.
+            let is_its_own =
+                |sweep: &SweepStatus| !sweep.is_imported() || sweep.fingerprint == profile.fingerprint;
+            profile.shape() == shape && named.as_ref().is_none_or(is_its_own)
+        });
         let rule = profile.and_then(|profile| profile.rule_for(collective, bytes.0)).cloned();
         let number = Some(revision.number).filter(|number| *number > 0);
         let mut explanation =
@@ -95,6 +102,23 @@ impl Store {
             explanation.grounds = Some(Grounds::new(sweep, result, &self.trials(&sweep.id).await?));
         }
         Ok(explanation)
+    }
+
+    /// The latest import of the collective that is asked about, where no profile is of the shape.
+    async fn unpublished_import(
+        &self,
+        cluster: &str,
+        question: &Question,
+    ) -> Result<Option<SweepStatus>, Error> {
+        if self.revision(cluster, None).await?.profiles.iter().any(|profile| question.fits(profile.shape())) {
+            return Ok(None);
+        }
+        let answers = |sweep: &SweepStatus| {
+            sweep.is_imported()
+                && question.fits(sweep.spec.shape())
+                && sweep.spec.collectives.contains(&question.collective)
+        };
+        Ok(self.sweeps(Some(cluster), None, SWEEPS_SEARCHED).await?.into_iter().find(answers))
     }
 
     /// A rule can be older than its revision, so this follows the revision's parents.

@@ -225,7 +225,7 @@ fn check_numbers(report: &Report, trial: &Trial, nodes: u32) -> Result<(), Inval
         (Outcome::Offered { offer }, Purpose::Survey) => return check_offer(offer, trial),
         (Outcome::Linked { matrix }, Purpose::Probe) => return check_links(matrix, report.node, nodes),
         (Outcome::Measured { .. } | Outcome::Wrong { default: 0, .. }, Purpose::Survey | Purpose::Probe)
-        | (Outcome::Offered { .. } | Outcome::Linked { .. }, _) => {
+        | (Outcome::Offered { .. } | Outcome::Linked { .. } | Outcome::Recorded { .. }, _) => {
             return Err(Invalid::new("outcome.result", format!("does not answer a {} trial", trial.purpose)));
         }
         (Outcome::Measured { candidate, default }, _) => (candidate, default),

@@ -29,7 +29,9 @@ pub struct RevisionSummary {
 impl Store {
     /// Every cluster that has published, by name.
     pub async fn clusters(&self) -> Result<Vec<Cluster>, Error> {
-        let rows = sqlx::query("SELECT * FROM clusters ORDER BY name").fetch_all(&self.pool).await?;
+        let rows = sqlx::query("SELECT * FROM clusters WHERE latest_revision > 0 ORDER BY name")
+            .fetch_all(&self.pool)
+            .await?;
         rows.iter().map(cluster_in).collect()
     }
 
@@ -145,6 +147,22 @@ pub(super) async fn publish(
     Ok(cluster.latest_revision)
 }
 
+pub(super) async fn current(connection: &mut AnyConnection, name: &str) -> Result<Revision, Error> {
+    let cluster = lock(connection, name).await?;
+    Ok(read(connection, name, cluster.current_revision).await?.0)
+}
+
+/// Makes `profiles` the cluster's current revision, and returns its number.
+pub(super) async fn publish_profiles(
+    connection: &mut AnyConnection,
+    name: &str,
+    sweep: &str,
+    profiles: Vec<Profile>,
+) -> Result<u64, Error> {
+    let cluster = lock(connection, name).await?;
+    Ok(insert(connection, cluster, sweep, profiles, false).await?.latest_revision)
+}
+
 /// Adds a revision that is made from the current one.
 async fn insert(
     connection: &mut AnyConnection,
@@ -195,7 +213,7 @@ fn cluster_in(row: &sqlx::any::AnyRow) -> Result<Cluster, Error> {
     })
 }
 
-async fn lock(connection: &mut AnyConnection, name: &str) -> Result<Cluster, Error> {
+pub(super) async fn lock(connection: &mut AnyConnection, name: &str) -> Result<Cluster, Error> {
     let upsert = "INSERT INTO clusters (name, current_revision, latest_revision) VALUES ($1, 0, 0)
                   ON CONFLICT (name) DO UPDATE SET latest_revision = clusters.latest_revision";
     sqlx::query(upsert).bind(name).execute(&mut *connection).await?;

@@ -1,6 +1,6 @@
 //! Sweeps, and the changes of phase that people ask for.
 
-use ringtune_model::{Phase, Sweep, SweepStatus, check_name};
+use ringtune_model::{Phase, Sweep, SweepSpec, SweepStatus, check_name};
 use sqlx::any::AnyRow;
 use sqlx::{Any, AnyConnection, Row, Transaction};
 
@@ -10,28 +10,14 @@ use crate::Error;
 impl Store {
     /// Stores a new sweep, which then waits for its agents.
     pub async fn create_sweep(&self, sweep: &Sweep) -> Result<SweepStatus, Error> {
-        // These ids sort by time, which orders the sweeps of one second.
-        self.create_sweep_as(&uuid::Uuid::now_v7().to_string(), sweep).await
+        self.create_sweep_as(&new_id(), sweep).await
     }
 
     /// Stores a sweep under an id of the caller's. Doing so again changes nothing.
     pub async fn create_sweep_as(&self, id: &str, sweep: &Sweep) -> Result<SweepStatus, Error> {
         check_name("id", id)?;
         sweep.check()?;
-        sqlx::query(
-            "INSERT INTO sweeps (id, name, cluster, spec, phase, attempt, trials, spent_seconds, results, rejected,
-                                 created_at, updated_at)
-             VALUES ($1, $2, $3, $4, $5, 1, 0, 0.0, '[]', '[]', $6, $6)
-             ON CONFLICT DO NOTHING",
-        )
-        .bind(id)
-        .bind(sweep.metadata.name.clone())
-        .bind(&sweep.spec.cluster)
-        .bind(to_json(&sweep.spec)?)
-        .bind(Phase::Pending.name())
-        .bind(now())
-        .execute(&self.pool)
-        .await?;
+        insert(&mut *self.pool.acquire().await?, id, sweep.metadata.name.as_deref(), &sweep.spec).await?;
         let stored = self.sweep(id).await?;
         if stored.spec != sweep.spec {
             return Err(Error::Conflict(format!("sweep {id} exists with another spec")));
@@ -116,32 +102,68 @@ impl Store {
         mut transaction: Transaction<'_, Any>,
         sweep: &SweepStatus,
     ) -> Result<(), Error> {
-        sqlx::query(
-            "UPDATE sweeps SET phase = $2, message = $3, attempt = $4, fingerprint = $5, stage = $6, trials = $7,
-                               spent_seconds = $8, revision = $9, results = $10, rejected = $11, network = $12
-             WHERE id = $1",
-        )
-        .bind(&sweep.id)
-        .bind(sweep.phase.name())
-        // It can quote an agent, and PostgreSQL's text cannot hold a NUL.
-        .bind(sweep.message.as_ref().map(|message| message.replace(char::is_control, " ")))
-        .bind(i64::from(sweep.attempt))
-        .bind(sweep.fingerprint.as_ref().map(to_json).transpose()?)
-        .bind(sweep.stage.as_ref().map(to_json).transpose()?)
-        .bind(i64::from(sweep.trials))
-        .bind(sweep.spent_seconds)
-        .bind(sweep.revision.map(|revision| revision as i64))
-        .bind(to_json(&sweep.results)?)
-        .bind(to_json(&sweep.rejected)?)
-        .bind(sweep.network.as_ref().map(to_json).transpose()?)
-        .execute(&mut *transaction)
-        .await?;
+        write(&mut transaction, sweep).await?;
         transaction.commit().await?;
         if sweep.phase != Phase::Running {
             self.take_history(&sweep.id);
         }
         Ok(())
     }
+}
+
+/// These ids sort by time, which orders the sweeps of one second.
+pub(super) fn new_id() -> String {
+    uuid::Uuid::now_v7().to_string()
+}
+
+/// Adds a pending sweep, unless there is one with this id.
+pub(super) async fn insert(
+    connection: &mut AnyConnection,
+    id: &str,
+    name: Option<&str>,
+    spec: &SweepSpec,
+) -> Result<(), Error> {
+    sqlx::query(
+        "INSERT INTO sweeps (id, name, cluster, spec, phase, attempt, trials, spent_seconds, results, rejected,
+                             created_at, updated_at)
+         VALUES ($1, $2, $3, $4, $5, 1, 0, 0.0, '[]', '[]', $6, $6)
+         ON CONFLICT DO NOTHING",
+    )
+    .bind(id)
+    .bind(name)
+    .bind(&spec.cluster)
+    .bind(to_json(spec)?)
+    .bind(Phase::Pending.name())
+    .bind(now())
+    .execute(connection)
+    .await?;
+    Ok(())
+}
+
+pub(super) async fn write(connection: &mut AnyConnection, sweep: &SweepStatus) -> Result<(), Error> {
+    sqlx::query(
+        "UPDATE sweeps SET phase = $2, message = $3, attempt = $4, fingerprint = $5, stage = $6, trials = $7,
+                           spent_seconds = $8, revision = $9, results = $10, rejected = $11, network = $12,
+                           spec = $13
+         WHERE id = $1",
+    )
+    .bind(&sweep.id)
+    .bind(sweep.phase.name())
+    // It can quote an agent, and PostgreSQL's text cannot hold a NUL.
+    .bind(sweep.message.as_ref().map(|message| message.replace(char::is_control, " ")))
+    .bind(i64::from(sweep.attempt))
+    .bind(sweep.fingerprint.as_ref().map(to_json).transpose()?)
+    .bind(sweep.stage.as_ref().map(to_json).transpose()?)
+    .bind(i64::from(sweep.trials))
+    .bind(sweep.spent_seconds)
+    .bind(sweep.revision.map(|revision| revision as i64))
+    .bind(to_json(&sweep.results)?)
+    .bind(to_json(&sweep.rejected)?)
+    .bind(sweep.network.as_ref().map(to_json).transpose()?)
+    .bind(to_json(&sweep.spec)?)
+    .execute(connection)
+    .await?;
+    Ok(())
 }
 
 pub(super) fn other_attempt(sweep: &SweepStatus, attempt: u32) -> Error {
@@ -156,7 +178,7 @@ fn check_id(id: &str) -> Result<(), Error> {
     check_name("id", id).map_err(|_| not_found(id))
 }
 
-async fn read(connection: &mut AnyConnection, id: &str) -> Result<SweepStatus, Error> {
+pub(super) async fn read(connection: &mut AnyConnection, id: &str) -> Result<SweepStatus, Error> {
     check_id(id)?;
     let row = sqlx::query("SELECT * FROM sweeps WHERE id = $1").bind(id).fetch_optional(connection).await?;
     status(&row.ok_or_else(|| not_found(id))?)

@@ -5,16 +5,20 @@ use std::sync::PoisonError;
 use ringtune_model::{Outcome, Phase, SweepSpec, SweepStatus, Trial};
 use sqlx::{AnyConnection, Row};
 
-use super::{Columns, Store, to_json};
+use super::{Columns, Store, imports, to_json};
 use crate::search::Recollection;
 use crate::{Error, Finished};
 
 impl Store {
     /// A sweep's finished trials with their samples, in order.
     pub async fn trials(&self, id: &str) -> Result<Vec<Finished>, Error> {
-        let finished = self.sweep(id).await?.trials;
+        let sweep = self.sweep(id).await?;
+        let connection = &mut *self.pool.acquire().await?;
+        if sweep.is_imported() {
+            return imports::history(connection, id).await;
+        }
         let mut history = Vec::new();
-        extend_history(&mut *self.pool.acquire().await?, id, finished, &mut history).await?;
+        extend_history(connection, id, sweep.trials, &mut history).await?;
         Ok(history)
     }
 

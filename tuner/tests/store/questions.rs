@@ -45,8 +45,11 @@ async fn a_rule_is_explained_by_the_sweep_that_decided_it(_: &Database, store: S
         (grounds.sweep, grounds.result.bytes, grounds.result.default_us),
         (deciding, Size(1024), Some(10.0))
     );
-    let runners_up: Vec<_> =
-        grounds.runners_up.iter().map(|one| (one.candidate.algorithm, one.time_us, &*one.reason)).collect();
+    let runners_up: Vec<_> = grounds
+        .runners_up
+        .iter()
+        .map(|one| (one.candidate.unwrap().algorithm, one.time_us, &*one.reason))
+        .collect();
     assert_eq!(runners_up, [(Ring, 12.0, "no faster than the default")]);
     assert!(grounds.rejected[0].reason.starts_with("3 wrong elements"));
     assert!(grounds.trials.len() > 3 && grounds.trials.iter().all(|one| one.trial.bytes == Size(1024)));

@@ -1,0 +1,149 @@
+//! The default against the other settings, at each size.
+
+use std::collections::BTreeMap;
+
+use ringtune_model::{Candidate, Collective, Size, SizeResult, Testbed, Verdict};
+
+use super::Sample;
+use super::refusals::Refusals;
+use crate::search::statistics::{FALSE_RULE_CHANCE, LEAST_GAIN, median, median_error, normal_score};
+
+/// The checked runs that each side needs for a gain to be confirmed.
+pub(super) const CONFIRMING_RUNS: usize = 3;
+/// Single runs of one setting often differ by less than this.
+const LEAST_UNCONFIRMED_GAIN: f64 = 1.05;
+
+/// The runs of one setting at one size.
+#[derive(Default)]
+struct Side<'a>(Vec<Sample<'a>>);
+
+impl Side<'_> {
+    fn times(&self) -> impl Iterator<Item = f64> {
+        self.0.iter().map(|sample| sample.time_us)
+    }
+
+    fn time(&self) -> Option<f64> {
+        median(self.times())
+    }
+
+    fn is_repeated(&self) -> bool {
+        self.0.iter().filter(|sample| sample.is_checked).count() >= CONFIRMING_RUNS
+    }
+
+    /// The squared distances of its times' logarithms from their mean, and their degrees of freedom.
+    fn scatter(&self) -> (f64, f64) {
+        let count = self.0.len().max(1) as f64;
+        let mean = self.times().map(f64::ln).sum::<f64>() / count;
+        (self.times().map(|time| (time.ln() - mean).powi(2)).sum(), count - 1.0)
+    }
+}
+
+/// The standard deviation between runs of one setting, if any was run twice.
+fn spread<'a>(sides: impl IntoIterator<Item = &'a Side<'a>>) -> f64 {
+    let scatters = sides.into_iter().map(Side::scatter);
+    let (squares, freedom) = scatters.fold((0.0, 0.0), |sum, one| (sum.0 + one.0, sum.1 + one.1));
+    (squares / freedom.max(1.0)).sqrt()
+}
+
+pub(super) struct Contest<'a> {
+    collective: Collective,
+    bytes: u64,
+    default: Side<'a>,
+    /// The settings that may become a rule.
+    challengers: BTreeMap<Candidate, Side<'a>>,
+    has_other_runs: bool,
+}
+
+struct Gain<'a> {
+    candidate: Candidate,
+    side: &'a Side<'a>,
+    speedup: f64,
+    /// Only a confirmed gain has one.
+    interval: Option<[f64; 2]>,
+}
+
+impl<'a> Contest<'a> {
+    pub(super) fn new(
+        (collective, bytes): (Collective, u64),
+        samples: &[Sample<'a>],
+        refusals: &mut Refusals,
+    ) -> Self {
+        let (default, others): (Vec<_>, Vec<_>) = samples.iter().partition(|sample| sample.is_default());
+        let mut challengers = BTreeMap::<_, Side<'_>>::new();
+        for sample in &others {
+            if let Some(candidate) =
+                refusals.admit(sample, default.first().and_then(|one: &Sample<'_>| one.observed))
+            {
+                challengers.entry(candidate).or_default().0.push(*sample);
+            }
+        }
+        Self { collective, bytes, default: Side(default), challengers, has_other_runs: !others.is_empty() }
+    }
+
+    fn spread(&self) -> f64 {
+        spread(self.challengers.values().chain([&self.default]))
+    }
+
+    /// A confirmed gain exceeds `score` standard errors, and its slowest run beats the default's fastest.
+    fn gain(
+        &'a self,
+        candidate: Candidate,
+        side: &'a Side<'a>,
+        usual_spread: f64,
+        score: f64,
+    ) -> Option<Gain<'a>> {
+        let speedup = self.default.time()? / side.time()?;
+        if !(side.is_repeated() && self.default.is_repeated()) {
+            return (speedup > LEAST_UNCONFIRMED_GAIN).then_some(Gain {
+                candidate,
+                side,
+                speedup,
+                interval: None,
+            });
+        }
+        let spread = spread([side, &self.default]).max(usual_spread);
+        let error = spread * median_error(side.0.len()).hypot(median_error(self.default.0.len()));
+        let bounds = |score: f64| [-score, score].map(|score| speedup * (score * error).exp());
+        let is_apart = side.times().reduce(f64::max)? < self.default.times().reduce(f64::min)?;
+        let interval = Some(bounds(normal_score(0.025)));
+        (is_apart && bounds(score)[0] > LEAST_GAIN).then_some(Gain { candidate, side, speedup, interval })
+    }
+
+    fn result(&'a self, testbed: &Testbed, usual_spread: f64, score: f64) -> SizeResult {
+        let gains =
+            self.challengers.iter().filter_map(|(one, side)| self.gain(*one, side, usual_spread, score));
+        let best = gains.max_by(|one, other| {
+            one.interval.is_some().cmp(&other.interval.is_some()).then(one.speedup.total_cmp(&other.speedup))
+        });
+        let verdict = match &best {
+            Some(Gain { interval: Some(_), .. }) => Verdict::Tuned,
+            Some(_) => Verdict::Unconfirmed,
+            None if self.has_other_runs && !self.default.0.is_empty() => Verdict::Default,
+            None => Verdict::Undecided,
+        };
+        SizeResult {
+            nodes: testbed.nodes,
+            ranks: testbed.ranks,
+            collective: self.collective,
+            bytes: Size(self.bytes),
+            verdict,
+            default: self.default.0.iter().find_map(|sample| sample.observed),
+            default_us: self.default.time(),
+            winner: best.as_ref().map(|gain| gain.candidate),
+            tuned: best.as_ref().and_then(|gain| gain.side.0.iter().find_map(|sample| sample.observed)),
+            tuned_us: best.as_ref().and_then(|gain| gain.side.time()),
+            speedup: best.as_ref().map(|gain| gain.speedup),
+            speedup_interval: best.and_then(|gain| gain.interval),
+            overall_speedup: None,
+        }
+    }
+}
+
+/// A few runs can agree by chance, so no size counts as steadier than the sweep's sizes are on the whole.
+pub(super) fn decide(testbed: &Testbed, contests: &[Contest<'_>]) -> Vec<SizeResult> {
+    let repeated = contests.iter().filter(|contest| contest.default.is_repeated());
+    let usual_spread = median(repeated.map(Contest::spread)).unwrap_or(0.0);
+    let comparisons: usize = contests.iter().map(|contest| contest.challengers.len()).sum();
+    let score = normal_score(FALSE_RULE_CHANCE / comparisons.max(1) as f64);
+    contests.iter().map(|contest| contest.result(testbed, usual_spread, score)).collect()
+}

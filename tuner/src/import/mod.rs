@@ -1,0 +1,158 @@
+//! From imported runs to a sweep: its trials, its results and its rules. Nothing here does I/O.
+//!
+//! Each run gives one sample of one setting at each size. Runs are not interleaved as trials are, so a gain counts
+//! as confirmed only when it holds across several runs of both sides.
+
+mod contest;
+mod publishing;
+mod refusals;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use ringtune_model::{
+    Backend, Candidate, Collective, Group, Invalid, Outcome, Protocol, Purpose, Recording, Rejection, Rule,
+    Setting, Size, SizeResult, Sizes, SweepSpec, Testbed, Trial, Verdict,
+};
+
+use self::contest::Contest;
+pub(crate) use self::publishing::{lay_over, select};
+use self::refusals::Refusals;
+use crate::Finished;
+use crate::search::statistics::median;
+
+/// A sweep's results are one document.
+const MOST_SIZES: usize = 10_000;
+
+/// One run at one size.
+#[derive(Clone, Copy)]
+struct Sample<'a> {
+    run: &'a Recording,
+    time_us: f64,
+    is_checked: bool,
+    observed: Option<Setting>,
+}
+
+impl Sample<'_> {
+    fn is_default(&self) -> bool {
+        self.run.forced.variables.is_empty()
+    }
+
+    /// The rule that would bring this run about. The time goes to what ran, not to what was asked for.
+    fn candidate(&self) -> Option<Candidate> {
+        let forced = &self.run.forced;
+        let algorithm = self.observed.map(|ran| ran.algorithm).or(forced.algorithm)?;
+        let is_choiceless = Backend::Nccl.protocols(algorithm) == [Protocol::Simple];
+        let protocol = self.observed.map(|ran| ran.protocol).or(is_choiceless.then_some(Protocol::Simple));
+        Some(Candidate {
+            protocol: protocol.or(forced.protocol),
+            channels: forced.channels,
+            ..Candidate::new(algorithm)
+        })
+    }
+}
+
+/// Rows of one run at one size share its processes, so they are one sample and no repeats.
+fn samples_of(run: &Recording) -> impl Iterator<Item = (u64, Sample<'_>)> {
+    let mut by_size = BTreeMap::<_, Vec<_>>::new();
+    run.times.iter().for_each(|time| by_size.entry(time.bytes).or_default().push(time));
+    by_size.into_iter().filter_map(move |(bytes, rows)| {
+        let time_us = median(rows.iter().map(|row| row.time_us))?;
+        let is_checked = rows.iter().all(|row| row.is_checked);
+        Some((bytes, Sample { run, time_us, is_checked, observed: rows[0].observed }))
+    })
+}
+
+/// The samples of the runs whose outputs were not wrong.
+fn by_size(runs: &[Recording]) -> BTreeMap<(Collective, u64), Vec<Sample<'_>>> {
+    let mut sizes = BTreeMap::<_, Vec<_>>::new();
+    for (bytes, sample) in runs.iter().filter(|run| run.fault.is_none()).flat_map(samples_of) {
+        sizes.entry((sample.run.collective, bytes)).or_default().push(sample);
+    }
+    sizes
+}
+
+/// A trial for each sample.
+pub(crate) fn history(runs: &[Recording]) -> Vec<Finished> {
+    let samples =
+        by_size(runs).into_iter().flat_map(|(size, samples)| samples.into_iter().map(move |one| (size, one)));
+    let finished = |(number, ((collective, bytes), sample)): (u32, (_, Sample<'_>))| Finished {
+        trial: Trial {
+            number,
+            launch: 0,
+            purpose: Purpose::Import,
+            round: 0,
+            group: Group::whole(sample.run.testbed.nodes, sample.run.testbed.ranks),
+            collective,
+            bytes: Size(bytes),
+            candidate: sample.candidate().filter(|_| !sample.is_default()),
+            env: sample.run.forced.variables.clone(),
+            profiles: Vec::new(),
+            repeats: 1,
+            alone: true,
+            sample_micros: 0,
+        },
+        outcome: Outcome::Recorded { observed: sample.observed, time_us: sample.time_us },
+    };
+    (0..).zip(samples).map(finished).collect()
+}
+
+/// What one testbed's runs show.
+pub(crate) struct Judgement<'a> {
+    pub(crate) testbed: &'a Testbed,
+    /// By collective and size.
+    pub(crate) results: Vec<SizeResult>,
+    pub(crate) rejected: Vec<Rejection>,
+    pub(crate) trials: u32,
+    refusals: Refusals,
+}
+
+impl<'a> Judgement<'a> {
+    pub(crate) fn new(testbed: &'a Testbed, runs: &[Recording]) -> Result<Self, Invalid> {
+        let (sizes, mut refusals) = (by_size(runs), Refusals::new(runs));
+        if sizes.len() > MOST_SIZES {
+            let problem =
+                format!("one sweep holds at most {MOST_SIZES} sizes, and these runs come to {}", sizes.len());
+            return Err(Invalid::new("", problem));
+        }
+        let contests = sizes.iter().map(|(size, samples)| Contest::new(*size, samples, &mut refusals));
+        let results = contest::decide(testbed, &Vec::from_iter(contests));
+        let trials = sizes.values().map(Vec::len).sum::<usize>() as u32;
+        Ok(Self { testbed, results, rejected: refusals.rejections(), trials, refusals })
+    }
+
+    /// The sweep that would have measured the same.
+    pub(crate) fn spec(&self, cluster: &str) -> SweepSpec {
+        let (sizes, usual) = (self.results.iter().map(|result| result.bytes), Sizes::default());
+        let (min, max) = (sizes.clone().min().unwrap_or(usual.min), sizes.max().unwrap_or(usual.max));
+        SweepSpec {
+            cluster: cluster.into(),
+            backend: Backend::Nccl,
+            nodes: self.testbed.nodes,
+            ranks_per_node: self.testbed.ranks / self.testbed.nodes,
+            collectives: BTreeSet::from_iter(self.results.iter().map(|one| one.collective))
+                .into_iter()
+                .collect(),
+            sizes: Sizes { min, max, ..usual },
+            datatype: Some(self.testbed.datatype),
+            ..SweepSpec::default()
+        }
+    }
+
+    /// Nothing is known of where a gain ends, so a rule reaches only from one size that it won to the next.
+    pub(crate) fn rules(&self) -> Vec<Rule> {
+        let decision = |result: &SizeResult| (result.collective, result.winner, result.verdict);
+        let rule = |stretch: &[SizeResult]| {
+            let (first, last) = (stretch.first()?, stretch.last()?);
+            let gain = |result: &SizeResult| result.speedup.unwrap_or_default();
+            let least = stretch.iter().min_by(|one, other| gain(one).total_cmp(&gain(other)))?;
+            let round = |speedup: f64| (speedup * 1e3).round() / 1e3;
+            Some(Rule {
+                speedup: least.speedup.map(round),
+                speedup_interval: least.speedup_interval.map(|bounds| bounds.map(round)),
+                unconfirmed: first.verdict == Verdict::Unconfirmed,
+                ..Rule::new(first.collective, first.bytes, last.bytes, first.winner?)
+            })
+        };
+        self.results.chunk_by(|one, next| decision(one) == decision(next)).filter_map(rule).collect()
+    }
+}

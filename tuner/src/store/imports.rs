@@ -1,0 +1,145 @@
+//! Imported runs. Those of one testbed and name are a sweep, which is judged anew whenever they change.
+
+use std::collections::BTreeMap;
+
+use ringtune_model::{Import, ImportedSweep, Phase, Recording, SweepStatus, Testbed, check_name, file_hash};
+use sqlx::{AnyConnection, Row};
+
+use super::{Columns, Store, revisions, sweeps, to_json};
+use crate::import::{self, Judgement};
+use crate::{Error, Finished};
+
+/// What an import does to one sweep.
+struct Change {
+    testbed: Testbed,
+    added: u32,
+    corrected: u32,
+    /// Otherwise it only loses runs.
+    has_imported_runs: bool,
+}
+
+impl Store {
+    /// Stores runs, and returns the sweeps that they belong to. A run that is stored already is not stored again.
+    pub async fn import(&self, cluster: &str, import: &Import) -> Result<Vec<ImportedSweep>, Error> {
+        check_name("cluster", cluster)?;
+        import.check()?;
+        let mut transaction = self.pool.begin().await?;
+        revisions::lock(&mut transaction, cluster).await?;
+        let mut changes = BTreeMap::new();
+        for recording in &import.recordings {
+            insert(&mut transaction, cluster, import.name.as_deref(), recording, &mut changes).await?;
+        }
+        let mut imported = Vec::new();
+        for (id, change) in &changes {
+            imported.extend(settle(&mut transaction, cluster, id, change, import).await?);
+        }
+        transaction.commit().await?;
+        Ok(imported)
+    }
+}
+
+fn hash(parts: impl serde::Serialize) -> Result<String, Error> {
+    Ok(file_hash(to_json(&parts)?.as_bytes()))
+}
+
+async fn insert(
+    connection: &mut AnyConnection,
+    cluster: &str,
+    name: Option<&str>,
+    recording: &Recording,
+    changes: &mut BTreeMap<String, Change>,
+) -> Result<(), Error> {
+    let (key, series) =
+        (hash((cluster, name, recording.identity()))?, hash((cluster, name, &recording.testbed))?);
+    let find_sweep =
+        sqlx::query_scalar("SELECT sweep_id FROM recordings WHERE series = $1 LIMIT 1").bind(&series);
+    let sweep = find_sweep.fetch_optional(&mut *connection).await?.unwrap_or_else(sweeps::new_id);
+    let untouched = |testbed| Change { testbed, added: 0, corrected: 0, has_imported_runs: false };
+    let find_stored = sqlx::query("SELECT sweep_id, recording FROM recordings WHERE id = $1").bind(&key);
+    let mut is_same = None;
+    if let Some(row) = find_stored.fetch_optional(&mut *connection).await? {
+        let stored: Recording = row.json("recording")?;
+        is_same = Some(stored == *recording);
+        changes.entry(row.try_get("sweep_id")?).or_insert(untouched(stored.testbed));
+    }
+    let change = changes.entry(sweep.clone()).or_insert(untouched(recording.testbed.clone()));
+    change.has_imported_runs = true;
+    match is_same {
+        Some(true) => return Ok(()),
+        Some(false) => change.corrected += 1,
+        None => change.added += 1,
+    }
+    sqlx::query(
+        "INSERT INTO recordings (id, series, sweep_id, recording) VALUES ($1, $2, $3, $4)
+         ON CONFLICT (id) DO UPDATE SET series = $2, sweep_id = $3, recording = $4",
+    )
+    .bind(key)
+    .bind(series)
+    .bind(sweep)
+    .bind(to_json(recording)?)
+    .execute(connection)
+    .await?;
+    Ok(())
+}
+
+/// Judges a sweep's runs, publishes what changes by that, and stores the sweep.
+async fn settle(
+    connection: &mut AnyConnection,
+    cluster: &str,
+    id: &str,
+    change: &Change,
+    import: &Import,
+) -> Result<Option<ImportedSweep>, Error> {
+    let runs = recordings(connection, id).await?;
+    let judgement = Judgement::new(&change.testbed, &runs)?;
+    let (spec, rules) = (judgement.spec(cluster), judgement.rules());
+    sweeps::insert(connection, id, import.name.as_deref(), &spec).await?;
+    let earlier = sweeps::read(connection, id).await?;
+
+    let current = revisions::current(connection, cluster).await?.profiles;
+    // Sending the same runs again takes back nothing that was published on request.
+    let is_unchanged = change.has_imported_runs && earlier.results == judgement.results;
+    let is_published = |rule| current.iter().any(|profile| profile.rules.contains(rule));
+    let was_requested = is_unchanged && earlier.revision.is_some() && rules.iter().all(is_published);
+    let (chosen, withheld) =
+        import::select(&change.testbed, &rules, import.publish_unconfirmed || was_requested);
+    let mut revision = earlier.revision;
+    // Nor does it undo a rollback, or what other sweeps have published since.
+    let is_due = !is_unchanged || earlier.rejected != judgement.rejected || import.publish_unconfirmed;
+    let replaced = if earlier.revision.is_some() { &earlier.results[..] } else { &[] };
+    if let Some(profiles) = import::lay_over(current, &judgement, &chosen, replaced).filter(|_| is_due) {
+        revision = Some(revisions::publish_profiles(connection, cluster, id, profiles).await?);
+    }
+
+    let has_results = !judgement.results.is_empty();
+    let sweep = SweepStatus {
+        spec,
+        phase: if has_results { Phase::Succeeded } else { Phase::Failed },
+        message: (!has_results).then(|| "none of its runs can be used".into()),
+        trials: judgement.trials,
+        fingerprint: Some(change.testbed.fingerprint.clone()),
+        revision,
+        results: judgement.results,
+        rejected: judgement.rejected,
+        ..earlier
+    };
+    if has_results || revision.is_some() {
+        sweeps::write(connection, &sweep).await?;
+    } else {
+        sqlx::query("DELETE FROM sweeps WHERE id = $1").bind(id).execute(connection).await?;
+    }
+    let Change { added, corrected, .. } = *change;
+    let (runs, published) = (runs.len() as u32, chosen.len() as u32);
+    let imported = ImportedSweep { sweep, runs, added, corrected, rules, published, withheld };
+    Ok((has_results && change.has_imported_runs).then_some(imported))
+}
+
+async fn recordings(connection: &mut AnyConnection, sweep: &str) -> Result<Vec<Recording>, Error> {
+    let query = sqlx::query("SELECT recording FROM recordings WHERE sweep_id = $1 ORDER BY id").bind(sweep);
+    query.fetch_all(connection).await?.iter().map(|row| row.json("recording")).collect()
+}
+
+/// An imported sweep's trials follow from its runs, and are not stored.
+pub(super) async fn history(connection: &mut AnyConnection, sweep: &str) -> Result<Vec<Finished>, Error> {
+    Ok(import::history(&recordings(connection, sweep).await?))
+}
