@@ -11,6 +11,7 @@ CREATE TABLE sweeps (
     attempt       BIGINT NOT NULL,
     fingerprint   TEXT,          -- JSON
     network       TEXT,          -- JSON: groups and slow links. The matrix is in the probes' outcomes
+    findings      TEXT,          -- JSON: the faults in NCCL's logs
     stage         TEXT,          -- JSON
     trials        BIGINT NOT NULL, -- finished ones, so also the number of the open one
     spent_seconds DOUBLE PRECISION NOT NULL,
@@ -49,6 +50,7 @@ CREATE TABLE reports (
     node            BIGINT NOT NULL,
     elapsed_seconds DOUBLE PRECISION NOT NULL,
     outcome         TEXT NOT NULL, -- JSON
+    findings        TEXT,          -- JSON
     PRIMARY KEY (sweep_id, trial, attempt, node),
     FOREIGN KEY (sweep_id, trial) REFERENCES trials (sweep_id, number)
 );

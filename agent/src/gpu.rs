@@ -2,13 +2,15 @@
 //!
 //! Nothing here is freed: a rank process holds it until it ends, and freeing waits for hung kernels.
 
+use std::ffi::CStr;
 use std::ops::Range;
 use std::time::Duration;
 
 use cudarc::driver::result::{self as cuda, DriverError};
 use cudarc::driver::sys::{self, CUdeviceptr, CUevent, CUresult, CUstream};
 use ringtune_engine::cuda::{NoGpu, error_name, start_driver};
-use ringtune_model::{Invalid, Size};
+use ringtune_inspect::Topology;
+use ringtune_model::{Fingerprint, Invalid, Size};
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
@@ -34,6 +36,8 @@ pub struct Gpus {
     pub driver: String,
     /// Whether a GPU admits only one process.
     pub is_exclusive: bool,
+    /// Their links and nearest NICs, as far as the topology knows them.
+    pub wiring: Fingerprint,
 }
 
 impl Gpus {
@@ -91,8 +95,23 @@ impl Gpus {
             memory_bytes,
             driver: driver_version(),
             is_exclusive: all.iter().any(|gpu| gpu.2),
+            wiring: wiring(all.len())?,
         })
     }
+}
+
+fn wiring(count: usize) -> Result<Fingerprint, String> {
+    let topology = Topology::here().map_err(|invalid| invalid.to_string())?;
+    let find = |ordinal: usize| {
+        let (device, mut text) = (cuda::device::get(ordinal as i32).ok()?, [0_u8; 32]);
+        // SAFETY: the driver has just given the device, and writes no more than the length that it is told.
+        unsafe { sys::cuDeviceGetPCIBusId(text.as_mut_ptr().cast(), text.len() as i32, device) }
+            .result()
+            .ok()?;
+        topology.find_gpu(CStr::from_bytes_until_nul(&text).ok()?.to_str().ok()?)
+    };
+    let gpus: Option<Vec<_>> = (0..count).map(find).collect();
+    Ok(gpus.map(|gpus| topology.facts(&gpus)).unwrap_or_default())
 }
 
 fn driver_version() -> String {

@@ -38,12 +38,14 @@ impl Node {
         // Some of NCCL's stages keep two sets of ranks alive.
         gpus.check_memory("spec.sizes.max", spec.sizes.max, 1 + u64::from(is_nccl))?;
         if !is_nccl {
-            let fingerprint = Fingerprint::from_iter([
+            let mut fingerprint = Fingerprint::from_iter([
                 (Fingerprint::GPU, gpus.model),
                 ("driver", gpus.driver),
                 ("engineVersion", ringtune_engine::VERSION.to_owned()),
                 (Fingerprint::TRANSPORT, transport.to_string()),
             ]);
+            // The engine crosses nodes by TCP, whatever RDMA adapters they have.
+            fingerprint.0.extend(gpus.wiring.0.into_iter().filter(|(name, _)| name != Fingerprint::NICS));
             return Ok(Self { fingerprint, subject: Subject::Cuda(CudaSetup::new(0)) });
         }
         if gpus.is_exclusive {

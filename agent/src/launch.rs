@@ -1,10 +1,13 @@
 //! A node's rank processes during a sweep, replaced whenever a trial asks for a new launch.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use ringtune_engine::UniqueId;
-use ringtune_model::{Outcome, Profile, Purpose, SweepSpec, Trial};
+use ringtune_model::{Finding, Outcome, Profile, Purpose, SweepSpec, Trial};
+use tempfile::TempDir;
 
+use crate::nccl::diagnose;
 use crate::{AgentSettings, Error, Meeting, NcclSetup, RankPool, Setup, Subject};
 
 /// How long one node's ranks wait for another's, whose agent may be waiting out a tuner restart.
@@ -22,11 +25,13 @@ pub(crate) struct Ranks<'a> {
     spec: &'a SweepSpec,
     subject: Subject,
     running: Option<Launch<'a>>,
+    /// The logs of the latest launch, if that was NCCL's for a survey. Ranks that never start leave them too.
+    logs: Option<TempDir>,
 }
 
 impl<'a> Ranks<'a> {
     pub(crate) fn new(settings: &'a AgentSettings, spec: &'a SweepSpec, subject: Subject) -> Self {
-        Self { settings, spec, subject, running: None }
+        Self { settings, spec, subject, running: None, logs: None }
     }
 
     pub(crate) fn run(&mut self, trial: &Trial) -> Result<Outcome, Error> {
@@ -48,13 +53,26 @@ impl<'a> Ranks<'a> {
         Ok(outcome)
     }
 
-    fn launch(&self, trial: &Trial) -> Result<Launch<'a>, (Error, Blame)> {
+    /// What NCCL's logs show after `trial`, if that was a survey.
+    pub(crate) fn findings(&self, trial: &Trial) -> Option<Vec<Finding>> {
+        diagnose(self.logs.as_ref().filter(|_| trial.purpose == Purpose::Survey)?.path(), self.local_ranks())
+    }
+
+    fn local_ranks(&self) -> Range<u32> {
+        let first = self.settings.node * self.spec.ranks_per_node;
+        first..first + self.spec.ranks_per_node
+    }
+
+    fn launch(&mut self, trial: &Trial) -> Result<Launch<'a>, (Error, Blame)> {
         let Subject::Nccl(plain) = self.subject.clone() else {
             let pool = self
                 .start(self.subject.clone(), &trial.profiles, 0)
                 .map_err(|error| (error, Blame::Nothing))?;
             return Ok(Launch { number: trial.launch, pool, untouched: None });
         };
+        let surveys = trial.purpose == Purpose::Survey;
+        // Where no directory can be made, the ranks' other files fail too, and say why.
+        self.logs = surveys.then(|| TempDir::with_prefix("ringtune-").ok()).flatten();
         let untouched =
             trial.purpose.compares_processes().then(|| NcclSetup { is_untouched: true, ..*plain.clone() });
         let untouched = untouched.map(|setup| self.start(setup.into(), &[], 1));
@@ -63,7 +81,8 @@ impl<'a> Ranks<'a> {
         let own = NcclSetup {
             env: trial.env.clone(),
             profiles: trial.profiles.clone(),
-            surveys: trial.purpose == Purpose::Survey,
+            surveys,
+            log_directory: self.logs.as_ref().map(|logs| logs.path().into()),
             // A job whose profiles have no rule gets no plugin.
             is_untouched: trial.purpose.compares_processes()
                 && trial.profiles.iter().all(|one| one.rules.is_empty()),
@@ -88,10 +107,9 @@ impl<'a> Ranks<'a> {
                 (Meeting::At { host, port, secret }, OTHER_NODES_TIME.max(settings.stall))
             }
         };
-        let first = settings.node * spec.ranks_per_node;
         let setup = Setup {
             meeting,
-            local_ranks: first..first + spec.ranks_per_node,
+            local_ranks: self.local_ranks(),
             ranks: spec.shape().ranks,
             transport: spec.transport,
             profiles: profiles.to_vec(),

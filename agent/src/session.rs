@@ -80,8 +80,9 @@ pub fn run_agent(
             tuner.pause(Duration::from_millis(500))?;
         }
         last_end = Instant::now();
-        let fingerprint = fingerprint.clone();
-        let report = Report { attempt, node, trial: trial.number, fingerprint, elapsed_seconds, outcome };
+        let (fingerprint, findings) = (fingerprint.clone(), ranks.findings(&trial));
+        let report =
+            Report { attempt, node, trial: trial.number, fingerprint, elapsed_seconds, outcome, findings };
         tuner.report(id, &report)?;
         observe(Event::Reported(&trial, &report.outcome));
     }

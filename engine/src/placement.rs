@@ -31,6 +31,22 @@ pub(crate) fn by_order(members: &[Member], order: &[Vec<String>]) -> Option<Layo
     hosts.keys().eq(places.keys()).then(|| arrange(members, |member| places[&member.node]))
 }
 
+/// `layout` with each host's ranks in the order of their `seats`. GPUs' links pay no heed to NUMA nodes, so a
+/// single host is one group.
+#[cfg(feature = "cuda")]
+pub(crate) fn by_seat(layout: &Layout, members: &[Member], seats: &[u32]) -> Layout {
+    let host = |rank: &u32| members[*rank as usize].host;
+    let mut groups = match members.iter().all(|member| member.host == 0) {
+        true => vec![layout.order().to_vec()],
+        false => layout.groups().map(<[u32]>::to_vec).collect(),
+    };
+    for ranks in groups.iter_mut().flat_map(|group| group.chunk_by_mut(|one, other| host(one) == host(other)))
+    {
+        ranks.sort_by_key(|rank| seats[*rank as usize]);
+    }
+    Layout::grouped(&groups).expect("every rank is listed once")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -53,6 +69,17 @@ mod tests {
         assert_eq!(groups(by_host(&one_host)), [[1, 3], [0, 2]]);
         let two_hosts = members(&[("a", 0, Some(1)), ("b", 1, None), ("a", 0, Some(0)), ("a", 0, Some(1))]);
         assert_eq!(groups(by_host(&two_hosts)), [vec![2, 0, 3], vec![1]]);
+    }
+
+    #[test]
+    #[cfg(feature = "cuda")]
+    fn seats_order_the_ranks_within_each_host() {
+        let one_host = members(&[0, 0, 1, 1].map(|numa| ("a", 0, Some(numa))));
+        assert_eq!(groups(by_seat(&by_host(&one_host), &one_host, &[0, 2, 1, 3])), [[0, 2, 1, 3]]);
+        let two_hosts =
+            members(&[("a", 0), ("b", 1), ("a", 0), ("b", 1)].map(|(node, host)| (node, host, None)));
+        let rack = by_order(&two_hosts, &[vec!["b".into(), "a".into()]]).unwrap();
+        assert_eq!(groups(by_seat(&rack, &two_hosts, &[1, 0, 0, 0])), [[1, 3, 2, 0]]);
     }
 
     #[test]

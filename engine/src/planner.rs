@@ -119,6 +119,21 @@ impl Planner {
         })
     }
 
+    /// Puts each host's ranks in the order of their `seats`, unless the profile has an order of its own.
+    #[cfg(feature = "cuda")]
+    pub(crate) fn reseat(&mut self, members: &[crate::control::Member], seats: &[u32]) {
+        if self.profile.as_ref().is_none_or(|profile| profile.order.is_none()) {
+            for layout in std::iter::once(&mut self.layout).chain(&mut self.ordered) {
+                *layout = placement::by_seat(layout, members, seats);
+            }
+        }
+    }
+
+    #[cfg(feature = "cuda")]
+    pub(crate) fn order(&self) -> &[u32] {
+        self.layout.order()
+    }
+
     pub(crate) fn profile(&self) -> Option<&Profile> {
         self.profile.as_ref()
     }

@@ -1,5 +1,7 @@
 //! The faults that NCCL's logs can show.
 
+use std::cmp::Reverse;
+use std::collections::HashSet;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -38,6 +40,14 @@ impl Finding {
     }
 }
 
+/// The findings of several nodes as one list: one for each code, and errors before warnings.
+pub fn merge_findings(findings: impl IntoIterator<Item = Finding>) -> Vec<Finding> {
+    let (mut merged, mut seen) = (Vec::from_iter(findings), HashSet::new());
+    merged.sort_by_key(|finding| Reverse(finding.severity));
+    merged.retain(|finding| seen.insert(finding.code));
+    merged
+}
+
 impl fmt::Display for Finding {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { code, severity, summary, evidence, file, line, advice } = self;
@@ -46,7 +56,7 @@ impl fmt::Display for Finding {
 }
 
 /// A kind of fault. It is written as its [`name`](Self::name).
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum FindingCode {
@@ -83,6 +93,21 @@ impl FindingCode {
             Self::TunerNotLoaded => "tuner-not-loaded",
             Self::EnvOverride => "env-override",
             Self::UnsafeProtocol => "unsafe-protocol",
+        }
+    }
+
+    /// The name as the reason of a Kubernetes condition.
+    pub const fn reason(self) -> &'static str {
+        match self {
+            Self::SocketFallback => "SocketFallback",
+            Self::GdrOff => "GdrOff",
+            Self::P2pOff => "P2pOff",
+            Self::ShmTooSmall => "ShmTooSmall",
+            Self::WrongInterface => "WrongInterface",
+            Self::VersionMismatch => "VersionMismatch",
+            Self::TunerNotLoaded => "TunerNotLoaded",
+            Self::EnvOverride => "EnvOverride",
+            Self::UnsafeProtocol => "UnsafeProtocol",
         }
     }
 }

@@ -33,7 +33,7 @@ pub use candidate::{Algorithm, Backend, Candidate, MAX_CHANNELS, Protocol, Setti
 pub use collective::{Collective, DataType, ReduceOp};
 pub use document::{MAX_DOCUMENT_BYTES, read_document, to_yaml};
 pub use export::{Export, Format};
-pub use finding::{Finding, FindingCode, Severity};
+pub use finding::{Finding, FindingCode, Severity, merge_findings};
 pub use fingerprint::Fingerprint;
 pub use grid::{Grid, GridRow};
 pub use groups::{Group, Groups};

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Candidate, Collective, Fingerprint, Network, Purpose, Setting, Size, SweepSpec, describe_variables,
+    Candidate, Collective, Finding, Fingerprint, Network, Purpose, Setting, Size, SweepSpec,
+    describe_variables,
 };
 
 words! {
@@ -149,6 +150,8 @@ pub struct SweepStatus {
     pub rejected: Vec<Rejection>,
     /// What it made of the links between its nodes, once it has measured them.
     pub network: Option<Network>,
+    /// The faults in NCCL's logs, once it has read them.
+    pub findings: Option<Vec<Finding>>,
 }
 
 impl SweepStatus {

@@ -6,7 +6,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Candidate, Collective, Fingerprint, Group, LinkMatrix, Profile, Setting, Size, describe_variables,
+    Candidate, Collective, Finding, Fingerprint, Group, LinkMatrix, Profile, Setting, Size,
+    describe_variables,
 };
 
 words! {
@@ -338,4 +339,7 @@ pub struct Report {
     pub elapsed_seconds: f64,
     /// How the trial ended on this node.
     pub outcome: Outcome,
+    /// What NCCL's logs show on this node, after a trial that kept them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub findings: Option<Vec<Finding>>,
 }

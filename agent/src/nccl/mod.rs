@@ -1,6 +1,7 @@
 //! The `Nccl` backend: the image's own NCCL, steered through ringtune's plugin.
 
 mod executor;
+mod findings;
 mod library;
 mod log;
 mod plugin;
@@ -11,6 +12,7 @@ mod watchdog;
 mod wheel_tests;
 
 pub(crate) use executor::NcclExecutor;
+pub(crate) use findings::diagnose;
 pub use plugin::{check_plugin, find_plugin, plugin_variables};
 pub use probe::{NcclLibrary, NcclNode, Probe};
 pub use setup::NcclSetup;

@@ -132,11 +132,13 @@ impl NcclNode {
         let devices = std::fs::read_dir("/dev/infiniband").into_iter().flatten().flatten();
         let rdma_devices =
             devices.filter(|device| device.file_name().to_string_lossy().starts_with("uverbs")).count();
-        Fingerprint::from_iter([
+        let mut facts = Fingerprint::from_iter([
             (Fingerprint::GPU, self.gpus.model.clone()),
             ("driver", self.gpus.driver.clone()),
             (Fingerprint::NCCL_VERSION, self.library.version.to_string()),
             ("rdmaDevices", rdma_devices.to_string()),
-        ])
+        ]);
+        facts.0.extend(self.gpus.wiring.0.clone());
+        facts
     }
 }

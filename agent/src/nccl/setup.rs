@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::symlink;
+use std::path::PathBuf;
 
 use ringtune_model::{Group, PLUGIN_FILE, PROFILE_FILE, Profile};
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
+use super::findings::log_name;
 use super::{NcclNode, plugin_variables};
 use crate::{Error, RankCommand};
 
@@ -31,6 +33,8 @@ pub struct NcclSetup {
     pub(crate) is_untouched: bool,
     /// Logs what NCCL finds as it connects.
     pub(crate) surveys: bool,
+    /// Where a survey's logs go, if they are to outlive the ranks.
+    pub(crate) log_directory: Option<PathBuf>,
     /// Puts all ranks on the first GPU, which can prove them right but not time them.
     pub(crate) shares_gpu: bool,
 }
@@ -46,6 +50,7 @@ impl NcclSetup {
             profiles: Vec::new(),
             is_untouched: false,
             surveys: false,
+            log_directory: None,
             shares_gpu: false,
         }
     }
@@ -85,8 +90,9 @@ impl NcclSetup {
         self.env.iter().for_each(|(name, value)| set(name, value));
         if self.surveys {
             set("NCCL_DEBUG", "INFO");
-            set("NCCL_DEBUG_SUBSYS", "INIT");
-            set(LOG_VARIABLE, &file(&format!("{rank}.log")));
+            set("NCCL_DEBUG_SUBSYS", "INIT,ENV");
+            let directory = self.log_directory.as_deref().unwrap_or(files.path());
+            set(LOG_VARIABLE, &directory.join(log_name(rank)).to_string_lossy());
         }
         if self.shares_gpu {
             // NCCL refuses two ranks on one GPU, unless it takes them to be on different hosts.

@@ -107,6 +107,9 @@ fn measure(
     let mut progress = progress::Progress::start(sweep);
     let ended = run_agent(&tuner, &settings, |event| progress.show(event));
     drop(progress);
+    for finding in ended.iter().flat_map(|ended| ended.findings.iter().flatten()) {
+        console::note(finding);
+    }
     let result = settle(runtime, store, sweep, ended, arguments);
     let _ = runtime.block_on(async { tokio::time::timeout(FAREWELL_TIME, guests.gone()).await });
     result

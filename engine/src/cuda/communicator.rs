@@ -68,10 +68,14 @@ impl Communicator {
     /// numbers them. The new communicator has connections of its own, and does not need `host` again.
     /// It has `host`'s transport and address, and takes the rest from `options`.
     pub fn new(host: &mut crate::Communicator, gpu: u32, options: &Options) -> Result<Self, Error> {
-        let (own, planner) = host.duplicate(Backend::Cuda, options)?;
+        let (own, mut planner) = host.duplicate(Backend::Cuda, options)?;
         let (rank, transport, alarm) = (own.rank(), own.transport(), own.links.control.alarm().clone());
         let shape = Shape { backend: Backend::Cuda, ..own.shape() };
+        let members = own.links.control.roster().members.clone();
         let launcher = Launcher::start(own, gpu, options.peer_access)?;
+        if let Some(seats) = &launcher.wiring.ring_seats {
+            planner.reseat(&members, seats);
+        }
         Ok(Self { launcher, planner, alarm, rank, shape, transport, calls: 0, last_setting: None })
     }
 
@@ -93,6 +97,12 @@ impl Communicator {
     /// `Shm` if all ranks are on one host, `Tcp` if every pair uses that, and `Auto` for a mix.
     pub fn transport(&self) -> Transport {
         self.transport
+    }
+
+    /// The ranks in the order that they stand in rings and trees: the profile's, or else by host and along the
+    /// GPUs' links.
+    pub fn order(&self) -> &[u32] {
+        self.planner.order()
     }
 
     /// How this rank reaches `peer`, if that is another rank.

@@ -20,6 +20,7 @@ mod driver;
 mod kernels;
 mod launcher;
 mod proxy;
+mod ring;
 mod service;
 mod staging;
 mod wiring;

@@ -13,6 +13,7 @@ use ringtune_schedule::GpuQueues;
 
 use super::abi::{Inbox, LANES, Link};
 use super::driver::{Context, DeviceMemory, Doing, Owned};
+use super::ring;
 use crate::pages::Pages;
 use crate::{Communicator, Error, ErrorKind};
 
@@ -45,6 +46,12 @@ struct Seat {
     bus_id: [u8; 32],
     process: u64,
     refuses_peer_access: u64,
+}
+
+impl Seat {
+    fn bus_id(&self) -> String {
+        self.bus_id.iter().take_while(|byte| **byte != 0).copied().map(char::from).collect()
+    }
 }
 
 /// An inbox, as its owner offers it.
@@ -90,6 +97,8 @@ pub(super) struct Wiring {
     /// In the whole job, the pairs on each of [`Path::ALL`].
     pub(super) pairs: [u64; 3],
     pub(super) queues: GpuQueues,
+    /// Each rank's place in its host's ring, unless the order of the ranks is the best.
+    pub(super) ring_seats: Option<Vec<u32>>,
 }
 
 impl Wiring {
@@ -135,7 +144,8 @@ impl Wiring {
         if let far @ 1.. = ranks as usize - 1 - mappings.len() {
             tracing::info!("rank {rank} reaches {far} GPU(s) by TCP, through pinned memory");
         }
-        let mut wiring = Self { mappings, pairs: [0; 3], queues: GpuQueues::WIDEST };
+        let ring_seats = ring::seats(host, &Vec::from_iter(seats.iter().map(Seat::bus_id)))?;
+        let mut wiring = Self { mappings, pairs: [0; 3], queues: GpuQueues::WIDEST, ring_seats };
         let mut pairs =
             Path::ALL.map(|path| (0..rank).filter(|peer| wiring.path_to(*peer) == path).count() as u64);
         host.all_reduce_in_place(&mut pairs, ReduceOp::Sum)?;
@@ -220,8 +230,7 @@ fn check_peer_access(context: &Context, own: &Seat, theirs: &Seat) -> Result<(),
     if own.bus_id == theirs.bus_id {
         return Ok(());
     }
-    let bus_id =
-        CString::new(theirs.bus_id.split(|byte| *byte == 0).next().unwrap_or_default()).unwrap_or_default();
+    let bus_id = CString::new(theirs.bus_id()).unwrap_or_default();
     let (mut device, mut can_access) = (0, 0);
     // SAFETY: each call writes one integer.
     unsafe {

@@ -45,7 +45,7 @@ impl Phase {
 pub struct SweepState {
     /// Where it is in its life. It ends in Succeeded or Failed.
     pub phase: Phase,
-    /// Running, Complete and Failed.
+    /// Running, Complete and Failed. With Nccl also Healthy, which is false if NCCL's logs show a fault.
     pub conditions: Vec<Condition>,
     /// An estimate of the share that is done, such as 40%.
     pub progress: Option<String>,

@@ -11,9 +11,10 @@ use std::time::Duration;
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use ringtune_model::{Phase as TunerPhase, SizeResult, SweepSpec, SweepStatus};
+use ringtune_model::{Finding, Phase as TunerPhase, SizeResult, SweepSpec, SweepStatus};
 
 use super::diagnosis::{self, Ending};
+use super::health;
 use crate::conditions::{self, Moment, Notice};
 use crate::resources::{Phase, Sweep, SweepState};
 use crate::{Error, names};
@@ -69,6 +70,11 @@ pub(super) fn decide(sweep: &Sweep, seen: &Seen) -> Decision {
         Ok(spec) if next.state.job.is_some() => next.watch(spec, seen),
         Ok(spec) => next.admit(sweep, &spec, seen),
     }
+    if let TunerView::Known(status) = &seen.tuner
+        && let Some(findings) = &status.findings
+    {
+        next.show_health(findings);
+    }
     next
 }
 
@@ -95,6 +101,13 @@ impl Decision {
         }
         state.retry_time = None;
         if std::mem::replace(&mut state.phase, phase) != phase || is_new {
+            self.events.push(notice);
+        }
+    }
+
+    fn show_health(&mut self, findings: &[Finding]) {
+        let notice = health::notice(findings);
+        if conditions::set(&mut self.state.conditions, "Healthy", findings.is_empty(), &notice, self.moment) {
             self.events.push(notice);
         }
     }

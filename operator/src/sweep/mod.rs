@@ -2,6 +2,7 @@
 
 mod decide;
 mod diagnosis;
+mod health;
 mod queue;
 #[cfg(test)]
 mod tests;

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use ringtune_model::{
-    Assignment, Backend, Fingerprint, Invalid, Join, Joined, Link, LinkMatrix, Offer, Outcome, Phase,
-    Purpose, Report, Stage, SweepStatus, Trial,
+    Assignment, Backend, Finding, Fingerprint, Invalid, Join, Joined, Link, LinkMatrix, Offer, Outcome,
+    Phase, Purpose, Report, Stage, SweepStatus, Trial, merge_findings,
 };
 use sqlx::{AnyConnection, Row};
 
@@ -87,17 +87,24 @@ impl Store {
             return Err(Error::Conflict(difference));
         }
         check_numbers(report, &trial, sweep.spec.nodes)?;
+        report.findings.iter().flatten().try_for_each(Finding::check).map_err(|it| it.within("findings"))?;
         insert(&mut transaction, id, report).await?;
 
         reports.push(Stored {
             node: report.node,
             elapsed_seconds: report.elapsed_seconds,
             outcome: report.outcome.clone(),
+            findings: report.findings.clone(),
         });
         if reports.len() == sweep.spec.nodes as usize {
             // The node that began last waited for no other, so its time holds no outage.
             sweep.spent_seconds +=
                 reports.iter().map(|stored| stored.elapsed_seconds).fold(f64::MAX, f64::min);
+            if reports.iter().any(|stored| stored.findings.is_some()) {
+                // Later logs replace earlier ones, whose fault may have been mended since.
+                let findings = reports.iter_mut().filter_map(|stored| stored.findings.take());
+                sweep.findings = Some(merge_findings(findings.flatten()));
+            }
             let outcome = reports.into_iter().map(|stored| stored.outcome).reduce(Outcome::merge);
             trials::finish(&mut transaction, id, trial.number, outcome.expect("this report is among them"))
                 .await?;
@@ -148,6 +155,7 @@ struct Stored {
     node: u32,
     elapsed_seconds: f64,
     outcome: Outcome,
+    findings: Option<Vec<Finding>>,
 }
 
 async fn reports_of(
@@ -157,7 +165,7 @@ async fn reports_of(
     attempt: u32,
 ) -> Result<Vec<Stored>, Error> {
     let query = sqlx::query(
-        "SELECT node, elapsed_seconds, outcome FROM reports WHERE sweep_id = $1 AND trial = $2 AND attempt = $3 ORDER BY node",
+        "SELECT node, elapsed_seconds, outcome, findings FROM reports WHERE sweep_id = $1 AND trial = $2 AND attempt = $3 ORDER BY node",
     );
     let rows = query.bind(id).bind(i64::from(trial)).bind(i64::from(attempt)).fetch_all(connection).await?;
     let stored = |row: sqlx::any::AnyRow| {
@@ -165,19 +173,21 @@ async fn reports_of(
             node: row.number("node")?,
             elapsed_seconds: row.try_get("elapsed_seconds")?,
             outcome: row.json("outcome")?,
+            findings: row.json("findings")?,
         })
     };
     rows.into_iter().map(stored).collect()
 }
 
 async fn insert(connection: &mut AnyConnection, id: &str, report: &Report) -> Result<(), Error> {
-    sqlx::query("INSERT INTO reports (sweep_id, trial, attempt, node, elapsed_seconds, outcome) VALUES ($1, $2, $3, $4, $5, $6)")
+    sqlx::query("INSERT INTO reports (sweep_id, trial, attempt, node, elapsed_seconds, outcome, findings) VALUES ($1, $2, $3, $4, $5, $6, $7)")
         .bind(id)
         .bind(i64::from(report.trial))
         .bind(i64::from(report.attempt))
         .bind(i64::from(report.node))
         .bind(report.elapsed_seconds)
         .bind(to_json(&report.outcome)?)
+        .bind(report.findings.as_ref().map(to_json).transpose()?)
         .execute(connection)
         .await?;
     Ok(())

@@ -144,7 +144,7 @@ pub(super) async fn write(connection: &mut AnyConnection, sweep: &SweepStatus) -
     sqlx::query(
         "UPDATE sweeps SET phase = $2, message = $3, attempt = $4, fingerprint = $5, stage = $6, trials = $7,
                            spent_seconds = $8, revision = $9, results = $10, rejected = $11, network = $12,
-                           spec = $13
+                           spec = $13, findings = $14
          WHERE id = $1",
     )
     .bind(&sweep.id)
@@ -161,6 +161,7 @@ pub(super) async fn write(connection: &mut AnyConnection, sweep: &SweepStatus) -
     .bind(to_json(&sweep.rejected)?)
     .bind(sweep.network.as_ref().map(to_json).transpose()?)
     .bind(to_json(&sweep.spec)?)
+    .bind(sweep.findings.as_ref().map(to_json).transpose()?)
     .execute(connection)
     .await?;
     Ok(())
@@ -198,6 +199,7 @@ fn status(row: &AnyRow) -> Result<SweepStatus, Error> {
         spent_seconds: row.try_get("spent_seconds")?,
         fingerprint: row.json("fingerprint")?,
         network: row.json("network")?,
+        findings: row.json("findings")?,
         revision: row.try_get::<Option<i64>, _>("revision")?.map(|revision| revision as u64),
         results: row.json("results")?,
         rejected: row.json("rejected")?,

@@ -70,6 +70,7 @@ impl<'a> Agent<'a> {
             fingerprint,
             elapsed_seconds: 0.125,
             outcome,
+            findings: None,
         }
     }
 

@@ -1,0 +1,39 @@
+//! The order of each host's GPUs that follows their wiring.
+
+use ringtune_inspect::Topology;
+use ringtune_model::ReduceOp;
+
+use crate::{Communicator, Error};
+
+/// All rings of fewer GPUs have the same hops.
+const FEWEST_TO_ORDER: usize = 4;
+
+/// Each rank's place in its host's ring, or nothing if no host has a better one than the order of its ranks.
+/// Every rank calls this together. Only one on each host reads the topology, so that all agree.
+pub(super) fn seats(host: &mut Communicator, bus_ids: &[String]) -> Result<Option<Vec<u32>>, Error> {
+    let (rank, members) = (host.rank() as usize, &host.links.control.roster().members);
+    let local: Vec<_> = (0..members.len()).filter(|peer| members[*peer].host == members[rank].host).collect();
+    let mut seats = vec![0_u32; members.len()];
+    if local[0] == rank && local.len() >= FEWEST_TO_ORDER {
+        let ring = best_ring(&local, bus_ids).filter(|ring| *ring != local).unwrap_or_default();
+        if !ring.is_empty() {
+            tracing::info!("the ring on the host of rank {rank} follows the GPUs' links: ranks {ring:?}");
+        }
+        (0..).zip(ring).for_each(|(seat, peer)| seats[peer] = seat);
+    }
+    host.all_reduce_in_place(&mut seats, ReduceOp::Sum)?;
+    Ok(seats.iter().any(|seat| *seat > 0).then_some(seats))
+}
+
+/// Nothing, unless each of `ranks` has a GPU of its own that the topology knows.
+fn best_ring(ranks: &[usize], bus_ids: &[String]) -> Option<Vec<usize>> {
+    let topology = Topology::here()
+        .map_err(|problem| tracing::warn!("the ring keeps the order of the ranks: {problem}"))
+        .ok()?;
+    let gpus: Vec<_> = ranks.iter().map(|rank| topology.find_gpu(&bus_ids[*rank])).collect::<Option<_>>()?;
+    let owner = |gpu: usize| {
+        let mut owners = gpus.iter().zip(ranks).filter(|(own, _)| **own == gpu);
+        owners.next().filter(|_| owners.next().is_none()).map(|(_, rank)| *rank)
+    };
+    topology.best_ring(&gpus).into_iter().map(owner).collect()
+}
