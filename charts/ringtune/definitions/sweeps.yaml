@@ -565,7 +565,7 @@ spec:
                 type: string
               conditions:
                 default: []
-                description: Running, Complete and Failed.
+                description: Running, Complete and Failed. With Nccl also Healthy, which is false if NCCL's logs show a fault.
                 items:
                   description: Condition contains details for one aspect of the current state of this API Resource.
                   properties:

@@ -51,6 +51,11 @@ impl Home {
         self.start(line).wait()
     }
 
+    /// Runs `line` with `file` as its standard input.
+    pub fn pipe(&self, file: &str, line: &str) -> Ended {
+        Process::start(&mut self.program(&["sh", "-c", r#"exec "$@" <"$0""#, file, BINARY], line)).wait()
+    }
+
     /// Starts each line as one rank of a job.
     pub fn start_job(&self, lines: &[&str]) -> Vec<Process> {
         let job = format!("WORLD_SIZE={} MASTER_ADDR=127.0.0.1 MASTER_PORT={}", lines.len(), free_port());

@@ -5,6 +5,8 @@ mod common;
 mod faults;
 mod gpus;
 mod hosts;
+mod import;
+mod inspect;
 mod jobs;
 mod racks;
 mod results;

@@ -8,4 +8,5 @@ mod plain;
 mod faults;
 mod ranks;
 mod reference;
+mod ring;
 mod streams;

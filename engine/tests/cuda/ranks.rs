@@ -19,6 +19,8 @@ pub struct Job {
     /// Each process runs this many ranks as threads.
     pub threads: u32,
     pub gpu_of: fn(u32) -> u32,
+    /// A file of NCCL's XML that stands for the machine, or nothing.
+    pub topology: &'static str,
 }
 
 pub struct Rank {
@@ -36,7 +38,7 @@ impl Job {
     pub fn new(ranks: u32) -> Self {
         let mut options = Options::default();
         options.timeout = Duration::from_secs(120);
-        Self { ranks, machine: serde_json::json!({}), options, threads: 1, gpu_of: |rank| rank }
+        Self { ranks, machine: serde_json::json!({}), options, threads: 1, gpu_of: |rank| rank, topology: "" }
     }
 
     /// Runs `work` on every rank, and fails unless all of them succeed.
@@ -83,6 +85,7 @@ impl Job {
             let mut command = Command::new(std::env::current_exe().unwrap());
             command.args(["--exact", "--nocapture", &test]);
             command.env("LD_LIBRARY_PATH", libraries.path()).env("STAND_IN", self.machine.to_string());
+            command.env("RINGTUNE_TOPO_FILE", self.topology);
             Process::start(command.env("TEST_RANK", format!("{job} {first} {id}")))
         };
         let processes: Vec<_> = (0..self.ranks).step_by(self.threads as usize).map(start).collect();

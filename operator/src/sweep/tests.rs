@@ -326,3 +326,29 @@ fn a_gpu_sweep_s_pods_ask_for_gpus_and_all_that_the_spec_adds() {
         pod["tolerations"].as_array().unwrap().iter().map(|toleration| &toleration["key"]).collect();
     assert_eq!(keys, ["node.kubernetes.io/unreachable", "nvidia.com/gpu", "node.kubernetes.io/not-ready"]);
 }
+
+#[test]
+fn what_nccl_s_logs_show_is_a_condition_and_stops_nothing() {
+    let mut world = World::running();
+    let healthy =
+        |state: SweepState| state.conditions.into_iter().find(|condition| condition.type_ == "Healthy");
+    assert_eq!(healthy(world.settle()), None);
+    let finding = |code| {
+        let evidence = "via NET/Socket/0";
+        json!({"code": code, "severity": "Warning", "summary": "Slow.", "evidence": evidence, "file": "", "line": 1, "advice": "Mend it."})
+    };
+    world.tuner().findings =
+        serde_json::from_value(json!([finding("socket-fallback"), finding("p2p-off")])).unwrap();
+    let events = world.step().events;
+    assert_eq!(
+        Vec::from_iter(events.iter().map(|event| (event.reason, event.is_warning))),
+        [("SocketFallback", true)]
+    );
+    let state = world.settle();
+    assert_is(&state, Phase::Running, "Measuring", &[]);
+    let condition = healthy(state).unwrap();
+    assert_eq!((condition.status.as_str(), condition.reason.as_str()), ("False", "SocketFallback"));
+    assert_says(condition.message, &["socket-fallback, p2p-off", "via NET/Socket/0", "Mend it."]);
+    world.tuner().findings = Some(Vec::new());
+    assert_eq!(healthy(world.settle()).unwrap().status, "True");
+}

@@ -32,6 +32,7 @@ pub fn a_sweep_in_a_training_image_tunes_that_image_s_jobs(cluster: &Cluster) {
     cluster.apply_sweep("nccl", &format!("{spec}, image: '{IMAGE}', env: {env}"));
     let sweep = cluster.sweep_with_reason("nccl", "Published");
     assert_eq!(sweep["status"]["bestGain"], "2.00x");
+    assert_says(&sweep["status"]["conditions"], &["Healthy", "SocketFallback", "via NET/Socket/0"]);
     let profile = cluster.tuner("/v1/clusters/gpus/config?backend=Nccl&nodes=2&ranks=2");
     assert_eq!(profile["fingerprint"]["transport"], "NET/Socket");
 

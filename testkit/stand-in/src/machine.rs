@@ -26,6 +26,8 @@ pub(crate) struct Machine {
     pub(crate) model: String,
     /// As `ncclGetVersion` gives it.
     pub(crate) version: i32,
+    /// What NCCL warns of as it fails to connect. Without it, it connects.
+    pub(crate) connect_failure: Option<String>,
     /// Each changes the calls that it matches.
     pub(crate) quirks: Vec<Quirk>,
     /// A file that gets a line for each call and each abort.
@@ -43,6 +45,7 @@ impl Default for Machine {
             gpu_without_ipc: None,
             model: "Stand-in GPU".into(),
             version: 23007,
+            connect_failure: None,
             quirks: Vec::new(),
             journal: None,
         }

@@ -17,6 +17,7 @@ use crate::exports::{Out, exports};
 use crate::machine::{Effect, MACHINE, log, variable};
 use crate::plugins::{Profiler, Tuner};
 
+const SYSTEM_ERROR: c_int = 2;
 const INVALID_USAGE: c_int = 5;
 const REMOTE_ERROR: c_int = 6;
 
@@ -44,6 +45,10 @@ struct Comm {
     suspects: AtomicU64,
 }
 
+fn logs_subsystem(name: &str) -> bool {
+    variable("NCCL_DEBUG_SUBSYS").is_none_or(|list| list.contains(name))
+}
+
 fn connect(id: &Id, rank: u32, ranks: u32) -> Result<Comm, c_int> {
     let id: UniqueId =
         CStr::from_bytes_until_nul(&id.0).unwrap().to_str().unwrap().parse().map_err(remote)?;
@@ -53,6 +58,13 @@ fn connect(id: &Id, rank: u32, ranks: u32) -> Result<Comm, c_int> {
     let nodes = if variable("NCCL_HOSTID").is_some() { ranks } else { engine.shape().nodes };
     if nodes == 1 && (1..devices.len()).any(|index| devices[..index].contains(&devices[index])) {
         return Err(fail(INVALID_USAGE, "Duplicate GPU detected"));
+    }
+    if let Some(warning) = &MACHINE.connect_failure {
+        log("WARN", warning);
+        return Err(fail(SYSTEM_ERROR, "unhandled system error"));
+    }
+    if let Some(protocols) = variable("NCCL_PROTO").filter(|_| logs_subsystem("ENV")) {
+        log("INFO", &format!("NCCL_PROTO set by environment to {protocols}"));
     }
     log("INFO", "Using network Socket");
     log("INFO", &format!("{} coll channels, 0 collnet channels", choice::channels()));

@@ -2,6 +2,7 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+mod imports;
 mod opening;
 mod questions;
 mod reports;

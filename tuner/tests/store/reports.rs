@@ -4,6 +4,7 @@ use ringtune_model::Algorithm::{Ring, Tree};
 use ringtune_model::{Assignment, Join, Link, LinkMatrix, Outcome, Phase, Purpose, Report, Size, Trial};
 use ringtune_testkit::assert_says;
 use ringtune_tuner::{Database, Error, Store};
+use serde_json::json;
 use tokio::task::JoinSet;
 
 use crate::common::{Agent, favouring, fingerprint, measured, publish, small_sweep};
@@ -13,6 +14,7 @@ crate::on_both_databases!(
     a_report_sent_many_times_at_once_is_stored_once,
     a_trial_takes_the_slowest_node_once_all_have_reported,
     unlike_nodes_fail_the_sweep,
+    the_findings_of_all_nodes_are_merged_with_errors_first,
     a_resumed_sweep_keeps_its_trials_and_refuses_old_agents,
     impossible_reports_change_nothing,
     two_tuners_can_serve_one_sweep,
@@ -212,4 +214,24 @@ async fn sweeps_are_listed_newest_first_in_pages(_: &Database, store: Store) {
     assert_eq!(list(None, None, 10).await, [3, 2, 1, 0]);
     assert_eq!(list(Some("east"), None, 2).await, [3, 2]);
     assert_eq!(list(Some("east"), Some(&ids[2]), 2).await, [0]);
+}
+
+async fn the_findings_of_all_nodes_are_merged_with_errors_first(_: &Database, store: Store) {
+    let id = store.create_sweep(&small_sweep(2)).await.unwrap().id;
+    let agents = [Agent::join(&store, &id, 0, "x").await, Agent::join(&store, &id, 1, "x").await];
+    let finding = |code: &str, severity: &str| json!({"code": code, "severity": severity, "summary": "", "evidence": "", "file": "", "line": 1, "advice": ""});
+    let (gdr, shm) = (finding("gdr-off", "Warning"), finding("shm-too-small", "Error"));
+    for (by_node, merged) in
+        [([json!([gdr]), json!([shm, gdr])], json!([shm, gdr])), ([json!([]), json!([])], json!([]))]
+    {
+        let trial = open_trial(&agents[0]).await;
+        for (agent, findings) in agents.iter().zip(by_node) {
+            let report = agent.report(&trial, Outcome::NotRun { error: "no rank started".into() });
+            store
+                .report(&id, &Report { findings: serde_json::from_value(findings).unwrap(), ..report })
+                .await
+                .unwrap();
+        }
+        assert_eq!(json!(store.sweep(&id).await.unwrap().findings), merged);
+    }
 }

@@ -32,6 +32,9 @@ pub struct Arguments {
     /// A name for the sweep. Runs of one machine and one name are one sweep, however many imports bring them
     #[arg(long)]
     name: Option<String>,
+    /// Take the runs to be of one machine, whatever their hosts' names are, as with pods
+    #[arg(long)]
+    same_machine: bool,
     /// Also publish the rules that have too few runs behind them
     #[arg(long)]
     publish_unconfirmed: bool,
@@ -105,7 +108,8 @@ struct Report {
 }
 
 pub fn run(arguments: Arguments) -> anyhow::Result<()> {
-    let Arguments { files, dry_run, name, publish_unconfirmed, source, json, given } = arguments;
+    let Arguments { files, dry_run, name, same_machine, publish_unconfirmed, source, json, given } =
+        arguments;
     check_name("--cluster", &source.cluster)?;
     name.as_ref().map_or(Ok(()), |name| check_name("--name", name))?;
     let (given, mut runs, mut recordings) = (Given::from(given), Vec::new(), Vec::new());
@@ -114,6 +118,9 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
             recordings.extend(run.recordings());
             runs.push(RunInFile { file: name_of(&path), run });
         }
+    }
+    if same_machine {
+        recordings.iter_mut().for_each(|recording| recording.testbed.hosts.clear());
     }
     let is_usable = recordings.iter().any(|recording| recording.fault.is_none());
     let mut sweeps = Vec::new();

@@ -1,13 +1,14 @@
 //! The runs that were read, and the sweeps that they came to.
 
-use ringtune_inspect::{Run, counted};
+use ringtune_inspect::{Run, Status, counted};
 use ringtune_model::{ImportedSweep, Rule, Size, SweepStatus, describe_variables};
 
 use super::{Report, RunInFile};
 use crate::table::{self, interval, number, ratio, words};
 
 pub(super) fn describe(Report { runs, sweeps }: &Report, source_flags: &str) -> String {
-    let mut parts = vec![runs_table(runs), Vec::from_iter(runs.iter().flat_map(remarks)).join("\n")];
+    let remarks: Vec<_> = runs.chunk_by(|one, next| one.file == next.file).flat_map(remarks).collect();
+    let mut parts = vec![runs_table(runs), remarks.join("\n")];
     parts.extend(sweeps.iter().map(|sweep| describe_sweep(sweep, source_flags)));
     parts.retain(|part| !part.is_empty());
     parts.join("\n\n")
@@ -30,7 +31,10 @@ fn runs_table(runs: &[RunInFile]) -> String {
             or_unknown(one.run.collective.as_ref().map(ToString::to_string))
         }),
         number("Ranks", |one: &RunInFile| or_unknown(one.run.ranks.map(|ranks| ranks.to_string()))),
-        words("Status", |one: &RunInFile| format!("{:?}", one.run.status)),
+        words("Status", |one: &RunInFile| match one.run.status {
+            Status::Complete if !one.run.problems.is_empty() => "Not usable".into(),
+            status => format!("{status:?}"),
+        }),
         number("Rows", |one: &RunInFile| one.run.rows.len().to_string()),
         words("Sizes", |one: &RunInFile| sizes(&one.run)),
         number("Peak busbw (GB/s)", |one: &RunInFile| {
@@ -41,12 +45,25 @@ fn runs_table(runs: &[RunInFile]) -> String {
     table::render(runs, columns)
 }
 
-fn remarks(found: &RunInFile) -> Vec<String> {
-    let problems = found.run.problems.iter().map(|problem| format!("not usable: {problem}"));
-    let flags = found.run.missing_flags();
-    let needs = (!flags.is_empty()).then(|| format!("storing it needs {}", flags.join(" and ")));
-    let all = problems.chain(needs).chain(found.run.notes.iter().cloned());
-    all.map(|remark| format!("{}: {remark}", found.place())).collect()
+/// What holds for several of a file's runs is said once.
+fn remarks(of_file: &[RunInFile]) -> Vec<String> {
+    let mut said = Vec::<(String, &RunInFile, usize)>::new();
+    for found in of_file {
+        let problems = found.run.problems.iter().map(|problem| format!("not usable: {problem}"));
+        let flags = found.run.missing_flags();
+        let needs = (!flags.is_empty()).then(|| format!("storing it needs {}", flags.join(" and ")));
+        for remark in problems.chain(needs).chain(found.run.notes.iter().cloned()) {
+            match said.iter_mut().rfind(|(known, ..)| *known == remark) {
+                Some((.., more)) => *more += 1,
+                None => said.push((remark, found, 0)),
+            }
+        }
+    }
+    let line = |(remark, first, more): (String, &RunInFile, usize)| match more {
+        0 => format!("{}: {remark}", first.place()),
+        _ => format!("{} and {}: {remark}", first.place(), counted(more, "more run")),
+    };
+    said.into_iter().map(line).collect()
 }
 
 fn describe_sweep(imported: &ImportedSweep, source_flags: &str) -> String {
@@ -61,6 +78,9 @@ fn describe_sweep(imported: &ImportedSweep, source_flags: &str) -> String {
     let (shape, datatype) = (spec.shape(), spec.element_type());
     let mut lines =
         vec![format!("Sweep {id}{name}, {shape}, {datatype}: {}; {change}.", counted(runs, "run"))];
+    let facts =
+        sweep.fingerprint.iter().flat_map(|facts| &facts.0).map(|(name, value)| format!("{name}: {value}"));
+    lines.push(Vec::from_iter(facts).join("; "));
     lines.push(match rules[..] {
         [] if results.iter().all(|result| result.default_us.is_none()) => {
             "No rule: no run is of NCCL's default, to set the others against.".into()

@@ -74,3 +74,23 @@ fn a_sweep_tries_both_protocols_records_the_paths_and_its_profile_applies() {
     assert_eq!(column(&report["rows"], "protocol"), json!(["Simple", "LL"]));
     assert!(report["profileDigest"].is_string());
 }
+
+#[test]
+fn the_ring_and_the_fingerprint_follow_the_topology() {
+    let gpu = GpuHome::new(json!({"gpus": 4}));
+    gpu.home.write("topo.xml", include_str!("../../../../inspect/tests/samples/topology.xml"));
+    let ring = gpu.run("RINGTUNE_TOPO_FILE=topo.xml topo --json").json()["ring"].take();
+    let bench =
+        gpu.run("RINGTUNE_TOPO_FILE=topo.xml bench all_gather --backend cuda --ranks 4 -b 1K -e 1K -n 1");
+    assert_eq!(ring, json!([0, 2, 1, 3]));
+    assert_says(&bench.stderr, &["follows the GPUs' links: ranks [0, 2, 1, 3]"]);
+    bench.text();
+
+    for (backend, nics) in [("Cuda", Value::Null), ("Nccl", json!("InfiniBand 100 Gb/s, RoCE 50 Gb/s"))] {
+        let spec = format!("backend: {backend}, collectives: [Broadcast], sizes: {{min: 1Ki, max: 1Ki}}");
+        let facts = gpu.tune(&spec, "RINGTUNE_TOPO_FILE=topo.xml|--json").json()["fingerprint"].take();
+        assert_eq!((&facts["gpuLinks"], &facts["nics"]), (&json!("NVLink x4"), &nics));
+    }
+    gpu.run("RINGTUNE_TOPO_FILE=absent.xml tune --backend cuda")
+        .assert_fails(1, &["RINGTUNE_TOPO_FILE: absent.xml"]);
+}

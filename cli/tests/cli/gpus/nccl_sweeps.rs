@@ -152,3 +152,27 @@ fn each_group_s_shape_is_tuned_while_its_siblings_run() {
         assert!(calls_on(0) > 0 && (1..6).all(|device| calls_on(device) == calls_on(0)));
     }
 }
+
+#[test]
+fn a_sweep_diagnoses_its_own_logs_even_if_nccl_never_connects() {
+    let spec = "backend: Nccl, collectives: [Broadcast], sizes: {min: 1Ki, max: 1Ki}, search: {env: {}}";
+    let full = json!({"connect_failure": "Error: failed to extend /dev/shm/nccl-a1 to 9637892 bytes"});
+    for (machine, variables, status, codes) in [
+        (json!({}), "", 0, json!([])),
+        (json!({}), "NCCL_PROTO=^LL", 0, json!(["env-override", "unsafe-protocol"])),
+        (full, "", 1, json!(["shm-too-small"])),
+    ] {
+        let gpu = GpuHome::new(machine);
+        let ended = gpu.tune(spec, &format!("{variables}|"));
+        assert_eq!(ended.code, Some(status), "{}", ended.stderr);
+        let (_tuner, api) = gpu.home.serve("");
+        let findings = sweep_after(&api, 1)["findings"].take();
+        assert_eq!(column(&findings, "code"), codes);
+        for finding in items(&findings) {
+            assert_says(
+                &ended.stderr,
+                &["code", "evidence", "advice"].map(|key| finding[key].as_str().unwrap()),
+            );
+        }
+    }
+}

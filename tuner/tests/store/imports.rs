@@ -1,0 +1,245 @@
+//! Imported runs, as sweeps and as rules.
+
+use rand::SeedableRng;
+use rand_distr::{Distribution, LogNormal};
+use ringtune_model::Algorithm::{self, NVLS, Ring, Tree};
+use ringtune_model::Protocol::{self, LL, LL128, Simple};
+use ringtune_model::{
+    Collective, DataType, Fingerprint, Forced, Import, ImportedSweep, Phase, RecordedTime, Recording, Rule,
+    Setting, Testbed,
+};
+use ringtune_testkit::assert_says;
+use ringtune_tuner::{Database, Store};
+use tokio::task::JoinSet;
+
+use crate::common::{publish, small_sweep};
+
+crate::on_both_databases!(
+    runs_sent_many_times_at_once_are_stored_once,
+    a_rule_is_published_on_request_or_once_repeats_confirm_it,
+    other_flags_correct_a_run_and_take_back_its_rule,
+    what_is_unsafe_or_unproved_is_never_published,
+    a_time_goes_to_the_setting_that_ran,
+    a_wrong_run_takes_back_its_setting_s_rules_and_is_no_baseline,
+    noise_confirms_no_rule_and_hides_no_large_gain,
+    impossible_runs_change_nothing,
+);
+
+/// A run of the default, with these times at 1Ki, 2Ki, 4Ki and so on.
+fn run(name: impl ToString, times: &[f64]) -> Recording {
+    let facts = [("source", "nccl-tests"), ("gpu", "Made-up GPU"), ("ncclVersion", "2.29.2")];
+    let fingerprint = facts.into_iter().map(|(name, value)| (name, value.to_owned())).collect();
+    let time = |(time_us, power): (&f64, u32)| RecordedTime {
+        bytes: 1 << power,
+        time_us: *time_us,
+        is_checked: true,
+        observed: None,
+    };
+    Recording {
+        run: name.to_string(),
+        testbed: Testbed {
+            hosts: ["birch".into()].into(),
+            fingerprint,
+            nodes: 1,
+            ranks: 8,
+            datatype: DataType::F32,
+        },
+        collective: Collective::AllReduce,
+        forced: Forced::default(),
+        fault: None,
+        times: times.iter().zip(10..).map(time).collect(),
+    }
+}
+
+fn forcing(algorithm: Algorithm, mut run: Recording) -> Recording {
+    run.forced.variables.insert("NCCL_ALGO".into(), algorithm.to_string());
+    run.forced.algorithm = Some(algorithm);
+    run
+}
+
+fn observing(algorithm: Algorithm, protocol: Protocol, mut run: Recording) -> Recording {
+    let ran = Setting { algorithm, protocol, channels: 8, chunk_bytes: None, settings: Default::default() };
+    run.times.iter_mut().for_each(|time| time.observed = Some(ran));
+    run
+}
+
+fn changed(mut run: Recording, change: impl FnOnce(&mut Recording)) -> Recording {
+    change(&mut run);
+    run
+}
+
+async fn import(store: &Store, publish_unconfirmed: bool, runs: &[Recording]) -> ImportedSweep {
+    let import = Import { name: None, publish_unconfirmed, recordings: runs.to_vec() };
+    let [sweep] = store.import("east", &import).await.unwrap().try_into().unwrap();
+    sweep
+}
+
+fn describe(rules: &[Rule]) -> Vec<String> {
+    let mark = |rule: &Rule| if rule.unconfirmed { "?" } else { "" };
+    rules
+        .iter()
+        .map(|rule| format!("{}-{} {}{}", rule.min_bytes, rule.max_bytes, rule.candidate(), mark(rule)))
+        .collect()
+}
+
+/// The current revision's number and rules.
+async fn published(store: &Store) -> String {
+    let revision = store.revision("east", None).await.unwrap();
+    let profiles = revision.profiles.iter().map(|profile| describe(&profile.rules).join(", "));
+    format!("{}: {:?}", revision.number, Vec::from_iter(profiles))
+}
+
+async fn runs_sent_many_times_at_once_are_stored_once(_: &Database, store: Store) {
+    let runs = [run("a", &[10.0]), forcing(Tree, run("b", &[5.0])), run("a", &[10.0])];
+    let mut imports = JoinSet::new();
+    for (store, runs) in vec![(store.clone(), runs); 6] {
+        imports.spawn(async move { import(&store, true, &runs).await.added });
+    }
+    assert_eq!(imports.join_all().await.into_iter().sum::<u32>(), 2);
+    let [sweep] = store.sweeps(None, None, 9).await.unwrap().try_into().unwrap();
+    assert_eq!(
+        (sweep.phase, sweep.trials, store.trials(&sweep.id).await.unwrap().len()),
+        (Phase::Succeeded, 2, 2)
+    );
+    assert_eq!(published(&store).await, r#"1: ["1Ki-1Ki Tree?"]"#);
+}
+
+async fn a_rule_is_published_on_request_or_once_repeats_confirm_it(_: &Database, store: Store) {
+    let pair = |number: u32| {
+        let scaled = |times: [f64; 4]| times.map(|time| time * (1.0 + f64::from(number) / 200.0));
+        [run(number, &scaled([10.0; 4])), forcing(Tree, run(number + 100, &scaled([5.0, 8.0, 9.9, 7.0])))]
+    };
+    let first = import(&store, false, &pair(0)).await;
+    assert_eq!(describe(&first.rules), ["1Ki-2Ki Tree?", "8Ki-8Ki Tree?"]);
+    assert_eq!((first.rules[0].speedup, first.published), (Some(1.25), 0));
+    assert_says(first.withheld.unwrap(), &["--publish-unconfirmed"]);
+    assert_eq!((published(&store).await.as_str(), store.clusters().await.unwrap().len()), ("0: []", 0));
+
+    for is_requested in [true, false] {
+        assert_eq!(import(&store, is_requested, &pair(0)).await.published, 2);
+        assert_eq!(published(&store).await, r#"1: ["1Ki-2Ki Tree?, 8Ki-8Ki Tree?"]"#);
+    }
+    let repeated = import(&store, false, &[pair(1), pair(2)].concat()).await;
+    assert_eq!((repeated.sweep.id, repeated.runs, repeated.withheld), (first.sweep.id, 6, None));
+    assert_eq!(published(&store).await, r#"2: ["1Ki-2Ki Tree, 8Ki-8Ki Tree"]"#);
+    let [least, most] = repeated.rules[0].speedup_interval.unwrap();
+    assert!((1.2..1.25).contains(&least) && (1.25..1.3).contains(&most), "{least} {most}");
+
+    store.roll_back("east", Some(0)).await.unwrap();
+    import(&store, false, &pair(1)).await;
+    assert_eq!(published(&store).await, "0: []");
+}
+
+async fn other_flags_correct_a_run_and_take_back_its_rule(_: &Database, store: Store) {
+    publish(&store, &small_sweep(1), "x", Ring).await;
+    let (default, fast) = (run("a", &[10.0]), run("b", &[5.0]));
+    import(&store, true, &[default.clone(), forcing(Tree, fast.clone())]).await;
+    assert_eq!(published(&store).await, r#"2: ["1Ki-1Ki Tree?", "1Ki-4Ki Ring, 1 channel, chunks of 64Ki"]"#);
+    let corrected = import(&store, false, &[forcing(NVLS, fast.clone())]).await;
+    assert_eq!((corrected.runs, corrected.added, corrected.corrected), (2, 0, 1));
+    assert_eq!(describe(&corrected.rules), ["1Ki-1Ki NVLS/Simple?"]);
+    assert_eq!(published(&store).await, r#"3: ["1Ki-4Ki Ring, 1 channel, chunks of 64Ki"]"#);
+
+    let moved = |nodes| [&default, &fast].map(|run| changed(run.clone(), |run| run.testbed.nodes = nodes));
+    import(&store, false, &moved(2)).await;
+    import(&store, false, &moved(4)).await;
+    let sweeps = store.sweeps(None, None, 9).await.unwrap();
+    let states = Vec::from_iter(sweeps.iter().map(|sweep| (sweep.spec.nodes, sweep.phase)));
+    assert_eq!(states, [(4, Phase::Succeeded), (1, Phase::Failed), (1, Phase::Succeeded)]);
+}
+
+async fn what_is_unsafe_or_unproved_is_never_published(_: &Database, store: Store) {
+    type Change = fn(&mut Recording);
+    let ll128: Change = |run| (run.forced.protocol, run.forced.enables_ll128) = (Some(LL128), true);
+    let cases: [(Change, bool, &str); 7] = [
+        (ll128, true, "forced LL128"),
+        (|run| run.forced.enables_ll128 = true, true, "forced LL128"),
+        (|run| run.forced.algorithm = None, true, "needs the algorithm"),
+        (
+            |run| (run.forced.channels, run.forced.pins_channels) = (Some(32), true),
+            true,
+            "only lower the channels",
+        ),
+        (|run| run.collective = Collective::AllGather, true, "has no Tree"),
+        (|run| drop(run.testbed.fingerprint.0.remove(Fingerprint::GPU)), true, "Give --gpu."),
+        (|run| run.times[0].is_checked = false, false, "3 checked runs"),
+    ];
+    for (case, (change, is_requested, why)) in cases.into_iter().enumerate() {
+        let pair = |repeat| {
+            let mut fast = changed(forcing(Tree, run(format!("{case} {repeat} b"), &[5.0])), change);
+            fast.testbed.hosts = [format!("host-{case}")].into();
+            let default = run(format!("{case} {repeat} a"), &[10.0]);
+            [Recording { testbed: fast.testbed.clone(), collective: fast.collective, ..default }, fast]
+        };
+        let imported = import(&store, is_requested, &[0, 1, 2].map(pair).concat()).await;
+        assert_says(format!("{:?} {:?}", imported.sweep.rejected, imported.withheld), &[why]);
+        assert_eq!((imported.published, published(&store).await.as_str()), (0, "0: []"), "{why}");
+    }
+}
+
+async fn a_time_goes_to_the_setting_that_ran(_: &Database, store: Store) {
+    let default = observing(Ring, LL, run("a", &[10.0, 10.0]));
+    let ignored = observing(Ring, LL, forcing(NVLS, run("b", &[5.0, 5.0])));
+    assert_eq!(import(&store, true, &[default, ignored]).await.rules, []);
+    // NCCL chose this LL128 itself, after its check.
+    import(&store, true, &[observing(Tree, LL128, forcing(Tree, run("c", &[8.0, 11.0])))]).await;
+    let profile = store.revision("east", None).await.unwrap().profiles.remove(0);
+    assert_eq!(
+        [describe(&profile.rules), describe(&profile.defaults)],
+        [["1Ki-1Ki Tree/LL128?"], ["1Ki-2Ki Ring/LL"]]
+    );
+}
+
+async fn a_wrong_run_takes_back_its_setting_s_rules_and_is_no_baseline(_: &Database, store: Store) {
+    let wrong = |run| Recording { fault: Some("wrong results in 1 row".into()), ..run };
+    let recordings = vec![wrong(observing(Ring, LL, run("a", &[1.0, 1.0])))];
+    assert_eq!(
+        store.import("east", &Import { name: None, publish_unconfirmed: true, recordings }).await.unwrap(),
+        []
+    );
+    assert_eq!(store.sweeps(None, None, 9).await.unwrap(), []);
+
+    let tree = observing(Tree, Simple, forcing(Tree, run("c", &[5.0, 7.0])));
+    import(&store, true, &[run("b", &[10.0, 10.0]), tree, forcing(NVLS, run("d", &[12.0, 8.0]))]).await;
+    assert_eq!(published(&store).await, r#"1: ["1Ki-2Ki Tree/Simple?"]"#);
+    let sweep = import(&store, true, &[wrong(forcing(Tree, run("e", &[5.0])))]).await.sweep;
+    assert_eq!(published(&store).await, r#"2: ["2Ki-2Ki NVLS/Simple?"]"#);
+    assert_eq!(sweep.results[0].default_us, Some(10.0));
+    assert_says(&sweep.rejected[0], &["the default (wrong results"]);
+    assert_says(&sweep.rejected[1], &["NCCL_ALGO=Tree (wrong results"]);
+}
+
+async fn noise_confirms_no_rule_and_hides_no_large_gain(_: &Database, store: Store) {
+    let (mut random, noise) = (rand_pcg::Pcg64::seed_from_u64(1), LogNormal::new(0.0, 0.05).unwrap());
+    let mut recordings = Vec::new();
+    for (machine, repeat) in (0..40).flat_map(|machine| (0..3).map(move |repeat| (machine, repeat))) {
+        for algorithm in [None, Some(Ring), Some(Tree), Some(NVLS)] {
+            let time = |size| if (algorithm, size) == (Some(Tree), 5) { 7.0 } else { 10.0 };
+            let times = Vec::from_iter((0..20).map(|size| time(size) * noise.sample(&mut random)));
+            let mut run = run(format!("{machine} {repeat} {algorithm:?}"), &times);
+            run.testbed.hosts = [format!("host-{machine}")].into();
+            recordings.push(algorithm.into_iter().fold(run, |run, algorithm| forcing(algorithm, run)));
+        }
+    }
+    let sweeps =
+        store.import("east", &Import { name: None, publish_unconfirmed: false, recordings }).await.unwrap();
+    let rules = sweeps.iter().flat_map(|sweep| describe(&sweep.rules));
+    let (right, false_ones): (Vec<_>, Vec<_>) = rules.partition(|rule| rule == "32Ki-32Ki Tree");
+    assert!(right.len() >= 36 && false_ones.len() <= 1, "{} of 40, and {false_ones:?}", right.len());
+}
+
+async fn impossible_runs_change_nothing(_: &Database, store: Store) {
+    let many = (1..=10_001).map(|bytes| RecordedTime { bytes, ..run("", &[1.0]).times[0] }).collect();
+    for (bad, phrase) in [
+        (run("b", &[0.0]), "recordings[1].times"),
+        (changed(run("b", &[1.0]), |run| run.testbed.ranks = 1), "recordings[1].testbed.ranks"),
+        (changed(run("b", &[1.0]), |run| run.testbed.nodes = 0), "recordings[1].testbed.nodes"),
+        (changed(run("b", &[1.0]), |run| run.fault = Some("\x1b[2J".into())), "control character"),
+        (Recording { times: many, ..run("b", &[]) }, "at most 10000 sizes"),
+    ] {
+        let import =
+            Import { name: None, publish_unconfirmed: true, recordings: vec![run("a", &[1.0]), bad] };
+        assert_says(store.import("east", &import).await.unwrap_err(), &[phrase]);
+    }
+    assert_eq!(import(&store, false, &[run("a", &[1.0])]).await.added, 1);
+}
