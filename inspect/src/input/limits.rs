@@ -2,8 +2,8 @@
 
 /// The longest line of a log or of results. The number of lines is not limited.
 pub const LINE_BYTES: usize = 1 << 20;
-/// The largest file of results in JSON.
-pub const JSON_BYTES: u64 = 64 << 20;
+/// The largest file of results in JSON or CSV.
+pub const REPORT_BYTES: u64 = 64 << 20;
 /// The most result rows in one file.
 pub const ROWS: usize = 200_000;
 /// The most runs in one file.

@@ -11,7 +11,7 @@ use super::draft::Draft;
 use super::rccl;
 use super::run::{Benchmark, Measure, Row};
 use super::settings::tuning_variable;
-use crate::input::limits::{JSON_BYTES, ROWS, RUNS};
+use crate::input::limits::{REPORT_BYTES, ROWS, RUNS};
 use crate::input::{read_whole, too_many};
 use crate::text::excerpt;
 
@@ -90,8 +90,12 @@ pub(super) fn is_json(head: &str) -> bool {
     matches!((letters.next(), letters.next()), (Some('{'), Some('"' | '}')) | (Some('['), Some('{')))
 }
 
+pub(super) fn is_among_other_text(head: &str) -> bool {
+    !is_json(head) && head.contains("\"nccl_version\"")
+}
+
 pub(super) fn read(reader: impl Read) -> Result<Vec<Draft>, Invalid> {
-    let mut text = read_whole(reader, JSON_BYTES, "results in JSON")?;
+    let mut text = read_whole(reader, REPORT_BYTES, "results in JSON")?;
     let is_cut = close_brackets(&mut text);
     let reports: Vec<Report> = documents(&text)?;
     let is_report = |report: &Report| {

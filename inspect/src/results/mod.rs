@@ -4,6 +4,7 @@ mod draft;
 mod inference;
 mod json;
 mod rccl;
+mod rccl_csv;
 mod recording;
 mod run;
 mod settings;
@@ -17,7 +18,7 @@ use crate::input::Input;
 
 pub use run::{Benchmark, Measure, Row, Run, Status};
 
-const EXPECTED: &str = "the output of nccl-tests or rccl-tests, as text or JSON";
+const EXPECTED: &str = "the output of nccl-tests or rccl-tests, as text, JSON or CSV";
 
 /// What the user says of runs. It fills in only what a file does not settle.
 #[derive(Debug, Clone, Default)]
@@ -45,11 +46,14 @@ pub fn read_runs(reader: impl Read, given: &Given) -> Result<Vec<Run>, Invalid> 
     let Input { head, text } = Input::open(reader, EXPECTED)?;
     let drafts = if json::is_json(&head.text) {
         json::read(text)?
-    } else if rccl::is_csv(&head.text) {
-        rccl::read_csv(text)?
+    } else if let Some(delimiter) = rccl_csv::delimiter(&head.text) {
+        rccl_csv::read(text, delimiter)?
     } else {
         text::read(text)?
     };
+    if drafts.is_empty() && json::is_among_other_text(&head.text) {
+        return Err(Invalid::new("", "has other text before nccl-tests' JSON; give the file as -J wrote it"));
+    }
     if drafts.is_empty() {
         return Err(head.wrong_kind());
     }

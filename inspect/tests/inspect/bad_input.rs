@@ -37,6 +37,7 @@ fn a_wrong_kind_of_file_is_named_beside_what_was_expected() {
         (DOCTOR, RESULTS, "`ringtune import`"),
         (DOCTOR, MATRIX, "`ringtune topo`"),
     ];
+    assert_says(IMPORT(&mut format!("$ cat run.json\n{RESULTS_JSON}").as_bytes()), &["other text before"]);
     for (reader, text, kind) in mixed_up {
         assert_says(reader(&mut text.as_bytes()), &[kind]);
     }

@@ -212,3 +212,32 @@ fn rccl_s_reports_pair_their_records_into_rows() {
         assert_eq!((rows(&run)[0], run.rows[0].in_place.unwrap().time_us), ((1 << 20, 50.5, 31.15), 49.5));
     }
 }
+
+#[test]
+fn rccl_s_csv_is_read_by_its_header_however_a_spreadsheet_saved_it() {
+    let each_line =
+        |change: fn(&str) -> String| String::from_iter(RCCL_CSV.lines().map(|line| change(line) + "\n"));
+    let old_header = "numCycle, collective, ranks, rankspernode, gpusperrank, size, type, redop, inplace, time, algbw, busbw, #wrong";
+    for text in [
+        RCCL_CSV.replace(',', ";"),
+        format!(
+            "Runs of March\n\n{}\t\t\n",
+            RCCL_CSV.to_uppercase().replace("FLOAT", "float").replace("SUM", "sum").replace(',', "\t")
+        ),
+        each_line(|line| Vec::from_iter(line.rsplit(',')).join(",")),
+        each_line(|line| format!("{line},\"a, b\"")),
+        RCCL_CSV.replacen(RCCL_CSV.lines().next().unwrap(), old_header, 1),
+    ] {
+        let (run, plain) = (only(text.clone()), only(RCCL_CSV));
+        assert_eq!(
+            (identity(&run), run.nodes, run.rows),
+            (identity(&plain), Some(1), plain.rows.clone()),
+            "{text}"
+        );
+    }
+    let with_commas = only(RCCL_CSV.replace(',', ";").replace('.', ","));
+    assert_eq!(
+        (with_commas.status, with_commas.rows.len(), with_commas.problems.len()),
+        (Status::Truncated, 0, 4)
+    );
+}
