@@ -23,7 +23,7 @@ const WHERE_FILES_DO_NOT_SAY: &str = "Where a file does not say";
     after_help = "With --url, the tuner's token must be in RINGTUNE_TOKEN. Exits with 1 if no run can be used."
 )]
 pub struct Arguments {
-    /// The output of nccl-tests or rccl-tests, as text or JSON; - for standard input
+    /// The output of nccl-tests or rccl-tests, as text, JSON or CSV; - for standard input
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Show what the files hold, and store nothing

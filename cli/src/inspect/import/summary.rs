@@ -1,7 +1,7 @@
 //! The runs that were read, and the sweeps that they came to.
 
 use ringtune_inspect::{Run, Status, counted};
-use ringtune_model::{ImportedSweep, Rule, Size, SweepStatus, describe_variables};
+use ringtune_model::{ImportedSweep, Rule, Size, SweepStatus, Verdict, describe_variables};
 
 use super::{Report, RunInFile};
 use crate::table::{self, interval, number, ratio, words};
@@ -84,6 +84,9 @@ fn describe_sweep(imported: &ImportedSweep, source_flags: &str) -> String {
     lines.push(match rules[..] {
         [] if results.iter().all(|result| result.default_us.is_none()) => {
             "No rule: no run is of NCCL's default, to set the others against.".into()
+        }
+        [] if results.iter().all(|result| result.verdict == Verdict::Undecided) => {
+            "No rule: no size has runs of both the default and another setting.".into()
         }
         [] => "No rule: no run under another setting is clearly faster than the default.".into(),
         _ => rules_table(rules),
