@@ -117,7 +117,9 @@ impl<'a> Event<'a> {
 /// The version in NCCL's own banner. PyTorch's error texts also name one, but it is the version
 /// that PyTorch was built with, and has no `+cuda` after it.
 pub(crate) fn version_in(text: &str) -> Option<NcclVersion> {
-    let (before, rest) = text.split_once("CCL version")?;
+    const BANNER: &str = "CCL version";
+    // Most lines lack it, and looking is far cheaper than splitting.
+    let (before, rest) = text.contains(BANNER).then(|| text.split_once(BANNER))??;
     let word = first_word(rest.trim_start_matches([' ', ':']));
     word.parse().ok().filter(|_| word.contains('+') || before.ends_with('R'))
 }

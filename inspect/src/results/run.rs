@@ -159,6 +159,14 @@ pub(super) fn element_bytes(datatype: &str) -> Option<u64> {
     match datatype {
         "char" | "f8e4m3" | "f8e5m2" | "fp8_e4m3" | "fp8_e5m2" => Some(1),
         "int" => Some(4),
+        // Any word of a long log can come here, and few begin as a type does.
+        _ if !datatype
+            .bytes()
+            .next()
+            .is_some_and(|first| b"bdfhiu".contains(&first.to_ascii_lowercase())) =>
+        {
+            None
+        }
         _ => datatype.parse::<DataType>().ok().map(|known| known.bytes() as u64),
     }
 }

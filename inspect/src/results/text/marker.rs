@@ -1,11 +1,31 @@
 //! The lines around a table, whatever precedes them.
 
 use std::rc::Rc;
+use std::sync::LazyLock;
 
+use aho_corasick::AhoCorasick;
 use ringtune_model::NcclVersion;
 
 use super::columns::Columns;
 use crate::text::{after, first_word, number_after};
+
+/// Every marker has one of these. One search for all of them dismisses the other lines of a long log.
+static CUES: LazyLock<AhoCorasick> = LazyLock::new(|| {
+    let phrases = [
+        "Test ",
+        "ccl-tests",
+        "Collective",
+        "nThread",
+        "Rank ",
+        "Out of",
+        "Avg bus",
+        "Blocking",
+        "in-place",
+        "# ringtune",
+    ];
+    AhoCorasick::new(phrases.into_iter().chain(BUSBW)).expect("they are few and short")
+});
+const BUSBW: [&str; 4] = ["busbw", "BusBW", "BUSBW", "Busbw"];
 
 pub(super) enum Marker<'a> {
     Banner(Option<NcclVersion>),
@@ -40,6 +60,9 @@ pub(super) struct Device<'a> {
 
 impl<'a> Marker<'a> {
     pub(super) fn parse(text: &'a str) -> Option<Self> {
+        if !CUES.is_match(text) {
+            return None;
+        }
         let from = |phrase| text.contains(phrase).then(|| &text[text.find(phrase).unwrap_or_default()..]);
         if let Some(rest) = from("Test ").filter(|rest| is_failure(rest)) {
             Some(Self::Failure { text: rest, is_first: !rest.starts_with("Test failure") })
@@ -60,7 +83,7 @@ impl<'a> Marker<'a> {
         } else if let Some(rest) = from("Avg bus bandwidth") {
             let busbw = after(rest, ":").and_then(|figure| first_word(figure).parse().ok());
             Some(Self::Mean { busbw, is_too_low: rest.contains("FAILED") })
-        } else if ["busbw", "BusBW", "BUSBW", "Busbw"].iter().any(|name| text.contains(name)) {
+        } else if BUSBW.iter().any(|name| text.contains(name)) {
             Columns::parse(text).map(|columns| Self::Header(columns.into()))
         } else if text.contains("Blocking Enabled") {
             Some(Self::Blocking)

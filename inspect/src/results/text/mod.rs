@@ -82,6 +82,10 @@ impl Reader {
     }
 
     fn read_cells(&mut self, number: u64, text: &str) -> Result<(), Invalid> {
+        let awaits_cells = self.row.is_some() || self.columns.is_some() || self.runs.is_in_table();
+        if !awaits_cells && !row::names_a_type(text) {
+            return Ok(());
+        }
         let words = Words::of(text, self.columns.is_some());
         let is_used = self.row.as_mut().is_some_and(|row| row.go_on(words.before_rows()));
         if !is_used && words.has_stray_cells(self.runs.is_in_table()) {

@@ -24,7 +24,7 @@ impl<'a> Words<'a> {
     pub(super) fn of(text: &'a str, has_header: bool) -> Self {
         let split = |at_commas: bool| {
             let is_gap =
-                |letter| matches!(letter, ' ' | '\t' | '|' | ';' | '"') || (at_commas && letter == ',');
+                |letter| u8::try_from(letter).is_ok_and(|byte| is_gap(byte) && (at_commas || byte != b','));
             let all: Vec<_> = text.split(is_gap).filter(|word| !word.is_empty()).collect();
             let starts = (0..all.len()).filter(|index| starts_row(&all[*index..], has_header)).collect();
             Self { all, starts }
@@ -32,8 +32,8 @@ impl<'a> Words<'a> {
         // Where something else parts the cells, a comma is inside a number.
         let words = split(false);
         let is_unsplit =
-            words.starts.is_empty() && words.all.iter().all(|word| element_bytes(word).is_none());
-        if text.contains(',') && is_unsplit {
+            || words.starts.is_empty() && words.all.iter().all(|word| element_bytes(word).is_none());
+        if text.contains(',') && is_unsplit() {
             Some(split(true)).filter(|it| !it.starts.is_empty()).unwrap_or(words)
         } else {
             words
@@ -50,8 +50,8 @@ impl<'a> Words<'a> {
         let is_numeric = |word: &&&str| word.starts_with(|first: char| first.is_ascii_digit());
         let is_typed = |index: usize| {
             (is_in_table || index >= 2)
-                && words[index + 1..].iter().take(6).filter(is_numeric).count() >= 4
                 && element_bytes(words[index]).is_some()
+                && words[index + 1..].iter().take(6).filter(is_numeric).count() >= 4
         };
         let is_bare = self.starts.is_empty() && words.len() >= 2 && words.iter().all(|word| is_figure(word));
         (0..words.len()).any(is_typed) || (is_in_table && (is_bare || measure_start(words, 0).is_some()))
@@ -87,6 +87,20 @@ impl<'a> Words<'a> {
             Some(row)
         })
     }
+}
+
+fn is_gap(byte: u8) -> bool {
+    matches!(byte, b' ' | b'\t' | b'|' | b';' | b'"' | b',')
+}
+
+/// Whether a word of `text` is an element type. Outside a table, no other line has cells.
+pub(super) fn names_a_type(text: &str) -> bool {
+    let mut start = 0;
+    text.as_bytes().split(|byte| is_gap(*byte)).any(|word| {
+        let range = start..start + word.len();
+        start = range.end + 1;
+        word.first().is_some_and(u8::is_ascii_alphabetic) && element_bytes(&text[range]).is_some()
+    })
 }
 
 /// A size, a count and a type. A type that is not known here must be followed by figures, under a header.
