@@ -48,3 +48,15 @@ fn a_fit_finds_the_link_that_made_the_times() {
     );
     assert!((fitted.us_per_reduced_byte / 3e-5 - 1.0).abs() < 0.01, "{fitted:?}");
 }
+
+#[test]
+fn a_cost_that_the_times_do_not_show_is_fitted_as_none() {
+    let link = Link { latency_us: 7.0, us_per_byte: 3e-4, us_per_reduced_byte: 0.0 };
+    let time = |algorithm, bytes| {
+        let counts = Counts::of(Collective::AllReduce, algorithm, 8);
+        (counts, bytes, link.price(counts, bytes))
+    };
+    let timed =
+        [Algorithm::Ring, Algorithm::OneShot].map(|one| [1 << 10, 1 << 24].map(|bytes| time(one, bytes)));
+    assert_eq!(Link::fit(timed.as_flattened()).us_per_reduced_byte, 0.0);
+}

@@ -104,6 +104,12 @@ impl Link {
                 costs[index] = (costs[index] + slope / curvature).max(0.0);
             }
         }
+        // What adds a millionth to no time is left over from rounding.
+        for (index, cost) in costs.iter_mut().enumerate() {
+            if rows.iter().all(|row| row[index] * *cost < 1e-6) {
+                *cost = 0.0;
+            }
+        }
         Self { latency_us: costs[0], us_per_byte: costs[1], us_per_reduced_byte: costs[2] }
     }
 }

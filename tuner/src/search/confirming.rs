@@ -135,7 +135,8 @@ impl<'a, 'b> Trying<'a, 'b> {
             let Some(middle) = lower.between(ends).filter(|_| winners != [None; 2]) else { break };
             match winners.map(|winner| winner.map_or(Ok(Some(1.0)), |winner| speedup(middle, winner))) {
                 [Err(needed), _] | [_, Err(needed)] => open = Some(needed),
-                [Ok(None), Ok(None)] => {}
+                // Neither wins here, so no rule may span what is left of the gap.
+                [Ok(None), Ok(None)] => return Crossover { ends, open },
                 _ if winners[0] == winners[1] => ends = [middle; 2],
                 [Ok(below), Ok(above)] => {
                     ends[usize::from(above > below)] = middle;
