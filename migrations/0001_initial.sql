@@ -71,11 +71,19 @@ CREATE TABLE recordings (
     id        TEXT PRIMARY KEY, -- a hash of the cluster, the import's name and the run
     series    TEXT NOT NULL,    -- a hash of the cluster, the import's name and the testbed
     sweep_id  TEXT NOT NULL,    -- the same for a whole series
+    wrong_on  TEXT NOT NULL,    -- if its results were wrong, a hash of the cluster, shape and fingerprint; else empty
     recording TEXT NOT NULL     -- JSON
 );
 
 CREATE INDEX recordings_by_series ON recordings (series);
 CREATE INDEX recordings_by_sweep ON recordings (sweep_id);
+CREATE INDEX recordings_by_fault ON recordings (wrong_on);
+
+-- The rules that each imported sweep has offered for publishing, whatever has become of them since.
+CREATE TABLE imported_rules (
+    sweep_id TEXT PRIMARY KEY,
+    rules    TEXT NOT NULL -- JSON
+);
 
 -- Revision 0 is every cluster's empty revision, and has no row in revisions.
 CREATE TABLE clusters (

@@ -152,7 +152,9 @@ fn misfit(profile: &Profile, job: &JobTraits) -> Option<String> {
 /// where the job says which shape decides.
 fn shared_env(fitting: &[&Profile], job: &JobTraits) -> BTreeMap<String, String> {
     let named = fitting.iter().find(|profile| Some((profile.nodes, profile.ranks)) == job.shape);
-    let agreed = fitting.first().filter(|first| fitting.iter().all(|profile| profile.env == first.env));
+    // An import has tried no variables, so it has no say against a sweep that has.
+    let mut voters = fitting.iter().filter(|profile| !profile.is_imported());
+    let agreed = voters.next().filter(|first| voters.all(|profile| profile.env == first.env));
     let holds = |profile: &&&Profile| job.version.is_some() || profile.nccl_version().is_none();
     named.or(agreed).filter(holds).map(|profile| profile.env.clone()).unwrap_or_default()
 }

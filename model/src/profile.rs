@@ -198,6 +198,11 @@ impl Profile {
         self.fingerprint.as_ref()?.get(name)
     }
 
+    /// Whether it comes from another benchmark's runs, and not from a sweep of ringtune's.
+    pub fn is_imported(&self) -> bool {
+        self.fact(Fingerprint::SOURCE).is_some()
+    }
+
     /// The NCCL that it was measured on. One written by hand may name none, and then holds for any.
     pub fn nccl_version(&self) -> Option<NcclVersion> {
         self.fact(Fingerprint::NCCL_VERSION)?.parse().ok()

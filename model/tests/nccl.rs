@@ -133,3 +133,12 @@ fn a_profile_cannot_set_nccl_algo_or_a_count_that_nccl_would_not_clamp() {
         assert_eq!(read(&format!("rules: [{rule}]")).field, "rules[0].channels");
     }
 }
+
+#[test]
+fn an_import_of_another_shape_does_not_cost_a_sweep_its_variables() {
+    let text = "[{backend: Nccl, nodes: 2, ranks: 16, env: {A: 1}, rules: []},
+                 {backend: Nccl, nodes: 1, ranks: 8, fingerprint: {source: nccl-tests}, rules: []}]";
+    let profiles = Profile::read_all(text.as_bytes()).unwrap();
+    let selection = Selection::new(&profiles, &JobTraits::default());
+    assert_eq!((&selection.env, selection.profiles), (&profiles[0].env, vec![&profiles[0]]));
+}

@@ -2,9 +2,9 @@
 
 use std::ops::RangeInclusive;
 
-use ringtune_model::{Collective, Profile, Rule, Shape, Size};
+use ringtune_model::{Collective, Profile, Rule, Shape, Size, SweepStatus};
 
-use crate::search::{Conclusion, Findings};
+use crate::search::{Bar, Conclusion, Findings};
 
 /// The profiles of the next revision, newest first.
 pub(crate) fn revise(mut profiles: Vec<Profile>, conclusion: &Conclusion) -> Vec<Profile> {
@@ -34,6 +34,24 @@ pub(crate) fn revise(mut profiles: Vec<Profile>, conclusion: &Conclusion) -> Vec
         profiles.insert(0, profile);
     }
     profiles
+}
+
+/// `profiles` without the rules that `bar` forbids on the hardware of `sweep`, if there are any.
+pub(crate) fn withdraw(mut profiles: Vec<Profile>, sweep: &SweepStatus, bar: &Bar) -> Option<Vec<Profile>> {
+    let mut has_withdrawn = false;
+    for profile in &mut profiles {
+        // A profile has more facts than a node, and an imported one has fewer.
+        let mut facts = sweep.fingerprint.iter().flat_map(|fingerprint| &fingerprint.0);
+        let is_alike = facts.all(|(name, value)| profile.fact(name).is_none_or(|own| own == value));
+        let is_measured = sweep.spec.tuned_groups().iter().any(|group| group.ranks == profile.ranks);
+        if profile.backend == sweep.spec.backend && is_measured && is_alike {
+            let before = profile.rules.len();
+            profile.rules.retain(|rule| !bar.forbids(rule.collective, rule.candidate()));
+            profile.node_order.take_if(|_| !profile.rules.iter().any(|rule| rule.settings.node_order));
+            has_withdrawn |= profile.rules.len() < before;
+        }
+    }
+    has_withdrawn.then_some(profiles)
 }
 
 /// `current` with the profiles that `changed` has in place of `base`'s. It fails with the shape of one that both changed.

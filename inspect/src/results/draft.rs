@@ -24,6 +24,8 @@ pub(super) struct Draft {
     pub(super) ranks: Option<u32>,
     pub(super) nodes: Option<u32>,
     pub(super) hosts: BTreeSet<String>,
+    /// Whether its list of devices has been shortened, and so may lack hosts.
+    pub(super) skips_ranks: bool,
     pub(super) gpus: BTreeSet<String>,
     pub(super) settings: Settings,
     pub(super) method: BTreeMap<&'static str, String>,
@@ -84,8 +86,9 @@ impl Draft {
         let mut variables = self.settings.variables(collective.as_ref().and_then(Benchmark::known));
         add_given(&mut variables, given, &mut notes);
         self.method.extend(self.settings.tuner.take().map(|name| ("tuner", name)));
-        let listed_hosts =
-            u32::try_from(self.hosts.len()).ok().filter(|hosts| *hosts > 0 && ranks == self.ranks);
+        let listed_hosts = u32::try_from(self.hosts.len())
+            .ok()
+            .filter(|hosts| ranks == self.ranks && (*hosts == 1 || (*hosts > 1 && !self.skips_ranks)));
         Run {
             line: self.line,
             collective,

@@ -20,7 +20,7 @@ impl Run {
         let flags = [("--collective", self.collective.is_none()), ("--ranks", self.ranks.is_none())];
         flags
             .into_iter()
-            .filter(|(_, lacks)| *lacks && self.problems.is_empty())
+            .filter(|(_, lacks)| *lacks && (self.problems.is_empty() || self.is_wrong))
             .map(|(flag, _)| flag)
             .collect()
     }

@@ -241,3 +241,12 @@ fn rccl_s_csv_is_read_by_its_header_however_a_spreadsheet_saved_it() {
         (Status::Truncated, 0, 4)
     );
 }
+
+#[test]
+fn a_shortened_list_of_devices_does_not_settle_the_nodes() {
+    let is_kept = |line: &&str| !["Rank  1", "Rank  2", "NCCL INFO"].iter().any(|part| line.contains(part));
+    let text = Vec::from_iter(RESULTS.lines().filter(is_kept)).join("\n");
+    assert_eq!((only(&text).ranks, only(&text).nodes), (Some(4), None));
+    let given = Given { nodes: Some(4), ..Given::default() };
+    assert_eq!(read_runs(text.as_bytes(), &given).unwrap()[0].nodes, Some(4));
+}

@@ -1,10 +1,12 @@
 //! Two sweeps side by side.
 
+use std::collections::BTreeMap;
+
 use ringtune_model::{Collective, Setting, Size, SizeResult, SweepStatus};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{recorded, timings, trials_of};
+use super::{recorded, timings};
 use crate::search::statistics::{median, normal_score, spread_of_differences};
 use crate::{Error, Finished};
 
@@ -80,9 +82,8 @@ struct Side<'a> {
 }
 
 impl<'a> Side<'a> {
-    fn new(result: &'a SizeResult, history: &[Finished]) -> Option<Self> {
+    fn new(result: &'a SizeResult, trials: &[&Finished]) -> Option<Self> {
         let (mut defaults, mut winners) = (Vec::new(), Vec::new());
-        let trials = trials_of(result, history);
         for (_, candidate, default) in trials.iter().copied().filter_map(timings) {
             defaults.extend(median(default.samples_us.iter().map(|time| time.ln())));
             winners.extend(
@@ -91,7 +92,7 @@ impl<'a> Side<'a> {
             );
         }
         let mut ran = result.tuned.or(result.default);
-        if let Some(runs) = recorded::standing_for(result, &trials) {
+        if let Some(runs) = recorded::standing_for(result, trials) {
             (ran, defaults) = (runs.observed, runs.times_us.iter().map(|time| time.ln()).collect());
         }
         let differences = [&defaults, &winners]
@@ -116,7 +117,14 @@ impl<'a> Side<'a> {
 
 /// A sweep's sizes, and how far its trials of one setting lie apart.
 fn sides<'a>((sweep, history): &'a (SweepStatus, Vec<Finished>)) -> (Vec<Side<'a>>, f64) {
-    let sides: Vec<_> = sweep.results.iter().filter_map(|result| Side::new(result, history)).collect();
+    let mut trials = BTreeMap::<_, Vec<_>>::new();
+    for one @ Finished { trial, .. } in history {
+        trials.entry((trial.group.ranks, trial.collective, trial.bytes)).or_default().push(one);
+    }
+    let side = |result: &'a SizeResult| {
+        Side::new(result, trials.get(&(result.ranks, result.collective, result.bytes))?)
+    };
+    let sides: Vec<_> = sweep.results.iter().filter_map(side).collect();
     let differences: Vec<_> = sides.iter().flat_map(|side| side.differences.iter().copied()).collect();
     let spread = spread_of_differences(&differences).filter(|_| differences.len() >= ENOUGH_DIFFERENCES);
     (sides, spread.unwrap_or(ASSUMED_SPREAD))
@@ -130,10 +138,8 @@ impl Comparison {
         let ((earlier, earlier_spread), (later, later_spread)) = (sides(before), sides(after));
         let (before, after) = (&before.0, &after.0);
         let key = |side: &Side<'_>| (side.result.ranks, side.result.collective, side.result.bytes);
-        let pairs: Vec<_> = later
-            .iter()
-            .filter_map(|new| Some((earlier.iter().find(|old| key(old) == key(new))?, new)))
-            .collect();
+        let earlier = BTreeMap::from_iter(earlier.iter().map(|old| (key(old), old)));
+        let pairs: Vec<_> = later.iter().filter_map(|new| Some((*earlier.get(&key(new))?, new))).collect();
         if pairs.is_empty() {
             let [before, after] =
                 [before, after].map(|sweep| format!("{} ({})", sweep.id, sweep.spec.shape()));

@@ -15,7 +15,7 @@ use ringtune_model::{
 };
 
 use self::contest::Contest;
-pub(crate) use self::publishing::{lay_over, select};
+pub(crate) use self::publishing::Publication;
 use self::refusals::Refusals;
 use crate::Finished;
 use crate::search::statistics::median;
@@ -107,8 +107,12 @@ pub(crate) struct Judgement<'a> {
 }
 
 impl<'a> Judgement<'a> {
-    pub(crate) fn new(testbed: &'a Testbed, runs: &[Recording]) -> Result<Self, Invalid> {
-        let (sizes, mut refusals) = (by_size(runs), Refusals::new(runs));
+    pub(crate) fn new(
+        testbed: &'a Testbed,
+        runs: &[Recording],
+        faulty: &[Recording],
+    ) -> Result<Self, Invalid> {
+        let (sizes, mut refusals) = (by_size(runs), Refusals::new(runs, faulty));
         if sizes.len() > MOST_SIZES {
             let problem =
                 format!("one sweep holds at most {MOST_SIZES} sizes, and these runs come to {}", sizes.len());

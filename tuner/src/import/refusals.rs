@@ -36,11 +36,14 @@ pub(super) struct Refusals {
 }
 
 impl Refusals {
-    pub(super) fn new(runs: &[Recording]) -> Self {
+    /// `faulty` are the wrong runs of all sweeps of the same hardware and shape.
+    pub(super) fn new(runs: &[Recording], faulty: &[Recording]) -> Self {
         let mut refusals = Self::default();
         for run in runs {
             let Some(fault) = &run.fault else { continue };
             refusals.note(run, fault);
+        }
+        for run in faulty {
             refusals.suspects.extend(samples_of(run).map(|(_, sample)| Suspect {
                 collective: run.collective,
                 algorithm: sample.candidate().map(|ran| ran.algorithm),
@@ -75,6 +78,11 @@ impl Refusals {
         }
         let candidate =
             sample.candidate().ok_or("a rule needs the algorithm that ran, which TUNING lines tell")?;
+        if candidate.protocol.is_none() && forced.variables.contains_key("NCCL_PROTO") {
+            return Err(
+                "under a list of protocols, a rule needs the one that ran, which TUNING lines tell".into()
+            );
+        }
         if self.forbid(*collective, candidate) {
             return Err("the same setting may be what gave another run's wrong results".into());
         }

@@ -102,6 +102,15 @@ pub(crate) struct Bar {
 }
 
 impl Bar {
+    pub(crate) fn of(finished: &Finished) -> Option<Self> {
+        Some(Self {
+            collective: finished.trial.collective,
+            candidate: finished.trial.candidate?,
+            was_wrong: matches!(finished.outcome, Outcome::Wrong { .. }),
+            reason: finished.fault()?,
+        })
+    }
+
     /// A wrong result bars its algorithm and protocol with any channels and chunks, since those come
     /// to the very same setting at other sizes. LL128 goes wrong by the hardware's fault, so for all calls.
     pub(crate) fn forbids(&self, collective: Collective, candidate: Candidate) -> bool {
@@ -186,16 +195,7 @@ impl<'a> Evidence<'a> {
     }
 
     fn barring(mut self, history: &[Finished]) -> Self {
-        let bar = |finished: &Finished| {
-            let was_wrong = matches!(finished.outcome, Outcome::Wrong { .. });
-            Some(Bar {
-                collective: finished.trial.collective,
-                candidate: finished.trial.candidate?,
-                was_wrong,
-                reason: finished.fault()?,
-            })
-        };
-        self.bars = history.iter().filter_map(bar).collect();
+        self.bars = history.iter().filter_map(Bar::of).collect();
         let (mut arms, hopeless) = ((*self.all_arms).clone(), hopeless_families(history));
         for (((_, collective), _), arms) in &mut arms {
             arms.retain(|arm| {

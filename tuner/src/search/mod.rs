@@ -22,6 +22,7 @@ mod verification;
 
 pub(crate) use conclusion::{Conclusion, Findings};
 use errand::{Effort, Errand, SAMPLES_PER_CELL};
+pub(crate) use evidence::Bar;
 use evidence::Evidence;
 use network::Wiring;
 pub(crate) use network::matrix as link_matrix;

@@ -2,12 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use ringtune_model::{Import, ImportedSweep, Phase, Recording, SweepStatus, Testbed, check_name, file_hash};
+use ringtune_model::{
+    Import, ImportedSweep, Invalid, Phase, Profile, Recording, Rule, SweepStatus, Testbed, check_name,
+    file_hash,
+};
 use sqlx::{AnyConnection, Row};
 
 use super::{Columns, Store, revisions, sweeps, to_json};
-use crate::import::{self, Judgement};
+use crate::import::{self, Judgement, Publication};
 use crate::{Error, Finished};
+
+/// A revision must fit a ConfigMap of 1 MiB, and leave room there for live sweeps.
+const MOST_REVISION_BYTES: usize = 768 << 10;
 
 /// What an import does to one sweep.
 struct Change {
@@ -42,6 +48,28 @@ fn hash(parts: impl serde::Serialize) -> Result<String, Error> {
     Ok(file_hash(to_json(&parts)?.as_bytes()))
 }
 
+/// What the sweeps that share a profile have in common.
+fn hardware(cluster: &str, testbed: &Testbed) -> Result<String, Error> {
+    hash((cluster, testbed.nodes, testbed.ranks, &testbed.fingerprint))
+}
+
+fn check_size(profiles: &[Profile]) -> Result<(), Error> {
+    match to_json(&profiles)?.len() {
+        ..=MOST_REVISION_BYTES => Ok(()),
+        bytes => {
+            let problem = format!(
+                "its rules would make a revision of {bytes} bytes, and the limit is {MOST_REVISION_BYTES}; import fewer sizes"
+            );
+            Err(Invalid::new("recordings", problem).into())
+        }
+    }
+}
+
+async fn chosen_rules(connection: &mut AnyConnection, sweep: &str) -> Result<Vec<Rule>, Error> {
+    let query = sqlx::query("SELECT rules FROM imported_rules WHERE sweep_id = $1").bind(sweep);
+    query.fetch_optional(connection).await?.map_or(Ok(Vec::new()), |row| row.json("rules"))
+}
+
 async fn insert(
     connection: &mut AnyConnection,
     cluster: &str,
@@ -70,13 +98,14 @@ async fn insert(
         None => change.added += 1,
     }
     sqlx::query(
-        "INSERT INTO recordings (id, series, sweep_id, recording) VALUES ($1, $2, $3, $4)
-         ON CONFLICT (id) DO UPDATE SET series = $2, sweep_id = $3, recording = $4",
+        "INSERT INTO recordings (id, series, sweep_id, recording, wrong_on) VALUES ($1, $2, $3, $4, $5)
+         ON CONFLICT (id) DO UPDATE SET series = $2, sweep_id = $3, recording = $4, wrong_on = $5",
     )
     .bind(key)
     .bind(series)
     .bind(sweep)
     .bind(to_json(recording)?)
+    .bind(if recording.fault.is_some() { hardware(cluster, &recording.testbed)? } else { String::new() })
     .execute(connection)
     .await?;
     Ok(())
@@ -91,25 +120,33 @@ async fn settle(
     import: &Import,
 ) -> Result<Option<ImportedSweep>, Error> {
     let runs = recordings(connection, id).await?;
-    let judgement = Judgement::new(&change.testbed, &runs)?;
+    let faulty = sqlx::query("SELECT recording FROM recordings WHERE wrong_on = $1")
+        .bind(hardware(cluster, &change.testbed)?);
+    let faulty: Vec<_> = faulty
+        .fetch_all(&mut *connection)
+        .await?
+        .iter()
+        .map(|row| row.json("recording"))
+        .collect::<Result<_, _>>()?;
+    let judgement = Judgement::new(&change.testbed, &runs, &faulty)?;
     let (spec, rules) = (judgement.spec(cluster), judgement.rules());
     sweeps::insert(connection, id, import.name.as_deref(), &spec).await?;
     let earlier = sweeps::read(connection, id).await?;
 
     let current = revisions::current(connection, cluster).await?.profiles;
-    // Sending the same runs again takes back nothing that was published on request.
-    let is_unchanged = change.has_imported_runs && earlier.results == judgement.results;
-    let is_published = |rule| current.iter().any(|profile| profile.rules.contains(rule));
-    let was_requested = is_unchanged && earlier.revision.is_some() && rules.iter().all(is_published);
-    let (chosen, withheld) =
-        import::select(&change.testbed, &rules, import.publish_unconfirmed || was_requested);
+    let stood = chosen_rules(connection, id).await?;
+    let Publication { chosen, profiles, published, withheld } =
+        Publication::new(current, &judgement, [&rules, &stood], import.publish_unconfirmed);
     let mut revision = earlier.revision;
-    // Nor does it undo a rollback, or what other sweeps have published since.
-    let is_due = !is_unchanged || earlier.rejected != judgement.rejected || import.publish_unconfirmed;
-    let replaced = if earlier.revision.is_some() { &earlier.results[..] } else { &[] };
-    if let Some(profiles) = import::lay_over(current, &judgement, &chosen, replaced).filter(|_| is_due) {
+    if let Some(profiles) = profiles {
+        check_size(&profiles)?;
         revision = Some(revisions::publish_profiles(connection, cluster, id, profiles).await?);
     }
+    sqlx::query("INSERT INTO imported_rules (sweep_id, rules) VALUES ($1, $2) ON CONFLICT (sweep_id) DO UPDATE SET rules = $2")
+        .bind(id)
+        .bind(to_json(&chosen)?)
+        .execute(&mut *connection)
+        .await?;
 
     let has_results = !judgement.results.is_empty();
     let sweep = SweepStatus {
@@ -129,7 +166,7 @@ async fn settle(
         sqlx::query("DELETE FROM sweeps WHERE id = $1").bind(id).execute(connection).await?;
     }
     let Change { added, corrected, .. } = *change;
-    let (runs, published) = (runs.len() as u32, chosen.len() as u32);
+    let runs = runs.len() as u32;
     let imported = ImportedSweep { sweep, runs, added, corrected, rules, published, withheld };
     Ok((has_results && change.has_imported_runs).then_some(imported))
 }

@@ -23,6 +23,8 @@ crate::on_both_databases!(
     a_wrong_run_takes_back_its_setting_s_rules_and_is_no_baseline,
     noise_confirms_no_rule_and_hides_no_large_gain,
     impossible_runs_change_nothing,
+    sweeps_that_share_a_profile_keep_each_other_s_confirmed_rules_and_heed_its_faults,
+    a_revision_too_large_for_jobs_is_refused,
 );
 
 /// A run of the default, with these times at 1Ki, 2Ki, 4Ki and so on.
@@ -126,15 +128,18 @@ async fn a_rule_is_published_on_request_or_once_repeats_confirm_it(_: &Database,
     assert!((1.2..1.25).contains(&least) && (1.25..1.3).contains(&most), "{least} {most}");
 
     store.roll_back("east", Some(0)).await.unwrap();
-    import(&store, false, &pair(1)).await;
-    assert_eq!(published(&store).await, "0: []");
+    for (is_requested, number) in [(false, 1), (true, 1), (false, 3)] {
+        let again = import(&store, is_requested, &pair(number)).await;
+        assert_eq!((again.published, published(&store).await.as_str()), (0, "0: []"));
+        assert_says(again.withheld.unwrap(), &["rolled back"]);
+    }
 }
 
 async fn other_flags_correct_a_run_and_take_back_its_rule(_: &Database, store: Store) {
     publish(&store, &small_sweep(1), "x", Ring).await;
     let (default, fast) = (run("a", &[10.0]), run("b", &[5.0]));
     import(&store, true, &[default.clone(), forcing(Tree, fast.clone())]).await;
-    assert_eq!(published(&store).await, r#"2: ["1Ki-1Ki Tree?", "1Ki-4Ki Ring, 1 channel, chunks of 64Ki"]"#);
+    assert_eq!(published(&store).await, r#"2: ["1Ki-4Ki Ring, 1 channel, chunks of 64Ki", "1Ki-1Ki Tree?"]"#);
     let corrected = import(&store, false, &[forcing(NVLS, fast.clone())]).await;
     assert_eq!((corrected.runs, corrected.added, corrected.corrected), (2, 0, 1));
     assert_eq!(describe(&corrected.rules), ["1Ki-1Ki NVLS/Simple?"]);
@@ -151,7 +156,17 @@ async fn other_flags_correct_a_run_and_take_back_its_rule(_: &Database, store: S
 async fn what_is_unsafe_or_unproved_is_never_published(_: &Database, store: Store) {
     type Change = fn(&mut Recording);
     let ll128: Change = |run| (run.forced.protocol, run.forced.enables_ll128) = (Some(LL128), true);
-    let cases: [(Change, bool, &str); 7] = [
+    let cases: [(Change, bool, &str); 9] = [
+        (
+            |run| drop(run.forced.variables.insert("NCCL_PROTO".into(), "^LL128".into())),
+            true,
+            "list of protocols",
+        ),
+        (
+            |run| drop(run.testbed.fingerprint.0.insert("variables".into(), "NCCL_P2P_DISABLE=1".into())),
+            false,
+            "would steer every job",
+        ),
         (ll128, true, "forced LL128"),
         (|run| run.forced.enables_ll128 = true, true, "forced LL128"),
         (|run| run.forced.algorithm = None, true, "needs the algorithm"),
@@ -242,4 +257,50 @@ async fn impossible_runs_change_nothing(_: &Database, store: Store) {
         assert_says(store.import("east", &import).await.unwrap_err(), &[phrase]);
     }
     assert_eq!(import(&store, false, &[run("a", &[1.0])]).await.added, 1);
+}
+
+async fn sweeps_that_share_a_profile_keep_each_other_s_confirmed_rules_and_heed_its_faults(
+    _: &Database,
+    store: Store,
+) {
+    let pairs = |host: &str, algorithm, times: &[f64], repeats: u32| {
+        let pair = |repeat| {
+            [
+                run(format!("{host} {repeat}"), &[10.0; 2]),
+                forcing(algorithm, run(format!("{host} {repeat} {algorithm}"), times)),
+            ]
+        };
+        let on_host = |run| changed(run, |run| run.testbed.hosts = [host.into()].into());
+        Vec::from_iter((0..repeats).flat_map(pair).map(on_host))
+    };
+    import(&store, false, &pairs("a", Tree, &[5.0, 10.0], 3)).await;
+    import(&store, true, &pairs("b", Ring, &[5.0, 5.0], 1)).await;
+    assert_eq!(published(&store).await, r#"2: ["1Ki-1Ki Tree, 1025-2Ki Ring?"]"#);
+    import(&store, false, &pairs("b", NVLS, &[4.0, 4.0], 1)).await;
+    assert_eq!(published(&store).await, r#"3: ["1Ki-1Ki Tree"]"#);
+
+    let mut wrong = pairs("c", Tree, &[5.0], 1);
+    wrong[1].fault = Some("wrong results in 1 row".into());
+    import(&store, false, &wrong).await;
+    assert_eq!(published(&store).await, "4: []");
+    let later = import(&store, true, &pairs("d", Tree, &[5.0, 5.0], 3)).await;
+    assert_says(&later.sweep.rejected[0], &["another run's wrong results"]);
+    assert_eq!(published(&store).await, "4: []");
+}
+
+async fn a_revision_too_large_for_jobs_is_refused(_: &Database, store: Store) {
+    let timed = |name: &str, times: [f64; 2]| {
+        let mut run = run(name, &[1.0]);
+        let time = |bytes| RecordedTime { bytes, time_us: times[bytes as usize % 2], ..run.times[0] };
+        run.times = (1..=5000).map(time).collect();
+        run
+    };
+    let recordings = vec![
+        timed("a", [10.0; 2]),
+        forcing(Tree, timed("b", [5.0, 9.0])),
+        forcing(Ring, timed("c", [9.0, 5.0])),
+    ];
+    let refusal = store.import("east", &Import { name: None, publish_unconfirmed: true, recordings }).await;
+    assert_says(refusal.unwrap_err(), &["the limit is 786432"]);
+    assert_eq!(store.sweeps(None, None, 9).await.unwrap(), []);
 }

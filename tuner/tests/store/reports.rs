@@ -20,6 +20,7 @@ crate::on_both_databases!(
     two_tuners_can_serve_one_sweep,
     one_wrong_result_disqualifies_the_fastest_candidate,
     a_wrong_default_publishes_nothing,
+    a_wrong_setting_s_rules_are_withdrawn_even_if_the_sweep_fails,
     sweeps_are_listed_newest_first_in_pages,
 );
 
@@ -189,6 +190,20 @@ async fn one_wrong_result_disqualifies_the_fastest_candidate(_: &Database, store
     let rules: Vec<_> =
         rules.iter().map(|rule| (rule.algorithm, rule.min_bytes.0, rule.max_bytes.0)).collect();
     assert_eq!(rules, [(Ring, 1024, 4096)]);
+}
+
+async fn a_wrong_setting_s_rules_are_withdrawn_even_if_the_sweep_fails(_: &Database, store: Store) {
+    for processor in ["a", "b"] {
+        publish(&store, &small_sweep(1), processor, Tree).await;
+    }
+    let id = store.create_sweep(&small_sweep(1)).await.unwrap().id;
+    let ended =
+        Agent::join(&store, &id, 0, "a").await.finish(|_| Outcome::Wrong { candidate: 1, default: 0 }).await;
+    assert_eq!((ended.phase, ended.revision), (Phase::Failed, None));
+    let current = store.revision("east", None).await.unwrap();
+    let rules =
+        current.profiles.iter().map(|profile| (profile.fact("processor").unwrap(), profile.rules.len()));
+    assert_eq!((current.number, Vec::from_iter(rules)), (3, vec![("b", 1), ("a", 0)]));
 }
 
 async fn a_wrong_default_publishes_nothing(_: &Database, store: Store) {

@@ -181,6 +181,7 @@ impl Runs {
         if device.group == group {
             let elided = device.rank.saturating_sub(next);
             draft.ranks = Some(draft.ranks.unwrap_or(0).saturating_add(elided).saturating_add(1));
+            draft.skips_ranks |= elided > 0;
             draft.hosts.insert(excerpt(device.host));
             draft.gpus.extend(Some(excerpt(device.model)).filter(|model| !model.is_empty()));
         }

@@ -307,3 +307,14 @@ fn calls_of_half_a_second_get_few_repeats_and_still_a_confirmed_rule() {
     assert!(spent <= 120.0, "{spent}");
     assert_eq!(ranges(&rules(&conclusion)), [(4 << 20, 4 << 20, TwoShot)]);
 }
+
+#[test]
+fn no_rule_spans_a_size_at_which_its_setting_lost() {
+    let (conclusion, _) =
+        run(&spec("search: {algorithms: [Tree], channels: [1], chunkSizes: [64Ki]}"), 0.01, |trial| {
+            exact(trial, if trial.bytes.0 == 2048 { 0.5 } else { 2.0 })
+        });
+    let rules = &conclusion.unwrap().findings[0].profile.rules;
+    let is_covered = |bytes| rules.iter().any(|rule| (rule.min_bytes.0..=rule.max_bytes.0).contains(&bytes));
+    assert_eq!([1024, 2048, 4096, 8192].map(is_covered), [true, false, true, true]);
+}
