@@ -29,7 +29,7 @@ fn a_rank_that_differs_fails_every_rank_and_is_described() {
         ("64 x I32", |rank| sum::<i32>(rank, 64)),
         ("AllReduce Max", |rank| rank.all_reduce_in_place(&mut [0_f32; 64], ReduceOp::Max)),
         ("AllGather", |rank| rank.all_gather_in_place(&mut [0_f32; 64])),
-        ("(OneShot,", |rank| forced(rank, Algorithm::OneShot, 1)),
+        ("(TwoShot,", |rank| forced(rank, Algorithm::TwoShot, 1)),
         ("4 channels", |rank| forced(rank, Algorithm::RecursiveDoubling, 4)),
     ];
     for (transport, (described, odd_call)) in

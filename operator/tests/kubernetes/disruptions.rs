@@ -15,10 +15,12 @@ fn assert_completes(cluster: &Cluster, name: &str, earlier: &[Value]) -> Value {
     assert_eq!((&trials[..earlier.len()], &sweep["status"]["trials"]), (earlier, &json!(trials.len())));
     let mut samples = 0;
     for (number, finished) in trials.iter().enumerate() {
-        assert_eq!(
-            (&finished["trial"]["number"], &finished["outcome"]["result"]),
-            (&json!(number), &json!("Measured"))
-        );
+        assert_eq!(finished["trial"]["number"], number);
+        if finished["trial"]["purpose"] == "Probe" {
+            assert_eq!(finished["outcome"]["result"], "Linked");
+            continue;
+        }
+        assert_eq!(finished["outcome"]["result"], "Measured");
         assert_eq!(finished["trial"]["repeats"], items(&finished["outcome"]["candidate"]["samplesUs"]).len());
         samples += finished["trial"]["repeats"].as_u64().unwrap();
     }
