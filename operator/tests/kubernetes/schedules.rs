@@ -11,7 +11,7 @@ pub fn a_schedule_follows_its_image_and_hardware(cluster: &Cluster) {
     };
     let apply = |image| {
         let template =
-            format!("cluster: weekly, budgetSeconds: 1, {ANY_NOISE}, sizes: {{max: 1Ki}}, {image}");
+            format!("cluster: weekly, budgetSeconds: 10, {ANY_NOISE}, sizes: {{max: 1Ki}}, {image}");
         let spec = format!(
             "schedule: '0 0 29 2 *', immediate: true, settleSeconds: 1, historyLimit: 1, \
              shapes: [{{nodes: 1}}, {{nodes: 2, ranksPerNode: 1}}], template: {{{template}}}"
