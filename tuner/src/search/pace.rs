@@ -36,7 +36,9 @@ impl Pace {
         let trials = state.history.iter().map(|one| &one.trial).filter(|trial| trial.samples() > 0);
         let work =
             trials.map(|one| pace.work((one.group, one.collective), one.bytes.0, one.repeats, one.alone));
-        pace.price = state.spent / work.sum::<f64>().max(1.0);
+        // What probes and surveys have taken says nothing of the first trial's cost.
+        let work: f64 = work.sum();
+        pace.price = if work > 0.0 { state.spent / work } else { 0.0 };
         pace
     }
 

@@ -318,3 +318,14 @@ fn no_rule_spans_a_size_at_which_its_setting_lost() {
     let is_covered = |bytes| rules.iter().any(|rule| (rule.min_bytes.0..=rule.max_bytes.0).contains(&bytes));
     assert_eq!([1024, 2048, 4096, 8192].map(is_covered), [true, false, true, true]);
 }
+
+#[test]
+fn a_slow_probe_leaves_the_rest_of_the_budget_to_settings() {
+    let spec = SweepSpec { nodes: 2, ranks_per_node: 1, ..spec("budgetSeconds: 60") };
+    let matrix = ringtune_model::LinkMatrix { nodes: vec!["a".into(), "b".into()], links: Vec::new() };
+    let (conclusion, history) = run(&spec, 9.0, |trial| match trial.purpose {
+        Purpose::Probe => Outcome::Linked { matrix: matrix.clone() },
+        _ => exact(trial, 0.5),
+    });
+    assert_eq!((conclusion.err(), history[1].trial.purpose), (None, Purpose::Screen));
+}
