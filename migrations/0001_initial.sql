@@ -17,6 +17,7 @@ CREATE TABLE sweeps (
     spent_seconds DOUBLE PRECISION NOT NULL,
     revision      BIGINT,
     results       TEXT NOT NULL, -- JSON
+    workloads     TEXT NOT NULL DEFAULT '[]', -- JSON: each workload's result
     rejected      TEXT NOT NULL, -- JSON
     created_at    BIGINT NOT NULL,
     updated_at    BIGINT NOT NULL
@@ -38,7 +39,7 @@ CREATE TABLE trials (
     bytes      BIGINT NOT NULL,
     request    TEXT NOT NULL, -- JSON: the trial, with the requested setting
     result     TEXT,          -- null while the trial is open
-    outcome    TEXT,          -- JSON: the observed settings or the error, without samples
+    outcome    TEXT,          -- JSON: the observed settings or the error. Only a workload's step has its samples here
     PRIMARY KEY (sweep_id, number)
 );
 

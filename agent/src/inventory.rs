@@ -16,12 +16,12 @@ pub struct Node {
 impl Node {
     /// Checks that this node has all that `spec` needs.
     pub fn inspect(spec: &SweepSpec, command: &RankCommand, stop: &AtomicBool) -> Result<Self, Error> {
-        let (largest, ranks) = (spec.sizes.max, spec.ranks_per_node);
+        let ((largest, field), ranks) = (spec.largest_buffer(), spec.ranks_per_node);
         let transport = spec.transport.in_use(spec.nodes, spec.shape().ranks);
         if spec.backend != Backend::Cpu {
             return Self::with_gpus(spec, Probe::run(command, stop)?, transport);
         }
-        if let Err(invalid) = check_memory("spec.sizes.max", largest, ranks) {
+        if let Err(invalid) = check_memory(field, largest, ranks) {
             // What others use now may be free for a later attempt.
             return Err(if could_ever_fit(largest, ranks) {
                 Error::Rank(invalid.to_string())
@@ -36,7 +36,8 @@ impl Node {
         let (gpus, is_nccl) = (probe.gpus.clone().map_err(Error::Gpu)?, spec.backend == Backend::Nccl);
         gpus.check_ranks("spec.ranksPerNode", spec.ranks_per_node)?;
         // Some of NCCL's stages keep two sets of ranks alive.
-        gpus.check_memory("spec.sizes.max", spec.sizes.max, 1 + u64::from(is_nccl))?;
+        let (largest, field) = spec.largest_buffer();
+        gpus.check_memory(field, largest, 1 + u64::from(is_nccl))?;
         if !is_nccl {
             let mut fingerprint = Fingerprint::from_iter([
                 (Fingerprint::GPU, gpus.model),

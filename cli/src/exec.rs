@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -33,17 +34,18 @@ pub fn run(Arguments { dir, nccl, command }: Arguments) -> anyhow::Result<()> {
         || Some(process::own_file().ok()?.parent()?.to_owned()).filter(|own| own.join(ENV_FILE).exists());
     let directory = std::path::absolute(dir.or_else(beside_self).unwrap_or(USUAL_DIRECTORY.into()))?;
     // Running untuned is no way out: the job's other ranks may have their profile.
-    let environment = environment(&directory, nccl.traits()).map_err(|error| {
+    let environment = environment(&directory, &nccl).map_err(|error| {
         anyhow::anyhow!("{error:#}; the command was not started. `ringtune fetch` writes this directory")
     })?;
     let error = Command::new(&command[0]).args(&command[1..]).envs(environment).exec();
     Err(error).with_context(|| format!("cannot start {:?}", command[0]))
 }
 
-fn environment(directory: &Path, job: JobTraits) -> anyhow::Result<BTreeMap<String, String>> {
+fn environment(directory: &Path, arguments: &job::Arguments) -> anyhow::Result<BTreeMap<String, String>> {
+    let job = arguments.traits();
     let mut variables = BTreeMap::from_iter(files::read(&directory.join(ENV_FILE), read_env_file)?);
-    let path = directory.join(PROFILE_FILE);
-    let (profiles, hash) = files::read(&path, |bytes| Ok((Profile::read_all(bytes)?, file_hash(bytes))))?;
+    let mut path = directory.join(PROFILE_FILE);
+    let (mut profiles, hash) = files::read(&path, |bytes| Ok((Profile::read_all(bytes)?, file_hash(bytes))))?;
     let given = |name: &str| variables.get(name).with_context(|| format!("{ENV_FILE} does not set {name}"));
     let revision = given("RINGTUNE_REVISION")?;
     ensure!(
@@ -52,6 +54,15 @@ fn environment(directory: &Path, job: JobTraits) -> anyhow::Result<BTreeMap<Stri
         path.display()
     );
     tracing::info!("starting with revision {revision}, which has {} profile(s)", profiles.len());
+    let has_own_rules =
+        profiles.iter().flat_map(|profile| profile.buckets.values()).any(|one| !one.rules.is_empty());
+    if arguments.fit_workloads(&mut profiles) && has_own_rules {
+        // The directory may be a ConfigMap's, which cannot be written.
+        let mut file = tempfile::NamedTempFile::with_prefix("ringtune-")
+            .context("the workload's profile needs a temporary file; set TMPDIR")?;
+        file.write_all(&serde_json::to_vec(&profiles)?)?;
+        path = file.keep()?.1;
+    }
     // The volume may be mounted at another path here than where it was written.
     let path = path.to_str().context("the directory's path is not UTF-8 text")?;
     variables.insert("RINGTUNE_PROFILE".into(), path.into());

@@ -32,7 +32,8 @@ pub struct Arguments {
     /// Pin a new job to this revision [default: the current one]
     #[arg(long, value_name = "N")]
     revision: Option<u64>,
-    /// Also write yaml (profile.yaml), env (nccl.env) or csv (nccl_tuner.conf). Separate several with commas
+    /// Also write yaml (profile.yaml), env (nccl.env) or csv (nccl_tuner.conf), or with --workload, ddp (ddp.json),
+    /// deepspeed (deepspeed.json), megatron (megatron.args) or horovod (horovod.env). Separate several with commas
     #[arg(long = "format", value_name = "FORMAT", value_delimiter = ',')]
     formats: Vec<Format>,
     #[command(flatten)]
@@ -56,9 +57,14 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     if stated.gpu.is_none() {
         stated.gpu = Probe::run(&process::rank_command([])?, &STOP)?.gpus.ok().map(|gpus| gpus.model);
     }
-    let (revision, fit) = tuner
+    let (mut revision, fit) = tuner
         .revision_for(&cluster, Some(&job), revision, &stated)
         .with_context(|| format!("cannot get the revision of job {job:?}, so nothing was written"))?;
+    if !nccl.fit_workloads(&mut revision.profiles)
+        && let Some(format) = formats.iter().find(|one| one.framework().is_some())
+    {
+        return Err(Invalid::new("--workload", format!("is needed with the format {format}")).into());
+    }
     fit.stale.iter().for_each(|why| tracing::warn!("stale: {why}"));
     if let Some((own, pinned)) =
         stated.gpu.as_ref().zip(fit.traits.gpu.as_ref()).filter(|(own, pinned)| own != pinned)
@@ -83,6 +89,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     for format in formats.into_iter().filter(|format| *format != Format::Json) {
         let text = export.render(format).map_err(|invalid| match invalid.field.as_str() {
             "ncclVersion" => Invalid::new("--nccl-version", invalid.problem),
+            "workload" => Invalid::new("--workload", invalid.problem),
             _ => Invalid::new("--out", invalid.problem),
         })?;
         texts.push((format.file_name(), text));

@@ -1,6 +1,6 @@
-//! The flags with which `fetch` and `exec` are told about a job's NCCL.
+//! The flags with which `fetch` and `exec` are told about a job.
 
-use ringtune_model::{JobTraits, NcclVersion};
+use ringtune_model::{JobTraits, NcclVersion, Profile, Workloads};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -17,9 +17,22 @@ pub struct Arguments {
     /// That shape's ranks on all of its nodes together
     #[arg(long, value_name = "N", requires = "nodes")]
     ranks: Option<u32>,
+    /// The workloads whose buckets and rules the job gets. Separate several with commas
+    #[arg(long = "workload", env = "RINGTUNE_WORKLOAD", value_name = "NAME")]
+    workloads: Option<Workloads>,
 }
 
 impl Arguments {
+    /// Fits `profiles` to the job's workloads, and says whether it names any.
+    pub fn fit_workloads(&self, profiles: &mut [Profile]) -> bool {
+        let Some(workloads) = &self.workloads else { return false };
+        for name in workloads.untuned(profiles.iter()) {
+            tracing::warn!("workload {name} is not tuned, so it keeps its framework's buckets");
+        }
+        profiles.iter_mut().for_each(|profile| profile.fit_workloads(workloads));
+        true
+    }
+
     pub fn traits(&self) -> JobTraits {
         JobTraits { version: self.nccl_version, gpu: self.gpu.clone(), shape: self.nodes.zip(self.ranks) }
     }

@@ -77,6 +77,6 @@ pub fn trial_stall(spec: &SweepSpec, ranks: &RankCommand) -> anyhow::Result<Dura
         let problem = format!("{NAME} is {text:?}; expected a number of seconds, up to a year");
         return Ok(seconds.map(Duration::from_secs_f64).ok_or_else(|| Invalid::new("spec.env", problem))?);
     }
-    let usual = (spec.sizes.max.0 >> 26) + if spec.backend == Backend::Nccl { 30 } else { 10 };
+    let usual = (spec.largest_buffer().0.0 >> 26) + if spec.backend == Backend::Nccl { 30 } else { 10 };
     Ok(if variable(NAME)?.is_some() { options.timeout } else { Duration::from_secs(usual) })
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::invalid::check_range;
-use crate::{Backend, Invalid, MAX_RANKS, SweepSpec};
+use crate::{Backend, Invalid, MAX_RANKS, Parallelism, SweepSpec};
 
 /// The size of each kind of parallel group. Their product is the number of ranks. As in Megatron,
 /// tensor groups hold neighbouring ranks, and each later kind strides over the ones before it.
@@ -53,6 +53,10 @@ impl Group {
     }
 }
 
+fn nodes_spanned(ranks: u32, stride: u32, ranks_per_node: u32) -> u32 {
+    stride.saturating_mul(ranks).div_ceil(ranks_per_node.max(1)).min(ranks)
+}
+
 impl Groups {
     /// Each kind's name, size and stride.
     fn kinds(&self) -> impl Iterator<Item = (&'static str, u32, u32)> {
@@ -75,12 +79,20 @@ impl Groups {
     pub(crate) fn distinct(&self, ranks_per_node: u32) -> Vec<Group> {
         let mut groups = Vec::<Group>::new();
         for (_, ranks, stride) in self.kinds().filter(|(_, size, _)| *size > 1) {
-            let nodes = stride.saturating_mul(ranks).div_ceil(ranks_per_node.max(1)).min(ranks);
+            let nodes = nodes_spanned(ranks, stride, ranks_per_node);
             if !groups.iter().any(|group| (group.nodes, group.ranks) == (nodes, ranks)) {
                 groups.push(Group { nodes, ranks, stride });
             }
         }
         groups
+    }
+
+    /// The one of [`Self::distinct`] that has the shape of the groups that `parallelism` runs in.
+    pub(crate) fn of_kind(&self, parallelism: Parallelism, ranks_per_node: u32) -> Option<Group> {
+        let kind = if parallelism.has_buckets() { Parallelism::Data } else { parallelism };
+        let (_, ranks, stride) = self.kinds().find(|(name, ..)| name.eq_ignore_ascii_case(kind.name()))?;
+        let shape = (nodes_spanned(ranks, stride, ranks_per_node), ranks);
+        self.distinct(ranks_per_node).into_iter().find(|group| (group.nodes, group.ranks) == shape)
     }
 
     pub(crate) fn check(&self, spec: &SweepSpec) -> Result<(), Invalid> {

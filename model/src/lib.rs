@@ -17,6 +17,7 @@ mod groups;
 mod invalid;
 mod nccl;
 mod network;
+mod overlay;
 mod pods;
 mod profile;
 mod recording;
@@ -28,6 +29,7 @@ mod sweep;
 mod switches;
 mod trial;
 mod variables;
+mod workload;
 
 pub use candidate::{Algorithm, Backend, Candidate, MAX_CHANNELS, Protocol, Setting, Transport};
 pub use collective::{Collective, DataType, ReduceOp};
@@ -42,6 +44,7 @@ pub use nccl::{
     JobTraits, NCCL_ALGORITHMS, NCCL_COLLECTIVES, NCCL_PROTOCOLS, NcclVersion, PLUGIN_FILE, Selection,
 };
 pub use network::{Link, LinkMatrix, Network};
+pub use overlay::overlay_rules;
 pub use pods::{
     Amount, EnvSource, EnvVar, FieldPath, KeyIn, PullPolicy, RESERVED_VARIABLES, Resources, SecretName,
     TaintEffect, Toleration, TolerationOperator,
@@ -59,3 +62,7 @@ pub use trial::{
 };
 pub use variables::{VariableValue, describe_variables};
 pub use words::UnknownWord;
+pub use workload::{
+    Action, Buckets, Flow, Framework, MAX_TENSORS, MAX_WORKLOADS, Parallelism, Preset, Step, StepPoint,
+    Tensor, Training, Transfer, WORKLOAD_SHARE, Workload, WorkloadResult, Workloads,
+};

@@ -10,8 +10,8 @@ use sha2::{Digest, Sha256};
 use crate::document::Document;
 use crate::invalid::check_range;
 use crate::{
-    Algorithm, Backend, Candidate, Collective, Fingerprint, Invalid, MAX_RANKS, NcclVersion, Protocol, Size,
-    Switches,
+    Algorithm, Backend, Buckets, Candidate, Collective, Fingerprint, Invalid, MAX_RANKS, NcclVersion,
+    Protocol, Size, Switches, Workloads, check_name, overlay_rules,
 };
 
 const FORMAT_VERSION: u32 = 1;
@@ -140,9 +140,9 @@ pub struct Profile {
     /// The names of the nodes that it was measured on, in their best order and in groups, for the rules that ask for it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub node_order: Option<Vec<Vec<String>>>,
-    /// Bucket sizes by workload name.
+    /// Bucket sizes, and the rules that go with them, by workload name.
     #[serde(default)]
-    pub buckets: BTreeMap<String, Size>,
+    pub buckets: BTreeMap<String, Buckets>,
     /// The rules, which do not overlap.
     pub rules: Vec<Rule>,
     /// What NCCL chose by itself at the sizes measured. Only the CSV export, which cannot leave a
@@ -213,21 +213,58 @@ impl Profile {
         self.rules.iter().find(|rule| rule.covers(collective, bytes))
     }
 
+    /// Its own rules, and then those of its workloads.
+    pub fn all_rules(&self) -> impl Iterator<Item = &Rule> {
+        self.rules.iter().chain(self.buckets.values().flat_map(|buckets| &buckets.rules))
+    }
+
+    /// Drops the rules that `is_kept` refuses, and what holds only with them: a workload's buckets, and the node order.
+    pub fn retain_rules(&mut self, is_kept: impl Fn(&Rule) -> bool) {
+        self.rules.retain(&is_kept);
+        self.buckets.retain(|_, buckets| buckets.rules.iter().all(&is_kept));
+        if !self.all_rules().any(|rule| rule.settings.node_order) {
+            self.node_order = None;
+        }
+    }
+
+    /// Makes it the profile of a job that runs these `workloads`: their rules join its own, and other buckets go.
+    pub fn fit_workloads(&mut self, workloads: &Workloads) {
+        self.buckets.retain(|name, _| workloads.0.contains(name));
+        for buckets in self.buckets.values_mut().filter(|buckets| !buckets.rules.is_empty()) {
+            let rules = std::mem::take(&mut buckets.rules);
+            let ranges: Vec<_> =
+                rules.iter().map(|one| (one.collective, one.min_bytes.0..=one.max_bytes.0)).collect();
+            self.rules = overlay_rules(std::mem::take(&mut self.rules), &ranges, &rules);
+        }
+        self.digest = self.digest.as_ref().map(|_| self.content_digest());
+    }
+
     /// A hash of all that affects a run, and of nothing else: two profiles with one digest make
     /// the same choices, whatever their revision, rule order or speedups.
     pub fn content_digest(&self) -> String {
-        let mut rules: Vec<_> = self.rules.iter().collect();
-        rules.sort_by_key(|rule| (rule.collective.name(), rule.min_bytes));
-        let rules: Vec<_> = rules
-            .into_iter()
-            .map(|rule| {
+        let choices = |rules: &[Rule]| {
+            let mut rules: Vec<_> = rules.iter().collect();
+            rules.sort_by_key(|rule| (rule.collective.name(), rule.min_bytes));
+            let choice = |rule: &Rule| {
                 let range = (rule.collective, rule.min_bytes, rule.max_bytes);
                 json!([range, rule.algorithm, rule.protocol, rule.channels, rule.chunk_bytes, rule.settings])
-            })
-            .collect();
+            };
+            rules.into_iter().map(choice).collect::<Vec<_>>()
+        };
+        let sizes = |one: &Buckets| {
+            json!([one.parallelism, one.datatype, one.bytes, one.gather_bytes, choices(&one.rules)])
+        };
+        let buckets: BTreeMap<_, _> = self.buckets.iter().map(|(name, one)| (name, sizes(one))).collect();
         let shape = (self.backend, self.nodes, self.ranks);
-        let content =
-            json!([shape, self.fingerprint, self.env, self.order, self.node_order, self.buckets, rules]);
+        let content = json!([
+            shape,
+            self.fingerprint,
+            self.env,
+            self.order,
+            self.node_order,
+            buckets,
+            choices(&self.rules)
+        ]);
         format!("sha256:{}", hex::encode(Sha256::digest(content.to_string())))
     }
 
@@ -255,23 +292,32 @@ impl Profile {
         for (name, value) in &self.env {
             crate::variables::check(name, value).map_err(|invalid| invalid.within("env"))?;
         }
-        for (field, rules) in [("rules", &self.rules), ("defaults", &self.defaults)] {
-            for (index, rule) in rules.iter().enumerate() {
-                rule.check(self.shape()).map_err(|invalid| invalid.within(&format!("{field}[{index}]")))?;
-            }
+        self.check_rules("defaults", &self.defaults)?;
+        self.check_rules("rules", &self.rules)?;
+        check_overlaps(&self.rules)?;
+        for (name, buckets) in &self.buckets {
+            check_name("buckets", name)?;
+            let checked = buckets.check_sizes().and(self.check_rules("rules", &buckets.rules));
+            checked
+                .and(check_overlaps(&buckets.rules))
+                .map_err(|invalid| invalid.within(&format!("buckets.{name}")))?;
         }
-        self.check_node_order()?;
-        self.check_overlaps()
+        self.check_node_order()
+    }
+
+    fn check_rules(&self, field: &str, rules: &[Rule]) -> Result<(), Invalid> {
+        rules.iter().enumerate().try_for_each(|(index, rule)| {
+            let checked = match rule.settings.node_order && self.node_order.is_none() {
+                true => Err(Invalid::new("settings.nodeOrder", "needs the profile's nodeOrder")),
+                false => rule.check(self.shape()),
+            };
+            checked.map_err(|invalid| invalid.within(&format!("{field}[{index}]")))
+        })
     }
 
     fn check_node_order(&self) -> Result<(), Invalid> {
         let Some(groups) = &self.node_order else {
-            return self.rules.iter().position(|rule| rule.settings.node_order).map_or(Ok(()), |index| {
-                Err(Invalid::new(
-                    format!("rules[{index}].settings.nodeOrder"),
-                    "needs the profile's nodeOrder",
-                ))
-            });
+            return Ok(());
         };
         let names = groups.iter().flatten();
         let counts = [names.clone().count(), BTreeSet::from_iter(names).len()];
@@ -281,19 +327,19 @@ impl Profile {
         }
         Ok(())
     }
+}
 
-    fn check_overlaps(&self) -> Result<(), Invalid> {
-        let mut rules: Vec<_> = self.rules.iter().enumerate().collect();
-        rules.sort_by_key(|(_, rule)| (rule.collective, rule.min_bytes));
-        for [(lower_index, lower), (index, rule)] in rules.array_windows() {
-            if lower.covers(rule.collective, rule.min_bytes.0) {
-                let problem = format!(
-                    "overlaps rules[{lower_index}] at {} bytes; both bounds are inclusive",
-                    rule.min_bytes.0
-                );
-                return Err(Invalid::new(format!("rules[{index}]"), problem));
-            }
+fn check_overlaps(rules: &[Rule]) -> Result<(), Invalid> {
+    let mut rules: Vec<_> = rules.iter().enumerate().collect();
+    rules.sort_by_key(|(_, rule)| (rule.collective, rule.min_bytes));
+    for [(lower_index, lower), (index, rule)] in rules.array_windows() {
+        if lower.covers(rule.collective, rule.min_bytes.0) {
+            let problem = format!(
+                "overlaps rules[{lower_index}] at {} bytes; both bounds are inclusive",
+                rule.min_bytes.0
+            );
+            return Err(Invalid::new(format!("rules[{index}]"), problem));
         }
-        Ok(())
     }
+    Ok(())
 }

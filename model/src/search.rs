@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::invalid::check_list;
 use crate::words::list;
+use crate::workload::check_bucket_size;
 use crate::{Algorithm, Backend, Invalid, Protocol, Size, VariableValue, variables};
 
 const USUAL_VARIABLES: &[(&str, &[&str])] =
@@ -25,6 +26,8 @@ pub struct Search {
     pub channels: Option<Vec<u32>>,
     /// Chunk sizes, for the engine.
     pub chunk_sizes: Option<Vec<Size>>,
+    /// Bucket sizes, for Data and Sharded workloads.
+    pub bucket_sizes: Option<Vec<Size>>,
     /// Values to try for variables that NCCL reads once in each process. An empty map tries none.
     pub env: Option<BTreeMap<String, Vec<VariableValue>>>,
 }
@@ -58,6 +61,9 @@ impl Search {
         }
         if let Some(chunks) = &self.chunk_sizes {
             check_list("chunkSizes", chunks, |place, chunk| backend.check_chunk(place, *chunk))?;
+        }
+        if let Some(buckets) = &self.bucket_sizes {
+            check_list("bucketSizes", buckets, |place, size| check_bucket_size(place, *size))?;
         }
         self.check_env(backend)
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Candidate, Collective, Finding, Fingerprint, Network, Purpose, Setting, Size, SweepSpec,
+    Candidate, Collective, Finding, Fingerprint, Network, Purpose, Setting, Size, SweepSpec, WorkloadResult,
     describe_variables,
 };
 
@@ -146,6 +146,9 @@ pub struct SweepStatus {
     pub revision: Option<u64>,
     /// Its result at each size, once it has succeeded.
     pub results: Vec<SizeResult>,
+    /// Its result for each workload, once it has succeeded.
+    #[serde(default)]
+    pub workloads: Vec<WorkloadResult>,
     /// The candidates that it barred, once it has succeeded.
     pub rejected: Vec<Rejection>,
     /// What it made of the links between its nodes, once it has measured them.

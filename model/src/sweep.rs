@@ -1,6 +1,6 @@
 //! Sweeps: requests to tune one shape within a time budget.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -10,7 +10,7 @@ use crate::pods::{EnvVar, PullPolicy, Resources, SecretName, Toleration};
 use crate::words::list;
 use crate::{
     Algorithm, Backend, Collective, DataType, Group, Groups, Invalid, Protocol, Search, Shape, Size,
-    Transport, check_name,
+    Transport, Workload, check_name,
 };
 
 /// The most ranks in one job.
@@ -74,7 +74,7 @@ pub struct SweepSpec {
     pub nodes: u32,
     /// The number of ranks on each node.
     pub ranks_per_node: u32,
-    /// The collectives to tune.
+    /// The collectives to tune at every size. With workloads, it may be empty.
     pub collectives: Vec<Collective>,
     /// The buffer sizes to tune.
     pub sizes: Sizes,
@@ -86,6 +86,8 @@ pub struct SweepSpec {
     pub transport: Transport,
     /// How a job divides its ranks. Each group's shape is tuned in place of the whole. For Nccl only.
     pub groups: Option<Groups>,
+    /// Training steps to tune buckets and channels for. The sizes that they send are tuned too.
+    pub workloads: Vec<Workload>,
     /// The settings to try.
     pub search: Search,
     /// How far samples taken side by side may typically differ, before the sweep fails as too noisy to judge.
@@ -135,6 +137,7 @@ impl Default for SweepSpec {
             datatype: None,
             transport: Transport::Auto,
             groups: None,
+            workloads: Vec::new(),
             search: Search::default(),
             // With samples this scattered, only a gain of a third or more could be proved.
             max_noise_percent: 65,
@@ -237,8 +240,51 @@ impl SweepSpec {
         collective.whole_bytes(bytes, group.ranks, self.element_type())
     }
 
-    /// The sizes to tune `collective` at, in rising order.
+    /// The listed collectives, and then those of the workloads that there are settings to try for.
+    pub fn tuned_collectives(&self) -> Vec<Collective> {
+        let mut collectives = self.collectives.clone();
+        for &collective in self.workloads.iter().flat_map(|workload| workload.parallelism.collectives()) {
+            if !collectives.contains(&collective) && !self.algorithms_for(collective).is_empty() {
+                collectives.push(collective);
+            }
+        }
+        collectives
+    }
+
+    /// The sizes to tune `collective` at, in rising order: the series if it is listed, and what workloads send.
     pub fn sizes_for(&self, group: Group, collective: Collective) -> Vec<u64> {
+        let is_caller = |one: &&Workload| one.parallelism.collectives().contains(&collective);
+        let trainings = self.workloads.iter().filter(is_caller).map(|workload| workload.training(self));
+        let sent = trainings.filter(|one| one.group == group).flat_map(|one| one.message_sizes(&self.search));
+        let sent: BTreeSet<_> = sent
+            .filter(|(own, _)| *own == collective)
+            .map(|(_, bytes)| bytes.next_multiple_of(collective.unit_bytes(group.ranks, self.element_type())))
+            .collect();
+        let mut sizes = BTreeSet::new();
+        if self.collectives.contains(&collective) {
+            sizes.extend(self.series(group, collective));
+        }
+        // Rules reach from one size to the next, but not past the first and the last.
+        let are_apart = |lower: u64, upper: u64| 7 * lower <= 5 * upper;
+        let ends = [sent.first(), sent.last()];
+        for &bytes in ends.into_iter().flatten().chain(&sent) {
+            let neighbours = sizes.range(..=bytes).next_back().zip(sizes.range(bytes..).next());
+            if neighbours.is_none_or(|(lower, upper)| are_apart(*lower, bytes) && are_apart(bytes, *upper)) {
+                sizes.insert(bytes);
+            }
+        }
+        sizes.into_iter().collect()
+    }
+
+    /// The largest buffer that it measures, and the field that asks for that.
+    pub fn largest_buffer(&self) -> (Size, &'static str) {
+        let sent = self.trainings().into_iter().flat_map(|training| training.message_sizes(&self.search));
+        let listed = (!self.collectives.is_empty()).then_some((self.sizes.max, "spec.sizes.max"));
+        let all = sent.map(|(_, bytes)| (Size(bytes), "spec.workloads")).chain(listed);
+        all.max().unwrap_or((self.sizes.max, "spec.sizes.max"))
+    }
+
+    fn series(&self, group: Group, collective: Collective) -> Vec<u64> {
         if collective == Collective::Barrier {
             return vec![0];
         }
@@ -291,16 +337,24 @@ impl SweepSpec {
         }
         self.sizes.check().map_err(|invalid| invalid.within("sizes"))?;
         self.search.check(self.backend).map_err(|invalid| invalid.within("search"))?;
-        check_list("collectives", &self.collectives, |place, one| {
-            self.backend.check_collective(place, *one)
-        })?;
+        self.check_workloads()?;
+        if self.workloads.is_empty() || !self.collectives.is_empty() {
+            check_list("collectives", &self.collectives, |place, one| {
+                self.backend.check_collective(place, *one)
+            })?;
+        }
         self.collectives.iter().try_for_each(|collective| self.check_has_work(*collective))?;
+        if self.tuned_collectives().iter().all(|collective| self.algorithms_for(*collective).is_empty()) {
+            let problem =
+                format!("is empty, and {} has no setting to try for the workloads' calls", self.backend);
+            return Err(Invalid::new("collectives", problem));
+        }
         self.check_algorithms_are_used()?;
         self.check_pods()
     }
 
     fn check_has_work(&self, collective: Collective) -> Result<(), Invalid> {
-        if self.tuned_groups().into_iter().any(|group| self.sizes_for(group, collective).is_empty()) {
+        if self.tuned_groups().into_iter().any(|group| self.series(group, collective).is_empty()) {
             let need = if collective.has_shares() { "16 bytes for each rank" } else { "one element" };
             let problem = format!("{} is too small for {collective}, which needs {need}", self.sizes.max);
             return Err(Invalid::new("sizes.max", problem));
@@ -317,8 +371,11 @@ impl SweepSpec {
     }
 
     fn check_algorithms_are_used(&self) -> Result<(), Invalid> {
-        let mut offered: Vec<_> =
-            self.collectives.iter().flat_map(|collective| self.backend.algorithms(*collective)).collect();
+        let mut offered: Vec<_> = self
+            .tuned_collectives()
+            .into_iter()
+            .flat_map(|collective| self.backend.algorithms(collective))
+            .collect();
         offered.sort();
         offered.dedup();
         match self.search.algorithms.iter().flatten().find(|algorithm| !offered.contains(algorithm)) {

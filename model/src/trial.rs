@@ -6,7 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Candidate, Collective, Finding, Fingerprint, Group, LinkMatrix, Profile, Setting, Size,
+    Candidate, Collective, Finding, Fingerprint, Group, LinkMatrix, Profile, Setting, Size, Step,
     describe_variables,
 };
 
@@ -29,6 +29,10 @@ words! {
         Confirm,
         /// To compare all that would be published with the untouched image.
         Verify,
+        /// To compare a workload's buckets and channels by step time.
+        ScreenStep,
+        /// To prove a workload's best setting in fresh processes.
+        ConfirmStep,
         /// It ran elsewhere, as one size of an imported run. Without variables, that is of the default.
         Import,
     }
@@ -77,6 +81,10 @@ pub struct Trial {
     pub alone: bool,
     /// About how long the back-to-back calls of one sample should last.
     pub sample_micros: u32,
+    /// A workload's step to replay, in place of single calls. A sample is then one step, both sides have the
+    /// variables and the profiles, and the collective and size are those of its typical call.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub step: Option<Step>,
 }
 
 impl Trial {
@@ -95,6 +103,9 @@ impl fmt::Display for Trial {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.purpose == Purpose::Probe {
             return write!(formatter, "links, round {}", self.round + 1);
+        }
+        if let Some(step) = &self.step {
+            return step.fmt(formatter);
         }
         write!(formatter, "{} at {}", self.collective, self.bytes)?;
         self.candidate.map_or(Ok(()), |candidate| write!(formatter, " by {candidate}"))?;
@@ -162,6 +173,16 @@ pub enum Outcome {
         /// The default's samples. Sample `i` was taken next to the candidate's sample `i`.
         default: Timing,
     },
+    /// A workload's outputs were right.
+    #[serde(rename_all = "camelCase")]
+    Stepped {
+        /// For each flow, what its largest call ran with.
+        observed: Vec<Setting>,
+        /// For each repeat, the slowest rank's step time, in microseconds.
+        candidate_us: Vec<f64>,
+        /// The same with the framework's defaults, each taken next to the candidate's.
+        default_us: Vec<f64>,
+    },
     /// A survey's output was right.
     Offered {
         /// What it found.
@@ -201,18 +222,28 @@ pub enum Outcome {
 
 impl Outcome {
     /// Every value of [`Outcome::name`] that an agent can report.
-    pub const NAMES: [&str; 6] = ["Measured", "Offered", "Linked", "Wrong", "Failed", "NotRun"];
+    pub const NAMES: [&str; 7] = ["Measured", "Stepped", "Offered", "Linked", "Wrong", "Failed", "NotRun"];
 
     /// The outcome of two groups of ranks together: the worse one, or the slower of each sample.
     pub fn merge(self, other: Self) -> Self {
         use Outcome::*;
+        let unlike = || Failed { error: "the ranks ran different settings or repeats".into() };
         match (self, other) {
             (Measured { candidate, default }, Measured { candidate: theirs, default: their_default }) => {
                 match (candidate.slowest(theirs), default.slowest(their_default)) {
                     (Some(candidate), Some(default)) => Measured { candidate, default },
-                    _ => Failed { error: "the ranks ran different settings or repeats".into() },
+                    _ => unlike(),
                 }
             }
+            (
+                Stepped { observed, candidate_us, default_us },
+                Stepped { observed: seen, candidate_us: theirs, default_us: their_default },
+            ) => match (slowest(candidate_us, theirs), slowest(default_us, their_default)) {
+                (Some(candidate_us), Some(default_us)) if observed == seen => {
+                    Stepped { observed, candidate_us, default_us }
+                }
+                _ => unlike(),
+            },
             (Offered { offer }, Offered { offer: theirs }) => {
                 offer.shared_with(theirs).map_or_else(|error| Failed { error }, |offer| Offered { offer })
             }
@@ -235,9 +266,10 @@ impl Outcome {
 
     /// The variant's name.
     pub fn name(&self) -> &'static str {
-        let [measured, offered, linked, wrong, failed, not_run] = Self::NAMES;
+        let [measured, stepped, offered, linked, wrong, failed, not_run] = Self::NAMES;
         match self {
             Self::Measured { .. } => measured,
+            Self::Stepped { .. } => stepped,
             Self::Offered { .. } => offered,
             Self::Linked { .. } => linked,
             Self::Recorded { .. } => "Recorded",
@@ -249,15 +281,16 @@ impl Outcome {
 }
 
 impl Timing {
-    fn slowest(mut self, other: Self) -> Option<Self> {
-        if self.observed != other.observed || self.samples_us.len() != other.samples_us.len() {
-            return None;
-        }
-        for (ours, theirs) in self.samples_us.iter_mut().zip(other.samples_us) {
-            *ours = ours.max(theirs);
-        }
-        Some(self)
+    fn slowest(self, other: Self) -> Option<Self> {
+        let samples_us =
+            slowest(self.samples_us, other.samples_us).filter(|_| self.observed == other.observed)?;
+        Some(Self { observed: self.observed, samples_us })
     }
+}
+
+fn slowest(ours: Vec<f64>, theirs: Vec<f64>) -> Option<Vec<f64>> {
+    (ours.len() == theirs.len())
+        .then(|| ours.into_iter().zip(theirs).map(|(one, other)| one.max(other)).collect())
 }
 
 /// An agent's first word.

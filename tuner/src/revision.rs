@@ -1,8 +1,6 @@
 //! How a sweep's conclusion changes a cluster's profiles. It replaces only what it measured.
 
-use std::ops::RangeInclusive;
-
-use ringtune_model::{Collective, Profile, Rule, Shape, Size, SweepStatus};
+use ringtune_model::{Profile, Shape, SweepStatus, overlay_rules};
 
 use crate::search::{Bar, Conclusion, Findings};
 
@@ -13,24 +11,29 @@ pub(crate) fn revise(mut profiles: Vec<Profile>, conclusion: &Conclusion) -> Vec
             |one: &Profile| one.shape() == found.shape() && one.fingerprint == found.fingerprint;
         let earlier = profiles.iter().position(is_replaced).map(|index| profiles.remove(index));
         // Rules hold only under the variables that they were confirmed under.
-        let still_holds =
-            |one: &Profile| one.env == found.env || (decided.is_empty() && found.env.is_empty());
+        let still_holds = |one: &Profile| {
+            one.env == found.env || (decided.is_empty() && found.buckets.is_empty() && found.env.is_empty())
+        };
         let mut profile = earlier.filter(still_holds).unwrap_or_else(|| Profile {
             rules: Vec::new(),
             defaults: Vec::new(),
+            node_order: None,
+            buckets: Default::default(),
             ..found.clone()
         });
-        profile
-            .rules
-            .retain(|rule| !conclusion.bars.iter().any(|bar| bar.forbids(rule.collective, rule.candidate())));
+        profile.retain_rules(|rule| {
+            !conclusion.bars.iter().any(|bar| bar.forbids(rule.collective, rule.candidate()))
+        });
         if found.node_order.is_some() && found.node_order != profile.node_order {
             // They were confirmed in the order that this one replaces.
-            profile.rules.retain(|rule| !rule.settings.node_order);
+            profile.retain_rules(|rule| !rule.settings.node_order);
             profile.node_order = found.node_order.clone();
         }
-        profile.rules = overlay(profile.rules, decided, &found.rules);
-        profile.node_order.take_if(|_| !profile.rules.iter().any(|rule| rule.settings.node_order));
-        profile.defaults = overlay(profile.defaults, decided, &found.defaults);
+        profile.rules = overlay_rules(profile.rules, decided, &found.rules);
+        profile.buckets.extend(found.buckets.clone());
+        // The last rule that needed the node order may have been replaced.
+        profile.retain_rules(|_| true);
+        profile.defaults = overlay_rules(profile.defaults, decided, &found.defaults);
         profiles.insert(0, profile);
     }
     profiles
@@ -45,10 +48,9 @@ pub(crate) fn withdraw(mut profiles: Vec<Profile>, sweep: &SweepStatus, bar: &Ba
         let is_alike = facts.all(|(name, value)| profile.fact(name).is_none_or(|own| own == value));
         let is_measured = sweep.spec.tuned_groups().iter().any(|group| group.ranks == profile.ranks);
         if profile.backend == sweep.spec.backend && is_measured && is_alike {
-            let before = profile.rules.len();
-            profile.rules.retain(|rule| !bar.forbids(rule.collective, rule.candidate()));
-            profile.node_order.take_if(|_| !profile.rules.iter().any(|rule| rule.settings.node_order));
-            has_withdrawn |= profile.rules.len() < before;
+            let before = profile.all_rules().count();
+            profile.retain_rules(|rule| !bar.forbids(rule.collective, rule.candidate()));
+            has_withdrawn |= profile.all_rules().count() < before;
         }
     }
     has_withdrawn.then_some(profiles)
@@ -76,50 +78,13 @@ pub(crate) fn rebase(
     Ok(changed)
 }
 
-/// The `newer` rules, and the parts of the earlier `rules` that lie outside the `decided` ranges.
-pub(crate) fn overlay(
-    mut rules: Vec<Rule>,
-    decided: &[(Collective, RangeInclusive<u64>)],
-    newer: &[Rule],
-) -> Vec<Rule> {
-    for (collective, range) in decided {
-        let (start, end) = (*range.start(), *range.end());
-        let outside = |rule: Rule| {
-            if rule.collective != *collective || rule.max_bytes.0 < start || rule.min_bytes.0 > end {
-                return [Some(rule), None];
-            }
-            let below =
-                (rule.min_bytes.0 < start).then(|| Rule { max_bytes: Size(start - 1), ..rule.clone() });
-            [below, (rule.max_bytes.0 > end).then(|| Rule { min_bytes: Size(end + 1), ..rule })]
-        };
-        rules = rules.into_iter().flat_map(outside).flatten().collect();
-    }
-    rules.extend_from_slice(newer);
-    join_neighbours(rules)
-}
-
-fn join_neighbours(mut rules: Vec<Rule>) -> Vec<Rule> {
-    rules.sort_by_key(|rule| (rule.collective, rule.min_bytes));
-    rules.dedup_by(|upper, lower| {
-        let joins = (lower.collective, lower.candidate()) == (upper.collective, upper.candidate())
-            && lower.unconfirmed == upper.unconfirmed
-            && lower.max_bytes.0 + 1 == upper.min_bytes.0;
-        if joins {
-            lower.max_bytes = upper.max_bytes;
-            if upper.speedup.is_some_and(|speedup| lower.speedup.is_none_or(|own| speedup < own)) {
-                (lower.speedup, lower.speedup_interval) = (upper.speedup, upper.speedup_interval);
-            }
-        }
-        joins
-    });
-    rules
-}
-
 #[cfg(test)]
 mod tests {
+    use std::ops::RangeInclusive;
+
     use ringtune_model::Algorithm::{self, Ring, Tree};
     use ringtune_model::Collective::{AllGather, AllReduce};
-    use ringtune_model::{Backend, Candidate, Fingerprint};
+    use ringtune_model::{Backend, Candidate, Collective, Fingerprint, Rule, Size};
 
     use super::*;
 

@@ -89,6 +89,7 @@ impl<'a> Bench<'a> {
             profiles: Vec::new(),
             repeats: 1,
             sample_micros: 1,
+            step: None,
         }
     }
 

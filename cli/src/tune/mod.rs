@@ -4,6 +4,7 @@ mod nodes;
 mod progress;
 mod request;
 mod summary;
+mod workloads;
 
 use std::net::TcpListener;
 use std::path::PathBuf;

@@ -18,12 +18,14 @@ impl Progress {
     pub(super) fn start(sweep: &SweepStatus) -> Self {
         let spec = &sweep.spec;
         let collectives: Vec<_> = spec.collectives.iter().map(|collective| collective.name()).collect();
+        let sizes = format!("{} from {} to {}", collectives.join(", "), spec.sizes.min, spec.sizes.max);
+        let workloads = spec.workloads.iter().map(|workload| format!("workload {}", workload.name));
+        let subjects: Vec<_> =
+            (!collectives.is_empty()).then_some(sizes).into_iter().chain(workloads).collect();
         note(format_args!(
-            "Tuning {} on {} ranks, from {} to {}, for at most {}s.",
-            collectives.join(", "),
+            "Tuning {} on {} ranks, for at most {}s.",
+            subjects.join(" and "),
             spec.shape().ranks,
-            spec.sizes.min,
-            spec.sizes.max,
             spec.budget_seconds
         ));
         if sweep.trials > 0 {
@@ -49,6 +51,8 @@ impl Progress {
                     Purpose::Refine => "refining",
                     Purpose::Confirm | Purpose::ConfirmEnv => "confirming",
                     Purpose::Verify => "verifying",
+                    Purpose::ScreenStep => "replaying",
+                    Purpose::ConfirmStep => "confirming",
                 };
                 let message = format!("{activity} {trial}");
                 let tenth = (progress * 10.0) as u64;
@@ -70,6 +74,7 @@ impl Progress {
 pub fn describe_trouble(trial: &Trial, outcome: &Outcome) -> Option<String> {
     let trouble = match outcome {
         Outcome::Measured { .. }
+        | Outcome::Stepped { .. }
         | Outcome::Offered { .. }
         | Outcome::Linked { .. }
         | Outcome::Recorded { .. } => return None,

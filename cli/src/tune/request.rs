@@ -42,14 +42,15 @@ pub(super) fn sweep(arguments: &Arguments) -> Result<Sweep, Invalid> {
     sweep.check().map_err(|invalid| match invalid.field.as_str() {
         "spec.nodes" => Invalid::new("--nodes", invalid.problem),
         "spec.ranksPerNode" => Invalid::new("--ranks", invalid.problem),
-        "spec.budgetSeconds" => Invalid::new("--budget", invalid.problem),
+        "spec.budgetSeconds" if arguments.budget.is_some() => Invalid::new("--budget", invalid.problem),
         "spec.maxNoisePercent" => Invalid::new("--max-noise", invalid.problem),
         "spec.transport" => Invalid::new("--transport", invalid.problem),
         "spec.cluster" => Invalid::new("--cluster", invalid.problem),
         _ => invalid,
     })?;
     if sweep.spec.backend == Backend::Cpu {
-        check_memory("spec.sizes.max", sweep.spec.sizes.max, sweep.spec.ranks_per_node)?;
+        let (largest, field) = sweep.spec.largest_buffer();
+        check_memory(field, largest, sweep.spec.ranks_per_node)?;
     }
     Ok(sweep)
 }

@@ -6,6 +6,7 @@ use ringtune_model::{
     Backend, Profile, Shape, SizeResult, SweepStatus, Transport, Verdict, describe_variables,
 };
 
+use super::workloads;
 use crate::table::{self, interval, number, ratio, setting, time, words};
 
 fn chosen(result: &SizeResult) -> String {
@@ -46,6 +47,7 @@ pub(super) fn table(sweep: &SweepStatus, env: &BTreeMap<String, String>) -> Stri
         0 if env.is_empty() => "No setting was proved faster than the default.".into(),
         faster => format!("{faster} of {sizes} sizes are faster; the geometric mean over all is {mean:.2}x."),
     });
+    lines.extend(workloads::table(sweep));
     lines.join("\n")
 }
 
@@ -79,7 +81,7 @@ pub(super) fn closing(sweep: &SweepStatus, profiles: &[Profile], storage_flags: 
         sweep.spent_seconds,
  sweep.id,
     ));
-    let (url, collective) = ("http://127.0.0.1:8080", sweep.spec.collectives[0]);
+    let (url, collective) = ("http://127.0.0.1:8080", sweep.spec.tuned_collectives()[0]);
     let transport = if sweep.spec.transport == Transport::Tcp { " --transport tcp" } else { "" };
     if sweep.spec.require_approval {
         let revision = sweep.revision.unwrap_or_default();
@@ -98,5 +100,6 @@ pub(super) fn closing(sweep: &SweepStatus, profiles: &[Profile], storage_flags: 
             format!("  {launch}ringtune bench {collective} --backend {backend}{own_ranks}{transport} --profile profile.json"),
         ],
     });
+    lines.extend(workloads::commands(sweep, url));
     lines.join("\n")
 }

@@ -2,8 +2,9 @@
 
 mod csv;
 mod env;
+mod frameworks;
 
-use crate::{Backend, Invalid, JobTraits, NcclVersion, PROFILE_FILE, Profile, Selection, to_yaml};
+use crate::{Backend, Framework, Invalid, JobTraits, NcclVersion, PROFILE_FILE, Profile, Selection, to_yaml};
 
 words! {
     /// A form that profiles are given in.
@@ -18,6 +19,14 @@ words! {
         Env,
         /// The table of NVIDIA's example tuner.
         Csv,
+        /// Keyword arguments for PyTorch's `DistributedDataParallel`, as JSON.
+        Ddp | "pytorch",
+        /// Part of DeepSpeed's configuration.
+        DeepSpeed,
+        /// Flags for Megatron-LM.
+        Megatron,
+        /// Horovod's variable, for a shell to source.
+        Horovod,
     }
 }
 
@@ -29,15 +38,30 @@ impl Format {
             Self::Yaml => "profile.yaml",
             Self::Env => "nccl.env",
             Self::Csv => "nccl_tuner.conf",
+            Self::Ddp => "ddp.json",
+            Self::DeepSpeed => "deepspeed.json",
+            Self::Megatron => "megatron.args",
+            Self::Horovod => "horovod.env",
+        }
+    }
+
+    /// The framework whose bucket sizes it holds, if it is one of those.
+    pub const fn framework(self) -> Option<Framework> {
+        match self {
+            Self::Ddp => Some(Framework::Ddp),
+            Self::DeepSpeed => Some(Framework::DeepSpeed),
+            Self::Megatron => Some(Framework::Megatron),
+            Self::Horovod => Some(Framework::Horovod),
+            Self::Json | Self::Yaml | Self::Env | Self::Csv => None,
         }
     }
 
     /// Its HTTP `Content-Type`.
     pub const fn media_type(self) -> &'static str {
         match self {
-            Self::Json => "application/json",
+            Self::Json | Self::Ddp | Self::DeepSpeed => "application/json",
             Self::Yaml => "application/yaml",
-            Self::Env => "text/plain; charset=utf-8",
+            Self::Env | Self::Megatron | Self::Horovod => "text/plain; charset=utf-8",
             Self::Csv => "text/csv; charset=utf-8",
         }
     }
@@ -45,9 +69,9 @@ impl Format {
 
 /// Profiles, and the job that they are exported for.
 pub struct Export<'a> {
-    /// The profiles, newest first.
+    /// The profiles, newest first. For a framework, they must be fitted to the job's workloads.
     pub profiles: &'a [Profile],
-    /// The job. `Env` and `Csv` hold only what fits it.
+    /// The job. All formats but `Json` and `Yaml` hold only what fits it.
     pub job: JobTraits,
     /// Where the job has the plugin and the profile file.
     pub directory: &'a str,
@@ -61,13 +85,23 @@ impl Export<'_> {
             let job = JobTraits { version, ..self.job.clone() };
             Ok::<_, Invalid>((version, Selection::new(self.profiles, &job)))
         };
+        if let Some(framework) = format.framework() {
+            let fits = |profile: &&Profile| {
+                self.job.staleness(profile).is_none()
+                    && self.job.shape.is_none_or(|shape| shape == (profile.nodes, profile.ranks))
+            };
+            return Ok(frameworks::render(
+                frameworks::choose(self.profiles.iter().filter(fits), framework)?,
+                framework,
+            ));
+        }
         match format {
-            Format::Json => Ok(serde_json::json!(self.profiles).to_string() + "\n"),
             Format::Yaml => to_yaml(&self.profiles),
             Format::Env => {
                 selected().and_then(|(version, selection)| env::render(&selection, version, self.directory))
             }
             Format::Csv => selected().map(|(version, selection)| csv::render(&selection, version)),
+            _ => Ok(serde_json::json!(self.profiles).to_string() + "\n"),
         }
     }
 

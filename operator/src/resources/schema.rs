@@ -2,7 +2,10 @@
 //! that the API server refuses what it can. The operator checks the rest.
 
 use kube::CustomResourceExt;
-use ringtune_model::{Backend, Collective, MAX_CHANNELS, MAX_RANKS, NCCL_COLLECTIVES, RESERVED_VARIABLES};
+use ringtune_model::{
+    Backend, Collective, MAX_CHANNELS, MAX_RANKS, MAX_TENSORS, MAX_WORKLOADS, NCCL_COLLECTIVES,
+    RESERVED_VARIABLES,
+};
 use serde_json::{Value, json};
 
 use super::{Sweep, SweepSchedule};
@@ -94,9 +97,13 @@ fn constrain_sweep(spec: &mut Value) {
         add(at(spec, name), json!({"pattern": NAME, "maxLength": 63}));
     }
     add(at(spec, "image"), json!({"pattern": r"^\S+$", "maxLength": 1024}));
-    for list in
-        ["collectives", "search.algorithms", "search.protocols", "search.channels", "search.chunkSizes"]
-    {
+    for list in [
+        "search.algorithms",
+        "search.protocols",
+        "search.channels",
+        "search.chunkSizes",
+        "search.bucketSizes",
+    ] {
         add(at(spec, list), json!({"minItems": 1, "maxItems": 32, "x-kubernetes-list-type": "set"}));
     }
     for (list, most) in [("env", 256), ("tolerations", 64), ("imagePullSecrets", 32)] {
@@ -121,6 +128,29 @@ fn constrain_sweep(spec: &mut Value) {
     rule(at(spec, "sizes"), &format!("{min} <= {max}"), "min is above max");
     rule(at(spec, "sizes"), &format!("{min} >= 1.0 && {max} <= 1099511627776.0"), "must be from 1 to 1Ti");
     constrain_by_backend(spec);
+    constrain_workloads(spec);
+}
+
+fn constrain_workloads(spec: &mut Value) {
+    add(at(spec, "collectives"), json!({"maxItems": 32, "x-kubernetes-list-type": "set"}));
+    rule(
+        spec,
+        "size(self.collectives) + size(self.workloads) > 0",
+        "collectives must list at least one, unless there are workloads",
+    );
+    add(
+        at(spec, "workloads"),
+        json!({"maxItems": MAX_WORKLOADS, "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["name"]}),
+    );
+    let workload = at(spec, "workloads.[]");
+    add(at(workload, "name"), json!({"pattern": NAME, "maxLength": 63}));
+    add(at(workload, "tensors"), json!({"minItems": 1, "maxItems": MAX_TENSORS}));
+    bound(workload, &[("batch", 1, 4096), ("gigaflops", 1, 100_000_000), ("threads", 1, 1024)]);
+    bound(
+        workload,
+        &[("tensors.[].forwardMicros", 0, 60_000_000), ("tensors.[].backwardMicros", 0, 60_000_000)],
+    );
+    rule(workload, "has(self.preset) != has(self.tensors)", "give either preset or tensors");
 }
 
 fn constrain_by_backend(spec: &mut Value) {

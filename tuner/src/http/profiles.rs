@@ -10,7 +10,7 @@ use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use ringtune_model::{
     Backend, Cluster, Export, Format, Invalid, JobTraits, Profile, Revision, Shape, USUAL_DIRECTORY,
-    read_document, to_yaml,
+    Workloads, read_document, to_yaml,
 };
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -26,7 +26,7 @@ const FIT_HEADER: &str = "ringtune-fit";
 /// Proxies limit the size of headers.
 const MOST_STALE_NAMED: usize = 4;
 
-/// One profile, or without `nodes` and `ranks`, the list of them. `env` and `csv` are text.
+/// One profile, or without `nodes` and `ranks`, the list of them. The other formats have forms of their own.
 #[derive(Serialize, ToSchema)]
 #[serde(untagged)]
 enum Config {
@@ -40,6 +40,7 @@ struct Selection {
     shape: Option<Shape>,
     fingerprint: Option<String>,
     format: Format,
+    workloads: Option<Workloads>,
     /// What the job runs on: as its pin has it, if it has one.
     job: JobTraits,
 }
@@ -70,12 +71,16 @@ impl Selection {
         {
             return Err(Invalid::new("format", format!("{format} is for Nccl only; choose from Json, Yaml")));
         }
+        let workloads = parameters.get("workload")?;
+        if format.framework().is_some() && workloads.is_none() {
+            return Err(Invalid::new("workload", format!("is needed with the format {format}")));
+        }
         let job =
             JobTraits { version: parameters.get("ncclVersion")?, gpu: parameters.get("gpu")?, shape: None };
         if job.gpu.as_ref().is_some_and(|gpu| gpu.len() > 256 || gpu.contains(char::is_control)) {
             return Err(Invalid::new("gpu", "must be a GPU's model, in at most 256 bytes of text"));
         }
-        Ok(Self { backend, shape, fingerprint: parameters.get("fingerprint")?, format, job })
+        Ok(Self { backend, shape, fingerprint: parameters.get("fingerprint")?, format, workloads, job })
     }
 
     fn matches(&self, profile: &Profile) -> bool {
@@ -98,6 +103,14 @@ impl Selection {
             .collect()
     }
 
+    /// The named workloads that no profile in the answer has buckets for.
+    fn untuned(&self, revision: &Revision) -> Vec<&str> {
+        let fits = |profile: &&Profile| self.matches(profile) && self.job.staleness(profile).is_none();
+        self.workloads
+            .as_ref()
+            .map_or(Vec::new(), |named| named.untuned(revision.profiles.iter().filter(fits)))
+    }
+
     /// What the answer was chosen by, and what was left out, encoded as a query is.
     fn verdict(&self, revision: &Revision) -> String {
         let stated = [
@@ -109,12 +122,21 @@ impl Selection {
             .into_iter()
             .take(MOST_STALE_NAMED)
             .map(|why| ("stale", why.chars().take(300).collect()));
-        let pairs = stated.into_iter().filter_map(|(name, value)| Some((name, value?))).chain(stale);
+        let untuned = self
+            .untuned(revision)
+            .into_iter()
+            .take(MOST_STALE_NAMED)
+            .map(|name| ("untunedWorkload", name.into()));
+        let pairs =
+            stated.into_iter().filter_map(|(name, value)| Some((name, value?))).chain(stale).chain(untuned);
         url::form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish()
     }
 
-    fn apply(&self, cluster: &str, revision: Revision) -> Result<Config, Problem> {
-        if matches!(self.format, Format::Env | Format::Csv) {
+    fn apply(&self, cluster: &str, mut revision: Revision) -> Result<Config, Problem> {
+        if let Some(workloads) = &self.workloads {
+            revision.profiles.iter_mut().for_each(|profile| profile.fit_workloads(workloads));
+        }
+        if !matches!(self.format, Format::Json | Format::Yaml) {
             return self.export(revision);
         }
         let stale = self.stale(&revision);
@@ -151,8 +173,13 @@ impl Selection {
 
     /// An untuned shape or version gets a file that changes nothing and says why, so that no job stops.
     fn export(&self, mut revision: Revision) -> Result<Config, Problem> {
-        let wider =
-            Self { shape: None, fingerprint: self.fingerprint.clone(), job: JobTraits::default(), ..*self };
+        let wider = Self {
+            shape: None,
+            fingerprint: self.fingerprint.clone(),
+            workloads: None,
+            job: JobTraits::default(),
+            ..*self
+        };
         revision.profiles.retain(|profile| wider.matches(profile));
         let job = JobTraits { shape: self.shape.map(|shape| (shape.nodes, shape.ranks)), ..self.job.clone() };
         let export = Export { profiles: &revision.profiles, job, directory: USUAL_DIRECTORY };
@@ -190,7 +217,8 @@ impl Selection {
         ("job" = Option<String>, Query, description = "Pins this job to one revision, or renews its pin"),
         ("revision" = Option<u64>, Query, description = "By default the job's, or the current one"),
         ("fingerprint" = Option<String>, Query, description = "A fingerprint's id. By default, the newest profile"),
-        ("format" = Option<String>, Query, description = "`json` (the default), `yaml`, `env` or `csv`"),
+        ("format" = Option<String>, Query, description = "`json` (the default), `yaml`, `env` or `csv`. With `workload`, also `ddp`, `deepspeed`, `megatron` or `horovod`"),
+        ("workload" = Option<String>, Query, description = "The job's workloads, with commas between. Their rules join the profile's, and other workloads' buckets are left out"),
         ("ncclVersion" = Option<String>, Query, description = "The job's NCCL, as in 2.27.5"),
         ("gpu" = Option<String>, Query, description = "The job's GPU model. A profile of another is stale, and is left out"),
     ),
@@ -207,7 +235,18 @@ pub(super) async fn config(
 ) -> Result<Response, Problem> {
     let parameters = Parameters::new(
         query,
-        &["backend", "nodes", "ranks", "job", "revision", "fingerprint", "format", "ncclVersion", "gpu"],
+        &[
+            "backend",
+            "nodes",
+            "ranks",
+            "job",
+            "revision",
+            "fingerprint",
+            "format",
+            "workload",
+            "ncclVersion",
+            "gpu",
+        ],
     )?;
     let (mut selection, wanted) = (Selection::read(&parameters)?, parameters.number("revision")?);
     // The pin is made even for an untuned shape, or a later rank could get rules that this one lacks.

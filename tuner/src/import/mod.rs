@@ -90,6 +90,7 @@ pub(crate) fn history(runs: &[Recording]) -> Vec<Finished> {
             repeats: 1,
             alone: true,
             sample_micros: 0,
+            step: None,
         },
         outcome: Outcome::Recorded { observed: sample.observed, time_us: sample.time_us },
     };

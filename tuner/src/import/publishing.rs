@@ -10,7 +10,7 @@ use ringtune_model::{
 
 use super::Judgement;
 use super::contest::CONFIRMING_RUNS;
-use crate::revision::overlay;
+use ringtune_model::overlay_rules;
 
 /// What an import does about one sweep's rules.
 pub(crate) struct Publication {
@@ -140,7 +140,7 @@ fn lay_over(
     let allowed =
         profile.rules.iter().filter(|rule| !judgement.refusals.forbid(rule.collective, rule.candidate()));
     let remains = |rule: &Rule| {
-        overlay(
+        overlay_rules(
             vec![rule.clone()],
             &ranges(withdrawn.iter().filter(|own| setting(own) == setting(rule))),
             &[],
@@ -148,15 +148,15 @@ fn lay_over(
     };
     let kept = Vec::from_iter(allowed.flat_map(remains));
     let (unconfirmed, mut added): (Vec<_>, Vec<_>) = added.iter().cloned().partition(|rule| rule.unconfirmed);
-    added.extend(overlay(unconfirmed, &ranges(kept.iter().filter(|rule| !rule.unconfirmed)), &[]));
-    let next = overlay(kept, &ranges(&added), &added);
+    added.extend(overlay_rules(unconfirmed, &ranges(kept.iter().filter(|rule| !rule.unconfirmed)), &[]));
+    let next = overlay_rules(kept, &ranges(&added), &added);
     if next == profile.rules {
         return None;
     }
     // An empty profile would only hide older ones of its shape from jobs.
     if !next.is_empty() {
         let defaults = defaults(&judgement.results);
-        profile.defaults = overlay(profile.defaults, &ranges(&defaults), &defaults);
+        profile.defaults = overlay_rules(profile.defaults, &ranges(&defaults), &defaults);
         // Jobs take the first profile that fits, and ringtune's own sweeps are the better evidence.
         let first = profiles.iter().rposition(|one| !one.is_imported()).map_or(0, |last| last + 1);
         profiles

@@ -6,6 +6,7 @@ use std::ops::RangeInclusive;
 
 use ringtune_model::{
     Backend, Candidate, Collective, Fingerprint, Profile, Rejection, Rule, Shape, Size, SizeResult, Verdict,
+    WorkloadResult,
 };
 
 use super::beliefs::{Belief, Beliefs, CellBeliefs};
@@ -24,6 +25,7 @@ pub(crate) struct Conclusion {
     /// One for each cell.
     pub(crate) results: Vec<SizeResult>,
     pub(crate) winners: Vec<Option<Candidate>>,
+    pub(crate) workloads: Vec<WorkloadResult>,
     pub(crate) bars: Vec<Bar>,
     pub(crate) rejected: Vec<Rejection>,
 }

@@ -78,6 +78,7 @@ impl<'a> Errand<'a> {
             repeats: self.repeats,
             alone: self.alone,
             sample_micros: state.sample_micros(),
+            step: None,
         }
     }
 

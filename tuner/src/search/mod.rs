@@ -2,6 +2,7 @@
 //!
 //! [`settings`] finds and confirms a setting for each size. Probes of the [`network`] and, on GPUs, a survey come
 //! first. For NCCL the search for [`variables`] comes before it, and [`verification`] of the whole result comes after.
+//! Workloads' [`steps`] come last.
 
 mod beliefs;
 mod conclusion;
@@ -15,6 +16,7 @@ mod replay;
 mod settings;
 mod space;
 pub(crate) mod statistics;
+mod steps;
 #[cfg(test)]
 mod tests;
 mod variables;
@@ -27,10 +29,11 @@ use evidence::Evidence;
 use network::Wiring;
 pub(crate) use network::matrix as link_matrix;
 pub use replay::{Choice, Replay, Replayed};
-use ringtune_model::{Backend, Fingerprint, Network, Outcome, Purpose, SweepSpec, Trial};
+use ringtune_model::{Backend, Fingerprint, Network, Outcome, Purpose, SweepSpec, Trial, WORKLOAD_SHARE};
 use serde::{Deserialize, Serialize};
 use settings::Memo;
 use space::Cell;
+use steps::Steps;
 use variables::{Env, Variables};
 
 /// This many trials in a row whose ranks never got going end the sweep.
@@ -97,9 +100,27 @@ pub(crate) fn decide(
     Recollection { history, earlier, memo }: &Recollection,
     spent_seconds: f64,
 ) -> Decision {
-    let spent = spent_seconds / f64::from(spec.budget_seconds);
-    let (earlier, effort) = (earlier.as_deref().unwrap_or_default(), Effort::new(SAMPLES_PER_CELL));
-    decide_in(&State { spec, fingerprint, cells: &space::cells(spec), history, earlier, spent, effort, memo })
+    let share = if spec.workloads.is_empty() { 1.0 } else { 1.0 - WORKLOAD_SHARE };
+    let budget_seconds = (f64::from(spec.budget_seconds) * share).ceil() as u32;
+    let sized = history.partition_point(|finished| finished.trial.step.is_none());
+    let state = State {
+        spec: &SweepSpec { budget_seconds, ..spec.clone() },
+        fingerprint,
+        cells: &space::cells(spec),
+        history: &history[..sized],
+        earlier: earlier.as_deref().unwrap_or_default(),
+        // Once steps have begun, the sizes' time is over, and their conclusion stands.
+        spent: if sized < history.len() { 1.0 } else { spent_seconds / f64::from(budget_seconds) },
+        effort: Effort::new(SAMPLES_PER_CELL),
+        memo,
+    };
+    match decide_in(&state) {
+        Decision::Run(trial, progress) => Decision::Run(trial, progress * share),
+        Decision::Publish(conclusion) if !spec.workloads.is_empty() => check_starts(history)
+            .and_then(|()| Steps { spec, cells: state.cells, history, spent_seconds, conclusion }.decide())
+            .unwrap_or_else(Decision::Fail),
+        decision => decision,
+    }
 }
 
 /// What the probes in `history` show.
@@ -184,15 +205,21 @@ fn surveys<'a>(state: &State<'a>, env: &Env) -> Vec<Errand<'a>> {
 }
 
 fn check_last(history: &[Finished]) -> Result<(), String> {
-    let never_ran = |Finished { trial, outcome }: &&Finished| match outcome {
-        Outcome::Failed { .. } => trial.purpose == Purpose::Survey,
-        _ => matches!(outcome, Outcome::NotRun { .. }),
-    };
     match history.last() {
         Some(Finished { trial, outcome: Outcome::Wrong { default: wrong @ 1.., .. } }) => Err(format!(
             "the default gave {wrong} wrong elements for {} at {} bytes, so nothing measured here can be trusted",
             trial.collective, trial.bytes.0
         )),
+        _ => check_starts(history),
+    }
+}
+
+fn check_starts(history: &[Finished]) -> Result<(), String> {
+    let never_ran = |Finished { trial, outcome }: &&Finished| match outcome {
+        Outcome::Failed { .. } => trial.purpose == Purpose::Survey,
+        _ => matches!(outcome, Outcome::NotRun { .. }),
+    };
+    match history.last() {
         Some(Finished { outcome: Outcome::NotRun { error } | Outcome::Failed { error }, .. })
             if history.iter().rev().take_while(never_ran).count() >= MOST_FALSE_STARTS =>
         {
@@ -216,7 +243,8 @@ fn check_measured(evidence: &Evidence<'_>, history: &[Finished]) -> Result<(), S
 fn progress(state: &State<'_>, purpose: Purpose, remaining: usize) -> f64 {
     let done = state.history.iter().rev().take_while(|finished| finished.trial.purpose == purpose).count();
     let (start, end) = match (state.spec.backend == Backend::Nccl, purpose) {
-        (_, Purpose::Probe | Purpose::Import) | (false, Purpose::Survey) => (0.0, 0.0),
+        (_, Purpose::Probe | Purpose::Import | Purpose::ScreenStep | Purpose::ConfirmStep)
+        | (false, Purpose::Survey) => (0.0, 0.0),
         (false, Purpose::Screen) => (0.0, 0.2),
         (false, Purpose::Refine) => (0.2, 0.65),
         (false, _) => (0.65, 1.0),

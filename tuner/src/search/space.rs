@@ -66,7 +66,8 @@ impl Cell {
 
 pub(super) fn cells(spec: &SweepSpec) -> Vec<Cell> {
     let mut cells = Vec::new();
-    let with_collectives = |group| spec.collectives.iter().map(move |collective| (group, *collective));
+    let with_collectives =
+        |group| spec.tuned_collectives().into_iter().map(move |collective| (group, collective));
     for (group, collective) in spec.tuned_groups().into_iter().flat_map(with_collectives) {
         let sizes = spec.sizes_for(group, collective);
         let start_above = |lower: u64, upper: u64| {

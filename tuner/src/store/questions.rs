@@ -116,7 +116,7 @@ impl Store {
         let answers = |sweep: &SweepStatus| {
             sweep.is_imported()
                 && question.fits(sweep.spec.shape())
-                && sweep.spec.collectives.contains(&question.collective)
+                && sweep.spec.tuned_collectives().contains(&question.collective)
         };
         Ok(self.sweeps(Some(cluster), None, SWEEPS_SEARCHED).await?.into_iter().find(answers))
     }

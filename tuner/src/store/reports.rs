@@ -153,6 +153,7 @@ impl Store {
                 sweep.phase = Phase::Succeeded;
                 sweep.stage = sweep.stage.map(|stage| Stage { progress: 1.0, ..stage });
                 sweep.results = conclusion.results;
+                sweep.workloads = conclusion.workloads;
                 sweep.rejected = conclusion.rejected;
             }
         }
@@ -243,20 +244,31 @@ fn check_numbers(report: &Report, trial: &Trial, nodes: u32) -> Result<(), Inval
     let (candidate, default) = match (&report.outcome, trial.purpose) {
         (Outcome::Offered { offer }, Purpose::Survey) => return check_offer(offer, trial),
         (Outcome::Linked { matrix }, Purpose::Probe) => return check_links(matrix, report.node, nodes),
+        (Outcome::Stepped { observed, candidate_us, default_us }, _)
+            if trial.step.as_ref().is_some_and(|step| step.flows.len() == observed.len()) =>
+        {
+            (("candidateUs", candidate_us), ("defaultUs", default_us))
+        }
         (Outcome::Measured { .. } | Outcome::Wrong { default: 0, .. }, Purpose::Survey | Purpose::Probe)
-        | (Outcome::Offered { .. } | Outcome::Linked { .. } | Outcome::Recorded { .. }, _) => {
+        | (Outcome::Measured { .. }, Purpose::ScreenStep | Purpose::ConfirmStep)
+        | (
+            Outcome::Offered { .. }
+            | Outcome::Linked { .. }
+            | Outcome::Recorded { .. }
+            | Outcome::Stepped { .. },
+            _,
+        ) => {
             return Err(Invalid::new("outcome.result", format!("does not answer a {} trial", trial.purpose)));
         }
-        (Outcome::Measured { candidate, default }, _) => (candidate, default),
+        (Outcome::Measured { candidate, default }, _) => {
+            (("candidate.samplesUs", &candidate.samples_us), ("default.samplesUs", &default.samples_us))
+        }
         _ => return Ok(()),
     };
-    for (side, timing, repeats) in
-        [("candidate", candidate, trial.repeats), ("default", default, trial.default_repeats())]
-    {
-        let samples = &timing.samples_us;
+    for ((field, samples), repeats) in [(candidate, trial.repeats), (default, trial.default_repeats())] {
         if samples.len() != repeats as usize || !samples.iter().all(|time| (1e-9..=1e15).contains(time)) {
             let problem = format!("must be {repeats} times from 1e-9 to 1e15");
-            return Err(Invalid::new(format!("outcome.{side}.samplesUs"), problem));
+            return Err(Invalid::new(format!("outcome.{field}"), problem));
         }
     }
     Ok(())

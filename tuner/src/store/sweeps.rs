@@ -144,7 +144,7 @@ pub(super) async fn write(connection: &mut AnyConnection, sweep: &SweepStatus) -
     sqlx::query(
         "UPDATE sweeps SET phase = $2, message = $3, attempt = $4, fingerprint = $5, stage = $6, trials = $7,
                            spent_seconds = $8, revision = $9, results = $10, rejected = $11, network = $12,
-                           spec = $13, findings = $14
+                           spec = $13, findings = $14, workloads = $15
          WHERE id = $1",
     )
     .bind(&sweep.id)
@@ -162,6 +162,7 @@ pub(super) async fn write(connection: &mut AnyConnection, sweep: &SweepStatus) -
     .bind(sweep.network.as_ref().map(to_json).transpose()?)
     .bind(to_json(&sweep.spec)?)
     .bind(sweep.findings.as_ref().map(to_json).transpose()?)
+    .bind(to_json(&sweep.workloads)?)
     .execute(connection)
     .await?;
     Ok(())
@@ -202,6 +203,7 @@ fn status(row: &AnyRow) -> Result<SweepStatus, Error> {
         findings: row.json("findings")?,
         revision: row.try_get::<Option<i64>, _>("revision")?.map(|revision| revision as u64),
         results: row.json("results")?,
+        workloads: row.json("workloads")?,
         rejected: row.json("rejected")?,
     })
 }
