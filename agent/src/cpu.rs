@@ -3,16 +3,19 @@
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use ringtune_engine::{Buffers, Communicator};
-use ringtune_model::{Backend, Candidate, Collective, Group, Profile, Setting};
+use ringtune_engine::{Buffers, Communicator, NonBlocking};
+use ringtune_model::{Action, Backend, Candidate, Collective, Group, Profile, Setting, Transfer};
 
 use crate::Error;
-use crate::measure::{Buffer, Executor, Layout, Way};
+use crate::compute::Cores;
+use crate::measure::{Buffer, Executor, Layout, Replay, Way, line_up};
 
 const PAGE_BYTES: usize = 4096;
 
 #[derive(Default)]
 pub(crate) struct HostExecutor {
+    /// For steps. It comes first, so that its calls end before their memory goes.
+    overlapping: Option<(NonBlocking, Cores)>,
     /// The input and the output, kept between measurements so that their pages stay mapped.
     memory: Vec<u8>,
     /// The length of each.
@@ -98,6 +101,50 @@ impl Executor for HostExecutor {
         // What ranks say to each other between measurements must not depend on the candidate.
         communicator.force(call.collective, None)?;
         Ok(elapsed)
+    }
+
+    fn time_step(&mut self, control: &mut Communicator, replay: &Replay<'_>) -> Result<Duration, Error> {
+        let (input, output) = self.buffers();
+        let (input, output) = (input.as_mut_ptr(), output.as_mut_ptr());
+        let part = |start: *mut u8, range: Range<usize>| {
+            std::ptr::slice_from_raw_parts_mut(start.wrapping_add(range.start), range.len())
+        };
+        let (communicator, cores) = match &mut self.overlapping {
+            Some(overlapping) => overlapping,
+            none => {
+                let twin = control.split(Some(0), 0)?.expect("this rank has a color");
+                none.insert((NonBlocking::new(twin)?, Cores::calibrate()))
+            }
+        };
+        communicator.lend(|twin| {
+            replay.flows.iter().try_for_each(|flow| twin.force(flow.collective, flow.candidate))
+        })?;
+        let start_call = |transfer| {
+            let Layout { call, given, result, .. } = replay.layout(transfer);
+            let (input, output) = (part(input, given), part(output, result));
+            // SAFETY: `prepare` has made room for every call. Collectives run one at a time, a Recv is awaited at
+            // once, and the step waits for all of its calls, unless the communicator has failed and so dropped them.
+            communicator.start((), |_, group| unsafe {
+                match transfer {
+                    Transfer::Collective(..) => group.run_raw(call, Some(input), output),
+                    Transfer::Send(peer, _) => group.send_raw(call.datatype, input, peer),
+                    Transfer::Recv(peer, _) => group.recv_raw(call.datatype, output, peer),
+                };
+            })
+        };
+        cores.with_threads(replay.training.threads, |compute| {
+            line_up(control)?;
+            let (start, mut calls) = (Instant::now(), Vec::new());
+            for action in &replay.actions {
+                match *action {
+                    Action::Compute(micros) => compute(micros),
+                    Action::Start(transfer) => calls.push(Some(start_call(transfer))),
+                    Action::Wait(call) => calls[call].take().map_or(Ok(()), |handle| handle.wait())?,
+                }
+            }
+            calls.into_iter().flatten().try_for_each(|handle| handle.wait())?;
+            Ok(start.elapsed())
+        })
     }
 
     fn observe(

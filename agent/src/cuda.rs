@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use ringtune_engine::cuda::{self, DeviceBuffers, Region};
 use ringtune_engine::{Communicator, Options};
-use ringtune_model::{Backend, Candidate, Collective, Fingerprint, Group, Offer, Profile, Setting};
+use ringtune_model::{Backend, Candidate, Collective, Fingerprint, Group, Offer, Profile, Setting, Transfer};
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
+use crate::compute::Multiprocessors;
 use crate::gpu::{Gpu, LARGEST_CHEAP_READ};
-use crate::measure::{Buffer, Executor, Layout, Way};
+use crate::measure::{Buffer, Executor, Layout, Replay, Way, line_up};
 
 /// Where the engine's ranks on one node run.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -32,6 +33,7 @@ impl CudaSetup {
 pub(crate) struct CudaExecutor {
     communicator: cuda::Communicator,
     gpu: Gpu,
+    compute: Option<Multiprocessors>,
 }
 
 impl CudaExecutor {
@@ -48,8 +50,12 @@ impl CudaExecutor {
         let (gpu, mut communicator) =
             (Gpu::open(ordinal)?, cuda::Communicator::new(control, ordinal, &options)?);
         communicator.set_timeout(stall)?;
-        Ok(Self { communicator, gpu })
+        Ok(Self { communicator, gpu, compute: None })
     }
+}
+
+fn region(gpu: &Gpu, buffer: Buffer, range: &Range<usize>) -> Region {
+    Region { address: gpu.address(buffer, range), bytes: range.len() }
 }
 
 impl Executor for CudaExecutor {
@@ -84,12 +90,11 @@ impl Executor for CudaExecutor {
         way: Way,
         calls: u32,
     ) -> Result<Duration, Error> {
-        let (Self { communicator, gpu }, call) = (self, layout.call);
-        let region =
-            |buffer, range: &Range<usize>| Region { address: gpu.address(buffer, range), bytes: range.len() };
-        let (input, output) = (region(Buffer::Input, &layout.given), region(Buffer::Output, &layout.result));
+        let (Self { communicator, gpu, .. }, call) = (self, layout.call);
+        let (input, output) =
+            (region(gpu, Buffer::Input, &layout.given), region(gpu, Buffer::Output, &layout.result));
         let buffers = match way.in_place {
-            true => DeviceBuffers::InPlace(region(Buffer::Output, &(0..layout.bytes))),
+            true => DeviceBuffers::InPlace(region(gpu, Buffer::Output, &(0..layout.bytes))),
             false => DeviceBuffers::Separate(input, output),
         };
         let (next, previous) = Layout::neighbours(communicator.rank(), communicator.ranks());
@@ -110,6 +115,34 @@ impl Executor for CudaExecutor {
         };
         // A kernel ends by its own deadline, so there is nothing to watch for meanwhile.
         let elapsed = gpu.time(|| Ok((0..calls).try_for_each(&mut call_once)?), || Ok(()))?;
+        communicator.synchronize()?;
+        Ok(elapsed)
+    }
+
+    fn time_step(&mut self, control: &mut Communicator, replay: &Replay<'_>) -> Result<Duration, Error> {
+        let Self { communicator, gpu, compute } = self;
+        let compute = Multiprocessors::once(compute, gpu)?;
+        replay.flows.iter().try_for_each(|flow| communicator.force(flow.collective, flow.candidate))?;
+        let start = |transfer| {
+            let Layout { call, given, result, .. } = replay.layout(transfer);
+            let (input, output) = (region(gpu, Buffer::Input, &given), region(gpu, Buffer::Output, &result));
+            // SAFETY: `address` has checked the ranges, and only the calls of this stream use them.
+            Ok(unsafe {
+                match transfer {
+                    Transfer::Collective(..) => {
+                        communicator.run(call, DeviceBuffers::Separate(input, output), gpu.stream)
+                    }
+                    Transfer::Send(peer, _) => {
+                        communicator.exchange(call.datatype, Some((input, peer)), None, gpu.stream)
+                    }
+                    Transfer::Recv(peer, _) => {
+                        communicator.exchange(call.datatype, None, Some((output, peer)), gpu.stream)
+                    }
+                }
+            }?)
+        };
+        line_up(control)?;
+        let elapsed = compute.time(gpu, &replay.actions, start, |_| Ok(()))?;
         communicator.synchronize()?;
         Ok(elapsed)
     }

@@ -4,10 +4,11 @@ use std::ops::Range;
 use std::time::Duration;
 
 use ringtune_engine::UniqueId;
-use ringtune_model::{Finding, Outcome, Profile, Purpose, SweepSpec, Trial};
+use ringtune_model::{Finding, Outcome, Profile, Purpose, SweepSpec, Training, Trial};
 use tempfile::TempDir;
 
 use crate::nccl::diagnose;
+use crate::pool::CROWDED_COMPUTE;
 use crate::{AgentSettings, Error, Meeting, NcclSetup, RankPool, Setup, Subject};
 
 /// How long one node's ranks wait for another's, whose agent may be waiting out a tuner restart.
@@ -43,9 +44,10 @@ impl<'a> Ranks<'a> {
             Err((error, Blame::Nothing)) => return Ok(Outcome::NotRun { error: error.to_string() }),
         };
         let datatype = self.spec.element_type();
-        let outcome = match &mut launch.untouched {
-            Some(untouched) => launch.pool.run_against(untouched, trial, datatype)?,
-            None => launch.pool.run_trial(trial, datatype)?,
+        let outcome = match (&mut launch.untouched, self.training(trial)) {
+            (Some(untouched), _) => launch.pool.run_against(untouched, trial, datatype)?,
+            (None, Some(training)) => launch.pool.run_steps(trial, training)?,
+            (None, None) => launch.pool.run_trial(trial, datatype)?,
         };
         if !matches!(outcome, Outcome::Failed { .. } | Outcome::NotRun { .. }) {
             self.running = Some(launch);
@@ -58,6 +60,11 @@ impl<'a> Ranks<'a> {
         diagnose(self.logs.as_ref().filter(|_| trial.purpose == Purpose::Survey)?.path(), self.local_ranks())
     }
 
+    fn training(&self, trial: &Trial) -> Option<Training> {
+        let name = &trial.step.as_ref()?.workload;
+        Some(self.spec.workloads.iter().find(|workload| workload.name == *name)?.training(self.spec))
+    }
+
     fn local_ranks(&self) -> Range<u32> {
         let first = self.settings.node * self.spec.ranks_per_node;
         first..first + self.spec.ranks_per_node
@@ -66,7 +73,7 @@ impl<'a> Ranks<'a> {
     fn launch(&mut self, trial: &Trial) -> Result<Launch<'a>, (Error, Blame)> {
         let Subject::Nccl(plain) = self.subject.clone() else {
             let pool = self
-                .start(self.subject.clone(), &trial.profiles, 0)
+                .start(trial, self.subject.clone(), &trial.profiles, 0)
                 .map_err(|error| (error, Blame::Nothing))?;
             return Ok(Launch { number: trial.launch, pool, untouched: None });
         };
@@ -75,7 +82,7 @@ impl<'a> Ranks<'a> {
         self.logs = surveys.then(|| TempDir::with_prefix("ringtune-").ok()).flatten();
         let untouched =
             trial.purpose.compares_processes().then(|| NcclSetup { is_untouched: true, ..*plain.clone() });
-        let untouched = untouched.map(|setup| self.start(setup.into(), &[], 1));
+        let untouched = untouched.map(|setup| self.start(trial, setup.into(), &[], 1));
         let untouched = untouched.transpose().map_err(|error| (error, Blame::Nothing))?;
         let tries_variables = matches!(trial.purpose, Purpose::ScreenEnv | Purpose::ConfirmEnv);
         let own = NcclSetup {
@@ -91,20 +98,29 @@ impl<'a> Ranks<'a> {
         let blame = if tries_variables { Blame::Variables } else { Blame::Nothing };
         Ok(Launch {
             number: trial.launch,
-            pool: self.start(own.into(), &[], 0).map_err(|error| (error, blame))?,
+            pool: self.start(trial, own.into(), &[], 0).map_err(|error| (error, blame))?,
             untouched,
         })
     }
 
     /// Two sets of ranks that run side by side meet at different ports.
-    fn start(&self, subject: Subject, profiles: &[Profile], port_offset: u16) -> Result<RankPool<'a>, Error> {
+    fn start(
+        &self,
+        trial: &Trial,
+        subject: Subject,
+        profiles: &[Profile],
+        port_offset: u16,
+    ) -> Result<RankPool<'a>, Error> {
         let Self { settings, spec, .. } = self;
+        let compute = self.training(trial).map(|training| training.compute_time());
+        // A call may have to wait for all of a peer's compute.
+        let stall = settings.stall + compute.unwrap_or_default() * CROWDED_COMPUTE;
         let (meeting, patience) = match settings.master.clone().filter(|_| spec.nodes > 1) {
-            None => (Meeting::Local(UniqueId::local()?), settings.stall),
+            None => (Meeting::Local(UniqueId::local()?), stall),
             Some((host, port)) => {
                 let secret = Some(format!("{} {:?} {}", settings.sweep, settings.attempt, settings.secret));
                 let port = port.checked_add(port_offset).unwrap_or_else(|| port - port_offset);
-                (Meeting::At { host, port, secret }, OTHER_NODES_TIME.max(settings.stall))
+                (Meeting::At { host, port, secret }, OTHER_NODES_TIME.max(stall))
             }
         };
         let setup = Setup {
@@ -115,7 +131,8 @@ impl<'a> Ranks<'a> {
             profiles: profiles.to_vec(),
             subject,
             patience,
-            stall: settings.stall,
+            stall,
+            trains: compute.is_some(),
         };
         let (pool, facts) = RankPool::start(&settings.rank_command, setup, settings.stop)?;
         if facts.shape != spec.shape() {

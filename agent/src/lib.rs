@@ -4,6 +4,7 @@
 //! [`serve_rank`], so a candidate that crashes or hangs takes down only those. CUDA and NCCL are
 //! loaded only there.
 
+mod compute;
 mod cpu;
 mod cuda;
 mod error;
@@ -24,7 +25,7 @@ pub use error::Error;
 pub use gpu::Gpus;
 pub use inventory::{Node, check_memory};
 pub use measure::{Row, RowRequest, Timed, Workbench};
-pub use nccl::{NcclLibrary, NcclNode, NcclSetup, Probe, check_plugin, find_plugin, plugin_variables};
+pub use nccl::{NcclLibrary, NcclNode, NcclSetup, Probe, check_plugin, find_plugin};
 pub use orders::{JobFacts, Meeting, Setup, Subject};
 pub use pool::RankPool;
 pub use processes::RankCommand;

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::time::Duration;
 
 use ringtune_engine::UniqueId;
-use ringtune_model::{DataType, Outcome, Profile, Shape, Transport, Trial};
+use ringtune_model::{DataType, Outcome, Profile, Shape, Training, Transport, Trial};
 use serde::{Deserialize, Serialize};
 
 use crate::{CudaSetup, NcclSetup, Probe, Row, RowRequest};
@@ -70,6 +70,8 @@ pub struct Setup {
     pub patience: Duration,
     /// How long a call may go without progress.
     pub stall: Duration,
+    /// Whether they replay a workload, and so leave their cores to the system as a job's ranks do.
+    pub trains: bool,
 }
 
 /// What ranks find when they connect.
@@ -100,6 +102,7 @@ pub(crate) struct Enlistment {
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Order {
     Trial(Trial, DataType),
+    Steps(Trial, Training),
     /// One side of a trial that compares processes. Each sample waits for a `Turn`.
     Side(Trial, DataType),
     Turn,

@@ -3,13 +3,16 @@
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use ringtune_model::{DataType, Outcome, Size, Trial};
+use ringtune_model::{DataType, Outcome, Size, Training, Trial};
 use rustix::thread::{CpuSet, sched_getaffinity};
 use tempfile::TempDir;
 
 use crate::orders::{Enlistment, Opening, Order, Reply, START_TIME};
 use crate::processes::{Processes, out_of_turn};
 use crate::{Error, JobFacts, Meeting, NcclSetup, RankCommand, Row, RowRequest, Setup, Subject};
+
+/// How many times longer than it should compute may take, before that counts as a stall.
+pub(crate) const CROWDED_COMPUTE: u32 = 8;
 
 /// Connected rank processes. Dropping the pool kills them, as does the end of the thread that
 /// started it. After a failure it is of no more use.
@@ -52,6 +55,11 @@ impl<'a> RankPool<'a> {
         self.step(&Order::Trial(trial.clone(), datatype), trial)?.ok_or_else(out_of_turn)
     }
 
+    /// As [`Self::run_trial`], for one that replays a step of `training`.
+    pub(crate) fn run_steps(&mut self, trial: &Trial, training: Training) -> Result<Outcome, Error> {
+        self.step(&Order::Steps(trial.clone(), training), trial)?.ok_or_else(out_of_turn)
+    }
+
     /// Runs a trial whose default is the `untouched` ranks. The two sets take turns, sample by sample.
     pub(crate) fn run_against(
         &mut self,
@@ -89,8 +97,15 @@ impl<'a> RankPool<'a> {
     fn step(&mut self, order: &Order, trial: &Trial) -> Result<Option<Outcome>, Error> {
         // Each side checks and times once for each repeat, and a few more times to warm up.
         let runs = trial.repeats.saturating_add(4).saturating_mul(4);
-        let work = slowest_credible(trial.bytes, 1)
-            .saturating_add(Duration::from_micros(trial.sample_micros.into()));
+        let work = match order {
+            // No tensor is sent more than six times in a step.
+            Order::Steps(_, training) => {
+                let sending = training.tensors.iter().map(|tensor| slowest_credible(tensor.bytes, 6));
+                sending.fold(training.compute_time() * CROWDED_COMPUTE, Duration::saturating_add)
+            }
+            _ => slowest_credible(trial.bytes, 1)
+                .saturating_add(Duration::from_micros(trial.sample_micros.into())),
+        };
         let outcome = |reply| match reply {
             Reply::Outcome(outcome) => Some(outcome),
             Reply::Waiting => None,
@@ -138,6 +153,7 @@ fn cores_to_bind(setup: &Setup) -> Vec<usize> {
     let cores: Vec<_> = (0..CpuSet::MAX_CPU).filter(|core| allowed.is_set(*core)).collect();
     let binds = matches!(setup.meeting, Meeting::Local(_))
         && matches!(setup.subject, Subject::Cpu)
+        && !setup.trains
         && ringtune_engine::Options::from_env_without_profile().is_ok_and(|options| options.numa.is_none())
         && cores.len() >= setup.local_ranks.len();
     if binds { cores } else { Vec::new() }

@@ -6,15 +6,15 @@ use ringtune_model::ReduceOp;
 
 use crate::{Buffers, Call, Communicator, Element, Error};
 
-fn call<T: Element>(collective: Collective) -> Call {
+pub(crate) fn call<T: Element>(collective: Collective) -> Call {
     Call::new(collective, T::DATATYPE)
 }
 
-fn separate<'a, T: Element>(input: &'a [T], output: &'a mut [T]) -> Buffers<'a> {
+pub(crate) fn separate<'a, T: Element>(input: &'a [T], output: &'a mut [T]) -> Buffers<'a> {
     Buffers::Separate(cast_slice(input), cast_slice_mut(output))
 }
 
-fn in_place<T: Element>(data: &mut [T]) -> Buffers<'_> {
+pub(crate) fn in_place<T: Element>(data: &mut [T]) -> Buffers<'_> {
     Buffers::InPlace(cast_slice_mut(data))
 }
 

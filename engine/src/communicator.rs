@@ -26,13 +26,15 @@ const RECEIVING: usize = Collective::ALL.len();
 pub struct Communicator {
     pub(crate) links: Links,
     planner: Planner,
-    waiter: Waiter,
-    scratch: Pages,
+    /// What a split communicator chooses from.
+    profiles: Arc<[Profile]>,
+    pub(crate) waiter: Waiter,
+    pub(crate) scratch: Pages,
     /// The latest call of each collective, then the latest Recv. A job's next one is often the same.
     prepared: [Option<Prepared>; RECEIVING + 1],
     /// The number of collective calls so far.
-    calls: u64,
-    last_setting: Option<Setting>,
+    pub(crate) calls: u64,
+    pub(crate) last_setting: Option<Setting>,
 }
 
 /// Ends a communicator's calls from another thread.
@@ -62,7 +64,7 @@ impl Communicator {
         check_place(["rank", "ranks"], job.rank, job.ranks)?;
         options.check()?;
         options.numa.map_or(Ok(()), numa::bind)?;
-        Self::start(Admission::by_job(job, options)?, job.rank, options)
+        Self::start(Admission::by_job(job, options)?, options.profiles[..].into(), options.timeout)
     }
 
     /// Becomes `rank` of the `ranks` that hold `id`, and returns when all have connected.
@@ -70,28 +72,28 @@ impl Communicator {
         check_place(["rank", "ranks"], rank, ranks)?;
         options.check()?;
         options.numa.map_or(Ok(()), numa::bind)?;
-        Self::start(Admission::by_id(id, rank, ranks, options)?, rank, options)
+        Self::start(Admission::by_id(id, rank, ranks, options)?, options.profiles[..].into(), options.timeout)
     }
 
-    fn start(admission: Admission, rank: u32, options: &Options) -> Result<Self, Error> {
-        let planner = Planner::new(Backend::Cpu, rank, &admission.roster, &options.profiles)?;
+    fn start(admission: Admission, profiles: Arc<[Profile]>, timeout: Duration) -> Result<Self, Error> {
+        let planner = Planner::new(Backend::Cpu, admission.rank, &admission.roster, &profiles)?;
         let digest = planner.profile().map(Profile::content_digest);
-        Self::start_with(admission, rank, planner, digest, options.timeout)
+        Ok(Self { profiles, ..Self::start_with(admission, planner, digest, timeout)? })
     }
 
     fn start_with(
         admission: Admission,
-        rank: u32,
         planner: Planner,
         digest: Option<String>,
         timeout: Duration,
     ) -> Result<Self, Error> {
-        let waiter = Waiter::new(admission.roster.members[rank as usize].crowded);
+        let waiter = Waiter::new(admission.roster.members[admission.rank as usize].crowded);
         let scratch = Pages::private(SCRATCH_BYTES)?;
         let links = Links::new(Control::start(admission, digest, timeout)?, timeout);
         Ok(Self {
             links,
             planner,
+            profiles: Arc::default(),
             waiter,
             scratch,
             prepared: Default::default(),
@@ -101,20 +103,46 @@ impl Communicator {
     }
 
     /// Another communicator of the same ranks, and a planner for `backend`, whose profile they all hold.
+    #[cfg(feature = "cuda")]
     pub(crate) fn duplicate(
         &mut self,
         backend: Backend,
         options: &Options,
     ) -> Result<(Self, Planner), Error> {
         options.check()?;
-        let (ticket, listeners) = self.links.control.listen_anew()?;
-        let mut tickets: Vec<Ticket> = vec![ticket; self.ranks() as usize];
-        self.all_gather_in_place(tickets.as_flattened_mut())?;
-        let (rank, admission) = (self.rank(), self.links.control.admit_sibling(&tickets, listeners));
+        let (rank, admission) = (self.rank(), self.admit_sibling(&Vec::from_iter(0..self.ranks()))?);
+        let admission = admission.expect("this rank is among all ranks");
         let own = Planner::new(Backend::Cpu, rank, &admission.roster, &[])?;
         let planner = Planner::new(backend, rank, &admission.roster, &options.profiles)?;
         let digest = planner.profile().map(Profile::content_digest);
-        Ok((Self::start_with(admission, rank, own, digest, options.timeout)?, planner))
+        Ok((Self::start_with(admission, own, digest, options.timeout)?, planner))
+    }
+
+    /// Divides the ranks, which must all call this, into a communicator for each `color`. A rank without one gets none.
+    ///
+    /// Ranks are numbered in order of `key`, and then of their rank here. Each new communicator has connections of
+    /// its own, fails on its own, and takes the profile for its own shape.
+    pub fn split(&mut self, color: Option<u32>, key: u32) -> Result<Option<Self>, Error> {
+        let own = [color.map_or(0, |color| u64::from(color) + 1), key.into()];
+        let mut wishes = vec![own; self.ranks() as usize];
+        self.all_gather_in_place(wishes.as_flattened_mut())?;
+        let mut members = Vec::from_iter(
+            (0..self.ranks()).filter(|rank| color.is_some() && wishes[*rank as usize][0] == own[0]),
+        );
+        members.sort_by_key(|rank| wishes[*rank as usize][1]);
+        let admitted = self.admit_sibling(&members)?;
+        let start = |admission: Admission| Self::start(admission, self.profiles.clone(), self.links.timeout);
+        admitted.map(start).transpose()
+    }
+
+    /// All ranks must call this. One that is not among its `members` gets nothing.
+    fn admit_sibling(&mut self, members: &[u32]) -> Result<Option<Admission>, Error> {
+        // The others would wait for this rank's ticket in vain.
+        let (ticket, listeners) =
+            self.links.control.listen_anew().map_err(|error| self.links.control.alarm().raise(error))?;
+        let mut tickets: Vec<Ticket> = vec![ticket; self.ranks() as usize];
+        self.all_gather_in_place(tickets.as_flattened_mut())?;
+        Ok(self.links.control.admit_sibling(members, &tickets, listeners))
     }
 
     /// This rank, from 0.
@@ -215,10 +243,14 @@ impl Communicator {
         }
     }
 
+    pub(crate) fn prepared_for(&mut self, request: Request) -> Result<Prepared, Error> {
+        let (plan, partition) = self.planner.plan(request.call, request.receiver, request.bytes)?;
+        Ok(Prepared::new(request, plan, partition, self.ranks(), self.transport()))
+    }
+
     #[inline(never)]
     fn prepare_anew(&mut self, place: usize, request: Request) -> Result<(), Error> {
-        let (plan, partition) = self.planner.plan(request.call, request.receiver, request.bytes)?;
-        self.prepared[place] = Some(Prepared::new(request, plan, partition, self.ranks(), self.transport()));
+        self.prepared[place] = Some(self.prepared_for(request)?);
         Ok(())
     }
 

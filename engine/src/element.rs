@@ -8,7 +8,7 @@ mod sealed {
 }
 
 /// A type that collectives carry: `f16`, `bf16`, `f32`, `f64`, and integers of 8, 32 and 64 bits.
-pub trait Element: bytemuck::Pod + sealed::Sealed {
+pub trait Element: bytemuck::Pod + Send + sealed::Sealed {
     /// Its name in calls and profiles.
     const DATATYPE: DataType;
 }

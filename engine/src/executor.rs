@@ -1,5 +1,6 @@
 //! Runs a program on real memory. It never waits: it does what it can, and says what it lacks.
 
+use std::borrow::Borrow;
 use std::ptr::null_mut;
 use std::sync::Arc;
 
@@ -97,8 +98,11 @@ impl Prepared {
 }
 
 /// One call in flight. It can be left and resumed at any step.
-pub(crate) struct Execution<'a> {
-    work: Work<'a>,
+pub(crate) struct Execution<P> {
+    prepared: P,
+    operands: Operands,
+    scratch: *mut u8,
+    stamp: Stamp,
     channels: [Channel; MAX_CHANNELS as usize],
 }
 
@@ -120,30 +124,25 @@ struct Task<'a> {
     round: usize,
 }
 
-impl<'a> Execution<'a> {
+impl<P: Borrow<Prepared>> Execution<P> {
     /// # Safety
     /// `operands` must have been checked for the prepared call. They and `scratch` must stay valid,
     /// and be used by nothing else, for as long as the execution is advanced.
     #[inline]
-    pub(crate) unsafe fn new(
-        prepared: &'a Prepared,
-        number: u64,
-        operands: Operands,
-        scratch: &Pages,
-    ) -> Self {
-        let work =
-            Work { prepared, operands, scratch: scratch.at(0), stamp: prepared.stamp.with_number(number) };
-        Self { work, channels: UNSTARTED }
+    pub(crate) unsafe fn new(prepared: P, number: u64, operands: Operands, scratch: &Pages) -> Self {
+        let stamp = prepared.borrow().stamp.with_number(number);
+        Self { prepared, operands, scratch: scratch.at(0), stamp, channels: UNSTARTED }
     }
 
     pub(crate) fn stamp(&self) -> Stamp {
-        self.work.stamp
+        self.stamp
     }
 
     /// Runs each channel until it is blocked or done.
     #[inline]
     pub(crate) fn advance(&mut self, links: &mut Links) -> Result<Progress, Error> {
-        let work = &self.work;
+        let Self { operands, scratch, stamp, .. } = *self;
+        let work = &Work { prepared: self.prepared.borrow(), operands, scratch, stamp };
         let channels = work.prepared.partition.setting.channels as usize;
         let (mut moved, mut blocked) = (false, false);
         for (channel, state) in self.channels[..channels].iter_mut().enumerate() {
@@ -171,7 +170,7 @@ impl<'a> Execution<'a> {
     pub(crate) fn needs(&self) -> impl Iterator<Item = (Port, Need)> {
         self.channels.iter().enumerate().filter_map(|(channel, state)| {
             let need @ (Need::MessageFrom(peer) | Need::RoomAt(peer)) = state.need?;
-            Some((Port { peer, lane: self.work.prepared.first_lane + channel }, need))
+            Some((Port { peer, lane: self.prepared.borrow().first_lane + channel }, need))
         })
     }
 }

@@ -22,6 +22,7 @@
 #[cfg(not(all(target_os = "linux", target_endian = "little", target_pointer_width = "64")))]
 compile_error!("the engine needs 64-bit little-endian Linux");
 
+mod bucketer;
 mod call;
 mod collectives;
 mod communicator;
@@ -31,7 +32,10 @@ pub mod cuda;
 mod element;
 mod error;
 mod executor;
+mod flights;
+mod group;
 mod kernels;
+mod nonblocking;
 mod numa;
 mod options;
 mod pages;
@@ -40,13 +44,16 @@ mod planner;
 mod transport;
 mod waiter;
 
+pub use bucketer::{BucketStep, Bucketer};
 pub use call::{Buffers, Call};
 pub use communicator::{AbortHandle, Communicator};
 pub use control::UniqueId;
 pub use element::Element;
 pub use error::{Error, ErrorKind};
+pub use group::Group;
 pub use half::{bf16, f16};
 pub use kernels::instruction_set;
+pub use nonblocking::{Handle, NonBlocking};
 pub use numa::NumaBinding;
 pub use options::{Job, Options, read_profiles};
 pub use ringtune_model::{

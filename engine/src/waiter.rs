@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 
 use crate::Error;
-use crate::executor::{Execution, Need, Progress};
-use crate::transport::{LANES, Links, Watch};
+use crate::executor::{Execution, Need, Prepared, Progress};
+use crate::transport::{LANES, Links, Port, Stamp, Watch};
 
 /// Looks at the queues between two looks at the clock.
 const SPINS_PER_CLOCK: u32 = 32;
@@ -17,24 +17,44 @@ const FIRST_NAP_MILLIS: i32 = 1;
 /// How often a sleeping rank checks on a peer that it has no connection to.
 const CHECK_EVERY: Duration = Duration::from_millis(400);
 
+/// Calls that can be waited for.
+pub(crate) trait Pending {
+    /// Does what can be done without waiting.
+    fn advance(&mut self, links: &mut Links) -> Result<Progress, Error>;
+
+    /// What they lack, and where.
+    fn needs(&self) -> impl Iterator<Item = (Port, Need)>;
+
+    /// The call to name if they stall.
+    fn stamp(&self) -> Stamp;
+}
+
 pub(crate) struct Waiter {
     /// Whether ranks outnumber cores. Spinning would then keep the awaited rank from running.
     crowded: bool,
+    /// How long it waits before it sleeps.
+    sleep_after: Duration,
     watched: Vec<libc::pollfd>,
 }
 
 impl Waiter {
     pub(crate) fn new(crowded: bool) -> Self {
-        Self { crowded, watched: Vec::with_capacity(4 * LANES) }
+        Self { crowded, sleep_after: YIELD_FOR, watched: Vec::with_capacity(4 * LANES) }
     }
 
-    /// Advances `executions` together until all are done and their messages have left.
+    /// For a thread that shares its core with compute. If it yields, it is out for a whole time slice, but from
+    /// sleep it is woken at once.
+    pub(crate) fn for_background(&self) -> Self {
+        Self { sleep_after: if self.crowded { Duration::ZERO } else { SPIN_FOR }, ..Self::new(self.crowded) }
+    }
+
+    /// Advances `calls` until all are done and their messages have left.
     #[inline]
-    pub(crate) fn finish(&mut self, executions: &mut [Execution], links: &mut Links) -> Result<(), Error> {
+    pub(crate) fn finish(&mut self, calls: &mut impl Pending, links: &mut Links) -> Result<(), Error> {
         let mut spins = 0;
         let mut blocked_since = None;
         loop {
-            let mut progress = advance(executions, links)?;
+            let mut progress = calls.advance(links)?;
             if progress == Progress::Blocked {
                 spins += 1;
                 if !self.crowded && spins % SPINS_PER_CLOCK != 0 {
@@ -42,8 +62,8 @@ impl Waiter {
                     continue;
                 }
                 let waited = blocked_since.get_or_insert_with(Instant::now).elapsed();
-                if waited >= YIELD_FOR {
-                    progress = self.sleep(executions, links)?;
+                if waited >= self.sleep_after {
+                    progress = self.sleep(calls, links)?;
                 } else if self.crowded || waited >= SPIN_FOR {
                     std::thread::yield_now();
                 }
@@ -61,20 +81,20 @@ impl Waiter {
 
     /// Sleeps until something moves, the communicator fails, or the timeout passes.
     #[cold]
-    fn sleep(&mut self, executions: &mut [Execution], links: &mut Links) -> Result<Progress, Error> {
+    fn sleep(&mut self, calls: &mut impl Pending, links: &mut Links) -> Result<Progress, Error> {
         let start = Instant::now();
         let mut next_check = CHECK_EVERY;
         let mut seen_gone = false;
         loop {
-            let will_be_woken = self.watch(executions, links);
+            let will_be_woken = self.watch(calls, links);
             // What arrived before the peers were asked to ring would wake no one.
-            let progress = advance(executions, links)?;
+            let progress = calls.advance(links)?;
             if progress != Progress::Blocked {
                 links.control.set_awaited(None);
                 return Ok(progress);
             }
             links.control.check()?;
-            let mut awaited = executions.iter().flat_map(Execution::needs).map(|(port, _)| port).peekable();
+            let mut awaited = calls.needs().map(|(port, _)| port).peekable();
             let first =
                 awaited.peek().or(links.backlogged().first()).copied().expect("a blocked call awaits a peer");
             if let Some(closed) = awaited.find(|port| links.is_closed(*port)) {
@@ -83,7 +103,7 @@ impl Waiter {
             links.control.set_awaited(Some(first.peer));
             let waited = start.elapsed();
             if waited >= links.timeout {
-                return Err(links.control.explain_stall(first.peer, &executions[0].stamp(), links.timeout));
+                return Err(links.control.explain_stall(first.peer, &calls.stamp(), links.timeout));
             }
             if waited >= next_check {
                 next_check = waited + CHECK_EVERY;
@@ -103,7 +123,7 @@ impl Waiter {
 
     /// Lists the descriptors that become ready when anything awaited may have changed, and says
     /// whether they are sure to.
-    fn watch(&mut self, executions: &[Execution], links: &mut Links) -> bool {
+    fn watch(&mut self, calls: &impl Pending, links: &mut Links) -> bool {
         self.watched.clear();
         let mut all_are_sure = true;
         let mut add = |Watch { fd, events, is_sure }| {
@@ -111,7 +131,7 @@ impl Waiter {
             all_are_sure &= is_sure;
         };
         add(Watch { fd: links.control.watch(), events: libc::POLLIN, is_sure: true });
-        for (port, need) in executions.iter().flat_map(Execution::needs) {
+        for (port, need) in calls.needs() {
             links.watch(port, matches!(need, Need::RoomAt(_))).map(&mut add);
         }
         for index in 0..links.backlogged().len() {
@@ -121,11 +141,21 @@ impl Waiter {
     }
 }
 
-#[inline]
-fn advance(executions: &mut [Execution], links: &mut Links) -> Result<Progress, Error> {
-    let mut progress = if links.flush()? { Progress::Moved } else { Progress::Done };
-    for execution in executions {
-        progress = progress.max(execution.advance(links)?);
+impl<const N: usize> Pending for [Execution<&Prepared>; N] {
+    #[inline]
+    fn advance(&mut self, links: &mut Links) -> Result<Progress, Error> {
+        let mut progress = if links.flush()? { Progress::Moved } else { Progress::Done };
+        for execution in self {
+            progress = progress.max(execution.advance(links)?);
+        }
+        Ok(if links.backlogged().is_empty() { progress } else { progress.max(Progress::Blocked) })
     }
-    Ok(if links.backlogged().is_empty() { progress } else { progress.max(Progress::Blocked) })
+
+    fn needs(&self) -> impl Iterator<Item = (Port, Need)> {
+        self.iter().flat_map(Execution::needs)
+    }
+
+    fn stamp(&self) -> Stamp {
+        self[0].stamp()
+    }
 }

@@ -5,7 +5,11 @@ use std::path::{Path, PathBuf};
 
 use libloading::Library;
 
-const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/kernels");
+/// The engine's, and the agent's.
+const SOURCES: [&str; 2] = [
+    concat!(env!("CARGO_MANIFEST_DIR"), "/kernels/collective.cu"),
+    concat!(env!("CARGO_MANIFEST_DIR"), "/../agent/kernels/busy.cu"),
+];
 
 struct Nvrtc(Library, #[expect(dead_code, reason = "the compiler looks for it once it is loaded")] Library);
 
@@ -22,12 +26,14 @@ impl Nvrtc {
     }
 
     /// Returns the log, and the output of this `kind`: `PTX` or `CUBIN`.
-    fn compile(&self, options: &[&str], kind: &str) -> (String, Vec<u8>) {
+    fn compile(&self, path: &Path, options: &[&str], kind: &str) -> (String, Vec<u8>) {
         type Program = *mut c_void;
         type Texts = *const *const c_char;
         let text = |text: String| CString::new(text).unwrap();
-        let source = text(std::fs::read_to_string(Path::new(SOURCES).join("collective.cu")).unwrap());
-        let common = ["--std=c++17".to_owned(), format!("--include-path={SOURCES}")];
+        let source = text(std::fs::read_to_string(path).unwrap());
+        let name = text(path.file_name().unwrap().display().to_string());
+        let common =
+            ["--std=c++17".to_owned(), format!("--include-path={}", path.parent().unwrap().display())];
         let options: Vec<_> =
             common.into_iter().chain(options.iter().map(|one| one.to_string())).map(text).collect();
         let options: Vec<_> = options.iter().map(|option| option.as_ptr()).collect();
@@ -42,10 +48,7 @@ impl Nvrtc {
                 Texts,
                 Texts,
             ) -> c_int>("nvrtcCreateProgram");
-            assert_eq!(
-                create.unwrap()(&mut program, source.as_ptr(), c"collective.cu".as_ptr(), 0, none, none),
-                0
-            );
+            assert_eq!(create.unwrap()(&mut program, source.as_ptr(), name.as_ptr(), 0, none, none), 0);
             let compile = self.0.get::<extern "C" fn(Program, c_int, Texts) -> c_int>("nvrtcCompileProgram");
             let status = compile.unwrap()(program, options.len() as c_int, options.as_ptr());
             let fetch = |kind: &str| {
@@ -73,22 +76,25 @@ mod wheel_suite {
     #[test]
     #[ignore = "needs NVIDIA's NVRTC wheel"]
     fn the_embedded_ptx_is_what_the_sources_compile_to() {
-        let (_, ptx) = Nvrtc::load().compile(&["--gpu-architecture=compute_80"], "PTX");
-        let ptx = CStr::from_bytes_until_nul(&ptx).unwrap().to_str().unwrap();
-        let path = Path::new(SOURCES).join("collective.ptx");
-        if std::env::var_os("UPDATE_KERNELS").is_some() {
-            std::fs::write(&path, ptx).unwrap();
+        for source in SOURCES.map(Path::new) {
+            let (_, ptx) = Nvrtc::load().compile(source, &["--gpu-architecture=compute_80"], "PTX");
+            let ptx = CStr::from_bytes_until_nul(&ptx).unwrap().to_str().unwrap();
+            let path = source.with_extension("ptx");
+            if std::env::var_os("UPDATE_KERNELS").is_some() {
+                std::fs::write(&path, ptx).unwrap();
+            }
+            let advice = "the PTX is stale; run: UPDATE_KERNELS=1 scripts/test --workspace --test kernels";
+            assert!(std::fs::read_to_string(path).unwrap() == ptx, "{advice}");
         }
-        let advice = "the PTX is stale; run: UPDATE_KERNELS=1 scripts/test --workspace --test kernels";
-        assert!(std::fs::read_to_string(path).unwrap() == ptx, "{advice}");
     }
 
     #[test]
     #[ignore = "needs NVIDIA's NVRTC wheel"]
     fn the_kernel_compiles_for_ampere_and_hopper_without_warnings_or_spills() {
-        for target in ["sm_80", "sm_90"] {
+        for (source, target) in SOURCES.into_iter().flat_map(|source| [(source, "sm_80"), (source, "sm_90")])
+        {
             let options = [&format!("--gpu-architecture={target}"), "--ptxas-options=--verbose"];
-            let (log, cubin) = Nvrtc::load().compile(&options, "CUBIN");
+            let (log, cubin) = Nvrtc::load().compile(Path::new(source), &options, "CUBIN");
             println!("{log}");
             assert!(cubin.starts_with(b"\x7fELF"));
             let spills: Vec<_> = log.lines().filter(|line| line.contains("spill")).collect();

@@ -1,5 +1,6 @@
 //! Hosts in two racks, as network namespaces that reach nothing else and vanish with the test.
 
+use std::path::Path;
 use std::process::Command;
 
 use crate::{Process, eventually};
@@ -56,6 +57,27 @@ impl Racks {
             run(host, &format!("ip link set lo up; ip link set eth0 up; {}", shape("eth0", rate)));
         }
         Self { hosts, _switch: switch }
+    }
+
+    /// Runs `program` in `directory` on the first `hosts`, each as one rank and node of four. Returns what the first printed.
+    pub fn run_job(&self, directory: &Path, hosts: usize, program: &[&str]) -> String {
+        let start = |host: usize| {
+            let (words, rank) = (self.on(host), host.to_string());
+            let mut command = Command::new(&words[0]);
+            command
+                .args(&words[1..])
+                .args(program)
+                .current_dir(directory)
+                .env("RINGTUNE_DATA_DIR", directory);
+            command.envs([("RANK", &rank), ("NODE_RANK", &rank)]);
+            Process::start(command.envs([
+                ("WORLD_SIZE", "4"),
+                ("MASTER_ADDR", "10.0.0.1"),
+                ("MASTER_PORT", "29500"),
+            ]))
+        };
+        let processes: Vec<_> = (0..hosts).map(start).collect();
+        processes.into_iter().map(|process| process.wait().text()).collect::<Vec<_>>().swap_remove(0)
     }
 
     /// The words that run a program on `host`.

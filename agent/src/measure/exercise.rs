@@ -1,10 +1,10 @@
 //! One collective at one size, ready to be checked and timed.
 
 use ringtune_engine::{Call, Communicator, Element};
-use ringtune_model::{Collective, Group, ReduceOp, Setting};
+use ringtune_model::{Group, ReduceOp, Setting};
 
 use super::pattern::{Expectation, POISON, Pattern};
-use super::{Buffer, Executor, Layout, Way};
+use super::{Buffer, Executor, Layout, Way, line_up};
 use crate::Error;
 
 const MOST_CALLS: f64 = 1e6;
@@ -28,16 +28,8 @@ impl<'a> Exercise<'a> {
         bytes: usize,
     ) -> Self {
         let (rank, ranks) = (group.place(control.rank()), group.ranks);
-        let share = bytes / ranks as usize;
-        let own_share = rank as usize * share..(rank as usize + 1) * share;
-        let part = |collective| if call.collective == collective { own_share.clone() } else { 0..bytes };
         Self {
-            layout: Layout {
-                call,
-                bytes,
-                given: part(Collective::AllGather),
-                result: part(Collective::ReduceScatter),
-            },
+            layout: Layout::new(call, bytes, rank, ranks),
             own: Pattern::of_rank(call, rank, ranks),
             expectation: Expectation::new(call, bytes, rank, ranks),
             // Siblings get different data, so that a mix-up between them shows.
@@ -77,9 +69,7 @@ impl<'a> Exercise<'a> {
 
     /// This rank's time per call in microseconds, over `calls` calls that all ranks start together.
     pub(super) fn time(&mut self, way: Way, calls: u32) -> Result<f64, Error> {
-        // Ranks leave the first barrier far apart if one had fallen asleep in it.
-        self.control.barrier()?;
-        self.control.barrier()?;
+        line_up(self.control)?;
         let elapsed = self.executor.time(self.control, &self.layout, way, calls.max(1))?;
         Ok(elapsed.as_nanos().max(1) as f64 / 1e3 / f64::from(calls.max(1)))
     }

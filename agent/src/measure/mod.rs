@@ -4,6 +4,7 @@ mod bench;
 mod exercise;
 mod links;
 mod pattern;
+mod replay;
 mod trial;
 
 use std::ops::Range;
@@ -11,6 +12,7 @@ use std::time::Duration;
 
 pub use bench::{Row, RowRequest, Timed};
 use exercise::Exercise;
+pub(crate) use replay::Replay;
 use ringtune_engine::{Call, Communicator};
 use ringtune_model::{Backend, Candidate, Collective, Group, Offer, Profile, Setting, Shape};
 
@@ -49,6 +51,14 @@ pub(crate) struct Layout {
 }
 
 impl Layout {
+    /// For the rank at `place` among `ranks`.
+    fn new(call: Call, bytes: usize, place: u32, ranks: u32) -> Self {
+        let share = bytes / ranks as usize;
+        let own_share = place as usize * share..(place as usize + 1) * share;
+        let part = |collective| if call.collective == collective { own_share.clone() } else { 0..bytes };
+        Self { call, bytes, given: part(Collective::AllGather), result: part(Collective::ReduceScatter) }
+    }
+
     /// As in nccl-tests, SendRecv shifts data one place around the ring: to the first, and from the second.
     pub(crate) fn neighbours(rank: u32, ranks: u32) -> (u32, u32) {
         ((rank + 1) % ranks, (rank + ranks - 1) % ranks)
@@ -87,6 +97,9 @@ pub(crate) trait Executor {
         calls: u32,
     ) -> Result<Duration, Error>;
 
+    /// Runs a step, from when [`line_up`] lets all ranks go, and returns the time that it took.
+    fn time_step(&mut self, control: &mut Communicator, replay: &Replay<'_>) -> Result<Duration, Error>;
+
     /// Makes one call, and returns what it ran with: the same on every rank.
     fn observe(&mut self, control: &mut Communicator, layout: &Layout, way: Way) -> Result<Setting, Error>;
 
@@ -101,10 +114,17 @@ pub(crate) trait Executor {
     }
 }
 
+/// Lets all ranks go on together. They leave the first barrier far apart if one had fallen asleep in it.
+pub(crate) fn line_up(control: &mut Communicator) -> Result<(), Error> {
+    control.barrier()?;
+    Ok(control.barrier()?)
+}
+
 /// One rank's communicator and buffers.
 pub struct Workbench {
     control: Communicator,
     executor: Box<dyn Executor>,
+    has_replayed: bool,
 }
 
 impl Workbench {
@@ -114,7 +134,7 @@ impl Workbench {
     }
 
     pub(crate) fn with(control: Communicator, executor: Box<dyn Executor>) -> Self {
-        Self { control, executor }
+        Self { control, executor, has_replayed: false }
     }
 
     /// What the ranks found when they connected.

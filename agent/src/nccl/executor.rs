@@ -4,7 +4,10 @@ use std::ops::Range;
 use std::time::Duration;
 
 use ringtune_engine::{Call, Communicator};
-use ringtune_model::{Algorithm, Backend, Candidate, Collective, DataType, Group, Offer, Setting};
+use ringtune_model::{
+    Algorithm, Backend, Candidate, Collective, DataType, Group, NCCL_COLLECTIVES, Offer, Protocol, Setting,
+    Switches, Transfer,
+};
 
 use super::library::{self, Comm, ID_BYTES, Nccl};
 use super::plugin::{Plugin, setting_in};
@@ -12,11 +15,14 @@ use super::setup::LOG_VARIABLE;
 use super::watchdog::Watchdog;
 use super::{NcclSetup, log};
 use crate::Error;
+use crate::compute::Multiprocessors;
 use crate::gpu::{Gpu, LARGEST_CHEAP_READ};
-use crate::measure::{Buffer, Executor, Layout, Way};
+use crate::measure::{Buffer, Executor, Layout, Replay, Way, line_up};
 
 struct Member {
     group: Group,
+    /// This rank's place in it.
+    place: u32,
     comm: Comm,
     /// What a survey found, but for the choices, which depend on the call.
     offer: Option<Offer>,
@@ -30,6 +36,49 @@ pub(crate) struct NcclExecutor {
     /// The index of the member that calls are made on.
     current: usize,
     watchdog: Watchdog,
+    compute: Option<Multiprocessors>,
+}
+
+/// What stands for the calls that NCCL makes of sends and receives, of which it tells a profiler no setting.
+const POINT_TO_POINT: Setting = Setting {
+    algorithm: Algorithm::Direct,
+    protocol: Protocol::Simple,
+    channels: 0,
+    chunk_bytes: None,
+    settings: Switches::NONE,
+};
+
+impl Member {
+    /// Puts one call on the GPU's stream. For SendRecv, `peers` are whom it sends to and receives from.
+    fn enqueue(
+        &self,
+        nccl: &Nccl,
+        gpu: &Gpu,
+        layout: &Layout,
+        source: Buffer,
+        peers: [Option<u32>; 2],
+    ) -> Result<(), Error> {
+        let buffers = [gpu.address(source, &layout.given), gpu.address(Buffer::Output, &layout.result)];
+        let share = layout.bytes / self.group.ranks as usize;
+        let parcels = |side: usize| -> Vec<_> {
+            match layout.call.collective {
+                Collective::SendRecv => {
+                    peers[side].map(|peer| (peer, buffers[side], layout.bytes)).into_iter().collect()
+                }
+                _ => (0..self.group.ranks)
+                    .map(|peer| (peer, buffers[side] + u64::from(peer) * share as u64, share))
+                    .collect(),
+            }
+        };
+        let count = layout.given.len().min(layout.result.len()) / layout.call.datatype.bytes();
+        // SAFETY: `address` has checked both ranges, and whoever times the call waits for it.
+        unsafe {
+            match NCCL_COLLECTIVES.contains(&layout.call.collective) {
+                true => nccl.enqueue(layout.call, buffers, count, self.comm, gpu.stream),
+                false => nccl.exchange(&parcels(0), &parcels(1), self.comm, gpu.stream),
+            }
+        }
+    }
 }
 
 impl NcclExecutor {
@@ -54,11 +103,11 @@ impl NcclExecutor {
                 ));
             }
             let offer = log_start.map(|start| survey(&nccl, &plugin, &mut gpu, comm, start)).transpose()?;
-            members.push(Member { group, comm, offer });
+            members.push(Member { group, place: group.place(control.rank()), comm, offer });
         }
         let watchdog =
             Watchdog::start(nccl, members.iter().map(|member| member.comm).collect(), control.rank(), stall)?;
-        Ok(Self { nccl, plugin, gpu, members, current: 0, watchdog })
+        Ok(Self { nccl, plugin, gpu, members, current: 0, watchdog, compute: None })
     }
 }
 
@@ -121,23 +170,51 @@ impl Executor for NcclExecutor {
         calls: u32,
     ) -> Result<Duration, Error> {
         let Self { nccl, plugin, gpu, watchdog, .. } = &*self;
-        let comm = self.members[self.current].comm;
+        let member = &self.members[self.current];
         let source = if way.in_place { Buffer::Output } else { Buffer::Input };
-        let buffers = [gpu.address(source, &layout.given), gpu.address(Buffer::Output, &layout.result)];
-        let count = layout.given.len().min(layout.result.len()) / layout.call.datatype.bytes();
+        let (next, previous) = Layout::neighbours(member.place, member.group.ranks);
         let enqueue = || {
             (0..calls).try_for_each(|_| {
                 watchdog.step();
-                // SAFETY: `address` has checked both ranges, and `time` waits for the calls.
-                unsafe { nccl.enqueue(layout.call, buffers, count, comm, gpu.stream) }
+                member.enqueue(nccl, gpu, layout, source, [Some(next), Some(previous)])
             })
         };
         let poll = || {
             watchdog.yield_if_given_up();
-            nccl.poll(comm)
+            nccl.poll(member.comm)
         };
         plugin.steer(way.candidate);
         let elapsed = watchdog.guard(|| gpu.time(enqueue, poll));
+        plugin.steer(None);
+        elapsed
+    }
+
+    fn time_step(&mut self, control: &mut Communicator, replay: &Replay<'_>) -> Result<Duration, Error> {
+        let Self { nccl, plugin, gpu, watchdog, compute, members, current } = self;
+        let (member, compute) = (&members[*current], watchdog.guard(|| Multiprocessors::once(compute, gpu))?);
+        let start = |transfer| {
+            let (layout, peers) = (
+                replay.layout(transfer),
+                match transfer {
+                    Transfer::Collective(..) => [None, None],
+                    Transfer::Send(peer, _) => [Some(peer), None],
+                    Transfer::Recv(peer, _) => [None, Some(peer)],
+                },
+            );
+            let flow = replay.flows.iter().find(|flow| flow.collective == layout.call.collective);
+            plugin.steer(flow.and_then(|flow| flow.candidate));
+            member.enqueue(nccl, gpu, &layout, Buffer::Input, peers)
+        };
+        let watch = |has_moved| {
+            if has_moved {
+                watchdog.step()
+            } else {
+                watchdog.yield_if_given_up()
+            }
+            nccl.poll(member.comm)
+        };
+        line_up(control)?;
+        let elapsed = watchdog.guard(|| compute.time(gpu, &replay.actions, start, watch));
         plugin.steer(None);
         elapsed
     }
@@ -147,6 +224,9 @@ impl Executor for NcclExecutor {
         (self.plugin.watch)(true);
         self.time(control, layout, way, 1)?;
         (self.plugin.watch)(false);
+        if !NCCL_COLLECTIVES.contains(&layout.call.collective) {
+            return Ok(POINT_TO_POINT);
+        }
         let mut word = [self.plugin.observed()];
         control.broadcast_in_place(&mut word, 0)?;
         let unknown = || {

@@ -32,6 +32,11 @@ type WithOne = unsafe extern "C" fn(CUdeviceptr, CUdeviceptr, usize, c_int, Comm
 type WithTwo = unsafe extern "C" fn(CUdeviceptr, CUdeviceptr, usize, c_int, c_int, Comm, CUstream) -> Status;
 type WithThree =
     unsafe extern "C" fn(CUdeviceptr, CUdeviceptr, usize, c_int, c_int, c_int, Comm, CUstream) -> Status;
+/// It takes a buffer, a count, a type and a peer.
+type WithPeer = unsafe extern "C" fn(CUdeviceptr, usize, c_int, c_int, Comm, CUstream) -> Status;
+
+/// A peer's place in the communicator, and the start and length of what goes to it or comes from it.
+pub(super) type Parcel = (u32, CUdeviceptr, usize);
 
 /// The functions of a library that stays loaded.
 #[derive(Clone, Copy)]
@@ -47,6 +52,10 @@ pub(super) struct Nccl {
     reduce_scatter: WithTwo,
     broadcast: WithTwo,
     reduce: WithThree,
+    send: WithPeer,
+    recv: WithPeer,
+    group_start: unsafe extern "C" fn() -> Status,
+    group_end: unsafe extern "C" fn() -> Status,
 }
 
 /// Loads a library for good.
@@ -95,6 +104,10 @@ impl Nccl {
                 reduce_scatter: function(library, "ncclReduceScatter")?,
                 broadcast: function(library, "ncclBroadcast")?,
                 reduce: function(library, "ncclReduce")?,
+                send: function(library, "ncclSend")?,
+                recv: function(library, "ncclRecv")?,
+                group_start: function(library, "ncclGroupStart")?,
+                group_end: function(library, "ncclGroupEnd")?,
             })
         }
     }
@@ -167,6 +180,34 @@ impl Nccl {
             }
         };
         self.check(call.collective.name(), status)
+    }
+
+    /// Sends and receives as one group.
+    ///
+    /// # Safety
+    /// As for [`Self::enqueue`].
+    pub(super) unsafe fn exchange(
+        &self,
+        outgoing: &[Parcel],
+        incoming: &[Parcel],
+        comm: Comm,
+        stream: CUstream,
+    ) -> Result<(), Error> {
+        // SAFETY: by this function's contract.
+        unsafe {
+            self.check("ncclGroupStart", (self.group_start)())?;
+            for (name, function, parcels) in
+                [("ncclSend", self.send, outgoing), ("ncclRecv", self.recv, incoming)]
+            {
+                for &(peer, start, bytes) in parcels {
+                    self.check(
+                        name,
+                        function(start, bytes, type_number(DataType::U8), peer as c_int, comm, stream),
+                    )?;
+                }
+            }
+            self.check("ncclGroupEnd", (self.group_end)())
+        }
     }
 }
 

@@ -2,16 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use ringtune_model::{
-    Candidate, Invalid, NCCL_ALGORITHMS, NCCL_PROTOCOLS, NcclVersion, PLUGIN_FILE, Setting,
-};
+use ringtune_model::{Candidate, NCCL_ALGORITHMS, NCCL_PROTOCOLS, PLUGIN_FILE, Setting};
 
 use super::library::{function, load};
 
 /// What Cargo calls the file.
 const BUILT_FILE: &str = "libringtune_nccl_plugin.so";
-/// NCCL cuts a plugin's name off here.
-const LONGEST_PATH: usize = 254;
 
 /// The file that `RINGTUNE_NCCL_PLUGIN` names, or else the plugin beside this program or in its `../lib`.
 pub fn find_plugin() -> Result<PathBuf, String> {
@@ -34,36 +30,6 @@ pub fn find_plugin() -> Result<PathBuf, String> {
 /// Checks that the file loads here and is the plugin. NCCL would go on without it, and say nothing.
 pub fn check_plugin(path: &Path) -> Result<(), String> {
     Plugin::open(path).map(drop)
-}
-
-/// The variables that make NCCL load `plugin`, and the plugin forward to the tuner that it displaces.
-/// `current` gives a variable's value without them.
-pub fn plugin_variables(
-    plugin: &Path,
-    version: Option<NcclVersion>,
-    current: impl Fn(&str) -> Option<String>,
-) -> Result<Vec<(String, String)>, Invalid> {
-    let refuse = |problem: &str| Invalid::new(plugin.display().to_string(), problem);
-    let path = plugin.to_str().ok_or_else(|| refuse("is not UTF-8 text"))?;
-    let displaced =
-        current("RINGTUNE_NEXT_TUNER").or_else(|| current("NCCL_TUNER_PLUGIN")).unwrap_or_default();
-    let mut variables = vec![("RINGTUNE_NEXT_TUNER".into(), displaced)];
-    if version.is_some_and(NcclVersion::opens_paths) && path.len() <= LONGEST_PATH {
-        variables.push(("NCCL_TUNER_PLUGIN".into(), path.into()));
-        return Ok(variables);
-    }
-    let directory =
-        path.strip_suffix(&format!("/{PLUGIN_FILE}")).filter(|found| !found.contains([':', ';', '$']));
-    let directory = directory.ok_or_else(|| {
-        refuse(&format!(
-            "must go on the library path, so it needs the name {PLUGIN_FILE} and no ':', ';' or '$'"
-        ))
-    })?;
-    let earlier = current("LD_LIBRARY_PATH").filter(|path| !path.is_empty());
-    let library_path = earlier.map_or(directory.into(), |earlier| format!("{earlier}:{directory}"));
-    variables
-        .extend([("NCCL_TUNER_PLUGIN".into(), "ringtune".into()), ("LD_LIBRARY_PATH".into(), library_path)]);
-    Ok(variables)
 }
 
 /// The plugin's steering functions. Opening the file that NCCL opens gives the same copy of them.

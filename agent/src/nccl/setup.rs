@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 
-use ringtune_model::{Group, PLUGIN_FILE, PROFILE_FILE, Profile};
+use ringtune_model::{Group, PLUGIN_FILE, PROFILE_FILE, Profile, plugin_variables};
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
+use super::NcclNode;
 use super::findings::log_name;
-use super::{NcclNode, plugin_variables};
 use crate::{Error, RankCommand};
 
 /// The plugin is its own profiler. This is the name that NCCL looks for it under.

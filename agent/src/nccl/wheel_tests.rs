@@ -6,7 +6,7 @@ mod wheel_suite {
 
     use crate::nccl::library::{self, ID_BYTES, IN_PROGRESS, Nccl, SUCCESS, op_number, type_number};
 
-    const SIGNATURES: [(&str, &str); 12] = [
+    const SIGNATURES: [(&str, &str); 16] = [
         ("ncclGetVersion", "ncclResult_t(int *)"),
         ("ncclGetErrorString", "const char *(ncclResult_t)"),
         ("ncclGetLastError", "const char *(ncclComm_t)"),
@@ -19,6 +19,10 @@ mod wheel_suite {
         ("ncclReduceScatter", "CALL(ncclDataType_t, ncclRedOp_t)"),
         ("ncclBroadcast", "CALL(ncclDataType_t, int)"),
         ("ncclReduce", "CALL(ncclDataType_t, ncclRedOp_t, int)"),
+        ("ncclSend", "ncclResult_t(const void *, size_t, ncclDataType_t, int, ncclComm_t, cudaStream_t)"),
+        ("ncclRecv", "ncclResult_t(void *, size_t, ncclDataType_t, int, ncclComm_t, cudaStream_t)"),
+        ("ncclGroupStart", "ncclResult_t(void)"),
+        ("ncclGroupEnd", "ncclResult_t(void)"),
     ];
 
     #[test]

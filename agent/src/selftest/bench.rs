@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use ringtune_engine::UniqueId;
 use ringtune_model::{
-    Algorithm, Backend, Candidate, Collective, DataType, Fingerprint, Group, Offer, Outcome, Profile,
-    Protocol, Purpose, ReduceOp, Rule, Setting, Shape, Size, Transport, Trial,
+    Algorithm, Backend, Candidate, Collective, DataType, Fingerprint, Group, Offer, Outcome, Parallelism,
+    Profile, Protocol, Purpose, ReduceOp, Rule, Setting, Shape, Size, Step, Tensor, Training, Transport,
+    Trial,
 };
 
 use crate::{Error, Meeting, NcclSetup, RankCommand, RankPool, RowRequest, Setup, Subject};
@@ -45,6 +46,7 @@ impl<'a> Bench<'a> {
             subject,
             patience: STALL,
             stall,
+            trains: false,
         };
         Ok(RankPool::start(self.command, setup, self.stop)?.0)
     }
@@ -158,6 +160,34 @@ impl<'a> Bench<'a> {
             }
         }
         Ok(format!("{count} settings"))
+    }
+
+    /// A small workload of each kind, with compute beside its calls.
+    pub(super) fn check_steps(&self, pool: &mut RankPool<'_>) -> Finding {
+        let tensor = Tensor { bytes: Size(48 << 10), forward_micros: 300, backward_micros: 600 };
+        let mut times = Vec::new();
+        for &parallelism in Parallelism::ALL {
+            let training = Training {
+                name: parallelism.name().into(),
+                parallelism,
+                framework: None,
+                group: Group::whole(1, self.ranks),
+                datatype: DataType::Bf16,
+                threads: 1,
+                tensors: vec![tensor; 3],
+            };
+            let (flows, least) = (training.default_flows(), training.compute_time().as_secs_f64() * 1e6);
+            let usual = self.trial(Purpose::ScreenStep, flows[0].collective, tensor.bytes.0);
+            let trial = Trial { step: Some(Step { workload: training.name.clone(), flows }), ..usual };
+            match pool.run_steps(&trial, training)? {
+                // A step that is far shorter than its compute has not waited for that.
+                Outcome::Stepped { candidate_us, .. } if candidate_us[0] > least / 2.0 => {
+                    times.push(format!("{parallelism} {:.1} ms", candidate_us[0] / 1e3))
+                }
+                outcome => return failure(format!("{trial}, which computes for {least:.0} us: {outcome:?}")),
+            }
+        }
+        Ok(times.join(", "))
     }
 
     pub(super) fn check_profile(&self, setup: &NcclSetup, offer: &Offer) -> Finding {

@@ -129,6 +129,7 @@ fn check_results(recorder: &mut Recorder<'_>, bench: &Bench<'_>, subject: Subjec
         && recorder.record(
             "Every offered setting runs when asked for, and is right",
             bench.check_settings(&mut pool),
-        );
+        )
+        && recorder.record("Training steps replay, and are right", bench.check_steps(&mut pool));
     Some(offer)
 }

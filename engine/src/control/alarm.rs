@@ -61,6 +61,11 @@ impl Alarm {
         cause.clone()
     }
 
+    /// Has a sleeping rank look at its calls again.
+    pub(crate) fn wake(&self) {
+        self.bell.ring();
+    }
+
     pub(super) fn add_line(&self, peer: u32, wire: Wire) {
         self.lines.lock().unwrap_or_else(PoisonError::into_inner).push((peer, Arc::new(wire)));
     }

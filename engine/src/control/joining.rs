@@ -22,7 +22,7 @@ const ANSWER_MARGIN: Duration = Duration::from_secs(2);
 
 /// What a rank has once the rendezvous is over.
 pub(crate) struct Admission {
-    pub(super) rank: u32,
+    pub(crate) rank: u32,
     pub(crate) roster: Roster,
     pub(super) key: Key,
     pub(super) listeners: Vec<Socket>,

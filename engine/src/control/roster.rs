@@ -80,6 +80,17 @@ impl Roster {
         self.transport.in_use(self.hosts, self.ranks())
     }
 
+    /// The roster of `ranks` alone, in that order.
+    pub(super) fn subset(&self, ranks: &[u32]) -> Self {
+        let mut hosts = BTreeMap::new();
+        let renumbered = |rank: &u32| {
+            let (member, next) = (&self.members[*rank as usize], hosts.len() as u32);
+            Member { host: *hosts.entry(member.host).or_insert(next), ..member.clone() }
+        };
+        let members = ranks.iter().map(renumbered).collect();
+        Self { transport: self.transport, hosts: hosts.len() as u32, members }
+    }
+
     /// Names `rank` in a message.
     pub(super) fn name(&self, rank: u32) -> String {
         format!("rank {rank} (on {})", self.members[rank as usize].contact.hostname.escape_debug())

@@ -20,14 +20,22 @@ impl Control {
         Ok((ticket.try_into().expect("a socket's name has a fixed length"), vec![tcp, unix]))
     }
 
-    /// `tickets` holds every rank's.
-    pub(crate) fn admit_sibling(&self, tickets: &[Ticket], listeners: Vec<Socket>) -> Admission {
-        let mut roster = (*self.roster).clone();
-        for (member, ticket) in roster.members.iter_mut().zip(tickets) {
+    /// `members` are ranks here, in their new order, and `tickets` holds every rank's.
+    pub(crate) fn admit_sibling(
+        &self,
+        members: &[u32],
+        tickets: &[Ticket],
+        listeners: Vec<Socket>,
+    ) -> Option<Admission> {
+        let rank = members.iter().position(|member| *member == self.rank)? as u32;
+        let mut roster = self.roster.subset(members);
+        for (member, ticket) in
+            roster.members.iter_mut().zip(members.iter().map(|rank| tickets[*rank as usize]))
+        {
             member.contact.port = u16::from_le_bytes([ticket[0], ticket[1]]);
             member.contact.socket = String::from_utf8_lossy(&ticket[2..][..SOCKET_NAME_BYTES]).into_owned();
         }
-        let salt = Key(*tickets[0].last_chunk().expect("a ticket ends in a salt"));
-        Admission { rank: self.rank, roster, key: self.key.derive(&salt), listeners, gateway: self.gateway }
+        let salt = Key(*tickets[members[0] as usize].last_chunk().expect("a ticket ends in a salt"));
+        Some(Admission { rank, roster, key: self.key.derive(&salt), listeners, gateway: self.gateway })
     }
 }

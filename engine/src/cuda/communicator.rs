@@ -31,7 +31,7 @@ pub struct Region {
 }
 
 impl Region {
-    fn extent(self) -> (*mut u8, usize) {
+    pub(super) fn extent(self) -> (*mut u8, usize) {
         (std::ptr::without_provenance_mut(self.address as usize), self.bytes)
     }
 }

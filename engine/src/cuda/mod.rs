@@ -17,6 +17,7 @@ mod abi;
 mod collectives;
 mod communicator;
 mod driver;
+mod group;
 mod kernels;
 mod launcher;
 mod proxy;

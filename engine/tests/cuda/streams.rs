@@ -108,3 +108,35 @@ fn wrong_arguments_are_refused_and_the_communicator_goes_on() {
         assert_eq!((communicator.synchronize(), stream.clone_dtoh(&four).unwrap()), (Ok(()), vec![1.0; 4]));
     });
 }
+
+#[test]
+fn many_sends_and_receives_run_as_one_in_any_order() {
+    use ringtune_engine::cuda::Region;
+    use ringtune_engine::cuda::cudarc::driver::DevicePtr;
+
+    const LENGTH: usize = 400_000;
+    Job::new(3).run(|Rank { mut communicator, stream, .. }| {
+        let rank = communicator.rank();
+        // Two messages to each rank, itself too, and each longer than the queues.
+        let calls = || (0..3).flat_map(|peer| [(peer, 0), (peer, 1)]);
+        let buffer = |value: u32| stream.clone_htod(&vec![value; LENGTH]).unwrap();
+        let sent: Vec<_> =
+            calls().map(|(peer, turn)| (buffer(100 * rank + 10 * peer + turn), peer)).collect();
+        let taken: Vec<_> = calls().map(|(peer, _)| (buffer(9), peer)).collect();
+        let [outgoing, incoming] = [&sent, &taken].map(|side| {
+            let region = |(data, peer): &(_, u32)| {
+                (Region { address: DevicePtr::<u32>::device_ptr(data, &stream).0, bytes: 4 * LENGTH }, *peer)
+            };
+            side.iter().map(region).collect::<Vec<_>>()
+        });
+        // SAFETY: the regions are whole slices, which outlive the calls.
+        let mut exchange =
+            |from| unsafe { communicator.exchange_all(DataType::U32, &outgoing, from, stream.cu_stream()) };
+        assert_says(exchange(&incoming[..0]).unwrap_err(), &["this rank"]);
+        exchange(&incoming).unwrap();
+        communicator.synchronize().unwrap();
+        for ((data, _), (peer, turn)) in taken.iter().zip(calls()) {
+            assert_eq!(stream.clone_dtoh(data).unwrap(), vec![100 * peer + 10 * rank + turn; LENGTH]);
+        }
+    });
+}

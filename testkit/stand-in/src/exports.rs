@@ -7,7 +7,8 @@ macro_rules! exports {
     ($(fn $name:ident($($argument:tt: $kind:ty),*) $body:block)+) => {$(
         #[unsafe(no_mangle)]
         extern "C" fn $name($($argument: $kind),*) -> std::ffi::c_int {
-            crate::exports::Status::code($body)
+            #[allow(clippy::redundant_closure_call, reason = "a body may return early")]
+            crate::exports::Status::code((|| $body)())
         }
     )+};
 }

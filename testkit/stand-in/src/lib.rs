@@ -12,3 +12,4 @@ mod exports;
 mod machine;
 mod nccl;
 mod plugins;
+mod point_to_point;

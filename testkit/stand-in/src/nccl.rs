@@ -12,7 +12,7 @@ use ringtune_engine::{
 use crate::choice::{self, Choice, SIMPLE};
 use crate::cuda::current_device;
 use crate::cuda::memory::memory;
-use crate::cuda::streams::{CLOCK_NANOS, IS_STUCK};
+use crate::cuda::streams::{IS_STUCK, Stream};
 use crate::exports::{Out, exports};
 use crate::machine::{Effect, MACHINE, log, variable};
 use crate::plugins::{Profiler, Tuner};
@@ -28,15 +28,15 @@ fn fail(code: c_int, cause: impl ToString) -> c_int {
     code
 }
 
-fn remote(error: ringtune_engine::Error) -> c_int {
+pub(crate) fn remote(error: ringtune_engine::Error) -> c_int {
     fail(REMOTE_ERROR, error)
 }
 
 #[repr(C)]
 struct Id([u8; 128]);
 
-struct Comm {
-    engine: Mutex<Communicator>,
+pub(crate) struct Comm {
+    pub(crate) engine: Mutex<Communicator>,
     abort: AbortHandle,
     tuner: Option<Tuner>,
     profiler: Option<Profiler>,
@@ -111,7 +111,14 @@ impl Comm {
         Ok((choice, describe(choice)))
     }
 
-    fn run(&self, call: Call, input: usize, output: usize, count: usize) -> Result<(), c_int> {
+    fn run(
+        &self,
+        call: Call,
+        input: usize,
+        output: usize,
+        count: usize,
+        stream: &Stream,
+    ) -> Result<(), c_int> {
         let engine = &mut *self.engine.lock().unwrap();
         let (ranks, collective, counted) =
             (engine.ranks() as usize, call.collective, count * call.datatype.bytes());
@@ -147,7 +154,7 @@ impl Comm {
         if collective != Collective::Reduce || engine.rank() == call.root {
             memory().at(output, result.len()).copy_from_slice(&result);
         }
-        CLOCK_NANOS.fetch_add((micros * 1e3) as u64, SeqCst);
+        stream.spend(micros);
         Ok(())
     }
 }
@@ -181,19 +188,19 @@ exports! {
         MACHINE.note("abort");
         comm.abort.abort()
     }
-    fn ncclAllReduce(input: usize, output: usize, count: usize, datatype: c_int, op: c_int, comm: &Comm, _: usize) {
-        comm.run(call(Collective::AllReduce, datatype, op, 0), input, output, count)
+    fn ncclAllReduce(input: usize, output: usize, count: usize, datatype: c_int, op: c_int, comm: &Comm, stream: &Stream) {
+        comm.run(call(Collective::AllReduce, datatype, op, 0), input, output, count, stream)
     }
-    fn ncclReduceScatter(input: usize, output: usize, count: usize, datatype: c_int, op: c_int, comm: &Comm, _: usize) {
-        comm.run(call(Collective::ReduceScatter, datatype, op, 0), input, output, count)
+    fn ncclReduceScatter(input: usize, output: usize, count: usize, datatype: c_int, op: c_int, comm: &Comm, stream: &Stream) {
+        comm.run(call(Collective::ReduceScatter, datatype, op, 0), input, output, count, stream)
     }
-    fn ncclAllGather(input: usize, output: usize, count: usize, datatype: c_int, comm: &Comm, _: usize) {
-        comm.run(call(Collective::AllGather, datatype, 0, 0), input, output, count)
+    fn ncclAllGather(input: usize, output: usize, count: usize, datatype: c_int, comm: &Comm, stream: &Stream) {
+        comm.run(call(Collective::AllGather, datatype, 0, 0), input, output, count, stream)
     }
-    fn ncclBroadcast(input: usize, output: usize, count: usize, datatype: c_int, root: c_int, comm: &Comm, _: usize) {
-        comm.run(call(Collective::Broadcast, datatype, 0, root), input, output, count)
+    fn ncclBroadcast(input: usize, output: usize, count: usize, datatype: c_int, root: c_int, comm: &Comm, stream: &Stream) {
+        comm.run(call(Collective::Broadcast, datatype, 0, root), input, output, count, stream)
     }
-    fn ncclReduce(input: usize, output: usize, count: usize, datatype: c_int, op: c_int, root: c_int, comm: &Comm, _: usize) {
-        comm.run(call(Collective::Reduce, datatype, op, root), input, output, count)
+    fn ncclReduce(input: usize, output: usize, count: usize, datatype: c_int, op: c_int, root: c_int, comm: &Comm, stream: &Stream) {
+        comm.run(call(Collective::Reduce, datatype, op, root), input, output, count, stream)
     }
 }

@@ -1,4 +1,5 @@
-//! Modules and launches. Whatever PTX is loaded, what runs is the host's build of the same source.
+//! Modules and launches. The collectives' kernel runs as the host's build of the same source. The agent's busy
+//! kernel only takes time.
 
 use std::ffi::{CStr, c_char, c_int};
 use std::sync::atomic::Ordering::SeqCst;
@@ -8,12 +9,14 @@ use ringtune_engine::f16;
 
 use super::current_device;
 use super::memory::memory;
-use super::streams::{CLOCK_NANOS, Stream};
+use super::streams::Stream;
 use crate::exports::{Out, exports};
 use crate::machine::MACHINE;
 
 /// Few, so that tests are quick, and odd, so that nothing divides evenly.
 const THREADS: u32 = 3;
+const BUSY: usize = 2;
+const BUSY_BLOCK_MICROS: f64 = 9.0;
 
 unsafe extern "C" {
     safe static ringtune_counter_mask: u32;
@@ -43,8 +46,10 @@ exports! {
     fn cuModuleLoadData(module: Out<Box<Module>>, ptx: *const c_char) { module.set(Box::new(Module(text(ptx)))) }
     fn cuModuleUnload(module: Box<Module>) { drop(module) }
     fn cuModuleGetFunction(function: Out<usize>, module: &Module, name: *const c_char) {
-        assert!(module.0.contains(&format!(".entry {}(", text(name))) && module.0.contains(&format!("[{stand_in_launch_bytes}]")));
-        function.set(1)
+        assert!(module.0.contains(&format!(".entry {}(", text(name))));
+        let is_busy = text(name) == "ringtune_busy";
+        assert!(is_busy || module.0.contains(&format!("[{stand_in_launch_bytes}]")));
+        function.set(if is_busy { BUSY } else { 1 })
     }
     fn cuModuleGetGlobal_v2(address: Out<usize>, _: usize, module: &Module, name: *const c_char) {
         assert!(module.0.contains(&format!(".u32 {} = ", text(name))));
@@ -58,18 +63,24 @@ exports! {
     }
     fn cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks: Out<c_int>, _: usize, _: c_int, _: usize) { blocks.set(1) }
     fn cuLaunchKernel(
-        _: usize, blocks: u32, _: u32, _: u32, threads: u32, _: u32, _: u32, _: u32, stream: Option<&Stream>, arguments: &*const u8, _: usize
+        function: usize, blocks: u32, _: u32, _: u32, threads: u32, _: u32, _: u32, _: u32, stream: Option<&Stream>, arguments: &*const u8, _: usize
     ) {
+        let stream = stream.expect("the null stream is not modelled");
+        if function == BUSY {
+            stream.spend(f64::from(blocks) * BUSY_BLOCK_MICROS / f64::from(MACHINE.multiprocessors));
+            return;
+        }
         assert!((1..=MACHINE.multiprocessors as u32).contains(&blocks), "{blocks} blocks are not all resident");
         assert!(threads <= THREADS);
         MACHINE.note(&format!("launch blocks={blocks} device={}", current_device()));
         // SAFETY: the first argument is a launch.
         let launch = unsafe { std::slice::from_raw_parts(*arguments, stand_in_launch_bytes) }.to_vec();
-        stream.expect("the null stream is not modelled").run_later(move || {
+        let nanos = stream.nanos.clone();
+        stream.run_later(move || {
             let start = Instant::now();
             // SAFETY: the caller keeps all that it points to valid.
             unsafe { stand_in_run(launch.as_ptr(), blocks, threads) };
-            CLOCK_NANOS.fetch_add(start.elapsed().as_nanos() as u64, SeqCst);
+            nanos.fetch_add(start.elapsed().as_nanos() as u64, SeqCst);
         })
     }
 }

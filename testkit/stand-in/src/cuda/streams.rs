@@ -1,4 +1,5 @@
-//! Streams, each of which is a thread, and events. These read a clock that only kernels and collectives move.
+//! Streams, each of which is a thread, and events. A stream has a clock, which only its kernels, its
+//! collectives and its waits for events move.
 
 use std::ffi::c_int;
 use std::sync::atomic::Ordering::SeqCst;
@@ -11,16 +12,16 @@ use crate::exports::{Out, exports, require};
 
 const NOT_READY: c_int = 600;
 
-pub(crate) static CLOCK_NANOS: AtomicU64 = AtomicU64::new(0);
 /// Makes it look as if a kernel never ended.
 pub(crate) static IS_STUCK: AtomicBool = AtomicBool::new(false);
 
 type Task = Box<dyn FnOnce() + Send>;
 
-pub(super) struct Stream {
+pub(crate) struct Stream {
     device: usize,
     tasks: Sender<Task>,
     pending: Arc<AtomicUsize>,
+    pub(super) nanos: Arc<AtomicU64>,
 }
 
 impl Stream {
@@ -33,7 +34,13 @@ impl Stream {
                 count.fetch_sub(1, SeqCst);
             }
         });
-        Box::new(Self { device: current_device(), tasks, pending })
+        Box::new(Self { device: current_device(), tasks, pending, nanos: Arc::default() })
+    }
+
+    /// Lets that much time pass, after all that is on the stream.
+    pub(crate) fn spend(&self, micros: f64) {
+        let nanos = self.nanos.clone();
+        enqueue(Some(self), move || _ = nanos.fetch_add((micros * 1e3) as u64, SeqCst));
     }
 
     pub(super) fn run_later(&self, task: impl FnOnce() + Send + 'static) {
@@ -55,8 +62,8 @@ type Mark = Arc<OnceLock<u64>>;
 
 fn mark(stream: Option<&Stream>) -> Mark {
     let mark = Mark::default();
-    let reached = mark.clone();
-    enqueue(stream, move || reached.set(CLOCK_NANOS.load(SeqCst)).unwrap());
+    let (reached, nanos) = (mark.clone(), stream.map(|stream| stream.nanos.clone()).unwrap_or_default());
+    enqueue(stream, move || reached.set(nanos.load(SeqCst)).unwrap());
     mark
 }
 
@@ -84,10 +91,10 @@ exports! {
         context.set(stream.map_or_else(current_device, |stream| stream.device) + 1)
     }
     fn cuStreamWaitEvent(stream: Option<&Stream>, event: &Event, _: u32) {
-        let awaited = event.latest();
-        if awaited.get().is_none() {
-            stream.expect("the null stream is not modelled").run_later(move || _ = awaited.wait())
-        }
+        let (awaited, nanos) = (event.latest(), stream.map(|stream| stream.nanos.clone()).unwrap_or_default());
+        let is_reached = awaited.get().is_some();
+        let wait = move || _ = nanos.fetch_max(*awaited.wait(), SeqCst);
+        if is_reached { enqueue(stream, wait) } else { stream.expect("the null stream is not modelled").run_later(wait) }
     }
     fn cuEventCreate(event: Out<Box<Event>>, flags: u32) {
         event.set(Box::new(Event { can_time: flags & 2 == 0, latest: Mutex::new(mark(None)) }))

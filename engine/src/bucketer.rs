@@ -1,0 +1,127 @@
+//! Fuses many small AllReduces into few.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use ringtune_model::{Collective, DataType, ReduceOp, Size};
+
+use crate::{Buffers, Call, Element, Error, Handle, NonBlocking};
+
+/// Reduces a step's tensors in buckets, each of which is sent as soon as it is full.
+///
+/// ```no_run
+/// use ringtune_engine::{Bucketer, Communicator, NonBlocking, ReduceOp, Size};
+///
+/// let communicator = NonBlocking::new(Communicator::from_env()?)?;
+/// let mut bucketer = Bucketer::new(Size(4 << 20), ReduceOp::Average);
+/// let mut gradients = vec![vec![0.0_f32; 256]; 1000];
+/// bucketer.step(&communicator, |step| {
+///     for gradient in gradients.iter_mut().rev() {
+///         // Compute it here.
+///         step.push(gradient);
+///     }
+/// })?;
+/// # Ok::<(), ringtune_engine::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct Bucketer {
+    bucket_bytes: usize,
+    op: ReduceOp,
+    /// Buckets' memory, kept from step to step so that its pages stay mapped.
+    spare: Vec<Vec<u8>>,
+}
+
+/// One step of a [`Bucketer`]. All ranks must push the same types and lengths in the same order.
+pub struct BucketStep<'a, 'b> {
+    bucketer: &'b mut Bucketer,
+    communicator: &'b NonBlocking,
+    open: BTreeMap<DataType, (Vec<u8>, Tensors<'a>)>,
+    sent: VecDeque<(Handle<Vec<u8>>, Tensors<'a>)>,
+}
+
+/// Where a bucket's contents go back to.
+type Tensors<'a> = Vec<&'a mut [u8]>;
+
+impl Bucketer {
+    /// A bucket holds tensors of one type, and is full with `bucket_bytes` or more.
+    pub fn new(bucket_bytes: Size, op: ReduceOp) -> Self {
+        Self { bucket_bytes: bucket_bytes.0 as usize, op, spare: Vec::new() }
+    }
+
+    /// Runs `compute`, and returns once each tensor that it has pushed holds its reduction over all ranks.
+    pub fn step<'a, R>(
+        &mut self,
+        communicator: &NonBlocking,
+        compute: impl FnOnce(&mut BucketStep<'a, '_>) -> R,
+    ) -> Result<R, Error> {
+        let mut step =
+            BucketStep { bucketer: self, communicator, open: BTreeMap::new(), sent: VecDeque::new() };
+        let computed = compute(&mut step);
+        step.flush();
+        while let Some((handle, tensors)) = step.sent.pop_front() {
+            step.unpack(handle.wait()?, tensors);
+        }
+        Ok(computed)
+    }
+}
+
+impl<'a> BucketStep<'a, '_> {
+    /// Takes a tensor that is ready. One that would fill a bucket alone is reduced where it lies.
+    pub fn push<T: Element>(&mut self, tensor: &'a mut [T]) {
+        let tensor: &mut [u8] = bytemuck::cast_slice_mut(tensor);
+        if tensor.len() >= self.bucketer.bucket_bytes {
+            let call = self.call(T::DATATYPE);
+            let handle = self.communicator.start(Vec::new(), |_, group| {
+                // SAFETY: the tensor is borrowed for longer than this step, which waits for its calls even when dropped.
+                unsafe { group.run_raw(call, None, tensor) };
+            });
+            return self.sent.push_back((handle, Vec::new()));
+        }
+        let spare = &mut self.bucketer.spare;
+        let (memory, tensors) =
+            self.open.entry(T::DATATYPE).or_insert_with(|| (spare.pop().unwrap_or_default(), Vec::new()));
+        memory.extend_from_slice(tensor);
+        tensors.push(tensor);
+        if memory.len() >= self.bucketer.bucket_bytes {
+            self.send(T::DATATYPE);
+        }
+    }
+
+    /// Sends the buckets that are not full yet.
+    pub fn flush(&mut self) {
+        while let Some(&datatype) = self.open.keys().next() {
+            self.send(datatype);
+        }
+    }
+
+    fn call(&self, datatype: DataType) -> Call {
+        Call::new(Collective::AllReduce, datatype).op(self.bucketer.op)
+    }
+
+    fn send(&mut self, datatype: DataType) {
+        let (call, Some((memory, tensors))) = (self.call(datatype), self.open.remove(&datatype)) else {
+            return;
+        };
+        let handle =
+            self.communicator.start(memory, |memory, group| _ = group.run(call, Buffers::InPlace(memory)));
+        self.sent.push_back((handle, tensors));
+    }
+
+    fn unpack(&mut self, mut memory: Vec<u8>, tensors: Tensors<'a>) {
+        let mut start = 0;
+        for tensor in tensors {
+            tensor.copy_from_slice(&memory[start..][..tensor.len()]);
+            start += tensor.len();
+        }
+        memory.clear();
+        self.bucketer.spare.extend(Some(memory).filter(|memory| memory.capacity() > 0));
+    }
+}
+
+impl Drop for BucketStep<'_, '_> {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            self.communicator.abort_handle().abort();
+        }
+        self.sent.drain(..).for_each(|(handle, _)| drop(handle.wait()));
+    }
+}

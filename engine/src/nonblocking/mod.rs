@@ -1,0 +1,155 @@
+//! Calls that progress while the caller computes.
+
+mod handle;
+mod service;
+
+use std::cell::UnsafeCell;
+use std::fmt;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread::JoinHandle;
+
+pub use handle::Handle;
+use handle::{Ending, Parcel};
+use ringtune_model::ReduceOp;
+use service::{Mailbox, Receipt, Service};
+
+use crate::control::spawn;
+use crate::{AbortHandle, Communicator, Element, Error, Group};
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A communicator with a thread that moves its calls on.
+///
+/// Calls are ordered as if all were in one [`Group`]. A call owns its buffers until it has ended, and its
+/// [`Handle`] gives them back. The timeout runs whenever calls are in flight and none moves. Dropping this waits
+/// for them.
+///
+/// ```no_run
+/// use ringtune_engine::{Communicator, NonBlocking, ReduceOp};
+///
+/// let communicator = NonBlocking::new(Communicator::from_env()?)?;
+/// let handle = communicator.all_reduce(vec![1.0_f32; 1 << 20], ReduceOp::Sum);
+/// // Compute here.
+/// let sums = handle.wait()?;
+/// # Ok::<(), ringtune_engine::Error>(())
+/// ```
+pub struct NonBlocking {
+    shared: Arc<(Mailbox, Mutex<Service>)>,
+    thread: Option<JoinHandle<()>>,
+    abort: AbortHandle,
+    ranks: u32,
+}
+
+impl NonBlocking {
+    /// Starts the thread, which sleeps while nothing is in flight.
+    pub fn new(communicator: Communicator) -> Result<Self, Error> {
+        let (abort, ranks) = (communicator.abort_handle(), communicator.ranks());
+        let shared = Arc::new((Mailbox::default(), Mutex::new(Service::new(communicator))));
+        let own = shared.clone();
+        let thread = spawn("calls", move || {
+            let (mailbox, service) = &*own;
+            while mailbox.await_work() {
+                lock(service).serve(mailbox, None);
+            }
+        })?;
+        Ok(Self { shared, thread: Some(thread), abort, ranks })
+    }
+
+    /// This rank, from 0.
+    pub fn rank(&self) -> u32 {
+        self.abort.rank
+    }
+
+    /// The number of ranks.
+    pub fn ranks(&self) -> u32 {
+        self.ranks
+    }
+
+    /// A handle that can end this communicator's calls.
+    pub fn abort_handle(&self) -> AbortHandle {
+        self.abort.clone()
+    }
+
+    /// Whether every call has ended.
+    pub fn is_idle(&self) -> bool {
+        lock(&self.shared.0.mail).unfinished == 0
+    }
+
+    /// Starts the calls that `fill` adds on parts of `buffers`. If they are refused, the handle says why.
+    pub fn start<B: Send + 'static>(
+        &self,
+        buffers: B,
+        fill: impl for<'b> FnOnce(&'b mut B, &mut Group<'b>),
+    ) -> Handle<B> {
+        let (parcel, ending) = (Arc::new(Parcel(UnsafeCell::new(Some(buffers)))), Arc::<Ending>::default());
+        // SAFETY: nothing else has the parcel yet.
+        let buffers = unsafe { &mut *parcel.0.get() }.as_mut().expect("it has just been filled");
+        let receipt = Receipt { ending: ending.clone(), _buffers: Some(parcel.clone()) };
+        // SAFETY: the group borrows from the parcel, which the receipt keeps alive and the handle leaves alone.
+        unsafe { self.shared.0.post(Group::filled(|group| fill(buffers, group)).operations, receipt) };
+        self.wake();
+        Handle { ending, parcel }
+    }
+
+    /// Starts replacing `data` with its reduction over all ranks.
+    pub fn all_reduce<T: Element>(&self, data: Vec<T>, op: ReduceOp) -> Handle<Vec<T>> {
+        self.start(data, |data, group| _ = group.all_reduce_in_place(data, op))
+    }
+
+    /// Starts sending `data` to a rank.
+    pub fn send<T: Element>(&self, data: Vec<T>, to: u32) -> Handle<Vec<T>> {
+        self.start(data, |data, group| _ = group.send(data, to))
+    }
+
+    /// Starts filling `data` with the next message from a rank.
+    pub fn recv<T: Element>(&self, data: Vec<T>, from: u32) -> Handle<Vec<T>> {
+        self.start(data, |data, group| _ = group.recv(data, from))
+    }
+
+    /// Runs the calls that `fill` adds, and waits for just those. Where it can, it runs them on this thread.
+    pub fn group<'a>(&self, fill: impl FnOnce(&mut Group<'a>)) -> Result<(), Error> {
+        let ((mailbox, service), ending) = (&*self.shared, Arc::<Ending>::default());
+        // SAFETY: the buffers stay borrowed until this returns, which is after the ending is set.
+        unsafe {
+            mailbox.post(Group::filled(fill).operations, Receipt { ending: ending.clone(), _buffers: None })
+        };
+        match service.try_lock() {
+            Ok(mut service) => service.serve(mailbox, Some(&ending)),
+            Err(_) => self.wake(),
+        }
+        ending.wait()
+    }
+
+    /// Waits for all calls, and then lends the communicator to `work`: for its settings, or to split it.
+    pub fn lend<R>(&mut self, work: impl FnOnce(&mut Communicator) -> R) -> R {
+        let (mailbox, service) = &*self.shared;
+        let mut service = lock(service);
+        service.serve(mailbox, None);
+        work(&mut service.communicator)
+    }
+
+    /// The thread may be idle, or asleep in a call that awaits a peer.
+    fn wake(&self) {
+        self.shared.0.changed.notify_one();
+        self.abort.alarm.wake();
+    }
+}
+
+impl Drop for NonBlocking {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            self.abort.abort();
+        }
+        lock(&self.shared.0.mail).is_closed = true;
+        self.wake();
+        self.thread.take().map(JoinHandle::join);
+    }
+}
+
+impl fmt::Debug for NonBlocking {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "NonBlocking(rank {} of {})", self.rank(), self.ranks)
+    }
+}
