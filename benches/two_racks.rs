@@ -3,9 +3,8 @@
 //! Hosts have 1 Gbit/s, the trunk has 200 Mbit/s, and the ranks alternate between the racks.
 
 use std::path::Path;
-use std::process::Command;
 
-use ringtune_testkit::{Process, Racks};
+use ringtune_testkit::Racks;
 use serde_json::Value;
 
 const ROUNDS: usize = 5;
@@ -15,23 +14,8 @@ const SWEEP: &str = "{apiVersion: ringtune.dev/v1alpha1, kind: Sweep, spec: {nod
 
 /// Runs `line` once on each of `hosts`, and returns what the first printed.
 fn run(racks: &Racks, directory: &Path, hosts: usize, line: &str) -> Value {
-    let start = |host: usize| {
-        let (words, rank) = (racks.on(host), host.to_string());
-        let mut command = Command::new(&words[0]);
-        command.args(&words[1..]).arg(env!("CARGO_BIN_EXE_ringtune")).args(line.split(' ')).arg("--json");
-        command
-            .current_dir(directory)
-            .env("RINGTUNE_DATA_DIR", directory)
-            .envs([("RANK", &rank), ("NODE_RANK", &rank)]);
-        Process::start(command.envs([
-            ("WORLD_SIZE", "4"),
-            ("MASTER_ADDR", "10.0.0.1"),
-            ("MASTER_PORT", "29500"),
-        ]))
-    };
-    let processes: Vec<_> = (0..hosts).map(start).collect();
-    let printed: Vec<_> = processes.into_iter().map(|process| process.wait().text()).collect();
-    serde_json::from_str(&printed[0]).unwrap()
+    let program = [env!("CARGO_BIN_EXE_ringtune")].into_iter().chain(line.split(' ')).chain(["--json"]);
+    serde_json::from_str(&racks.run_job(directory, hosts, &Vec::from_iter(program))).unwrap()
 }
 
 fn main() {

@@ -8,10 +8,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, bail, ensure};
-use ringtune_agent::{Gpus, Probe, check_plugin, find_plugin, plugin_variables};
+use ringtune_agent::{Gpus, Probe, check_plugin, find_plugin};
 use ringtune_model::{
     Backend, ENV_FILE, JobTraits, PLUGIN_FILE, PROFILE_FILE, Profile, Selection, USUAL_DIRECTORY, file_hash,
-    read_env_file,
+    plugin_variables, read_env_file,
 };
 
 use crate::process::{self, STOP};

@@ -34,7 +34,7 @@ mod workload;
 pub use candidate::{Algorithm, Backend, Candidate, MAX_CHANNELS, Protocol, Setting, Transport};
 pub use collective::{Collective, DataType, ReduceOp};
 pub use document::{MAX_DOCUMENT_BYTES, read_document, to_yaml};
-pub use export::{Export, Format};
+pub use export::{Export, Format, plugin_variables};
 pub use finding::{Finding, FindingCode, Severity, merge_findings};
 pub use fingerprint::Fingerprint;
 pub use grid::{Grid, GridRow};

@@ -266,7 +266,7 @@ impl SweepSpec {
         }
         // Rules reach from one size to the next, but not past the first and the last.
         let are_apart = |lower: u64, upper: u64| 7 * lower <= 5 * upper;
-        let ends = [sent.first(), sent.last()];
+        let ends = [sent.last(), sent.first()];
         for &bytes in ends.into_iter().flatten().chain(&sent) {
             let neighbours = sizes.range(..=bytes).next_back().zip(sizes.range(bytes..).next());
             if neighbours.is_none_or(|(lower, upper)| are_apart(*lower, bytes) && are_apart(bytes, *upper)) {

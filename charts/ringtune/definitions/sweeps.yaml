@@ -95,7 +95,7 @@ spec:
                 - AllReduce
                 - AllGather
                 - ReduceScatter
-                description: The collectives to tune.
+                description: The collectives to tune at every size. With workloads, it may be empty.
                 items:
                   enum:
                   - AllReduce
@@ -108,7 +108,6 @@ spec:
                   - SendRecv
                   type: string
                 maxItems: 32
-                minItems: 1
                 type: array
                 x-kubernetes-list-type: set
               datatype:
@@ -347,6 +346,16 @@ spec:
                     minItems: 1
                     type: array
                     x-kubernetes-list-type: set
+                  bucketSizes:
+                    description: Bucket sizes, for Data and Sharded workloads.
+                    items:
+                      maxLength: 24
+                      pattern: ^[0-9]+((\.[0-9]+)? ?[KMGTkmgt]i?)?[Bb]?$
+                      x-kubernetes-int-or-string: true
+                    maxItems: 32
+                    minItems: 1
+                    type: array
+                    x-kubernetes-list-type: set
                   channels:
                     description: Channel counts.
                     items:
@@ -479,6 +488,118 @@ spec:
                 - Shm
                 - Tcp
                 type: string
+              workloads:
+                default: []
+                description: Training steps to tune buckets and channels for. The sizes that they send are tuned too.
+                items:
+                  description: 'A training step to replay: a preset, or a list of tensors.'
+                  properties:
+                    batch:
+                      description: For a preset, each rank's samples in one step. Without it, a usual number on GPUs and 1 for Cpu.
+                      format: int64
+                      maximum: 4096
+                      minimum: 1
+                      type: integer
+                    datatype:
+                      description: The type of what is sent. Without it, the sweep's.
+                      enum:
+                      - F16
+                      - Bf16
+                      - F32
+                      - F64
+                      - I8
+                      - U8
+                      - I32
+                      - U32
+                      - I64
+                      - U64
+                      type: string
+                    framework:
+                      description: Whose default buckets are to be beaten. Without it, Ddp for Data and DeepSpeed for Sharded.
+                      enum:
+                      - Ddp
+                      - DeepSpeed
+                      - Megatron
+                      - Horovod
+                      type: string
+                    gigaflops:
+                      description: For a preset, the GFLOP/s that a rank sustains. Without it, 400000 on GPUs and 2000 for Cpu.
+                      format: int64
+                      maximum: 100000000
+                      minimum: 1
+                      type: integer
+                    name:
+                      description: The name that jobs ask for its settings by.
+                      maxLength: 63
+                      pattern: ^[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?$
+                      type: string
+                    parallelism:
+                      default: Data
+                      description: How the model is spread over the ranks.
+                      enum:
+                      - Data
+                      - Sharded
+                      - Tensor
+                      - Pipeline
+                      - Expert
+                      type: string
+                    preset:
+                      description: A well-known model, in place of tensors.
+                      enum:
+                      - ResNet50
+                      - BertLarge
+                      - Gpt2
+                      - Llama7B
+                      type: string
+                    tensors:
+                      description: |-
+                        In the order of the forward pass: parameters for Data and Sharded, each layer's activations for Tensor and
+                        Expert, and microbatches for Pipeline.
+                      items:
+                        description: Something that is sent, and the compute that goes with it.
+                        properties:
+                          backwardMicros:
+                            default: 0
+                            description: Its compute in the backward pass, before it can be sent.
+                            format: int64
+                            maximum: 60000000
+                            minimum: 0
+                            type: integer
+                          bytes:
+                            description: Its whole size.
+                            maxLength: 24
+                            pattern: ^[0-9]+((\.[0-9]+)? ?[KMGTkmgt]i?)?[Bb]?$
+                            x-kubernetes-int-or-string: true
+                          forwardMicros:
+                            default: 0
+                            description: Its compute in the forward pass.
+                            format: int64
+                            maximum: 60000000
+                            minimum: 0
+                            type: integer
+                        required:
+                        - bytes
+                        type: object
+                      maxItems: 8192
+                      minItems: 1
+                      type: array
+                    threads:
+                      description: For Cpu, the cores that each rank computes on. Without it, 1.
+                      format: int64
+                      maximum: 1024
+                      minimum: 1
+                      type: integer
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: give either preset or tensors
+                    rule: has(self.preset) != has(self.tensors)
+                maxItems: 8
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
             type: object
             x-kubernetes-validations:
             - message: transport Shm cannot cross nodes; choose from Auto, Tcp
@@ -491,6 +612,8 @@ spec:
               rule: self.backend != 'Cpu' || !has(self.search.channels) || self.search.channels.all(n, n <= 16)
             - message: groups is for Nccl only
               rule: self.backend == 'Nccl' || !has(self.groups)
+            - message: collectives must list at least one, unless there are workloads
+              rule: size(self.collectives) + size(self.workloads) > 0
             - message: nodes times ranksPerNode must be from 2 to 16384
               rule: (self.nodes * self.ranksPerNode >= 2 && self.nodes * self.ranksPerNode <= 16384)
             - message: annotations cannot be changed; only suspend can. Create a new Sweep
@@ -543,6 +666,8 @@ spec:
               rule: 'has(self.tolerations) ? has(oldSelf.tolerations) && self.tolerations == oldSelf.tolerations : !has(oldSelf.tolerations)'
             - message: transport cannot be changed; only suspend can. Create a new Sweep
               rule: 'has(self.transport) ? has(oldSelf.transport) && self.transport == oldSelf.transport : !has(oldSelf.transport)'
+            - message: workloads cannot be changed; only suspend can. Create a new Sweep
+              rule: 'has(self.workloads) ? has(oldSelf.workloads) && self.workloads == oldSelf.workloads : !has(oldSelf.workloads)'
           status:
             description: How the sweep stands. Its samples are in the tuner, under the Sweep's UID.
             properties:

@@ -64,6 +64,7 @@ fn run_pool(
         subject,
         patience: options.timeout,
         stall: options.timeout,
+        trains: false,
     };
     let (mut pool, mut facts) = RankPool::start(&process::rank_command([])?, setup, &STOP)?;
     check_profile_fits(arguments, options, facts.shape)?;

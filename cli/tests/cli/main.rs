@@ -12,3 +12,4 @@ mod racks;
 mod results;
 mod tune;
 mod usage;
+mod workloads;

@@ -3,6 +3,9 @@
 mod csv;
 mod env;
 mod frameworks;
+mod plugin;
+
+pub use plugin::plugin_variables;
 
 use crate::{Backend, Framework, Invalid, JobTraits, NcclVersion, PROFILE_FILE, Profile, Selection, to_yaml};
 

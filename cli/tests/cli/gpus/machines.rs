@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{ALL_SIZES, GpuHome, quirk};
 use crate::common::{BINARY, Home, items};
 
-const CHECKS: usize = 15 + 13;
+const CHECKS: usize = 16 + 14;
 
 fn failed_checks(output: &str) -> Vec<String> {
     let report: Value = serde_json::from_str(output).unwrap();

@@ -5,6 +5,7 @@ mod machines;
 mod nccl_bench;
 mod nccl_jobs;
 mod nccl_sweeps;
+mod workloads;
 
 use std::os::unix::fs::symlink;
 use std::path::PathBuf;

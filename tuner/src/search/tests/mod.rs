@@ -3,6 +3,7 @@
 mod nccl;
 mod noise;
 mod racks;
+mod steps;
 
 use ringtune_model::Algorithm::{self, *};
 use ringtune_model::{Candidate, Collective, Protocol, Rule, Setting, Size, Sweep, Timing, Verdict};

@@ -1,0 +1,51 @@
+"""How a group's ranks find each other, given PyTorch's store."""
+
+import ipaddress
+import json
+import secrets
+import socket
+from datetime import timedelta
+
+from torch._C._distributed_c10d import PrefixStore, Store
+
+from ringtune._job import variable
+from ringtune._native import Communicator
+
+_KEY = "ringtune/rendezvous"
+
+
+def connect(store: Store, rank: int, ranks: int, timeout: timedelta) -> Communicator:
+    # A store can outlive its group, as it does when torchrun restarts a job.
+    key = f"{_KEY}/{variable('TORCHELASTIC_RESTART_COUNT') or 0}/{store.add(f'{_KEY}/uses/{rank}', 0)}"
+    if rank != 0:
+        host, port, secret = json.loads(store.get(key))
+        communicator = Communicator(rank, ranks, (host, port), secret, timeout)
+    else:
+        host, secret = _own_address(store), secrets.token_hex(32)
+        # It never listens, so the engine can bind the port too. Meanwhile nothing else is given it.
+        with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET) as reservation:
+            reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            reservation.bind(("", 0))
+            port = reservation.getsockname()[1]
+            store.set(key, json.dumps([host, port, secret]))
+            communicator = Communicator(rank, ranks, (host, port), secret, timeout)
+    store.add(f"{_KEY}/uses/{rank}", 1)
+    return communicator
+
+
+def _own_address(store: Store) -> str:
+    """The address that routes to the store's host."""
+    if stated := variable("RINGTUNE_ADDRESS"):
+        return stated
+    while isinstance(store, PrefixStore):
+        store = store.underlying_store
+    master: str = getattr(store, "host", None) or variable("MASTER_ADDR") or socket.gethostname()
+    try:
+        family, kind, _, _, address = socket.getaddrinfo(master, 1, type=socket.SOCK_DGRAM)[0]
+        with socket.socket(family, kind) as probe:
+            probe.connect(address)  # It sends nothing.
+            own: str = probe.getsockname()[0]
+    except OSError:
+        return socket.gethostname()
+    # A host may resolve its own name to loopback, where the others resolve it properly.
+    return master if ipaddress.ip_address(own).is_loopback else own

@@ -1,0 +1,190 @@
+//! The engine's calls, on memory that Python names by address. None holds the GIL while it waits.
+
+use std::ptr::{NonNull, slice_from_raw_parts_mut, with_exposed_provenance_mut};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use pyo3::prelude::*;
+use ringtune_engine::{Call, Collective, DataType, Group, Job, NonBlocking, Options, ReduceOp};
+
+use crate::fail;
+
+/// How often a wait looks for Ctrl-C.
+const SIGNAL_TIME: Duration = Duration::from_millis(100);
+
+/// An address and a length.
+type Memory = (usize, usize);
+
+/// A collective, type, operation and root or peer, then the input and the output. Without an input, a collective is in
+/// place. A SendRecv has only one of the two.
+type Words<'py> =
+    (Bound<'py, PyAny>, Bound<'py, PyAny>, Bound<'py, PyAny>, u32, Option<Memory>, Option<Memory>);
+
+struct Operation {
+    call: Call,
+    input: Option<Memory>,
+    output: Option<Memory>,
+}
+
+fn word<T: Copy>(all: &[T], name: fn(T) -> &'static str, given: &Bound<'_, PyAny>) -> PyResult<T> {
+    let given: &str = given.extract()?;
+    all.iter().copied().find(|one| name(*one) == given).ok_or_else(|| fail(format!("{given:?} is unknown")))
+}
+
+fn read(calls: Vec<Words<'_>>) -> PyResult<Vec<Operation>> {
+    let read = |(collective, datatype, op, root, input, output): Words<'_>| {
+        let call = Call::new(
+            word(Collective::ALL, Collective::name, &collective)?,
+            word(DataType::ALL, DataType::name, &datatype)?,
+        );
+        Ok(Operation { call: call.op(word(ReduceOp::ALL, ReduceOp::name, &op)?).root(root), input, output })
+    };
+    calls.into_iter().map(read).collect()
+}
+
+/// An empty tensor has no address.
+fn slice(memory: Option<Memory>) -> *mut [u8] {
+    match memory {
+        Some((address, bytes @ 1..)) => slice_from_raw_parts_mut(with_exposed_provenance_mut(address), bytes),
+        _ => slice_from_raw_parts_mut(NonNull::dangling().as_ptr(), 0),
+    }
+}
+
+fn add(group: &mut Group<'_>, operations: Vec<Operation>) {
+    for Operation { call, input, output } in operations {
+        // SAFETY: the package passes the memory of tensors that do not overlap, and keeps them until the call has ended.
+        unsafe {
+            match (call.collective, input) {
+                (Collective::SendRecv, Some(_)) => group.send_raw(call.datatype, slice(input), call.root),
+                (Collective::SendRecv, None) => group.recv_raw(call.datatype, slice(output), call.root),
+                _ => group.run_raw(call, input.map(|_| slice(input).cast_const()), slice(output)),
+            }
+        };
+    }
+}
+
+/// Two communicators of the same ranks. The second is for collectives that are made of sends and receives, which
+/// must not pair up with the user's own.
+#[pyclass(frozen)]
+pub(crate) struct Communicator {
+    both: Mutex<Option<Arc<[NonBlocking; 2]>>>,
+    process: u32,
+}
+
+impl Communicator {
+    fn open(&self) -> PyResult<Arc<[NonBlocking; 2]>> {
+        if self.process != std::process::id() {
+            return Err(fail("a process group cannot be used in a forked process"));
+        }
+        self.both
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .clone()
+            .ok_or_else(|| fail("the process group has been shut down"))
+    }
+
+    fn take(&self) -> Option<Arc<[NonBlocking; 2]>> {
+        let both = self.both.lock().unwrap_or_else(PoisonError::into_inner).take();
+        if self.process == std::process::id() {
+            return both;
+        }
+        // A forked process lacks the threads, and must not say goodbye for its parent.
+        std::mem::forget(both);
+        None
+    }
+}
+
+#[pymethods]
+impl Communicator {
+    #[new]
+    fn new(
+        python: Python<'_>,
+        rank: u32,
+        ranks: u32,
+        address: (String, u16),
+        secret: String,
+        timeout: Duration,
+    ) -> PyResult<Self> {
+        let connect = || {
+            let mut options = Options::from_env()?;
+            (options.secret, options.timeout) = (Some(secret), timeout);
+            let job = Job { rank, ranks, host: address.0, port: address.1 };
+            let mut first = ringtune_engine::Communicator::join(&job, &options)?;
+            let second = first.split(Some(0), 0)?.expect("this rank has a color");
+            Ok::<_, ringtune_engine::Error>([NonBlocking::new(first)?, NonBlocking::new(second)?])
+        };
+        let both = python.detach(connect).map_err(fail)?;
+        Ok(Self { both: Mutex::new(Some(Arc::new(both))), process: std::process::id() })
+    }
+
+    fn run(&self, python: Python<'_>, second: bool, calls: Vec<Words<'_>>) -> PyResult<()> {
+        let (both, operations) = (self.open()?, read(calls)?);
+        python.detach(|| both[usize::from(second)].group(|group| add(group, operations))).map_err(fail)
+    }
+
+    /// `tensors` stays alive until the calls have ended.
+    fn start(
+        &self,
+        python: Python<'_>,
+        second: bool,
+        calls: Vec<Words<'_>>,
+        tensors: Py<PyAny>,
+    ) -> PyResult<Handle> {
+        let (both, operations) = (self.open()?, read(calls)?);
+        // The thread that is woken may take this one's core, and the GIL must not wait for that.
+        Ok(Handle(
+            python.detach(|| both[usize::from(second)].start(tensors, |_, group| add(group, operations))),
+        ))
+    }
+
+    /// Gives the calls in flight `patience` to end, and aborts them after that.
+    fn close(&self, python: Python<'_>, patience: Duration) {
+        python.detach(|| {
+            let start = Instant::now();
+            for communicator in self.take().iter().flat_map(|both| both.iter()) {
+                while !communicator.is_idle() && start.elapsed() < patience {
+                    std::thread::sleep(Duration::from_millis(1));
+                }
+                if !communicator.is_idle() {
+                    communicator.abort_handle().abort();
+                }
+            }
+        })
+    }
+
+    fn abort(&self) {
+        self.open()
+            .iter()
+            .flat_map(|both| both.iter())
+            .for_each(|communicator| communicator.abort_handle().abort());
+    }
+}
+
+impl Drop for Communicator {
+    fn drop(&mut self) {
+        self.take();
+    }
+}
+
+#[pyclass(frozen)]
+pub(crate) struct Handle(ringtune_engine::Handle<Py<PyAny>>);
+
+#[pymethods]
+impl Handle {
+    fn is_done(&self) -> bool {
+        self.0.is_done()
+    }
+
+    /// Says whether the calls have ended in time. Without a time, the communicator's timeout bounds the wait.
+    fn wait(&self, python: Python<'_>, time: Option<Duration>) -> PyResult<bool> {
+        let start = Instant::now();
+        loop {
+            let left = time.map_or(SIGNAL_TIME, |time| time.saturating_sub(start.elapsed()));
+            match python.detach(|| self.0.wait_at_most(left.min(SIGNAL_TIME))) {
+                Some(ended) => return ended.map(|()| true).map_err(fail),
+                None if left.is_zero() => return Ok(false),
+                None => python.check_signals()?,
+            }
+        }
+    }
+}

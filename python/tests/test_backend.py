@@ -1,0 +1,22 @@
+import json
+import os
+
+import pytest
+
+
+@pytest.mark.parametrize("transport", ["Shm", "Tcp"])
+def test_every_call_does_what_it_is_defined_to(torchrun, transport):
+    os.environ["RINGTUNE_TRANSPORT"] = transport
+    assert torchrun("calls.py", ranks=3) == "12 checks passed\n" * 3
+
+
+def test_ddp_and_fsdp_train_to_the_same_losses_as_on_gloo(torchrun):
+    results = json.loads(torchrun("training.py"))
+    assert len(results) == 5
+    for way, losses in results.items():
+        assert losses["ringtune"] == pytest.approx(losses["gloo"], rel=1e-5), way
+        assert losses["ringtune"][-1] < losses["ringtune"][0] / 2, way
+
+
+def test_a_rank_that_dies_is_named_in_the_backward_pass(torchrun):
+    assert "rank 1 (on " in torchrun("dying.py")
