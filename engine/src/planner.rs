@@ -13,6 +13,7 @@ use crate::{Call, Error, placement};
 pub(crate) struct Plan {
     pub(crate) program: Program,
     /// Whether it is for the node order. One pattern has a program for each layout.
+    #[cfg_attr(not(feature = "cuda"), expect(dead_code, reason = "only GPUs keep programs by it"))]
     pub(crate) is_ordered: bool,
     pub(crate) scratch_blocks: usize,
     /// For each step, whether it stores output that no later step reads.

@@ -207,6 +207,7 @@ impl Control {
     }
 
     /// Gives `peer` a file that is no part of any lane.
+    #[cfg(feature = "cuda")]
     pub(crate) fn give_file(&self, peer: u32, file: &OwnedFd, timeout: Duration) -> Result<(), Error> {
         let limit = Limit::after(timeout).or_when(&self.alarm.raised);
         let given = self.dial(peer, Purpose::File, limit).and_then(|wire| wire.send_file(file, limit));

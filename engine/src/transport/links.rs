@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use ringtune_model::Transport;
 
@@ -10,7 +10,6 @@ use super::shm::{Segment, ShmLane};
 use super::tcp::TcpLane;
 use super::{Fault, LANES, Lane, Stamp};
 use crate::control::{Connection, Control};
-use crate::pages::{check_sealed_file, create_sealed_file};
 use crate::{Error, ErrorKind};
 
 /// Names one lane to one peer.
@@ -98,17 +97,21 @@ impl Links {
     }
 
     /// Whether any lane to `peer` is open.
+    #[cfg(feature = "cuda")]
     pub(crate) fn reaches(&self, peer: u32) -> bool {
         self.peers[peer as usize].iter().flat_map(|lanes| lanes.iter()).any(Option::is_some)
     }
 
     /// A zeroed file of `length` bytes in common with `peer`, which must ask for it too.
+    #[cfg(feature = "cuda")]
     pub(crate) fn share_file(&mut self, peer: u32, length: usize) -> Result<OwnedFd, Error> {
+        use crate::pages::{check_sealed_file, create_sealed_file};
+
         if self.control.rank() < peer {
             let file = create_sealed_file(length)?;
             return self.control.give_file(peer, &file, self.timeout).map(|()| file);
         }
-        let start = Instant::now();
+        let start = std::time::Instant::now();
         loop {
             self.control.check()?;
             self.install_arrivals()?;
