@@ -25,6 +25,7 @@ mod layout;
 mod partition;
 mod program;
 mod step;
+mod trace;
 mod verify;
 
 pub use cost::{Counts, Link};
@@ -36,4 +37,5 @@ pub use layout::Layout;
 pub use partition::{Blocking, Partition, QUEUE_DEPTH, SHORTEST_STREAMED_MESSAGE, slot_bytes};
 pub use program::{Cursor, Pattern, Program, Schedule};
 pub use step::{Buffer, Source, Span, Step};
+pub use trace::{Contributors, Frame, Transfer, trace};
 pub use verify::{Flaw, Proof, verify};
