@@ -19,11 +19,14 @@ CREATE TABLE sweeps (
     results       TEXT NOT NULL, -- JSON
     workloads     TEXT NOT NULL DEFAULT '[]', -- JSON: each workload's result
     rejected      TEXT NOT NULL, -- JSON
+    comparison    TEXT,          -- JSON: against the sweep like it that had last succeeded
     created_at    BIGINT NOT NULL,
     updated_at    BIGINT NOT NULL
 );
 
 CREATE INDEX sweeps_by_cluster ON sweeps (cluster, created_at, id);
+CREATE INDEX sweeps_by_age ON sweeps (created_at, id);
+CREATE INDEX sweeps_by_phase ON sweeps (phase, cluster, created_at, id);
 
 CREATE TABLE agents (
     sweep_id TEXT NOT NULL REFERENCES sweeps (id),
@@ -100,10 +103,13 @@ CREATE TABLE revisions (
     parent     BIGINT NOT NULL, -- the revision that was current when this one replaced it
     sweep_id   TEXT NOT NULL REFERENCES sweeps (id),
     profiles   TEXT NOT NULL,   -- JSON, newest first
+    origins    TEXT NOT NULL,   -- JSON: the sweep, time and gain behind each collective of each profile
     awaits_approval BIGINT NOT NULL, -- 0 or 1
     created_at BIGINT NOT NULL,
     PRIMARY KEY (cluster, revision)
 );
+
+CREATE INDEX revisions_unapproved ON revisions (cluster, revision) WHERE awaits_approval = 1;
 
 CREATE TABLE pins (
     cluster    TEXT NOT NULL,
@@ -115,3 +121,22 @@ CREATE TABLE pins (
 );
 
 CREATE INDEX pins_by_age ON pins (renewed_at);
+
+-- The latest measurement of each collective on each shape, so that lists and scrapes read no samples.
+CREATE TABLE standings (
+    cluster     TEXT NOT NULL,
+    shape       TEXT NOT NULL,
+    collective  TEXT NOT NULL,
+    sweep_id    TEXT NOT NULL,
+    is_imported BIGINT NOT NULL, -- 0 or 1
+    standing    TEXT NOT NULL,   -- JSON
+    PRIMARY KEY (cluster, shape, collective)
+);
+
+-- Running figures, such as a cluster's fetches, which all replicas add to.
+CREATE TABLE tallies (
+    cluster TEXT NOT NULL,
+    name    TEXT NOT NULL, -- JSON
+    value   DOUBLE PRECISION NOT NULL,
+    PRIMARY KEY (cluster, name)
+);

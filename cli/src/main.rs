@@ -48,6 +48,8 @@ enum Command {
     Compare(results::compare::Arguments),
     /// Price each algorithm with a latency-bandwidth model
     Predict(results::predict::Arguments),
+    /// Write a sweep or an import as one HTML file
+    Report(results::report::Arguments),
     /// Run the search against recorded timings
     Replay(replay::Arguments),
     /// Store results of nccl-tests as a sweep
@@ -93,6 +95,7 @@ fn main() -> ExitCode {
         Command::Explain(arguments) => results::explain::run(arguments),
         Command::Compare(arguments) => results::compare::run(arguments),
         Command::Predict(arguments) => results::predict::run(arguments),
+        Command::Report(arguments) => results::report::run(arguments),
         Command::Replay(arguments) => replay::run(arguments),
         Command::Import(arguments) => inspect::import::run(arguments),
         Command::Topo(arguments) => inspect::topo::run(arguments),

@@ -101,6 +101,15 @@ impl Client {
         route: &str,
         query: &impl Serialize,
     ) -> Result<T, Error> {
+        parse(&self.ask_for_text(cluster, route, query)?)
+    }
+
+    /// A sweep as one HTML document. Without an id or a name, the cluster's latest.
+    pub fn html_report(&self, cluster: &str, sweep: Option<&str>) -> Result<String, Error> {
+        self.ask_for_text(cluster, "report", &json!({"sweep": sweep}))
+    }
+
+    fn ask_for_text(&self, cluster: &str, route: &str, query: &impl Serialize) -> Result<String, Error> {
         check_name("--cluster", cluster)?;
         check_name("route", route)?;
         let fields = json!(query);
@@ -108,7 +117,7 @@ impl Client {
         let pairs =
             given.map(|(name, value)| (name, value.as_str().map_or_else(|| value.to_string(), String::from)));
         let query = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
-        parse(self.request(Method::GET, &format!("/v1/clusters/{cluster}/{route}?{query}"), "")?.body())
+        Ok(self.request(Method::GET, &format!("/v1/clusters/{cluster}/{route}?{query}"), "")?.into_body())
     }
 
     /// Stores `sweep` under `id`, unless it is there already.

@@ -8,6 +8,7 @@ mod analysis;
 mod error;
 mod http;
 mod import;
+mod pages;
 mod revision;
 mod search;
 mod store;

@@ -5,6 +5,7 @@ pub mod compare;
 pub mod explain;
 pub mod predict;
 mod quantity;
+pub mod report;
 
 use ringtune_client::Client;
 use ringtune_model::{Invalid, check_name};

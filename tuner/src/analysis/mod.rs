@@ -1,14 +1,18 @@
 //! What stored trials say to a person: why a rule holds, how two sweeps differ, and what the link is like.
 
 mod comparison;
+mod curves;
 mod explanation;
 mod fit;
 mod recorded;
+mod standing;
 
 pub use comparison::{Change, Comparison, SizeComparison};
+pub(crate) use curves::{Curves, Point, Spread};
 pub use explanation::{Explanation, Grounds, Tried};
 pub use fit::FittedLink;
 use ringtune_model::{Outcome, SizeResult, Timing, Trial};
+pub(crate) use standing::{Gain, Origin, Standing, Trend, fingerprint_id};
 
 use crate::Finished;
 

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::io;
-use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::{Path, Request};
@@ -16,7 +15,7 @@ use ringtune_model::{Invitation, SweepStatus};
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 
-use super::{Metrics, Problem, Token, Tuner, router};
+use super::{Problem, Token, Tuner, router};
 use crate::Store;
 
 /// The nodes that were invited to a sweep.
@@ -33,7 +32,7 @@ impl Guests {
         sweep: &SweepStatus,
         secret: Option<Token>,
     ) -> io::Result<Self> {
-        let (token, metrics) = (Token::random(), Arc::new(Metrics::new().map_err(io::Error::other)?));
+        let token = Token::random();
         let invitation = Invitation {
             sweep: sweep.id.clone(),
             attempt: sweep.attempt,
@@ -65,7 +64,7 @@ impl Guests {
                 Problem::new(StatusCode::NOT_FOUND, "this tuner serves only its own sweep").into_response()
             }
         };
-        let routes = router(Tuner { store, token: Some(token), metrics })
+        let routes = router(Tuner::new(store, Some(token))?)
             .layer(middleware::from_fn(confine))
             .route("/v1/guests/{node}", post(arrive).delete(leave));
         tokio::spawn(

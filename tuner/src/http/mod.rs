@@ -2,6 +2,7 @@
 
 mod access;
 mod agents;
+mod fetches;
 mod guests;
 mod imports;
 mod metrics;
@@ -24,6 +25,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::serve::ListenerExt;
 use axum::{Json, Router};
+use fetches::Fetches;
 pub use guests::Guests;
 use metrics::Metrics;
 use problem::Problem;
@@ -47,6 +49,14 @@ struct Tuner {
     store: Store,
     token: Option<Token>,
     metrics: Arc<Metrics>,
+    fetches: Arc<Fetches>,
+}
+
+impl Tuner {
+    fn new(store: Store, token: Option<Token>) -> io::Result<Self> {
+        let metrics = Arc::new(Metrics::new().map_err(io::Error::other)?);
+        Ok(Self { store, token, metrics, fetches: Arc::default() })
+    }
 }
 
 /// Serves `store` until `shutdown` completes. Without a `token`, nothing can be written but pins.
@@ -56,19 +66,24 @@ pub async fn serve(
     token: Option<Token>,
     shutdown: impl Future<Output = ()>,
 ) -> io::Result<()> {
-    let metrics = Arc::new(Metrics::new().map_err(io::Error::other)?);
+    let tuner = Tuner::new(store, token)?;
     let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
     let (drain, draining) = tokio::sync::oneshot::channel();
-    let server = axum::serve(listener, router(Tuner { store, token, metrics }));
+    let server = axum::serve(listener, router(tuner.clone()));
     let server = server.with_graceful_shutdown(async { draining.await.unwrap_or(()) });
-    tokio::select! {
+    let (stop, stopped) = tokio::sync::oneshot::channel::<()>();
+    let counting = tokio::spawn(async move { tuner.fetches.keep_storing(&tuner.store, stopped).await });
+    let result = tokio::select! {
         result = server.into_future() => result,
         () = async {
             shutdown.await;
             let _ = drain.send(());
             tokio::time::sleep(DRAIN_TIME).await;
         } => Ok(()),
-    }
+    };
+    drop(stop);
+    let _ = tokio::time::timeout(DRAIN_TIME, counting).await;
+    result
 }
 
 #[derive(utoipa::OpenApi)]
@@ -89,6 +104,7 @@ fn router(tuner: Tuner) -> Router {
         .routes(routes!(questions::explain))
         .routes(routes!(questions::compare))
         .routes(routes!(questions::fit))
+        .routes(routes!(pages::report))
         .routes(routes!(sweeps::create, sweeps::list))
         .routes(routes!(sweeps::status, sweeps::create_as))
         .routes(routes!(sweeps::trials))
@@ -104,12 +120,10 @@ fn router(tuner: Tuner) -> Router {
         .split_for_parts();
     describe_errors_and_token(&mut api);
     router
-        .route("/", get(pages::home))
-        .route("/metrics", get(render_metrics))
+        .merge(pages::routes())
+        .route("/metrics", get(metrics::scrape))
         .route("/openapi.json", get(Json(api)))
-        .fallback(async || {
-            Problem::new(StatusCode::NOT_FOUND, "there is no such route; /openapi.json lists them")
-        })
+        .fallback(pages::unknown)
         .layer(DefaultBodyLimit::max(MAX_DOCUMENT_BYTES))
         .layer(middleware::from_fn_with_state(tuner.clone(), supervise))
         .with_state(tuner)
@@ -135,8 +149,9 @@ async fn supervise(State(tuner): State<Tuner>, request: Request, next: Next) -> 
         Problem::new(StatusCode::SERVICE_UNAVAILABLE, "the request took too long").into_response()
     });
     let status = response.status();
+    let kind = response.headers().get(header::CONTENT_TYPE);
     if status.is_client_error()
-        && response.headers().get(header::CONTENT_TYPE).is_none_or(|kind| kind != problem::MEDIA_TYPE)
+        && kind.is_none_or(|kind| kind != problem::MEDIA_TYPE && kind != pages::MEDIA_TYPE)
     {
         let text = axum::body::to_bytes(response.into_body(), 4096).await.unwrap_or_default();
         let detail = match status {
@@ -166,10 +181,4 @@ async fn healthz() -> &'static str {
 async fn readyz(State(tuner): State<Tuner>) -> Result<&'static str, Problem> {
     tuner.store.ping().await?;
     Ok("ok\n")
-}
-
-async fn render_metrics(State(tuner): State<Tuner>) -> Result<impl IntoResponse, Problem> {
-    let text =
-        tuner.metrics.render().map_err(|error| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, error))?;
-    Ok(([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], text))
 }

@@ -1,90 +1,211 @@
-//! The page at `/`: what is published, and the latest sweeps.
+//! The routes of the web pages. Each gathers what its page shows, and a failure is a page too.
 
-use axum::extract::State;
-use axum::response::Html;
-use maud::{DOCTYPE, Markup, PreEscaped, html};
-use ringtune_model::{Profile, SweepStatus};
+use axum::Router;
+use axum::extract::{Path, RawQuery, State};
+use axum::http::{HeaderMap, HeaderValue, StatusCode, Uri, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use ringtune_model::{Cluster, Invalid, Profile, Shape, check_name};
 
 use super::Tuner;
+use super::parameters::Parameters;
 use super::problem::Problem;
+use crate::analysis::fingerprint_id;
+use crate::pages::{self, POLICY, Page, Site};
+use crate::store::now;
+use crate::{Error, Store};
 
-const SWEEPS_SHOWN: u32 = 20;
-const STYLE: &str = ":root{color-scheme:light dark}body{font:15px/1.5 system-ui,sans-serif;max-width:60rem;\
-    margin:2rem auto;padding:0 1rem}table{border-collapse:collapse;width:100%}\
-    th,td{text-align:left;padding:.2rem .8rem .2rem 0;border-bottom:1px solid #8884}";
+pub(super) const MEDIA_TYPE: &str = "text/html; charset=utf-8";
+const LATEST_SWEEPS: u32 = 8;
+const SWEEPS_A_PAGE: u32 = 50;
+const REVISIONS_A_PAGE: u32 = 20;
 
-pub(super) async fn home(State(tuner): State<Tuner>) -> Result<Html<String>, Problem> {
-    let mut clusters = Vec::new();
-    for cluster in tuner.store.clusters().await? {
-        clusters
-            .push((tuner.store.revision(&cluster.name, Some(cluster.current_revision)).await?, cluster.name));
+/// What a page is made from.
+struct Request {
+    store: Store,
+    site: Site,
+    /// The cluster or sweep in the path.
+    name: String,
+    query: Option<String>,
+}
+
+pub(super) fn routes() -> Router<Tuner> {
+    fn page<Made>(make: fn(Request) -> Made) -> axum::routing::MethodRouter<Tuner>
+    where
+        Made: Future<Output = Result<Page, Error>> + Send + 'static,
+    {
+        get(move |State(tuner): State<Tuner>, uri: Uri| async move {
+            // A valid name needs no decoding, and any other is refused as it stands.
+            let (site, name) =
+                (Site::seen_from(uri.path()), uri.path().split('/').nth(2).unwrap_or_default().into());
+            let query = uri.query().map(String::from);
+            match make(Request { store: tuner.store, site: site.clone(), name, query }).await {
+                Ok(page) => respond(StatusCode::OK, page.render(&site)),
+                Err(error) => fail(&site, &error.into()),
+            }
+        })
     }
-    let sweeps = tuner.store.sweeps(None, None, SWEEPS_SHOWN).await?;
-    let page = html! {
-        (DOCTYPE)
-        html lang="en" {
-            head {
-                meta charset="utf-8";
-                meta name="viewport" content="width=device-width";
-                title { "ringtune" }
-                style { (PreEscaped(STYLE)) }
-            }
-            body {
-                h1 { "ringtune" }
-                p { a href="openapi.json" { "API" } " · " a href="metrics" { "Metrics" } }
-                @if clusters.is_empty() {
-                    p { "Nothing is published yet. " code { "ringtune tune" } " tunes a machine." }
-                }
-                @for (revision, name) in &clusters {
-                    h2 { "Cluster " (name) ", revision " (revision.number) }
-                    @for profile in &revision.profiles { (profile_section(name, profile)) }
-                }
-                @if !sweeps.is_empty() { (sweeps_section(&sweeps)) }
-            }
-        }
+    Router::new()
+        .route("/", page(overview))
+        .route("/sweeps", page(sweeps))
+        .route("/sweeps/{id}", page(sweep))
+        .route("/clusters/{cluster}", page(cluster))
+        .route("/clusters/{cluster}/profile", page(profile))
+        .route("/clusters/{cluster}/evidence", page(evidence))
+        .route("/algorithms", page(algorithms))
+}
+
+fn respond(status: StatusCode, document: String) -> Response {
+    let headers = [
+        (header::CONTENT_TYPE, MEDIA_TYPE),
+        (header::CONTENT_SECURITY_POLICY, &POLICY),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (header::CACHE_CONTROL, "no-cache"),
+    ];
+    (status, headers, document).into_response()
+}
+
+fn fail(site: &Site, Problem { status, detail, .. }: &Problem) -> Response {
+    let code = StatusCode::from_u16(*status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+    let mut response = respond(code, pages::failure(site, *status, detail).render(site));
+    if code == StatusCode::SERVICE_UNAVAILABLE {
+        response.headers_mut().insert(header::RETRY_AFTER, HeaderValue::from_static("2"));
+    }
+    response
+}
+
+/// A browser gets a page, and a program a problem.
+pub(super) async fn unknown(uri: Uri, headers: HeaderMap) -> Response {
+    let accepted = headers.get(header::ACCEPT).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    if accepted.contains("text/html") {
+        return fail(
+            &Site::seen_from(uri.path()),
+            &Problem::new(StatusCode::NOT_FOUND, "there is no such page"),
+        );
+    }
+    Problem::new(StatusCode::NOT_FOUND, "there is no such route; /openapi.json lists them").into_response()
+}
+
+/// Get a sweep or an import as one HTML file that needs nothing else.
+#[utoipa::path(
+    get,
+    path = "/v1/clusters/{cluster}/report",
+    params(
+        ("cluster" = String, Path),
+        ("sweep" = Option<String>, Query, description = "A sweep's id or name. By default, the cluster's latest that succeeded"),
+    ),
+    responses((status = OK, body = String, content_type = "text/html")),
+)]
+pub(super) async fn report(
+    State(tuner): State<Tuner>,
+    Path(cluster): Path<String>,
+    RawQuery(query): RawQuery,
+) -> Result<Response, Problem> {
+    let sweep = Parameters::new(query, &["sweep"])?.get::<String>("sweep")?;
+    Ok(respond(StatusCode::OK, tuner.store.html_report(&cluster, sweep.as_deref()).await?))
+}
+
+impl Store {
+    /// A sweep as one HTML document that needs nothing else. Without an id or a name, the cluster's latest.
+    pub async fn html_report(&self, cluster: &str, sweep: Option<&str>) -> Result<String, Error> {
+        // By its id, a sweep in any phase can be reported.
+        let entry = match self.sweep_entry(sweep.unwrap_or_default()).await {
+            Err(Error::NotFound(_)) => self.sweep_entry(&self.find_sweep(cluster, sweep).await?.id).await?,
+            found => found?,
+        };
+        let history = self.trials(&entry.status.id).await?;
+        Ok(pages::sweep::page(&Site::Absent, &entry, &history).render(&Site::Absent))
+    }
+}
+
+async fn overview(Request { store, site, .. }: Request) -> Result<Page, Error> {
+    let (overview, latest) = (store.overview().await?, store.sweep_entries(None, None, LATEST_SWEEPS).await?);
+    Ok(pages::overview::page(&site, &overview, &latest, now()))
+}
+
+async fn sweeps(Request { store, site, query, .. }: Request) -> Result<Page, Error> {
+    let parameters = Parameters::new(query, &["cluster", "before"])?;
+    let (cluster, before) = (parameters.get::<String>("cluster")?, parameters.get::<String>("before")?);
+    let mut entries = store.sweep_entries(cluster.as_deref(), before.as_deref(), SWEEPS_A_PAGE + 1).await?;
+    let has_more = entries.len() > SWEEPS_A_PAGE as usize;
+    entries.truncate(SWEEPS_A_PAGE as usize);
+    let last = entries.last().filter(|_| has_more);
+    let older = last
+        .map(|last| format!("cluster={}&before={}", cluster.as_deref().unwrap_or_default(), last.status.id));
+    Ok(pages::sweeps::page(&site, cluster.as_deref(), &entries, older))
+}
+
+async fn sweep(Request { store, site, name, .. }: Request) -> Result<Page, Error> {
+    let entry = store.sweep_entry(&name).await?;
+    Ok(pages::sweep::page(&site, &entry, &store.trials(&name).await?))
+}
+
+/// One that has published nothing is at revision 0.
+fn cluster_among(clusters: impl IntoIterator<Item = Cluster>, name: &str) -> Cluster {
+    let unpublished = Cluster { name: name.into(), current_revision: 0, latest_revision: 0 };
+    clusters.into_iter().find(|cluster| cluster.name == name).unwrap_or(unpublished)
+}
+
+async fn cluster(Request { store, site, name, query }: Request) -> Result<Page, Error> {
+    let wanted = Parameters::new(query, &["revision"])?.number("revision")?;
+    let latest = &store.sweep_entries(Some(&name), None, LATEST_SWEEPS).await?;
+    if latest.is_empty() {
+        return Err(Error::NotFound(format!("there is no cluster {name}")));
+    }
+    let overview = &store.overview().await?;
+    let cluster = &cluster_among(overview.clusters.iter().map(|(cluster, _)| cluster.clone()), &name);
+    let shown = &store.published(&name, wanted.unwrap_or(cluster.current_revision)).await?;
+    let newest =
+        wanted.map_or(cluster.latest_revision, |number: u64| number + u64::from(REVISIONS_A_PAGE / 4));
+    let revisions = &store.revisions_from(&name, newest, REVISIONS_A_PAGE).await?;
+    let now = now();
+    Ok(pages::cluster::page(&site, pages::cluster::View { overview, cluster, shown, revisions, latest, now }))
+}
+
+const PROFILE_PARAMETERS: [&str; 5] = ["backend", "nodes", "ranks", "fingerprint", "revision"];
+
+/// A fingerprint's id, which pages put in their links.
+fn fingerprint(parameters: &Parameters) -> Result<Option<String>, Invalid> {
+    let id = parameters.get::<String>("fingerprint")?.map(|id| id.to_ascii_lowercase());
+    id.as_ref().map_or(Ok(()), |id| check_name("fingerprint", id)).map(|()| id)
+}
+
+async fn profile(Request { store, site, name, query }: Request) -> Result<Page, Error> {
+    let parameters = Parameters::new(query, &PROFILE_PARAMETERS)?;
+    let (backend, nodes, ranks) =
+        (parameters.needed("backend")?, parameters.needed("nodes")?, parameters.needed("ranks")?);
+    let (shape, id) = (Shape { backend, nodes, ranks }, fingerprint(&parameters)?);
+    let cluster = &cluster_among(store.clusters().await?, &name);
+    let published =
+        &store.published(&name, parameters.number("revision")?.unwrap_or(cluster.current_revision)).await?;
+    let is_wanted =
+        |one: &&Profile| one.shape() == shape && id.as_ref().is_none_or(|id| *id == fingerprint_id(one));
+    let profile = published.profiles.iter().find(is_wanted).ok_or_else(|| {
+        Error::NotFound(format!(
+            "revision {} of cluster {name} has no such profile for {shape}",
+            published.number()
+        ))
+    })?;
+    let parent = published.summary.as_ref().map_or(0, |summary| summary.parent);
+    let earlier = &store.revision(&name, Some(parent)).await?.profiles;
+    Ok(pages::profile::page(&site, pages::profile::View { cluster, published, profile, earlier }))
+}
+
+async fn evidence(Request { store, site, name, query }: Request) -> Result<Page, Error> {
+    let parameters =
+        Parameters::new(query, &[&PROFILE_PARAMETERS[..], &["collective", "bytes", "sweep"]].concat())?;
+    let (question, id) = (super::questions::read_question(&parameters)?, fingerprint(&parameters)?);
+    let explanation = store.explain_on(&name, &question, id.as_deref()).await?;
+    Ok(pages::evidence::page(&site, &explanation, id.as_deref()))
+}
+
+async fn algorithms(Request { site, query, .. }: Request) -> Result<Page, Error> {
+    let parameters = Parameters::new(query, &["collective", "algorithm", "ranks", "nodes"])?;
+    let request = pages::algorithm::Request {
+        collective: parameters.get("collective")?,
+        algorithm: parameters.get("algorithm")?,
+        ranks: parameters.number("ranks")?,
+        nodes: parameters.number("nodes")?,
     };
-    Ok(Html(page.into_string()))
-}
-
-fn profile_section(cluster: &str, profile: &Profile) -> Markup {
-    let fingerprint = profile.fingerprint.clone().unwrap_or_default();
-    let Profile { backend, nodes, ranks, .. } = profile;
-    let query = format!("backend={backend}&nodes={nodes}&ranks={ranks}&fingerprint={}", fingerprint.id());
-    html! {
-        h3 { a href={ "v1/clusters/" (cluster) "/config?" (query) } { (profile.shape()) } }
-        p { "Fingerprint " code { (fingerprint.id()) } @for (name, value) in &fingerprint.0 { " · " (name) ": " (value) } }
-        @if profile.rules.is_empty() {
-            p { "No setting was proved faster than the default." }
-        } @else {
-            table {
-                tr { th { "Collective" } th { "Bytes" } th { "Setting" } th { "Speedup" } }
-                @for rule in &profile.rules {
-                    tr {
-                        td { (rule.collective) }
-                        td { (rule.min_bytes.0) " to " (rule.max_bytes.0) }
-                        td { (rule.candidate()) }
-                        td { @if let Some(speedup) = rule.speedup { (format!("{speedup:.2}×")) } @if rule.unconfirmed { ", unconfirmed" } }
-                    }
-                }
-            }
-        }
-    }
-}
-
-fn sweeps_section(sweeps: &[SweepStatus]) -> Markup {
-    html! {
-        h2 { "Latest sweeps" }
-        table {
-            tr { th { "Sweep" } th { "Cluster" } th { "Shape" } th { "Trials" } th { "Phase" } }
-            @for sweep in sweeps {
-                tr {
-                    td { a href={ "v1/sweeps/" (sweep.id) } { (sweep.name.as_ref().unwrap_or(&sweep.id)) } }
-                    td { (sweep.spec.cluster) }
-                    td { (sweep.spec.shape()) }
-                    td { (sweep.trials) }
-                    td { (sweep.phase) @if let Some(message) = &sweep.message { ": " (message) } }
-                }
-            }
-        }
-    }
+    Ok(pages::algorithm::page(&site, request)?)
 }

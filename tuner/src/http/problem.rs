@@ -17,9 +17,9 @@ pub(super) struct Problem {
     /// The name of the HTTP status.
     title: &'static str,
     /// The HTTP status.
-    status: u16,
+    pub(super) status: u16,
     /// What went wrong, and what would be right.
-    detail: String,
+    pub(super) detail: String,
     /// The field or parameter at fault.
     #[serde(skip_serializing_if = "Option::is_none")]
     field: Option<String>,

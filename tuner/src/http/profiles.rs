@@ -17,6 +17,7 @@ use utoipa::ToSchema;
 
 use super::Tuner;
 use super::access::Writer;
+use super::fetches::Fetches;
 use super::parameters::Parameters;
 use super::problem::Problem;
 use crate::{Error, RevisionSummary};
@@ -91,15 +92,15 @@ impl Selection {
             && self.fingerprint.as_ref().is_none_or(fingerprint)
     }
 
-    /// Why each wanted shape that has only profiles of another GPU model or NCCL gets none.
-    fn stale(&self, revision: &Revision) -> Vec<String> {
+    /// Each wanted shape that has only profiles of another GPU model or NCCL, and why it gets none.
+    fn stale(&self, revision: &Revision) -> Vec<(Shape, String)> {
         let wanted = revision.profiles.iter().filter(|profile| self.matches(profile));
         let is_served =
             |shape| wanted.clone().any(|other| other.shape() == shape && self.job.staleness(other).is_none());
         wanted
             .clone()
             .filter(|profile| !is_served(profile.shape()))
-            .filter_map(|profile| self.job.staleness(profile))
+            .filter_map(|profile| Some((profile.shape(), self.job.staleness(profile)?)))
             .collect()
     }
 
@@ -109,6 +110,12 @@ impl Selection {
         self.workloads
             .as_ref()
             .map_or(Vec::new(), |named| named.untuned(revision.profiles.iter().filter(fits)))
+    }
+
+    fn count(&self, fetches: &Fetches, cluster: &str, revision: &Revision) {
+        let stale: Vec<_> = self.stale(revision).into_iter().map(|(shape, _)| shape).collect();
+        let is_given = |profile: &Profile| self.matches(profile) && !stale.contains(&profile.shape());
+        fetches.count(cluster, revision.number, revision.profiles.iter().any(is_given), &stale);
     }
 
     /// What the answer was chosen by, and what was left out, encoded as a query is.
@@ -121,7 +128,7 @@ impl Selection {
             .stale(revision)
             .into_iter()
             .take(MOST_STALE_NAMED)
-            .map(|why| ("stale", why.chars().take(300).collect()));
+            .map(|(_, why)| ("stale", why.chars().take(300).collect()));
         let untuned = self
             .untuned(revision)
             .into_iter()
@@ -150,7 +157,7 @@ impl Selection {
         if !found.is_empty() {
             return Ok(Config::One(Box::new(found.swap_remove(0))));
         }
-        if let Some(why) = stale.first() {
+        if let Some((_, why)) = stale.first() {
             return Err(Problem::new(
                 StatusCode::NOT_FOUND,
                 format!("revision {} is stale for this job: {why}", revision.number),
@@ -259,6 +266,7 @@ pub(super) async fn config(
         }
         None => tuner.store.revision(&cluster, wanted).await?,
     };
+    selection.count(&tuner.fetches, &cluster, &revision);
     let headers = [
         (REVISION_HEADER, revision.number.to_string()),
         (FIT_HEADER, selection.verdict(&revision)),

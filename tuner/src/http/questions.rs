@@ -2,7 +2,7 @@
 
 use axum::Json;
 use axum::extract::{Path, RawQuery, State};
-use ringtune_model::{Backend, Collective};
+use ringtune_model::{Backend, Collective, Invalid};
 
 use super::parameters::Parameters;
 use super::{Answer, Tuner};
@@ -31,7 +31,11 @@ pub(super) async fn explain(
 ) -> Answer<Explanation> {
     let parameters =
         Parameters::new(query, &["collective", "bytes", "backend", "nodes", "ranks", "revision", "sweep"])?;
-    let question = Question {
+    Ok(Json(tuner.store.explain(&cluster, &read_question(&parameters)?).await?))
+}
+
+pub(super) fn read_question(parameters: &Parameters) -> Result<Question, Invalid> {
+    Ok(Question {
         collective: parameters.needed("collective")?,
         bytes: parameters.needed("bytes")?,
         backend: parameters.get("backend")?,
@@ -39,8 +43,7 @@ pub(super) async fn explain(
         ranks: parameters.number("ranks")?,
         revision: parameters.number("revision")?,
         sweep: parameters.get("sweep")?,
-    };
-    Ok(Json(tuner.store.explain(&cluster, &question).await?))
+    })
 }
 
 /// Set two sweeps side by side, and count the regressions beyond noise.

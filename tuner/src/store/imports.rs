@@ -8,7 +8,7 @@ use ringtune_model::{
 };
 use sqlx::{AnyConnection, Row};
 
-use super::{Columns, Store, revisions, sweeps, to_json};
+use super::{Columns, Store, revisions, standings, sweeps, to_json};
 use crate::import::{self, Judgement, Publication};
 use crate::{Error, Finished};
 
@@ -140,7 +140,8 @@ async fn settle(
     let mut revision = earlier.revision;
     if let Some(profiles) = profiles {
         check_size(&profiles)?;
-        revision = Some(revisions::publish_profiles(connection, cluster, id, profiles).await?);
+        let measured = (&change.testbed, &judgement.results[..]);
+        revision = Some(revisions::publish_import(connection, cluster, id, profiles, measured).await?);
     }
     sqlx::query("INSERT INTO imported_rules (sweep_id, rules) VALUES ($1, $2) ON CONFLICT (sweep_id) DO UPDATE SET rules = $2")
         .bind(id)
@@ -160,6 +161,7 @@ async fn settle(
         rejected: judgement.rejected,
         ..earlier
     };
+    standings::record_import(connection, &sweep).await?;
     if has_results || revision.is_some() {
         sweeps::write(connection, &sweep).await?;
     } else {

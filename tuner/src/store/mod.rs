@@ -5,11 +5,14 @@
 
 mod imports;
 mod open;
+mod overview;
 mod pins;
 mod questions;
 mod reports;
 mod revisions;
+mod standings;
 mod sweeps;
+mod tallies;
 mod trials;
 
 use std::collections::HashMap;
@@ -17,6 +20,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
 pub use open::Database;
+pub(crate) use overview::{Overview, Published, SweepEntry};
 pub use pins::PIN_IDLE_TIME;
 pub use questions::Question;
 pub use revisions::RevisionSummary;
@@ -24,6 +28,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sqlx::any::AnyRow;
 use sqlx::{AnyPool, Row};
+pub(crate) use tallies::{Fetched, Tallies, Tally};
 
 use crate::Error;
 use crate::search::Recollection;
@@ -58,7 +63,7 @@ fn unix_seconds(time: SystemTime) -> i64 {
     time.duration_since(SystemTime::UNIX_EPOCH).map_or(0, |since| since.as_secs() as i64)
 }
 
-fn now() -> i64 {
+pub(crate) fn now() -> i64 {
     unix_seconds(SystemTime::now())
 }
 

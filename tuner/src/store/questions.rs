@@ -4,6 +4,7 @@ use ringtune_model::{Backend, Collective, Invalid, Phase, Profile, Shape, Size, 
 use serde::Serialize;
 
 use super::Store;
+use crate::analysis::fingerprint_id;
 use crate::{Comparison, Error, Explanation, FittedLink, Grounds};
 
 /// How far back a sweep is looked for by name or shape.
@@ -56,6 +57,16 @@ impl Question {
 impl Store {
     /// The rule for a call, and the measurements behind it.
     pub async fn explain(&self, cluster: &str, question: &Question) -> Result<Explanation, Error> {
+        self.explain_on(cluster, question, None).await
+    }
+
+    /// The same, for the profile with this fingerprint id in place of the shape's newest.
+    pub(crate) async fn explain_on(
+        &self,
+        cluster: &str,
+        question: &Question,
+        fingerprint: Option<&str>,
+    ) -> Result<Explanation, Error> {
         let Question { collective, bytes, .. } = *question;
         let named = match &question.sweep {
             Some(_) if question.revision.is_some() => {
@@ -86,7 +97,9 @@ impl Store {
             // An import that has withdrawn its rules has no profile in its own revision.
             let is_its_own =
                 |sweep: &SweepStatus| !sweep.is_imported() || sweep.fingerprint == profile.fingerprint;
-            profile.shape() == shape && named.as_ref().is_none_or(is_its_own)
+            profile.shape() == shape
+                && named.as_ref().is_none_or(is_its_own)
+                && fingerprint.is_none_or(|id| id == fingerprint_id(profile))
         });
         let rule = profile.and_then(|profile| profile.rule_for(collective, bytes.0)).cloned();
         let number = Some(revision.number).filter(|number| *number > 0);
@@ -183,7 +196,7 @@ impl Store {
     }
 
     /// The sweep with this id, or else the cluster's latest that succeeded, of this name if one is given.
-    async fn find_sweep(&self, cluster: &str, word: Option<&str>) -> Result<SweepStatus, Error> {
+    pub(crate) async fn find_sweep(&self, cluster: &str, word: Option<&str>) -> Result<SweepStatus, Error> {
         match self.sweep(word.unwrap_or_default()).await {
             Ok(sweep) if sweep.phase == Phase::Succeeded => return Ok(sweep),
             Ok(SweepStatus { id, phase, .. }) => {

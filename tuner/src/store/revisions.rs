@@ -1,12 +1,13 @@
 //! Revisions, which never change, and each cluster's pointer to its current one.
 
-use ringtune_model::{Cluster, Profile, Revision, SweepStatus, check_name};
+use ringtune_model::{Cluster, Profile, Revision, SizeResult, SweepStatus, Testbed, check_name};
 use serde::{Deserialize, Serialize};
 use sqlx::{AnyConnection, Row};
 use utoipa::ToSchema;
 
 use super::{Columns, Store, now, pins, to_json};
 use crate::Error;
+use crate::analysis::Origin;
 use crate::revision::{rebase, revise};
 use crate::search::Conclusion;
 
@@ -38,19 +39,7 @@ impl Store {
     /// A cluster's revisions, newest first.
     pub async fn revisions(&self, cluster: &str) -> Result<Vec<RevisionSummary>, Error> {
         check_name("cluster", cluster)?;
-        let query = sqlx::query(
-            "SELECT revision, parent, sweep_id, awaits_approval, created_at FROM revisions WHERE cluster = $1 ORDER BY revision DESC",
-        );
-        let summary = |row: sqlx::any::AnyRow| {
-            Ok(RevisionSummary {
-                revision: row.number("revision")?,
-                parent: row.number("parent")?,
-                sweep: row.try_get("sweep_id")?,
-                awaits_approval: row.number::<u32>("awaits_approval")? != 0,
-                created_at: row.try_get("created_at")?,
-            })
-        };
-        query.bind(cluster).fetch_all(&self.pool).await?.into_iter().map(summary).collect()
+        summaries(&mut *self.pool.acquire().await?, cluster, i64::MAX as u64, u32::MAX).await
     }
 
     /// One of a cluster's revisions: without a `number`, the current one.
@@ -125,7 +114,10 @@ impl Store {
                     current.number
                 ))
             })?;
-            cluster = insert(&mut transaction, cluster, &sweeps[0], profiles, false).await?;
+            let mut fresh = origins(&mut transaction, name, number).await?;
+            fresh.retain(|origin| origin.revision == number);
+            fresh.iter_mut().for_each(|origin| origin.revision = cluster.latest_revision + 1);
+            cluster = insert(&mut transaction, cluster, &sweeps[0], profiles, fresh, false).await?;
         }
         transaction.commit().await?;
         Ok(cluster)
@@ -142,7 +134,10 @@ pub(super) async fn publish(
     let cluster = lock(connection, name).await?;
     let (parent, _) = read(connection, name, cluster.current_revision).await?;
     let profiles = revise(parent.profiles, conclusion);
-    let cluster = insert(connection, cluster, &sweep.id, profiles, sweep.spec.require_approval).await?;
+    let measured = profiles.iter().take(conclusion.findings.len());
+    let fresh = fresh_origins(&cluster, &sweep.id, measured, &conclusion.results);
+    let cluster =
+        insert(connection, cluster, &sweep.id, profiles, fresh, sweep.spec.require_approval).await?;
     pins::forget_idle(connection).await?;
     Ok(cluster.latest_revision)
 }
@@ -160,7 +155,32 @@ pub(super) async fn publish_profiles(
     profiles: Vec<Profile>,
 ) -> Result<u64, Error> {
     let cluster = lock(connection, name).await?;
-    Ok(insert(connection, cluster, sweep, profiles, false).await?.latest_revision)
+    Ok(insert(connection, cluster, sweep, profiles, Vec::new(), false).await?.latest_revision)
+}
+
+/// The same for an import, whose `results` hold for the profile of its `testbed`.
+pub(super) async fn publish_import(
+    connection: &mut AnyConnection,
+    name: &str,
+    sweep: &str,
+    profiles: Vec<Profile>,
+    (testbed, results): (&Testbed, &[SizeResult]),
+) -> Result<u64, Error> {
+    let cluster = lock(connection, name).await?;
+    let own = profiles.iter().filter(|profile| profile.fingerprint.as_ref() == Some(&testbed.fingerprint));
+    let fresh = fresh_origins(&cluster, sweep, own, results);
+    Ok(insert(connection, cluster, sweep, profiles, fresh, false).await?.latest_revision)
+}
+
+fn fresh_origins<'a>(
+    cluster: &Cluster,
+    sweep: &str,
+    measured: impl Iterator<Item = &'a Profile>,
+    results: &[SizeResult],
+) -> Vec<Origin> {
+    measured
+        .flat_map(|profile| Origin::all(profile, results, sweep, cluster.latest_revision + 1, now()))
+        .collect()
 }
 
 /// Adds a revision that is made from the current one.
@@ -169,8 +189,10 @@ async fn insert(
     mut cluster: Cluster,
     sweep: &str,
     mut profiles: Vec<Profile>,
+    fresh: Vec<Origin>,
     awaits_approval: bool,
 ) -> Result<Cluster, Error> {
+    let earlier = origins(connection, &cluster.name, cluster.current_revision).await?;
     cluster.latest_revision += 1;
     for profile in &mut profiles {
         profile.cluster = Some(cluster.name.clone());
@@ -180,8 +202,8 @@ async fn insert(
         profile.check()?;
     }
     sqlx::query(
-        "INSERT INTO revisions (cluster, revision, parent, sweep_id, profiles, awaits_approval, created_at)
-         VALUES ($1, $2, $3, $4, $5, $6, $7)",
+        "INSERT INTO revisions (cluster, revision, parent, sweep_id, profiles, awaits_approval, created_at, origins)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
     )
     .bind(&cluster.name)
     .bind(cluster.latest_revision as i64)
@@ -190,6 +212,7 @@ async fn insert(
     .bind(to_json(&profiles)?)
     .bind(i64::from(awaits_approval))
     .bind(now())
+    .bind(to_json(&Origin::carry_over(fresh, earlier, &profiles))?)
     .execute(&mut *connection)
     .await?;
     if !awaits_approval {
@@ -203,6 +226,40 @@ async fn awaits_approval(connection: &mut AnyConnection, cluster: &str, number: 
         "SELECT awaits_approval FROM revisions WHERE cluster = $1 AND revision = $2",
     );
     Ok(query.bind(cluster).bind(number as i64).fetch_optional(connection).await? == Some(1))
+}
+
+pub(super) async fn origins(
+    connection: &mut AnyConnection,
+    cluster: &str,
+    number: u64,
+) -> Result<Vec<Origin>, Error> {
+    let query = sqlx::query("SELECT origins FROM revisions WHERE cluster = $1 AND revision = $2");
+    let row = query.bind(cluster).bind(number as i64).fetch_optional(connection).await?;
+    row.map_or(Ok(Vec::new()), |row| row.json("origins"))
+}
+
+/// Up to `limit` revisions, from `newest` down.
+pub(super) async fn summaries(
+    connection: &mut AnyConnection,
+    cluster: &str,
+    newest: u64,
+    limit: u32,
+) -> Result<Vec<RevisionSummary>, Error> {
+    let query = sqlx::query(
+        "SELECT revision, parent, sweep_id, awaits_approval, created_at FROM revisions
+         WHERE cluster = $1 AND revision <= $2 ORDER BY revision DESC LIMIT $3",
+    );
+    let summary = |row: sqlx::any::AnyRow| {
+        Ok(RevisionSummary {
+            revision: row.number("revision")?,
+            parent: row.number("parent")?,
+            sweep: row.try_get("sweep_id")?,
+            awaits_approval: row.number::<u32>("awaits_approval")? != 0,
+            created_at: row.try_get("created_at")?,
+        })
+    };
+    let query = query.bind(cluster).bind(newest as i64).bind(i64::from(limit));
+    query.fetch_all(connection).await?.into_iter().map(summary).collect()
 }
 
 fn cluster_in(row: &sqlx::any::AnyRow) -> Result<Cluster, Error> {

@@ -4,7 +4,7 @@ use ringtune_model::{Phase, Sweep, SweepSpec, SweepStatus, check_name};
 use sqlx::any::AnyRow;
 use sqlx::{Any, AnyConnection, Row, Transaction};
 
-use super::{Columns, Store, now, to_json};
+use super::{Columns, Store, Tallies, now, standings, to_json};
 use crate::Error;
 
 impl Store {
@@ -37,6 +37,15 @@ impl Store {
         before: Option<&str>,
         limit: u32,
     ) -> Result<Vec<SweepStatus>, Error> {
+        self.sweep_rows(cluster, before, limit).await?.iter().map(status).collect()
+    }
+
+    pub(super) async fn sweep_rows(
+        &self,
+        cluster: Option<&str>,
+        before: Option<&str>,
+        limit: u32,
+    ) -> Result<Vec<AnyRow>, Error> {
         for (field, name) in [("cluster", cluster), ("before", before)] {
             name.map_or(Ok(()), |name| check_name(field, name))?;
         }
@@ -51,7 +60,7 @@ impl Store {
         .bind(i64::from(limit))
         .fetch_all(&self.pool)
         .await?;
-        rows.iter().map(status).collect()
+        Ok(rows)
     }
 
     /// Tells the sweep's agents to stop, and keeps its trials. A sweep that has ended stays as it
@@ -102,7 +111,13 @@ impl Store {
         mut transaction: Transaction<'_, Any>,
         sweep: &SweepStatus,
     ) -> Result<(), Error> {
+        let stored = read(&mut transaction, &sweep.id).await?;
+        let tallies = Tallies::between(&mut transaction, &stored, sweep).await?;
         write(&mut transaction, sweep).await?;
+        if sweep.phase == Phase::Succeeded && stored.phase != sweep.phase {
+            standings::record(&mut transaction, sweep).await?;
+        }
+        tallies.store(&mut transaction).await?;
         transaction.commit().await?;
         if sweep.phase != Phase::Running {
             self.take_history(&sweep.id);
@@ -181,18 +196,25 @@ fn check_id(id: &str) -> Result<(), Error> {
 }
 
 pub(super) async fn read(connection: &mut AnyConnection, id: &str) -> Result<SweepStatus, Error> {
-    check_id(id)?;
-    let row = sqlx::query("SELECT * FROM sweeps WHERE id = $1").bind(id).fetch_optional(connection).await?;
-    status(&row.ok_or_else(|| not_found(id))?)
+    status(&row(connection, id).await?)
 }
 
-fn status(row: &AnyRow) -> Result<SweepStatus, Error> {
-    let phase = row.try_get::<String, _>("phase")?.parse::<Phase>();
+pub(super) async fn row(connection: &mut AnyConnection, id: &str) -> Result<AnyRow, Error> {
+    check_id(id)?;
+    let row = sqlx::query("SELECT * FROM sweeps WHERE id = $1").bind(id).fetch_optional(connection).await?;
+    row.ok_or_else(|| not_found(id))
+}
+
+pub(super) fn phase(row: &AnyRow) -> Result<Phase, Error> {
+    row.try_get::<String, _>("phase")?.parse::<Phase>().map_err(|error| Error::Unreadable(error.to_string()))
+}
+
+pub(super) fn status(row: &AnyRow) -> Result<SweepStatus, Error> {
     Ok(SweepStatus {
         id: row.try_get("id")?,
         name: row.try_get("name")?,
         spec: row.json("spec")?,
-        phase: phase.map_err(|error| Error::Unreadable(error.to_string()))?,
+        phase: phase(row)?,
         message: row.try_get("message")?,
         attempt: row.number("attempt")?,
         stage: row.json("stage")?,

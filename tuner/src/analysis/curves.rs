@@ -1,0 +1,234 @@
+//! A sweep's samples, arranged for charts.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use ringtune_model::{
+    Algorithm, Backend, Candidate, Collective, Outcome, Purpose, Setting, SizeResult, SweepStatus, Trial,
+    describe_variables,
+};
+
+use super::standing::families;
+use super::timings;
+use crate::Finished;
+use crate::search::statistics::median;
+
+/// An import can have thousands. A chart gets an even choice of them.
+const MOST_SIZES: usize = 64;
+
+/// Where samples lie, in microseconds.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) struct Spread {
+    /// The 10th percentile.
+    pub(crate) low: f64,
+    pub(crate) median: f64,
+    /// The 90th percentile.
+    pub(crate) high: f64,
+    pub(crate) samples: usize,
+}
+
+impl Spread {
+    pub(crate) fn of(samples: impl IntoIterator<Item = f64>) -> Option<Self> {
+        let mut sorted = Vec::from_iter(samples);
+        sorted.sort_by(f64::total_cmp);
+        let (last, samples) = (sorted.len().checked_sub(1)?, sorted.len());
+        let tail = (last as f64 / 10.0).round() as usize;
+        Some(Self { low: sorted[tail], high: sorted[last - tail], median: median(sorted)?, samples })
+    }
+}
+
+/// One setting at one size.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Point {
+    pub(crate) bytes: u64,
+    pub(crate) setting: String,
+    pub(crate) channels: Option<u32>,
+    pub(crate) time: Spread,
+    /// Over the default, where that was measured.
+    pub(crate) speedup: Option<f64>,
+}
+
+/// One collective in one group of ranks.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Curves {
+    pub(crate) sizes: Vec<u64>,
+    /// How many sizes there were to choose from.
+    pub(crate) all_sizes: usize,
+    pub(crate) default: Vec<Point>,
+    /// The winner, at the sizes that have one.
+    pub(crate) winners: Vec<Point>,
+    /// Each algorithm's fastest setting. NCCL's protocols count as algorithms of their own.
+    pub(crate) algorithms: BTreeMap<(Option<Algorithm>, String), Vec<Point>>,
+    /// The fastest setting by channels and size.
+    pub(crate) by_channels: BTreeMap<(u32, u64), Point>,
+}
+
+/// The samples of one setting in one trial, or in one imported run.
+#[derive(Clone, Copy)]
+struct Run<'a> {
+    trial: &'a Trial,
+    observed: Option<Setting>,
+    is_default: bool,
+    samples: &'a [f64],
+    /// The default's samples that were taken in turns with these.
+    beside: &'a [f64],
+}
+
+impl<'a> Run<'a> {
+    fn all(finished: &'a Finished) -> Vec<Self> {
+        if let Outcome::Recorded { observed, time_us } = &finished.outcome {
+            let (trial, samples) = (&finished.trial, std::slice::from_ref(time_us));
+            return vec![Self {
+                trial,
+                observed: *observed,
+                is_default: trial.env.is_empty(),
+                samples,
+                beside: &[],
+            }];
+        }
+        let Some((trial, candidate, default)) = timings(finished) else { return Vec::new() };
+        let (samples, beside) = (&candidate.samples_us[..], &default.samples_us[..]);
+        vec![
+            Self { trial, observed: Some(candidate.observed), is_default: false, samples, beside },
+            Self { trial, observed: Some(default.observed), is_default: true, samples: beside, beside: &[] },
+        ]
+    }
+
+    fn describe(&self) -> String {
+        match (self.observed, self.trial.candidate) {
+            (Some(ran), _) => ran.to_string(),
+            (None, _) if self.is_default => "not recorded".into(),
+            (None, Some(asked)) => asked.to_string(),
+            (None, None) => describe_variables(&self.trial.env),
+        }
+    }
+
+    fn channels(&self) -> Option<u32> {
+        let ran = self.observed.map(|ran| ran.channels).filter(|count| *count > 0);
+        ran.or(self.trial.candidate.filter(|_| self.trial.purpose == Purpose::Import)?.channels)
+    }
+
+    fn line(&self, backend: Backend) -> (Option<Algorithm>, String) {
+        let ran = self.observed.map(|ran| (ran.algorithm, Some(ran.protocol)));
+        let Some((algorithm, protocol)) =
+            ran.or(self.trial.candidate.map(|one| (one.algorithm, one.protocol)))
+        else {
+            return (None, describe_variables(&self.trial.env));
+        };
+        let protocol = protocol.filter(|_| backend != Backend::Cpu);
+        (Some(algorithm), Candidate { protocol, ..Candidate::new(algorithm) }.to_string())
+    }
+}
+
+impl Point {
+    fn of(runs: &[&Run<'_>], default: Option<&Self>) -> Option<Self> {
+        let (first, time) = (runs.first()?, Spread::of(runs.iter().flat_map(|run| run.samples).copied())?);
+        let pairs = runs.iter().flat_map(|run| run.beside.iter().zip(run.samples));
+        let speedup = median(pairs.map(|(default, own)| default / own))
+            .or(default.map(|default| default.time.median / time.median));
+        Some(Self {
+            bytes: first.trial.bytes.0,
+            setting: first.describe(),
+            channels: first.channels(),
+            time,
+            speedup,
+        })
+    }
+
+    /// Samples taken beside the default's are the fairer measure, since a machine drifts.
+    fn pace(&self) -> f64 {
+        self.speedup.map_or(self.time.median, f64::recip)
+    }
+}
+
+impl Curves {
+    /// By nodes, ranks and collective. A sweep that has not succeeded has no winners.
+    pub(crate) fn all(sweep: &SweepStatus, history: &[Finished]) -> BTreeMap<(u32, u32, Collective), Self> {
+        let mut runs = BTreeMap::<_, Vec<_>>::new();
+        for run in history.iter().flat_map(Run::all) {
+            let Trial { group, collective, bytes, .. } = *run.trial;
+            runs.entry((group.ranks, collective, bytes.0)).or_default().push(run);
+        }
+        let mut grids = BTreeMap::<_, Vec<(u64, Option<&SizeResult>)>>::new();
+        for (family, results) in families(&sweep.results) {
+            grids.insert(family, results.into_iter().map(|result| (result.bytes.0, Some(result))).collect());
+        }
+        if grids.is_empty() && !sweep.is_imported() {
+            for group in sweep.spec.tuned_groups() {
+                for collective in &sweep.spec.collectives {
+                    let sizes =
+                        sweep.spec.sizes_for(group, *collective).into_iter().map(|bytes| (bytes, None));
+                    grids.insert((group.nodes, group.ranks, *collective), sizes.collect());
+                }
+            }
+        }
+        let curves = |(family @ (_, ranks, collective), grid): ((_, _, _), Vec<_>)| {
+            let mut curves = Self { all_sizes: grid.len(), ..Self::default() };
+            let shown = grid.len().min(MOST_SIZES);
+            for place in 0..shown {
+                let (bytes, result) = grid[place * (grid.len() - 1) / (shown - 1).max(1)];
+                let runs = runs.get(&(ranks, collective, bytes)).map_or(&[][..], Vec::as_slice);
+                curves.add_size(sweep.spec.backend, bytes, runs, result);
+            }
+            (family, curves)
+        };
+        grids.into_iter().map(curves).collect()
+    }
+
+    fn add_size(&mut self, backend: Backend, bytes: u64, runs: &[Run<'_>], result: Option<&SizeResult>) {
+        self.sizes.push(bytes);
+        let winner = result.and_then(|result| result.winner);
+        let is_proof = |run: &&Run<'_>| {
+            winner.is_some()
+                && run.trial.candidate == winner
+                && matches!(run.trial.purpose, Purpose::Confirm | Purpose::Import)
+        };
+        let (defaults, others): (Vec<_>, Vec<_>) = runs.iter().partition(|run| run.is_default);
+        let usual = Point::of(&defaults, None);
+        // As in the sweep's results, a winner is set beside the default from the same runs.
+        let beside_winner = Point::of(&Vec::from_iter(defaults.iter().copied().filter(is_proof)), None);
+        self.default.extend(beside_winner.or(usual.clone()));
+        self.winners
+            .extend(Point::of(&Vec::from_iter(others.iter().copied().filter(is_proof)), usual.as_ref()));
+
+        let mut by_setting = BTreeMap::<_, Vec<_>>::new();
+        for run in others {
+            by_setting.entry((run.line(backend), run.describe(), &run.trial.env)).or_default().push(run);
+        }
+        let mut points: Vec<_> = by_setting
+            .into_iter()
+            .filter_map(|((line, ..), runs)| Some((line, Point::of(&runs, usual.as_ref())?)))
+            .collect();
+        points.sort_by(|one, other| one.1.pace().total_cmp(&other.1.pace()));
+        let mut drawn = BTreeSet::new();
+        for (line, point) in points {
+            if let Some(channels) = point.channels {
+                self.by_channels.entry((channels, bytes)).or_insert_with(|| point.clone());
+            }
+            if drawn.insert(line.clone()) {
+                self.algorithms.entry(line).or_default().push(point);
+            }
+        }
+    }
+
+    /// What runs at each size: the winner, or else the default.
+    pub(crate) fn choices(&self) -> impl Iterator<Item = (&Point, bool)> {
+        self.sizes.iter().filter_map(|bytes| {
+            let is_here = |point: &&Point| point.bytes == *bytes;
+            let winner = self.winners.iter().find(is_here);
+            Some((winner.or(self.default.iter().find(is_here))?, winner.is_some()))
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_spread_leaves_out_a_tenth_at_each_end() {
+        let spread = Spread::of((0..=20).rev().map(f64::from));
+        assert_eq!(spread, Some(Spread { low: 2.0, median: 10.0, high: 18.0, samples: 21 }));
+        assert_eq!(Spread::of([3.0]), Some(Spread { low: 3.0, median: 3.0, high: 3.0, samples: 1 }));
+        assert_eq!(Spread::of([]), None);
+    }
+}

@@ -1,0 +1,223 @@
+//! A picture of how an algorithm moves its blocks, drawn from the schedule that the engine runs.
+
+use maud::{Markup, Render, html};
+use ringtune_model::{Algorithm, Backend, Collective, Invalid, Shape};
+use ringtune_schedule::{Contributors, Frame, Layout, Pattern, Schedule, Transfer, trace};
+
+use super::parts::{self, tile};
+use super::{Page, Site, format};
+
+/// More would not fit a screen.
+const MOST_RANKS: u32 = 16;
+/// A link from a result shows no more.
+const MOST_LINKED_RANKS: u32 = 8;
+const LABEL_WIDTH: u32 = 56;
+const TOP: u32 = 26;
+const CELL_HEIGHT: u32 = 36;
+const ROW: u32 = 104;
+
+/// `content`, linked to the picture of `algorithm`. NCCL's schedules are its own, so they have none.
+pub(super) fn link(
+    site: &Site,
+    shape: Shape,
+    collective: Collective,
+    algorithm: Algorithm,
+    content: impl Render,
+) -> Markup {
+    if shape.backend == Backend::Nccl {
+        return html! { (content) };
+    }
+    let ranks = shape.ranks.clamp(2, MOST_LINKED_RANKS);
+    site.link(&format!("algorithms?collective={collective}&algorithm={algorithm}&ranks={ranks}"), content)
+}
+
+/// What is left out gets a usual value.
+pub(crate) struct Request {
+    pub(crate) collective: Option<Collective>,
+    pub(crate) algorithm: Option<Algorithm>,
+    pub(crate) ranks: Option<u32>,
+    pub(crate) nodes: Option<u32>,
+}
+
+pub(crate) fn page(site: &Site, request: Request) -> Result<Page, Invalid> {
+    let (collective, ranks) =
+        (request.collective.unwrap_or(Collective::AllReduce), request.ranks.unwrap_or(4));
+    let offered = Algorithm::for_collective(collective);
+    // The form sends the old algorithm with a new collective.
+    let algorithm = request.algorithm.filter(|one| offered.contains(one)).unwrap_or(offered[0]);
+    if !(2..=MOST_RANKS).contains(&ranks) {
+        return Err(Invalid::new("ranks", format!("{ranks} cannot be drawn; choose from 2 to {MOST_RANKS}")));
+    }
+    let has_nodes = algorithm == Algorithm::Hierarchical;
+    let nodes = if has_nodes { request.nodes.unwrap_or(2).clamp(1, ranks) } else { 1 };
+    let groups: Vec<_> =
+        (0..nodes).map(|node| Vec::from_iter(node * ranks / nodes..(node + 1) * ranks / nodes)).collect();
+    let pattern = Pattern {
+        receiver: (collective == Collective::SendRecv).into(),
+        ..Pattern::new(collective, algorithm)
+    };
+    let frames = trace(&Schedule::new(pattern, &Layout::grouped(&groups)?)?)?;
+
+    let blocks = frames[0].holdings[0].len() as u32;
+    let transfers = || frames.iter().flat_map(|frame| &frame.transfers);
+    let sent_by =
+        |rank| transfers().filter(|one| one.from == rank).map(|one| one.blocks.len()).sum::<usize>();
+    let most_sent = (0..ranks).map(sent_by).max().unwrap_or(0) as f64 / f64::from(blocks);
+    let picture =
+        Picture { ranks, blocks, cell: (880 / (ranks * (blocks + 1))).clamp(10, 44), groups: &groups };
+    let title = format!("{collective} by {algorithm}");
+    let body = html! {
+        (parts::heading(&[], &title, "Drawn from the schedule that ringtune's engine runs. NCCL's own are not shown."))
+        form.card.choices action=[site.href("algorithms")] {
+            (choice("Collective", "collective", Collective::ALL.iter().copied(), collective))
+            (choice("Algorithm", "algorithm", offered.iter().copied(), algorithm))
+            (choice("Ranks", "ranks", 2..=MOST_RANKS, ranks))
+            @if has_nodes { (choice("Nodes", "nodes", 1..=ranks, nodes)) }
+            button { "Show" }
+        }
+        @if let Some(asked) = request.algorithm.filter(|asked| *asked != algorithm) {
+            p.muted { "The engine has no " (asked) " for " (collective) ", so this is " (algorithm) "." }
+        }
+        div.tiles {
+            (tile("Steps", frames.len() - 1, "each waits for the one before"))
+            (tile("Messages", transfers().count(), "from all ranks together"))
+            (tile("Most sent by a rank", format::factor(most_sent), "the whole buffer"))
+            (tile("Blocks", blocks, "that the buffer is cut into"))
+        }
+        section.card #schedule {
+            header {
+                h2 { "Step by step" }
+                div.stepper {
+                    button type="button" data-step="-1" { "Back" } button type="button" data-step="1" { "Next" }
+                    button type="button" data-step="0" { "All steps" }
+                }
+            }
+            p.muted {
+                "Each box is a block of a rank's buffer, and has a stripe for every rank whose data it holds. "
+                "A solid arrow is reduced with what the receiver has, and a dashed one is copied. "
+                "A long buffer goes through these steps a chunk at a time, on each channel."
+            }
+            p #narration aria-live="polite" {}
+            div.scroll role="group" aria-label="The schedule" tabindex="0" { (picture.draw(&title, &frames)) }
+        }
+    };
+    Ok(Page { title, section: "algorithms", refresh: None, body })
+}
+
+fn choice<T: PartialEq + ToString>(
+    label: &str,
+    name: &str,
+    options: impl Iterator<Item = T>,
+    chosen: T,
+) -> Markup {
+    html! {
+        label { (label) select name=(name) { @for one in options { option selected[one == chosen] { (one.to_string()) } } } }
+    }
+}
+
+fn narrate(transfers: &[Transfer]) -> String {
+    let reduced = transfers.iter().filter(|transfer| transfer.reduces).count();
+    let fates = [(reduced, "reduced"), (transfers.len() - reduced, "copied")]
+        .into_iter()
+        .filter(|(count, _)| *count > 0);
+    let fates =
+        Vec::from_iter(fates.map(|(count, fate)| format!("{} {fate}", format::count(count, "message"))));
+    if fates.is_empty() { "what each rank is given".into() } else { fates.join(", and ") }
+}
+
+/// Ranks are columns, and time runs down.
+struct Picture<'a> {
+    ranks: u32,
+    blocks: u32,
+    cell: u32,
+    groups: &'a [Vec<u32>],
+}
+
+impl Picture<'_> {
+    fn left(&self, rank: u32, block: u32) -> u32 {
+        LABEL_WIDTH
+            + rank
+                * (self.blocks * self.cell
+                    + self.cell.max(56_u32.saturating_sub(self.blocks * self.cell)).max(18))
+            + block * self.cell
+    }
+
+    fn colour(&self, rank: u32) -> String {
+        format!("hsl({}, 68%, 52%)", (215 + rank * 360 / self.ranks) % 360)
+    }
+
+    fn draw(&self, title: &str, frames: &[Frame]) -> Markup {
+        let (width, height) = (
+            self.left(self.ranks - 1, self.blocks) + 24,
+            TOP + ROW * (frames.len() as u32 - 1) + CELL_HEIGHT + 2,
+        );
+        let middle = |rank| (self.left(rank, 0) + self.left(rank, self.blocks)) / 2;
+        let mut contents: Vec<_> =
+            frames.iter().flat_map(|frame| frame.holdings.iter().flatten().copied()).collect();
+        contents.sort_unstable();
+        contents.dedup();
+        html! {
+            svg.schedule.crowded[self.ranks > 4] role="img" aria-label=(title) width=(width) height=(height) viewBox={ "0 0 " (width) " " (height) } {
+                defs {
+                    marker #head viewBox="0 0 8 8" refX="7" refY="4" markerWidth="5" markerHeight="5" orient="auto" { path d="M0 0L8 4L0 8z" {} }
+                    @for held in contents { (self.block(held)) }
+                }
+                @for group in &self.groups[1..] {
+                    @let x = (self.left(group[0] - 1, self.blocks) + self.left(group[0], 0)) / 2;
+                    line.border x1=(x) x2=(x) y1="0" y2=(height) {}
+                }
+                @for rank in 0..self.ranks {
+                    text x=(middle(rank)) y="12" text-anchor="middle" { tspan fill=(self.colour(rank)) { "■ " } "Rank " (rank) }
+                }
+                @for (step, frame) in (0_u32..).zip(frames) {
+                    @let (top, name) = (TOP + step * ROW, if step == 0 { "Start".into() } else { format!("Step {step}") });
+                    g.frame data-narration={ (name) ": " (narrate(&frame.transfers)) "." } {
+                        text x="0" y=(top + CELL_HEIGHT / 2 + 4) { (name) }
+                        @for (rank, holding) in (0..).zip(&frame.holdings) { @for (block, held) in (0..).zip(holding) {
+                            use href={ "#held" (held) } x=(self.left(rank, block)) y=(top) {}
+                        } }
+                        @for transfer in &frame.transfers { (self.arrow(transfer, top)) }
+                    }
+                }
+            }
+        }
+    }
+
+    fn block(&self, held: Contributors) -> Markup {
+        let stripe = f64::from(CELL_HEIGHT) / f64::from(self.ranks);
+        html! {
+            g id={ "held" (held) } {
+                rect.box width=(self.cell - 2) height=(CELL_HEIGHT) {}
+                @for rank in (0..self.ranks).filter(|rank| held >> rank & 1 == 1) {
+                    rect y=(format!("{:.2}", f64::from(rank) * stripe)) width=(self.cell - 2) height=(format!("{stripe:.2}")) fill=(self.colour(rank)) {}
+                }
+            }
+        }
+    }
+
+    /// From the blocks in the row above, to those in the row at `top`. A bar at each end spans a message's blocks.
+    fn arrow(&self, Transfer { from, to, blocks, reduces }: &Transfer, top: u32) -> Markup {
+        let span = |rank, side: usize| {
+            let places = blocks.iter().map(|places| places[side]);
+            [
+                self.left(rank, places.clone().min().unwrap_or(0)),
+                self.left(rank, places.max().unwrap_or(0) + 1) - 2,
+            ]
+        };
+        let ([from_left, from_right], [to_left, to_right]) = (span(*from, 0), span(*to, 1));
+        let (start, end, bend) = (top + CELL_HEIGHT + 3 - ROW, top - 3, (ROW - CELL_HEIGHT) / 2);
+        let (x1, x2) = ((from_left + from_right) / 2, (to_left + to_right) / 2);
+        let places = Vec::from_iter(blocks.iter().map(|[place, _]| place.to_string())).join(", ");
+        let tip = format!(
+            "Rank {from} sends block{} {places} to rank {to}, which {} it",
+            if blocks.len() > 1 { "s" } else { "" },
+            if *reduces { "reduces" } else { "copies" }
+        );
+        html! {
+            g.transfer.copied[!reduces] stroke=(self.colour(*from)) data-tip=(tip) {
+                path d={ "M" (from_left) " " (start) "H" (from_right) "M" (to_left) " " (end) "H" (to_right) } {}
+                path.flight d={ "M" (x1) " " (start) "C" (x1) " " (start + bend) " " (x2) " " (end - bend - 8) " " (x2) " " (end - 1) } marker-end="url(#head)" {}
+            }
+        }
+    }
+}

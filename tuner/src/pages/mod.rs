@@ -1,0 +1,20 @@
+//! The web pages, and the report that is made of the same views. Nothing here does I/O.
+//!
+//! Each page is one document that holds its style and script, and loads nothing else. All text goes through maud,
+//! which escapes it.
+
+pub(crate) mod algorithm;
+mod chart;
+pub(crate) mod cluster;
+pub(crate) mod evidence;
+mod format;
+mod layout;
+pub(crate) mod overview;
+mod parts;
+pub(crate) mod profile;
+mod rule_changes;
+mod snippets;
+pub(crate) mod sweep;
+pub(crate) mod sweeps;
+
+pub(crate) use layout::{POLICY, Page, Site, failure};

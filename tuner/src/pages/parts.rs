@@ -1,0 +1,146 @@
+//! Small pieces that several pages have.
+
+use std::collections::BTreeMap;
+
+use maud::{Markup, Render, html};
+use ringtune_model::{Phase, Profile, Shape, SweepStatus};
+
+use super::{Site, format};
+use crate::analysis::{Trend, fingerprint_id};
+
+/// How something is coloured. Its words must say the same.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Tone {
+    Bad,
+    Warn,
+    Info,
+    Good,
+    Plain,
+}
+
+impl Render for Tone {
+    fn render_to(&self, buffer: &mut String) {
+        buffer.push_str(["bad", "warn", "info", "good", "plain"][*self as usize]);
+    }
+}
+
+pub(super) fn badge(tone: Tone, text: impl Render) -> Markup {
+    html! { span class={ "badge " (tone) } { (text) } }
+}
+
+pub(super) fn notice(tone: Tone, title: impl Render, body: impl Render) -> Markup {
+    html! { div class={ "notice " (tone) } { strong { (title) } div { (body) } } }
+}
+
+pub(super) fn tile(label: &str, value: impl Render, note: impl Render) -> Markup {
+    html! { div.tile { span.label { (label) } span.value { (value) } span.note { (note) } } }
+}
+
+pub(super) fn nothing() -> Markup {
+    html! { span.muted { "–" } }
+}
+
+pub(super) fn speedup(factor: Option<f64>) -> Markup {
+    match factor {
+        Some(factor) => html! { span.gain[factor >= 1.005] { (format::factor(factor)) } },
+        None => nothing(),
+    }
+}
+
+/// A heading that starts with `#` is of a column of numbers, and one that starts with `~` is hidden on a phone.
+pub(super) fn table(label: &str, headings: &[&str], rows: Markup) -> Markup {
+    html! {
+        div.scroll role="group" aria-label=(label) tabindex="0" {
+            table {
+                thead { tr { @for heading in headings {
+                    th scope="col" .number[heading.contains('#')] .wide[heading.contains('~')] {
+                        (heading.trim_start_matches(['#', '~']))
+                    }
+                } } }
+                tbody { (rows) }
+            }
+        }
+    }
+}
+
+pub(super) fn facts<'a>(pairs: impl IntoIterator<Item = (&'a str, String)>) -> Markup {
+    html! { dl.facts { @for (name, value) in pairs { div { dt { (name) } dd { (value) } } } } }
+}
+
+pub(super) fn pairs(map: &BTreeMap<String, String>) -> impl Iterator<Item = (&str, String)> {
+    map.iter().map(|(name, value)| (&**name, value.clone()))
+}
+
+pub(super) fn snippet(text: &str) -> Markup {
+    html! { div.snippet { pre tabindex="0" { code { (text) } } button.copy type="button" { "Copy" } } }
+}
+
+pub(super) fn trend(trend: Option<Trend>) -> Markup {
+    match trend {
+        Some(Trend { slower: slower @ 1.., .. }) => {
+            badge(Tone::Bad, format::count(slower, "size") + " slower")
+        }
+        Some(Trend { faster: faster @ 1.., .. }) => {
+            badge(Tone::Good, format::count(faster, "size") + " faster")
+        }
+        Some(_) => badge(Tone::Plain, "No change"),
+        None => nothing(),
+    }
+}
+
+pub(super) fn phase(sweep: &SweepStatus) -> Markup {
+    match sweep.phase {
+        Phase::Succeeded if sweep.is_imported() => badge(Tone::Plain, "Imported"),
+        Phase::Succeeded => badge(Tone::Good, sweep.phase.name()),
+        Phase::Failed => badge(Tone::Bad, sweep.phase.name()),
+        Phase::Suspended => badge(Tone::Warn, sweep.phase.name()),
+        Phase::Pending | Phase::Running => badge(Tone::Info, sweep.phase.name()),
+    }
+}
+
+pub(super) fn progress(sweep: &SweepStatus) -> Markup {
+    let percent = sweep.stage.map_or(0, |stage| (stage.progress * 100.0) as u32);
+    html! { span.progress { progress max="100" value=(percent) aria-label="Progress" {} (percent) "%" } }
+}
+
+/// The end of an id, since the start of one is its time.
+pub(super) fn short_id(id: &str) -> &str {
+    if id.len() > 24 { &id[id.floor_char_boundary(id.len() - 8)..] } else { id }
+}
+
+pub(super) fn sweep_name(sweep: &SweepStatus) -> &str {
+    sweep.name.as_deref().unwrap_or(short_id(&sweep.id))
+}
+
+pub(super) fn sweep_link(site: &Site, id: &str) -> Markup {
+    site.link(&format!("sweeps/{id}"), html! { code { (short_id(id)) } })
+}
+
+pub(super) fn cluster_link(site: &Site, cluster: &str) -> Markup {
+    site.link(&format!("clusters/{cluster}"), cluster)
+}
+
+pub(super) fn revision_link(site: &Site, cluster: &str, number: u64) -> Markup {
+    site.link(&format!("clusters/{cluster}?revision={number}"), format!("revision {number}"))
+}
+
+pub(super) fn shape_query(Shape { backend, nodes, ranks }: Shape) -> String {
+    format!("backend={backend}&nodes={nodes}&ranks={ranks}")
+}
+
+/// What selects `profile`, here and in the API.
+pub(super) fn profile_query(profile: &Profile) -> String {
+    let revision = profile.revision.unwrap_or_default();
+    format!("{}&fingerprint={}&revision={revision}", shape_query(profile.shape()), fingerprint_id(profile))
+}
+
+/// `trail` leads to the page, `title` names it, and `summary` says what it is about.
+pub(super) fn heading(trail: &[Markup], title: impl Render, summary: impl Render) -> Markup {
+    html! {
+        div.heading {
+            @if !trail.is_empty() { p.trail { @for step in trail { span { (step) } } } }
+            h1 { (title) }
+            p.summary { (summary) }
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! One profile: its rules, what changed in it, and how a job gets it.
+
+use std::collections::BTreeSet;
+
+use maud::{Markup, html};
+use ringtune_model::{Candidate, Cluster, Profile, Rule};
+
+use super::parts::{self, Tone, badge, cluster_link, revision_link, speedup, sweep_link, tile};
+use super::{Page, Site, algorithm, cluster, format, rule_changes, snippets};
+use crate::store::Published;
+
+pub(crate) struct View<'a> {
+    pub(crate) cluster: &'a Cluster,
+    pub(crate) published: &'a Published,
+    pub(crate) profile: &'a Profile,
+    /// The profiles of the revision that this one was made from.
+    pub(crate) earlier: &'a [Profile],
+}
+
+pub(crate) fn page(site: &Site, View { cluster, published, profile, earlier }: View<'_>) -> Page {
+    let (name, title, gain) = (&cluster.name, format::shape(profile.shape()), published.gain_of(profile));
+    let trail =
+        [site.link("", "Clusters"), cluster_link(site, name), revision_link(site, name, published.number())];
+    let mut facts: Vec<_> = profile.fingerprint.iter().flat_map(|facts| parts::pairs(&facts.0)).collect();
+    facts.extend(profile.node_order.as_ref().map(|groups| ("nodeOrder", describe_order(groups))));
+    facts.extend(profile.digest.clone().map(|digest| ("digest", digest)));
+    let body = html! {
+        (parts::heading(&trail, &title, format::hardware(profile.fingerprint.as_ref())))
+        (cluster::standing(site, cluster, published))
+        div.tiles {
+            @let sizes = gain.map(|gain| format!("geometric mean of {}", format::count(gain.sizes, "size")));
+            (tile("Mean speedup", speedup(gain.map(|gain| gain.mean)), sizes.unwrap_or_default()))
+            (tile("Best speedup", speedup(gain.map(|gain| gain.best)), "over the default"))
+            (tile("Rules", profile.rules.len(), "other calls keep the default"))
+            @if let Some(origin) = published.latest_origin_of(profile) {
+                (tile("Measured", format::moment(origin.measured_at), html! { "by sweep " (sweep_link(site, &origin.sweep)) }))
+            }
+        }
+        section.card #rules {
+            header { h2 { "Rules" } }
+            @if profile.rules.is_empty() {
+                p.muted { "No setting was proved faster than the default, so every call keeps that." }
+            } @else { (rules(site, name, profile)) }
+            @if !profile.env.is_empty() { h3 { "Variables that they hold under" } (parts::facts(parts::pairs(&profile.env))) }
+        }
+        section.card #changes { (changes(site, name, published, profile, earlier)) }
+        section.card #use { header { h2 { "Use it in a job" } } (snippets::for_jobs(site, cluster, profile)) }
+        section.card { header { h2 { "Measured on" } } (parts::facts(facts)) }
+    };
+    Page { title: format!("{name}: {title}"), section: "", refresh: None, body }
+}
+
+fn describe_order(groups: &[Vec<String>]) -> String {
+    Vec::from_iter(groups.iter().map(|group| group.join(", "))).join(" | ")
+}
+
+fn range(least: u64, most: u64) -> Markup {
+    html! {
+        span data-tip={ (least) " to " (most) " bytes, both included" } {
+            (format::size(least)) @if most > least { " – " (format::size(most)) }
+        }
+    }
+}
+
+fn rules(site: &Site, cluster: &str, profile: &Profile) -> Markup {
+    let query = parts::profile_query(profile);
+    let evidence = |rule: &Rule| {
+        let middle = (u128::from(rule.min_bytes.0) * u128::from(rule.max_bytes.0)).isqrt();
+        format!("clusters/{cluster}/evidence?{query}&collective={}&bytes={middle}", rule.collective)
+    };
+    let rows = html! {
+        @for rule in &profile.rules {
+            tr {
+                td { (rule.collective) }
+                td { (range(rule.min_bytes.0, rule.max_bytes.0)) }
+                td.name {
+                    (algorithm::link(site, profile.shape(), rule.collective, rule.algorithm, rule.candidate().to_string()))
+                    @if rule.unconfirmed { " " (badge(Tone::Warn, "Unconfirmed")) }
+                }
+                td.number { (speedup(rule.speedup)) }
+                td.number.wide.muted { (rule.speedup_interval.map(format::interval).unwrap_or_default()) }
+                td { (site.link(&evidence(rule), "Evidence")) }
+            }
+        }
+    };
+    parts::table(
+        "Rules",
+        &["Collective", "Sizes", "Setting", "#Least speedup", "#~95% interval", "Why"],
+        rows,
+    )
+}
+
+fn changes(
+    site: &Site,
+    cluster: &str,
+    published: &Published,
+    profile: &Profile,
+    earlier: &[Profile],
+) -> Markup {
+    let parent = published.summary.as_ref().map_or(0, |summary| summary.parent);
+    let mut rivals = earlier.iter().filter(|one| one.shape() == profile.shape());
+    let before = rivals.clone().find(|one| one.fingerprint == profile.fingerprint).or(rivals.next());
+    let Some(before) = before else {
+        return html! {
+            header { h2 { "Changes" } }
+            p.muted { "This is the first profile of its shape. Until this revision, such jobs ran with their defaults." }
+        };
+    };
+    let mut others = Vec::new();
+    let facts = |profile: &Profile| profile.fingerprint.clone().unwrap_or_default().0;
+    for (old, new) in [(facts(before), facts(profile)), (before.env.clone(), profile.env.clone())] {
+        for name in BTreeSet::from_iter(old.keys().chain(new.keys())) {
+            others.push((name.clone(), old.get(name).cloned(), new.get(name).cloned()));
+        }
+    }
+    let order = |profile: &Profile| profile.node_order.as_deref().map(describe_order);
+    others.push(("nodeOrder".into(), order(before), order(profile)));
+    others.retain(|(_, old, new)| old != new);
+    let ranges = rule_changes::between(&before.rules, &profile.rules);
+    let choice = |candidate: Option<Candidate>| candidate.map(|candidate| candidate.to_string());
+    let sides = |old: &Option<String>, new: &Option<String>, neither: &str| {
+        html! {
+            td.name { @if let Some(old) = old { del { (old) } } @else { span.muted { (neither) } } }
+            td.name { @if let Some(new) = new { ins { (new) } } @else { span.muted { (neither) } } }
+        }
+    };
+    let rows = html! {
+        @for (name, old, new) in &others { tr { td.name { (name) } (sides(old, new, "none")) } }
+        @for change in &ranges {
+            tr {
+                td { (change.collective) small { (range(*change.bytes.start(), *change.bytes.end())) } }
+                (sides(&choice(change.before), &choice(change.after), "the default"))
+            }
+        }
+    };
+    let earlier_page = format!("clusters/{cluster}/profile?{}", parts::profile_query(before));
+    html! {
+        header { h2 { "Changes since " (site.link(&earlier_page, format!("revision {parent}"))) } }
+        @if others.is_empty() && ranges.is_empty() {
+            p.muted { "None: every call runs as it did." }
+        } @else { (parts::table("Changes", &["What", "Before", "Now"], rows)) }
+    }
+}

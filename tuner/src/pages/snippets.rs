@@ -1,0 +1,74 @@
+//! What to copy into a job. The script puts the tuner's address in place of `$RINGTUNE_URL`.
+
+use maud::{Markup, html};
+use ringtune_model::{Backend, Cluster, Collective, Profile, Transport};
+
+use super::Site;
+use super::parts::{profile_query, snippet};
+
+pub(super) fn for_jobs(site: &Site, cluster: &Cluster, profile: &Profile) -> Markup {
+    let (name, number) = (&cluster.name, profile.revision.unwrap_or_default());
+    let revision = (number != cluster.current_revision).then(|| format!("--revision={number}"));
+    let config = format!("v1/clusters/{name}/config?{}", profile_query(profile));
+    let shell = format!(
+        "ringtune fetch --url \"$RINGTUNE_URL\" --cluster {name} --job \"$JOB_ID\" {}--out tuned\n\
+         tuned/ringtune exec -- python train.py",
+        revision.as_ref().map_or(String::new(), |flag| format!("{flag} "))
+    );
+    let pod = format!(
+        "initContainers:
+  - name: ringtune
+    image: localhost/ringtune:{version}  # the chart's image
+    args:
+      - fetch
+      - --url=http://ringtune-tuner.ringtune.svc:8080  # the chart's Service
+      - --cluster={name}{revision}
+      - --job=$(JOB_UID)
+      - --out=/ringtune
+    env:
+      - name: JOB_UID
+        valueFrom: {{fieldRef: {{fieldPath: \"metadata.labels['batch.kubernetes.io/controller-uid']\"}}}}
+    volumeMounts: [{{name: ringtune, mountPath: /ringtune}}]
+containers:
+  - name: train
+    image: my-training-image
+    command: [/ringtune/ringtune, exec, --, python, train.py]
+    volumeMounts: [{{name: ringtune, mountPath: /ringtune, readOnly: true}}]
+volumes: [{{name: ringtune, emptyDir: {{}}}}]",
+        version = env!("CARGO_PKG_VERSION"),
+        revision = revision.map_or(String::new(), |flag| format!("\n      - {flag}")),
+    );
+    let bench = format!("curl -fo profile.json \"$RINGTUNE_URL/{config}\"\n{}", bench_line(profile));
+    let mut formats = vec![("json", "JSON"), ("yaml", "YAML")];
+    formats.extend(
+        (profile.backend == Backend::Nccl)
+            .then_some([("env", "NCCL's variables"), ("csv", "nccl_tuner.conf")])
+            .into_iter()
+            .flatten(),
+    );
+    html! {
+        h3 { "From a shell or Slurm" }
+        p.muted { "Every node gives the same " code { "JOB_ID" } ", which pins the job to one revision." }
+        (snippet(&shell))
+        details #kubernetes { summary { "In a Kubernetes Job" } (snippet(&pod)) }
+        details #bench { summary { "In a benchmark" } (snippet(&bench)) }
+        p.actions {
+            span.muted { "Download:" }
+            @for (format, label) in formats { (site.link(&format!("{config}&format={format}"), label)) }
+        }
+    }
+}
+
+fn bench_line(profile: &Profile) -> String {
+    let Profile { backend, nodes, ranks, .. } = *profile;
+    let collective = profile.rules.first().map_or(Collective::AllReduce, |rule| rule.collective);
+    let uses_tcp = profile.fingerprint.as_ref().and_then(|facts| facts.transport()) == Some(Transport::Tcp);
+    let transport = if uses_tcp && backend != Backend::Nccl { " --transport tcp" } else { "" };
+    let bench = format!("ringtune bench {collective} --backend {backend}{transport} --profile profile.json");
+    match nodes {
+        1 => format!("{bench} --ranks {ranks}"),
+        _ => format!(
+            "# Once for each rank, with RANK, MASTER_ADDR and MASTER_PORT set:\nWORLD_SIZE={ranks} {bench}"
+        ),
+    }
+}

@@ -1,0 +1,120 @@
+//! What a sweep found besides its times.
+
+use maud::{Markup, html};
+use ringtune_model::{Finding, Outcome, Rejection, Severity, SweepStatus, Verdict, describe_variables};
+
+use crate::pages::parts::{self, Tone, notice, sweep_link};
+use crate::pages::{Site, format};
+use crate::store::SweepEntry;
+use crate::{Change, Comparison, Finished};
+
+/// Of each kind.
+const MOST_LISTED: usize = 20;
+
+pub(super) fn all(site: &Site, entry: &SweepEntry, history: &[Finished]) -> Markup {
+    let sweep = &entry.status;
+    let mut found: Vec<_> =
+        entry.comparison.iter().filter_map(|comparison| regressions(site, comparison)).collect();
+    found.extend(sweep.findings.iter().flatten().map(fault));
+    if let Some(network) = sweep.network.as_ref().filter(|network| !network.slow.is_empty()) {
+        let advice = html! { (list(&network.slow)) p { "Check their cables, ports and other traffic, or keep jobs off them." } };
+        found.push(notice(Tone::Warn, "Slow nodes or links", advice));
+    }
+    found.extend(sweep.rejected.iter().take(MOST_LISTED).map(rejection));
+    if let more @ 1.. = sweep.rejected.len().saturating_sub(MOST_LISTED) {
+        found.push(notice(
+            Tone::Warn,
+            format!("{more} more were rejected"),
+            html! { code { "ringtune explain" } " lists all of a collective's." },
+        ));
+    }
+    found.extend(troubles(sweep, history));
+    if let undecided @ 1.. =
+        sweep.results.iter().filter(|result| result.verdict == Verdict::Undecided).count()
+    {
+        let advice = if sweep.is_imported() {
+            "Import runs of the default and of other settings."
+        } else {
+            "A larger budget may decide them."
+        };
+        found.push(notice(
+            Tone::Info,
+            format!("Too little was measured at {}", format::count(undecided, "size")),
+            advice,
+        ));
+    }
+    html! { @if !found.is_empty() { section #findings aria-label="Findings" { @for one in found { (one) } } } }
+}
+
+fn list(lines: &[String]) -> Markup {
+    html! {
+        ul {
+            @for line in lines.iter().take(MOST_LISTED + 1) { li { (line) } }
+            @if let more @ 1.. = lines.len().saturating_sub(MOST_LISTED + 1) { li { "and " (more) " more" } }
+        }
+    }
+}
+
+fn regressions(site: &Site, comparison: &Comparison) -> Option<Markup> {
+    let rows = html! {
+        @for size in comparison.sizes.iter().filter(|size| size.change == Change::Slower) {
+            tr {
+                td { (size.collective) " at " (format::size(size.bytes.0)) }
+                td.number.wide { (size.ranks) }
+                td.number { (format::time(size.before_us)) }
+                td.number { (format::time(size.after_us)) }
+                td.number { (format::factor(size.after_us / size.before_us)) }
+            }
+        }
+    };
+    let advice = html! {
+        p {
+            "Against sweep " (sweep_link(site, &comparison.before)) ", beyond noise. "
+            @if comparison.differences.is_empty() { "The hardware and software are the same, so look for other work on the nodes or the network." }
+            @else { "Since then:" }
+        }
+        @if !comparison.differences.is_empty() { (list(&comparison.differences)) }
+        details #regressions open[comparison.regressions <= 4] {
+            summary { "The slower sizes" }
+            (parts::table("Slower sizes", &["Call", "#~Ranks", "#Before", "#Now", "#Slower by"], rows))
+        }
+    };
+    let title = format!("Slower than before at {}", format::count(comparison.regressions, "size"));
+    (comparison.regressions > 0).then(|| notice(Tone::Bad, title, advice))
+}
+
+fn fault(Finding { code, severity, summary, evidence, file, line, advice }: &Finding) -> Markup {
+    let tone = if *severity == Severity::Error { Tone::Bad } else { Tone::Warn };
+    notice(
+        tone,
+        summary,
+        html! { p { (advice) } p.log { code { (file) ":" (line) ": " (evidence) } " (" (code) ")" } },
+    )
+}
+
+pub(in crate::pages) fn rejection(Rejection { collective, candidate, env, reason }: &Rejection) -> Markup {
+    let barred = match candidate {
+        Some(candidate) => candidate.to_string(),
+        None if env.is_empty() => "the default".into(),
+        None => describe_variables(env),
+    };
+    notice(
+        Tone::Warn,
+        format!("Rejected for {collective}: {barred}"),
+        html! { (reason) ". It is never published." },
+    )
+}
+
+/// Until a sweep has succeeded, only its trials tell what went wrong.
+fn troubles(sweep: &SweepStatus, history: &[Finished]) -> Option<Markup> {
+    let trouble = |Finished { trial, outcome }: &Finished| match outcome {
+        Outcome::Wrong { candidate, default } => {
+            Some(format!("{trial}: {candidate} wrong elements, and {default} by the default"))
+        }
+        Outcome::Failed { error } | Outcome::NotRun { error } => Some(format!("{trial}: {error}")),
+        _ => None,
+    };
+    let lines: Vec<_> = history.iter().filter_map(trouble).collect();
+    let title = format!("{} went wrong", format::count(lines.len(), "trial"));
+    (!lines.is_empty() && sweep.results.is_empty()).then(|| notice(Tone::Warn, title, list(&lines)))
+}

@@ -1,0 +1,56 @@
+//! Speedup by size and channels.
+
+use std::collections::BTreeSet;
+
+use maud::{Markup, html};
+
+use crate::analysis::{Curves, Point};
+use crate::pages::format;
+
+/// The factors at which a cell gets the next stronger colour.
+const SHADES: [f64; 4] = [1.03, 1.1, 1.25, 1.6];
+
+fn shade(factor: f64) -> String {
+    let strength = SHADES.iter().filter(|least| factor.max(factor.recip()) >= **least).count();
+    format!("{}{strength}", if factor < 1.0 { "loss" } else { "win" })
+}
+
+pub(super) fn draw(Curves { sizes, default, winners, by_channels, .. }: &Curves) -> Markup {
+    let channels = BTreeSet::from_iter(by_channels.keys().map(|(channels, _)| *channels));
+    if channels.is_empty() {
+        return html! { p.caption { "These runs do not tell their channels, so there is no heat map of size by channels." } };
+    }
+    // Imported runs may lack the default.
+    let over_fastest = |point: &Point| {
+        let column = channels.iter().filter_map(|count| by_channels.get(&(*count, point.bytes)));
+        column.map(|other| other.time.median).fold(f64::MAX, f64::min) / point.time.median
+    };
+    let factor = |point: &Point| if default.is_empty() { Some(over_fastest(point)) } else { point.speedup };
+    let is_chosen =
+        |point: &Point| winners.iter().any(|one| (one.bytes, one.channels) == (point.bytes, point.channels));
+    html! {
+        figure {
+            figcaption {
+                strong { "Size by channels" } " "
+                span.muted {
+                    @if default.is_empty() { "speed against the fastest at that size" }
+                    @else { "the best speedup seen over the default; the chosen channels are outlined" }
+                }
+            }
+            div.scroll role="group" aria-label="Speedup by size and channels" tabindex="0" {
+                table.heat {
+                    thead { tr { th scope="col" { "Channels" } @for bytes in sizes { th scope="col" { (format::size(*bytes)) } } } }
+                    tbody { @for count in &channels { tr {
+                        th scope="row" { (count) }
+                        @for bytes in sizes {
+                            @if let Some((point, factor)) = by_channels.get(&(*count, *bytes)).and_then(|point| Some((point, factor(point)?))) {
+                                @let tip = format!("{}\n{}, {}", point.setting, format::time(point.time.median), format::count(point.time.samples, "sample"));
+                                td class={ (shade(factor)) @if is_chosen(point) { " picked" } } data-tip=(tip) { (format::factor(factor)) }
+                            } @else { td.untried data-tip="Not measured" {} }
+                        }
+                    } } }
+                }
+            }
+        }
+    }
+}

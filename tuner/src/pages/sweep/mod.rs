@@ -1,0 +1,145 @@
+//! One sweep or import: the page, which is also the report.
+
+mod findings;
+mod heat_map;
+mod links;
+mod sizes;
+
+pub(super) use findings::rejection;
+use maud::{Markup, html};
+use ringtune_model::{Collective, Phase, Purpose, Shape, SweepStatus};
+pub(super) use sizes::choice;
+
+use super::parts::{self, Tone, cluster_link, notice, snippet, speedup, tile};
+use super::{Page, Site, format};
+use crate::Finished;
+use crate::analysis::{Curves, Gain};
+use crate::search::link_matrix;
+use crate::store::SweepEntry;
+
+pub(crate) fn page(site: &Site, entry: &SweepEntry, history: &[Finished]) -> Page {
+    let (sweep, matrix) = (&entry.status, link_matrix(history));
+    let (spec, mut curves) = (&sweep.spec, Curves::all(sweep, history));
+    curves.retain(|_, curves| !curves.default.is_empty() || !curves.algorithms.is_empty());
+    let title =
+        format!("{} {}", if sweep.is_imported() { "Import" } else { "Sweep" }, parts::sweep_name(sweep));
+    let mut trail = vec![cluster_link(site, &spec.cluster)];
+    trail.extend(sweep.revision.map(|number| parts::revision_link(site, &spec.cluster, number)));
+    let summary = html! {
+        (format::shape(spec.shape())) " · "
+        @if sweep.fingerprint.is_some() { (format::hardware(sweep.fingerprint.as_ref())) " · " }
+        (format::moment(entry.created_at))
+    };
+    let name = |(_, ranks, collective): (u32, u32, Collective)| match spec.groups {
+        Some(_) => (format!("{collective}-{ranks}"), format!("{collective} in groups of {ranks}")),
+        None => (collective.to_string(), collective.to_string()),
+    };
+    let body = html! {
+        (parts::heading(&trail, html! { (title) " " (parts::phase(sweep)) }, summary))
+        (state(sweep))
+        (tiles(entry))
+        (findings::all(site, entry, history))
+        nav.contents aria-label="On this page" {
+            @for (id, heading) in curves.keys().copied().map(name) { a href={ "#" (id) } { (heading) } }
+            @if !matrix.links.is_empty() { a href="#links" { "Links" } }
+            a href="#setup" { "Setup" }
+            @if let Some(href) = site.href(&format!("v1/clusters/{}/report?sweep={}", spec.cluster, sweep.id)) {
+                a.aside href=(href) download={ "ringtune-" (parts::sweep_name(sweep)) ".html" } { "Download as one file" }
+            }
+        }
+        @for (family @ (nodes, ranks, collective), curves) in &curves {
+            @let ((id, heading), shape) = (name(*family), Shape { backend: spec.backend, nodes: *nodes, ranks: *ranks });
+            section.card id=(id) {
+                header { h2 { (heading) } }
+                (sizes::Family { site, sweep, shape, collective: *collective, curves, id: &id }.views())
+            }
+        }
+        @if !matrix.links.is_empty() { section.card #links { (links::views(&matrix, sweep.network.as_ref())) } }
+        section.card #setup { header { h2 { "Setup" } } (setup(sweep)) }
+    };
+    Page { title, section: "sweeps", refresh: (!sweep.phase.has_ended()).then_some(2), body }
+}
+
+/// What a sweep without results is doing, and what to do about it.
+fn state(sweep: &SweepStatus) -> Markup {
+    let SweepStatus { id, spec, .. } = sweep;
+    match sweep.phase {
+        Phase::Succeeded => html! {},
+        Phase::Running => {
+            let activity = match sweep.stage.map(|stage| stage.purpose) {
+                Some(Purpose::Probe) => "Measuring the links",
+                Some(Purpose::Survey) => "Learning what the hardware offers",
+                Some(Purpose::Confirm | Purpose::ConfirmEnv | Purpose::Verify) => {
+                    "Confirming the winners in fresh processes"
+                }
+                _ => "Searching",
+            };
+            notice(
+                Tone::Info,
+                activity,
+                html! { (parts::progress(sweep)) " The charts fill in as trials finish." },
+            )
+        }
+        Phase::Pending => {
+            let advice = html! {
+                p { "It starts once an agent has joined on " (format::count(spec.nodes, "node")) ". On Kubernetes, "
+                    code { "kubectl describe sweep" } " says what its pods wait for. Elsewhere, start one on each node:" }
+                (snippet(&format!("ringtune agent --url \"$RINGTUNE_URL\" --sweep {id}")))
+            };
+            notice(Tone::Info, "Waiting for its agents", advice)
+        }
+        Phase::Suspended => {
+            let advice = html! {
+                p { "Its trials are kept. On Kubernetes, " code { "kubectl describe sweep" } " says why it stopped, and whether it goes on. Elsewhere:" }
+                (snippet(&format!("ringtune tune --resume --cluster {}", spec.cluster)))
+            };
+            notice(Tone::Warn, "Stopped before its end", advice)
+        }
+        Phase::Failed => {
+            let advice = html! {
+                p { (sweep.message.as_deref().unwrap_or_default()) }
+                p { "Jobs keep the revision that they had. Mend the cause, and start a new sweep." }
+            };
+            notice(Tone::Bad, "It failed, and published nothing", advice)
+        }
+    }
+}
+
+fn tiles(entry: &SweepEntry) -> Markup {
+    let sweep = &entry.status;
+    let spent = match sweep.is_imported() {
+        true => "one for each size of each run".into(),
+        false => format!(
+            "in {} of a budget of {}",
+            format::duration(sweep.spent_seconds),
+            format::duration(sweep.spec.budget_seconds.into())
+        ),
+    };
+    let faster = sweep.results.iter().filter(|result| result.winner.is_some());
+    let gain_of =
+        |result: &&ringtune_model::SizeResult| result.overall_speedup.or(result.speedup).unwrap_or(1.0);
+    let best = faster.clone().max_by(|one, other| gain_of(one).total_cmp(&gain_of(other)));
+    html! {
+        div.tiles {
+            @if let Some(gain) = Gain::of_sweep(sweep) {
+                (tile("Mean speedup", speedup(Some(gain.mean)), format!("{} of {} faster", faster.count(), format::count(gain.sizes, "size"))))
+                @let place = best.map(|best| format!("{} at {}", best.collective, format::size(best.bytes.0)));
+                (tile("Best speedup", speedup(Some(gain.best)), place.unwrap_or("no size has a rule".into())))
+            }
+            @if let Some(trend) = entry.trend() {
+                (tile("Since the sweep before", parts::trend(Some(trend)), format!("of {} compared", trend.compared)))
+            }
+            (tile("Trials", sweep.trials, spent))
+        }
+    }
+}
+
+fn setup(sweep: &SweepStatus) -> Markup {
+    let spec = &sweep.spec;
+    let sizes = format!("{} to {}", format::size(spec.sizes.min.0), format::size(spec.sizes.max.0));
+    let own = [("id", sweep.id.clone()), ("datatype", spec.element_type().to_string()), ("sizes", sizes)];
+    let image = spec.image.clone().map(|image| ("image", image));
+    let attempts = (sweep.attempt > 1).then(|| ("attempts", sweep.attempt.to_string()));
+    let found = sweep.fingerprint.iter().flat_map(|facts| parts::pairs(&facts.0));
+    parts::facts(own.into_iter().chain(image).chain(attempts).chain(found))
+}

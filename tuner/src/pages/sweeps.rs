@@ -1,0 +1,82 @@
+//! Lists of sweeps.
+
+use maud::{Markup, html};
+use ringtune_model::Phase;
+
+use super::parts::{self, cluster_link, snippet};
+use super::{Page, Site, format};
+use crate::analysis::Gain;
+use crate::store::SweepEntry;
+
+/// `older` is the query of the next page, if there is one.
+pub(crate) fn page(
+    site: &Site,
+    cluster: Option<&str>,
+    entries: &[SweepEntry],
+    older: Option<String>,
+) -> Page {
+    let title = cluster.map_or("Sweeps".into(), |cluster| format!("Sweeps of {cluster}"));
+    let body = html! {
+        @if entries.is_empty() {
+            (first_steps("No sweeps here"))
+        } @else {
+            (parts::heading(&[], &title, "Each measures one shape of job, and publishes what it proves faster."))
+            section.card {
+                (table(site, entries))
+                @if let Some(query) = older { p.actions { (site.link(&format!("sweeps?{query}"), "Older sweeps")) } }
+            }
+        }
+    };
+    Page { title, section: "sweeps", refresh: Some(refresh(entries)), body }
+}
+
+/// Seconds until a list is fetched again.
+pub(super) fn refresh(entries: &[SweepEntry]) -> u32 {
+    let is_active = |entry: &SweepEntry| matches!(entry.status.phase, Phase::Pending | Phase::Running);
+    if entries.iter().any(is_active) { 2 } else { 10 }
+}
+
+pub(super) fn first_steps(title: &str) -> Markup {
+    html! {
+        div.empty {
+            h1 { (title) }
+            p { "A sweep measures a cluster and publishes its profile. It shows up here as soon as it starts." }
+            h2 { "On this machine" }
+            p { "With the same " code { "--data-dir" } " or " code { "--database-url" } " as this tuner:" }
+            (snippet("ringtune tune"))
+            h2 { "On Kubernetes" }
+            (snippet("kubectl apply -f - <<EOF\napiVersion: ringtune.dev/v1alpha1\nkind: Sweep\nmetadata: {name: first}\n\
+                      spec: {cluster: demo, nodes: 2, ranksPerNode: 1}\nEOF"))
+            h2 { "From the output of nccl-tests" }
+            (snippet("ringtune import results/*.log"))
+        }
+    }
+}
+
+pub(super) fn table(site: &Site, entries: &[SweepEntry]) -> Markup {
+    let rows = html! {
+        @for entry @ SweepEntry { status: sweep, .. } in entries {
+            tr {
+                td.name {
+                    (site.link(&format!("sweeps/{}", sweep.id), parts::sweep_name(sweep)))
+                    small { (format::shape(sweep.spec.shape())) }
+                }
+                td.wide { (cluster_link(site, &sweep.spec.cluster)) }
+                td {
+                    (parts::phase(sweep))
+                    @if !sweep.phase.has_ended() { " " (parts::progress(sweep)) }
+                    @if let Some(message) = &sweep.message { small.clipped { (message) } }
+                }
+                td.number { (parts::speedup(Gain::of_sweep(sweep).map(|gain| gain.mean))) }
+                td.wide { (parts::trend(entry.trend())) }
+                td.number.wide { (sweep.trials) }
+                td.wide { (format::moment(entry.created_at)) }
+            }
+        }
+    };
+    parts::table(
+        "Sweeps",
+        &["Sweep", "~Cluster", "Phase", "#Mean speedup", "~Change", "#~Trials", "~Started"],
+        rows,
+    )
+}
