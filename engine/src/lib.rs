@@ -41,6 +41,7 @@ mod options;
 mod pages;
 mod placement;
 mod planner;
+mod traffic;
 mod transport;
 mod waiter;
 
@@ -60,6 +61,7 @@ pub use ringtune_model::{
     Algorithm, Candidate, Collective, DataType, Profile, Protocol, ReduceOp, Setting, Shape, Size, Switches,
     Transport,
 };
+pub use traffic::sent_bytes;
 
 /// The engine's version. Every rank of a job must run the same one.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -19,6 +19,7 @@ use super::staging::Staging;
 use super::wiring::{Path, Wiring};
 use crate::call::Operands;
 use crate::planner::Plan;
+use crate::traffic::{Meter, Route};
 use crate::transport::{self, Port, Stamp};
 use crate::{Call, Communicator, Error, control};
 
@@ -35,6 +36,8 @@ struct Uploaded {
     /// The peers that it reaches by TCP, and on how many channels they are staged.
     far_peers: Vec<u32>,
     staged_channels: u32,
+    /// The blocks that it sends to GPUs of this host. The sockets count their own.
+    near_blocks: [(Route, u64); 2],
 }
 
 pub(super) struct Launcher {
@@ -52,6 +55,7 @@ pub(super) struct Launcher {
     /// The end of the latest launch.
     last_end: Owned<CUevent>,
     service: Option<(Sender<Request>, JoinHandle<()>)>,
+    meter: Meter,
 }
 
 const fn link_offset(peer: u32, lane: usize) -> usize {
@@ -111,6 +115,7 @@ impl Launcher {
             stagings: BTreeMap::new(),
             last_end,
             service: None,
+            meter: Meter::new(),
         })
     }
 
@@ -167,7 +172,11 @@ impl Launcher {
             *work = Work { input, output, stamp: bytemuck::cast(stamp), ..uploaded.program.work(&partition) };
             let scratch_bytes = work.channels as usize * plan.scratch_blocks * partition.slice_bytes;
             assert!(scratch_bytes <= GpuQueues::SCRATCH_BYTES, "partial results must fit the scratch memory");
+            let (near_blocks, blocks) = (uploaded.near_blocks, u64::from(plan.program.blocking.blocks));
             transfers.extend((!uploaded.far_peers.is_empty()).then(|| Transfer::new(plan, partition, stamp)));
+            for (route, sent) in near_blocks {
+                self.meter.add(route, sent * partition.bytes as u64 / blocks);
+            }
         }
         // Before the launch, which returns only at the kernel's end under CUDA_LAUNCH_BLOCKING.
         if !transfers.is_empty() {
@@ -214,7 +223,19 @@ impl Launcher {
                 .into_iter()
                 .filter(|peer| self.wiring.path_to(*peer) == Path::Tcp)
                 .collect();
-            self.programs.insert(key, Uploaded { program, far_peers, staged_channels: 0 });
+            let near_blocks =
+                [(Route::Peer, Path::Peer), (Route::HostMemory, Path::HostMemory)].map(|(route, path)| {
+                    let sends = plan
+                        .program
+                        .steps
+                        .iter()
+                        .filter(|step| step.send.is_some_and(|peer| self.wiring.path_to(peer) == path));
+                    (
+                        route,
+                        sends.filter_map(|step| step.spans().next()).map(|span| u64::from(span.count)).sum(),
+                    )
+                });
+            self.programs.insert(key, Uploaded { program, far_peers, staged_channels: 0, near_blocks });
         }
         for channel in self.programs[&key].staged_channels..channels {
             for index in 0..self.programs[&key].far_peers.len() {

@@ -10,6 +10,7 @@ use super::shm::{Segment, ShmLane};
 use super::tcp::TcpLane;
 use super::{Fault, LANES, Lane, Stamp};
 use crate::control::{Connection, Control};
+use crate::traffic::{Meter, Route};
 use crate::{Error, ErrorKind};
 
 /// Names one lane to one peer.
@@ -36,12 +37,20 @@ pub(crate) struct Links {
     backlogged: Vec<Port>,
     /// Files that peers have given, until they are asked for.
     files: BTreeMap<u32, OwnedFd>,
+    meter: Meter,
 }
 
 impl Links {
     pub(crate) fn new(control: Control, timeout: Duration) -> Self {
         let peers = (0..control.roster().ranks()).map(|_| None).collect();
-        Self { control, timeout, peers, backlogged: Vec::with_capacity(LANES), files: BTreeMap::new() }
+        Self {
+            control,
+            timeout,
+            peers,
+            backlogged: Vec::with_capacity(LANES),
+            files: BTreeMap::new(),
+            meter: Meter::new(),
+        }
     }
 
     #[inline]
@@ -141,9 +150,11 @@ impl Links {
     pub(crate) fn post(&mut self, port: Port, stamp: &Stamp, direct: Option<&[u8]>) -> Result<(), Error> {
         let lane = self.existing(port).expect("a slot was reserved on this lane");
         let posted = lane.post(stamp, direct);
+        let route = if matches!(lane, Lane::Shm(_)) { Route::Shm } else { Route::Tcp };
         if matches!(lane, Lane::Tcp(lane) if lane.has_backlog()) && !self.backlogged.contains(&port) {
             self.backlogged.push(port);
         }
+        self.meter.add(route, stamp.length.into());
         posted.map_err(|_| self.control.explain_loss(port.peer))
     }
 
