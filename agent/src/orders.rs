@@ -1,5 +1,6 @@
 //! What a pool and its rank processes say to each other: one JSON value per line.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::time::Duration;
 
@@ -118,6 +119,8 @@ pub(crate) enum Reply {
     /// All ranks have their trial, and the candidate is about to run.
     Started,
     Waiting,
+    /// What the rank has sent so far, by transport. Another reply follows.
+    Sent(BTreeMap<String, u64>),
     /// For a `Side`, that side stands as both the candidate and the default.
     Outcome(Outcome),
     Row(Row),

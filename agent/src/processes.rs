@@ -1,5 +1,6 @@
 //! Child processes that take orders on their input and reply on their output.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io::{BufRead, BufReader};
 use std::os::unix::process::CommandExt;
@@ -10,6 +11,7 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
 use crate::Error;
+use crate::metrics::count_sent;
 use crate::orders::{Opening, Order, Reply, write_line};
 
 /// How soon the stop flag is noticed. Each look takes a core from a rank, so it is no more often.
@@ -81,9 +83,11 @@ impl<'a> Processes<'a> {
         tell(&mut child, opening);
         self.children.push(child);
         let forward = move || {
+            let mut counted = BTreeMap::new();
             // A library in the rank may print too. Such lines are not replies.
             for line in BufReader::new(output).split(b'\n').map_while(Result::ok) {
                 match serde_json::from_slice(&line) {
+                    Ok(Reply::Sent(totals)) => count_sent(totals, &mut counted),
                     Ok(reply) => drop(replies.send((index, Some(reply)))),
                     Err(_) if line.is_empty() => {}
                     Err(_) => tracing::info!("rank {rank} printed: {}", String::from_utf8_lossy(&line)),

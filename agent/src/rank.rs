@@ -69,14 +69,18 @@ fn obey(workbench: &mut Option<Workbench>) -> Result<(), Error> {
     };
     while let Some(order) = read()? {
         line_up(workbench.control())?;
-        reply(&match order {
+        let answer = match order {
             Order::Desert(_) if *rank == 0 => continue,
             Order::Row(request) | Order::Desert(request) => Reply::Row(workbench.run_row(&request)?),
             Order::Trial(trial, datatype) => Reply::Outcome(workbench.run_trial(&trial, datatype)?),
             Order::Steps(trial, training) => Reply::Outcome(workbench.run_steps(&trial, &training)?),
             Order::Side(trial, datatype) => Reply::Outcome(workbench.run_side(&trial, datatype, await_turn)?),
             Order::Turn => return Err(out_of_turn()),
-        });
+        };
+        reply(&Reply::Sent(
+            ringtune_engine::sent_bytes().map(|(name, bytes)| (name.into(), bytes)).collect(),
+        ));
+        reply(&answer);
     }
     Ok(())
 }

@@ -3,10 +3,14 @@
 use std::num::NonZeroU16;
 
 use anyhow::bail;
-use ringtune_agent::{AgentSettings, Event, agent_client, run_agent};
+use axum::Router;
+use axum::http::StatusCode;
+use axum::routing::get;
+use ringtune_agent::{AgentSettings, Event, Metrics, agent_client, run_agent};
 use ringtune_model::{Invalid, Phase};
 
 use crate::process::{self, STOP};
+use crate::serve;
 use crate::tune::describe_trouble;
 
 #[derive(clap::Args)]
@@ -32,14 +36,25 @@ pub struct Arguments {
     /// A free port on node 0. An Nccl sweep uses the next one too
     #[arg(long, env = "MASTER_PORT", value_name = "PORT", default_value = "29500")]
     master_port: NonZeroU16,
+    /// Where to answer /metrics. :9100 means every address [default: nowhere]
+    #[arg(long, value_name = "ADDR")]
+    listen: Option<String>,
 }
 
 pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     let token = process::token()?
         .ok_or_else(|| Invalid::new("RINGTUNE_TOKEN", "is not set; expected the tuner's token"))?;
     let tuner = agent_client(&arguments.url, token.as_str(), &STOP)?;
-    let _signals = process::start_runtime()?;
+    let (runtime, _) = process::start_runtime()?;
     let spec = tuner.sweep(&arguments.sweep)?.spec;
+    let metrics = Metrics::new(&spec.cluster)?;
+    if let Some(listen) = &arguments.listen {
+        let (listener, metrics) = (runtime.block_on(serve::bind(listen))?, metrics.clone());
+        let scrape = async move || {
+            metrics.render().map_err(|error| (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))
+        };
+        runtime.spawn(axum::serve(listener, Router::new().route("/metrics", get(scrape))).into_future());
+    }
     // In a pod these are set already, with any references in them expanded.
     let unset = spec.literal_env().filter(|(name, _)| std::env::var_os(name).is_none());
     let rank_command = process::rank_command(unset)?;
@@ -54,6 +69,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
         rank_command,
     };
     let sweep = run_agent(&tuner, &settings, |event| {
+        metrics.observe(event);
         if let Event::Reported(trial, outcome) = event {
             match describe_trouble(trial, outcome) {
                 Some(trouble) => tracing::warn!("{trouble}"),

@@ -17,7 +17,7 @@ pub struct Arguments {
     /// The tuner, as in http://tuner:8080. Agents' pods use the same address
     #[arg(long, env = "RINGTUNE_URL")]
     url: String,
-    /// Where to answer /healthz. :8081 means every address
+    /// Where to answer /healthz and /metrics. :8081 means every address
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8081")]
     listen: String,
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Debug;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::core::v1::Node;
@@ -18,6 +18,7 @@ use serde::de::DeserializeOwned;
 use tokio::sync::{Mutex, watch};
 
 use crate::conditions::Notice;
+use crate::metrics::Metrics;
 use crate::names::MANAGER;
 use crate::resources::Sweep;
 use crate::{Error, Settings};
@@ -50,6 +51,7 @@ pub(crate) struct Context {
     pub(crate) admission: Mutex<()>,
     /// Fires when a sweep stops holding or awaiting nodes, perhaps having published.
     pub(crate) released: watch::Sender<()>,
+    pub(crate) metrics: Arc<Metrics>,
 }
 
 impl Context {
@@ -59,6 +61,7 @@ impl Context {
         settings: Settings,
         nodes: Store<NodeLabels>,
         sweeps: Vec<Store<Sweep>>,
+        metrics: Arc<Metrics>,
     ) -> Self {
         Self {
             client,
@@ -68,6 +71,7 @@ impl Context {
             sweeps,
             admission: Mutex::default(),
             released: watch::Sender::default(),
+            metrics,
         }
     }
 
@@ -129,6 +133,18 @@ pub(crate) fn describe<K: Namespaced>(object: &K) -> String {
 pub(crate) async fn in_time<T>(work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
     let late = |_| Error::Kubernetes(format!("no answer in {}s", RECONCILE_TIME.as_secs()));
     tokio::time::timeout(RECONCILE_TIME, work).await.map_err(late)?
+}
+
+/// Runs `reconcile` within its time limit, and counts it.
+pub(crate) async fn supervise<K: Namespaced, Work: Future<Output = Result<Action, Error>>>(
+    reconcile: impl FnOnce(Arc<K>, Arc<Context>) -> Work,
+    object: Arc<K>,
+    context: Arc<Context>,
+) -> Result<Action, Error> {
+    let start = Instant::now();
+    let result = in_time(reconcile(object, context.clone())).await;
+    context.metrics.count_reconcile(&K::kind(&()), start, result.as_ref().err());
+    result
 }
 
 pub(crate) fn try_again<K: Namespaced>(object: Arc<K>, error: &Error, _: Arc<Context>) -> Action {

@@ -22,6 +22,20 @@ pub enum Error {
 }
 
 impl Error {
+    /// Every value of [`Error::reason`].
+    pub(crate) const REASONS: [&str; 5] = ["Conflict", "Refused", "Kubernetes", "Tuner", "Other"];
+
+    pub(crate) fn reason(&self) -> &'static str {
+        let [conflict, refused, kubernetes, tuner, other] = Self::REASONS;
+        match self {
+            _ if self.is_conflict() => conflict,
+            Self::Refused(_) => refused,
+            Self::Kubernetes(_) => kubernetes,
+            Self::Tuner(_) => tuner,
+            Self::Impossible(_) | Self::Stopped(_) => other,
+        }
+    }
+
     /// Whether the same request would always be refused.
     pub(crate) fn is_permanent(&self) -> bool {
         match self {

@@ -8,6 +8,7 @@ mod conditions;
 mod context;
 mod error;
 mod lease;
+mod metrics;
 mod mirror;
 mod names;
 mod resources;
@@ -18,6 +19,8 @@ mod sweep;
 
 use std::sync::Arc;
 
+use axum::http::StatusCode;
+use axum::routing::get;
 use context::Context;
 pub use error::Error;
 use futures::future::{join_all, ready};
@@ -25,12 +28,13 @@ use futures::{StreamExt, TryStreamExt};
 use kube::runtime::{WatchStreamExt, reflector, watcher};
 use kube::{Api, ResourceExt};
 use lease::Candidate;
+use metrics::Metrics;
 pub use resources::definitions;
 pub use secret::create_secret;
 pub use settings::Settings;
 use tokio::net::TcpListener;
 
-/// Runs until `shutdown` completes, or fails when it loses the lease. `probes` answers `/healthz`.
+/// Runs until `shutdown` completes, or fails when it loses the lease. `probes` answers `/healthz` and `/metrics`.
 pub async fn run(
     settings: Settings,
     tuner: ringtune_client::Client,
@@ -38,7 +42,12 @@ pub async fn run(
     shutdown: impl Future<Output = ()>,
 ) -> Result<(), Error> {
     let client = kube::Client::try_default().await?;
-    let health = axum::Router::new().route("/healthz", axum::routing::get("ok\n"));
+    let metrics = Arc::new(Metrics::new().map_err(|error| Error::Stopped(error.to_string()))?);
+    let scraped = metrics.clone();
+    let scrape = async move || {
+        scraped.render().map_err(|error| (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))
+    };
+    let health = axum::Router::new().route("/healthz", get("ok\n")).route("/metrics", get(scrape));
     tokio::spawn(axum::serve(probes, health).into_future());
 
     let mut candidate = Candidate::new(&client, &settings.lease_name);
@@ -46,7 +55,7 @@ pub async fn run(
         candidate.acquire().await;
         tokio::select! {
             error = candidate.keep() => error,
-            () = control(client, tuner, settings) => Error::Stopped("the controllers have stopped".into()),
+            () = control(client, tuner, settings, metrics) => Error::Stopped("the controllers have stopped".into()),
         }
     };
     let result = tokio::select! {
@@ -57,11 +66,17 @@ pub async fn run(
     result
 }
 
-async fn control(client: kube::Client, tuner: ringtune_client::Client, settings: Settings) {
+async fn control(
+    client: kube::Client,
+    tuner: ringtune_client::Client,
+    settings: Settings,
+    metrics: Arc<Metrics>,
+) {
     let (nodes, node_writer) = reflector::store();
     let (sweeps, sweep_writers): (Vec<_>, Vec<_>) =
         settings.namespaces.iter().map(|_| reflector::store()).unzip();
-    let context = Arc::new(Context::new(client.clone(), tuner, settings, nodes, sweeps));
+    metrics.lead(sweeps.clone());
+    let context = Arc::new(Context::new(client.clone(), tuner, settings, nodes, sweeps, metrics));
 
     let watch_nodes = watcher(Api::all(client), watcher::Config::default())
         .default_backoff()

@@ -34,6 +34,16 @@ pub enum Phase {
 }
 
 impl Phase {
+    pub(crate) const ALL: [Self; 7] = [
+        Self::Queued,
+        Self::Starting,
+        Self::Running,
+        Self::BackingOff,
+        Self::Suspended,
+        Self::Succeeded,
+        Self::Failed,
+    ];
+
     pub(crate) fn has_ended(self) -> bool {
         matches!(self, Self::Succeeded | Self::Failed)
     }

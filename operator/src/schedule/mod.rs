@@ -17,7 +17,7 @@ use kube::runtime::{Controller, watcher};
 
 use crate::Error;
 use crate::conditions::Moment;
-use crate::context::{Context, in_time, log_watch_failure, try_again};
+use crate::context::{Context, log_watch_failure, supervise, try_again};
 use crate::names::SCHEDULE_LABEL;
 use crate::resources::{Sweep, SweepSchedule};
 
@@ -25,7 +25,7 @@ pub(crate) async fn control(context: Arc<Context>, namespace: String) {
     Controller::new(context.api::<SweepSchedule>(&namespace), watcher::Config::default())
         .owns(context.api::<Sweep>(&namespace), watcher::Config::default().labels(SCHEDULE_LABEL))
         .with_config(Config::default().concurrency(4).debounce(Duration::from_millis(100)))
-        .run(|schedule, context| in_time(reconcile(schedule, context)), try_again, context)
+        .run(|schedule, context| supervise(reconcile, schedule, context), try_again, context)
         .for_each(log_watch_failure)
         .await;
 }

@@ -24,7 +24,7 @@ use ringtune_client::Error::Refused;
 use ringtune_model::{Phase as TunerPhase, SweepSpec};
 
 use crate::conditions::{Moment, Notice};
-use crate::context::{Context, Namespaced, describe, in_time, log_watch_failure, try_again};
+use crate::context::{Context, Namespaced, describe, log_watch_failure, supervise, try_again};
 use crate::names::{self, MANAGER, SWEEP_ID_LABEL};
 use crate::resources::{Phase, Sweep, SweepState};
 use crate::{Error, mirror};
@@ -53,7 +53,7 @@ pub(crate) async fn control(context: Arc<Context>, namespace: String, cache: Wri
         .with_config(
             Config::default().concurrency(CONCURRENT_RECONCILES).debounce(Duration::from_millis(100)),
         )
-        .run(|sweep, context| in_time(reconcile(sweep, context)), try_again, context)
+        .run(|sweep, context| supervise(reconcile, sweep, context), try_again, context)
         .for_each(log_watch_failure)
         .await;
 }
@@ -189,8 +189,10 @@ async fn store(
     }
     let wants_nodes = |phase| matches!(phase, Phase::Queued | Phase::Starting | Phase::Running);
     let releases = wants_nodes(sweep.phase()) && !wants_nodes(state.phase);
+    let (before, phase) = (sweep.clone(), state.phase);
     sweep.status = Some(state);
     context.api_beside(&sweep).replace_status(&sweep.name_any(), &PostParams::default(), &sweep).await?;
+    context.metrics.count_change(&before, phase);
     for event in events {
         context.announce(&sweep, event).await;
     }

@@ -14,6 +14,7 @@ use crate::settings::PodSettings;
 
 /// On the host's network, torchrun's 29500 may be taken. An agent also uses the next port.
 const RENDEZVOUS_PORT: u16 = 29617;
+const METRICS_PORT: u16 = 29619;
 const OWN_PROGRAM: &str = "/usr/local/bin/ringtune";
 /// Where the agent is copied to in another image. It is not a path that one would have.
 const COPY_DIRECTORY: &str = "/.ringtune";
@@ -29,7 +30,7 @@ pub(super) fn secret(sweep: &Sweep, token: &str) -> Secret {
     Secret { metadata: names::child(sweep, names::base(sweep)), data: Some(data), ..Default::default() }
 }
 
-/// Gives node 0's pod a name for the rendezvous.
+/// Gives node 0's pod a name for the rendezvous, and lets Prometheus find the agents.
 pub(super) fn service(sweep: &Sweep) -> Result<Service, Error> {
     Ok(serde_json::from_value(json!({
         "metadata": names::child(sweep, names::base(sweep)),
@@ -37,7 +38,7 @@ pub(super) fn service(sweep: &Sweep) -> Result<Service, Error> {
             "clusterIP": "None",
             "publishNotReadyAddresses": true,
             "selector": {SWEEP_ID_LABEL: names::id(sweep)},
-            "ports": [{"name": "rendezvous", "port": RENDEZVOUS_PORT}],
+            "ports": [{"name": "rendezvous", "port": RENDEZVOUS_PORT}, {"name": "metrics", "port": METRICS_PORT}],
         },
     }))?)
 }
@@ -103,7 +104,11 @@ impl Attempt<'_> {
         let node =
             json!({"name": "RINGTUNE_NODE", "valueFrom": {"fieldRef": {"fieldPath": "spec.nodeName"}}});
         agent["env"] = spec.env.iter().map(|variable| json!(variable)).chain([node, token]).collect();
-        agent["ports"] = json!([{"containerPort": RENDEZVOUS_PORT}, {"containerPort": RENDEZVOUS_PORT + 1}]);
+        agent["ports"] = json!([
+            {"containerPort": RENDEZVOUS_PORT},
+            {"containerPort": RENDEZVOUS_PORT + 1},
+            {"containerPort": METRICS_PORT, "name": "metrics"},
+        ]);
         let mut installers = Vec::new();
         if let Some(image) = &spec.image {
             (agent["image"], agent["imagePullPolicy"]) = (json!(image), json!(spec.image_pull_policy));
@@ -161,6 +166,7 @@ impl Attempt<'_> {
             "--node=$(JOB_COMPLETION_INDEX)",
             format!("--master-addr={}-0.{}.{namespace}.svc", names::job(sweep, number), names::base(sweep)),
             format!("--master-port={RENDEZVOUS_PORT}"),
+            format!("--listen=:{METRICS_PORT}"),
         ])
     }
 

@@ -1,0 +1,192 @@
+//! The operator's Prometheus metrics. Only the leader has those of Sweeps, so replicas do not double them.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
+
+use k8s_openapi::jiff::Timestamp;
+use kube::runtime::reflector::Store;
+use prometheus::{
+    HistogramVec, IntCounterVec, Registry, TextEncoder, exponential_buckets,
+    register_histogram_vec_with_registry, register_int_counter_vec_with_registry,
+    register_int_gauge_vec_with_registry,
+};
+
+use crate::Error;
+use crate::resources::{Phase, Sweep};
+
+const CONTROLLERS: [&str; 2] = ["Sweep", "SweepSchedule"];
+
+pub(crate) struct Metrics {
+    registry: Registry,
+    reconciles: IntCounterVec,
+    errors: IntCounterVec,
+    durations: HistogramVec,
+    waits: HistogramVec,
+    /// The caches of Sweeps, once this replica leads.
+    sweeps: OnceLock<Vec<Store<Sweep>>>,
+}
+
+/// Since when it has wanted to run: from its creation, its resumption, or the end of its last attempt.
+fn waiting_since(sweep: &Sweep) -> Option<Timestamp> {
+    let is_waiting = matches!(sweep.phase(), Phase::Queued | Phase::Starting | Phase::BackingOff);
+    let conditions = sweep.status.iter().flat_map(|state| &state.conditions);
+    let stopped = conditions.filter(|one| one.type_ == "Running").map(|one| &one.last_transition_time);
+    stopped.chain(&sweep.metadata.creation_timestamp).map(|time| time.0).next().filter(|_| is_waiting)
+}
+
+/// One whose spec cannot be read has no cluster.
+fn cluster_of(sweep: &Sweep) -> String {
+    sweep.read_spec().map(|spec| spec.cluster).unwrap_or_default()
+}
+
+impl Metrics {
+    pub(crate) fn new() -> prometheus::Result<Self> {
+        let registry = Registry::new();
+        let counter = |name: &str, labels: &[&str], help: &str| {
+            register_int_counter_vec_with_registry!(name, help, labels, registry)
+        };
+        let histogram = |name: &str, label, help: &str, buckets: Vec<f64>| {
+            register_histogram_vec_with_registry!(name, help, &[label], buckets, registry)
+        };
+        let reconciles = counter(
+            "ringtune_operator_reconciles_total",
+            &["controller"],
+            "Reconciles, failed ones included.",
+        )?;
+        let errors =
+            counter("ringtune_operator_errors_total", &["controller", "reason"], "Reconciles that failed.")?;
+        let durations = histogram(
+            "ringtune_operator_reconcile_duration_seconds",
+            "controller",
+            "Time of a reconcile.",
+            exponential_buckets(0.005, 3.0, 10)?,
+        )?;
+        let waits = histogram(
+            "ringtune_operator_sweep_wait_seconds",
+            "cluster",
+            "Time from a Sweep's creation, or the end of its last attempt, until it ran trials.",
+            vec![5.0, 15.0, 60.0, 300.0, 900.0, 3600.0, 14_400.0, 86_400.0],
+        )?;
+        for controller in CONTROLLERS {
+            reconciles.with_label_values(&[controller]);
+            durations.with_label_values(&[controller]);
+            Error::REASONS.iter().for_each(|reason| drop(errors.with_label_values(&[controller, reason])));
+        }
+        Ok(Self { registry, reconciles, errors, durations, waits, sweeps: OnceLock::new() })
+    }
+
+    pub(crate) fn lead(&self, sweeps: Vec<Store<Sweep>>) {
+        let _ = self.sweeps.set(sweeps);
+    }
+
+    pub(crate) fn count_reconcile(&self, controller: &str, start: Instant, error: Option<&Error>) {
+        self.reconciles.with_label_values(&[controller]).inc();
+        self.durations.with_label_values(&[controller]).observe(start.elapsed().as_secs_f64());
+        error.inspect(|error| self.errors.with_label_values(&[controller, error.reason()]).inc());
+    }
+
+    /// `sweep` is as it was before it entered `phase`.
+    pub(crate) fn count_change(&self, sweep: &Sweep, phase: Phase) {
+        if let Some(since) = waiting_since(sweep) {
+            // The series begins at zero while it waits, so that a rate sees its first wait.
+            let waits = self.waits.with_label_values(&[cluster_of(sweep)]);
+            if matches!(phase, Phase::Running | Phase::Succeeded) {
+                waits.observe(Timestamp::now().duration_since(since).as_secs_f64().max(0.0));
+            }
+        }
+    }
+
+    pub(crate) fn render(&self) -> prometheus::Result<String> {
+        let sweeps = self.sweeps.get().map(|caches| caches.iter().flat_map(Store::state).collect::<Vec<_>>());
+        TextEncoder::new()
+            .encode_to_string(&[self.registry.gather(), present(sweeps.as_deref())?.gather()].concat())
+    }
+}
+
+/// The gauges of the `sweeps` that a leader sees.
+fn present(sweeps: Option<&[Arc<Sweep>]>) -> prometheus::Result<Registry> {
+    let registry = Registry::new();
+    let gauge = |name: &str, labels: &[&str], help: &str| {
+        register_int_gauge_vec_with_registry!(name, help, labels, registry)
+    };
+    let build = gauge("ringtune_operator_build_info", &["version"], "The operator's version.")?;
+    let leader = gauge("ringtune_operator_leader", &[], "Whether this replica runs the controllers.")?;
+    let phases = gauge("ringtune_operator_sweeps", &["cluster", "phase"], "Sweep resources.")?;
+    let waiting = gauge(
+        "ringtune_operator_waiting_since_timestamp_seconds",
+        &["cluster"],
+        "When the Sweep that has waited longest began to, or 0.",
+    )?;
+    let failed = gauge(
+        "ringtune_operator_sweep_failure_timestamp_seconds",
+        &["cluster"],
+        "When a Sweep last failed that no success of its shape has followed, or 0.",
+    )?;
+    build.with_label_values(&[env!("CARGO_PKG_VERSION")]).set(1);
+    leader.with_label_values::<&str>(&[]).set(sweeps.is_some().into());
+    let mut clusters = BTreeMap::<_, Vec<_>>::new();
+    sweeps.into_iter().flatten().for_each(|sweep| clusters.entry(cluster_of(sweep)).or_default().push(sweep));
+    for (cluster, sweeps) in clusters {
+        for phase in Phase::ALL {
+            let count = sweeps.iter().filter(|sweep| sweep.phase() == phase).count();
+            phases.with_label_values(&[&cluster, &format!("{phase:?}")]).set(count as i64);
+        }
+        let since = sweeps.iter().filter_map(|sweep| waiting_since(sweep)).min();
+        waiting.with_label_values(&[&cluster]).set(since.map_or(0, Timestamp::as_second));
+        let mut latest = BTreeMap::new();
+        for sweep in sweeps {
+            let Some(end) = sweep.status.as_ref().and_then(|state| state.completion_time.as_ref()) else {
+                continue;
+            };
+            let ending = (end.0.as_second(), sweep.phase() == Phase::Failed);
+            let known =
+                latest.entry(sweep.read_spec().ok().map(|spec| spec.shape().to_string())).or_insert(ending);
+            *known = ending.max(*known);
+        }
+        let failures = latest.into_values().filter_map(|(end, has_failed)| has_failed.then_some(end));
+        failed.with_label_values(&[&cluster]).set(failures.max().unwrap_or(0));
+    }
+    Ok(registry)
+}
+
+#[cfg(test)]
+mod tests {
+    use ringtune_testkit::assert_says;
+    use serde_json::json;
+
+    use super::*;
+    use crate::resources::tests::sweep;
+
+    fn text(sweeps: Option<&[Arc<Sweep>]>) -> String {
+        TextEncoder::new().encode_to_string(&present(sweeps).unwrap().gather()).unwrap()
+    }
+
+    fn ended(nodes: u32, phase: &str, second: i64) -> Arc<Sweep> {
+        let mut sweep = sweep("one", &format!("{{cluster: east, nodes: {nodes}}}"));
+        let status =
+            json!({"phase": phase, "completionTime": Timestamp::from_second(second).unwrap().to_string()});
+        sweep.status = Some(serde_json::from_value(status).unwrap());
+        Arc::new(sweep)
+    }
+
+    #[test]
+    fn a_failure_counts_until_its_own_shape_succeeds() {
+        let sweeps = [ended(1, "Failed", 100), ended(2, "Failed", 200), ended(2, "Succeeded", 300)];
+        assert_says(
+            text(Some(&sweeps)),
+            &[
+                "ringtune_operator_sweep_failure_timestamp_seconds{cluster=\"east\"} 100\n",
+                "ringtune_operator_sweeps{cluster=\"east\",phase=\"Failed\"} 2\n",
+                "ringtune_operator_sweeps{cluster=\"east\",phase=\"Queued\"} 0\n",
+                "ringtune_operator_leader 1\n",
+            ],
+        );
+    }
+
+    #[test]
+    fn a_standby_has_no_sweeps() {
+        assert_says(text(None), &["ringtune_operator_leader 0\n"]);
+        assert!(!text(None).contains("ringtune_operator_sweeps"));
+    }
+}
