@@ -154,7 +154,7 @@ impl Curves {
         }
         if grids.is_empty() && !sweep.is_imported() {
             for group in sweep.spec.tuned_groups() {
-                for collective in &sweep.spec.collectives {
+                for collective in &sweep.spec.tuned_collectives() {
                     let sizes =
                         sweep.spec.sizes_for(group, *collective).into_iter().map(|bytes| (bytes, None));
                     grids.insert((group.nodes, group.ranks, *collective), sizes.collect());

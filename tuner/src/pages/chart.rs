@@ -58,8 +58,9 @@ impl Axis {
                 .flat_map(|power| [1.0, 2.0, 5.0].map(|digit| digit * 10_f64.powi(power)))
         };
         let (least, most) = (least.clamp(1e-12, 1e30), most.clamp(1e-12, 1e30));
+        let step_for = |span: f64| round_numbers(span / 6.0).find(|step| *step * 6.0 >= span).unwrap_or(span);
         if scale == Scale::FromZero {
-            let step = round_numbers(most / 6.0).find(|step| *step * 6.0 >= most).unwrap_or(most);
+            let step = step_for(most);
             let steps = (most / step).ceil();
             return Self {
                 scale,
@@ -67,14 +68,18 @@ impl Axis {
                 ticks: (0..=steps as u32).map(|at| f64::from(at) * step).collect(),
             };
         }
-        let ends = [least / 1.15, most * 1.15];
+        let margin = (most / least).powf(0.04).max(1.02);
+        let ends = [least / margin, most * margin];
         let within = |tick: &f64| *tick >= ends[0];
         let mut ticks: Vec<_> =
             round_numbers(ends[0]).take_while(|tick| *tick <= ends[1]).filter(within).collect();
         if ticks.len() > MOST_TICKS {
             ticks.retain(|tick| (tick.log10() - tick.log10().round()).abs() < 1e-6);
-        } else if ticks.len() < 2 {
-            ticks = vec![least, most];
+        } else if ticks.len() < 4 {
+            let step = step_for(ends[1] - ends[0]);
+            ticks = ((ends[0] / step).ceil() as u64..=(ends[1] / step) as u64)
+                .map(|at| at as f64 * step)
+                .collect();
         }
         Self { scale, ends, ticks }
     }

@@ -35,7 +35,9 @@ function localize() {
   if (!isServed) return;
   for (const time of all("time")) setText(time, age(time.getAttribute("datetime")));
   const tuner = document.querySelector(".brand a")?.getAttribute("href") ?? "./";
-  const url = new URL(tuner, location.href).href.replace(/\/$/, "").replace(/[$!]/g, (sign) => `%${sign.charCodeAt(0).toString(16)}`);
+  const url = new URL(tuner, location.href).href
+    .replace(/\/$/, "")
+    .replace(/[$!]/g, (sign) => `%${sign.charCodeAt(0).toString(16)}`);
   for (const code of all(".snippet code")) {
     setText(code, (code.textContent ?? "").replaceAll("$RINGTUNE_URL", url));
   }

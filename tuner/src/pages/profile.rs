@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use maud::{Markup, html};
-use ringtune_model::{Candidate, Cluster, Profile, Rule};
+use ringtune_model::{Buckets, Candidate, Cluster, Profile, Rule};
 
 use super::parts::{self, Tone, badge, cluster_link, revision_link, speedup, sweep_link, tile};
 use super::{Page, Site, algorithm, cluster, format, rule_changes, snippets};
@@ -43,6 +43,7 @@ pub(crate) fn page(site: &Site, View { cluster, published, profile, earlier }: V
             } @else { (rules(site, name, profile)) }
             @if !profile.env.is_empty() { h3 { "Variables that they hold under" } (parts::facts(parts::pairs(&profile.env))) }
         }
+        @if !profile.buckets.is_empty() { section.card #workloads { header { h2 { "Workloads" } } (workloads(profile)) } }
         section.card #changes { (changes(site, name, published, profile, earlier)) }
         section.card #use { header { h2 { "Use it in a job" } } (snippets::for_jobs(site, cluster, profile)) }
         section.card { header { h2 { "Measured on" } } (parts::facts(facts)) }
@@ -52,6 +53,28 @@ pub(crate) fn page(site: &Site, View { cluster, published, profile, earlier }: V
 
 fn describe_order(groups: &[Vec<String>]) -> String {
     Vec::from_iter(groups.iter().map(|group| group.join(", "))).join(" | ")
+}
+
+fn describe_buckets(buckets: &Buckets) -> String {
+    let sizes = [("buckets of", buckets.bytes), ("gathers of", buckets.gather_bytes)];
+    let sizes =
+        sizes.into_iter().filter_map(|(what, size)| Some(format!("{what} {}", format::size(size?.0))));
+    let rules = buckets.rules.iter().map(|rule| format!("{} by {}", rule.collective, rule.candidate()));
+    Vec::from_iter(sizes.chain(rules)).join("; ")
+}
+
+fn workloads(profile: &Profile) -> Markup {
+    let rows = html! {
+        @for (name, buckets) in &profile.buckets {
+            tr {
+                td.name { (name) small { (buckets.parallelism) " parallel" } }
+                td.name { (describe_buckets(buckets)) }
+                td.number { (speedup(buckets.speedup)) }
+                td.number.wide.muted { (buckets.speedup_interval.map(format::interval).unwrap_or_default()) }
+            }
+        }
+    };
+    parts::table("Workloads", &["Workload", "Setting", "#Step speedup", "#~95% interval"], rows)
 }
 
 fn range(least: u64, most: u64) -> Markup {
@@ -115,6 +138,10 @@ fn changes(
     }
     let order = |profile: &Profile| profile.node_order.as_deref().map(describe_order);
     others.push(("nodeOrder".into(), order(before), order(profile)));
+    for name in BTreeSet::from_iter(before.buckets.keys().chain(profile.buckets.keys())) {
+        let [old, new] = [before, profile].map(|side| side.buckets.get(name).map(describe_buckets));
+        others.push((format!("Workload {name}"), old, new));
+    }
     others.retain(|(_, old, new)| old != new);
     let ranges = rule_changes::between(&before.rules, &profile.rules);
     let choice = |candidate: Option<Candidate>| candidate.map(|candidate| candidate.to_string());

@@ -1,7 +1,10 @@
 //! What to copy into a job. The script puts the tuner's address in place of `$RINGTUNE_URL`.
 
 use maud::{Markup, html};
-use ringtune_model::{Backend, Cluster, Collective, Profile, Transport};
+use ringtune_model::{
+    Backend, Buckets, Cluster, Collective, Export, Format, Framework, JobTraits, Profile, Transport,
+    USUAL_DIRECTORY, Workloads,
+};
 
 use super::Site;
 use super::parts::{profile_query, snippet};
@@ -51,12 +54,35 @@ volumes: [{{name: ringtune, emptyDir: {{}}}}]",
         p.muted { "Every node gives the same " code { "JOB_ID" } ", which pins the job to one revision." }
         (snippet(&shell))
         details #kubernetes { summary { "In a Kubernetes Job" } (snippet(&pod)) }
+        @for (workload, buckets) in &profile.buckets {
+            details id={ "use-" (workload) } {
+                summary { "In a job that runs " (workload) }
+                (snippet(&shell.replace("exec --", &format!("exec --workload {workload} --"))))
+                @for (framework, text) in framework_options(profile, workload, buckets) { h3 { (framework) } (snippet(text.trim_end())) }
+            }
+        }
         details #bench { summary { "In a benchmark" } (snippet(&bench)) }
         p.actions {
             span.muted { "Download:" }
             @for (format, label) in formats { (site.link(&format!("{config}&format={format}"), label)) }
         }
     }
+}
+
+/// The workload's buckets in the terms of each framework that has them.
+fn framework_options(profile: &Profile, workload: &str, buckets: &Buckets) -> Vec<(Framework, String)> {
+    let mut fitted = [profile.clone()];
+    fitted[0].fit_workloads(&Workloads([workload.to_owned()].into()));
+    let export = Export { profiles: &fitted, job: JobTraits::default(), directory: USUAL_DIRECTORY };
+    let option = |format: &Format| {
+        let framework = format.framework().filter(|one| buckets.parallelism.frameworks().contains(one))?;
+        Some((framework, export.render(*format).ok()?))
+    };
+    Format::ALL
+        .iter()
+        .filter(|_| buckets.bytes.or(buckets.gather_bytes).is_some())
+        .filter_map(option)
+        .collect()
 }
 
 fn bench_line(profile: &Profile) -> String {

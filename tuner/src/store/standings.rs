@@ -57,7 +57,10 @@ fn are_alike(sweep: &SweepStatus, spec: &SweepSpec, facts: &Fingerprint) -> bool
     let request = |spec: &SweepSpec| (spec.shape(), spec.element_type(), spec.transport, spec.groups.clone());
     let own = sweep.fingerprint.clone().unwrap_or_default();
     request(spec) == request(&sweep.spec)
-        && spec.collectives.iter().any(|collective| sweep.spec.collectives.contains(collective))
+        && spec
+            .tuned_collectives()
+            .iter()
+            .any(|collective| sweep.spec.tuned_collectives().contains(collective))
         && [Fingerprint::GPU, "processor", Fingerprint::SOURCE]
             .iter()
             .all(|name| facts.get(name) == own.get(name))

@@ -4,6 +4,7 @@ mod findings;
 mod heat_map;
 mod links;
 mod sizes;
+mod workloads;
 
 pub(super) use findings::rejection;
 use maud::{Markup, html};
@@ -23,6 +24,7 @@ pub(crate) fn page(site: &Site, entry: &SweepEntry, history: &[Finished]) -> Pag
     curves.retain(|_, curves| !curves.default.is_empty() || !curves.algorithms.is_empty());
     let title =
         format!("{} {}", if sweep.is_imported() { "Import" } else { "Sweep" }, parts::sweep_name(sweep));
+    let trainings = spec.trainings();
     let mut trail = vec![cluster_link(site, &spec.cluster)];
     trail.extend(sweep.revision.map(|number| parts::revision_link(site, &spec.cluster, number)));
     let summary = html! {
@@ -40,12 +42,16 @@ pub(crate) fn page(site: &Site, entry: &SweepEntry, history: &[Finished]) -> Pag
         (tiles(entry))
         (findings::all(site, entry, history))
         nav.contents aria-label="On this page" {
+            @for result in &sweep.workloads { a href={ "#" (workloads::id(result)) } { (result.name) } }
             @for (id, heading) in curves.keys().copied().map(name) { a href={ "#" (id) } { (heading) } }
             @if !matrix.links.is_empty() { a href="#links" { "Links" } }
             a href="#setup" { "Setup" }
             @if let Some(href) = site.href(&format!("v1/clusters/{}/report?sweep={}", spec.cluster, sweep.id)) {
                 a.aside href=(href) download={ "ringtune-" (parts::sweep_name(sweep)) ".html" } { "Download as one file" }
             }
+        }
+        @for result in &sweep.workloads {
+            section.card id=(workloads::id(result)) { (workloads::views(result, trainings.iter().find(|one| one.name == result.name))) }
         }
         @for (family @ (nodes, ranks, collective), curves) in &curves {
             @let ((id, heading), shape) = (name(*family), Shape { backend: spec.backend, nodes: *nodes, ranks: *ranks });
@@ -68,8 +74,9 @@ fn state(sweep: &SweepStatus) -> Markup {
         Phase::Running => {
             let activity = match sweep.stage.map(|stage| stage.purpose) {
                 Some(Purpose::Probe) => "Measuring the links",
+                Some(Purpose::ScreenStep) => "Replaying workloads",
                 Some(Purpose::Survey) => "Learning what the hardware offers",
-                Some(Purpose::Confirm | Purpose::ConfirmEnv | Purpose::Verify) => {
+                Some(Purpose::Confirm | Purpose::ConfirmEnv | Purpose::ConfirmStep | Purpose::Verify) => {
                     "Confirming the winners in fresh processes"
                 }
                 _ => "Searching",
