@@ -130,3 +130,28 @@ sweeps:
   hostNetwork: false
   podSecurityContext: *podSecurityContext
   securityContext: *securityContext
+
+monitoring:
+  # Has Prometheus scrape the tuner, the operator and the agents. It needs the Prometheus operator.
+  serviceMonitor:
+    enabled: false
+    interval: 30s
+    # What your Prometheus selects by, as in {release: kube-prometheus-stack}.
+    labels: {}
+  # The rules in alerts/rules.yaml. It needs the Prometheus operator.
+  prometheusRule:
+    enabled: false
+    labels: {}
+    # Added to each alert, as in {team: platform}.
+    alertLabels: {}
+    # Alerts to leave out, as in [RingtuneSlowLink].
+    disabled: []
+    maxProfileAgeDays: 30
+  # ConfigMaps for Grafana's sidecar.
+  dashboards:
+    enabled: true
+    # Where the sidecar looks. Without one, the release's.
+    namespace: ""
+    labels: {grafana_dashboard: "1"}
+    # As in {grafana_folder: ringtune}.
+    annotations: {}

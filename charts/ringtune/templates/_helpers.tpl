@@ -36,6 +36,15 @@ namespace: {{ $.Release.Namespace | quote }}
 labels: {{- include "ringtune.labels" . | nindent 2 }}
 {{- end }}
 
+{{/* For an object that another program finds by the user's labels. Takes (list ROOT NAME VALUES). */}}
+{{- define "ringtune.monitoringMetadata" -}}
+{{- $ := first . -}}
+name: {{ include "ringtune.fullname" $ }}-{{ index . 1 }}
+namespace: {{ default $.Release.Namespace (last .).namespace | quote }}
+labels: {{ merge (include "ringtune.labels" (list $ "monitoring") | fromYaml) (default dict (last .).labels) | toJson }}
+annotations: {{ default dict (last .).annotations | toJson }}
+{{- end }}
+
 {{/* Takes (list ROOT IMAGE). */}}
 {{- define "ringtune.image" -}}
 {{- $image := last . -}}
