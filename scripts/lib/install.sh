@@ -22,3 +22,25 @@ make_venv() {
   python3 -c 'import ensurepip' 2>/dev/null || install_packages python3-venv
   python3 -m venv "$1"
 }
+
+# Installs what package.json names, from the repository's root.
+need_node_packages() {
+  need npm nodejs npm || return 1
+  node -e 'process.exit(parseInt(process.versions.node) < 20 ? 1 : 0)' || return 1
+  [[ node_modules/.package-lock.json -nt package-lock.json ]] || npm ci --silent --no-audit --no-fund
+}
+
+# need_prometheus DIRECTORY
+# Debian's package is unpacked there, since installing it would start a server on every address.
+need_prometheus() {
+  PATH=$PATH:$1/usr/bin
+  if command -v prometheus >/dev/null && command -v promtool >/dev/null; then return; fi
+  command -v apt-get >/dev/null && mkdir -p "$1" || return 1
+  (
+    cd "$1" && { ((EUID != 0)) || apt-get update -qq; } || exit 1
+    # From Debian 13 on, promtool is a package of its own.
+    for program in prometheus promtool; do
+      [[ -x usr/bin/$program ]] || { apt-get download -qq "$program" && dpkg -x "$program"_*.deb .; } || exit 1
+    done
+  ) >&2
+}

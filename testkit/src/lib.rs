@@ -1,19 +1,23 @@
 //! What the tests of several crates share. Everything here panics where a test should fail.
 
+mod control_plane;
 mod http;
 mod native;
 mod nccl_tests;
 mod postgres;
 mod process;
+mod prometheus;
 mod racks;
 
 use std::time::{Duration, Instant};
 
+pub use control_plane::ControlPlane;
 pub use http::{Answer, Api};
 pub use native::{build_vendor_tuner, compile_c, nccl_wheel, plugin_file, stand_in_file};
 pub use nccl_tests::all_reduce_output;
 pub use postgres::Postgres;
 pub use process::{Ended, Process, free_port, is_alive, send, status_number};
+pub use prometheus::Prometheus;
 pub use racks::Racks;
 pub use rustix::process::Signal;
 

@@ -7,6 +7,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_ringtune");
+pub const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 pub const TOKEN: &str = "test-token";
 
 /// A working directory, which is also the home directory.
@@ -19,6 +20,11 @@ impl Home {
 
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
         std::fs::write(self.0.path().join(name), content).unwrap();
+    }
+
+    /// The flag that makes a command in another home keep its results here.
+    pub fn storage_flag(&self) -> String {
+        format!("--data-dir {}/.local/share/ringtune", self.0.path().display())
     }
 
     /// Writes `sweep.yaml`, with these keys in its spec.

@@ -1,6 +1,7 @@
 //! The `ringtune` command, run as its users run it.
 
 mod bench;
+mod browser;
 mod common;
 mod faults;
 mod gpus;
@@ -8,6 +9,7 @@ mod hosts;
 mod import;
 mod inspect;
 mod jobs;
+mod monitoring;
 mod racks;
 mod results;
 mod tune;

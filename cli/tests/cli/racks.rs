@@ -26,6 +26,20 @@ fn finish([first, others @ ..]: [Process; 4]) -> Ended {
     first
 }
 
+/// Sweeps four hosts as the cluster `racks`. The last has a slow cable, and is named `slow_host`.
+pub fn tune_with_a_slow_host(home: &Home, slow_host: &str) {
+    let racks = Racks::new([1000, 1000, 1000, 40], 1000);
+    home.write_sweep(
+        "cluster: racks, nodes: 4, ranksPerNode: 1, collectives: [AllReduce], sizes: {min: 1Ki, max: 1Ki}, \
+         budgetSeconds: 200, search: {algorithms: [Ring], channels: [1], chunkSizes: [64Ki]}",
+    );
+    let names = ["host0", "host1", "host2", slow_host];
+    let start = |node| {
+        start(&racks, home, node, &format!("NODE_RANK={node} RINGTUNE_NODE={} tune sweep.yaml", names[node]))
+    };
+    assert_says(finish([0, 1, 2, 3].map(start)).stderr, &["is slow"]);
+}
+
 #[test]
 fn a_sweep_of_several_nodes_names_the_variable_that_it_lacks() {
     let home = Home::new();

@@ -1,6 +1,6 @@
-//! `explain`, `compare`, `predict`, `replay` and `approve`.
+//! `explain`, `compare`, `predict`, `report`, `replay` and `approve`.
 
-use ringtune_testkit::assert_says;
+use ringtune_testkit::{all_reduce_output, assert_says};
 use serde_json::json;
 
 use crate::common::{Home, TOKEN, column, items};
@@ -35,6 +35,22 @@ fn stored_sweeps_are_explained_compared_and_fitted_from_the_database_and_from_a_
     assert_says(home.run(&format!("compare {id} {id}")).text(), &["1.00x", "No size is slower"]);
     assert_says(home.run("predict all_reduce 1M --ranks 64").text(), &["PREDICTION", &id]);
     home.run("explain all_reduce 1K --ranks 3").assert_fails(1, &["lacks that shape", "ranks=2"]);
+}
+
+#[test]
+fn a_report_is_the_same_from_the_database_and_from_a_tuner() {
+    let home = Home::new();
+    home.run("report").assert_fails(1, &["nothing is stored here yet"]);
+    home.write("default.log", all_reduce_output("", &[(1 << 20, 100.0), (2 << 20, 200.0)]));
+    home.write("tree.log", all_reduce_output("NCCL_ALGO=Tree", &[(1 << 20, 50.0), (2 << 20, 250.0)]));
+    home.run("import default.log tree.log --name first").text();
+    assert_eq!(home.run("report").text(), "");
+    let report = std::fs::read_to_string(home.0.path().join("report.html")).unwrap();
+    assert_says(&report, &["Import first", "Tree at 1 MiB", "36.7 GB/s", "2.00×", "Unconfirmed"]);
+    let (_tuner, api) = home.serve("");
+    assert_eq!(home.run(&format!("report first -o - --url {}", api.url)).text().trim_end(), report);
+    home.run("report second").assert_fails(1, &["no sweep with the id or name \"second\""]);
+    home.run("report -o absent/report.html").assert_fails(1, &["cannot write absent/report.html"]);
 }
 
 #[test]

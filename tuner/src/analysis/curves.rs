@@ -104,7 +104,7 @@ impl<'a> Run<'a> {
 
     fn channels(&self) -> Option<u32> {
         let ran = self.observed.map(|ran| ran.channels).filter(|count| *count > 0);
-        ran.or(self.trial.candidate.filter(|_| self.trial.purpose == Purpose::Import)?.channels)
+        ran.or_else(|| self.trial.candidate.filter(|_| self.trial.purpose == Purpose::Import)?.channels)
     }
 
     fn line(&self, backend: Backend) -> (Option<Algorithm>, String) {

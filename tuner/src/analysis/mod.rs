@@ -12,7 +12,7 @@ pub(crate) use curves::{Curves, Point, Spread};
 pub use explanation::{Explanation, Grounds, Tried};
 pub use fit::FittedLink;
 use ringtune_model::{Outcome, SizeResult, Timing, Trial};
-pub(crate) use standing::{Gain, Origin, Standing, Trend, fingerprint_id};
+pub(crate) use standing::{Gain, Origin, Standing, Trend, fingerprint_id, speedup_at};
 
 use crate::Finished;
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use ringtune_model::{Collective, Profile, Shape, Size, SizeResult, SweepStatus};
+use ringtune_model::{Collective, Profile, Shape, Size, SizeResult, SweepStatus, Verdict};
 use serde::{Deserialize, Serialize};
 
 use super::{Change, Comparison};
@@ -26,7 +26,8 @@ impl Gain {
     }
 
     pub(crate) fn of_sweep(sweep: &SweepStatus) -> Option<Self> {
-        Self::over(sweep.results.iter().map(speedup))
+        let is_decided = sweep.results.iter().any(|result| result.verdict != Verdict::Undecided);
+        Self::over(sweep.results.iter().map(speedup_at)).filter(|_| is_decided)
     }
 
     pub(crate) fn together(parts: impl IntoIterator<Item = Self>) -> Option<Self> {
@@ -38,7 +39,7 @@ impl Gain {
     }
 }
 
-fn speedup(result: &SizeResult) -> f64 {
+pub(crate) fn speedup_at(result: &SizeResult) -> f64 {
     result.overall_speedup.or(result.speedup).unwrap_or(1.0)
 }
 
@@ -199,7 +200,7 @@ impl Standing {
                     measured: result.bytes,
                     default_us: result.default_us?,
                     tuned_us: result.tuned_us.or(result.default_us)?,
-                    speedup: speedup(result),
+                    speedup: speedup_at(result),
                     change: earlier.map(|size| size.before_us / size.after_us),
                 })
             };

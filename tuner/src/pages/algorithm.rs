@@ -9,6 +9,11 @@ use super::{Page, Site, format};
 
 /// More would not fit a screen.
 const MOST_RANKS: u32 = 16;
+/// They show on a light and on a dark ground, and neighbours differ.
+const RANK_COLOURS: [&str; MOST_RANKS as usize] = [
+    "#3b7ddd", "#e8902a", "#2aa68f", "#d6558f", "#8f6ad9", "#86ab32", "#dc5648", "#35add1", "#b8862f",
+    "#5a67d8", "#3fa34d", "#b557c4", "#c9b21f", "#6f8fa6", "#e57f6b", "#a0745a",
+];
 /// A link from a result shows no more.
 const MOST_LINKED_RANKS: u32 = 8;
 const LABEL_WIDTH: u32 = 56;
@@ -85,19 +90,16 @@ pub(crate) fn page(site: &Site, request: Request) -> Result<Page, Invalid> {
             (tile("Blocks", blocks, "that the buffer is cut into"))
         }
         section.card #schedule {
-            header {
-                h2 { "Step by step" }
-                div.stepper {
-                    button type="button" data-step="-1" { "Back" } button type="button" data-step="1" { "Next" }
-                    button type="button" data-step="0" { "All steps" }
-                }
-            }
+            header { h2 { "Step by step" } }
             p.muted {
                 "Each box is a block of a rank's buffer, and has a stripe for every rank whose data it holds. "
                 "A solid arrow is reduced with what the receiver has, and a dashed one is copied. "
                 "A long buffer goes through these steps a chunk at a time, on each channel."
             }
-            p #narration aria-live="polite" {}
+            div.stepper {
+                @for (step, label) in [(-1, "Back"), (1, "Next"), (0, "All steps")] { button type="button" data-step=(step) { (label) } }
+                span #narration aria-live="polite" {}
+            }
             div.scroll role="group" aria-label="The schedule" tabindex="0" { (picture.draw(&title, &frames)) }
         }
     };
@@ -113,6 +115,10 @@ fn choice<T: PartialEq + ToString>(
     html! {
         label { (label) select name=(name) { @for one in options { option selected[one == chosen] { (one.to_string()) } } } }
     }
+}
+
+fn colour(rank: u32) -> &'static str {
+    RANK_COLOURS[rank as usize]
 }
 
 fn narrate(transfers: &[Transfer]) -> String {
@@ -142,10 +148,6 @@ impl Picture<'_> {
             + block * self.cell
     }
 
-    fn colour(&self, rank: u32) -> String {
-        format!("hsl({}, 68%, 52%)", (215 + rank * 360 / self.ranks) % 360)
-    }
-
     fn draw(&self, title: &str, frames: &[Frame]) -> Markup {
         let (width, height) = (
             self.left(self.ranks - 1, self.blocks) + 24,
@@ -167,7 +169,7 @@ impl Picture<'_> {
                     line.border x1=(x) x2=(x) y1="0" y2=(height) {}
                 }
                 @for rank in 0..self.ranks {
-                    text x=(middle(rank)) y="12" text-anchor="middle" { tspan fill=(self.colour(rank)) { "■ " } "Rank " (rank) }
+                    text x=(middle(rank)) y="12" text-anchor="middle" { tspan fill=(colour(rank)) { "■ " } "Rank " (rank) }
                 }
                 @for (step, frame) in (0_u32..).zip(frames) {
                     @let (top, name) = (TOP + step * ROW, if step == 0 { "Start".into() } else { format!("Step {step}") });
@@ -189,7 +191,7 @@ impl Picture<'_> {
             g id={ "held" (held) } {
                 rect.box width=(self.cell - 2) height=(CELL_HEIGHT) {}
                 @for rank in (0..self.ranks).filter(|rank| held >> rank & 1 == 1) {
-                    rect y=(format!("{:.2}", f64::from(rank) * stripe)) width=(self.cell - 2) height=(format!("{stripe:.2}")) fill=(self.colour(rank)) {}
+                    rect y=(format!("{:.2}", f64::from(rank) * stripe)) width=(self.cell - 2) height=(format!("{stripe:.2}")) fill=(colour(rank)) {}
                 }
             }
         }
@@ -214,7 +216,7 @@ impl Picture<'_> {
             if *reduces { "reduces" } else { "copies" }
         );
         html! {
-            g.transfer.copied[!reduces] stroke=(self.colour(*from)) data-tip=(tip) {
+            g.transfer.copied[!reduces] stroke=(colour(*from)) data-tip=(tip) {
                 path d={ "M" (from_left) " " (start) "H" (from_right) "M" (to_left) " " (end) "H" (to_right) } {}
                 path.flight d={ "M" (x1) " " (start) "C" (x1) " " (start + bend) " " (x2) " " (end - bend - 8) " " (x2) " " (end - 1) } marker-end="url(#head)" {}
             }

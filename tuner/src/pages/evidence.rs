@@ -22,9 +22,8 @@ pub(crate) fn page(site: &Site, explanation: &Explanation, fingerprint: Option<&
     }));
     let summary = match rule {
         Some(rule) => format!(
-            "The rule from {} to {} is: {}.",
-            format::size(rule.min_bytes.0),
-            format::size(rule.max_bytes.0),
+            "The rule for {} is {}.",
+            format::sizes(rule.min_bytes.0, rule.max_bytes.0),
             rule.candidate()
         ),
         None => "No published rule covers this size, so the default runs.".into(),

@@ -40,6 +40,10 @@ pub(super) fn size(bytes: u64) -> String {
     trimmed(scaled(bytes as f64, 1024.0, &["B", "KiB", "MiB", "GiB", "TiB"]))
 }
 
+pub(super) fn sizes(least: u64, most: u64) -> String {
+    if least == most { size(least) } else { format!("{} – {}", size(least), size(most)) }
+}
+
 pub(super) fn factor(factor: f64) -> String {
     format!("{factor:.2}×")
 }

@@ -11,15 +11,14 @@ use crate::store::{Overview, Published, SweepEntry, Tally};
 const RECENT_SECONDS: f64 = 3.0 * 86_400.0;
 
 pub(crate) fn page(site: &Site, overview: &Overview, latest: &[SweepEntry], now: i64) -> Page {
+    let mut unpublished = overview.cluster_names();
+    unpublished.retain(|name| overview.clusters.iter().all(|(cluster, _)| cluster.name != *name));
     let body = html! {
         @if overview.clusters.is_empty() && latest.is_empty() {
             (sweeps::first_steps("Nothing is tuned yet"))
         } @else {
             (parts::heading(&[], "Clusters", "What new jobs get, and how much faster than the default it is."))
             (attention(site, overview, None, now))
-            @if overview.clusters.is_empty() {
-                p.card.muted { "Nothing is published yet. A cluster appears here when its first sweep succeeds." }
-            }
             @for (cluster, current) in &overview.clusters {
                 section.card {
                     header {
@@ -30,6 +29,13 @@ pub(crate) fn page(site: &Site, overview: &Overview, latest: &[SweepEntry], now:
                         }
                     }
                     (shapes(site, overview, cluster, current))
+                }
+            }
+            @if !unpublished.is_empty() {
+                p.card.muted {
+                    "Nothing is published yet for "
+                    @for (index, name) in unpublished.iter().enumerate() { @if index > 0 { ", " } (cluster_link(site, name)) }
+                    ". That takes a sweep that succeeds, or an import with a confirmed gain."
                 }
             }
             section.card {
@@ -70,11 +76,7 @@ pub(super) fn shapes(site: &Site, overview: &Overview, cluster: &Cluster, publis
             }
         }
     };
-    parts::table(
-        "Profiles",
-        &["Shape", "#Mean speedup", "#~Best", "#~Rules", "Last change", "~Measured"],
-        rows,
-    )
+    parts::table("Profiles", &["Shape", "#Mean speedup", "#~Best", "#~Rules", "Trend", "~Measured"], rows)
 }
 
 /// What someone should look at, in one cluster or in all. The gravest comes first.

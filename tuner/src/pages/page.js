@@ -78,7 +78,7 @@ function stepBy(move) {
     frame.classList.toggle("future", step >= 0 && index > step);
   });
   for (const line of all("#narration")) line.textContent = frames[step]?.dataset.narration ?? "";
-  frames[step]?.scrollIntoView({ block: "nearest", inline: "start" });
+  frames[step]?.scrollIntoView({ block: "center", inline: "start" });
 }
 
 document.addEventListener("click", (event) => {

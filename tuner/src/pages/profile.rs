@@ -80,7 +80,7 @@ fn workloads(profile: &Profile) -> Markup {
 fn range(least: u64, most: u64) -> Markup {
     html! {
         span data-tip={ (least) " to " (most) " bytes, both included" } {
-            (format::size(least)) @if most > least { " – " (format::size(most)) }
+            (format::sizes(least, most))
         }
     }
 }

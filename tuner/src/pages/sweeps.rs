@@ -76,7 +76,7 @@ pub(super) fn table(site: &Site, entries: &[SweepEntry]) -> Markup {
     };
     parts::table(
         "Sweeps",
-        &["Sweep", "~Cluster", "Phase", "#Mean speedup", "~Change", "#~Trials", "~Started"],
+        &["Sweep", "~Cluster", "Phase", "#Mean speedup", "~Trend", "#~Trials", "~Started"],
         rows,
     )
 }

@@ -1,5 +1,7 @@
 //! What pages and scrapes read. None of it touches trials or samples, so it takes no longer as those grow.
 
+use std::collections::BTreeSet;
+
 use ringtune_model::{Cluster, Phase, Profile, Shape, Stage, SweepSpec, SweepStatus};
 use sqlx::Row;
 use sqlx::any::AnyRow;
@@ -77,6 +79,11 @@ impl Published {
 }
 
 impl Overview {
+    /// All that have sweeps, as every one that has published does.
+    pub(crate) fn cluster_names(&self) -> BTreeSet<&str> {
+        self.phases.iter().map(|(cluster, ..)| &**cluster).collect()
+    }
+
     /// Whether a job with another GPU or NCCL has been refused `profile` since it was measured.
     pub(crate) fn is_stale(&self, cluster: &str, published: &Published, profile: &Profile) -> bool {
         let refused_in = self.tallies.get(cluster, &Tally::StaleIn(profile.shape()));

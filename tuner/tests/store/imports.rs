@@ -28,7 +28,7 @@ crate::on_both_databases!(
 );
 
 /// A run of the default, with these times at 1Ki, 2Ki, 4Ki and so on.
-fn run(name: impl ToString, times: &[f64]) -> Recording {
+pub fn run(name: impl ToString, times: &[f64]) -> Recording {
     let facts = [("source", "nccl-tests"), ("gpu", "Made-up GPU"), ("ncclVersion", "2.29.2")];
     let fingerprint = facts.into_iter().map(|(name, value)| (name, value.to_owned())).collect();
     let time = |(time_us, power): (&f64, u32)| RecordedTime {
@@ -53,7 +53,7 @@ fn run(name: impl ToString, times: &[f64]) -> Recording {
     }
 }
 
-fn forcing(algorithm: Algorithm, mut run: Recording) -> Recording {
+pub fn forcing(algorithm: Algorithm, mut run: Recording) -> Recording {
     run.forced.variables.insert("NCCL_ALGO".into(), algorithm.to_string());
     run.forced.algorithm = Some(algorithm);
     run

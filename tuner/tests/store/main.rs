@@ -3,10 +3,13 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod imports;
+mod metrics;
 mod opening;
+mod pages;
 mod questions;
 mod reports;
 mod revisions;
+mod serving;
 
 use ringtune_testkit::Postgres;
 use ringtune_tuner::{Database, Store};

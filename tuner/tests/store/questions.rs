@@ -12,7 +12,7 @@ crate::on_both_databases!(
     an_approved_revision_is_laid_over_what_was_published_meanwhile
 );
 
-async fn run(store: &Store, sweep: &Sweep, outcome: impl Fn(&Trial) -> Outcome) -> String {
+pub async fn run(store: &Store, sweep: &Sweep, outcome: impl Fn(&Trial) -> Outcome) -> String {
     let id = store.create_sweep(sweep).await.unwrap().id;
     Agent::join(store, &id, 0, "x").await.finish(outcome).await.id
 }

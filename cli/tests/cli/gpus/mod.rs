@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 use crate::common::{BINARY, Home, items};
 
 /// Sizes of 16Ki, 64Ki and 256Ki. The stand-in's default is Ring, with LL up to 64Ki and Simple above.
-const SMALL: &str =
+pub const SMALL: &str =
     "backend: Nccl, collectives: [AllReduce], sizes: {min: 16Ki, max: 256Ki}, budgetSeconds: 600";
 
 /// A home whose library path has the stand-in.
@@ -26,11 +26,11 @@ pub struct GpuHome {
     machine: Value,
 }
 
-fn quirk(when: &str, bytes: [u64; 2], effect: Value) -> Value {
+pub fn quirk(when: &str, bytes: [u64; 2], effect: Value) -> Value {
     json!({"when": when, "bytes": bytes, "effect": effect})
 }
 
-const ALL_SIZES: [u64; 2] = [0, u64::MAX];
+pub const ALL_SIZES: [u64; 2] = [0, u64::MAX];
 
 impl GpuHome {
     pub fn new(mut machine: Value) -> Self {
@@ -44,7 +44,7 @@ impl GpuHome {
         gpu
     }
 
-    fn with_quirks(quirks: &[Value]) -> Self {
+    pub fn with_quirks(quirks: &[Value]) -> Self {
         Self::new(json!({"quirks": quirks}))
     }
 
@@ -70,7 +70,7 @@ impl GpuHome {
     }
 
     /// Tunes a Sweep with these keys in its spec.
-    fn tune(&self, spec: &str, flags: &str) -> Ended {
+    pub fn tune(&self, spec: &str, flags: &str) -> Ended {
         self.home.write_sweep(spec);
         let (variables, flags) = flags.split_once('|').unwrap_or(("", flags));
         self.run(&format!("{variables} tune sweep.yaml {flags}"))

@@ -1,7 +1,5 @@
 //! The metrics that come from the database. Every replica has the same values, so queries take their `max`.
 
-use std::collections::BTreeSet;
-
 use prometheus::{Registry, Result, register_counter_vec_with_registry, register_gauge_vec_with_registry};
 use ringtune_model::{Backend, Outcome, Phase, Shape};
 
@@ -28,12 +26,6 @@ fn of_shape(cluster: &str, Shape { backend, nodes, ranks }: Shape) -> Vec<String
 
 fn and(labels: &[String], more: impl ToString) -> Vec<String> {
     [labels, &[more.to_string()]].concat()
-}
-
-/// All that have sweeps or revisions.
-fn clusters(overview: &Overview) -> BTreeSet<&str> {
-    let published = overview.clusters.iter().map(|(cluster, _)| &*cluster.name);
-    overview.phases.iter().map(|(cluster, ..)| &**cluster).chain(published).collect()
 }
 
 fn add_measurements(registry: &Registry, overview: &Overview) -> Result<()> {
@@ -117,7 +109,7 @@ fn add_sweeps(registry: &Registry, overview: &Overview) -> Result<()> {
         &[&["cluster"]],
         "When a trial last gave a wrong result, or 0.",
     )?;
-    for cluster in clusters(overview) {
+    for cluster in overview.cluster_names() {
         wrong
             .with_label_values(&[cluster])
             .set(overview.tallies.get(cluster, &Tally::WrongAt).unwrap_or(0.0));
@@ -153,7 +145,7 @@ fn add_totals(registry: &Registry, overview: &Overview) -> Result<()> {
     )?;
     let gpus = counter("ringtune_gpu_seconds_total", &["cluster"], "Time in trials, times their GPUs.")?;
     let total = |cluster, tally| overview.tallies.get(cluster, &tally).unwrap_or(0.0);
-    for cluster in clusters(overview) {
+    for cluster in overview.cluster_names() {
         for result in Outcome::NAMES {
             trials.with_label_values(&[cluster, result]).inc_by(total(cluster, Tally::Trials(result.into())));
         }

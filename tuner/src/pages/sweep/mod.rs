@@ -14,7 +14,7 @@ pub(super) use sizes::choice;
 use super::parts::{self, Tone, cluster_link, notice, snippet, speedup, tile};
 use super::{Page, Site, format};
 use crate::Finished;
-use crate::analysis::{Curves, Gain};
+use crate::analysis::{Curves, Gain, speedup_at};
 use crate::search::link_matrix;
 use crate::store::SweepEntry;
 
@@ -81,11 +81,7 @@ fn state(sweep: &SweepStatus) -> Markup {
                 }
                 _ => "Searching",
             };
-            notice(
-                Tone::Info,
-                activity,
-                html! { (parts::progress(sweep)) " The charts fill in as trials finish." },
-            )
+            notice(Tone::Info, activity, parts::progress(sweep))
         }
         Phase::Pending => {
             let advice = html! {
@@ -117,15 +113,13 @@ fn tiles(entry: &SweepEntry) -> Markup {
     let spent = match sweep.is_imported() {
         true => "one for each size of each run".into(),
         false => format!(
-            "in {} of a budget of {}",
+            "in {} on {}",
             format::duration(sweep.spent_seconds),
-            format::duration(sweep.spec.budget_seconds.into())
+            format::count(sweep.spec.shape().ranks, "rank")
         ),
     };
     let faster = sweep.results.iter().filter(|result| result.winner.is_some());
-    let gain_of =
-        |result: &&ringtune_model::SizeResult| result.overall_speedup.or(result.speedup).unwrap_or(1.0);
-    let best = faster.clone().max_by(|one, other| gain_of(one).total_cmp(&gain_of(other)));
+    let best = faster.clone().max_by(|one, other| speedup_at(one).total_cmp(&speedup_at(other)));
     html! {
         div.tiles {
             @if let Some(gain) = Gain::of_sweep(sweep) {
@@ -137,13 +131,17 @@ fn tiles(entry: &SweepEntry) -> Markup {
                 (tile("Since the sweep before", parts::trend(Some(trend)), format!("of {} compared", trend.compared)))
             }
             (tile("Trials", sweep.trials, spent))
+            @if !sweep.phase.has_ended() {
+                @let budget = f64::from(sweep.spec.budget_seconds);
+                (tile("Budget left", format::duration(budget - sweep.spent_seconds), format!("of {}; it may need less", format::duration(budget))))
+            }
         }
     }
 }
 
 fn setup(sweep: &SweepStatus) -> Markup {
     let spec = &sweep.spec;
-    let sizes = format!("{} to {}", format::size(spec.sizes.min.0), format::size(spec.sizes.max.0));
+    let sizes = format::sizes(spec.sizes.min.0, spec.sizes.max.0);
     let own = [("id", sweep.id.clone()), ("datatype", spec.element_type().to_string()), ("sizes", sizes)];
     let image = spec.image.clone().map(|image| ("image", image));
     let attempts = (sweep.attempt > 1).then(|| ("attempts", sweep.attempt.to_string()));

@@ -1,0 +1,154 @@
+// The pages as their user meets them. cli/tests/cli/browser.rs starts the tuners, and then this.
+
+import assert from "node:assert/strict";
+import { exec } from "node:child_process";
+import { dirname } from "node:path";
+import { after, test } from "node:test";
+import { promisify } from "node:util";
+
+import { checkLooks, closeBrowser, visit } from "./visitor.js";
+
+/** @typedef {import("playwright-core").Page} Page */
+
+/** @type {{url: string, emptyUrl: string, binary: string, token: string, home: string, markup: string}} */
+const { url, emptyUrl, binary, token, home, markup } = JSON.parse(process.env.RINGTUNE_TEST_SETTING ?? "");
+
+after(closeBrowser);
+
+/** @type {(page: Page, name: string | RegExp) => Promise<void>} */
+async function follow(page, name) {
+  await page.getByRole("link", { name }).first().click();
+  await page.waitForLoadState();
+}
+
+/** @type {(page: Page, selector?: string) => Promise<string>} */
+const text = (page, selector = "main") => page.locator(selector).first().innerText();
+
+/**
+ * Copies the first snippet in `selector`, and runs it as it is.
+ * @type {(page: Page, selector: string, edit?: (script: string) => string) => Promise<{stdout: string}>}
+ */
+async function runSnippet(page, selector, edit) {
+  await page.locator(`${selector} .copy`).first().click();
+  await page.getByRole("button", { name: "Copied" }).first().waitFor();
+  const copied = await page.evaluate(() => navigator.clipboard.readText());
+  const script = edit?.(copied) ?? copied;
+  const env = { PATH: `${dirname(binary)}:${process.env.PATH}`, HOME: home, RINGTUNE_TOKEN: token, JOB_ID: "job" };
+  return promisify(exec)(`set -e\n${script}`, { cwd: home, env });
+}
+
+test("an empty tuner says how to begin", () =>
+  visit(emptyUrl, async (page) => {
+    assert.match(await text(page), /Nothing is tuned yet[^]*ringtune tune/);
+    await checkLooks(page);
+  }));
+
+test("a sweep is followed from its start to its end, with no reload", () =>
+  visit(url, async (page) => {
+    await follow(page, "watched");
+    assert.match(await text(page), /Waiting for its agents/);
+    await page.evaluate(() => (document.body.id = "first-load"));
+    const agent = runSnippet(page, ".notice");
+    await page.waitForFunction(() => (document.querySelector("progress")?.value ?? 0) > 0);
+    await page.locator("#AllReduce").getByRole("button", { name: "Default" }).click();
+    await agent;
+    await page.locator("h1", { hasText: "Succeeded" }).waitFor();
+    assert.equal(await page.locator("#first-load").count(), 1);
+    assert.equal(await page.locator("#AllReduce g.default[hidden]").count(), 2, "it stays hidden");
+  }));
+
+test("a sweep's charts can be read point by point", () =>
+  visit(`${url}/sweeps`, async (page) => {
+    await follow(page, "watched");
+    const section = page.locator("#AllReduce");
+    assert.deepEqual(await section.locator("figcaption strong").allInnerTexts(), [
+      "Bus bandwidth",
+      "Latency",
+      "Size by channels",
+    ]);
+    assert.match(await section.locator(".legend").innerText(), /Published choice[^]*Default[^]*Ring/);
+    await section.locator("g.chosen .target").last().hover();
+    assert.match(await text(page, "#tip"), /^Published choice at .*\n.*\n.* to .*B\/s\n\d+ samples?$/);
+    await section.getByRole("button", { name: "Ring" }).hover();
+    assert.equal(await section.locator("g.lit").count(), 2);
+  }));
+
+test("the snippets of a profile run as they are", () =>
+  visit(`${url}/clusters/local`, async (page) => {
+    await follow(page, "Cpu, 2 ranks on 1 node");
+    const job = await runSnippet(page, "#use", (script) =>
+      script.replace("python train.py", "printenv RINGTUNE_REVISION"),
+    );
+    assert.equal(job.stdout, "1\n");
+    await page.getByText("In a benchmark").click();
+    assert.match((await runSnippet(page, "#bench", (script) => `${script} -b 8 -e 8`)).stdout, /profile=sha256:/);
+  }));
+
+test("a rule leads to its evidence, and a profile shows what changed", () =>
+  visit(`${url}/clusters/gpus`, async (page) => {
+    await follow(page, "Nccl, 8 ranks on 1 node");
+    assert.ok((await text(page, ".summary")).includes(markup));
+    assert.match(await text(page, "#changes"), /Changes since revision 1[^]*1 MiB – 2 MiB\s+Tree\s+Ring/);
+    await follow(page, "Evidence");
+    assert.match(await text(page), /AllReduce at \d MiB[^]*4\.00×[^]*NCCL_ALGO=Tree/);
+    assert.equal(await page.locator("#samples circle").count(), 3);
+  }));
+
+test("an algorithm is chosen, and stepped through", () =>
+  visit(`${url}/algorithms`, async (page) => {
+    await page.getByLabel("Algorithm").selectOption("HalvingDoubling");
+    await page.waitForURL(/HalvingDoubling/);
+    assert.equal(await page.locator(".transfer").count(), 16);
+    for (let step = 0; step < 2; step++) await page.getByRole("button", { name: "Next" }).click();
+    assert.equal(await text(page, "#narration"), "Step 1: 4 messages reduced.");
+    assert.equal(await page.locator(".frame.future").count(), 3);
+  }));
+
+test("a report has the views of its sweep's page, and needs nothing else", async () => {
+  const views = (/** @type {Page} */ page) => page.locator("figure, .notice").allInnerTexts();
+  await visit(`${url}/sweeps?cluster=racks`, async (served) => {
+    await served.locator("tbody a").first().click();
+    await served.locator("#links").waitFor();
+    assert.ok((await text(served, "#links")).includes(markup));
+    assert.match(await text(served, "#findings"), /Slow nodes or links/);
+    await visit(`file://${home}/report.html`, async (report) => {
+      assert.deepEqual(await views(report), await views(served));
+      assert.equal(await report.locator('a:not([href^="#"])').count(), 0);
+      await report.getByRole("button", { name: "Default" }).click();
+      assert.equal(await report.locator("g.default[hidden]").count(), 2);
+      await checkLooks(report);
+    });
+  });
+});
+
+test("every kind of page that links lead to reads well", () =>
+  visit(url, async (page) => {
+    const [queue, kinds] = [[`${url}/`], new Set(["/"])];
+    for (const address of queue) {
+      assert.equal((await page.goto(address))?.status(), 200, address);
+      await checkLooks(page);
+      for (const link of await page.evaluate(() => Array.from(document.links, (link) => link.href))) {
+        const kind = new URL(link).pathname.replace(/^\/clusters\/[^/]+$/, "/clusters");
+        if (!kinds.has(kind) && !/^\/(v1|metrics|openapi)/.test(kind)) queue.push(link);
+        kinds.add(kind);
+      }
+    }
+    assert.ok(queue.length >= 12, queue.join("\n"));
+  }));
+
+test("a wrong address, and a tuner that is gone, say what to do", () =>
+  visit(
+    `${url}/sweeps/absent`,
+    async (page) => {
+      assert.match(await text(page), /There is no sweep "absent"/);
+      await checkLooks(page);
+      await page.clock.install();
+      await follow(page, "All clusters");
+      for (const isOffline of [true, false]) {
+        await page.context().setOffline(isOffline);
+        await page.clock.fastForward(10_000);
+        await page.locator("#offline").waitFor({ state: isOffline ? "visible" : "hidden" });
+      }
+    },
+    /status of 404|ERR_INTERNET_DISCONNECTED/,
+  ));

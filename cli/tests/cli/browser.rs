@@ -1,0 +1,43 @@
+//! The web pages and a report, in a real Chromium after real sweeps. `cli/tests/browser/` drives it.
+
+mod browser_suite {
+    use std::process::Command;
+
+    use ringtune_testkit::{Process, all_reduce_output};
+    use serde_json::json;
+
+    use crate::common::{BINARY, Home, ROOT, TOKEN};
+    use crate::racks::tune_with_a_slow_host;
+
+    const MARKUP: &str = "<img/src=x/class=injected>\"'&";
+
+    #[test]
+    #[ignore = "needs root, Node.js and Chromium"]
+    fn the_pages_work_in_chromium() {
+        let (home, unused_home) = (Home::new(), Home::new());
+        tune_with_a_slow_host(&home, MARKUP);
+        home.run("report --cluster racks").text();
+        // Made-up times are the only ones that are sure to give a rule, and then another.
+        for (algorithm, micros) in [("", 100.0), ("Tree", 50.0), ("Ring", 25.0)] {
+            let variables =
+                if algorithm.is_empty() { String::new() } else { format!("NCCL_ALGO={algorithm}") };
+            let output = all_reduce_output(&variables, &[(1 << 20, micros), (2 << 20, 2.0 * micros)]);
+            home.write("run.log", output.replace("Made-up GPU", MARKUP));
+            home.run("import run.log --cluster gpus --name runs --publish-unconfirmed").text();
+        }
+        let [(_tuner, api), (_unused_tuner, empty)] = [&home, &unused_home].map(|home| home.serve(""));
+        let sweep = json!({
+            "apiVersion": "ringtune.dev/v1alpha1", "kind": "Sweep", "metadata": {"name": "watched"},
+            "spec": {"sizes": {"max": "1Mi"}, "budgetSeconds": 10, "maxNoisePercent": 1_000_000},
+        });
+        api.post("/v1/sweeps", sweep).json();
+        let setting = json!({
+            "url": api.url, "emptyUrl": empty.url, "binary": BINARY, "token": TOKEN, "home": home.0.path(), "markup": MARKUP,
+        });
+        let mut node = Command::new("node");
+        node.arg("cli/tests/browser/pages.js")
+            .current_dir(ROOT)
+            .env("RINGTUNE_TEST_SETTING", setting.to_string());
+        Process::start(&mut node).wait().text();
+    }
+}

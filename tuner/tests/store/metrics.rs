@@ -1,0 +1,153 @@
+//! The metrics that come from the database.
+
+use ringtune_model::Algorithm::{OneShot, Tree};
+use ringtune_model::{Import, Outcome, Size};
+use ringtune_tuner::{Database, Store};
+
+use crate::common::{favouring, measured, publish, small_sweep};
+use crate::imports::{self, forcing};
+use crate::questions::run;
+use crate::serving::Replica;
+
+crate::on_both_databases!(
+    results_and_counts_are_the_same_on_every_replica_and_after_a_restart,
+    a_slower_sweep_is_a_regression_unless_it_ran_on_other_devices,
+    a_profile_s_figures_follow_approval_and_rollback,
+    wrong_results_and_failures_are_shown_until_they_are_mended,
+    an_import_has_few_series_and_is_stale_for_another_nccl,
+    an_outage_keeps_the_last_results_and_says_so,
+);
+
+/// The values of the series of `name` that have each of `labels`.
+pub fn values(tuner: &Replica, name: &str, labels: &[(&str, &str)]) -> Vec<f64> {
+    let text = tuner.get("/metrics").text;
+    let has_labels =
+        |line: &&str| labels.iter().all(|(label, value)| line.contains(&format!("{label}=\"{value}\"")));
+    let lines = text.lines().filter(|line| line.split(['{', ' ']).next() == Some(name)).filter(has_labels);
+    lines.map(|line| line.rsplit(' ').next().unwrap().parse().unwrap()).collect()
+}
+
+async fn results_and_counts_are_the_same_on_every_replica_and_after_a_restart(
+    database: &Database,
+    store: Store,
+) {
+    let trials = f64::from(publish(&store, &small_sweep(1), "x", Tree).await.trials);
+    for _ in 0..2 {
+        let replica = Replica::start(database).await;
+        for path in ["east/config", "east/config?backend=Cpu&nodes=1&ranks=8", "made-up/config"] {
+            replica.get(&format!("/v1/clusters/{path}"));
+        }
+        replica.stop().await;
+    }
+    for tuner in [Replica::start(database).await, Replica::start(database).await] {
+        let at = |name, size| {
+            values(&tuner, name, &[("cluster", "east"), ("collective", "AllReduce"), ("size", size)])
+        };
+        assert_eq!(at("ringtune_latency_seconds", "1Ki"), [10e-6, 5e-6]);
+        assert_eq!(at("ringtune_bus_bandwidth_bytes_per_second", "4Ki"), [409.6e6, 819.2e6]);
+        assert_eq!(at("ringtune_speedup_factor", "4Ki"), [2.0]);
+        assert_eq!(values(&tuner, "ringtune_trials_total", &[("result", "Measured")]), [trials]);
+        assert_eq!(
+            values(&tuner, "ringtune_rank_seconds_total", &[("backend", "Cpu")]),
+            [2.0 * 0.125 * trials]
+        );
+        assert_eq!(values(&tuner, "ringtune_gpu_seconds_total", &[]), [0.0]);
+        assert_eq!(values(&tuner, "ringtune_sweeps", &[("phase", "Succeeded")]), [1.0]);
+        assert_eq!(values(&tuner, "ringtune_fetches_total", &[("result", "Tuned")]), [2.0]);
+        assert_eq!(values(&tuner, "ringtune_fetches_total", &[("result", "Untuned")]), [2.0, 2.0]);
+        assert!(!tuner.get("/metrics").text.contains("made-up"));
+    }
+}
+
+async fn a_slower_sweep_is_a_regression_unless_it_ran_on_other_devices(database: &Database, store: Store) {
+    let tuner = Replica::start(database).await;
+    let state = || {
+        ["ringtune_regressed_sizes", "ringtune_bandwidth_change_factor"].map(|name| values(&tuner, name, &[]))
+    };
+    publish(&store, &small_sweep(1), "x", Tree).await;
+    assert_eq!(state(), [vec![0.0], vec![]]);
+    publish(&store, &small_sweep(1), "other", Tree).await;
+    assert_eq!(state(), [vec![0.0], vec![]]);
+    run(&store, &small_sweep(1), |trial| measured(trial, 12.0)).await;
+    let [regressed, changes] = state();
+    assert!(
+        regressed == [2.0] && changes.len() == 2 && changes.iter().all(|change| (change - 0.5).abs() < 1e-9)
+    );
+    run(&store, &small_sweep(1), |trial| measured(trial, 12.0)).await;
+    assert_eq!(state(), [vec![0.0], vec![1.0, 1.0]]);
+}
+
+async fn a_profile_s_figures_follow_approval_and_rollback(database: &Database, store: Store) {
+    let tuner = Replica::start(database).await;
+    let state = || {
+        let names = ["current_revision", "unapproved_revisions", "profile_rules", "profile_speedup_factor"];
+        names.map(|name| values(&tuner, &format!("ringtune_{name}"), &[])[0])
+    };
+    publish(&store, &small_sweep(1), "x", Tree).await;
+    let mut held = small_sweep(1);
+    held.spec.require_approval = true;
+    run(&store, &held, |trial| measured(trial, 12.0)).await;
+    assert_eq!(state(), [1.0, 1.0, 1.0, 2.0]);
+    store.approve("east", 2).await.unwrap();
+    assert_eq!(state(), [2.0, 0.0, 0.0, 1.0]);
+    store.roll_back("east", None).await.unwrap();
+    assert_eq!(state(), [1.0, 0.0, 1.0, 2.0]);
+    let published = store.revisions("east").await.unwrap()[1].created_at as f64;
+    assert!((values(&tuner, "ringtune_profile_timestamp_seconds", &[])[0] - published).abs() <= 60.0);
+}
+
+async fn wrong_results_and_failures_are_shown_until_they_are_mended(database: &Database, store: Store) {
+    let tuner = Replica::start(database).await;
+    let is_set = || {
+        ["sweep_failure", "wrong_result"]
+            .map(|name| values(&tuner, &format!("ringtune_{name}_timestamp_seconds"), &[])[0] > 1e9)
+    };
+    run(&store, &small_sweep(1), |_| Outcome::NotRun { error: "no ranks".into() }).await;
+    assert_eq!(is_set(), [true, false]);
+    run(&store, &small_sweep(1), |trial| match trial.candidate.unwrap().algorithm {
+        OneShot => Outcome::Wrong { candidate: 3, default: 0 },
+        _ => favouring(Tree, trial),
+    })
+    .await;
+    assert_eq!(is_set(), [false, true]);
+    assert_eq!(values(&tuner, "ringtune_rejected_candidates", &[]), [1.0]);
+    assert_eq!(values(&tuner, "ringtune_trials_total", &[("result", "Wrong")]), [1.0]);
+}
+
+async fn an_import_has_few_series_and_is_stale_for_another_nccl(database: &Database, store: Store) {
+    let mut recordings =
+        vec![imports::run("default", &[10.0; 30]), forcing(Tree, imports::run("tree", &[5.0; 30]))];
+    recordings.iter_mut().flat_map(|run| &mut run.times).for_each(|time| time.bytes += 16);
+    store.import("east", &Import { name: None, publish_unconfirmed: true, recordings }).await.unwrap();
+    let tuner = Replica::start(database).await;
+    assert_eq!(values(&tuner, "ringtune_speedup_factor", &[]), [2.0; 13]);
+    assert_eq!(
+        values(&tuner, "ringtune_measured_size_bytes", &[("size", &Size(4096).to_string())]),
+        [4112.0]
+    );
+    assert_eq!(values(&tuner, "ringtune_profile_stale", &[]), [0.0]);
+    tuner.get("/v1/clusters/east/config?ncclVersion=2.30.7").json();
+    tuner.stop().await;
+    let tuner = Replica::start(database).await;
+    assert_eq!(values(&tuner, "ringtune_profile_stale", &[]), [1.0]);
+    assert_eq!(values(&tuner, "ringtune_fetches_total", &[("result", "Stale")]), [1.0]);
+
+    let mut newer = vec![imports::run("new", &[10.0]), forcing(Tree, imports::run("new tree", &[5.0]))];
+    newer
+        .iter_mut()
+        .for_each(|run| drop(run.testbed.fingerprint.0.insert("ncclVersion".into(), "2.30.7".into())));
+    store.import("east", &Import { name: None, publish_unconfirmed: true, recordings: newer }).await.unwrap();
+    assert_eq!(values(&tuner, "ringtune_profile_stale", &[]), [0.0]);
+}
+
+async fn an_outage_keeps_the_last_results_and_says_so(database: &Database, store: Store) {
+    publish(&store, &small_sweep(1), "x", Tree).await;
+    let tuner = Replica::start(database).await;
+    let state =
+        || ["ringtune_database_up", "ringtune_current_revision"].map(|name| values(&tuner, name, &[])[0]);
+    assert_eq!(state(), [1.0, 1.0]);
+    tuner.store.close().await;
+    assert_eq!(state(), [0.0, 1.0]);
+    let page = tuner.get("/");
+    assert!(page.status == 503 && page.text.contains("Check that its database runs"), "{page:?}");
+}
