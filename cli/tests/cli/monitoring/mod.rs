@@ -70,7 +70,7 @@ mod monitoring_suite {
         let prometheus = Prometheus::start(&targets, &json!({"namespace": "default"}), rules);
         let _operator = release.start_operator(&plane, &home, &tuner.url, &operator);
 
-        // Each lasts until its budget ends, so that it is scraped while it runs.
+        // Each has enough to measure to be scraped many times while it runs.
         for name in ["first", "second"] {
             plane.apply(json!({
                 "apiVersion": "ringtune.dev/v1alpha1", "kind": "Sweep", "metadata": {"name": name},
