@@ -89,7 +89,7 @@ pub(super) fn closing(sweep: &SweepStatus, profiles: &[Profile], storage_flags: 
             "  ringtune approve {revision} --cluster {cluster}{storage_flags}    # until then, no job gets it"
         ));
     }
-    lines.push(format!("  ringtune serve{storage_flags}"));
+    lines.push(format!("  ringtune serve{storage_flags}    # charts at {url}/sweeps/{}", sweep.id));
     lines.extend(match sweep.spec.backend {
         Backend::Nccl => [
             format!("  ringtune fetch --url {url} --cluster {cluster} --job JOB --out tuned"),
