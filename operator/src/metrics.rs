@@ -1,7 +1,7 @@
 //! The operator's Prometheus metrics. Only the leader has those of Sweeps, so replicas do not double them.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Instant;
 
 use k8s_openapi::jiff::Timestamp;
@@ -12,8 +12,8 @@ use prometheus::{
     register_int_gauge_vec_with_registry,
 };
 
-use crate::Error;
 use crate::resources::{Phase, Sweep};
+use crate::{Error, names};
 
 const CONTROLLERS: [&str; 2] = ["Sweep", "SweepSchedule"];
 
@@ -25,14 +25,22 @@ pub(crate) struct Metrics {
     waits: HistogramVec,
     /// The caches of Sweeps, once this replica leads.
     sweeps: OnceLock<Vec<Store<Sweep>>>,
+    resumed: Mutex<Resumptions>,
+}
+
+/// By UID. A Sweep's status does not tell this, so a new leader counts the time of suspension too.
+type Resumptions = BTreeMap<String, Timestamp>;
+
+fn is_waiting(phase: Phase) -> bool {
+    matches!(phase, Phase::Queued | Phase::Starting | Phase::BackingOff)
 }
 
 /// Since when it has wanted to run: from its creation, its resumption, or the end of its last attempt.
-fn waiting_since(sweep: &Sweep) -> Option<Timestamp> {
-    let is_waiting = matches!(sweep.phase(), Phase::Queued | Phase::Starting | Phase::BackingOff);
+fn waiting_since(sweep: &Sweep, resumed: &Resumptions) -> Option<Timestamp> {
     let conditions = sweep.status.iter().flat_map(|state| &state.conditions);
     let stopped = conditions.filter(|one| one.type_ == "Running").map(|one| &one.last_transition_time);
-    stopped.chain(&sweep.metadata.creation_timestamp).map(|time| time.0).next().filter(|_| is_waiting)
+    let times = stopped.chain(&sweep.metadata.creation_timestamp).map(|time| time.0);
+    times.chain(resumed.get(&names::id(sweep)).copied()).max().filter(|_| is_waiting(sweep.phase()))
 }
 
 /// One whose spec cannot be read has no cluster.
@@ -73,7 +81,15 @@ impl Metrics {
             durations.with_label_values(&[controller]);
             Error::REASONS.iter().for_each(|reason| drop(errors.with_label_values(&[controller, reason])));
         }
-        Ok(Self { registry, reconciles, errors, durations, waits, sweeps: OnceLock::new() })
+        Ok(Self {
+            registry,
+            reconciles,
+            errors,
+            durations,
+            waits,
+            sweeps: OnceLock::new(),
+            resumed: Mutex::default(),
+        })
     }
 
     pub(crate) fn lead(&self, sweeps: Vec<Store<Sweep>>) {
@@ -86,26 +102,37 @@ impl Metrics {
         error.inspect(|error| self.errors.with_label_values(&[controller, error.reason()]).inc());
     }
 
+    fn resumed(&self) -> MutexGuard<'_, Resumptions> {
+        self.resumed.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     /// `sweep` is as it was before it entered `phase`.
     pub(crate) fn count_change(&self, sweep: &Sweep, phase: Phase) {
-        if let Some(since) = waiting_since(sweep) {
+        let mut resumed = self.resumed();
+        if let Some(since) = waiting_since(sweep, &resumed) {
             // The series begins at zero while it waits, so that a rate sees its first wait.
             let waits = self.waits.with_label_values(&[cluster_of(sweep)]);
             if matches!(phase, Phase::Running | Phase::Succeeded) {
                 waits.observe(Timestamp::now().duration_since(since).as_secs_f64().max(0.0));
             }
         }
+        if !is_waiting(phase) {
+            resumed.remove(&names::id(sweep));
+        } else if sweep.phase() == Phase::Suspended {
+            resumed.insert(names::id(sweep), Timestamp::now());
+        }
     }
 
     pub(crate) fn render(&self) -> prometheus::Result<String> {
         let sweeps = self.sweeps.get().map(|caches| caches.iter().flat_map(Store::state).collect::<Vec<_>>());
-        TextEncoder::new()
-            .encode_to_string(&[self.registry.gather(), present(sweeps.as_deref())?.gather()].concat())
+        TextEncoder::new().encode_to_string(
+            &[self.registry.gather(), present(sweeps.as_deref(), &self.resumed())?.gather()].concat(),
+        )
     }
 }
 
 /// The gauges of the `sweeps` that a leader sees.
-fn present(sweeps: Option<&[Arc<Sweep>]>) -> prometheus::Result<Registry> {
+fn present(sweeps: Option<&[Arc<Sweep>]>, resumed: &Resumptions) -> prometheus::Result<Registry> {
     let registry = Registry::new();
     let gauge = |name: &str, labels: &[&str], help: &str| {
         register_int_gauge_vec_with_registry!(name, help, labels, registry)
@@ -132,7 +159,7 @@ fn present(sweeps: Option<&[Arc<Sweep>]>) -> prometheus::Result<Registry> {
             let count = sweeps.iter().filter(|sweep| sweep.phase() == phase).count();
             phases.with_label_values(&[&cluster, &format!("{phase:?}")]).set(count as i64);
         }
-        let since = sweeps.iter().filter_map(|sweep| waiting_since(sweep)).min();
+        let since = sweeps.iter().filter_map(|sweep| waiting_since(sweep, resumed)).min();
         waiting.with_label_values(&[&cluster]).set(since.map_or(0, Timestamp::as_second));
         let mut latest = BTreeMap::new();
         for sweep in sweeps {
@@ -152,6 +179,7 @@ fn present(sweeps: Option<&[Arc<Sweep>]>) -> prometheus::Result<Registry> {
 
 #[cfg(test)]
 mod tests {
+    use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
     use ringtune_testkit::assert_says;
     use serde_json::json;
 
@@ -159,7 +187,7 @@ mod tests {
     use crate::resources::tests::sweep;
 
     fn text(sweeps: Option<&[Arc<Sweep>]>) -> String {
-        TextEncoder::new().encode_to_string(&present(sweeps).unwrap().gather()).unwrap()
+        TextEncoder::new().encode_to_string(&present(sweeps, &Resumptions::new()).unwrap().gather()).unwrap()
     }
 
     fn ended(nodes: u32, phase: &str, second: i64) -> Arc<Sweep> {
@@ -182,6 +210,18 @@ mod tests {
                 "ringtune_operator_leader 1\n",
             ],
         );
+    }
+
+    #[test]
+    fn a_wait_begins_when_a_sweep_is_resumed() {
+        let (metrics, mut sweep) = (Metrics::new().unwrap(), sweep("one", "{cluster: east}"));
+        sweep.metadata.creation_timestamp = Some(Time(Timestamp::UNIX_EPOCH));
+        for [before, after] in [Phase::Suspended, Phase::Starting, Phase::Running].array_windows() {
+            sweep.status.get_or_insert_default().phase = *before;
+            metrics.count_change(&sweep, *after);
+        }
+        let waits = metrics.waits.with_label_values(&["east"]);
+        assert!(waits.get_sample_count() == 1 && waits.get_sample_sum() < 86_400.0);
     }
 
     #[test]

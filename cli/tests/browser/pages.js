@@ -67,10 +67,18 @@ test("a sweep's charts can be read point by point", () =>
       "Size by channels",
     ]);
     assert.match(await section.locator(".legend").innerText(), /Published choice[^]*Default[^]*Ring/);
-    await section.locator("g.chosen .target").last().hover();
-    assert.match(await text(page, "#tip"), /^Published choice at .*\n.*\n.* to .*B\/s\n\d+ samples?$/);
+    await section.locator("g.default .target").last().hover();
+    assert.match(await text(page, "#tip"), /^Default at .*\n.*\n.* to .*B\/s\n\d+ samples?$/);
     await section.getByRole("button", { name: "Ring" }).hover();
     assert.equal(await section.locator("g.lit").count(), 2);
+  }));
+
+test("a workload's step time is drawn against its buckets", () =>
+  visit(`${url}/sweeps?cluster=steps`, async (page) => {
+    await page.locator("tbody a").first().click();
+    const section = page.locator("#workload-net");
+    await section.getByRole("img", { name: "Step time by AllReduce's bucket size" }).waitFor();
+    assert.match((await section.locator("text.across").allTextContents()).join(), /16 KiB.*25 MiB/);
   }));
 
 test("the snippets of a profile run as they are", () =>

@@ -17,6 +17,11 @@ mod browser_suite {
         let (home, unused_home) = (Home::new(), Home::new());
         tune_with_a_slow_host(&home, MARKUP);
         home.run("report --cluster racks").text();
+        home.write_sweep(
+            "cluster: steps, collectives: [], budgetSeconds: 20, search: {algorithms: [Ring], channels: [1], bucketSizes: [16Ki, 64Ki]}, \
+             workloads: [{name: net, tensors: [{bytes: 32Ki, backwardMicros: 200}, {bytes: 32Ki}, {bytes: 32Ki}]}]",
+        );
+        home.run("tune sweep.yaml").text();
         // Made-up times are the only ones that are sure to give a rule, and then another.
         for (algorithm, micros) in [("", 100.0), ("Tree", 50.0), ("Ring", 25.0)] {
             let variables =

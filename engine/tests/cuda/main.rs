@@ -10,3 +10,4 @@ mod ranks;
 mod reference;
 mod ring;
 mod streams;
+mod traffic;

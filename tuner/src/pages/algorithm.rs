@@ -16,10 +16,13 @@ const RANK_COLOURS: [&str; MOST_RANKS as usize] = [
 ];
 /// A link from a result shows no more.
 const MOST_LINKED_RANKS: u32 = 8;
-const LABEL_WIDTH: u32 = 56;
+/// The picture of so many fits a phone. Others scroll.
+const MOST_FITTED_RANKS: u32 = 4;
+const LABEL_WIDTH: u32 = 60;
+const GAP: u32 = 20;
 const TOP: u32 = 26;
-const CELL_HEIGHT: u32 = 36;
-const ROW: u32 = 104;
+const CELL_HEIGHT: u32 = 32;
+const ROW: u32 = 96;
 
 /// `content`, linked to the picture of `algorithm`. NCCL's schedules are its own, so they have none.
 pub(super) fn link(
@@ -32,8 +35,13 @@ pub(super) fn link(
     if shape.backend == Backend::Nccl {
         return html! { (content) };
     }
-    let ranks = shape.ranks.clamp(2, MOST_LINKED_RANKS);
-    site.link(&format!("algorithms?collective={collective}&algorithm={algorithm}&ranks={ranks}"), content)
+    let (ranks, nodes) = (shape.ranks.clamp(2, MOST_LINKED_RANKS), shape.nodes);
+    // Where each node has one rank, the groups are racks, whose number the shape does not tell.
+    let groups = if nodes < ranks { format!("&nodes={nodes}") } else { String::new() };
+    site.link(
+        &format!("algorithms?collective={collective}&algorithm={algorithm}&ranks={ranks}{groups}"),
+        content,
+    )
 }
 
 /// What is left out gets a usual value.
@@ -68,8 +76,7 @@ pub(crate) fn page(site: &Site, request: Request) -> Result<Page, Invalid> {
     let sent_by =
         |rank| transfers().filter(|one| one.from == rank).map(|one| one.blocks.len()).sum::<usize>();
     let most_sent = (0..ranks).map(sent_by).max().unwrap_or(0) as f64 / f64::from(blocks);
-    let picture =
-        Picture { ranks, blocks, cell: (880 / (ranks * (blocks + 1))).clamp(10, 44), groups: &groups };
+    let picture = Picture::new(&frames[0], &groups);
     let title = format!("{collective} by {algorithm}");
     let body = html! {
         (parts::heading(&[], &title, "Drawn from the schedule that ringtune's engine runs. NCCL's own are not shown."))
@@ -135,22 +142,27 @@ fn narrate(transfers: &[Transfer]) -> String {
 struct Picture<'a> {
     ranks: u32,
     blocks: u32,
+    /// The width of a block, and that of a rank's column with the gap after it.
     cell: u32,
+    pitch: u32,
     groups: &'a [Vec<u32>],
 }
 
-impl Picture<'_> {
+impl<'a> Picture<'a> {
+    fn new(start: &Frame, groups: &'a [Vec<u32>]) -> Self {
+        let (ranks, blocks) = (start.holdings.len() as u32, start.holdings[0].len() as u32);
+        let width = if ranks <= MOST_FITTED_RANKS { 540 } else { 1040 };
+        let pitch = (width / ranks).max(blocks * 9 + GAP).max(64);
+        Self { ranks, blocks, cell: (pitch - GAP) / blocks, pitch, groups }
+    }
+
     fn left(&self, rank: u32, block: u32) -> u32 {
-        LABEL_WIDTH
-            + rank
-                * (self.blocks * self.cell
-                    + self.cell.max(56_u32.saturating_sub(self.blocks * self.cell)).max(18))
-            + block * self.cell
+        LABEL_WIDTH + rank * self.pitch + block * self.cell
     }
 
     fn draw(&self, title: &str, frames: &[Frame]) -> Markup {
         let (width, height) = (
-            self.left(self.ranks - 1, self.blocks) + 24,
+            self.left(self.ranks - 1, self.blocks) + 12,
             TOP + ROW * (frames.len() as u32 - 1) + CELL_HEIGHT + 2,
         );
         let middle = |rank| (self.left(rank, 0) + self.left(rank, self.blocks)) / 2;
@@ -159,7 +171,7 @@ impl Picture<'_> {
         contents.sort_unstable();
         contents.dedup();
         html! {
-            svg.schedule.crowded[self.ranks > 4] role="img" aria-label=(title) width=(width) height=(height) viewBox={ "0 0 " (width) " " (height) } {
+            svg.schedule.fitted[self.ranks <= MOST_FITTED_RANKS] role="img" aria-label=(title) width=(width) height=(height) viewBox={ "0 0 " (width) " " (height) } {
                 defs {
                     marker #head viewBox="0 0 8 8" refX="7" refY="4" markerWidth="5" markerHeight="5" orient="auto" { path d="M0 0L8 4L0 8z" {} }
                     @for held in contents { (self.block(held)) }
@@ -169,7 +181,7 @@ impl Picture<'_> {
                     line.border x1=(x) x2=(x) y1="0" y2=(height) {}
                 }
                 @for rank in 0..self.ranks {
-                    text x=(middle(rank)) y="12" text-anchor="middle" { tspan fill=(colour(rank)) { "■ " } "Rank " (rank) }
+                    text x=(middle(rank)) y="16" text-anchor="middle" { tspan fill=(colour(rank)) { "■ " } "Rank " (rank) }
                 }
                 @for (step, frame) in (0_u32..).zip(frames) {
                     @let (top, name) = (TOP + step * ROW, if step == 0 { "Start".into() } else { format!("Step {step}") });

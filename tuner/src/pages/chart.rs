@@ -5,7 +5,7 @@ use maud::{Markup, html};
 use super::format;
 
 /// The colours in `pictures.css`.
-pub(super) const COLOURS: usize = 10;
+const COLOURS: usize = 10;
 const MOST_TICKS: usize = 8;
 
 pub(super) struct Mark {
@@ -16,11 +16,11 @@ pub(super) struct Mark {
     pub(super) is_ringed: bool,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Style {
-    Colour(usize),
-    Default,
     Chosen,
+    Default,
+    Colour(usize),
 }
 
 pub(super) struct Series {
@@ -94,10 +94,10 @@ impl Axis {
 
 /// Each entry hides or shows its series in the charts of the enclosing section.
 pub(super) fn legend(series: &[Series]) -> Markup {
-    let is_usual = |(_, one): &(usize, &Series)| matches!(one.style, Style::Colour(_));
-    let (usual, special): (Vec<_>, Vec<_>) = series.iter().enumerate().partition(is_usual);
+    let mut entries: Vec<_> = series.iter().enumerate().collect();
+    entries.sort_by_key(|(_, one)| one.style);
     html! {
-        div.legend { @for (index, one) in special.into_iter().rev().chain(usual) {
+        div.legend { @for (index, one) in entries {
             button type="button" class=(one.class()) data-series=(index) aria-pressed="true" { i {} span { (one.name) } }
         } }
     }
@@ -154,16 +154,17 @@ impl Chart<'_> {
                         }
                     }
                     @for (index, series) in self.series.iter().enumerate() {
+                        @let has_band = !matches!(series.style, Style::Colour(_)) && series.marks.len() > 1;
                         g class=(series.class()) data-series=(index) {
                             svg viewBox="0 0 100 100" preserveAspectRatio="none" width="100%" height="100%" {
-                                @if !matches!(series.style, Style::Colour(_)) {
+                                @if has_band {
                                     polygon points={ (path(&mut series.marks.iter(), 0)) (path(&mut series.marks.iter().rev(), 2)) } {}
                                 }
                                 polyline points=(path(&mut series.marks.iter(), 1)) {}
                             }
                             @for mark in &series.marks {
                                 @let (at, [low, middle, high]) = (percent(x(mark.bytes)), mark.values.map(|value| percent(y(value))));
-                                line x1=(at) x2=(at) y1=(low) y2=(high) {}
+                                @if !has_band { line x1=(at) x2=(at) y1=(low) y2=(high) {} }
                                 circle.ringed[mark.is_ringed] cx=(at) cy=(middle) r=(if mark.is_ringed { 5 } else { 2 }) {}
                                 circle.target cx=(at) cy=(middle) r="8" data-tip=(mark.tip) {}
                             }

@@ -94,23 +94,17 @@ fn rules(site: &Site, cluster: &str, profile: &Profile) -> Markup {
     let rows = html! {
         @for rule in &profile.rules {
             tr {
-                td { (rule.collective) }
-                td { (range(rule.min_bytes.0, rule.max_bytes.0)) }
+                td { (rule.collective) small { (range(rule.min_bytes.0, rule.max_bytes.0)) } }
                 td.name {
                     (algorithm::link(site, profile.shape(), rule.collective, rule.algorithm, rule.candidate().to_string()))
                     @if rule.unconfirmed { " " (badge(Tone::Warn, "Unconfirmed")) }
                 }
-                td.number { (speedup(rule.speedup)) }
+                td.number { (speedup(rule.speedup)) small { (site.link(&evidence(rule), "Evidence")) } }
                 td.number.wide.muted { (rule.speedup_interval.map(format::interval).unwrap_or_default()) }
-                td { (site.link(&evidence(rule), "Evidence")) }
             }
         }
     };
-    parts::table(
-        "Rules",
-        &["Collective", "Sizes", "Setting", "#Least speedup", "#~95% interval", "Why"],
-        rows,
-    )
+    parts::table("Rules", &["Calls", "Setting", "#Least speedup", "#~95% interval"], rows)
 }
 
 fn changes(

@@ -26,8 +26,12 @@ pub(super) fn draw(Curves { sizes, default, winners, by_channels, .. }: &Curves)
         column.map(|other| other.time.median).fold(f64::MAX, f64::min) / point.time.median
     };
     let factor = |point: &Point| if default.is_empty() { Some(over_fastest(point)) } else { point.speedup };
-    let is_chosen =
-        |point: &Point| winners.iter().any(|one| (one.bytes, one.channels) == (point.bytes, point.channels));
+    // The chosen cell shows what was confirmed, and not what looked best.
+    let cell = |count: u32, bytes: u64| {
+        let winner = winners.iter().find(|one| (one.bytes, one.channels) == (bytes, Some(count)));
+        let point = winner.or(by_channels.get(&(count, bytes)))?;
+        Some((point, factor(point)?, winner.is_some()))
+    };
     html! {
         figure {
             figcaption {
@@ -43,9 +47,9 @@ pub(super) fn draw(Curves { sizes, default, winners, by_channels, .. }: &Curves)
                     tbody { @for count in &channels { tr {
                         th scope="row" { (count) }
                         @for bytes in sizes {
-                            @if let Some((point, factor)) = by_channels.get(&(*count, *bytes)).and_then(|point| Some((point, factor(point)?))) {
+                            @if let Some((point, factor, is_chosen)) = cell(*count, *bytes) {
                                 @let tip = format!("{}\n{}, {}", point.setting, format::time(point.time.median), format::count(point.time.samples, "sample"));
-                                td class={ (shade(factor)) @if is_chosen(point) { " picked" } } data-tip=(tip) { (format::factor(factor)) }
+                                td class={ (shade(factor)) @if is_chosen { " picked" } } data-tip=(tip) { (format::factor(factor)) }
                             } @else { td.untried data-tip="Not measured" {} }
                         }
                     } } }

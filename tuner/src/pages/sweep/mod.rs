@@ -63,7 +63,8 @@ pub(crate) fn page(site: &Site, entry: &SweepEntry, history: &[Finished]) -> Pag
         @if !matrix.links.is_empty() { section.card #links { (links::views(&matrix, sweep.network.as_ref())) } }
         section.card #setup { header { h2 { "Setup" } } (setup(sweep)) }
     };
-    Page { title, section: "sweeps", refresh: (!sweep.phase.has_ended()).then_some(2), body }
+    let refresh = (!sweep.phase.has_ended()).then(|| super::sweeps::refresh(std::slice::from_ref(entry)));
+    Page { title, section: "sweeps", refresh, body }
 }
 
 /// What a sweep without results is doing, and what to do about it.

@@ -93,12 +93,13 @@ impl Family<'_> {
                 line(name, Style::Colour(index), &mut points.iter().map(plain))
             })
             .collect();
-        series.push(line("Default", Style::Default, &mut self.curves.default.iter().map(plain)));
         if !self.sweep.results.is_empty() {
             // An import's rules may be withheld.
             let name = if self.sweep.is_imported() { "Chosen" } else { "Published choice" };
             series.push(line(name, Style::Chosen, &mut self.curves.choices()));
         }
+        // It comes last, so that its dashes show where it is the choice.
+        series.push(line("Default", Style::Default, &mut self.curves.default.iter().map(plain)));
         series.retain(|one| !one.marks.is_empty());
         series
     }
