@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use ringtune_model::{
     Algorithm, Backend, Candidate, Collective, Outcome, Purpose, Setting, SizeResult, SweepStatus, Trial,
-    describe_variables,
+    Verdict, describe_variables,
 };
 
 use super::standing::families;
@@ -54,6 +54,8 @@ pub(crate) struct Curves {
     /// How many sizes there were to choose from.
     pub(crate) all_sizes: usize,
     pub(crate) default: Vec<Point>,
+    /// The sizes that keep the default, because nothing beat it.
+    kept: Vec<u64>,
     /// The winner, at the sizes that have one.
     pub(crate) winners: Vec<Point>,
     /// Each algorithm's fastest setting. NCCL's protocols count as algorithms of their own.
@@ -176,6 +178,7 @@ impl Curves {
 
     fn add_size(&mut self, backend: Backend, bytes: u64, runs: &[Run<'_>], result: Option<&SizeResult>) {
         self.sizes.push(bytes);
+        self.kept.extend(result.filter(|result| result.verdict == Verdict::Default).map(|_| bytes));
         let winner = result.and_then(|result| result.winner);
         let is_proof = |run: &&Run<'_>| {
             winner.is_some()
@@ -210,12 +213,15 @@ impl Curves {
         }
     }
 
-    /// What runs at each size: the winner, or else the default.
+    /// What runs at each size: the winner, or else the default. An undecided size may keep an earlier rule.
     pub(crate) fn choices(&self) -> impl Iterator<Item = (&Point, bool)> {
         self.sizes.iter().filter_map(|bytes| {
             let is_here = |point: &&Point| point.bytes == *bytes;
             let winner = self.winners.iter().find(is_here);
-            Some((winner.or(self.default.iter().find(is_here))?, winner.is_some()))
+            Some((
+                winner.or(self.default.iter().find(is_here).filter(|_| self.kept.contains(bytes)))?,
+                winner.is_some(),
+            ))
         })
     }
 }

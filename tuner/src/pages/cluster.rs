@@ -32,7 +32,7 @@ pub(crate) fn page(site: &Site, View { overview, cluster, shown, revisions, late
                     @if one.revision == cluster.current_revision { (badge(Tone::Good, "Current")) }
                     @if one.awaits_approval { (badge(Tone::Info, "Awaits approval")) }
                 }
-                td { (sweep_link(site, &one.sweep)) }
+                td.wide { (sweep_link(site, &one.sweep)) }
                 td.wide { @if one.parent > 0 { (revision_link(site, name, one.parent)) } @else { (parts::nothing()) } }
                 td { (format::moment(one.created_at)) }
             }
@@ -49,7 +49,7 @@ pub(crate) fn page(site: &Site, View { overview, cluster, shown, revisions, late
         @if !revisions.is_empty() {
             section.card {
                 header { h2 { "Revisions" } }
-                (parts::table("Revisions", &["Revision", "State", "Sweep", "~Made from", "Published"], rows))
+                (parts::table("Revisions", &["Revision", "State", "~Sweep", "~Made from", "Published"], rows))
                 @if let Some(oldest) = revisions.last().filter(|oldest| oldest.revision > 1) {
                     p.actions { (site.link(&format!("clusters/{name}?revision={}", oldest.revision - 1), "Older revisions")) }
                 }

@@ -63,6 +63,7 @@ pub(super) fn shapes(site: &Site, overview: &Overview, cluster: &Cluster, publis
                     (site.link(&format!("clusters/{name}/profile?{}", parts::profile_query(profile)), format::shape(profile.shape())))
                     @if is_in_use && overview.is_stale(name, published, profile) { " " (badge(Tone::Warn, "Stale")) }
                     small { (format::hardware(profile.fingerprint.as_ref())) }
+                    @for (workload, buckets) in &profile.buckets { small { "Steps of " (workload) ": " (speedup(buckets.speedup)) } }
                 }
                 td.number { (speedup(gain.map(|gain| gain.mean))) }
                 td.number.wide { (speedup(gain.map(|gain| gain.best))) }

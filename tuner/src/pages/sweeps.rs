@@ -1,9 +1,9 @@
 //! Lists of sweeps.
 
 use maud::{Markup, html};
-use ringtune_model::Phase;
+use ringtune_model::{Phase, SweepStatus};
 
-use super::parts::{self, cluster_link, snippet};
+use super::parts::{self, Tone, cluster_link, snippet};
 use super::{Page, Site, format};
 use crate::analysis::Gain;
 use crate::store::SweepEntry;
@@ -53,6 +53,16 @@ pub(super) fn first_steps(title: &str) -> Markup {
     }
 }
 
+/// The kinds of trouble that its page tells of.
+fn findings(sweep: &SweepStatus) -> impl Iterator<Item = &'static str> {
+    let kinds = [
+        ("Rejections", !sweep.rejected.is_empty()),
+        ("Slow links", sweep.network.as_ref().is_some_and(|network| !network.slow.is_empty())),
+        ("NCCL faults", sweep.findings.as_ref().is_some_and(|findings| !findings.is_empty())),
+    ];
+    kinds.into_iter().filter_map(|(kind, is_found)| is_found.then_some(kind))
+}
+
 pub(super) fn table(site: &Site, entries: &[SweepEntry]) -> Markup {
     let rows = html! {
         @for entry @ SweepEntry { status: sweep, .. } in entries {
@@ -62,9 +72,10 @@ pub(super) fn table(site: &Site, entries: &[SweepEntry]) -> Markup {
                     small { (format::shape(sweep.spec.shape())) }
                 }
                 td.wide { (cluster_link(site, &sweep.spec.cluster)) }
-                td {
+                td.badges {
                     (parts::phase(sweep))
                     @if !sweep.phase.has_ended() { " " (parts::progress(sweep)) }
+                    @for finding in findings(sweep) { " " (parts::badge(Tone::Warn, finding)) }
                     @if let Some(message) = &sweep.message { small.clipped { (message) } }
                 }
                 td.number { (parts::speedup(Gain::of_sweep(sweep).map(|gain| gain.mean))) }

@@ -1,6 +1,6 @@
 //! Summing a sweep up, in the transaction that ends it.
 
-use ringtune_model::{Fingerprint, Phase, SweepSpec, SweepStatus};
+use ringtune_model::{Fingerprint, Phase, SizeResult, SweepSpec, SweepStatus, Verdict};
 use sqlx::{AnyConnection, Row};
 
 use super::{Columns, sweeps, to_json, trials};
@@ -79,7 +79,14 @@ async fn compare_with_previous(
         let facts = row.json::<Option<Fingerprint>>("fingerprint")?.unwrap_or_default();
         if are_alike(sweep, &row.json("spec")?, &facts) {
             let previous = sweeps::read(connection, &row.try_get::<String, _>("id")?).await?;
-            let mut sides = [(previous, Vec::new()), (sweep.clone(), Vec::new())];
+            // Jobs keep the earlier rule where a budget was too short to decide, so the default's time says nothing.
+            let has_rule = |result: &SizeResult| {
+                let call = |one: &SizeResult| (one.ranks, one.collective, one.bytes);
+                previous.results.iter().any(|old| call(old) == call(result) && old.verdict == Verdict::Tuned)
+            };
+            let mut judged = sweep.clone();
+            judged.results.retain(|result| result.verdict != Verdict::Undecided || !has_rule(result));
+            let mut sides = [(previous, Vec::new()), (judged, Vec::new())];
             for (side, history) in &mut sides {
                 trials::extend_history(connection, &side.id, side.trials, history).await?;
             }

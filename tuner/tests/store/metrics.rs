@@ -1,7 +1,7 @@
 //! The metrics that come from the database.
 
 use ringtune_model::Algorithm::{OneShot, Tree};
-use ringtune_model::{Import, Outcome, Size};
+use ringtune_model::{Import, Outcome, Size, Verdict};
 use ringtune_tuner::{Database, Store};
 
 use crate::common::{favouring, measured, publish, small_sweep};
@@ -12,6 +12,7 @@ use crate::serving::Replica;
 crate::on_both_databases!(
     results_and_counts_are_the_same_on_every_replica_and_after_a_restart,
     a_slower_sweep_is_a_regression_unless_it_ran_on_other_devices,
+    a_budget_too_short_to_confirm_a_rule_again_is_no_regression,
     a_profile_s_figures_follow_approval_and_rollback,
     wrong_results_and_failures_are_shown_until_they_are_mended,
     an_import_has_few_series_and_is_stale_for_another_nccl,
@@ -75,6 +76,17 @@ async fn a_slower_sweep_is_a_regression_unless_it_ran_on_other_devices(database:
     );
     run(&store, &small_sweep(1), |trial| measured(trial, 12.0)).await;
     assert_eq!(state(), [vec![0.0], vec![1.0, 1.0]]);
+}
+
+async fn a_budget_too_short_to_confirm_a_rule_again_is_no_regression(database: &Database, store: Store) {
+    publish(&store, &small_sweep(1), "x", Tree).await;
+    let mut short = small_sweep(1);
+    short.spec.budget_seconds = 1;
+    let results = publish(&store, &short, "x", Tree).await.results;
+    assert!(results.iter().any(|result| result.verdict == Verdict::Undecided && result.default_us.is_some()));
+    let tuner = Replica::start(database).await;
+    assert_eq!(values(&tuner, "ringtune_regressed_sizes", &[]), [0.0]);
+    assert_eq!(values(&tuner, "ringtune_profile_speedup_factor", &[]), [2.0]);
 }
 
 async fn a_profile_s_figures_follow_approval_and_rollback(database: &Database, store: Store) {

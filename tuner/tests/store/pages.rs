@@ -160,6 +160,7 @@ async fn a_workload_s_step_time_is_drawn_against_its_buckets(database: &Database
             "1.25×",
         ],
     );
+    assert_says(page(&tuner, "/"), &["Steps of resnet", "1.25×"]);
     assert_says(
         page(&tuner, PROFILE),
         &["buckets of 4 MiB", "exec --workload resnet --", "{&quot;bucket_cap_mb&quot;:4}"],

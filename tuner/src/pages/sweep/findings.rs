@@ -114,7 +114,8 @@ fn troubles(sweep: &SweepStatus, history: &[Finished]) -> Option<Markup> {
         Outcome::Failed { error } | Outcome::NotRun { error } => Some(format!("{trial}: {error}")),
         _ => None,
     };
-    let lines: Vec<_> = history.iter().filter_map(trouble).collect();
+    let mut lines: Vec<_> = history.iter().filter_map(trouble).collect();
     let title = format!("{} went wrong", format::count(lines.len(), "trial"));
+    lines.dedup();
     (!lines.is_empty() && sweep.results.is_empty()).then(|| notice(Tone::Warn, title, list(&lines)))
 }

@@ -138,12 +138,13 @@ impl Family<'_> {
                 }
             }
         };
-        let headings = ["Size", "~Default", "#~Time", "Chosen", "#~Time", "#Speedup", "#~With variables"];
+        let headings = ["Size", "~Default", "#~Time", "Chosen", "#~Time", "#Speedup", "#~Overall"];
         html! {
             @if !results.is_empty() {
                 details id={ (self.id) "-results" } {
                     summary { "Result at each size" }
                     (parts::table("Results", &headings[..headings.len() - usize::from(!is_verified)], rows))
+                    @if is_verified { p.caption.wide { "Overall is all that is published, variables included, against the untouched NCCL." } }
                     @if results.len() > MOST_ROWS { p.caption { "These are the first " (MOST_ROWS) " of " (results.len()) " sizes." } }
                 }
             }
