@@ -54,9 +54,10 @@ fn environment(directory: &Path, arguments: &job::Arguments) -> anyhow::Result<B
         path.display()
     );
     tracing::info!("starting with revision {revision}, which has {} profile(s)", profiles.len());
-    let has_own_rules =
-        profiles.iter().flat_map(|profile| profile.buckets.values()).any(|one| !one.rules.is_empty());
-    if arguments.fit_workloads(&mut profiles) && has_own_rules {
+    let fetched = profiles.clone();
+    arguments.fit_workloads(&mut profiles);
+    // Even leaving out another workload's buckets changes the digest by which the plugin finds a profile.
+    if profiles != fetched {
         // The directory may be a ConfigMap's, which cannot be written.
         let mut file = tempfile::NamedTempFile::with_prefix("ringtune-")
             .context("the workload's profile needs a temporary file; set TMPDIR")?;

@@ -86,6 +86,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    forget_empty_variables();
     let Arguments { log, command } = Arguments::parse();
     let usual_level = if matches!(command, Command::Tune(_)) { LevelFilter::WARN } else { LevelFilter::INFO };
     console::start_logging(log.unwrap_or(usual_level));
@@ -118,6 +119,16 @@ fn main() -> ExitCode {
         console::note(format_args!("error: {error:#}"));
     }
     ExitCode::from(if is_wrong_usage(&error) { 2 } else { 1 })
+}
+
+/// Templates and job scripts often set a variable to nothing, and mean it to be unset.
+fn forget_empty_variables() {
+    for (name, value) in std::env::vars_os() {
+        if value.is_empty() && name.as_encoded_bytes().starts_with(b"RINGTUNE_") {
+            // SAFETY: no other thread has started yet.
+            unsafe { std::env::remove_var(name) };
+        }
+    }
 }
 
 fn is_wrong_usage(error: &anyhow::Error) -> bool {

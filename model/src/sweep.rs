@@ -273,6 +273,14 @@ impl SweepSpec {
                 sizes.insert(bytes);
             }
         }
+        // Nor may one reach over a wider gap than the series has, since it would replace rules that nothing refuted.
+        let factor = u64::from(self.sizes.factor);
+        for &[lower, upper] in Vec::from_iter(sizes.iter().copied()).array_windows() {
+            if lower > 0 && (sent.contains(&lower) || sent.contains(&upper)) {
+                let between = std::iter::successors(Some(lower), |size| size.checked_mul(factor)).skip(1);
+                sizes.extend(between.take_while(|size| *size < upper && are_apart(*size, upper)));
+            }
+        }
         sizes.into_iter().collect()
     }
 

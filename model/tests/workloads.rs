@@ -96,6 +96,10 @@ fn the_size_sweep_is_aimed_at_what_a_workload_sends() {
         sizes("collectives: [AllReduce], sizes: {min: 1K, max: 5K}").1,
         [1 << 10, 4 << 10, 5 << 10, 9 << 10]
     );
+    assert_eq!(
+        sizes("collectives: [AllReduce], sizes: {min: 1M, max: 1M}").1,
+        [6 << 10, 9 << 10, 36 << 10, 144 << 10, 576 << 10, 1 << 20]
+    );
 }
 
 #[test]

@@ -37,6 +37,9 @@ fn read(calls: Vec<Words<'_>>) -> PyResult<Vec<Operation>> {
             word(Collective::ALL, Collective::name, &collective)?,
             word(DataType::ALL, DataType::name, &datatype)?,
         );
+        if [input, output].iter().any(|memory| matches!(memory, Some((0, 1..)))) {
+            return Err(fail("the tensor has no memory of its own; pass the plain tensor that it wraps"));
+        }
         Ok(Operation { call: call.op(word(ReduceOp::ALL, ReduceOp::name, &op)?).root(root), input, output })
     };
     calls.into_iter().map(read).collect()

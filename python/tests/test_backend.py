@@ -7,7 +7,7 @@ import pytest
 @pytest.mark.parametrize("transport", ["Shm", "Tcp"])
 def test_every_call_does_what_it_is_defined_to(torchrun, transport):
     os.environ["RINGTUNE_TRANSPORT"] = transport
-    assert torchrun("calls.py", ranks=3) == "12 checks passed\n" * 3
+    assert torchrun("calls.py", ranks=3) == "14 checks passed\n" * 3
 
 
 def test_ddp_and_fsdp_train_to_the_same_losses_as_on_gloo(torchrun):

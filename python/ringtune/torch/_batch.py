@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 from torch.distributed import ReduceOp
+from torch.distributed._functional_collectives import AsyncCollectiveTensor
 
 from ringtune._native import Error
 
@@ -53,6 +54,15 @@ def _overlap(one: Memory, other: Memory) -> bool:
     return one[0] < other[0] + other[1] and other[0] < one[0] + one[1]
 
 
+def _unwrap(tensor: torch.Tensor) -> torch.Tensor:
+    """Subclasses that wrap other tensors have no memory of their own."""
+    if isinstance(tensor, AsyncCollectiveTensor):
+        return tensor.wait()
+    if hasattr(tensor, "__tensor_flatten__"):
+        raise Error(f"the ringtune backend cannot send a {type(tensor).__name__}; pass its local tensor")
+    return tensor
+
+
 class Batch:
     """The calls that make up one of PyTorch's."""
 
@@ -67,9 +77,12 @@ class Batch:
         """All that the calls touch."""
 
     def memory(self, tensor: torch.Tensor, *, is_output: bool = False) -> Memory:
+        if type(tensor) is not torch.Tensor:
+            tensor = _unwrap(tensor)
         if not tensor.is_cpu or tensor.layout is not torch.strided:
+            hint = "; a GPU backend needs a group of its own" if tensor.is_cuda else ""
             raise Error(
-                f"the ringtune backend takes dense CPU tensors, not {tensor.layout} on {tensor.device}"
+                f"the ringtune backend takes dense CPU tensors, not {tensor.layout} on {tensor.device}{hint}"
             )
         plain = tensor
         if not tensor.is_contiguous() or tensor.is_conj() or tensor.is_neg():
@@ -136,3 +149,9 @@ class Batch:
                 tensor.detach().clone() if any(_overlap(memory, one) for one in written) else tensor, peer
             )
         return self
+
+    def apart_from(self, source: torch.Tensor, outputs: list[torch.Tensor]) -> torch.Tensor:
+        """`source`, or a copy of it if one of `outputs` would overwrite it before it is sent."""
+        memory = self.memory(source)
+        is_at_risk = any(_overlap(memory, self.memory(one)) for one in outputs if one.is_contiguous())
+        return source.detach().clone() if is_at_risk else source

@@ -41,13 +41,18 @@ class ProcessGroup(_Base):  # type: ignore[misc]
         super().__init__(rank, ranks)
         self._place, self._timeout = (rank, ranks), timeout
         self._name = self._description = ""
+        # Collectives that the engine's barrier does not wait for: they run beside it, or end with a copy.
+        self._loose: list[Work] = []
         self._engine, self._completer = connect(store, rank, ranks, timeout), Completer()
         atexit.register(self._close, _EXIT_PATIENCE)
 
     def _submit(self, batch: Batch, options: Options, *, is_exchange: bool = False) -> Work:
         if getattr(options, "asyncOp", True):
             handle = self._engine.start(is_exchange, batch.calls, batch.tensors)
-            return Work(handle, batch.outputs, batch.copies, self._completer)
+            work = Work(handle, batch.outputs, batch.copies, self._completer)
+            if is_exchange or batch.copies:
+                self._loose = [one for one in self._loose if not one.is_completed()] + [work]
+            return work
         self._engine.run(is_exchange, batch.calls)
         work = Work(None, batch.outputs, batch.copies, None)
         work.wait()
@@ -75,9 +80,13 @@ class ProcessGroup(_Base):  # type: ignore[misc]
         return self._submit(Batch().in_place("Reduce", tensor, _op(opts), _root(opts)), opts)
 
     def barrier(self, opts: Options = None) -> Work:
-        return self._submit(
-            Batch().in_place("Barrier", torch.empty(0, dtype=torch.uint8, device="cpu")), opts
-        )
+        earlier, self._loose = self._loose, []
+        batch = Batch().in_place("Barrier", torch.empty(0, dtype=torch.uint8, device="cpu"))
+        work = self._submit(batch, opts)
+        work.follow(earlier)
+        if not getattr(opts, "asyncOp", True):
+            work.wait()
+        return work
 
     def all_gather_single_coalesced(self, outputs: Tensors, inputs: Tensors, opts: Options = None) -> Work:
         batch = Batch()
@@ -94,7 +103,9 @@ class ProcessGroup(_Base):  # type: ignore[misc]
         """A broadcast from each rank needs no copy, and lets their tensors differ in size."""
         batch = Batch()
         for outputs, source in zip(output_lists, inputs, strict=True):
-            for root, output in self._by_rank(outputs).items():
+            earlier = list(self._by_rank(outputs).values())[: self._place[0]]
+            source = batch.apart_from(source, earlier)
+            for root, output in enumerate(outputs):
                 if root == self._place[0]:
                     batch.separate("Broadcast", source, output, self._place, None, root)
                 else:

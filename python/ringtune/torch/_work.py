@@ -65,8 +65,15 @@ class Work(dist.Work):
         super().__init__()
         self._handle, self._outputs, self._copies, self._completer = handle, outputs, copies, completer
         self._lock = threading.Lock()
+        self._earlier: Sequence[Work] = ()
+
+    def follow(self, earlier: Sequence["Work"]) -> None:
+        """Makes it end only once those have."""
+        self._earlier = earlier
 
     def wait(self, timeout: timedelta | None = None) -> bool:
+        for work in self._earlier:
+            work.wait(timeout)
         # PyTorch writes "no limit" as 0.
         if self._handle is not None and not self._handle.wait(timeout or None):
             raise Error(f"the call has not ended in {timeout}; it is still in flight")
@@ -78,6 +85,8 @@ class Work(dist.Work):
 
     def is_completed(self) -> bool:
         if self._handle is not None and not self._handle.is_done():
+            return False
+        if not all(work.is_completed() for work in self._earlier):
             return False
         self.exception()  # It writes the outputs that are not contiguous.
         return True

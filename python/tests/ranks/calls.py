@@ -9,6 +9,7 @@ import torch
 import torch.distributed as dist
 import torch.distributed._functional_collectives as functional
 from torch.distributed import ReduceOp
+from torch.testing._internal.two_tensor import TwoTensor
 
 import ringtune
 import ringtune.torch
@@ -86,6 +87,9 @@ def gathers():
         same(whole, expected)
     dist.all_gather(outputs := [torch.zeros(one) for one in ranks], of(rank, rank))
     same(outputs, [of(one, one) for one in ranks])
+    outputs = [of(rank) for _ in ranks]
+    dist.all_gather(outputs, outputs[0])
+    same(torch.cat(outputs), expected)
     dist.gather(of(rank), outputs := [torch.zeros(6) for _ in ranks] if rank == 2 else None, dst=2)
     assert rank != 2 or torch.cat(outputs).equal(expected)
     dist.all_gather_object(outputs := [None] * 3, {"rank": "x" * rank})
@@ -136,6 +140,22 @@ def messages_cross_and_pair_up_with_no_collective():
 
 
 @checks.append
+def a_barrier_ends_every_earlier_collective():
+    strided, long = of(rank, 12), torch.zeros(3 << 22)
+    dist.all_reduce(strided[::2], async_op=True)
+    dist.all_to_all_single(long, torch.full((3 << 22,), rank + 1.0), async_op=True)
+    dist.barrier()
+    same([long.view(3, -1)[:, -1], strided[::2]], [torch.arange(3.0) + 1, 3 * of(1, 12)[::2]])
+
+
+@checks.append
+def the_result_of_a_functional_collective_can_be_sent_on():
+    pending = functional.all_reduce(of(rank), "sum", dist.group.WORLD)
+    dist.group.WORLD.allreduce([pending]).wait()
+    same(pending.wait(), 9 * of(1))
+
+
+@checks.append
 def a_waiting_call_releases_the_gil():
     if rank == 0:
         waiter = threading.Thread(target=dist.barrier)
@@ -183,6 +203,7 @@ def refusals_name_their_cause_and_harm_nothing():
         (lambda: dist.all_reduce(of(0).to_sparse()), "dense CPU tensors"),
         (lambda: dist.all_reduce(torch.empty(3, device="meta")), "on meta"),
         (lambda: dist.all_reduce(freed), "has been freed"),
+        (lambda: dist.group.WORLD.allreduce([TwoTensor(of(0), of(0))]), "cannot send a TwoTensor"),
         (
             lambda: dist.all_gather_single(torch.zeros(9), of(0)),
             "holds 6 elements, but this AllGather needs 3",

@@ -102,7 +102,24 @@ pub(crate) struct Bar {
 }
 
 impl Bar {
-    pub(crate) fn of(finished: &Finished) -> Option<Self> {
+    /// What a trial's candidate or the flows of its step are barred as, if only they gave wrong results.
+    pub(crate) fn for_wrong_result(finished: &Finished) -> Vec<Self> {
+        let (Outcome::Wrong { default: 0, .. }, Some(reason)) = (&finished.outcome, finished.fault()) else {
+            return Vec::new();
+        };
+        let flows = finished.trial.step.iter().flat_map(|step| &step.flows);
+        let of_flows = flows.filter_map(|flow| {
+            Some(Self {
+                collective: flow.collective,
+                candidate: flow.candidate?,
+                was_wrong: true,
+                reason: reason.clone(),
+            })
+        });
+        of_flows.chain(Self::of(finished)).collect()
+    }
+
+    pub(super) fn of(finished: &Finished) -> Option<Self> {
         Some(Self {
             collective: finished.trial.collective,
             candidate: finished.trial.candidate?,

@@ -9,9 +9,9 @@ use ringtune_model::{
 use sqlx::{AnyConnection, Row};
 
 use super::{Columns, Store, revisions, sweeps, to_json, trials};
+use crate::Error;
 use crate::revision::withdraw;
 use crate::search::{Bar, Decision, decide, network_of};
-use crate::{Error, Finished};
 
 impl Store {
     /// Admits a node's agent. Trials start once every node has joined.
@@ -125,8 +125,7 @@ impl Store {
             known.earlier = Some(trials::of_earlier_sweep(connection, sweep).await?);
         }
         // Jobs must lose a rule that corrupts data now, however this sweep ends.
-        let is_wrong = |last: &&Finished| matches!(last.outcome, Outcome::Wrong { default: 0, .. });
-        if let Some(bar) = known.history.last().filter(is_wrong).and_then(Bar::of) {
+        for bar in known.history.last().into_iter().flat_map(Bar::for_wrong_result).collect::<Vec<_>>() {
             let current = revisions::current(connection, &sweep.spec.cluster).await?;
             if let Some(profiles) = withdraw(current.profiles, sweep, &bar) {
                 revisions::publish_profiles(connection, &sweep.spec.cluster, &sweep.id, profiles).await?;

@@ -60,6 +60,21 @@ fn a_job_gets_the_bucket_size_that_overlaps_best_in_its_frameworks_unit() {
     let read = |name: &str| std::fs::read_to_string(gpu.path(name)).unwrap();
     assert_eq!(read("out/megatron.args"), "--overlap-grad-reduce --ddp-bucket-size 262144\n");
     assert_eq!(read("out/horovod.env"), "export HOROVOD_FUSION_THRESHOLD=524288\n");
+
+    fetch("").text();
+    gpu.home.write("show", "cat \"$RINGTUNE_PROFILE\"");
+    let buckets = |workload: &str| {
+        let line = format!(
+            "TMPDIR={} RINGTUNE_WORKLOAD={workload} exec --dir out -- sh show",
+            gpu.path("").display()
+        );
+        gpu.run(&line).json()[0]["buckets"].as_object().unwrap().len()
+    };
+    assert_eq!(
+        ["net", "other", ""].map(buckets),
+        [1, 0, 1],
+        "the job reads the profile whose digest is selected"
+    );
 }
 
 #[test]

@@ -85,8 +85,16 @@ impl Steps<'_> {
         }
         let (flows, proof) = (ranking.contender()?, confirmations(own));
         let open = CONFIRMATIONS.checked_sub(proof.len()).filter(|open| *open > 0)?;
-        let repeats = (repeats_in(left) / open as f64 - WARM_UP).clamp(FEWEST_CONFIRMING, 31.0);
-        self.holds(&proof).then_some(Errand { purpose: Purpose::ConfirmStep, round: 0, flows, repeats })
+        let room = repeats_in(left) / open as f64;
+        let repeats = (room - WARM_UP).clamp(FEWEST_CONFIRMING, 31.0);
+        // Launches eat into the reserve, so a small overrun is allowed. A large one would take the next workload's time.
+        let can_finish = 2.0 * room >= FEWEST_CONFIRMING + WARM_UP;
+        (can_finish && self.holds(&proof)).then_some(Errand {
+            purpose: Purpose::ConfirmStep,
+            round: 0,
+            flows,
+            repeats,
+        })
     }
 
     fn holds(&self, proof: &[&Finished]) -> bool {

@@ -147,3 +147,25 @@ fn a_setting_that_crashes_is_left_out_and_a_wrong_one_publishes_nothing() {
     let wrong = with(Outcome::Wrong { candidate: 3, default: 0 }, Some(4 << 20)).unwrap_err();
     assert_eq!(wrong, "net with AllReduce in buckets of 4Mi gave 3 wrong elements, so nothing is published");
 }
+
+#[test]
+fn no_confirmation_starts_that_would_run_far_past_the_budget() {
+    let spec =
+        spec("budgetSeconds: 600, search: {bucketSizes: [4M]}, workloads: [{name: net, preset: ResNet50}]");
+    let confirmations = |step_us: f64| {
+        let (_, history) = run_steps(&spec, 0.1, |flows| step_us * slowdown(&flows[0], 4.0));
+        history.iter().filter(|one| one.trial.purpose == Purpose::ConfirmStep).count()
+    };
+    assert_eq!([1e5, 1e8].map(confirmations), [2, 0]);
+}
+
+#[test]
+fn a_wrong_step_bars_the_settings_of_its_flows() {
+    let (_, history) = run_steps(&spec(DATA), 0.1, |_| 1e5);
+    let candidate_of = |one: &Finished| one.trial.step.as_ref()?.flows[0].candidate;
+    let (finished, candidate) = history.iter().find_map(|one| Some((one, candidate_of(one)?))).unwrap();
+    assert!(Bar::for_wrong_result(finished).is_empty());
+    let wrong = Finished { outcome: Outcome::Wrong { candidate: 1, default: 0 }, ..finished.clone() };
+    let [bar] = &Bar::for_wrong_result(&wrong)[..] else { panic!("expected one bar") };
+    assert!(bar.forbids(wrong.trial.collective, candidate));
+}
