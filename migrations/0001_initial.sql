@@ -1,4 +1,5 @@
 -- One schema for PostgreSQL and SQLite, so it uses only what both have.
+-- A released migration never changes, since every database holds its checksum.
 -- Times are Unix seconds. Columns marked JSON hold the documents of the HTTP API.
 
 CREATE TABLE sweeps (
@@ -20,6 +21,7 @@ CREATE TABLE sweeps (
     workloads     TEXT NOT NULL DEFAULT '[]', -- JSON: each workload's result
     rejected      TEXT NOT NULL, -- JSON
     comparison    TEXT,          -- JSON: against the sweep like it that had last succeeded
+    is_expired    BIGINT NOT NULL DEFAULT 0, -- 1 once its trials and samples have been deleted
     created_at    BIGINT NOT NULL,
     updated_at    BIGINT NOT NULL
 );
@@ -111,16 +113,29 @@ CREATE TABLE revisions (
 
 CREATE INDEX revisions_unapproved ON revisions (cluster, revision) WHERE awaits_approval = 1;
 
+-- The sweeps whose results a revision rests on: its own, and those of its parent that no later one has replaced.
+CREATE TABLE evidence (
+    cluster    TEXT NOT NULL,
+    revision   BIGINT NOT NULL,
+    precedence BIGINT NOT NULL, -- 0 for the newest
+    sweep_id   TEXT NOT NULL,
+    PRIMARY KEY (cluster, revision, precedence),
+    FOREIGN KEY (cluster, revision) REFERENCES revisions (cluster, revision)
+);
+
+CREATE INDEX evidence_by_sweep ON evidence (sweep_id);
+
 CREATE TABLE pins (
     cluster    TEXT NOT NULL,
     job        TEXT NOT NULL,
     revision   BIGINT NOT NULL,
     traits     TEXT NOT NULL, -- JSON: the GPU model and NCCL version that its first fetch stated
-    renewed_at BIGINT NOT NULL,
+    expires_at BIGINT NOT NULL, -- stored, so that replicas with other settings honour it
     PRIMARY KEY (cluster, job)
 );
 
-CREATE INDEX pins_by_age ON pins (renewed_at);
+CREATE INDEX pins_by_expiry ON pins (expires_at);
+CREATE INDEX pins_by_revision ON pins (cluster, revision);
 
 -- The latest measurement of each collective on each shape, so that lists and scrapes read no samples.
 CREATE TABLE standings (

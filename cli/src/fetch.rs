@@ -14,7 +14,8 @@ use crate::{console, files, job};
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Writes profile.json, ringtune.env, the NCCL plugin, and a copy of this program for `ringtune exec`."
+    after_help = "Writes profile.json, ringtune.env, the NCCL plugin, and a copy of this program for `ringtune exec`.\n\
+                  A tuner whose reads need a token gets the one in RINGTUNE_READ_TOKEN."
 )]
 pub struct Arguments {
     /// The tuner, as in http://tuner:8080
@@ -48,7 +49,7 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     let Arguments { url, cluster, job, out, revision, formats, nccl, timeout, json } = arguments;
-    let tuner = Client::new(&url)?.retrying(Duration::from_secs(timeout.into()), &STOP);
+    let tuner = Client::reader(&url)?.retrying(Duration::from_secs(timeout.into()), &STOP);
     let out = std::path::absolute(&out).map_err(|error| Invalid::new("--out", error))?;
     let directory = out.to_str().ok_or_else(|| Invalid::new("--out", "is not UTF-8 text"))?;
     // As a container's first process, it would otherwise ignore SIGTERM.

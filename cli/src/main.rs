@@ -21,7 +21,7 @@ mod tune;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use ringtune_model::Invalid;
 use tracing::level_filters::LevelFilter;
 
@@ -80,6 +80,11 @@ enum Command {
         /// The directory
         directory: PathBuf,
     },
+    /// Print the script that completes this program's commands and flags in a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
     /// One rank process, started by the commands above
     #[command(hide = true)]
     Rank,
@@ -110,6 +115,7 @@ fn main() -> ExitCode {
         Command::Operator(arguments) => operator::run(arguments),
         Command::CreateSecret { name, keys } => operator::create_secret(&name, &keys),
         Command::Install { directory } => files::install_self(&directory),
+        Command::Completions { shell } => print_completions(shell),
         Command::Rank => return ExitCode::from(u8::from(!ringtune_agent::serve_rank())),
     };
     let Err(error) = result else {
@@ -119,6 +125,12 @@ fn main() -> ExitCode {
         console::note(format_args!("error: {error:#}"));
     }
     ExitCode::from(if is_wrong_usage(&error) { 2 } else { 1 })
+}
+
+fn print_completions(shell: clap_complete::Shell) -> anyhow::Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "ringtune", &mut script);
+    console::print(String::from_utf8(script)?.trim_end())
 }
 
 /// Templates and job scripts often set a variable to nothing, and mean it to be unset.

@@ -64,7 +64,11 @@ pub fn variable(name: &str) -> Result<Option<String>, Invalid> {
 }
 
 pub fn token() -> Result<Option<Token>, Invalid> {
-    variable("RINGTUNE_TOKEN")?.map(|text| Token::new(&text)).transpose()
+    token_in("RINGTUNE_TOKEN")
+}
+
+pub fn token_in(name: &str) -> Result<Option<Token>, Invalid> {
+    variable(name)?.map(|text| Token::new(name, &text)).transpose()
 }
 
 /// How long a trial's call may stall. A sweep cannot afford a job's ten minutes, but a rank needs

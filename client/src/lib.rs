@@ -1,8 +1,11 @@
 //! A blocking client for the tuner's HTTP API, for agents, jobs and the operator.
 //!
 //! Every request here can safely be sent twice, so all can be retried.
+//!
+//! This crate is a part of the `ringtune` program. Its Rust API may change in any release.
 
 mod routes;
+mod trust;
 
 use std::net::IpAddr;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -15,6 +18,7 @@ use ureq::http::{HeaderValue, Method, Request, Response, Uri};
 const REQUEST_TIME: Duration = Duration::from_secs(35);
 /// A Service with no pod behind it may drop packets in silence, and a fresh try may find one.
 const CONNECT_TIME: Duration = Duration::from_secs(5);
+const MOST_ANSWER_BYTES: u64 = 256 << 20;
 const LONGEST_PAUSE: Duration = Duration::from_secs(3);
 
 /// Why a request came to nothing.
@@ -54,9 +58,21 @@ pub struct Client {
 }
 
 impl Client {
-    /// A client that can only read, and tries each request once.
+    /// A client that sends no token, and tries each request once.
     pub fn new(url: &str) -> Result<Self, Invalid> {
         Self::build(url, false)
+    }
+
+    /// As [`Client::new`], with the token in `RINGTUNE_READ_TOKEN` or `RINGTUNE_TOKEN`, if there is one.
+    pub fn reader(url: &str) -> Result<Self, Invalid> {
+        let client = Self::new(url)?;
+        let given = |name| Some((name, std::env::var_os(name).filter(|token| !token.is_empty())?));
+        match ["RINGTUNE_READ_TOKEN", "RINGTUNE_TOKEN"].into_iter().find_map(given) {
+            Some((name, token)) => client
+                .with_token(token.to_string_lossy().trim())
+                .map_err(|invalid| Invalid::new(name, invalid.problem)),
+            None => Ok(client),
+        }
     }
 
     /// As [`Client::new`], for a tuner that is known to be near, whatever proxy the environment names.
@@ -65,15 +81,23 @@ impl Client {
     }
 
     fn build(url: &str, is_near: bool) -> Result<Self, Invalid> {
-        let uri =
-            url.parse::<Uri>().ok().filter(|uri| uri.scheme_str() == Some("http") && uri.query().is_none());
+        if url.contains('@') {
+            // Errors repeat the URL, so it must hold no secret.
+            return Err(Invalid::new("--url", "must hold no password; put the token in RINGTUNE_TOKEN"));
+        }
+        let is_usable =
+            |uri: &Uri| matches!(uri.scheme_str(), Some("http" | "https")) && uri.query().is_none();
+        let uri = url.parse::<Uri>().ok().filter(is_usable);
         let host = uri.as_ref().and_then(Uri::host).map(|host| host.trim_matches(['[', ']']));
-        let host = host
-            .ok_or_else(|| Invalid::new("--url", format!("{url:?} is not of the form http://HOST:PORT")))?;
+        let host = host.ok_or_else(|| {
+            Invalid::new("--url", format!("{url:?} is not of the form http://HOST:PORT or https://HOST:PORT"))
+        })?;
         let mut config = ureq::Agent::config_builder()
             .http_status_as_error(false)
             .timeout_connect(Some(CONNECT_TIME))
             .max_redirects(0);
+        let is_secure = uri.as_ref().and_then(Uri::scheme_str) == Some("https");
+        config = config.tls_config(trust::tls_config(is_secure)?);
         let is_inside = host == "localhost" || host.ends_with(".svc") || host.ends_with(".svc.cluster.local");
         if is_near || is_inside || host.parse().is_ok_and(|address: IpAddr| address.is_loopback()) {
             // A proxy from the environment would see the token, and could not reach this tuner.
@@ -88,7 +112,7 @@ impl Client {
         })
     }
 
-    /// Sends `token` with every write.
+    /// Sends `token` with every request.
     pub fn with_token(self, token: &str) -> Result<Self, Invalid> {
         let mut header = HeaderValue::from_str(&format!("Bearer {token}"))
             .map_err(|_| Invalid::new("RINGTUNE_TOKEN", "must be printable ASCII"))?;
@@ -133,7 +157,7 @@ impl Client {
                     (status @ (408 | 429 | 500..), detail) => format!("{detail} (HTTP {status})"),
                     (status, detail) => return Err(Error::Refused { status, detail }),
                 },
-                Err(error) => error.to_string(),
+                Err(error) => trust::describe(&error),
             };
             let unavailable = format!("the tuner at {} is not available: {trouble}", self.base);
             if start.elapsed() >= self.retry_time {
@@ -155,17 +179,17 @@ impl Client {
         limit: Duration,
     ) -> Result<Response<String>, ureq::Error> {
         let mut request = Request::builder().method(method).uri(format!("{}{path}", self.base));
+        if let Some(authorization) = &self.authorization {
+            request = request.header("Authorization", authorization);
+        }
         let response = if method == Method::GET {
             self.http.run(self.http.configure_request(request.body(())?).timeout_global(Some(limit)).build())
         } else {
-            if let Some(authorization) = &self.authorization {
-                request = request.header("Authorization", authorization);
-            }
             let request = request.header("Content-Type", "application/json").body(body)?;
             self.http.run(self.http.configure_request(request).timeout_global(Some(limit)).build())
         };
         let (head, mut body) = response?.into_parts();
-        Ok(Response::from_parts(head, body.read_to_string()?))
+        Ok(Response::from_parts(head, body.with_config().limit(MOST_ANSWER_BYTES).read_to_string()?))
     }
 }
 

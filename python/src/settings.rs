@@ -93,7 +93,8 @@ impl Settings {
         let (mut settings, workloads) = Self::new(&stated)?;
         // It retries on a thread of its own, so that this one can see Ctrl-C.
         let (stop, (done, mut outcome)) = (&*Box::leak(Box::<AtomicBool>::default()), mpsc::channel());
-        let (tuner, traits) = (Client::new(url).map_err(fail)?.retrying(timeout, stop), settings.job.clone());
+        let (tuner, traits) =
+            (Client::reader(url).map_err(fail)?.retrying(timeout, stop), settings.job.clone());
         std::thread::Builder::new()
             .spawn(move || done.send(tuner.revision_for(&cluster, Some(&job), revision, &traits)).is_ok())?;
         let (revision, fit) = loop {

@@ -15,9 +15,21 @@ pub enum Error {
     /// It does not fit what has happened so far.
     #[error("{0}")]
     Conflict(String),
+    /// It needs samples that have expired.
+    #[error("{0}")]
+    Expired(String),
+    /// It needs a new pin, and there are as many as are allowed.
+    #[error("the tuner holds {0} pins, which is its limit; raise its --max-pins, or lower --keep-pins-days")]
+    TooManyPins(u64),
     /// The database cannot be opened or upgraded.
     #[error("{0}")]
     Open(String),
+    /// The database has tables that this version does not know.
+    #[error("{0}")]
+    Incompatible(String),
+    /// The database has not answered in time.
+    #[error("the database does not answer")]
+    Silent,
     /// The database failed.
     #[error("the database failed: {0}")]
     Database(sqlx::Error),

@@ -3,8 +3,11 @@
 //! The search is a pure function of a sweep's finished trials. The [`Store`] runs it inside the
 //! transaction that finishes a trial, so a tuner holds no state that a restart could lose, and
 //! several can share one database. [`serve`] puts the store behind HTTP.
+//!
+//! This crate is a part of the `ringtune` program. Its Rust API may change in any release.
 
 mod analysis;
+mod catalog;
 mod error;
 mod http;
 mod import;
@@ -15,6 +18,6 @@ mod store;
 
 pub use analysis::{Change, Comparison, Explanation, FittedLink, Grounds, SizeComparison, Tried};
 pub use error::Error;
-pub use http::{Guests, Token, serve};
+pub use http::{Guests, Settings, Tls, Token, serve};
 pub use search::{Choice, Finished, Replay, Replayed};
-pub use store::{Database, PIN_IDLE_TIME, Question, RevisionSummary, Store};
+pub use store::{Database, Expired, Pin, PinRequest, Question, Retention, RevisionSummary, Store};

@@ -6,7 +6,7 @@ use common::{favouring, fingerprint, publish, small_sweep};
 use ringtune_model::Algorithm::{self, Ring, Tree};
 use ringtune_model::{Assignment, Profile};
 use ringtune_testkit::{Api, assert_says};
-use ringtune_tuner::{Database, Store, Token, serve};
+use ringtune_tuner::{Database, Settings, Store, Token, serve};
 use serde_json::json;
 use tokio::net::TcpListener;
 use tokio::runtime::Runtime;
@@ -21,14 +21,21 @@ struct Tuner {
     _directory: tempfile::TempDir,
 }
 
+fn secret(text: &str) -> Token {
+    Token::new("TOKEN", text).unwrap()
+}
+
 impl Tuner {
     fn start(token: Option<&str>) -> Self {
+        Self::with(Settings { token: token.map(secret), ..Settings::default() })
+    }
+
+    fn with(settings: Settings) -> Self {
         let (runtime, directory) = (Runtime::new().unwrap(), tempfile::tempdir().unwrap());
         let store = runtime.block_on(Store::open(&Database::sqlite(directory.path()))).unwrap();
         let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
         let api = Api::new(format!("http://{}", listener.local_addr().unwrap()));
-        let token = token.map(|token| Token::new(token).unwrap());
-        runtime.spawn(serve(listener, store.clone(), token, std::future::pending()));
+        runtime.spawn(serve(listener, store.clone(), settings, std::future::pending()));
         Self { api, store, runtime, _directory: directory }
     }
 
@@ -135,6 +142,68 @@ fn every_write_needs_the_token() {
         }
     }
     assert_eq!(open_to_agents, ["/v1/sweeps/{id}/agents", "/v1/sweeps/{id}/reports"]);
+}
+
+#[test]
+fn with_a_read_token_every_route_but_the_probes_needs_one() {
+    let read_token = Some(secret("reader"));
+    let tuner = Tuner::with(Settings { token: Some(secret(TOKEN)), read_token, ..Settings::default() });
+    let (writer, reader) = (tuner.api.with_token(TOKEN), tuner.api.with_token("reader"));
+    // The password `reader`, as a browser sends it.
+    let browser = tuner.api.with_header("Authorization", "Basic YW55b25lOnJlYWRlcg==");
+    writer.send("PUT", "/v1/sweeps/id", &json!(small_sweep(1)).to_string()).json();
+    let agent =
+        tuner.api.with_token(writer.post("/v1/sweeps/id/token", "").json()["token"].as_str().unwrap());
+    let mut paths = reader.get("/openapi.json").json()["paths"].as_object().unwrap().clone();
+    paths.extend(
+        ["/", "/sweeps/id", "/metrics", "/openapi.json", "/v1/sweeps/id2"]
+            .map(|path| (path.into(), json!({"get": 1}))),
+    );
+    let mut open = Vec::new();
+    for (path, methods) in paths {
+        for method in methods.as_object().unwrap().keys() {
+            let is_admitted =
+                |api: &Api| api.send(&method.to_uppercase(), &path.replace(['{', '}'], ""), "").status != 401;
+            assert_eq!([&reader, &browser].map(is_admitted), [method == "get"; 2], "{method} {path}");
+            assert!(is_admitted(&writer), "{method} {path}");
+            if [&tuner.api, &tuner.api.with_token("reade")].into_iter().any(is_admitted) {
+                open.push(path.clone());
+            } else if method == "get" {
+                assert_eq!(is_admitted(&agent), path.starts_with("/v1/sweeps/{id}"), "{path}");
+            }
+        }
+    }
+    assert_eq!(open, ["/healthz", "/readyz"]);
+    // The same form, with the token that writes.
+    let browser = tuner.api.with_header("Authorization", "Basic YW55b25lOnRlc3QtdG9rZW4=");
+    assert_eq!([browser.get("/").status, browser.post("/v1/sweeps/id/suspend", "").status], [200, 401]);
+}
+
+#[test]
+fn what_is_too_large_is_refused_with_its_limit() {
+    let api = Tuner::start(Some(TOKEN));
+    let writer = api.api.with_token(TOKEN);
+    let long = "x".repeat(1025);
+    assert_says(writer.get(&format!("{SHAPE}&fingerprint={long}")).problem(400), &["at most 1024 bytes"]);
+    assert_says(writer.get("/v1/sweeps?limit=201").problem(400), &["1 to 200"]);
+    assert_says(writer.get("/v1/clusters/east/revisions?limit=0").problem(400), &["1 to 1000"]);
+    let body = " ".repeat(ringtune_model::MAX_DOCUMENT_BYTES + 1);
+    assert_says(writer.post("/v1/sweeps", body).problem(413), &["a body may have"]);
+    assert_eq!(writer.with_header("Cookie", &long.repeat(40)).get("/healthz").status, 431);
+}
+
+#[test]
+fn revisions_are_listed_in_pages() {
+    let tuner = Tuner::start(None);
+    [Tree, Ring, Tree].into_iter().for_each(|winner| tuner.publish("a", winner));
+    let list = |query: &str| -> Vec<_> {
+        let page = tuner.api.get(&format!("/v1/clusters/east/revisions?{query}")).json();
+        page.as_array().unwrap().iter().map(|one| one["revision"].as_u64().unwrap()).collect()
+    };
+    assert_eq!(
+        ["", "limit=2", "before=2", "before=0"].map(list),
+        [vec![3, 2, 1], vec![3, 2], vec![1], vec![]]
+    );
 }
 
 #[test]

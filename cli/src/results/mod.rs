@@ -35,7 +35,7 @@ impl Source {
         check_name("--cluster", &self.cluster)?;
         let url =
             self.url.clone().or(process::variable("RINGTUNE_URL")?.filter(|_| !self.storage.is_given()));
-        Ok(url.map(|url| Client::new(&url)).transpose()?)
+        Ok(url.map(|url| Client::reader(&url)).transpose()?)
     }
 
     /// The same, to write to.

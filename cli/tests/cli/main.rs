@@ -1,5 +1,6 @@
 //! The `ringtune` command, run as its users run it.
 
+mod access;
 mod bench;
 mod browser;
 mod common;

@@ -15,7 +15,7 @@ use ringtune_model::{Invitation, SweepStatus};
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 
-use super::{Problem, Token, Tuner, router};
+use super::{Problem, Settings, Token, Tuner, router};
 use crate::Store;
 
 /// The nodes that were invited to a sweep.
@@ -64,7 +64,7 @@ impl Guests {
                 Problem::new(StatusCode::NOT_FOUND, "this tuner serves only its own sweep").into_response()
             }
         };
-        let routes = router(Tuner::new(store, Some(token))?)
+        let routes = router(Tuner::new(store, Settings { token: Some(token), ..Settings::default() })?)
             .layer(middleware::from_fn(confine))
             .route("/v1/guests/{node}", post(arrive).delete(leave));
         tokio::spawn(

@@ -1,7 +1,9 @@
-//! The HTTP API. Reading is open to all; writing needs the token.
+//! The HTTP API. Writing needs a token, and reading can be made to need one.
 
 mod access;
 mod agents;
+mod config;
+mod connections;
 mod fetches;
 mod guests;
 mod imports;
@@ -12,6 +14,7 @@ mod problem;
 mod profiles;
 mod questions;
 mod sweeps;
+mod tls;
 
 use std::io;
 use std::sync::Arc;
@@ -23,20 +26,21 @@ use axum::http::{StatusCode, header};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use axum::serve::ListenerExt;
 use axum::{Json, Router};
 use fetches::Fetches;
 pub use guests::Guests;
 use metrics::Metrics;
 use problem::Problem;
 use ringtune_model::MAX_DOCUMENT_BYTES;
+pub use tls::Tls;
 use tokio::net::TcpListener;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa::openapi::{Content, Ref, ResponseBuilder};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use crate::Store;
+use crate::catalog::Catalog;
+use crate::{Retention, Store};
 
 const REQUEST_TIME: Duration = Duration::from_secs(30);
 /// How long requests in flight get to finish at shutdown.
@@ -44,46 +48,79 @@ const DRAIN_TIME: Duration = Duration::from_secs(5);
 
 type Answer<T> = Result<Json<T>, Problem>;
 
-#[derive(Clone)]
-struct Tuner {
-    store: Store,
-    token: Option<Token>,
-    metrics: Arc<Metrics>,
-    fetches: Arc<Fetches>,
+/// How a tuner serves.
+#[derive(Default)]
+pub struct Settings {
+    /// What writes need. Without it, nothing can be written but pins.
+    pub token: Option<Token>,
+    /// With it, reads need a token too.
+    pub read_token: Option<Token>,
+    /// With it, only HTTPS is served.
+    pub tls: Option<Tls>,
+    /// What is kept, and for how long.
+    pub retention: Retention,
 }
 
-impl Tuner {
-    fn new(store: Store, token: Option<Token>) -> io::Result<Self> {
-        let metrics = Arc::new(Metrics::new().map_err(io::Error::other)?);
-        Ok(Self { store, token, metrics, fetches: Arc::default() })
+/// It is cloned several times for each request, so all of it is behind one pointer.
+#[derive(Clone)]
+struct Tuner(Arc<Shared>);
+
+struct Shared {
+    store: Store,
+    catalog: Catalog,
+    answers: config::Answers,
+    settings: Settings,
+    metrics: Metrics,
+    fetches: Fetches,
+}
+
+impl std::ops::Deref for Tuner {
+    type Target = Shared;
+
+    fn deref(&self) -> &Shared {
+        &self.0
     }
 }
 
-/// Serves `store` until `shutdown` completes. Without a `token`, nothing can be written but pins.
+impl Tuner {
+    fn new(store: Store, settings: Settings) -> io::Result<Self> {
+        Ok(Self(Arc::new(Shared {
+            catalog: Catalog::new(store.clone(), settings.retention),
+            answers: config::Answers::default(),
+            metrics: Metrics::new().map_err(io::Error::other)?,
+            fetches: Fetches::default(),
+            store,
+            settings,
+        })))
+    }
+}
+
+/// Serves `store` until `shutdown` completes.
 pub async fn serve(
     listener: TcpListener,
     store: Store,
-    token: Option<Token>,
+    settings: Settings,
     shutdown: impl Future<Output = ()>,
 ) -> io::Result<()> {
-    let tuner = Tuner::new(store, token)?;
-    let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
-    let (drain, draining) = tokio::sync::oneshot::channel();
-    let server = axum::serve(listener, router(tuner.clone()));
-    let server = server.with_graceful_shutdown(async { draining.await.unwrap_or(()) });
+    let tuner = Tuner::new(store, settings)?;
     let (stop, stopped) = tokio::sync::oneshot::channel::<()>();
-    let counting = tokio::spawn(async move { tuner.fetches.keep_storing(&tuner.store, stopped).await });
-    let result = tokio::select! {
-        result = server.into_future() => result,
-        () = async {
-            shutdown.await;
-            let _ = drain.send(());
-            tokio::time::sleep(DRAIN_TIME).await;
-        } => Ok(()),
+    let serving = async {
+        let connections =
+            connections::serve(listener, router(tuner.clone()), tuner.settings.tls.as_ref(), shutdown);
+        tokio::select! {
+            () = connections => {}
+            never = tuner.catalog.keep_fresh() => match never {},
+            never = tuner.store.keep_expiring(tuner.settings.retention) => match never {},
+        }
+        drop(stop);
+        tokio::time::sleep(DRAIN_TIME).await;
     };
-    drop(stop);
-    let _ = tokio::time::timeout(DRAIN_TIME, counting).await;
-    result
+    tokio::select! {
+        () = serving => {}
+        () = tuner.fetches.keep_storing(&tuner.store, stopped) => {}
+    }
+    tuner.catalog.close().await;
+    Ok(())
 }
 
 #[derive(utoipa::OpenApi)]
@@ -95,7 +132,7 @@ struct Api;
 
 fn router(tuner: Tuner) -> Router {
     let (router, mut api) = OpenApiRouter::with_openapi(<Api as utoipa::OpenApi>::openapi())
-        .routes(routes!(profiles::config))
+        .routes(routes!(config::config))
         .routes(routes!(profiles::clusters))
         .routes(routes!(profiles::revisions))
         .routes(routes!(profiles::rollback))
@@ -142,25 +179,31 @@ fn describe_errors_and_token(api: &mut utoipa::openapi::OpenApi) {
     }
 }
 
-/// Bounds a request's time, counts it, and turns the framework's own errors into problems.
+/// Admits a request, bounds its time, counts it, and turns the framework's own errors into problems.
 async fn supervise(State(tuner): State<Tuner>, request: Request, next: Next) -> Response {
     let (start, route) = (Instant::now(), request.extensions().get::<MatchedPath>().cloned());
-    let mut response = tokio::time::timeout(REQUEST_TIME, next.run(request)).await.unwrap_or_else(|_| {
-        Problem::new(StatusCode::SERVICE_UNAVAILABLE, "the request took too long").into_response()
-    });
+    let mut response = match access::refuse_stranger(&tuner, &request) {
+        Some(refusal) => refusal,
+        None => tokio::time::timeout(REQUEST_TIME, next.run(request)).await.unwrap_or_else(|_| {
+            Problem::new(StatusCode::SERVICE_UNAVAILABLE, "the request took too long").into_response()
+        }),
+    };
     let status = response.status();
     let kind = response.headers().get(header::CONTENT_TYPE);
     if status.is_client_error()
         && kind.is_none_or(|kind| kind != problem::MEDIA_TYPE && kind != pages::MEDIA_TYPE)
     {
+        let allowed = response.headers().get(header::ALLOW).cloned();
         let text = axum::body::to_bytes(response.into_body(), 4096).await.unwrap_or_default();
         let detail = match status {
             StatusCode::METHOD_NOT_ALLOWED => {
                 "this route takes other methods; /openapi.json lists them".into()
             }
+            StatusCode::PAYLOAD_TOO_LARGE => format!("a body may have {MAX_DOCUMENT_BYTES} bytes").into(),
             _ => String::from_utf8_lossy(&text),
         };
         response = Problem::new(status, detail).into_response();
+        response.headers_mut().extend(allowed.map(|methods| (header::ALLOW, methods)));
     }
     tuner.metrics.count_request(
         route.as_ref().map_or("unknown", MatchedPath::as_str),

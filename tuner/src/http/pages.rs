@@ -39,7 +39,7 @@ pub(super) fn routes() -> Router<Tuner> {
             let (site, name) =
                 (Site::seen_from(uri.path()), uri.path().split('/').nth(2).unwrap_or_default().into());
             let query = uri.query().map(String::from);
-            match make(Request { store: tuner.store, site: site.clone(), name, query }).await {
+            match make(Request { store: tuner.store.clone(), site: site.clone(), name, query }).await {
                 Ok(page) => respond(StatusCode::OK, page.render(&site)),
                 Err(error) => fail(&site, &error.into()),
             }
@@ -113,7 +113,7 @@ impl Store {
             Err(Error::NotFound(_)) => self.sweep_entry(&self.find_sweep(cluster, sweep).await?.id).await?,
             found => found?,
         };
-        let history = self.trials(&entry.status.id).await?;
+        let history = self.remaining_trials(&entry.status.id).await?;
         Ok(pages::sweep::page(&Site::Absent, &entry, &history).render(&Site::Absent))
     }
 }
@@ -137,7 +137,7 @@ async fn sweeps(Request { store, site, query, .. }: Request) -> Result<Page, Err
 
 async fn sweep(Request { store, site, name, .. }: Request) -> Result<Page, Error> {
     let entry = store.sweep_entry(&name).await?;
-    Ok(pages::sweep::page(&site, &entry, &store.trials(&name).await?))
+    Ok(pages::sweep::page(&site, &entry, &store.remaining_trials(&name).await?))
 }
 
 /// One that has published nothing is at revision 0.
@@ -155,9 +155,10 @@ async fn cluster(Request { store, site, name, query }: Request) -> Result<Page, 
     let overview = &store.overview().await?;
     let cluster = &cluster_among(overview.clusters.iter().map(|(cluster, _)| cluster.clone()), &name);
     let shown = &store.published(&name, wanted.unwrap_or(cluster.current_revision)).await?;
-    let newest =
-        wanted.map_or(cluster.latest_revision, |number: u64| number + u64::from(REVISIONS_A_PAGE / 4));
-    let revisions = &store.revisions_from(&name, newest, REVISIONS_A_PAGE).await?;
+    let newest = wanted.map_or(cluster.latest_revision, |number: u64| {
+        number.saturating_add(u64::from(REVISIONS_A_PAGE / 4))
+    });
+    let revisions = &store.revisions(&name, newest, REVISIONS_A_PAGE).await?;
     let now = now();
     Ok(pages::cluster::page(&site, pages::cluster::View { overview, cluster, shown, revisions, latest, now }))
 }

@@ -6,6 +6,8 @@ use std::str::FromStr;
 
 use ringtune_model::Invalid;
 
+const MOST_VALUE_BYTES: usize = 1024;
+
 /// A query string whose names are all known, and each given once.
 pub(super) struct Parameters(BTreeMap<&'static str, String>);
 
@@ -23,6 +25,9 @@ impl Parameters {
             };
             if value.contains(char::REPLACEMENT_CHARACTER) {
                 return Err(Invalid::new(*name, "is not UTF-8 text"));
+            }
+            if value.len() > MOST_VALUE_BYTES {
+                return Err(Invalid::new(*name, format!("must be at most {MOST_VALUE_BYTES} bytes")));
             }
             if values.insert(*name, value.into_owned()).is_some() {
                 return Err(Invalid::new(*name, "is given twice"));
@@ -44,6 +49,14 @@ impl Parameters {
 
     pub(super) fn needed<T: FromStr<Err: Display>>(&self, name: &str) -> Result<T, Invalid> {
         self.get(name)?.ok_or_else(|| Invalid::new(name, "is needed"))
+    }
+
+    /// The length of a page of a list.
+    pub(super) fn limit(&self, most: u32) -> Result<u32, Invalid> {
+        match self.number("limit")?.unwrap_or(100) {
+            limit if (1..=most).contains(&limit) => Ok(limit),
+            limit => Err(Invalid::new("limit", format!("{limit} is out of range; choose from 1 to {most}"))),
+        }
     }
 
     pub(super) fn number<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Option<T>, Invalid> {

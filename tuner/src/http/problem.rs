@@ -12,7 +12,7 @@ use crate::Error;
 pub(super) const MEDIA_TYPE: &str = "application/problem+json";
 
 /// Why a request failed.
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, ToSchema)]
 pub(super) struct Problem {
     /// The name of the HTTP status.
     title: &'static str,
@@ -48,7 +48,10 @@ impl From<Error> for Problem {
             Error::Invalid(invalid) => return invalid.into(),
             Error::NotFound(detail) => return Self::new(StatusCode::NOT_FOUND, detail),
             Error::Conflict(detail) => return Self::new(StatusCode::CONFLICT, detail),
-            Error::Open(_) | Error::Database(_) => {
+            Error::Expired(detail) => return Self::new(StatusCode::GONE, detail),
+            Error::TooManyPins(_) => return Self::new(StatusCode::TOO_MANY_REQUESTS, error),
+            Error::Silent => return Self::new(StatusCode::SERVICE_UNAVAILABLE, error),
+            Error::Open(_) | Error::Incompatible(_) | Error::Database(_) => {
                 (StatusCode::SERVICE_UNAVAILABLE, "the database is not available")
             }
             Error::Unreadable(_) => (StatusCode::INTERNAL_SERVER_ERROR, "stored data cannot be read"),
@@ -62,12 +65,16 @@ impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let status = StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
         let mut response = (status, [(header::CONTENT_TYPE, MEDIA_TYPE)], Json(self)).into_response();
-        let extra = match status {
-            StatusCode::UNAUTHORIZED => Some((header::WWW_AUTHENTICATE, "Bearer")),
-            StatusCode::SERVICE_UNAVAILABLE => Some((header::RETRY_AFTER, "2")),
-            _ => None,
+        let extra: &[_] = match status {
+            StatusCode::UNAUTHORIZED => &[(header::WWW_AUTHENTICATE, "Bearer")],
+            StatusCode::TOO_MANY_REQUESTS => &[(header::RETRY_AFTER, "60")],
+            // A new connection may lead to a replica that does reach the database.
+            StatusCode::SERVICE_UNAVAILABLE => &[(header::RETRY_AFTER, "2"), (header::CONNECTION, "close")],
+            _ => &[],
         };
-        response.headers_mut().extend(extra.map(|(name, value)| (name, HeaderValue::from_static(value))));
+        for (name, value) in extra {
+            response.headers_mut().insert(name, HeaderValue::from_static(value));
+        }
         response
     }
 }

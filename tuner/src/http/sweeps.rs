@@ -5,7 +5,7 @@ use axum::body::Bytes;
 use axum::extract::{Path, RawQuery, State};
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
-use ringtune_model::{Invalid, LinkMatrix, Sweep, SweepStatus};
+use ringtune_model::{LinkMatrix, Sweep, SweepStatus};
 
 use super::access::Writer;
 use super::parameters::Parameters;
@@ -13,7 +13,8 @@ use super::problem::Problem;
 use super::{Answer, Tuner};
 use crate::Finished;
 
-const MOST_LISTED: u32 = 1000;
+/// Each sweep comes with its results, which can take 100 kB.
+const MOST_LISTED: u32 = 200;
 
 /// Create a sweep from a Sweep file, in JSON or YAML. It starts when its agents have joined.
 #[utoipa::path(
@@ -57,20 +58,13 @@ pub(super) async fn create_as(
     params(
         ("cluster" = Option<String>, Query),
         ("before" = Option<String>, Query, description = "The last id of the previous page"),
-        ("limit" = Option<u32>, Query, description = "1 to 1000; 100 by default"),
+        ("limit" = Option<u32>, Query, description = "1 to 200; 100 by default"),
     ),
     responses((status = OK, body = Vec<SweepStatus>)),
 )]
 pub(super) async fn list(State(tuner): State<Tuner>, RawQuery(query): RawQuery) -> Answer<Vec<SweepStatus>> {
     let parameters = Parameters::new(query, &["cluster", "before", "limit"])?;
-    let limit = parameters.number("limit")?.unwrap_or(100);
-    if !(1..=MOST_LISTED).contains(&limit) {
-        return Err(Invalid::new(
-            "limit",
-            format!("{limit} is out of range; choose from 1 to {MOST_LISTED}"),
-        )
-        .into());
-    }
+    let limit = parameters.limit(MOST_LISTED)?;
     let (cluster, before) = (parameters.get::<String>("cluster")?, parameters.get::<String>("before")?);
     Ok(Json(tuner.store.sweeps(cluster.as_deref(), before.as_deref(), limit).await?))
 }

@@ -3,12 +3,15 @@
 //! Every transaction that writes begins by writing the row that it is about. That takes
 //! PostgreSQL's row lock and SQLite's write lock alike, so what it then reads stays true.
 
+mod evidence;
 mod imports;
 mod open;
 mod overview;
 mod pins;
+mod pointers;
 mod questions;
 mod reports;
+mod retention;
 mod revisions;
 mod standings;
 mod sweeps;
@@ -21,8 +24,11 @@ use std::time::{Duration, SystemTime};
 
 pub use open::Database;
 pub(crate) use overview::{Overview, Published, SweepEntry};
-pub use pins::PIN_IDLE_TIME;
+pub(crate) use pins::check_job;
+pub use pins::{Pin, PinRequest};
+pub(crate) use pointers::PointerReader;
 pub use questions::Question;
+pub use retention::{Expired, Retention};
 pub use revisions::RevisionSummary;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -59,7 +65,7 @@ impl Store {
     }
 }
 
-fn unix_seconds(time: SystemTime) -> i64 {
+pub(crate) fn unix_seconds(time: SystemTime) -> i64 {
     time.duration_since(SystemTime::UNIX_EPOCH).map_or(0, |since| since.as_secs() as i64)
 }
 

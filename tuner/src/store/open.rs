@@ -17,6 +17,7 @@ static MIGRATIONS: Migrator = sqlx::migrate!("../migrations");
 
 const FILE_NAME: &str = "ringtune.sqlite";
 const CONNECT_TIME: Duration = Duration::from_secs(10);
+const UPGRADE_TIME: Duration = Duration::from_secs(600);
 /// Full synchronisation makes a commit survive a power cut, as an acknowledged report must.
 const SQLITE_SETUP: &str = "PRAGMA busy_timeout = 20000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON";
 /// A tuner that vanishes inside a transaction must not keep a sweep locked from the others.
@@ -66,9 +67,20 @@ impl Database {
         let connecting = tokio::time::timeout(CONNECT_TIME, AnyConnection::connect(&url)).await;
         let mut connection =
             connecting.map_err(|_| failed(&"it does not answer"))?.map_err(|error| failed(&error))?;
-        sqlx::raw_sql(setup).execute(&mut connection).await.map_err(|error| failed(&error))?;
-        MIGRATIONS.run_direct(None, &mut connection, false).await.map_err(|error| match error {
-            MigrateError::VersionMissing(_) => failed(&"a newer ringtune has upgraded it; use that version"),
+        let preparing =
+            tokio::time::timeout(3 * CONNECT_TIME, sqlx::raw_sql(setup).execute(&mut connection)).await;
+        preparing.map_err(|_| failed(&"it does not answer"))?.map_err(|error| failed(&error))?;
+        let upgrading =
+            tokio::time::timeout(UPGRADE_TIME, MIGRATIONS.run_direct(None, &mut connection, false)).await;
+        upgrading.map_err(|_| failed(&"another process is upgrading it, or it does not answer"))?.map_err(|error| match error {
+            MigrateError::VersionMissing(_) => Error::Incompatible(format!(
+                "cannot open {self}: a newer ringtune than this one, {}, has upgraded it. Use that version, or \
+                 restore a back-up from before the upgrade",
+                env!("CARGO_PKG_VERSION")
+            )),
+            MigrateError::VersionMismatch(_) => Error::Incompatible(format!(
+                "cannot open {self}: its tables were made by another program, or by a build of ringtune that was no release"
+            )),
             error => failed(&error),
         })?;
         connection.close().await?;
@@ -77,6 +89,13 @@ impl Database {
                 Box::pin(async move { sqlx::raw_sql(setup).execute(connection).await.map(drop) })
             },
         );
+        // A request that gave up on a vanished server would hold its connection until TCP does, a quarter of an hour.
+        let options = options.after_release(|connection, _| {
+            Box::pin(async move {
+                let answer = tokio::time::timeout(CONNECT_TIME, connection.ping()).await;
+                answer.map_err(|_| sqlx::Error::Io(std::io::ErrorKind::TimedOut.into()))?.map(|()| true)
+            })
+        });
         Ok(options.connect_lazy(&url)?)
     }
 }

@@ -38,6 +38,8 @@ pub(crate) struct Published {
 pub(crate) struct SweepEntry {
     pub(crate) status: SweepStatus,
     pub(crate) created_at: i64,
+    /// Whether its trials and samples have been deleted.
+    pub(crate) is_expired: bool,
     /// With the latest sweep like it that had succeeded when this one did.
     pub(crate) comparison: Option<Comparison>,
 }
@@ -45,7 +47,12 @@ pub(crate) struct SweepEntry {
 impl SweepEntry {
     fn read(row: &AnyRow) -> Result<Self, Error> {
         let (created_at, comparison) = (row.try_get("created_at")?, row.json("comparison")?);
-        Ok(Self { status: sweeps::status(row)?, created_at, comparison })
+        Ok(Self {
+            status: sweeps::status(row)?,
+            created_at,
+            is_expired: sweeps::is_expired(row)?,
+            comparison,
+        })
     }
 
     pub(crate) fn trend(&self) -> Option<Trend> {
@@ -134,16 +141,6 @@ impl Store {
         let connection = &mut *self.pool.acquire().await?;
         let summary = revisions::summaries(connection, cluster, number, 1).await?.pop();
         Ok(Published { summary, profiles, origins: revisions::origins(connection, cluster, number).await? })
-    }
-
-    /// Up to `limit` revisions, from `newest` down.
-    pub(crate) async fn revisions_from(
-        &self,
-        cluster: &str,
-        newest: u64,
-        limit: u32,
-    ) -> Result<Vec<RevisionSummary>, Error> {
-        revisions::summaries(&mut *self.pool.acquire().await?, cluster, newest, limit).await
     }
 
     pub(crate) async fn sweep_entry(&self, id: &str) -> Result<SweepEntry, Error> {

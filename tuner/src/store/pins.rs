@@ -1,80 +1,90 @@
 //! Pins, which give all ranks of a job one revision whenever each of them asks.
 
-use std::time::{Duration, SystemTime};
+use ringtune_model::{Invalid, JobTraits};
+use sqlx::Row;
+use sqlx::any::AnyRow;
 
-use ringtune_model::{Invalid, JobTraits, Revision};
-use sqlx::AnyConnection;
-
-use super::{Columns, Store, now, to_json, unix_seconds};
+use super::{Columns, Store, to_json};
 use crate::Error;
 
-/// A pin lasts this long after its job's latest fetch.
-pub const PIN_IDLE_TIME: Duration = Duration::from_secs(28 * 86_400);
-const IDLE_SECONDS: i64 = PIN_IDLE_TIME.as_secs() as i64;
 const MAX_JOB_BYTES: usize = 253;
 
+/// What a job is pinned to.
+#[derive(Debug, Clone)]
+pub struct Pin {
+    /// Its revision.
+    pub revision: u64,
+    /// What its first fetch stated. That holds for all of its ranks.
+    pub traits: JobTraits,
+    /// Until this time, in Unix seconds, nothing replaces or deletes it.
+    pub expires_at: i64,
+}
+
+/// Which job to pin, and for how long. Times are Unix seconds.
+#[derive(Debug, Clone, Copy)]
+pub struct PinRequest<'a> {
+    /// The job's cluster.
+    pub cluster: &'a str,
+    /// Its id.
+    pub job: &'a str,
+    /// The present.
+    pub now: i64,
+    /// The pin is to last at least until then.
+    pub until: i64,
+}
+
+pub(crate) fn check_job(job: &str) -> Result<(), Invalid> {
+    if job.is_empty() || job.len() > MAX_JOB_BYTES || job.contains(char::is_control) {
+        let problem =
+            format!("must be 1 to {MAX_JOB_BYTES} bytes of text; leave it out to fetch without a pin");
+        return Err(Invalid::new("job", problem));
+    }
+    Ok(())
+}
+
 impl Store {
-    /// The revision that `job` is pinned to at `time`. A job without a pin is pinned to `wanted`,
-    /// or to the current revision.
-    pub async fn pin(
-        &self,
-        cluster: &str,
-        job: &str,
-        wanted: Option<u64>,
-        time: SystemTime,
-    ) -> Result<Revision, Error> {
-        Ok(self.pin_with(cluster, job, wanted, &JobTraits::default(), time).await?.0)
+    /// Renews a job's pin, if it has one that has not expired.
+    pub async fn renew_pin(&self, request: PinRequest<'_>) -> Result<Option<Pin>, Error> {
+        let query = sqlx::query(
+            "UPDATE pins SET expires_at = CASE WHEN expires_at < $4 THEN $4 ELSE expires_at END
+             WHERE cluster = $1 AND job = $2 AND expires_at >= $3 RETURNING revision, traits, expires_at",
+        );
+        let query = query.bind(request.cluster).bind(request.job).bind(request.now).bind(request.until);
+        // Reading to the end waits for the commit, which comes after the row.
+        query.fetch_all(&self.pool).await?.first().map(pin_in).transpose()
     }
 
-    /// As [`Store::pin`], and also the traits that the job's first fetch stated. They hold for all of its ranks.
-    pub async fn pin_with(
+    /// Renews a job's pin. A job without one is pinned to `revision`, which must exist.
+    pub async fn pin(
         &self,
-        cluster: &str,
-        job: &str,
-        wanted: Option<u64>,
+        request: PinRequest<'_>,
+        revision: u64,
         traits: &JobTraits,
-        time: SystemTime,
-    ) -> Result<(Revision, JobTraits), Error> {
-        if job.is_empty() || job.len() > MAX_JOB_BYTES || job.contains(char::is_control) {
-            let problem =
-                format!("must be 1 to {MAX_JOB_BYTES} bytes of text; leave it out to fetch without a pin");
-            return Err(Invalid::new("job", problem).into());
-        }
-        let offered = self.revision(cluster, wanted).await?;
+    ) -> Result<Pin, Error> {
+        check_job(request.job)?;
         // One statement both makes and renews the pin, so ranks that race get the first one's answer.
-        let rows = sqlx::query(
-            "INSERT INTO pins (cluster, job, revision, renewed_at, traits) VALUES ($1, $2, $3, $4, $6)
+        let query = sqlx::query(
+            "INSERT INTO pins (cluster, job, revision, traits, expires_at) VALUES ($1, $2, $5, $6, $4)
              ON CONFLICT (cluster, job) DO UPDATE SET
-                 revision = CASE WHEN pins.renewed_at < $5 THEN excluded.revision ELSE pins.revision END,
-                 traits = CASE WHEN pins.renewed_at < $5 THEN excluded.traits ELSE pins.traits END,
-                 renewed_at = excluded.renewed_at
-             RETURNING revision, traits",
-        )
-        .bind(cluster)
-        .bind(job)
-        .bind(offered.number as i64)
-        .bind(unix_seconds(time))
-        .bind(unix_seconds(time) - IDLE_SECONDS)
-        .bind(to_json(traits)?)
-        // Reading to the end waits for the commit, which comes after the row.
-        .fetch_all(&self.pool)
-        .await?;
-        let row = rows.first().ok_or(sqlx::Error::RowNotFound)?;
-        let (pinned, traits) = (row.number::<u64>("revision")?, row.json("traits")?);
-        match wanted {
-            _ if pinned == offered.number => Ok((offered, traits)),
-            None => Ok((self.revision(cluster, Some(pinned)).await?, traits)),
-            Some(wanted) => Err(Error::Conflict(format!(
-                "job {job:?} is pinned to revision {pinned}, not {wanted}; its ranks must all use one"
-            ))),
-        }
+                 revision = CASE WHEN pins.expires_at < $3 THEN excluded.revision ELSE pins.revision END,
+                 traits = CASE WHEN pins.expires_at < $3 THEN excluded.traits ELSE pins.traits END,
+                 expires_at = CASE WHEN pins.expires_at < $4 THEN $4 ELSE pins.expires_at END
+             RETURNING revision, traits, expires_at",
+        );
+        let query = query.bind(request.cluster).bind(request.job).bind(request.now).bind(request.until);
+        let rows = query.bind(revision as i64).bind(to_json(traits)?).fetch_all(&self.pool).await?;
+        pin_in(rows.first().ok_or(sqlx::Error::RowNotFound)?)
+    }
+
+    pub(crate) async fn count_pins(&self) -> Result<u64, Error> {
+        sqlx::query("SELECT COUNT(*) AS pins FROM pins").fetch_one(&self.pool).await?.number("pins")
     }
 }
 
-pub(super) async fn forget_idle(connection: &mut AnyConnection) -> Result<(), Error> {
-    sqlx::query("DELETE FROM pins WHERE renewed_at < $1")
-        .bind(now() - IDLE_SECONDS)
-        .execute(connection)
-        .await?;
-    Ok(())
+fn pin_in(row: &AnyRow) -> Result<Pin, Error> {
+    Ok(Pin {
+        revision: row.number("revision")?,
+        traits: row.json("traits")?,
+        expires_at: row.try_get("expires_at")?,
+    })
 }

@@ -1,14 +1,25 @@
 //! Finding the sweeps that a person's question is about.
 
-use ringtune_model::{Backend, Collective, Invalid, Phase, Profile, Shape, Size, SweepStatus, Verdict};
+use ringtune_model::{
+    Backend, Collective, Fingerprint, Invalid, Phase, Profile, Shape, Size, SweepSpec, SweepStatus, Verdict,
+    check_name,
+};
 use serde::Serialize;
+use sqlx::Row;
 
-use super::Store;
+use super::{Columns, Store, evidence};
 use crate::analysis::fingerprint_id;
 use crate::{Comparison, Error, Explanation, FittedLink, Grounds};
 
 /// How far back a sweep is looked for by name or shape.
-const SWEEPS_SEARCHED: u32 = 1000;
+const SWEEPS_SEARCHED: i64 = 1000;
+
+/// Enough of a sweep to look for it by. Its results can be a hundred times as large.
+struct Heading {
+    name: Option<String>,
+    spec: SweepSpec,
+    fingerprint: Option<Fingerprint>,
+}
 
 /// A call to explain. What is left out must be settled by what the cluster has tuned.
 #[derive(Debug, Clone, Serialize)]
@@ -112,7 +123,7 @@ impl Store {
         if let Some((sweep, result)) =
             sweep.as_ref().and_then(|sweep| Some((sweep, explanation.result_in(sweep)?)))
         {
-            explanation.grounds = Some(Grounds::new(sweep, result, &self.trials(&sweep.id).await?));
+            explanation.grounds = Some(Grounds::new(sweep, result, &self.remaining_trials(&sweep.id).await?));
         }
         Ok(explanation)
     }
@@ -126,27 +137,53 @@ impl Store {
         if self.revision(cluster, None).await?.profiles.iter().any(|profile| question.fits(profile.shape())) {
             return Ok(None);
         }
-        let answers = |sweep: &SweepStatus| {
-            sweep.is_imported()
+        let answers = |sweep: &Heading| {
+            sweep.fingerprint.as_ref().is_some_and(|facts| facts.get(Fingerprint::SOURCE).is_some())
                 && question.fits(sweep.spec.shape())
                 && sweep.spec.tuned_collectives().contains(&question.collective)
         };
-        Ok(self.sweeps(Some(cluster), None, SWEEPS_SEARCHED).await?.into_iter().find(answers))
+        self.latest_success(cluster, None, answers).await
     }
 
-    /// A rule can be older than its revision, so this follows the revision's parents.
+    /// The cluster's newest sweep that has succeeded, is older than `before`, and is wanted.
+    async fn latest_success(
+        &self,
+        cluster: &str,
+        before: Option<&str>,
+        is_wanted: impl Fn(&Heading) -> bool,
+    ) -> Result<Option<SweepStatus>, Error> {
+        check_name("cluster", cluster)?;
+        let query = sqlx::query(
+            "SELECT id, name, spec, fingerprint FROM sweeps
+             WHERE phase = $1 AND cluster = $2
+               AND ($3 = '' OR (created_at, id) < (SELECT created_at, id FROM sweeps WHERE id = $3))
+             ORDER BY created_at DESC, id DESC LIMIT $4",
+        );
+        let query = query.bind(Phase::Succeeded.name()).bind(cluster).bind(before.unwrap_or_default());
+        for row in query.bind(SWEEPS_SEARCHED).fetch_all(&self.pool).await? {
+            let heading = Heading {
+                name: row.try_get("name")?,
+                spec: row.json("spec")?,
+                fingerprint: row.json("fingerprint")?,
+            };
+            if is_wanted(&heading) {
+                return self.sweep(&row.try_get::<String, _>("id")?).await.map(Some);
+            }
+        }
+        Ok(None)
+    }
+
+    /// A rule can be older than its revision, so this looks through all that the revision rests on.
     async fn deciding_sweep(
         &self,
         explanation: &Explanation,
         profile: &Profile,
     ) -> Result<Option<SweepStatus>, Error> {
-        let (mut wanted, mut undecided) = (explanation.revision, None);
-        for summary in self.revisions(&explanation.cluster).await? {
-            if Some(summary.revision) != wanted {
-                continue;
-            }
-            wanted = Some(summary.parent);
-            let sweep = self.sweep(&summary.sweep).await?;
+        let (cluster, revision) = (&explanation.cluster, explanation.revision.unwrap_or(0));
+        let (ids, mut undecided) =
+            (evidence::of(&mut *self.pool.acquire().await?, cluster, revision).await?, None);
+        for id in ids {
+            let sweep = self.sweep(&id).await?;
             let mut facts = sweep.fingerprint.iter().flat_map(|fingerprint| &fingerprint.0);
             let is_same_hardware = facts.all(|(name, value)| profile.fact(name) == Some(value));
             match explanation.result_in(&sweep).filter(|_| is_same_hardware).map(|result| result.verdict) {
@@ -170,11 +207,7 @@ impl Store {
         let before = match before {
             Some(_) => self.find_sweep(cluster, before).await?,
             None => {
-                let earlier =
-                    self.sweeps(Some(&after.spec.cluster), Some(&after.id), SWEEPS_SEARCHED).await?;
-                let is_like = |one: &SweepStatus| {
-                    one.phase == Phase::Succeeded && one.spec.shape() == after.spec.shape()
-                };
+                let is_like = |one: &Heading| one.spec.shape() == after.spec.shape();
                 let lacking = || {
                     Error::NotFound(format!(
                         "no sweep of {} succeeded before {}; name one to compare with",
@@ -182,7 +215,9 @@ impl Store {
                         after.id
                     ))
                 };
-                earlier.into_iter().find(is_like).ok_or_else(lacking)?
+                self.latest_success(&after.spec.cluster, Some(&after.id), is_like)
+                    .await?
+                    .ok_or_else(lacking)?
             }
         };
         let trials = (self.trials(&before.id).await?, self.trials(&after.id).await?);
@@ -205,14 +240,10 @@ impl Store {
             Err(Error::NotFound(_)) => {}
             Err(error) => return Err(error),
         }
-        let is_wanted = |one: &SweepStatus| {
-            one.phase == Phase::Succeeded && word.is_none_or(|name| one.name.as_deref() == Some(name))
-        };
-        self.sweeps(Some(cluster), None, SWEEPS_SEARCHED).await?.into_iter().find(is_wanted).ok_or_else(
-            || {
-                let named = word.map_or(String::new(), |word| format!(" with the id or name {word:?}"));
-                Error::NotFound(format!("no sweep{named} has succeeded in cluster {cluster}"))
-            },
-        )
+        let is_wanted = |one: &Heading| word.is_none_or(|name| one.name.as_deref() == Some(name));
+        self.latest_success(cluster, None, is_wanted).await?.ok_or_else(|| {
+            let named = word.map_or(String::new(), |word| format!(" with the id or name {word:?}"));
+            Error::NotFound(format!("no sweep{named} has succeeded in cluster {cluster}"))
+        })
     }
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use sqlx::{AnyConnection, Row};
 use utoipa::ToSchema;
 
-use super::{Columns, Store, now, pins, to_json};
+use super::{Columns, Store, evidence, now, to_json};
 use crate::Error;
 use crate::analysis::Origin;
 use crate::revision::{rebase, revise};
@@ -36,10 +36,15 @@ impl Store {
         rows.iter().map(cluster_in).collect()
     }
 
-    /// A cluster's revisions, newest first.
-    pub async fn revisions(&self, cluster: &str) -> Result<Vec<RevisionSummary>, Error> {
+    /// Up to `limit` of a cluster's revisions, from `newest` down.
+    pub async fn revisions(
+        &self,
+        cluster: &str,
+        newest: u64,
+        limit: u32,
+    ) -> Result<Vec<RevisionSummary>, Error> {
         check_name("cluster", cluster)?;
-        summaries(&mut *self.pool.acquire().await?, cluster, i64::MAX as u64, u32::MAX).await
+        summaries(&mut *self.pool.acquire().await?, cluster, newest.min(i64::MAX as u64), limit).await
     }
 
     /// One of a cluster's revisions: without a `number`, the current one.
@@ -138,7 +143,6 @@ pub(super) async fn publish(
     let fresh = fresh_origins(&cluster, &sweep.id, measured, &conclusion.results);
     let cluster =
         insert(connection, cluster, &sweep.id, profiles, fresh, sweep.spec.require_approval).await?;
-    pins::forget_idle(connection).await?;
     Ok(cluster.latest_revision)
 }
 
@@ -215,6 +219,7 @@ async fn insert(
     .bind(to_json(&Origin::carry_over(fresh, earlier, &profiles))?)
     .execute(&mut *connection)
     .await?;
+    evidence::record(connection, &cluster, sweep).await?;
     if !awaits_approval {
         cluster.current_revision = cluster.latest_revision;
     }
@@ -262,7 +267,7 @@ pub(super) async fn summaries(
     query.fetch_all(connection).await?.into_iter().map(summary).collect()
 }
 
-fn cluster_in(row: &sqlx::any::AnyRow) -> Result<Cluster, Error> {
+pub(super) fn cluster_in(row: &sqlx::any::AnyRow) -> Result<Cluster, Error> {
     Ok(Cluster {
         name: row.try_get("name")?,
         current_revision: row.number("current_revision")?,

@@ -71,7 +71,7 @@ async fn compare_with_previous(
     sweep: &SweepStatus,
 ) -> Result<Option<Comparison>, Error> {
     let query = sqlx::query(
-        "SELECT id, spec, fingerprint FROM sweeps WHERE cluster = $1 AND phase = $2 AND id <> $3
+        "SELECT id, spec, fingerprint FROM sweeps WHERE cluster = $1 AND phase = $2 AND id <> $3 AND is_expired = 0
          ORDER BY created_at DESC, id DESC LIMIT 200",
     );
     let query = query.bind(&sweep.spec.cluster).bind(Phase::Succeeded.name()).bind(&sweep.id);

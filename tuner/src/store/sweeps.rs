@@ -209,6 +209,10 @@ pub(super) fn phase(row: &AnyRow) -> Result<Phase, Error> {
     row.try_get::<String, _>("phase")?.parse::<Phase>().map_err(|error| Error::Unreadable(error.to_string()))
 }
 
+pub(super) fn is_expired(row: &AnyRow) -> Result<bool, Error> {
+    Ok(row.number::<u32>("is_expired")? != 0)
+}
+
 pub(super) fn status(row: &AnyRow) -> Result<SweepStatus, Error> {
     Ok(SweepStatus {
         id: row.try_get("id")?,

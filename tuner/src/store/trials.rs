@@ -5,21 +5,35 @@ use std::sync::PoisonError;
 use ringtune_model::{Outcome, Phase, SweepSpec, SweepStatus, Trial};
 use sqlx::{AnyConnection, Row};
 
-use super::{Columns, Store, imports, to_json};
+use super::{Columns, Store, imports, sweeps, to_json};
 use crate::search::Recollection;
 use crate::{Error, Finished};
 
 impl Store {
     /// A sweep's finished trials with their samples, in order.
     pub async fn trials(&self, id: &str) -> Result<Vec<Finished>, Error> {
-        let sweep = self.sweep(id).await?;
         let connection = &mut *self.pool.acquire().await?;
+        let sweep = sweeps::read(connection, id).await?;
         if sweep.is_imported() {
             return imports::history(connection, id).await;
         }
         let mut history = Vec::new();
         extend_history(connection, id, sweep.trials, &mut history).await?;
+        // Asked last, since they may have been deleted while they were read.
+        if sweeps::is_expired(&sweeps::row(connection, id).await?)? {
+            return Err(Error::Expired(format!(
+                "the samples of sweep {id} have expired; its results remain"
+            )));
+        }
         Ok(history)
+    }
+
+    /// As [`Store::trials`], with none for a sweep whose samples have expired.
+    pub(crate) async fn remaining_trials(&self, id: &str) -> Result<Vec<Finished>, Error> {
+        match self.trials(id).await {
+            Err(Error::Expired(_)) => Ok(Vec::new()),
+            result => result,
+        }
     }
 
     pub(super) fn take_history(&self, id: &str) -> Recollection {
@@ -38,7 +52,7 @@ pub(super) async fn of_earlier_sweep(
 ) -> Result<Vec<Finished>, Error> {
     let query = sqlx::query(
         "SELECT id, spec, trials FROM sweeps
-         WHERE cluster = $1 AND phase = $2 AND fingerprint = $3
+         WHERE cluster = $1 AND phase = $2 AND fingerprint = $3 AND is_expired = 0
            AND (created_at, id) < (SELECT created_at, id FROM sweeps WHERE id = $4)
          ORDER BY created_at DESC, id DESC LIMIT 100",
     );

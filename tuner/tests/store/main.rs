@@ -6,8 +6,10 @@ mod imports;
 mod metrics;
 mod opening;
 mod pages;
+mod pins;
 mod questions;
 mod reports;
+mod retention;
 mod revisions;
 mod serving;
 

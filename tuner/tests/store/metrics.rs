@@ -104,7 +104,7 @@ async fn a_profile_s_figures_follow_approval_and_rollback(database: &Database, s
     assert_eq!(state(), [2.0, 0.0, 0.0, 1.0]);
     store.roll_back("east", None).await.unwrap();
     assert_eq!(state(), [1.0, 0.0, 1.0, 2.0]);
-    let published = store.revisions("east").await.unwrap()[1].created_at as f64;
+    let published = store.revisions("east", u64::MAX, 9).await.unwrap()[1].created_at as f64;
     assert!((values(&tuner, "ringtune_profile_timestamp_seconds", &[])[0] - published).abs() <= 60.0);
 }
 

@@ -32,6 +32,17 @@ async fn a_file_that_is_no_database_is_named_and_left_alone() {
     assert_eq!(std::fs::read_to_string(file).unwrap(), text);
 }
 
+#[tokio::test]
+async fn an_sqlite_file_from_a_newer_version_is_refused() {
+    let directory = tempfile::tempdir().unwrap();
+    let database = Database::sqlite(directory.path());
+    Store::open(&database).await.unwrap().close().await;
+    let url = format!("sqlite://{}/ringtune.sqlite", directory.path().display());
+    let later = "INSERT INTO _sqlx_migrations VALUES (9999, 'later', 0, true, x'', 0)";
+    sqlx::raw_sql(later).execute(&sqlx::AnyPool::connect(&url).await.unwrap()).await.unwrap();
+    assert_says(Store::open(&database).await.err().unwrap(), &["a newer ringtune", "restore a back-up"]);
+}
+
 mod postgres_suite {
     use super::*;
 

@@ -1,14 +1,14 @@
 //! A tuner on a store of the suite's.
 
 use ringtune_testkit::{Answer, Api};
-use ringtune_tuner::{Database, Store, serve};
+use ringtune_tuner::{Database, Settings, Store, serve};
 use tokio::net::TcpListener;
 use tokio::sync::oneshot;
 use tokio::task::{JoinHandle, block_in_place};
 
 pub struct Replica {
     pub store: Store,
-    api: Api,
+    pub api: Api,
     stop: oneshot::Sender<()>,
     server: JoinHandle<std::io::Result<()>>,
 }
@@ -16,12 +16,16 @@ pub struct Replica {
 impl Replica {
     /// It shares nothing with any other but the database.
     pub async fn start(database: &Database) -> Self {
+        Self::with(database, Settings::default()).await
+    }
+
+    pub async fn with(database: &Database, settings: Settings) -> Self {
         let (store, listener) =
             (Store::open(database).await.unwrap(), TcpListener::bind("127.0.0.1:0").await.unwrap());
         let api =
             Api::new(format!("http://{}", listener.local_addr().unwrap())).with_header("Accept", "text/html");
         let (stop, stopped) = oneshot::channel();
-        let server = tokio::spawn(serve(listener, store.clone(), None, async { drop(stopped.await) }));
+        let server = tokio::spawn(serve(listener, store.clone(), settings, async { drop(stopped.await) }));
         Self { store, api, stop, server }
     }
 

@@ -39,6 +39,9 @@ pub(crate) fn page(site: &Site, entry: &SweepEntry, history: &[Finished]) -> Pag
     let body = html! {
         (parts::heading(&trail, html! { (title) " " (parts::phase(sweep)) }, summary))
         (state(sweep))
+        @if entry.is_expired {
+            (notice(Tone::Info, "Its samples have expired", "No live revision rests on it, so only its results are kept. A new sweep has charts again."))
+        }
         (tiles(entry))
         (findings::all(site, entry, history))
         nav.contents aria-label="On this page" {
