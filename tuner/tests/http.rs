@@ -6,9 +6,10 @@ use common::{favouring, fingerprint, publish, small_sweep};
 use ringtune_model::Algorithm::{self, Ring, Tree};
 use ringtune_model::{Assignment, Profile};
 use ringtune_testkit::{Api, assert_says};
-use ringtune_tuner::{Database, Settings, Store, Token, serve};
+use ringtune_tuner::{Database, Guests, Settings, Store, Token, serve};
 use serde_json::json;
-use tokio::net::TcpListener;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpSocket};
 use tokio::runtime::Runtime;
 
 const TOKEN: &str = "test-token";
@@ -204,6 +205,28 @@ fn revisions_are_listed_in_pages() {
         ["", "limit=2", "before=2", "before=0"].map(list),
         [vec![3, 2, 1], vec![3, 2], vec![1], vec![]]
     );
+}
+
+#[tokio::test]
+async fn without_a_secret_a_node_s_place_goes_to_one_address() {
+    let directory = tempfile::tempdir().unwrap();
+    let store = Store::open(&Database::sqlite(directory.path())).await.unwrap();
+    let sweep = store.create_sweep(&small_sweep(2)).await.unwrap();
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let address = listener.local_addr().unwrap();
+    let guests = Guests::invite(listener, store, &sweep, None).unwrap();
+    let arrive_from = async |source: &str| {
+        let socket = TcpSocket::new_v4().unwrap();
+        socket.bind(format!("{source}:0").parse().unwrap()).unwrap();
+        let (mut stream, mut answer) = (socket.connect(address).await.unwrap(), String::new());
+        stream.write_all(b"POST /v1/guests/1 HTTP/1.0\r\n\r\n").await.unwrap();
+        stream.read_to_string(&mut answer).await.unwrap();
+        answer
+    };
+    for _ in 0..2 {
+        assert_says(arrive_from("127.0.0.2").await, &["200 OK", &guests.invitation().token]);
+        assert_says(arrive_from("127.0.0.3").await, &["409", "127.0.0.2 has already joined as node 1"]);
+    }
 }
 
 #[test]

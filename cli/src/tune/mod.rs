@@ -98,7 +98,7 @@ fn measure(
 ) -> anyhow::Result<SweepStatus> {
     if place.is_one_of_several() && secret.is_none() {
         tracing::warn!(
-            "any host that reaches this one can join the sweep; set RINGTUNE_TOKEN on every node to prevent that"
+            "any host that reaches this one can take the place of a node that has yet to join; set RINGTUNE_TOKEN on every node to prevent that"
         );
     }
     let mut guests = runtime.block_on(async {

@@ -79,7 +79,7 @@ async fn converse(
     mut draining: watch::Receiver<()>,
 ) {
     let mut options = http1::Builder::new();
-    options.timer(TokioTimer::new()).header_read_timeout(IDLE_TIME).max_buf_size(MOST_HEAD_BYTES);
+    options.timer(TokioTimer::new()).header_read_timeout(IDLE_TIME).max_header_size(MOST_HEAD_BYTES);
     let mut connection =
         pin!(options.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router)));
     tokio::select! {

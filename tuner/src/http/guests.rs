@@ -1,10 +1,12 @@
 //! A tuner for the other nodes of one sweep. It shows them that sweep, and nothing else in the store.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
+use std::net::SocketAddr;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use axum::Json;
-use axum::extract::{Path, Request};
+use axum::extract::{ConnectInfo, Path, Request};
 use axum::http::StatusCode;
 use axum::http::request::Parts;
 use axum::middleware::{self, Next};
@@ -26,6 +28,7 @@ pub struct Guests {
 
 impl Guests {
     /// Starts serving `sweep` on the current runtime. With a `secret`, only those who send it are invited.
+    /// Without one, each place belongs to the first address that asks for it, so a stranger cannot come unnoticed.
     pub fn invite(
         listener: TcpListener,
         store: Store,
@@ -40,19 +43,33 @@ impl Guests {
         };
         let (register, present) = watch::channel(BTreeSet::new());
         let (nodes, leaving, offered) = (sweep.spec.nodes, register.clone(), invitation.clone());
-        let arrive = async move |Path(node): Path<u32>, request: Parts| {
-            if secret.is_some_and(|secret| !secret.is_carried_by(&request)) {
+        let holders = Arc::new(Mutex::new(BTreeMap::new()));
+        let admit = move |node: u32, from: SocketAddr, request: &Parts| {
+            if secret.as_ref().is_some_and(|secret| !secret.is_carried_by(request)) {
                 return Err(Problem::new(StatusCode::UNAUTHORIZED, "RINGTUNE_TOKEN differs from node 0's"));
             }
             if !(1..nodes).contains(&node) {
                 let detail = format!("NODE_RANK is {node}, but node 0's sweep has {nodes} node(s)");
                 return Err(Problem::new(StatusCode::BAD_REQUEST, detail));
             }
-            register.send_modify(|present| present.extend([node]));
-            Ok(Json(offered))
+            let holder =
+                *holders.lock().unwrap_or_else(PoisonError::into_inner).entry(node).or_insert(from.ip());
+            if secret.is_none() && holder != from.ip() {
+                let detail = format!("{} has already joined as node {node}", holder.to_canonical());
+                return Err(Problem::new(StatusCode::CONFLICT, detail));
+            }
+            Ok(())
         };
-        let leave = async move |Path(node): Path<u32>| {
-            leaving.send_modify(|present| present.retain(|one| *one != node))
+        let admit_again = admit.clone();
+        let arrive = async move |Path(node), ConnectInfo(from), request: Parts| {
+            admit(node, from, &request)?;
+            register.send_modify(|present| present.extend([node]));
+            Ok::<_, Problem>(Json(offered))
+        };
+        let leave = async move |Path(node), ConnectInfo(from), request: Parts| {
+            admit_again(node, from, &request)?;
+            leaving.send_modify(|present| present.retain(|one| *one != node));
+            Ok::<_, Problem>(())
         };
         let own = format!("/v1/sweeps/{}", sweep.id);
         let confine = move |request: Request, next: Next| {
@@ -66,7 +83,8 @@ impl Guests {
         };
         let routes = router(Tuner::new(store, Settings { token: Some(token), ..Settings::default() })?)
             .layer(middleware::from_fn(confine))
-            .route("/v1/guests/{node}", post(arrive).delete(leave));
+            .route("/v1/guests/{node}", post(arrive).delete(leave))
+            .into_make_service_with_connect_info::<SocketAddr>();
         tokio::spawn(
             axum::serve(listener.tap_io(|connection| drop(connection.set_nodelay(true))), routes)
                 .into_future(),

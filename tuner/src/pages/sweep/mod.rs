@@ -145,7 +145,10 @@ fn tiles(entry: &SweepEntry) -> Markup {
 
 fn setup(sweep: &SweepStatus) -> Markup {
     let spec = &sweep.spec;
-    let sizes = format::sizes(spec.sizes.min.0, spec.sizes.max.0);
+    // Workloads add sizes of their own.
+    let measured = sweep.results.iter().map(|result| result.bytes);
+    let (min, max) = measured.clone().min().zip(measured.max()).unwrap_or((spec.sizes.min, spec.sizes.max));
+    let sizes = format::sizes(min.0, max.0);
     let own = [("id", sweep.id.clone()), ("datatype", spec.element_type().to_string()), ("sizes", sizes)];
     let image = spec.image.clone().map(|image| ("image", image));
     let attempts = (sweep.attempt > 1).then(|| ("attempts", sweep.attempt.to_string()));
