@@ -21,7 +21,7 @@ pub(crate) fn tls_config(is_secure: bool) -> Result<TlsConfig, Invalid> {
     }
     let roots = roots.iter().map(|root| Certificate::from_der(root).to_owned());
     Ok(TlsConfig::builder()
-        .unversioned_rustls_crypto_provider(rustls::ClientConfig::builder().crypto_provider().clone())
+        .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()))
         .root_certs(RootCerts::Specific(Arc::new(roots.collect())))
         .build())
 }

@@ -12,6 +12,7 @@ mod inspect;
 mod jobs;
 mod monitoring;
 mod racks;
+mod releases;
 mod results;
 mod tune;
 mod usage;

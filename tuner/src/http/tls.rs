@@ -68,8 +68,10 @@ fn acceptor([certificate, key]: &[Vec<u8>; 2]) -> Result<TlsAcceptor, Invalid> {
     // The parser's own error could quote the key.
     let key = PrivateKeyDer::from_pem_slice(key)
         .map_err(|_| Invalid::new("--tls-key", "holds no unencrypted private key in PEM form"))?;
-    let config =
-        ServerConfig::builder().with_no_client_auth().with_single_cert(chain, key).map_err(|error| {
+    let config = ServerConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()))
+        .with_safe_default_protocol_versions()
+        .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, key))
+        .map_err(|error| {
             Invalid::new("--tls-key", format!("cannot be used with that certificate: {error}"))
         })?;
     Ok(Arc::new(config).into())
