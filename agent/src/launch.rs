@@ -7,6 +7,7 @@ use ringtune_engine::UniqueId;
 use ringtune_model::{Finding, Outcome, Profile, Purpose, SweepSpec, Training, Trial};
 use tempfile::TempDir;
 
+use crate::lookout::Lookout;
 use crate::nccl::diagnose;
 use crate::pool::CROWDED_COMPUTE;
 use crate::{AgentSettings, Error, Meeting, NcclSetup, RankPool, Setup, Subject};
@@ -25,14 +26,20 @@ pub(crate) struct Ranks<'a> {
     settings: &'a AgentSettings,
     spec: &'a SweepSpec,
     subject: Subject,
+    lookout: Option<&'a Lookout>,
     running: Option<Launch<'a>>,
     /// The logs of the latest launch, if that was NCCL's for a survey. Ranks that never start leave them too.
     logs: Option<TempDir>,
 }
 
 impl<'a> Ranks<'a> {
-    pub(crate) fn new(settings: &'a AgentSettings, spec: &'a SweepSpec, subject: Subject) -> Self {
-        Self { settings, spec, subject, running: None, logs: None }
+    pub(crate) fn new(
+        settings: &'a AgentSettings,
+        spec: &'a SweepSpec,
+        subject: Subject,
+        lookout: Option<&'a Lookout>,
+    ) -> Self {
+        Self { settings, spec, subject, lookout, running: None, logs: None }
     }
 
     pub(crate) fn run(&mut self, trial: &Trial) -> Result<Outcome, Error> {
@@ -134,7 +141,7 @@ impl<'a> Ranks<'a> {
             stall,
             trains: compute.is_some(),
         };
-        let (pool, facts) = RankPool::start(&settings.rank_command, setup, settings.stop)?;
+        let (pool, facts) = RankPool::start_with(&settings.rank_command, setup, settings.stop, self.lookout)?;
         if facts.shape != spec.shape() {
             // Its times would be published for a network that they never crossed.
             let (found, nodes) = (facts.shape.nodes, spec.nodes);

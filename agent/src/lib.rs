@@ -11,6 +11,7 @@ mod error;
 mod gpu;
 mod inventory;
 mod launch;
+mod lookout;
 mod measure;
 mod metrics;
 mod nccl;

@@ -7,6 +7,7 @@ use ringtune_model::{DataType, Outcome, Size, Training, Trial};
 use rustix::thread::{CpuSet, sched_getaffinity};
 use tempfile::TempDir;
 
+use crate::lookout::Lookout;
 use crate::orders::{Enlistment, Opening, Order, Reply, START_TIME};
 use crate::processes::{Processes, out_of_turn};
 use crate::{Error, JobFacts, Meeting, NcclSetup, RankCommand, Row, RowRequest, Setup, Subject};
@@ -29,8 +30,19 @@ impl<'a> RankPool<'a> {
         setup: Setup,
         stop: &'a AtomicBool,
     ) -> Result<(Self, JobFacts), Error> {
+        Self::start_with(command, setup, stop, None)
+    }
+
+    /// As [`Self::start`]. A `lookout` ends any wait for other nodes' ranks that will not come.
+    pub(crate) fn start_with(
+        command: &RankCommand,
+        setup: Setup,
+        stop: &'a AtomicBool,
+        lookout: Option<&'a Lookout>,
+    ) -> Result<(Self, JobFacts), Error> {
         let files = setup.subject.nccl().map(NcclSetup::write_files).transpose()?;
         let mut processes = Processes::new(setup.local_ranks.start, setup.stall, stop);
+        processes.lookout = lookout;
         let mut cores = cores_to_bind(&setup).into_iter();
         for rank in setup.local_ranks.clone() {
             let variables = match setup.subject.nccl().zip(files.as_ref()) {

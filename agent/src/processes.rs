@@ -11,6 +11,7 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
 use crate::Error;
+use crate::lookout::Lookout;
 use crate::metrics::count_sent;
 use crate::orders::{Opening, Order, Reply, write_line};
 
@@ -18,6 +19,8 @@ use crate::orders::{Opening, Order, Reply, write_line};
 const TICK: Duration = Duration::from_millis(100);
 /// A rank explains a stall better than its parent can, and takes up to this long to do so.
 const DIAGNOSIS_TIME: Duration = Duration::from_secs(5);
+/// How often ranks that wait for another node's have the lookout asked whether those will come.
+const LOOKOUT_TIME: Duration = Duration::from_secs(1);
 
 /// The command that starts a process which calls [`serve_rank`](crate::serve_rank).
 #[derive(Debug, Clone)]
@@ -50,13 +53,14 @@ pub(crate) struct Processes<'a> {
     replies: Receiver<Heard>,
     /// Whether the latest order got as far as running its candidate.
     pub(crate) started: bool,
+    pub(crate) lookout: Option<&'a Lookout>,
     stop: &'a AtomicBool,
 }
 
 impl<'a> Processes<'a> {
     pub(crate) fn new(first_rank: u32, stall: Duration, stop: &'a AtomicBool) -> Self {
         let (sender, replies) = mpsc::channel();
-        Self { first_rank, stall, children: Vec::new(), sender, replies, started: false, stop }
+        Self { first_rank, stall, children: Vec::new(), sender, replies, started: false, lookout: None, stop }
     }
 
     pub(crate) fn spawn(
@@ -109,6 +113,7 @@ impl<'a> Processes<'a> {
         let start = Instant::now();
         let mut allowed = allowed.saturating_add(DIAGNOSIS_TIME);
         let mut replies: Vec<_> = self.children.iter().map(|_| None).collect();
+        let (mut last_look, mut bad_news) = (start, None);
         while let Some(silent) = replies.iter().position(Option::is_none) {
             let received = self.replies.recv_timeout(TICK);
             if self.stop.load(Ordering::Relaxed) {
@@ -126,6 +131,14 @@ impl<'a> Processes<'a> {
                 Err(_) if start.elapsed() > allowed => {
                     let (rank, seconds) = (self.rank_at(silent), allowed.as_secs());
                     return Err(Error::Rank(format!("rank {rank} hung: it gave no result in {seconds}s")));
+                }
+                Err(_) if !self.started && last_look.elapsed() > LOOKOUT_TIME => {
+                    // The news waits for one look, in which replies that were on their way come in.
+                    if let Some(news) = bad_news {
+                        return Err(Error::Rank(news));
+                    }
+                    bad_news = self.lookout.and_then(Lookout::bad_news);
+                    last_look = Instant::now();
                 }
                 Err(_) => {}
             }

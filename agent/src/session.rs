@@ -7,6 +7,7 @@ use ringtune_client::Client;
 use ringtune_model::{Assignment, Invalid, Join, Outcome, Report, SweepStatus, Trial};
 
 use crate::launch::Ranks;
+use crate::lookout::Lookout;
 use crate::{Error, Node, RankCommand};
 
 /// How long an agent waits for the other agents to join or report, beyond the start timeout.
@@ -67,7 +68,8 @@ pub fn run_agent(
     }
     let attempt =
         tuner.join(id, &Join { node, fingerprint: fingerprint.clone(), attempt: settings.attempt })?.attempt;
-    let mut ranks = Ranks::new(settings, &spec, subject);
+    let lookout = (spec.nodes > 1).then(|| Lookout::new(tuner, settings, attempt, spec.nodes));
+    let mut ranks = Ranks::new(settings, &spec, subject, lookout.as_ref());
     let patience = OTHER_AGENTS_TIME + Duration::from_secs(spec.start_timeout_seconds.into());
     let mut last_end = Instant::now();
     while let Some((trial, progress)) = next_trial(tuner, id, attempt, node, patience)? {
