@@ -4,6 +4,7 @@ use std::io::{self, BufRead};
 use std::time::Duration;
 
 use ringtune_engine::{Communicator, Job, NumaBinding, Options};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Signal, set_parent_process_death_signal};
 use rustix::thread::{CpuSet, sched_setaffinity};
 use serde::de::DeserializeOwned;
@@ -22,9 +23,19 @@ const EXPLAINING_TIME: Duration = Duration::from_secs(6);
 pub fn serve_rank() -> bool {
     // Even a frozen rank must not outlive an agent that was killed.
     let _ = set_parent_process_death_signal(Some(Signal::KILL));
+    // One that was killed before this sends no signal, and its first order would keep the rank waiting for peers.
+    if has_input_closed() {
+        return false;
+    }
     let mut workbench = None;
     // The workbench outlives the reply, so that the cause is heard before the peers' complaints.
     obey(&mut workbench).map_err(|error| reply(&Reply::Failed(error.to_string()))).is_ok()
+}
+
+fn has_input_closed() -> bool {
+    let input = io::stdin();
+    let mut watched = [PollFd::new(&input, PollFlags::empty())];
+    poll(&mut watched, Some(&Timespec::default())).is_ok() && watched[0].revents().contains(PollFlags::HUP)
 }
 
 fn obey(workbench: &mut Option<Workbench>) -> Result<(), Error> {
