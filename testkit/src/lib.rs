@@ -5,9 +5,12 @@ mod http;
 mod native;
 mod nccl_tests;
 mod postgres;
+mod postgres_proxy;
+mod postgres_server;
 mod process;
 mod prometheus;
 mod racks;
+mod small_disk;
 
 use std::time::{Duration, Instant};
 
@@ -16,10 +19,13 @@ pub use http::{Answer, Api};
 pub use native::{build_vendor_tuner, compile_c, nccl_wheel, plugin_file, stand_in_file};
 pub use nccl_tests::all_reduce_output;
 pub use postgres::Postgres;
-pub use process::{Ended, Process, free_port, is_alive, send, status_number};
+pub use postgres_proxy::{CutPoint, PostgresProxy};
+pub use postgres_server::PostgresServer;
+pub use process::{Ended, Process, TETHER, free_port, is_alive, send, status_number};
 pub use prometheus::Prometheus;
 pub use racks::Racks;
 pub use rustix::process::Signal;
+pub use small_disk::SmallDisk;
 
 /// The first value that `look` gives. The deadline only keeps a broken test from hanging.
 pub fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {

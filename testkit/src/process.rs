@@ -8,6 +8,9 @@ use tempfile::TempDir;
 
 use crate::{assert_says, eventually};
 
+/// The words that tie a program's life to the thread that starts it, should the test itself be killed.
+pub const TETHER: [&str; 3] = ["setpriv", "--pdeathsig", "KILL"];
+
 /// A running process, whose output goes to files. Dropping it kills it.
 pub struct Process {
     child: Child,
@@ -34,6 +37,19 @@ impl Process {
         Self { child: child.unwrap_or_else(|error| panic!("cannot start {command:?}: {error}")), output }
     }
 
+    /// Keeps alive the namespaces that `unshare` makes with `flags`, once `script` has run in them.
+    pub(crate) fn hold_namespaces(flags: &[&str], script: &str) -> Self {
+        let mut command = Command::new(TETHER[0]);
+        command.args(&TETHER[1..]).arg("unshare").args(flags);
+        let mut holder =
+            Self::start(command.args(["sh", "-ec", &format!("{script}\necho up; exec sleep infinity")]));
+        eventually("a namespace exists", || {
+            assert!(!holder.has_ended(), "{}", holder.stderr());
+            holder.stdout().contains("up").then_some(())
+        });
+        holder
+    }
+
     /// Its process id.
     pub fn id(&self) -> u32 {
         self.child.id()
@@ -51,9 +67,7 @@ impl Process {
 
     /// The ids of its living children.
     pub fn children(&self) -> Vec<u32> {
-        let all = std::fs::read_dir("/proc").unwrap();
-        let ids = all.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
-        ids.filter(|id| status_number(*id, "PPid") == Some(self.id().into()) && is_alive(*id)).collect()
+        all_ids().filter(|id| status_number(*id, "PPid") == Some(self.id().into()) && is_alive(*id)).collect()
     }
 
     /// Whether it has ended.
@@ -95,6 +109,10 @@ impl Ended {
         assert_eq!(self.code, Some(code), "{}\n{}", self.stdout, self.stderr);
         assert_says(&self.stderr, phrases);
     }
+}
+
+pub(crate) fn all_ids() -> impl Iterator<Item = u32> {
+    std::fs::read_dir("/proc").unwrap().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
 }
 
 /// Sends `signal` to a process that the test started, and says whether it was still there.

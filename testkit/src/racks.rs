@@ -1,9 +1,14 @@
 //! Hosts in two racks, as network namespaces that reach nothing else and vanish with the test.
 
+use std::fs::{File, read_link};
+use std::os::fd::AsFd;
 use std::path::Path;
 use std::process::Command;
 
-use crate::{Process, eventually};
+use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
+
+use crate::process::all_ids;
+use crate::{Process, is_alive};
 
 /// Hosts 0 to 3, named `host0` and so on, at 10.0.0.1 to 10.0.0.4. The even ones share a rack, as do the odd ones.
 pub struct Racks {
@@ -24,17 +29,7 @@ fn run(holder: &Process, script: &str) {
 impl Racks {
     /// Each host's cable, and the trunk between the racks, carry these Mbit/s in each direction. It needs root.
     pub fn new(cables: [u32; 4], trunk: u32) -> Self {
-        let hold = || {
-            let holder = Process::start(Command::new("unshare").args([
-                "--net",
-                "--uts",
-                "sh",
-                "-c",
-                "echo up; exec sleep 1800",
-            ]));
-            eventually("a namespace exists", || holder.stdout().contains("up").then_some(holder.id()));
-            holder
-        };
+        let hold = || Process::hold_namespaces(&["--net", "--uts"], "");
         let shape = |device: &str, rate| {
             format!("tc qdisc add dev {device} root tbf rate {rate}mbit burst 128kb latency 50ms")
         };
@@ -83,5 +78,31 @@ impl Racks {
     /// The words that run a program on `host`.
     pub fn on(&self, host: usize) -> Vec<String> {
         enter(&self.hosts[host])
+    }
+
+    /// Puts this thread on `host` for good, with the threads and processes that it then starts.
+    pub fn move_thread_to(&self, host: usize) {
+        let namespace = File::open(format!("/proc/{}/ns/net", self.hosts[host].id())).unwrap();
+        move_into_link_name_space(namespace.as_fd(), Some(LinkNameSpaceType::Network)).unwrap();
+    }
+
+    /// Loses, in silence, all that host `from` sends to host `to`.
+    pub fn sever(&self, from: usize, to: usize) {
+        // No host has this hardware address. A firewall rule or a route would give the sender an error.
+        let entry = format!("10.0.0.{} dev eth0 lladdr 02:00:00:00:00:00 nud permanent", to + 1);
+        run(&self.hosts[from], &format!("ip neighbour replace {entry}"));
+    }
+
+    /// Undoes [`Racks::sever`].
+    pub fn mend(&self, from: usize, to: usize) {
+        run(&self.hosts[from], &format!("ip neighbour delete 10.0.0.{} dev eth0", to + 1));
+    }
+
+    /// The ids of the living processes on `host`.
+    pub fn processes_on(&self, host: usize) -> Vec<u32> {
+        let network = |id: u32| read_link(format!("/proc/{id}/ns/net")).ok();
+        let holder = self.hosts[host].id();
+        let own = Some(network(holder).expect("the host exists"));
+        all_ids().filter(|id| *id != holder && network(*id) == own && is_alive(*id)).collect()
     }
 }
