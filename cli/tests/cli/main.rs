@@ -3,6 +3,7 @@
 mod access;
 mod bench;
 mod browser;
+mod chaos;
 mod common;
 mod faults;
 mod gpus;
