@@ -162,7 +162,7 @@ fn the_digest_covers_what_affects_a_run_and_nothing_else() {
         ("nodes: 1", "nodes: 1\norder: [1, 0]"),
         ("nodes: 1", "nodes: 1\nnodeOrder: [[a]]"),
         ("nodes: 1", "nodes: 1\nenv: {A: b}"),
-        ("nodes: 1", "nodes: 1\nbuckets: {gpt2: 1Mi}"),
+        ("nodes: 1", "nodes: 1\nbuckets: {gpt2: {bytes: 1Mi}}"),
     ] {
         assert_ne!(profile(&PROFILE.replace(from, to)).content_digest(), original.content_digest(), "{to}");
     }
