@@ -14,6 +14,7 @@ pub const MAX_CHANNELS: u32 = 16;
 words! {
     /// What is measured. A result holds only for the backend that it was measured on.
     #[derive(Default)]
+    #[non_exhaustive]
     pub enum Backend as "backend" {
         /// ringtune's engine on host memory.
         #[default]
@@ -56,6 +57,7 @@ impl Backend {
     }
 
     /// Refuses a collective that it has no algorithms for.
+    #[doc(hidden)]
     pub fn check_collective(self, field: &str, collective: Collective) -> Result<(), Invalid> {
         let has_choices = |collective: &Collective| !self.algorithms(*collective).is_empty();
         if has_choices(&collective) {
@@ -81,6 +83,7 @@ impl Backend {
 words! {
     /// The path that the engine's data takes.
     #[derive(Default)]
+    #[non_exhaustive]
     pub enum Transport as "transport" {
         /// Shared memory within a host and TCP between hosts.
         #[default]
@@ -95,6 +98,7 @@ words! {
 impl Transport {
     /// What this choice comes to for `ranks` ranks on `hosts` hosts: `Shm` or `Tcp` if every pair
     /// uses that, and `Auto` for a mix.
+    #[doc(hidden)]
     pub fn in_use(self, hosts: u32, ranks: u32) -> Self {
         match self {
             Self::Auto if hosts == 1 => Self::Shm,
@@ -106,6 +110,7 @@ impl Transport {
 
 words! {
     /// How messages are framed.
+    #[non_exhaustive]
     pub enum Protocol as "protocol" {
         /// A header, then the data. The only protocol of the `Cpu` backend.
         Simple,
@@ -118,6 +123,7 @@ words! {
 
 words! {
     /// A way to carry out a collective. [`Backend::algorithms`] says which fit which.
+    #[non_exhaustive]
     pub enum Algorithm as "algorithm" {
         /// Shares travel around a ring.
         Ring,
@@ -159,11 +165,13 @@ words! {
 impl Algorithm {
     /// Whether a channel count can be asked of it on `nodes` nodes. NCCL does not clamp the count to
     /// what exists where the network's switches reduce, as they do for NVLS between nodes.
+    #[doc(hidden)]
     pub const fn takes_channels(self, nodes: u32) -> bool {
         !matches!((self, nodes), (Self::CollNetDirect | Self::CollNetChain, _) | (Self::NVLS, 2..))
     }
 
     /// The engine's algorithms for `collective`.
+    #[doc(hidden)]
     pub const fn for_collective(collective: Collective) -> &'static [Self] {
         use Algorithm::*;
         match collective {
@@ -275,6 +283,7 @@ pub struct Setting {
 
 impl Setting {
     /// Whether this is what `candidate` asked for. NCCL can overrule a request.
+    #[doc(hidden)]
     pub fn honours(&self, candidate: Candidate) -> bool {
         self.algorithm == candidate.algorithm
             && candidate.protocol.is_none_or(|protocol| protocol == self.protocol)

@@ -40,11 +40,13 @@ impl Collective {
 
     /// The size of the whole buffer when `bytes` are asked for. As in nccl-tests, each rank's
     /// share is rounded down to 16 bytes, and any other buffer to whole elements.
+    #[doc(hidden)]
     pub const fn whole_bytes(self, bytes: u64, ranks: u32, datatype: DataType) -> u64 {
         if matches!(self, Self::Barrier) { 0 } else { bytes - bytes % self.unit_bytes(ranks, datatype) }
     }
 
     /// What [`Collective::whole_bytes`] rounds to.
+    #[doc(hidden)]
     pub const fn unit_bytes(self, ranks: u32, datatype: DataType) -> u64 {
         if self.has_shares() { 16 * ranks as u64 } else { datatype.bytes() as u64 }
     }

@@ -7,7 +7,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::Invalid;
-use crate::invalid::check_printable;
+use crate::limits::{TEXT_BYTES, check_printable};
 
 /// One fault.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -36,7 +36,7 @@ impl Finding {
         let Self { summary, evidence, file, advice, .. } = self;
         [("summary", summary), ("evidence", evidence), ("file", file), ("advice", advice)]
             .into_iter()
-            .try_for_each(|(field, text)| check_printable(field, text))
+            .try_for_each(|(field, text)| check_printable(field, text, TEXT_BYTES))
     }
 }
 

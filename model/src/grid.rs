@@ -7,6 +7,7 @@ use crate::{Candidate, Invalid, Size};
 
 const COLUMNS: [&str; 5] = ["bytes", "algorithm", "protocol", "channels", "time_us"];
 const MOST_SIZES: usize = 200;
+const MOST_ROWS_OF_A_SIZE: usize = 2000;
 
 /// The times at each size.
 #[derive(Debug, Clone, PartialEq)]
@@ -55,10 +56,12 @@ impl Grid {
             }
             // The reader counts a row from the blank lines before it.
             let start = record.position().map_or(0, |position| position.byte() as usize);
-            let line = 1
-                + text[..start].matches('\n').count()
-                + text[start..].bytes().take_while(|byte| *byte == b'\n').count();
-            let at_line = |problem: String| Invalid::new(format!("line {line}"), problem);
+            let at_line = |problem: String| {
+                let line = 1
+                    + text[..start].matches('\n').count()
+                    + text[start..].bytes().take_while(|byte| *byte == b'\n').count();
+                Invalid::new(format!("line {line}"), problem)
+            };
             if record.len() < headers.len() || record.iter().skip(headers.len()).any(|cell| !cell.is_empty())
             {
                 let (cells, columns) = (record.len(), headers.len());
@@ -76,6 +79,12 @@ impl Grid {
         }
         if !(1..=MOST_SIZES).contains(&times.len()) {
             return Err(Invalid::new("", format!("has {} sizes; expected 1 to {MOST_SIZES}", times.len())));
+        }
+        if let Some((size, _)) = times.iter().find(|(_, settings)| settings.len() > MOST_ROWS_OF_A_SIZE) {
+            return Err(Invalid::new(
+                "",
+                format!("has more than {MOST_ROWS_OF_A_SIZE} rows at {size} bytes"),
+            ));
         }
         let row = |(size, mut settings): (u64, BTreeMap<_, f64>)| {
             let lacking =

@@ -3,8 +3,12 @@
 use std::fmt::{self, Display};
 use std::ops::RangeInclusive;
 
+/// A message can quote its input, and goes to terminals, logs and databases.
+const MESSAGE_BYTES: usize = 8 << 10;
+
 /// Input that cannot be used, with the field at fault.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
 pub struct Invalid {
     /// The path of the field, such as `spec.sizes.min`. Empty when the whole input is at fault.
     pub field: String,
@@ -14,16 +18,18 @@ pub struct Invalid {
 
 impl Invalid {
     /// Blames `field`.
+    #[doc(hidden)]
     pub fn new(field: impl Into<String>, problem: impl Display) -> Self {
-        Self { field: field.into(), problem: problem.to_string() }
+        Self { field: shortened(field.into()), problem: shortened(problem.to_string()) }
     }
 
     /// Places the field inside `parent`.
     #[must_use]
+    #[doc(hidden)]
     pub fn within(mut self, parent: &str) -> Self {
         if !parent.is_empty() {
             let dot = if self.field.is_empty() { "" } else { "." };
-            self.field = format!("{parent}{dot}{}", self.field);
+            self.field = shortened(format!("{parent}{dot}{}", self.field));
         }
         self
     }
@@ -88,10 +94,17 @@ pub fn check_name(field: &str, name: &str) -> Result<(), Invalid> {
     ))
 }
 
-/// Checks text that comes from someone's file, and that others will see on their terminals.
-pub(crate) fn check_printable(field: &str, text: &str) -> Result<(), Invalid> {
-    if text.contains(char::is_control) {
-        return Err(Invalid::new(field, "must have no control character"));
+/// `text` without control characters but for lines and tabs. Where it is too long, its middle is left out.
+pub(crate) fn shortened(mut text: String) -> String {
+    const GAP: &str = " ... ";
+    let steers = |letter: char| letter.is_control() && !matches!(letter, '\n' | '\t');
+    if text.contains(steers) {
+        text = text.replace(steers, "?");
     }
-    Ok(())
+    if text.len() > MESSAGE_BYTES {
+        let kept = (MESSAGE_BYTES - GAP.len()) / 2;
+        text.replace_range(text.floor_char_boundary(kept)..text.ceil_char_boundary(text.len() - kept), GAP);
+        text.shrink_to_fit();
+    }
+    text
 }

@@ -1,6 +1,8 @@
 //! The types that ringtune's parts share: sweeps, trials, fingerprints and profiles.
 //!
-//! This crate does no I/O. Readers take bytes and return either a valid value or an [`Invalid`]
+//! **This crate is internal to ringtune,** and any release may change it, except for what `ringtune-engine` re-exports.
+//!
+//! It does no I/O. Readers take bytes and return either a valid value or an [`Invalid`]
 //! that names the field at fault.
 
 #[macro_use]
@@ -15,6 +17,7 @@ mod fingerprint;
 mod grid;
 mod groups;
 mod invalid;
+mod limits;
 mod nccl;
 mod network;
 mod overlay;

@@ -31,7 +31,7 @@ fn join_neighbours(mut rules: Vec<Rule>) -> Vec<Rule> {
     rules.dedup_by(|upper, lower| {
         let joins = (lower.collective, lower.candidate()) == (upper.collective, upper.candidate())
             && lower.unconfirmed == upper.unconfirmed
-            && lower.max_bytes.0 + 1 == upper.min_bytes.0;
+            && lower.max_bytes.0.checked_add(1) == Some(upper.min_bytes.0);
         if joins {
             lower.max_bytes = upper.max_bytes;
             if upper.speedup.is_some_and(|speedup| lower.speedup.is_none_or(|own| speedup < own)) {

@@ -5,10 +5,18 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::invalid::check_range;
+use crate::limits::{
+    NAME_BYTES, TEXT_BYTES, check_each, check_map, check_names, check_printable, check_text,
+};
 use crate::{Invalid, Size, SweepSpec, check_name};
 
 /// The variables that an agent's pod needs for itself.
 pub const RESERVED_VARIABLES: [&str; 3] = ["RINGTUNE_TOKEN", "RINGTUNE_NODE", "JOB_COMPLETION_INDEX"];
+
+/// The most labels, annotations or resources in one map.
+pub(crate) const MOST_LABELS: usize = 256;
+/// What Kubernetes allows for all of an object's annotations together.
+pub(crate) const ANNOTATION_BYTES: usize = 256 << 10;
 
 macro_rules! sections {
     ($($section:item)+) => {$(
@@ -156,6 +164,7 @@ impl schemars::JsonSchema for Amount {
 impl EnvVar {
     fn check(&self) -> Result<(), Invalid> {
         let name = &self.name;
+        check_text("name", name, 256)?;
         if name.is_empty() || !name.chars().all(|letter| letter.is_ascii_graphic() && letter != '=') {
             return Err(Invalid::new(
                 "name",
@@ -169,8 +178,13 @@ impl EnvVar {
             (Some(_), Some(_)) => {
                 Err(Invalid::new("valueFrom", "cannot stand beside value; give one of them"))
             }
-            (Some(value), None) if value.contains('\0') => Err(Invalid::new("value", "cannot hold a NUL")),
-            _ => Ok(()),
+            (Some(value), None) => check_text("value", value, TEXT_BYTES),
+            (None, Some(EnvSource { secret_key_ref, config_map_key_ref, field_ref })) => {
+                let keys = secret_key_ref.iter().chain(config_map_key_ref);
+                let paths = field_ref.iter().map(|field| &field.field_path);
+                check_names("valueFrom", keys.flat_map(|one| [&one.name, &one.key]).chain(paths))
+            }
+            (None, None) => Ok(()),
         }
     }
 }
@@ -184,9 +198,18 @@ impl SweepSpec {
 
     /// What only Kubernetes can judge is left to it.
     pub(crate) fn check_pods(&self) -> Result<(), Invalid> {
+        check_each("env", &self.env, 256, EnvVar::check)?;
+        check_each("tolerations", &self.tolerations, 64, |one| {
+            check_names("key", &one.key).and(check_names("value", &one.value))
+        })?;
+        check_each("imagePullSecrets", &self.image_pull_secrets, 32, |one| check_names("name", [&one.name]))?;
+        check_map("nodeSelector", &self.node_selector, MOST_LABELS, NAME_BYTES)?;
+        check_map("annotations", &self.annotations, MOST_LABELS, ANNOTATION_BYTES)?;
+        check_map("resources.requests", &self.resources.requests, MOST_LABELS, NAME_BYTES)?;
+        check_map("resources.limits", &self.resources.limits, MOST_LABELS, NAME_BYTES)?;
+        check_printable("image", self.image.as_deref().unwrap_or_default(), 1024)?;
         for (index, variable) in self.env.iter().enumerate() {
             let place = format!("env[{index}]");
-            variable.check().map_err(|invalid| invalid.within(&place))?;
             if self.env[..index].iter().any(|earlier| earlier.name == variable.name) {
                 return Err(Invalid::new(place, format!("{} is listed twice", variable.name)));
             }

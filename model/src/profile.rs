@@ -8,13 +8,20 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use crate::document::Document;
+use crate::fingerprint::MOST_FACTS;
 use crate::invalid::check_range;
+use crate::limits::{NAME_BYTES, check_count, check_each, check_names, check_printable};
 use crate::{
     Algorithm, Backend, Buckets, Candidate, Collective, Fingerprint, Invalid, MAX_RANKS, NcclVersion,
     Protocol, Size, Switches, Workloads, check_name, overlay_rules,
 };
 
 const FORMAT_VERSION: u32 = 1;
+const MOST_PROFILES: usize = 4096;
+/// With those of a profile's workloads. A revision that fills its ConfigMap has about half as many.
+const MOST_RULES: usize = 8192;
+const MOST_WORKLOADS: usize = 1024;
+const MOST_VARIABLES: usize = 64;
 
 /// The kind and size of job that a profile is for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -106,7 +113,17 @@ impl Rule {
                 format!("cannot be set for {} here; leave it out", self.algorithm),
             ));
         }
+        check_speedup(self.speedup, self.speedup_interval)?;
         self.candidate().check(backend, self.collective)
+    }
+}
+
+/// YAML has `.nan` and `.inf`, which JSON cannot pass on.
+fn check_speedup(speedup: Option<f64>, interval: Option<[f64; 2]>) -> Result<(), Invalid> {
+    let numbers = interval.into_iter().flatten().map(|bound| ("speedupInterval", bound));
+    match numbers.chain(speedup.map(|number| ("speedup", number))).find(|(_, number)| !number.is_finite()) {
+        Some((field, number)) => Err(Invalid::new(field, format!("{number} is not a finite number"))),
+        None => Ok(()),
     }
 }
 
@@ -179,13 +196,12 @@ impl Profile {
     /// Reads and checks a YAML or JSON file that holds one profile or a list of them.
     pub fn read_all(bytes: &[u8]) -> Result<Vec<Self>, Invalid> {
         let document = Document::parse(bytes)?;
-        let is_list = document.is_list();
-        let profiles: Vec<Self> = if is_list { document.read()? } else { vec![document.read()?] };
-        for (index, profile) in profiles.iter().enumerate() {
-            let place = if is_list { format!("[{index}]") } else { String::new() };
-            profile.check().map_err(|invalid| invalid.within(&place))?;
+        if !document.is_list() {
+            let profile: Self = document.read()?;
+            return profile.check().map(|()| vec![profile]);
         }
-        Ok(profiles)
+        let profiles: Vec<Self> = document.read()?;
+        check_each("", &profiles, MOST_PROFILES, Self::check).map(|()| profiles)
     }
 
     /// The jobs that it is for.
@@ -199,11 +215,13 @@ impl Profile {
     }
 
     /// Whether it comes from another benchmark's runs, and not from a sweep of ringtune's.
+    #[doc(hidden)]
     pub fn is_imported(&self) -> bool {
         self.fact(Fingerprint::SOURCE).is_some()
     }
 
     /// The NCCL that it was measured on. One written by hand may name none, and then holds for any.
+    #[doc(hidden)]
     pub fn nccl_version(&self) -> Option<NcclVersion> {
         self.fact(Fingerprint::NCCL_VERSION)?.parse().ok()
     }
@@ -214,11 +232,13 @@ impl Profile {
     }
 
     /// Its own rules, and then those of its workloads.
+    #[doc(hidden)]
     pub fn all_rules(&self) -> impl Iterator<Item = &Rule> {
         self.rules.iter().chain(self.buckets.values().flat_map(|buckets| &buckets.rules))
     }
 
     /// Drops the rules that `is_kept` refuses, and what holds only with them: a workload's buckets, and the node order.
+    #[doc(hidden)]
     pub fn retain_rules(&mut self, is_kept: impl Fn(&Rule) -> bool) {
         self.rules.retain(&is_kept);
         self.buckets.retain(|_, buckets| buckets.rules.iter().all(&is_kept));
@@ -274,6 +294,7 @@ impl Profile {
             let problem = format!("{} is unknown; this version reads {FORMAT_VERSION}", self.format_version);
             return Err(Invalid::new("formatVersion", problem));
         }
+        self.check_limits()?;
         check_range("ranks", self.ranks, 1..=MAX_RANKS)?;
         check_range("nodes", self.nodes, 1..=self.ranks)?;
         if let Some(order) = &self.order {
@@ -283,11 +304,6 @@ impl Profile {
                 let problem = format!("must list each rank from 0 to {} once", self.ranks - 1);
                 return Err(Invalid::new("order", problem));
             }
-        }
-        if let Some(version) = self.fact(Fingerprint::NCCL_VERSION) {
-            version
-                .parse::<NcclVersion>()
-                .map_err(|problem| Invalid::new("fingerprint.ncclVersion", problem))?;
         }
         for (name, value) in &self.env {
             crate::variables::check(name, value).map_err(|invalid| invalid.within("env"))?;
@@ -299,10 +315,23 @@ impl Profile {
             check_name("buckets", name)?;
             let checked = buckets.check_sizes().and(self.check_rules("rules", &buckets.rules));
             checked
+                .and(check_speedup(buckets.speedup, buckets.speedup_interval))
                 .and(check_overlaps(&buckets.rules))
                 .map_err(|invalid| invalid.within(&format!("buckets.{name}")))?;
         }
         self.check_node_order()
+    }
+
+    fn check_limits(&self) -> Result<(), Invalid> {
+        check_count("rules", self.all_rules().count(), MOST_RULES)?;
+        check_count("defaults", self.defaults.len(), MOST_RULES)?;
+        check_count("buckets", self.buckets.len(), MOST_WORKLOADS)?;
+        check_count("env", self.env.len(), MOST_VARIABLES)?;
+        check_names("nodeOrder", self.node_order.iter().flatten().flatten())?;
+        for (field, text) in [("cluster", &self.cluster), ("digest", &self.digest)] {
+            check_printable(field, text.as_deref().unwrap_or_default(), NAME_BYTES)?;
+        }
+        self.fingerprint.as_ref().map_or(Ok(()), |facts| facts.check("fingerprint", 2 * MOST_FACTS))
     }
 
     fn check_rules(&self, field: &str, rules: &[Rule]) -> Result<(), Invalid> {

@@ -4,14 +4,20 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::invalid::{check_printable, check_range};
+use crate::fingerprint::MOST_FACTS;
+use crate::invalid::check_range;
+use crate::limits::{TEXT_BYTES, check_count, check_each, check_names, check_printable};
 use crate::{
-    Algorithm, Collective, DataType, Fingerprint, Invalid, MAX_RANKS, NcclVersion, Protocol, Rule, Setting,
-    SweepStatus, check_name,
+    Algorithm, Collective, DataType, Fingerprint, Invalid, MAX_RANKS, Protocol, Rule, Setting, SweepStatus,
+    check_name,
 };
 
 /// The largest [`Import`] that a tuner takes over HTTP.
 pub const MAX_IMPORT_BYTES: usize = 32 << 20;
+const MOST_RECORDINGS: usize = 50_000;
+/// As many as a file of results can have rows.
+const MOST_TIMES: usize = 200_000;
+const MOST_FORCED: usize = 64;
 
 /// Runs to store.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -31,9 +37,7 @@ impl Import {
     /// Checks that it can be stored.
     pub fn check(&self) -> Result<(), Invalid> {
         self.name.as_ref().map_or(Ok(()), |name| check_name("name", name))?;
-        let mut recordings = self.recordings.iter().enumerate();
-        recordings
-            .try_for_each(|(index, one)| one.check().map_err(|it| it.within(&format!("recordings[{index}]"))))
+        check_each("recordings", &self.recordings, MOST_RECORDINGS, Recording::check)
     }
 }
 
@@ -93,12 +97,17 @@ impl Recording {
         if fingerprint.get(Fingerprint::SOURCE).is_none() {
             return Err(Invalid::new("testbed.fingerprint", "must name the benchmark as its source"));
         }
-        if let Some(Err(problem)) = fingerprint.get(Fingerprint::NCCL_VERSION).map(str::parse::<NcclVersion>)
-        {
-            return Err(Invalid::new("testbed.fingerprint.ncclVersion", problem));
-        }
-        let named = fingerprint.0.iter().chain(&self.forced.variables).flat_map(<[_; 2]>::from);
-        named.chain(hosts).chain(&self.fault).try_for_each(|text| check_printable("", text))?;
+        fingerprint.check("testbed.fingerprint", MOST_FACTS)?;
+        check_names("run", [&self.run])?;
+        check_count("testbed.hosts", hosts.len(), MAX_RANKS as usize)?;
+        check_count("forced.variables", self.forced.variables.len(), MOST_FORCED)?;
+        check_count("times", self.times.len(), MOST_TIMES)?;
+        let forced = self.forced.variables.iter().flat_map(<[_; 2]>::from);
+        (fingerprint.0.values().map(|text| ("testbed.fingerprint", text)))
+            .chain(hosts.iter().map(|text| ("testbed.hosts", text)))
+            .chain(forced.map(|text| ("forced.variables", text)))
+            .chain(self.fault.iter().map(|text| ("fault", text)))
+            .try_for_each(|(field, text)| check_printable(field, text, TEXT_BYTES))?;
         if self.times.is_empty() || !self.times.iter().all(RecordedTime::is_credible) {
             return Err(Invalid::new("times", "must be one or more, of 1 byte to 1Ti and 1e-9 to 1e15 us"));
         }

@@ -5,10 +5,13 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::invalid::check_list;
+use crate::limits::check_count;
 use crate::words::list;
 use crate::workload::check_bucket_size;
 use crate::{Algorithm, Backend, Invalid, Protocol, Size, VariableValue, variables};
 
+/// Each costs a launch of every rank.
+const MOST_VARIABLE_VALUES: usize = 128;
 const USUAL_VARIABLES: &[(&str, &[&str])] =
     &[("NCCL_BUFFSIZE", &["2097152", "8388608"]), ("NCCL_MIN_CTAS", &["32"]), ("NCCL_NTHREADS", &["256"])];
 
@@ -82,6 +85,6 @@ impl Search {
             check_list(name, values, |_, value| variables::check(name, &value.0))
                 .map_err(|invalid| invalid.within("env"))?;
         }
-        Ok(())
+        check_count("env", self.variables().len(), MOST_VARIABLE_VALUES)
     }
 }

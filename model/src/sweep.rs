@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::document::Document;
 use crate::invalid::{check_list, check_range};
-use crate::pods::{EnvVar, PullPolicy, Resources, SecretName, Toleration};
+use crate::limits::{NAME_BYTES, check_map, check_names};
+use crate::pods::{ANNOTATION_BYTES, EnvVar, MOST_LABELS, PullPolicy, Resources, SecretName, Toleration};
 use crate::words::list;
 use crate::{
     Algorithm, Backend, Collective, DataType, Group, Groups, Invalid, Protocol, Search, Shape, Size,
@@ -15,6 +16,11 @@ use crate::{
 
 /// The most ranks in one job.
 pub const MAX_RANKS: u32 = 16_384;
+
+/// The search weighs every setting at every size before each trial.
+const MOST_SETTINGS: usize = 100_000;
+/// What a list of channel counts or chunk sizes that is left out counts as.
+const USUAL_CHOICES: usize = 4;
 
 const API_VERSION: &str = "ringtune.dev/v1alpha1";
 const KIND: &str = "Sweep";
@@ -205,10 +211,17 @@ impl Sweep {
                 return Err(Invalid::new(field, format!("{given:?} is unknown; expected {valid}")));
             }
         }
-        if let Some(name) = &self.metadata.name {
-            check_name("metadata.name", name)?;
-        }
+        self.metadata.check().map_err(|invalid| invalid.within("metadata"))?;
         self.spec.check().map_err(|invalid| invalid.within("spec"))
+    }
+}
+
+impl Metadata {
+    fn check(&self) -> Result<(), Invalid> {
+        self.name.as_ref().map_or(Ok(()), |name| check_name("name", name))?;
+        check_names("namespace", &self.namespace)?;
+        check_map("labels", &self.labels, MOST_LABELS, NAME_BYTES)?;
+        check_map("annotations", &self.annotations, MOST_LABELS, ANNOTATION_BYTES)
     }
 }
 
@@ -353,12 +366,38 @@ impl SweepSpec {
         }
         self.collectives.iter().try_for_each(|collective| self.check_has_work(*collective))?;
         if self.tuned_collectives().iter().all(|collective| self.algorithms_for(*collective).is_empty()) {
-            let problem =
-                format!("is empty, and {} has no setting to try for the workloads' calls", self.backend);
+            let problem = format!(
+                "is empty, and {} has no setting to try for the workloads' calls, so there would be no profile \
+                 to publish; list a collective such as AllReduce, and their steps are timed too",
+                self.backend
+            );
             return Err(Invalid::new("collectives", problem));
         }
         self.check_algorithms_are_used()?;
+        self.check_search_space()?;
         self.check_pods()
+    }
+
+    fn check_search_space(&self) -> Result<(), Invalid> {
+        let Search { channels, chunk_sizes, .. } = &self.search;
+        let usual_chunks = if self.backend == Backend::Nccl { 1 } else { USUAL_CHOICES };
+        let variants = channels.as_ref().map_or(USUAL_CHOICES, Vec::len)
+            * chunk_sizes.as_ref().map_or(usual_chunks, Vec::len);
+        let settings_for = |collective| {
+            let families =
+                self.algorithms_for(collective).into_iter().flat_map(|one| self.protocols_for(one));
+            let sizes = self.tuned_groups().into_iter().flat_map(|group| self.sizes_for(group, collective));
+            sizes.count() * families.count() * variants
+        };
+        let settings: usize = self.tuned_collectives().into_iter().map(settings_for).sum();
+        if settings > MOST_SETTINGS {
+            let problem = format!(
+                "comes to {settings} settings over all sizes and collectives; the limit is {MOST_SETTINGS}. \
+                 Shorten its lists, or raise sizes.factor"
+            );
+            return Err(Invalid::new("search", problem));
+        }
+        Ok(())
     }
 
     fn check_has_work(&self, collective: Collective) -> Result<(), Invalid> {

@@ -32,6 +32,7 @@ impl Switches {
     }
 
     /// Without the choices about streaming.
+    #[doc(hidden)]
     pub const fn order_alone(self) -> Self {
         Self { node_order: self.node_order, ..Self::NONE }
     }

@@ -5,10 +5,15 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::fingerprint::MOST_FACTS;
+use crate::limits::{check_count, check_each, check_names};
 use crate::{
-    Candidate, Collective, Finding, Fingerprint, Group, LinkMatrix, Profile, Setting, Size, Step,
+    Candidate, Collective, Finding, Fingerprint, Group, Invalid, LinkMatrix, Profile, Setting, Size, Step,
     describe_variables,
 };
+
+const MOST_FINDINGS: usize = 256;
+const MOST_CHOICES: usize = 256;
 
 words! {
     /// Why a trial runs.
@@ -211,11 +216,13 @@ pub enum Outcome {
     /// A rank crashed, hung or returned an error.
     Failed {
         /// What happened.
+        #[serde(deserialize_with = "crate::limits::read_message")]
         error: String,
     },
     /// The trial never ran, so its candidate is not to blame.
     NotRun {
         /// Why not.
+        #[serde(deserialize_with = "crate::limits::read_message")]
         error: String,
     },
 }
@@ -306,6 +313,13 @@ pub struct Join {
     pub attempt: Option<u32>,
 }
 
+impl Join {
+    /// Checks that it can be stored.
+    pub fn check(&self) -> Result<(), Invalid> {
+        self.fingerprint.check("fingerprint", MOST_FACTS)
+    }
+}
+
 /// A token that is good only for one sweep's agents.
 #[derive(Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
@@ -375,4 +389,20 @@ pub struct Report {
     /// What NCCL's logs show on this node, after a trial that kept them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub findings: Option<Vec<Finding>>,
+}
+
+impl Report {
+    /// Checks that it can be stored. Whether its numbers answer its trial is for the tuner to say.
+    pub fn check(&self) -> Result<(), Invalid> {
+        self.fingerprint.check("fingerprint", MOST_FACTS)?;
+        check_each("findings", self.findings.as_deref().unwrap_or_default(), MOST_FINDINGS, Finding::check)?;
+        match &self.outcome {
+            Outcome::Offered { offer } => {
+                check_count("outcome.offer.choices", offer.choices.len(), MOST_CHOICES)?;
+                offer.facts.check("outcome.offer.facts", MOST_FACTS)
+            }
+            Outcome::Linked { matrix } => check_names("outcome.matrix.nodes", &matrix.nodes),
+            _ => Ok(()),
+        }
+    }
 }

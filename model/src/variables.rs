@@ -6,6 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
 use crate::Invalid;
+use crate::limits::{NAME_BYTES, check_text};
 
 /// A variable's value. A whole number is read as its digits.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -86,6 +87,7 @@ pub(crate) fn export_line(name: &str, value: &str) -> Result<String, Invalid> {
 
 /// Checks a variable that would be set in other people's jobs.
 pub(crate) fn check(name: &str, value: &str) -> Result<(), Invalid> {
+    check_text("", name, NAME_BYTES)?;
     if !is_name(name) {
         return Err(Invalid::new("", format!("{name:?} is not a name of letters, digits and '_'")));
     }

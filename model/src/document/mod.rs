@@ -1,5 +1,8 @@
 //! The one reader of YAML and JSON that people write, and the only caller of `serde_yaml`.
 
+mod events;
+mod weight;
+
 use serde::de::value::{MapDeserializer, SeqDeserializer};
 use serde::de::{DeserializeOwned, Error as _, IntoDeserializer, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
@@ -28,10 +31,12 @@ impl Document {
     pub(crate) fn parse(bytes: &[u8]) -> Result<Self, Invalid> {
         let whole = |problem: String| Invalid::new("", problem);
         let text = decode(bytes).map_err(whole)?;
+        weight::check_marks(&text).map_err(whole)?;
         // JSON is nearly always valid YAML, but tabs and surrogate escapes are not.
         if let Ok(value) = serde_json::from_str(&text) {
             return Ok(Self(value));
         }
+        weight::check_yaml(&text).map_err(whole)?;
         let mut found = None;
         for document in serde_yaml::Deserializer::from_str(&text) {
             let mut value = Value::deserialize(document)
