@@ -3,7 +3,9 @@
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::ptr::null_mut;
 
-use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, fcntl_get_seals, fstat, ftruncate, memfd_create};
+use rustix::fs::{
+    MemfdFlags, Mode, SealFlags, fchmod, fcntl_add_seals, fcntl_get_seals, fstat, ftruncate, memfd_create,
+};
 use rustix::io::Errno;
 use rustix::mm::{MapFlags, ProtFlags, mmap, mmap_anonymous, munmap};
 
@@ -53,6 +55,8 @@ impl Drop for Pages {
 pub(crate) fn create_sealed_file(length: usize) -> Result<OwnedFd, Error> {
     let create = || {
         let file = memfd_create("ringtune", MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?;
+        // It starts out open to all, and can be opened again through /proc.
+        fchmod(&file, Mode::RUSR | Mode::WUSR)?;
         ftruncate(&file, length as u64)?;
         fcntl_add_seals(&file, SealFlags::SHRINK | SealFlags::GROW | SealFlags::SEAL)?;
         Ok::<_, Errno>(file)

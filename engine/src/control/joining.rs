@@ -109,6 +109,9 @@ impl Meeting<'_> {
         let limit = Limit::after(hello.patience + ANSWER_MARGIN);
         let answer = wire.send(&hello, limit).and_then(|()| wire.receive::<Result<Welcome, Error>>(limit));
         let Welcome { roster, salt } = answer.map_err(|error| self.failure("gave no answer", &error))??;
+        if !roster.is_well_formed(ranks) {
+            return Err(self.failure("gave a garbled answer", &io::ErrorKind::InvalidData.into()));
+        }
         Ok(Admission { rank, roster, key: self.key.derive(&salt), listeners, gateway })
     }
 

@@ -5,12 +5,16 @@ mod background;
 mod diagnosis;
 mod handshake;
 mod id;
+#[cfg(any(test, feature = "fuzzing"))]
+pub(crate) mod invariants;
 mod joining;
 mod listener;
 mod reception;
 mod rendezvous;
 mod roster;
 mod sibling;
+#[cfg(test)]
+mod tests;
 mod wire;
 
 use std::collections::BTreeMap;
@@ -34,7 +38,7 @@ use reception::{Line, Purpose, Reception, Request};
 use ringtune_model::Transport;
 pub(crate) use roster::{Member, Roster};
 pub(crate) use sibling::Ticket;
-use wire::{Limit, Wire};
+use wire::{Limit, OtherUser, Wire};
 
 use crate::{Error, ErrorKind};
 
@@ -218,6 +222,14 @@ impl Control {
         match error.kind() {
             _ if diagnosis::means_gone(&error) => self.explain_loss(peer),
             _ if error.raw_os_error() == Some(libc::EMFILE) => Error::system("open a connection", error),
+            _ if error.get_ref().is_some_and(|cause| cause.is::<OtherUser>()) => {
+                let message = format!(
+                    "rank {} shares no memory with {}: {error}; run both as one user, or set RINGTUNE_TRANSPORT=Tcp",
+                    self.rank,
+                    self.roster.name(peer)
+                );
+                Error::new(ErrorKind::Connect, message).blaming(peer)
+            }
             io::ErrorKind::TimedOut => self.explain_stall(peer, &"opening a connection", timeout),
             _ => {
                 let (name, address) = (self.roster.name(peer), self.address_of(peer));

@@ -71,7 +71,7 @@ pub(super) struct Reception {
 
 impl Host for Reception {
     fn serve(&self, wire: Wire, limit: Limit<'_>) -> io::Result<()> {
-        let Request { from, purpose } = wire.receive(limit)?;
+        let Request { from, purpose } = wire.receive_first(limit)?;
         let connection = match purpose {
             _ if from >= self.ranks => return Err(io::ErrorKind::InvalidData.into()),
             Purpose::Tcp { lane: LANES.. } => return Err(io::ErrorKind::InvalidData.into()),

@@ -30,11 +30,15 @@ pub(super) struct Welcome {
 
 type Guest = Result<(Hello, Wire), Error>;
 
-struct Door(Sender<Guest>);
+pub(super) struct Door(pub(super) Sender<Guest>);
 
 impl Host for Door {
     fn serve(&self, wire: Wire, limit: Limit<'_>) -> io::Result<()> {
-        let _ = self.0.send(Ok((wire.receive(limit)?, wire)));
+        let hello: Hello = wire.receive_first(limit)?;
+        if !hello.is_well_formed() {
+            return Err(io::ErrorKind::InvalidData.into());
+        }
+        let _ = self.0.send(Ok((hello, wire)));
         Ok(())
     }
 

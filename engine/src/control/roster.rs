@@ -7,7 +7,7 @@ use std::time::Duration;
 use ringtune_model::Transport;
 use serde::{Deserialize, Serialize};
 
-use crate::options::check_place;
+use crate::options::{NAME_BYTES, check_place};
 use crate::{Error, ErrorKind};
 
 /// How a rank is reached.
@@ -40,6 +40,15 @@ pub(super) struct Hello {
     pub(super) patience: Duration,
 }
 
+impl Hello {
+    /// A rank checks its own settings first, so any other is garbled and says nothing about the job.
+    pub(super) fn is_well_formed(&self) -> bool {
+        let names = [&self.version, &self.boot_id, &self.node, &self.contact.hostname, &self.contact.socket];
+        check_place(["rank", "ranks"], self.rank, self.ranks).is_ok()
+            && names.iter().all(|name| name.len() <= NAME_BYTES)
+    }
+}
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Member {
     /// Hosts are numbered in the order of their lowest ranks.
@@ -64,6 +73,12 @@ pub(crate) struct Roster {
 impl Roster {
     pub(crate) fn ranks(&self) -> u32 {
         self.members.len() as u32
+    }
+
+    /// Whether it has `ranks` members, on hosts that are numbered as they should be.
+    pub(super) fn is_well_formed(&self, ranks: u32) -> bool {
+        let count = |hosts: u32, member: &Member| (member.host <= hosts).then(|| hosts.max(member.host + 1));
+        self.members.len() == ranks as usize && self.members.iter().try_fold(0, count) == Some(self.hosts)
     }
 
     pub(crate) fn hosts(&self) -> u32 {
@@ -97,14 +112,13 @@ impl Roster {
     }
 }
 
-/// The ranks that have arrived so far.
+/// The ranks that have arrived so far, each with a well-formed [`Hello`].
 #[derive(Default)]
 pub(super) struct Gathering(BTreeMap<u32, Hello>);
 
 impl Gathering {
     pub(super) fn admit(&mut self, hello: Hello) -> Result<(), Error> {
         let rank = hello.rank;
-        check_place(["rank", "ranks"], rank, hello.ranks)?;
         let mismatch = |message: String| Err(Error::new(ErrorKind::Mismatch, message).blaming(rank));
         if let Some(earlier) = self.0.get(&rank) {
             let (one, other) = (&earlier.contact.hostname, &hello.contact.hostname);
@@ -185,10 +199,10 @@ impl Roster {
 }
 
 #[cfg(test)]
-mod tests {
+pub(super) mod tests {
     use super::*;
 
-    fn hello(rank: u32, ranks: u32, machine: &str, cores: &[usize]) -> Hello {
+    pub(in crate::control) fn hello(rank: u32, ranks: u32, machine: &str, cores: &[usize]) -> Hello {
         Hello {
             version: "1".into(),
             rank,
@@ -204,7 +218,7 @@ mod tests {
         }
     }
 
-    fn gather(hellos: impl IntoIterator<Item = Hello>) -> Result<Roster, Error> {
+    pub(in crate::control) fn gather(hellos: impl IntoIterator<Item = Hello>) -> Result<Roster, Error> {
         let mut gathering = Gathering::default();
         hellos.into_iter().try_for_each(|hello| gathering.admit(hello))?;
         assert!(gathering.is_complete());

@@ -8,16 +8,20 @@ use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
+use rustix::net::sockopt::socket_peercred;
 use rustix::net::{
-    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage,
-    SendFlags, recv, recvmsg, send, sendmsg,
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, ReturnFlags, SendAncillaryBuffer,
+    SendAncillaryMessage, SendFlags, recv, recvmsg, send, sendmsg,
 };
+use rustix::process::geteuid;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use socket2::{SockAddr, Socket, Type};
 
 /// Room for the roster of the largest job.
 const MAX_FRAME_BYTES: usize = 16 << 20;
+/// Room for a connection's first frame, of which a listener may be reading many at once.
+const MAX_FIRST_FRAME_BYTES: usize = 64 << 10;
 /// How soon a wait notices that it is cancelled.
 pub(super) const TICK: Duration = Duration::from_millis(20);
 
@@ -55,20 +59,28 @@ pub(super) fn poll_for(watched: &mut [PollFd<'_>], timeout: Option<Duration>) ->
     matches!(poll(watched, timeout.as_ref()), Ok(1..))
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("it runs as another user")]
+pub(super) struct OtherUser;
+
 /// Carries length-prefixed JSON frames, and never reads past the end of one.
 pub(super) struct Wire(pub(super) Socket);
 
 impl Wire {
+    /// Takes a socket that is connected to `address`. Local ones pass memory, so they serve one user only.
     pub(super) fn new(socket: Socket, address: &SockAddr) -> io::Result<Self> {
         socket.set_nonblocking(true)?;
         if !address.is_unix() {
             socket.set_tcp_nodelay(true)?;
+        } else if socket_peercred(&socket)?.uid != geteuid() {
+            return Err(io::Error::other(OtherUser));
         }
         Ok(Self(socket))
     }
 
     pub(super) fn connect(address: &SockAddr, limit: Limit<'_>) -> io::Result<Self> {
-        let wire = Self::new(Socket::new(address.domain(), Type::STREAM, None)?, address)?;
+        let wire = Self(Socket::new(address.domain(), Type::STREAM, None)?);
+        wire.0.set_nonblocking(true)?;
         match wire.0.connect(address) {
             Err(error) if error.raw_os_error() == Some(libc::EINPROGRESS) => {
                 wire.wait(PollFlags::OUT, limit)?
@@ -83,7 +95,7 @@ impl Wire {
             wire.0.set_linger(Some(Duration::ZERO))?;
             return Err(io::ErrorKind::ConnectionRefused.into());
         }
-        Ok(wire)
+        Self::new(wire.0, address)
     }
 
     fn wait(&self, events: PollFlags, limit: Limit<'_>) -> io::Result<()> {
@@ -107,6 +119,8 @@ impl Wire {
                 Ok(0) => {
                     return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "the connection was closed"));
                 }
+                // Without this, a peer that keeps dripping bytes would outlast the limit.
+                Err(Errno::AGAIN) if limit.has_passed() => return Err(io::ErrorKind::TimedOut.into()),
                 Err(Errno::AGAIN | Errno::INTR) => self.wait(events, limit)?,
                 result => return Ok(result?),
             }
@@ -121,11 +135,15 @@ impl Wire {
         Ok(())
     }
 
+    pub(super) fn read_some(&self, buffer: &mut [u8], limit: Limit<'_>) -> io::Result<usize> {
+        let read = || recv(&self.0, &mut *buffer, RecvFlags::empty()).map(|(bytes, _)| bytes);
+        self.retry(PollFlags::IN, limit, read)
+    }
+
     fn fill(&self, buffer: &mut [u8], limit: Limit<'_>) -> io::Result<()> {
         let mut filled = 0;
         while filled < buffer.len() {
-            let read = || recv(&self.0, &mut buffer[filled..], RecvFlags::empty()).map(|(bytes, _)| bytes);
-            filled += self.retry(PollFlags::IN, limit, read)?;
+            filled += self.read_some(&mut buffer[filled..], limit)?;
         }
         Ok(())
     }
@@ -146,8 +164,16 @@ impl Wire {
     }
 
     pub(super) fn receive<T: DeserializeOwned>(&self, limit: Limit<'_>) -> io::Result<T> {
+        self.receive_up_to(MAX_FRAME_BYTES, limit)
+    }
+
+    pub(super) fn receive_first<T: DeserializeOwned>(&self, limit: Limit<'_>) -> io::Result<T> {
+        self.receive_up_to(MAX_FIRST_FRAME_BYTES, limit)
+    }
+
+    fn receive_up_to<T: DeserializeOwned>(&self, most_bytes: usize, limit: Limit<'_>) -> io::Result<T> {
         let length = u32::from_le_bytes(self.read(limit)?) as usize;
-        if length > MAX_FRAME_BYTES {
+        if length > most_bytes {
             return Err(io::Error::new(io::ErrorKind::InvalidData, "a message is too long"));
         }
         let mut json = vec![0; length];
@@ -167,8 +193,10 @@ impl Wire {
     pub(super) fn receive_file(&self, limit: Limit<'_>) -> io::Result<OwnedFd> {
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
         let mut ancillary = RecvAncillaryBuffer::new(&mut space);
+        let mut is_cut = false;
         self.retry(PollFlags::IN, limit, || {
             recvmsg(&self.0, &mut [IoSliceMut::new(&mut [0])], &mut ancillary, RecvFlags::CMSG_CLOEXEC)
+                .inspect(|message| is_cut = message.flags.contains(ReturnFlags::CTRUNC))
                 .map(|message| message.bytes)
         })?;
         let file = ancillary.drain().find_map(|message| match message {
@@ -176,6 +204,6 @@ impl Wire {
             _ => None,
         });
         // The kernel drops the file when this process has no descriptor left for it.
-        file.ok_or_else(|| Errno::MFILE.into())
+        file.ok_or_else(|| if is_cut { Errno::MFILE.into() } else { io::ErrorKind::InvalidData.into() })
     }
 }
