@@ -47,6 +47,7 @@ impl Call {
 
 /// The memory of a [`Call`], with the lengths that the typed method of the same name takes.
 #[derive(Debug)]
+#[non_exhaustive]
 pub enum Buffers<'a> {
     /// An input and an output.
     Separate(&'a [u8], &'a mut [u8]),

@@ -44,6 +44,12 @@ pub struct AbortHandle {
     pub(crate) alarm: Arc<Alarm>,
 }
 
+impl fmt::Debug for AbortHandle {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "AbortHandle(rank {})", self.rank)
+    }
+}
+
 impl AbortHandle {
     /// Fails the current call and all later ones, on every rank.
     pub fn abort(&self) {
@@ -156,6 +162,7 @@ impl Communicator {
     }
 
     /// The name of the node that `rank` runs on, if there is such a rank.
+    #[doc(hidden)]
     pub fn node_of(&self, rank: u32) -> Option<&str> {
         Some(&self.links.control.roster().members.get(rank as usize)?.node)
     }

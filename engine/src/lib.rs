@@ -18,6 +18,15 @@
 //! });
 //! # Ok::<(), Error>(())
 //! ```
+//!
+//! # Compatibility
+//!
+//! What these pages show keeps working in later releases. What they hide is for ringtune's own programs.
+//!
+//! - Any enum may gain a variant, so end a `match` with `_`.
+//! - Any struct but [`Size`], [`Shape`] and `cuda::Region` may gain a field. Start from its constructor, as in
+//!   `Candidate { channels: Some(2), ..Candidate::new(Algorithm::Ring) }`, and end a pattern with `..`.
+//! - An error's text and its serialized form may change. Use [`Error::kind`] and [`Error::rank`].
 
 #[cfg(not(all(target_os = "linux", target_endian = "little", target_pointer_width = "64")))]
 compile_error!("the engine needs 64-bit little-endian Linux");
@@ -49,18 +58,23 @@ pub use bucketer::{BucketStep, Bucketer};
 pub use call::{Buffers, Call};
 pub use communicator::{AbortHandle, Communicator};
 pub use control::UniqueId;
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub use control::invariants::wire as check_wire;
 pub use element::Element;
 pub use error::{Error, ErrorKind};
 pub use group::Group;
 pub use half::{bf16, f16};
+#[doc(hidden)]
 pub use kernels::instruction_set;
 pub use nonblocking::{Handle, NonBlocking};
 pub use numa::NumaBinding;
 pub use options::{Job, Options, read_profiles};
 pub use ringtune_model::{
-    Algorithm, Candidate, Collective, DataType, Profile, Protocol, ReduceOp, Setting, Shape, Size, Switches,
-    Transport,
+    Algorithm, Backend, Buckets, Candidate, Collective, DataType, Fingerprint, Invalid, Parallelism, Profile,
+    Protocol, ReduceOp, Rule, Setting, Shape, Size, Switches, Transport, UnknownWord, Workloads,
 };
+#[doc(hidden)]
 pub use traffic::sent_bytes;
 
 /// The engine's version. Every rank of a job must run the same one.

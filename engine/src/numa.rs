@@ -26,10 +26,14 @@ pub enum NumaBinding {
 }
 
 impl FromStr for NumaBinding {
-    type Err = std::num::ParseIntError;
+    type Err = Error;
 
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        if text.eq_ignore_ascii_case("auto") { Ok(Self::Current) } else { text.parse().map(Self::Node) }
+    fn from_str(text: &str) -> Result<Self, Error> {
+        if text.eq_ignore_ascii_case("auto") {
+            return Ok(Self::Current);
+        }
+        let refuse = |_| Error::invalid("numa", format!("{text:?} is neither auto nor a node's number"));
+        text.parse().map(Self::Node).map_err(refuse)
     }
 }
 

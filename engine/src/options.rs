@@ -1,6 +1,6 @@
 //! A communicator's settings, and how they are read from the environment.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
 use std::io::Read;
 use std::net::IpAddr;
 use std::path::Path;
@@ -12,6 +12,8 @@ use ringtune_model::{MAX_DOCUMENT_BYTES, MAX_RANKS, Profile, Transport};
 use crate::{Error, NumaBinding};
 
 pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
+/// The longest name of a node, as in DNS.
+pub(crate) const NAME_BYTES: usize = 253;
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(365 * 86_400);
 
 /// A communicator's settings. Start from [`Options::default`] or [`Options::from_env`].
@@ -53,6 +55,23 @@ impl Default for Options {
     }
 }
 
+/// Leaves out the secret.
+impl fmt::Debug for Options {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { timeout, transport, profiles, secret: _, address, node, numa, peer_access } = self;
+        formatter
+            .debug_struct("Options")
+            .field("timeout", timeout)
+            .field("transport", transport)
+            .field("profiles", profiles)
+            .field("address", address)
+            .field("node", node)
+            .field("numa", numa)
+            .field("peer_access", peer_access)
+            .finish_non_exhaustive()
+    }
+}
+
 impl Options {
     /// The defaults, changed by the `RINGTUNE_` variables that are set.
     pub fn from_env() -> Result<Self, Error> {
@@ -64,6 +83,7 @@ impl Options {
     }
 
     /// As [`Options::from_env`], for a program that finds its profiles another way.
+    #[doc(hidden)]
     pub fn from_env_without_profile() -> Result<Self, Error> {
         const TIMEOUT: &str = "RINGTUNE_TIMEOUT_SECONDS";
         let timeout = match variable(TIMEOUT, "a number of seconds")? {
@@ -88,6 +108,10 @@ impl Options {
         check_timeout("timeout", self.timeout)?;
         if let Some(address) = self.address.filter(IpAddr::is_unspecified) {
             return Err(Error::invalid("RINGTUNE_ADDRESS", format!("no rank can connect to {address}")));
+        }
+        if self.node.as_ref().is_some_and(|node| node.len() > NAME_BYTES || node.contains(char::is_control)) {
+            let problem = format!("must be at most {NAME_BYTES} bytes, with no control character");
+            return Err(Error::invalid("RINGTUNE_NODE", problem));
         }
         self.profiles
             .iter()
@@ -120,6 +144,7 @@ pub(crate) fn check_timeout(field: &str, timeout: Duration) -> Result<Duration, 
 
 /// A rank's place in a job whose rank 0 hosts the rendezvous.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Job {
     /// This rank, from 0. `RANK`.
     pub rank: u32,
@@ -132,6 +157,11 @@ pub struct Job {
 }
 
 impl Job {
+    /// `rank` of `ranks`, whose rank 0 is at `host` and `port`.
+    pub fn new(rank: u32, ranks: u32, host: impl Into<String>, port: u16) -> Self {
+        Self { rank, ranks, host: host.into(), port }
+    }
+
     /// Reads `RANK`, `WORLD_SIZE`, `MASTER_ADDR` and `MASTER_PORT`.
     pub fn from_env() -> Result<Self, Error> {
         let job = Self {

@@ -14,7 +14,7 @@ fn free_port() -> u16 {
 }
 
 fn job(rank: u32, ranks: u32, port: u16) -> Job {
-    Job { rank, ranks, host: "localhost".into(), port }
+    Job::new(rank, ranks, "localhost", port)
 }
 
 fn rank_sum(communicator: Result<Communicator, Error>) -> Result<u32, Error> {

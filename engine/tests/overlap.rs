@@ -91,7 +91,7 @@ fn a_recv_that_waits_holds_up_nothing_and_sends_may_cross() {
         non_blocking(2, transport, |mut communicator| {
             let (rank, peer) = (communicator.rank(), 1 - communicator.rank());
             let late = communicator.recv(vec![0_u8; 1], peer);
-            assert_eq!(late.wait_at_most(Duration::from_millis(20)), None);
+            assert_eq!(late.wait_timeout(Duration::from_millis(20)), None);
             let mut sum = [1];
             communicator.group(|group| _ = group.all_reduce_in_place(&mut sum, Sum)).unwrap();
             assert_eq!((sum, late.is_done()), ([2], false));

@@ -1,5 +1,7 @@
 //! Collective algorithms as data.
 //!
+//! **This crate is internal to ringtune,** and any release may change it. The supported library is `ringtune-engine`.
+//!
 //! A buffer is divided into *blocks*. An algorithm gives each rank a list of [`Step`]s that move
 //! and combine one *slice* of each block: one *round*. A [`Partition`] cuts the blocks into slices
 //! and deals the rounds to channels, so every algorithm splits and pipelines in the same way.

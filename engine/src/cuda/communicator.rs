@@ -38,6 +38,7 @@ impl Region {
 
 /// The memory of a [`Call`], with the lengths that the typed method of the same name takes.
 #[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
 pub enum DeviceBuffers {
     /// An input and an output, which do not overlap.
     Separate(Region, Region),
@@ -101,6 +102,7 @@ impl Communicator {
 
     /// The ranks in the order that they stand in rings and trees: the profile's, or else by host and along the
     /// GPUs' links.
+    #[doc(hidden)]
     pub fn order(&self) -> &[u32] {
         self.planner.order()
     }
@@ -111,16 +113,19 @@ impl Communicator {
     }
 
     /// The paths in use in the whole job, each with its number of pairs.
+    #[doc(hidden)]
     pub fn paths(&self) -> Vec<(Path, u64)> {
         Path::ALL.into_iter().zip(self.launcher.wiring.pairs).filter(|(_, pairs)| *pairs > 0).collect()
     }
 
     /// The protocols that can run. LL cannot where any pair uses TCP, and a request for it then gets Simple.
+    #[doc(hidden)]
     pub fn protocols(&self) -> &'static [Protocol] {
         if self.queues().have_ll { &[Protocol::Simple, Protocol::LL] } else { &[Protocol::Simple] }
     }
 
     /// The most channels that `collective` can use, given the paths and the smallest GPU.
+    #[doc(hidden)]
     pub fn max_channels(&self, collective: Collective) -> u32 {
         self.queues().channels(collective)
     }

@@ -29,5 +29,7 @@ mod wiring;
 pub use communicator::{Communicator, DeviceBuffers, Region};
 /// The version whose slices and streams the typed calls take.
 pub use cudarc;
-pub use driver::{NoGpu, error_name, start_driver};
+#[doc(hidden)]
+pub use driver::error_name;
+pub use driver::{NoGpu, start_driver};
 pub use wiring::Path;

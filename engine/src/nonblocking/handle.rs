@@ -59,7 +59,7 @@ impl<B> Handle<B> {
     }
 
     /// How the calls have ended, if they do within `time`.
-    pub fn wait_at_most(&self, time: Duration) -> Option<Result<(), Error>> {
+    pub fn wait_timeout(&self, time: Duration) -> Option<Result<(), Error>> {
         let Ending { result, reached } = &*self.ending;
         let waited = reached.wait_timeout_while(lock(result), time, |result| result.is_none());
         waited.unwrap_or_else(PoisonError::into_inner).0.clone()
