@@ -94,6 +94,9 @@ fn a_bad_sweep_names_the_field_and_the_choices() {
         ("{min: 1Ki, max: 20Ki}", "[1Ki, 20Ki]", "spec.sizes", "min, max, factor"),
         ("kind: Sweep", "kind: Job", "kind", "expected Sweep"),
         ("kind: Sweep", "kind: Sweep\nkind: Sweep", "", "duplicate"),
+        ("apiVersion", "```yaml\napiVersion", "", "Line 1 is a Markdown fence"),
+        ("  cluster", "\tcluster", "", "Line 5 is indented with a tab"),
+        ("kind: ", "kind:\u{a0}", "", "Line 2 has a no-break space"),
         ("spec:", "---\nspec:", "", "several YAML documents"),
     ];
     for (from, to, field, hint) in cases {

@@ -40,7 +40,7 @@ impl Document {
         let mut found = None;
         for document in serde_yaml::Deserializer::from_str(&text) {
             let mut value = Value::deserialize(document)
-                .map_err(|error| whole(format!("not valid YAML or JSON: {error}")))?;
+                .map_err(|error| whole(format!("not valid YAML or JSON: {error}{}", likely_cause(&text))))?;
             value.apply_merge().map_err(|error| whole(error.to_string()))?;
             if !value.is_null() && found.replace(value).is_some() {
                 return Err(whole("holds several YAML documents; give one per file".into()));
@@ -77,6 +77,21 @@ impl Document {
             Invalid::new(if path == "." { "" } else { &path }, problem)
         })
     }
+}
+
+/// What pasting leaves in a file. It is hard to see, and the parser's message does not name it.
+fn likely_cause(text: &str) -> String {
+    let cause = |line: &str| match line.trim_start_matches(' ') {
+        start if start.starts_with("```") => Some("is a Markdown fence; remove it"),
+        start if start.starts_with('\t') => Some("is indented with a tab; YAML needs spaces"),
+        _ if line.contains('\u{a0}') => Some("has a no-break space; type a plain one"),
+        _ => None,
+    };
+    // Tabs are fine in JSON.
+    let is_json = text.trim_start().starts_with(['{', '[']);
+    let lines = text.lines().map(|line| if is_json { line.trim_start_matches([' ', '\t']) } else { line });
+    let found = lines.zip(1..).find_map(|(line, number)| Some(format!(". Line {number} {}", cause(line)?)));
+    found.unwrap_or_default()
 }
 
 /// Accepts what editors and PowerShell save: UTF-8 or UTF-16, with or without a byte-order mark.
