@@ -117,7 +117,7 @@ fn connect(Enlistment { setup, rank, core }: &Enlistment) -> Result<(Communicato
         Meeting::Local(id) => Communicator::connect(&id, *rank, setup.ranks, &options)?,
         Meeting::At { host, port, secret } => {
             options.secret = secret.or(options.secret);
-            Communicator::join(&Job { rank: *rank, ranks: setup.ranks, host, port }, &options)?
+            Communicator::join(&Job::new(*rank, setup.ranks, host, port), &options)?
         }
     };
     Ok((control, options))

@@ -111,7 +111,7 @@ impl Communicator {
         let connect = || {
             let mut options = Options::from_env()?;
             (options.secret, options.timeout) = (Some(secret), timeout);
-            let job = Job { rank, ranks, host: address.0, port: address.1 };
+            let job = Job::new(rank, ranks, address.0, address.1);
             let mut first = ringtune_engine::Communicator::join(&job, &options)?;
             let second = first.split(Some(0), 0)?.expect("this rank has a color");
             Ok::<_, ringtune_engine::Error>([NonBlocking::new(first)?, NonBlocking::new(second)?])
@@ -183,7 +183,7 @@ impl Handle {
         let start = Instant::now();
         loop {
             let left = time.map_or(SIGNAL_TIME, |time| time.saturating_sub(start.elapsed()));
-            match python.detach(|| self.0.wait_at_most(left.min(SIGNAL_TIME))) {
+            match python.detach(|| self.0.wait_timeout(left.min(SIGNAL_TIME))) {
                 Some(ended) => return ended.map(|()| true).map_err(fail),
                 None if left.is_zero() => return Ok(false),
                 None => python.check_signals()?,

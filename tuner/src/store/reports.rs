@@ -16,6 +16,7 @@ use crate::search::{Bar, Decision, decide, network_of};
 impl Store {
     /// Admits a node's agent. Trials start once every node has joined.
     pub async fn join(&self, id: &str, join: &Join) -> Result<Joined, Error> {
+        join.check()?;
         let (mut transaction, mut sweep) = self.lock(id).await?;
         check_node(&sweep, join.node)?;
         check_attempt(&sweep, join.attempt.unwrap_or(sweep.attempt))?;
@@ -64,6 +65,7 @@ impl Store {
 
     /// Stores one node's result, and says whether it was new. Sending it again stores nothing more.
     pub async fn report(&self, id: &str, report: &Report) -> Result<bool, Error> {
+        report.check()?;
         let (mut transaction, mut sweep) = self.lock(id).await?;
         check_node(&sweep, report.node)?;
         let mut reports = reports_of(&mut transaction, id, report.trial, report.attempt).await?;
@@ -88,7 +90,6 @@ impl Store {
             return Err(Error::Conflict(difference));
         }
         check_numbers(report, &trial, sweep.spec.nodes)?;
-        report.findings.iter().flatten().try_for_each(Finding::check).map_err(|it| it.within("findings"))?;
         insert(&mut transaction, id, report).await?;
 
         reports.push(Stored {
