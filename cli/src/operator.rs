@@ -9,7 +9,9 @@ use ringtune_operator::Settings;
 use crate::{files, process, serve};
 
 #[derive(clap::Args)]
-#[command(after_help = "The tuner's token must be in RINGTUNE_TOKEN.")]
+#[command(
+    after_help = "The tuner's token must be in RINGTUNE_TOKEN. Agents are given RINGTUNE_CA_CERT, if it is set."
+)]
 pub struct Arguments {
     /// The operator's settings, which the Helm chart writes
     #[arg(long, value_name = "FILE")]
@@ -23,7 +25,7 @@ pub struct Arguments {
 }
 
 pub fn run(Arguments { config, url, listen }: Arguments) -> anyhow::Result<()> {
-    let settings = files::read(&config, Settings::read)?;
+    let settings = files::read(&config, Settings::read)?.with_tuner_ca(ca_text()?);
     let token = process::token()?
         .ok_or_else(|| Invalid::new("RINGTUNE_TOKEN", "is not set; expected the tuner's token"))?;
     let tuner = Client::new(&url)?.with_token(token.as_str())?;
@@ -35,6 +37,17 @@ pub fn run(Arguments { config, url, listen }: Arguments) -> anyhow::Result<()> {
     // A request to a silent tuner must not hold up the exit.
     runtime.shutdown_background();
     result
+}
+
+/// A path would mean nothing in an agent's pod.
+fn ca_text() -> Result<Option<String>, Invalid> {
+    match std::env::var("RINGTUNE_CA_CERT").unwrap_or_default() {
+        unset if unset.is_empty() => Ok(None),
+        text if text.contains("-----BEGIN") => Ok(Some(text)),
+        path => std::fs::read_to_string(&path)
+            .map(Some)
+            .map_err(|error| Invalid::new("RINGTUNE_CA_CERT", format!("cannot read {path}: {error}"))),
+    }
 }
 
 pub fn create_secret(name: &str, keys: &[String]) -> anyhow::Result<()> {

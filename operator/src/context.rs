@@ -21,6 +21,7 @@ use crate::conditions::Notice;
 use crate::metrics::Metrics;
 use crate::names::MANAGER;
 use crate::resources::Sweep;
+use crate::sweep::Listing;
 use crate::{Error, Settings};
 
 const RECONCILE_TIME: Duration = Duration::from_secs(120);
@@ -48,7 +49,7 @@ pub(crate) struct Context {
     /// One cache for each namespace.
     pub(crate) sweeps: Vec<Store<Sweep>>,
     /// Held from a sweep's last look at the queue until its claim is stored.
-    pub(crate) admission: Mutex<()>,
+    pub(crate) admission: Mutex<Option<Listing>>,
     /// Fires when a sweep stops holding or awaiting nodes, perhaps having published.
     pub(crate) released: watch::Sender<()>,
     pub(crate) metrics: Arc<Metrics>,
@@ -73,6 +74,10 @@ impl Context {
             released: watch::Sender::default(),
             metrics,
         }
+    }
+
+    pub(crate) fn cached_sweeps(&self) -> Vec<Arc<Sweep>> {
+        self.sweeps.iter().flat_map(Store::state).collect()
     }
 
     pub(crate) fn api<K: Namespaced>(&self, namespace: &str) -> Api<K> {

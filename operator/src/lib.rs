@@ -23,7 +23,7 @@ use axum::http::StatusCode;
 use axum::routing::get;
 use context::Context;
 pub use error::Error;
-use futures::future::{join_all, ready};
+use futures::future::{LocalBoxFuture, join_all, ready};
 use futures::{StreamExt, TryStreamExt};
 use kube::runtime::{WatchStreamExt, reflector, watcher};
 use kube::{Api, ResourceExt};
@@ -66,7 +66,18 @@ pub async fn run(
     result
 }
 
-async fn control(
+/// The box has the controllers compiled in this crate, which is lightly optimised, and not in the caller's.
+#[inline(never)]
+fn control(
+    client: kube::Client,
+    tuner: ringtune_client::Client,
+    settings: Settings,
+    metrics: Arc<Metrics>,
+) -> LocalBoxFuture<'static, ()> {
+    Box::pin(run_controllers(client, tuner, settings, metrics))
+}
+
+async fn run_controllers(
     client: kube::Client,
     tuner: ringtune_client::Client,
     settings: Settings,

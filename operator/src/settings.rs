@@ -13,6 +13,8 @@ pub struct Settings {
     /// The Lease, in its own namespace, that its replicas compete for.
     pub(crate) lease_name: String,
     pub(crate) pods: PodSettings,
+    #[serde(skip)]
+    pub(crate) tuner_ca: Option<String>,
 }
 
 /// What all agents' pods have in common. A Sweep cannot change these, since they grant privileges.
@@ -44,5 +46,10 @@ impl Settings {
         }
         settings.namespaces.iter().try_for_each(|name| check_name("namespaces", name))?;
         Ok(settings)
+    }
+
+    /// Has agents trust the issuer whose certificate is `pem`, when they connect to the tuner.
+    pub fn with_tuner_ca(self, pem: Option<String>) -> Self {
+        Self { tuner_ca: pem, ..self }
     }
 }

@@ -15,10 +15,10 @@ pub struct ControlPlane {
 }
 
 fn program(name: &str) -> Command {
-    let directory = std::env::var_os("RINGTUNE_TEST_KUBERNETES_PROGRAMS");
-    Command::new(
-        PathBuf::from(directory.expect("scripts/test sets RINGTUNE_TEST_KUBERNETES_PROGRAMS")).join(name),
-    )
+    let lab = std::env::var_os("LAB").unwrap_or("/tmp/ringtune-cluster".into());
+    let path = PathBuf::from(lab).join("k8s/bin").join(name);
+    assert!(path.exists(), "{} is missing; run: scripts/kubernetes install", path.display());
+    Command::new(path)
 }
 
 impl ControlPlane {
@@ -69,20 +69,35 @@ impl ControlPlane {
 
     /// Runs the words of `line`, of which the first is `kubectl` or `helm`, in the repository's root.
     pub fn run(&self, line: &str) -> Ended {
+        self.spawn(line).wait()
+    }
+
+    /// As [`ControlPlane::run`], without waiting for the end.
+    pub fn spawn(&self, line: &str) -> Process {
         let words: Vec<_> = line.split_whitespace().collect();
         let mut command = program(words[0]);
         command.args(&words[1..]).current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/.."));
         Process::start(
             command.env_clear().env("HOME", self.directory.path()).env("KUBECONFIG", self.config()),
         )
-        .wait()
     }
 
     /// Applies `manifest`.
     #[track_caller]
     pub fn apply(&self, manifest: impl ToString) {
+        self.run_on("kubectl apply", manifest).text();
+    }
+
+    /// Creates what `manifest` holds, with one request for each object.
+    #[track_caller]
+    pub fn create(&self, manifest: impl ToString) {
+        self.run_on("kubectl create --validate=false", manifest).text();
+    }
+
+    /// Runs `line` with `-f` and a file that holds `content`.
+    pub fn run_on(&self, line: &str, content: impl ToString) -> Ended {
         let file = self.directory.path().join("manifest");
-        std::fs::write(&file, manifest.to_string()).unwrap();
-        self.run(&format!("kubectl apply -f {}", file.display())).text();
+        std::fs::write(&file, content.to_string()).unwrap();
+        self.run(&format!("{line} -f {}", file.display()))
     }
 }

@@ -56,6 +56,20 @@ pub(crate) mod tests {
         object(name, spec)
     }
 
+    #[test]
+    fn every_release_s_resources_can_still_be_read() {
+        for release in
+            std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/chart/releases")).unwrap()
+        {
+            let text = |name| std::fs::read_to_string(release.as_ref().unwrap().path().join(name)).unwrap();
+            let (sweep, schedule) = (text("sweep.yaml"), text("schedule.yaml"));
+            yaml::<Sweep>(&sweep).read_spec().unwrap();
+            yaml::<SweepSchedule>(&schedule).read_spec().unwrap().template.check().unwrap();
+            assert_eq!(json!(yaml::<Sweep>(&sweep).status), yaml::<Value>(&sweep)["status"]);
+            assert_eq!(json!(yaml::<SweepSchedule>(&schedule).status), yaml::<Value>(&schedule)["status"]);
+        }
+    }
+
     pub(crate) fn yaml<T: DeserializeOwned>(text: &str) -> T {
         serde_json::from_value(ringtune_model::read_document(text.as_bytes()).unwrap()).unwrap()
     }

@@ -1,5 +1,7 @@
 //! The Sweep resource. Its spec is the model's, so one file serves `kubectl` and `ringtune tune`.
 
+use std::collections::BTreeMap;
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use kube::CustomResource;
 use ringtune_model::{Invalid, SweepSpec};
@@ -86,6 +88,20 @@ impl Sweep {
         let spec = self.spec.0.read()?;
         spec.check().map_err(|invalid| invalid.within("spec"))?;
         Ok(spec)
+    }
+
+    /// Far quicker than reading the whole spec.
+    pub(crate) fn node_selector(&self) -> BTreeMap<String, String> {
+        BTreeMap::deserialize(&self.spec.0.0["nodeSelector"]).unwrap_or_default()
+    }
+
+    pub(crate) fn attempt(&self) -> u32 {
+        self.status.as_ref().map_or(0, |state| state.attempt)
+    }
+
+    /// The Job of the attempt under way.
+    pub(crate) fn job(&self) -> Option<&String> {
+        self.status.as_ref()?.job.as_ref()
     }
 
     pub(crate) fn phase(&self) -> Phase {

@@ -21,6 +21,8 @@ use crate::{Error, names};
 
 /// How often the tuner and the pods of an attempt are looked at.
 const WATCH_EVERY: Duration = Duration::from_secs(2);
+/// With more attempts than this, each is looked at less often. A change to its Job is still seen at once.
+const MOST_WATCHED_CLOSELY: u32 = 10;
 const WAIT_EVERY: Duration = Duration::from_secs(10);
 const FIRST_BACKOFF: Duration = Duration::from_secs(5);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(1800);
@@ -42,6 +44,23 @@ pub(super) struct Seen {
     pub(super) tuner: TunerView,
     /// The sweep that this one must wait for.
     pub(super) ahead: Option<String>,
+    /// Of all sweeps.
+    pub(super) attempts_under_way: usize,
+}
+
+impl Seen {
+    pub(super) fn before_any_attempt(moment: Moment, ahead: Option<String>) -> Self {
+        let tuner = TunerView::Absent;
+        Self {
+            moment,
+            jobs: Vec::new(),
+            pods: Vec::new(),
+            refusal: None,
+            tuner,
+            ahead,
+            attempts_under_way: 0,
+        }
+    }
 }
 
 /// Any Job but the one that `state` names is to be deleted.
@@ -179,7 +198,8 @@ impl Decision {
 
     /// With an attempt under way.
     fn watch(&mut self, spec: SweepSpec, seen: &Seen) {
-        self.revisit = Some(WATCH_EVERY);
+        let pause = WATCH_EVERY.max(WATCH_EVERY * seen.attempts_under_way as u32 / MOST_WATCHED_CLOSELY);
+        self.revisit = Some(pause);
         let (attempt, was_running) = (self.state.attempt, self.state.phase == Phase::Running);
         let job = seen.jobs.iter().find(|job| job.metadata.name == self.state.job);
         let runs = match &seen.tuner {
@@ -215,7 +235,7 @@ impl Decision {
             }
             _ if is_held => {
                 self.enter(Phase::Queued, waiting_for_kueue(spec.queue_name.as_deref().unwrap_or("default")));
-                self.revisit = Some(WAIT_EVERY);
+                self.revisit = Some(pause.max(WAIT_EVERY));
             }
             (Some(Ending::Hopeless(notice)), _) => self.enter(Phase::Failed, notice),
             (Some(Ending::Interrupted(notice)), _) => self.back_off(&spec, notice),

@@ -1,5 +1,6 @@
 //! The Sweep controller: it observes, has `decide` decide, and applies.
 
+mod admission;
 mod decide;
 mod diagnosis;
 mod health;
@@ -11,6 +12,8 @@ mod workload;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub(crate) use admission::Listing;
+use admission::Turn;
 use decide::{Decision, Seen, TunerView, decide};
 use futures::{StreamExt, TryStreamExt};
 use k8s_openapi::api::batch::v1::Job;
@@ -18,6 +21,7 @@ use k8s_openapi::api::core::v1::{Event, Pod, Secret, Service};
 use kube::ResourceExt;
 use kube::api::{ListParams, Patch, PatchParams, PostParams};
 use kube::runtime::controller::{Action, Config};
+use kube::runtime::reflector::ObjectRef;
 use kube::runtime::reflector::store::Writer;
 use kube::runtime::{Controller, WatchStreamExt, predicates, watcher};
 use ringtune_client::Error::Refused;
@@ -47,9 +51,16 @@ pub(crate) async fn control(context: Arc<Context>, namespace: String, cache: Wri
     let releases = futures::stream::unfold(context.released.subscribe(), async |mut released| {
         released.changed().await.ok().map(|()| ((), released))
     });
+    let all = reader.clone();
+    let waiting = releases.flat_map(move |()| {
+        let may_start = |sweep: &Arc<Sweep>| sweep.phase() == Phase::Queued && sweep.job().is_none();
+        futures::stream::iter(
+            all.state().into_iter().filter(may_start).map(|sweep| ObjectRef::from_obj(&*sweep)),
+        )
+    });
     Controller::for_stream(changes, reader)
         .owns(context.api::<Job>(&namespace), watcher::Config::default().labels(SWEEP_ID_LABEL))
-        .reconcile_all_on(releases)
+        .reconcile_on(waiting)
         .with_config(
             Config::default().concurrency(CONCURRENT_RECONCILES).debounce(Duration::from_millis(100)),
         )
@@ -76,7 +87,17 @@ async fn reconcile(cached: Arc<Sweep>, context: Arc<Context>) -> Result<Action, 
     if cached.phase().has_ended() {
         return Ok(Action::await_change());
     }
-    // The cache may lack the latest status, and pods must never be started from an old one.
+    // Until its first attempt a sweep has nothing at the tuner and no Job, so waiting needs no request.
+    // If the cache lacks its latest status, the API server refuses the write.
+    if cached.attempt() == 0 {
+        let seen = Seen::before_any_attempt(Moment::of(&*cached), ahead_in_cache(&context, &cached));
+        let Decision { state, events, revisit, .. } = decide(&cached, &seen);
+        if state.attempt == 0 {
+            store(&context, Sweep::clone(&cached), state, &events).await?;
+            return Ok(revisit.map_or(Action::await_change(), Action::requeue));
+        }
+    }
+    // Pods must never be started from an old status.
     let sweep = context.api_beside::<Sweep>(&*cached).get_opt(&cached.name_any()).await?;
     let Some(sweep) =
         sweep.filter(|sweep| sweep.metadata.deletion_timestamp.is_none() && !sweep.phase().has_ended())
@@ -85,29 +106,23 @@ async fn reconcile(cached: Arc<Sweep>, context: Arc<Context>) -> Result<Action, 
     };
     let mut seen = observe(&context, &sweep).await?;
     let mut decision = decide(&sweep, &seen);
-    let mut admission = None;
-    if decision.state.attempt > sweep.status.as_ref().map_or(0, |state| state.attempt) {
-        admission = Some(context.admission.lock().await);
-        seen.ahead =
-            queue::ahead_of(&sweep, &all_sweeps(&context).await?, &context.nodes.state(), seen.moment.now);
+    let mut turn = None;
+    // One that waits for Kueue stays Queued, and claims no nodes.
+    if decision.state.attempt > sweep.attempt() && decision.state.phase == Phase::Starting {
+        let sweeps = turn.insert(Turn::take(&context).await?).sweeps();
+        seen.ahead = queue::ahead_of(&sweep, sweeps, &context.nodes.state(), seen.moment.now);
         decision = decide(&sweep, &seen);
     }
-    let revisit = apply(&context, sweep, &seen, decision).await?;
-    drop(admission);
+    let revisit = decision.revisit;
+    let stored = apply(&context, sweep, &seen, decision).await?;
+    if let Some(turn) = turn {
+        turn.pass_on(stored);
+    }
     Ok(revisit.map_or(Action::await_change(), Action::requeue))
 }
 
-async fn all_sweeps(context: &Context) -> Result<Vec<Arc<Sweep>>, Error> {
-    let mut sweeps = Vec::new();
-    for namespace in &context.settings.namespaces {
-        match context.api(namespace).list(&ListParams::default()).await {
-            Ok(list) => sweeps.extend(list.into_iter().map(Arc::new)),
-            // A listed namespace that has been deleted must not stop the others.
-            Err(kube::Error::Api(status)) if status.is_forbidden() => {}
-            Err(error) => return Err(error.into()),
-        }
-    }
-    Ok(sweeps)
+fn ahead_in_cache(context: &Context, sweep: &Sweep) -> Option<String> {
+    queue::ahead_of(sweep, &context.cached_sweeps(), &context.nodes.state(), Moment::of(sweep).now)
 }
 
 async fn list<K: Namespaced>(context: &Context, sweep: &Sweep, wanted: ListParams) -> Result<Vec<K>, Error> {
@@ -119,7 +134,7 @@ async fn observe(context: &Context, sweep: &Sweep) -> Result<Seen, Error> {
     let jobs: Vec<Job> =
         list(context, sweep, ListParams::default().labels(&format!("{SWEEP_ID_LABEL}={id}"))).await?;
     let (mut pods, mut refusal) = (Vec::new(), None);
-    let current = sweep.status.as_ref().and_then(|state| state.job.as_ref());
+    let current = sweep.job();
     if let Some(uid) = jobs.iter().find(|job| job.metadata.name.as_ref() == current).and_then(Job::uid) {
         let own = ListParams::default().labels(&format!("batch.kubernetes.io/controller-uid={uid}"));
         pods = list::<Pod>(context, sweep, own).await?;
@@ -135,18 +150,13 @@ async fn observe(context: &Context, sweep: &Sweep) -> Result<Seen, Error> {
         Err(Refused { status: 404, .. }) => TunerView::Absent,
         Err(error) => TunerView::Unavailable(error.to_string()),
     };
-    let sweeps: Vec<_> = context.sweeps.iter().flat_map(|cache| cache.state()).collect();
-    let ahead = queue::ahead_of(sweep, &sweeps, &context.nodes.state(), moment.now);
-    Ok(Seen { moment, jobs, pods, refusal, tuner, ahead })
+    let ahead = if current.is_none() { ahead_in_cache(context, sweep) } else { None };
+    let attempts_under_way = context.cached_sweeps().iter().filter(|sweep| sweep.job().is_some()).count();
+    Ok(Seen { moment, jobs, pods, refusal, tuner, ahead, attempts_under_way })
 }
 
 /// Frees pods before it stores a status that says so, and starts them only after one that says so.
-async fn apply(
-    context: &Context,
-    sweep: Sweep,
-    seen: &Seen,
-    mut decision: Decision,
-) -> Result<Option<Duration>, Error> {
+async fn apply(context: &Context, sweep: Sweep, seen: &Seen, mut decision: Decision) -> Result<Sweep, Error> {
     if let Some(spec) = decision.launch.take()
         && let Err(error) = launch(context, &sweep, &spec, decision.state.attempt).await
     {
@@ -174,8 +184,7 @@ async fn apply(
             }
         }
     }
-    store(context, sweep, decision.state, &decision.events).await?;
-    Ok(decision.revisit)
+    store(context, sweep, decision.state, &decision.events).await
 }
 
 async fn store(
@@ -183,9 +192,9 @@ async fn store(
     mut sweep: Sweep,
     state: SweepState,
     events: &[Notice],
-) -> Result<(), Error> {
+) -> Result<Sweep, Error> {
     if sweep.status.as_ref() == Some(&state) {
-        return Ok(());
+        return Ok(sweep);
     }
     let wants_nodes = |phase| matches!(phase, Phase::Queued | Phase::Starting | Phase::Running);
     let releases = wants_nodes(sweep.phase()) && !wants_nodes(state.phase);
@@ -199,7 +208,7 @@ async fn store(
     if releases {
         context.released.send_replace(());
     }
-    Ok(())
+    Ok(sweep)
 }
 
 /// Each step can be repeated, and the Job, which shows that all were taken, comes last.
@@ -216,11 +225,12 @@ async fn launch(context: &Context, sweep: &Sweep, spec: &SweepSpec, attempt: u32
         })
         .await?;
     let (name, as_owner) = (names::base(sweep), PatchParams::apply(MANAGER).force());
-    let (secret, service) = (workload::secret(sweep, &token), workload::service(sweep)?);
+    let tuner = workload::Tuner { url: context.tuner.url(), ca: context.settings.tuner_ca.as_deref() };
+    let (secret, service) = (workload::secret(sweep, &token, tuner), workload::service(sweep)?);
     context.api_beside::<Secret>(sweep).patch(&name, &as_owner, &Patch::Apply(secret)).await?;
     context.api_beside::<Service>(sweep).patch(&name, &as_owner, &Patch::Apply(service)).await?;
     let attempt = workload::Attempt { sweep, spec, number: attempt, spent_seconds: status.spent_seconds };
-    let job = attempt.job(&context.settings.pods, context.tuner.url())?;
+    let job = attempt.job(&context.settings.pods, tuner)?;
     context.api_beside(sweep).create(&PostParams::default(), &job).await?;
     Ok(())
 }

@@ -4,8 +4,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
-use kube::ResourceExt;
 
 use crate::context::{NodeLabels, describe, is_selected};
 use crate::resources::{Phase, Sweep};
@@ -17,27 +17,37 @@ pub(super) fn ahead_of(
     nodes: &[Arc<NodeLabels>],
     now: Timestamp,
 ) -> Option<String> {
-    let own = sweep.read_spec().ok()?.node_selector;
+    // Kueue decides when this one starts.
+    let own = sweep.read_spec().ok().filter(|spec| spec.queue_name.is_none())?.node_selector;
     let own_nodes: Vec<_> = nodes.iter().filter(|node| is_selected(node, &own)).collect();
     // Equal selectors overlap even while an autoscaler has yet to make their nodes.
     let overlaps =
         |theirs: &BTreeMap<_, _>| *theirs == own || own_nodes.iter().any(|node| is_selected(node, theirs));
-    let holds = |other: &Sweep| matches!(other.phase(), Phase::Starting | Phase::Running);
-    let place =
-        |sweep: &Sweep| (!holds(sweep), sweep.creation_timestamp(), sweep.namespace(), sweep.name_any());
-
-    let mut earlier: Vec<_> =
-        all.iter().filter(|other| !other.phase().has_ended() && other.uid() != sweep.uid()).collect();
-    earlier.retain(|other| place(other) < place(sweep) && other.metadata.deletion_timestamp.is_none());
-    earlier.sort_by_cached_key(|other| place(other));
-    let blocks = |other: &&Arc<Sweep>| {
+    let is_rival = |other: &&Sweep| {
+        !other.phase().has_ended()
+            && other.metadata.deletion_timestamp.is_none()
+            && other.metadata.uid != sweep.metadata.uid
+            && place(other) < place(sweep)
+            && overlaps(&other.node_selector())
+    };
+    let mut earlier: Vec<_> = all.iter().map(Arc::as_ref).filter(is_rival).collect();
+    earlier.sort_by_key(|other| place(other));
+    let blocks = |other: &&Sweep| {
         let retry = other.status.as_ref().and_then(|state| state.retry_time.as_ref());
         other.read_spec().is_ok_and(|spec| {
             // Kueue keeps its own order.
-            let waits =
-                !spec.suspend && spec.queue_name.is_none() && retry.is_none_or(|retry| retry.0 <= now);
-            (holds(other) || waits) && overlaps(&spec.node_selector)
+            holds(other)
+                || (!spec.suspend && spec.queue_name.is_none() && retry.is_none_or(|retry| retry.0 <= now))
         })
     };
-    earlier.into_iter().rfind(blocks).map(|other| describe(&**other))
+    earlier.into_iter().rfind(blocks).map(describe)
+}
+
+fn holds(sweep: &Sweep) -> bool {
+    matches!(sweep.phase(), Phase::Starting | Phase::Running)
+}
+
+fn place(sweep: &Sweep) -> (bool, &Option<Time>, &Option<String>, &Option<String>) {
+    let metadata = &sweep.metadata;
+    (!holds(sweep), &metadata.creation_timestamp, &metadata.namespace, &metadata.name)
 }

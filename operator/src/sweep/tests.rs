@@ -23,9 +23,7 @@ struct World {
 impl World {
     fn new(spec: &str) -> Self {
         let moment = Moment { now: Timestamp::UNIX_EPOCH, generation: Some(1) };
-        let seen =
-            Seen { moment, jobs: vec![], pods: vec![], refusal: None, tuner: TunerView::Absent, ahead: None };
-        Self { sweep: sweep("demo", spec), seen }
+        Self { sweep: sweep("demo", spec), seen: Seen::before_any_attempt(moment, None) }
     }
 
     fn launched(spec: &str) -> Self {
@@ -94,7 +92,7 @@ impl World {
 fn job(sweep: &Sweep, spec: &SweepSpec, number: u32) -> Value {
     let settings = yaml("{image: 'ringtune:1', priorityClassName: low, gpuResource: nvidia.com/gpu}");
     let attempt = workload::Attempt { sweep, spec, number, spent_seconds: 20.0 };
-    json!(attempt.job(&settings, "http://tuner").unwrap())
+    json!(attempt.job(&settings, workload::Tuner { url: "http://tuner", ca: None }).unwrap())
 }
 
 fn exited(code: i32, log: &str) -> String {
@@ -134,6 +132,16 @@ fn waiting_changes_no_status() {
     let mut world = World::running();
     let before = world.settle();
     assert_eq!(world.after(3600), before);
+}
+
+#[test]
+fn many_attempts_are_each_looked_at_less_often() {
+    let mut world = World::running();
+    let pauses = [1, 10, 200].map(|attempts| {
+        world.seen.attempts_under_way = attempts;
+        world.step().revisit.unwrap().as_secs()
+    });
+    assert_eq!(pauses, [2, 2, 40]);
 }
 
 #[test]

@@ -15,6 +15,8 @@ use crate::settings::PodSettings;
 /// On the host's network, torchrun's 29500 may be taken. An agent also uses the next port.
 const RENDEZVOUS_PORT: u16 = 29617;
 const METRICS_PORT: u16 = 29619;
+const TOKEN_KEY: &str = "token";
+const CA_KEY: &str = "ca.crt";
 const OWN_PROGRAM: &str = "/usr/local/bin/ringtune";
 /// Where the agent is copied to in another image. It is not a path that one would have.
 const COPY_DIRECTORY: &str = "/.ringtune";
@@ -25,8 +27,17 @@ const LOST_NODE_SECONDS: u32 = 15;
 /// For the last trial, and for waiting out the tuner, which the budget does not always count.
 const DEADLINE_MARGIN_SECONDS: u64 = 600;
 
-pub(super) fn secret(sweep: &Sweep, token: &str) -> Secret {
-    let data = [("token".into(), ByteString(token.into()))].into();
+/// How agents reach the tuner.
+#[derive(Clone, Copy)]
+pub(super) struct Tuner<'a> {
+    pub(super) url: &'a str,
+    /// The PEM text of its certificate's issuer.
+    pub(super) ca: Option<&'a str>,
+}
+
+pub(super) fn secret(sweep: &Sweep, token: &str, tuner: Tuner) -> Secret {
+    let texts = [(TOKEN_KEY, token)].into_iter().chain(tuner.ca.map(|ca| (CA_KEY, ca)));
+    let data = texts.map(|(key, text)| (key.into(), ByteString(text.into()))).collect();
     Secret { metadata: names::child(sweep, names::base(sweep)), data: Some(data), ..Default::default() }
 }
 
@@ -52,7 +63,7 @@ pub(super) struct Attempt<'a> {
 
 impl Attempt<'_> {
     /// Even with no operator, the Job frees all of its pods when one fails or its deadline passes.
-    pub(super) fn job(&self, settings: &PodSettings, tuner_url: &str) -> Result<Job, Error> {
+    pub(super) fn job(&self, settings: &PodSettings, tuner: Tuner) -> Result<Job, Error> {
         let Self { sweep, spec, .. } = self;
         let mut metadata = names::child(sweep, names::job(sweep, self.number));
         let pod_metadata = json!({"labels": metadata.labels, "annotations": spec.annotations});
@@ -72,12 +83,12 @@ impl Attempt<'_> {
                 "podFailurePolicy": {"rules": [
                     {"action": "FailJob", "onPodConditions": [{"type": "DisruptionTarget", "status": "True"}]},
                 ]},
-                "template": {"metadata": pod_metadata, "spec": self.pod(settings, tuner_url)},
+                "template": {"metadata": pod_metadata, "spec": self.pod(settings, tuner)},
             },
         }))?)
     }
 
-    fn pod(&self, settings: &PodSettings, tuner_url: &str) -> Value {
+    fn pod(&self, settings: &PodSettings, tuner: Tuner) -> Value {
         let spec = self.spec;
         let resources = self.resources(settings);
         let shm = spec.shm_size.unwrap_or(Size(u64::from(spec.ranks_per_node) << 30));
@@ -99,11 +110,14 @@ impl Attempt<'_> {
         };
         let mounts =
             json!([{"name": "shm", "mountPath": "/dev/shm"}, {"name": "tmp", "mountPath": "/tmp"}, copy]);
-        let mut agent = container("agent", self.command(tuner_url), &resources, mounts);
-        let token = json!({"name": "RINGTUNE_TOKEN", "valueFrom": {"secretKeyRef": {"name": names::base(self.sweep), "key": "token"}}});
+        let mut agent = container("agent", self.command(tuner.url), &resources, mounts);
+        let secret = |name, key| json!({"name": name, "valueFrom": {"secretKeyRef": {"name": names::base(self.sweep), "key": key}}});
+        let (token, ca) =
+            (secret("RINGTUNE_TOKEN", TOKEN_KEY), tuner.ca.map(|_| secret("RINGTUNE_CA_CERT", CA_KEY)));
         let node =
             json!({"name": "RINGTUNE_NODE", "valueFrom": {"fieldRef": {"fieldPath": "spec.nodeName"}}});
-        agent["env"] = spec.env.iter().map(|variable| json!(variable)).chain([node, token]).collect();
+        agent["env"] =
+            spec.env.iter().map(|variable| json!(variable)).chain([node, token]).chain(ca).collect();
         agent["ports"] = json!([
             {"containerPort": RENDEZVOUS_PORT},
             {"containerPort": RENDEZVOUS_PORT + 1},
