@@ -35,11 +35,47 @@ token:
   existingSecret: ""
   key: token
 
+# A token that only reads. With one, reading from the tuner needs it or the token above.
+readToken:
+  existingSecret: ""
+  key: token
+
+# HTTPS for the tuner.
+tls:
+  # A Secret with tls.crt and tls.key for FULLNAME-tuner.NAMESPACE.svc, as cert-manager makes. Renewals need no restart.
+  existingSecret: ""
+  # Its key for the issuer's certificate, which the operator, the agents and Prometheus are to trust.
+  # Make it "" for a public issuer.
+  caKey: ca.crt
+
 # An external PostgreSQL database. Naming one leaves the bundled one out.
 database:
   # A Secret whose key holds postgres://USER:PASSWORD@HOST:PORT/DATABASE.
   existingSecret: ""
   key: url
+  # The certificate of the server's issuer. With one, sslmode is verify-full unless the URL says otherwise.
+  ca:
+    existingSecret: ""
+    key: ca.crt
+
+retention:
+  # How long samples are kept. Those that a live revision rests on stay longer.
+  samplesDays: 90
+  # How long a job that no longer fetches stays pinned to its revision.
+  pinsDays: 28
+  # For each cluster.
+  maxPins: 1000000
+
+# Limits who can connect to the tuner, the operator and the bundled database. It needs a network plugin that enforces it.
+# The operator, and all pods in `namespaces`, reach the tuner. Only the tuner reaches the database.
+networkPolicy:
+  enabled: false
+  # Others that may reach the tuner, as NetworkPolicy peers: jobs in other namespaces, an ingress, or the nodes'
+  # addresses for pods with hostNetwork. As in [{namespaceSelector: {matchLabels: {team: ml}}}].
+  clients: []
+  # Peers that may reach the tuner and the operator's metrics.
+  # As in [{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: monitoring}}}].
+  prometheus: []
 
 # For the pods of the operator, the tuner, the hook and the test.
 podSecurityContext: &podSecurityContext
@@ -83,7 +119,7 @@ tuner:
   podAnnotations: {}
   podLabels: {}
   extraEnv: []
-  # For example, the CA certificate that the database URL's sslrootcert names.
+  # For example, the client certificate that the database URL's sslcert names.
   extraVolumes: []
   extraVolumeMounts: []
 

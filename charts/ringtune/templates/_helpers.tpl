@@ -107,18 +107,37 @@ annotations: {{ merge (last .) (default dict $values.podAnnotations) | toJson }}
 {{- end -}}
 {{- end }}
 
+{{/* Also the name of the tuner's port, which service meshes read as its protocol. */}}
+{{- define "ringtune.scheme" -}}
+{{ if .Values.tls.existingSecret }}https{{ else }}http{{ end }}
+{{- end }}
+
+{{- define "ringtune.tunerHost" -}}
+{{ include "ringtune.fullname" . }}-tuner.{{ .Release.Namespace }}.svc
+{{- end }}
+
 {{- define "ringtune.tunerUrl" -}}
-http://{{ include "ringtune.fullname" . }}-tuner.{{ .Release.Namespace }}.svc:{{ .Values.tuner.service.port }}
+{{ include "ringtune.scheme" . }}://{{ include "ringtune.tunerHost" . }}:{{ .Values.tuner.service.port }}
 {{- end }}
 
 {{- define "ringtune.credentials" -}}
 {{ include "ringtune.fullname" . }}-credentials
 {{- end }}
 
+{{/* An item of a container's env, if a Secret and a key are named. Takes (list NAME SECRET KEY). */}}
+{{- define "ringtune.secretVariable" -}}
+{{- if and (index . 1) (last .) -}}
+- name: {{ first . }}
+  valueFrom: {secretKeyRef: {name: {{ index . 1 | quote }}, key: {{ last . | quote }}}}
+{{- end }}
+{{- end }}
+
 {{- define "ringtune.tokenVariable" -}}
-- name: RINGTUNE_TOKEN
-  valueFrom:
-    secretKeyRef:
-      name: {{ default (include "ringtune.credentials" .) .Values.token.existingSecret | quote }}
-      key: {{ ternary .Values.token.key "token" (not (empty .Values.token.existingSecret)) | quote }}
+{{- $own := dict "existingSecret" (include "ringtune.credentials" .) "key" "token" -}}
+{{- $token := ternary $own .Values.token (empty .Values.token.existingSecret) -}}
+{{ include "ringtune.secretVariable" (list "RINGTUNE_TOKEN" $token.existingSecret $token.key) }}
+{{- end }}
+
+{{- define "ringtune.caVariable" -}}
+{{ include "ringtune.secretVariable" (list "RINGTUNE_CA_CERT" .Values.tls.existingSecret .Values.tls.caKey) }}
 {{- end }}

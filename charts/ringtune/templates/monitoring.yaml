@@ -12,12 +12,30 @@ spec:
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
-metadata: {{- include "ringtune.monitoringMetadata" (list . "services" $monitor) | nindent 2 }}
+metadata: {{- include "ringtune.monitoringMetadata" (list . "operator" $monitor) | nindent 2 }}
 spec:
   selector:
-    matchLabels: {{ omit (include "ringtune.selector" (list . "") | fromYaml) "app.kubernetes.io/component" | toJson }}
-    matchExpressions: [{key: app.kubernetes.io/component, operator: In, values: [tuner, operator]}]
+    matchLabels: {{- include "ringtune.selector" (list . "operator") | nindent 6 }}
   endpoints: [{{ merge (dict "port" "http") $endpoint | toJson }}]
+---
+{{- $scheme := include "ringtune.scheme" . }}
+{{- $tuner := dict "port" $scheme "scheme" $scheme }}
+{{- $tls := .Values.tls }}
+{{- if $tls.existingSecret }}
+{{- /* Prometheus connects to each pod's address, which no certificate names. */}}
+{{- $_ := set $tuner "tlsConfig" (dict "serverName" (include "ringtune.tunerHost" .)) }}
+{{- with $tls.caKey }}{{ $_ := set $tuner.tlsConfig "ca" (dict "secret" (dict "name" $tls.existingSecret "key" .)) }}{{ end }}
+{{- end }}
+{{- if .Values.readToken.existingSecret }}
+{{- $_ := set $tuner "authorization" (dict "credentials" (dict "name" .Values.readToken.existingSecret "key" .Values.readToken.key)) }}
+{{- end }}
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata: {{- include "ringtune.monitoringMetadata" (list . "tuner" $monitor) | nindent 2 }}
+spec:
+  selector:
+    matchLabels: {{- include "ringtune.selector" (list . "tuner") | nindent 6 }}
+  endpoints: [{{ merge $tuner $endpoint | toJson }}]
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor

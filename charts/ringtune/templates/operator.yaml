@@ -34,6 +34,7 @@ spec:
             - --listen=:8081
           env:
             {{- include "ringtune.tokenVariable" . | nindent 12 }}
+            {{- include "ringtune.caVariable" . | nindent 12 }}
             {{- range .Values.operator.extraEnv }}
             - {{ toJson . }}
             {{- end }}

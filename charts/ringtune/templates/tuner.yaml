@@ -1,4 +1,14 @@
 {{- $selector := include "ringtune.selector" (list . "tuner") | fromYaml }}
+{{- $scheme := include "ringtune.scheme" . }}
+{{- $probe := dict "port" "api" "scheme" (upper $scheme) }}
+{{- $databaseCa := .Values.database.ca }}
+{{- if and $databaseCa.existingSecret (not .Values.database.existingSecret) }}
+{{- fail "database.ca is for an external database; set database.existingSecret too" }}
+{{- end }}
+{{- $token := .Values.token }}
+{{- if and $token.existingSecret (deepEqual $token .Values.readToken) }}
+{{- fail "readToken and token name the same key of the same Secret, so every reader could write" }}
+{{- end }}
 apiVersion: v1
 kind: Service
 metadata:
@@ -7,7 +17,7 @@ metadata:
 spec:
   type: {{ .Values.tuner.service.type }}
   selector: {{ toJson $selector }}
-  ports: [{name: http, port: {{ .Values.tuner.service.port }}, targetPort: http}]
+  ports: [{name: {{ $scheme }}, port: {{ .Values.tuner.service.port }}, targetPort: api}]
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -36,6 +46,20 @@ spec:
           args: [serve, "--listen=:8080", --database-wait=240]
           env:
             {{- include "ringtune.tokenVariable" . | nindent 12 }}
+            {{- with .Values.readToken }}
+            {{- include "ringtune.secretVariable" (list "RINGTUNE_READ_TOKEN" .existingSecret .key) | nindent 12 }}
+            {{- end }}
+            {{- if .Values.tls.existingSecret }}
+            - {name: RINGTUNE_TLS_CERT, value: /etc/ringtune/tls/tls.crt}
+            - {name: RINGTUNE_TLS_KEY, value: /etc/ringtune/tls/tls.key}
+            {{- end }}
+            {{- if $databaseCa.existingSecret }}
+            - {name: PGSSLMODE, value: verify-full}
+            - {name: PGSSLROOTCERT, value: /etc/ringtune/database/ca.crt}
+            {{- end }}
+            - {name: RINGTUNE_KEEP_SAMPLES_DAYS, value: "{{ int64 .Values.retention.samplesDays }}"}
+            - {name: RINGTUNE_KEEP_PINS_DAYS, value: "{{ int64 .Values.retention.pinsDays }}"}
+            - {name: RINGTUNE_MAX_PINS, value: "{{ int64 .Values.retention.maxPins }}"}
             - name: RINGTUNE_DATABASE_URL
             {{- if .Values.database.existingSecret }}
               valueFrom:
@@ -49,13 +73,33 @@ spec:
             {{- range .Values.tuner.extraEnv }}
             - {{ toJson . }}
             {{- end }}
-          ports: [{name: http, containerPort: 8080}]
+          ports: [{name: api, containerPort: 8080}]
           # It answers nothing until it has opened the database.
-          startupProbe: {httpGet: {path: /healthz, port: http}, periodSeconds: 2, failureThreshold: 150}
-          readinessProbe: {httpGet: {path: /readyz, port: http}, periodSeconds: 3, timeoutSeconds: 3}
-          livenessProbe: {httpGet: {path: /healthz, port: http}, timeoutSeconds: 5}
-          volumeMounts: {{ toJson (default list .Values.tuner.extraVolumeMounts) }}
-      volumes: {{ toJson (default list .Values.tuner.extraVolumes) }}
+          startupProbe: {httpGet: {{ set $probe "path" "/healthz" | toJson }}, periodSeconds: 2, failureThreshold: 150}
+          readinessProbe: {httpGet: {{ set $probe "path" "/readyz" | toJson }}, periodSeconds: 3, timeoutSeconds: 3}
+          livenessProbe: {httpGet: {{ set $probe "path" "/healthz" | toJson }}, timeoutSeconds: 5}
+          volumeMounts:
+            {{- if .Values.tls.existingSecret }}
+            - {name: tls, mountPath: /etc/ringtune/tls, readOnly: true}
+            {{- end }}
+            {{- if $databaseCa.existingSecret }}
+            - {name: database-ca, mountPath: /etc/ringtune/database, readOnly: true}
+            {{- end }}
+            {{- range .Values.tuner.extraVolumeMounts }}
+            - {{ toJson . }}
+            {{- end }}
+      volumes:
+        {{- with .Values.tls.existingSecret }}
+        - name: tls
+          secret: {secretName: {{ quote . }}}
+        {{- end }}
+        {{- with $databaseCa.existingSecret }}
+        - name: database-ca
+          secret: {secretName: {{ quote . }}, items: [{key: {{ quote $databaseCa.key }}, path: ca.crt}]}
+        {{- end }}
+        {{- range .Values.tuner.extraVolumes }}
+        - {{ toJson . }}
+        {{- end }}
 {{- if gt (int .Values.tuner.replicas) 1 }}
 ---
 apiVersion: policy/v1

@@ -117,10 +117,34 @@ impl Cluster {
         self.script(&format!("kubernetes node {node} ctr -n k8s.io tasks kill -s KILL {container}")).text();
     }
 
+    fn state_file(&self, name: &str) -> String {
+        let lab = std::env::var("LAB").unwrap_or("/tmp/ringtune-cluster".into());
+        format!("{lab}/{}/{name}", self.name)
+    }
+
+    /// The packaged chart, which is what users install.
+    pub fn chart(&self) -> String {
+        self.state_file("chart.tgz")
+    }
+
+    /// The bundled database, for another release to use.
+    pub fn database_url(&self) -> String {
+        let password = self.kubectl(r#"get secret -n ringtune ringtune-credentials -o 'go-template={{index .data "postgres-password" | base64decode}}'"#);
+        format!("postgres://ringtune:{password}@ringtune-postgres.ringtune.svc/postgres")
+    }
+
+    /// Runs `statement` in the bundled database.
+    pub fn sql(&self, statement: &str) -> String {
+        let psql =
+            r#"'PGPASSWORD=$(cat /credentials/password) psql -h 127.0.0.1 -U ringtune postgres -Atc "$0"'"#;
+        self.kubectl(&format!("exec -n ringtune ringtune-postgres-0 -- sh -c {psql} {statement:?}"))
+            .trim()
+            .into()
+    }
+
     /// Every request that the release's accounts have made.
     pub fn audit(&self) -> Vec<Value> {
-        let lab = std::env::var("LAB").unwrap_or("/tmp/ringtune-cluster".into());
-        let log = std::fs::read_to_string(format!("{lab}/{}/log/audit.json", self.name)).unwrap();
+        let log = std::fs::read_to_string(self.state_file("log/audit.json")).unwrap();
         log.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
     }
 }

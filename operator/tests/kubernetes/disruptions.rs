@@ -26,10 +26,7 @@ fn assert_completes(cluster: &Cluster, name: &str, earlier: &[Value]) -> Value {
     }
     let count =
         format!("SELECT count(*) FROM samples WHERE sweep_id = '{}'", text(&sweep["metadata"]["uid"]));
-    let psql =
-        r#"'PGPASSWORD=$(cat /credentials/password) psql -h 127.0.0.1 -U ringtune postgres -Atc "$0"'"#;
-    let stored = cluster.kubectl(&format!("exec -n ringtune ringtune-postgres-0 -- sh -c {psql} {count:?}"));
-    assert_eq!(stored.trim(), samples.to_string());
+    assert_eq!(cluster.sql(&count), samples.to_string());
     sweep
 }
 

@@ -1,5 +1,6 @@
 //! ringtune as a platform engineer uses it, on three real nodes, with the chart's own RBAC.
 
+mod access;
 mod cluster;
 mod disruptions;
 mod jobs;
@@ -37,6 +38,7 @@ mod kubernetes_suite {
             release::an_idle_operator_writes_nothing,
             release::results_outlive_an_upgrade_and_a_reinstall,
             release::a_second_release_uses_an_external_database,
+            access::a_release_works_with_tls_and_a_read_token,
             disruptions::a_sweep_moves_off_a_lost_node,
         ];
         let cluster = cluster::Cluster::start();

@@ -12,8 +12,9 @@ const VALUES: &str = r"--set operator.replicas=2,tuner.replicas=2
     --set 'operator.nodeSelector.kubernetes\.io/hostname=n1,tuner.nodeSelector.kubernetes\.io/hostname=n1'";
 
 pub fn installs_and_starts_no_sweep(cluster: &Cluster) {
-    cluster.run("helm lint --strict charts/ringtune").text();
-    let render = |flags| cluster.run(&format!("helm template ringtune charts/ringtune {flags}"));
+    let chart = cluster.chart();
+    cluster.run(&format!("helm lint --strict {chart}")).text();
+    let render = |flags| cluster.run(&format!("helm template ringtune {chart} {flags}"));
     assert_eq!(render("").text(), render("").text());
     assert_says(render("--set-json image.tag=20260101").text(), &["localhost/ringtune:20260101"]);
     render("--set tuner.replica=2").assert_fails(1, &["replica"]);
@@ -68,7 +69,7 @@ pub fn results_outlive_an_upgrade_and_a_reinstall(cluster: &Cluster) {
     // The next version of the chart gives Sweeps another short name.
     let next = tempfile::tempdir().unwrap();
     let chart = next.path().join("ringtune").display().to_string();
-    cluster.run(&format!("cp -r charts/ringtune {chart}")).text();
+    cluster.run(&format!("tar -xzf {} -C {}", cluster.chart(), next.path().display())).text();
     cluster.run(&format!("sed -i 's/^    - sw$/    - swp/' {chart}/definitions/sweeps.yaml")).text();
     let changes = "--set tuner.podLabels.version=next,sweeps.priorityClass.value=-20";
     cluster.run(&format!("helm upgrade -n ringtune ringtune {chart} --reuse-values --wait {changes}")).text();
@@ -85,16 +86,13 @@ pub fn results_outlive_an_upgrade_and_a_reinstall(cluster: &Cluster) {
 }
 
 pub fn a_second_release_uses_an_external_database(cluster: &Cluster) {
-    let password = cluster.kubectl(r#"get secret -n ringtune ringtune-credentials -o 'go-template={{index .data "postgres-password" | base64decode}}'"#);
     cluster.kubectl("create namespace second");
-    let url = format!("postgres://ringtune:{password}@ringtune-postgres.ringtune.svc/postgres");
+    let (url, chart) = (cluster.database_url(), cluster.chart());
     cluster.kubectl(&format!(
         "create secret generic -n second mine --from-literal url={url} --from-literal token=own"
     ));
     let values = "crds.create=false,database.existingSecret=mine,token.existingSecret=mine";
-    cluster
-        .run(&format!("helm install -n second other charts/ringtune --wait --timeout 3m --set {values}"))
-        .text();
+    cluster.run(&format!("helm install -n second other {chart} --wait --timeout 3m --set {values}")).text();
     assert!(cluster.list("statefulsets,jobs -n second").is_empty());
 
     // Its operator writes the revisions that it finds there into its own namespace.

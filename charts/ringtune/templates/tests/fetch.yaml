@@ -14,5 +14,10 @@ spec:
     - name: fetch
       {{- include "ringtune.container" (list . .Values.image .Values.operator) | nindent 6 }}
       args: [fetch, "--url={{ include "ringtune.tunerUrl" . }}", --cluster=helm-test, --job=helm-test, --timeout=60]
+      env:
+        {{- include "ringtune.caVariable" . | nindent 8 }}
+        {{- with .Values.readToken }}
+        {{- include "ringtune.secretVariable" (list "RINGTUNE_TOKEN" .existingSecret .key) | nindent 8 }}
+        {{- end }}
       volumeMounts: [{name: ringtune, mountPath: /ringtune}]
   volumes: [{name: ringtune, emptyDir: {}}]

@@ -1,0 +1,129 @@
+//! TLS, tokens and the NetworkPolicy. The test cluster enforces no policy, so they are read here as a network plugin would.
+
+use ringtune_testkit::ControlPlane;
+use serde_json::{Value, json};
+
+use crate::{RELEASES, Release, template};
+
+fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// The value of a variable in a pod's container, or the key of a Secret that it comes from.
+fn variable<'a>(pod: &'a Value, name: &str) -> &'a Value {
+    let found = items(&pod["containers"][0]["env"]).iter().find(|variable| variable["name"] == name);
+    found.map_or(&Value::Null, |found| found.get("value").unwrap_or(&found["valueFrom"]["secretKeyRef"]))
+}
+
+fn pod<'a>(release: &'a Release, component: &str) -> &'a Value {
+    &release.spec("Deployment", component)["template"]["spec"]
+}
+
+fn with_every_value(plane: &ControlPlane, flags: &str) -> Release {
+    Release::render(plane, &format!("-f {RELEASES}/0.1.0/values.yaml {flags}"))
+}
+
+pub fn by_default_nothing_is_closed(plane: &ControlPlane) {
+    let release = Release::render(plane, "");
+    assert!(release.find("NetworkPolicy", "").is_none());
+    let names = ["RINGTUNE_READ_TOKEN", "RINGTUNE_TLS_CERT", "PGSSLMODE", "RINGTUNE_MAX_PINS"];
+    let values = names.map(|name| variable(pod(&release, "tuner"), name));
+    assert_eq!(json!(values), json!([null, null, null, "1000000"]));
+}
+
+pub fn every_client_is_told_of_tls_and_the_read_token(plane: &ControlPlane) {
+    let release = with_every_value(plane, "");
+    let (issuer, reader) =
+        (json!({"name": "certificate", "key": "issuer.pem"}), json!({"name": "tokens", "key": "read"}));
+    let test = release.spec("Pod", "test");
+    assert_eq!([variable(test, "RINGTUNE_CA_CERT"), variable(test, "RINGTUNE_TOKEN")], [&issuer, &reader]);
+    assert_eq!(variable(pod(&release, "operator"), "RINGTUNE_CA_CERT"), &issuer);
+
+    let scrape = &release.spec("ServiceMonitor", "tuner")["endpoints"][0];
+    assert_eq!(scrape["port"], release.spec("Service", "tuner")["ports"][0]["name"]);
+    assert_eq!(scrape["scheme"], "https");
+    assert_eq!(
+        scrape["tlsConfig"],
+        json!({"serverName": "tuning-tuner.default.svc", "ca": {"secret": issuer}})
+    );
+    assert_eq!(scrape["authorization"]["credentials"], reader);
+
+    let retention = ["RINGTUNE_KEEP_SAMPLES_DAYS", "RINGTUNE_KEEP_PINS_DAYS", "RINGTUNE_MAX_PINS"];
+    assert_eq!(retention.map(|name| variable(pod(&release, "tuner"), name)), ["30", "14", "2000000"]);
+
+    let public = with_every_value(plane, "--set tls.caKey=");
+    assert!(variable(pod(&public, "operator"), "RINGTUNE_CA_CERT").is_null());
+    assert!(public.spec("ServiceMonitor", "tuner")["endpoints"][0]["tlsConfig"]["ca"].is_null());
+}
+
+fn selects(selector: &Value, labels: &Value) -> bool {
+    let is_among = |rule: &Value| {
+        assert_eq!(rule["operator"], "In");
+        items(&rule["values"]).contains(&labels[rule["key"].as_str().unwrap()])
+    };
+    selector["matchLabels"].as_object().into_iter().flatten().all(|(key, value)| labels[key] == *value)
+        && items(&selector["matchExpressions"]).iter().all(is_among)
+}
+
+/// Which of several pods may connect to the port that `component`'s own pod declares.
+fn admitted(release: &Release, kind: &str, component: &str) -> Vec<&'static str> {
+    let (policy, target) =
+        (release.spec("NetworkPolicy", component), &release.spec(kind, component)["template"]);
+    assert!(selects(&policy["podSelector"], &target["metadata"]["labels"]));
+    let port = &target["spec"]["containers"][0]["ports"][0]["containerPort"];
+    let labels = |component| &release.spec("Deployment", component)["template"]["metadata"]["labels"];
+    let callers = [
+        ("operator", "default", "", labels("operator")),
+        ("tuner", "default", "", labels("tuner")),
+        ("test", "default", "", &release.find("Pod", "test").unwrap()["metadata"]["labels"]),
+        ("neighbour", "default", "", &Value::Null),
+        ("sweep", "research", "", &Value::Null),
+        ("listed job", "vision", "ml", &Value::Null),
+        ("prometheus", "monitoring", "", &Value::Null),
+        ("another release's operator", "elsewhere", "", labels("operator")),
+    ];
+    let may_connect = |namespace: &str, team: &str, labels: &Value| {
+        let is_peer = |peer: &Value| {
+            let is_there = peer.get("namespaceSelector").map_or(namespace == "default", |selector| {
+                selects(selector, &json!({"kubernetes.io/metadata.name": namespace, "team": team}))
+            });
+            peer["ipBlock"].is_null() && is_there && selects(&peer["podSelector"], labels)
+        };
+        items(&policy["ingress"]).iter().any(|rule| {
+            let peers = items(&rule["from"]);
+            rule["ports"][0]["port"] == *port && (peers.is_empty() || peers.iter().any(is_peer))
+        })
+    };
+    callers
+        .into_iter()
+        .filter(|caller| may_connect(caller.1, caller.2, caller.3))
+        .map(|caller| caller.0)
+        .collect()
+}
+
+pub fn the_network_policy_admits_only_those_who_need_it(plane: &ControlPlane) {
+    let least = Release::render(plane, "--set networkPolicy.enabled=true,namespaces={research}");
+    assert_eq!(admitted(&least, "Deployment", "tuner"), ["operator", "test", "sweep"]);
+    assert_eq!(admitted(&least, "Deployment", "operator"), [""; 0]);
+    assert_eq!(admitted(&least, "StatefulSet", "postgres"), ["tuner"]);
+
+    let most = with_every_value(plane, "");
+    assert_eq!(
+        admitted(&most, "Deployment", "tuner"),
+        ["operator", "test", "sweep", "listed job", "prometheus"]
+    );
+    assert_eq!(admitted(&most, "Deployment", "operator"), ["prometheus"]);
+}
+
+pub fn contradictions_are_refused(plane: &ControlPlane) {
+    for (values, phrase) in [
+        ("networkPolicy.enabled=true,monitoring.serviceMonitor.enabled=true", "networkPolicy.prometheus"),
+        ("networkPolicy.enabled=true,sweeps.hostNetwork=true", "ipBlock"),
+        ("networkPolicy.clients[0].namespace=ml", "namespace"),
+        ("database.ca.existingSecret=issuer", "database.existingSecret"),
+        ("token.existingSecret=one,readToken.existingSecret=one", "every reader could write"),
+        ("retention.pinsDays=0", "pinsDays"),
+    ] {
+        template(plane, &format!("--set {values}")).assert_fails(1, &[phrase]);
+    }
+}
