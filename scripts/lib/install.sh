@@ -18,9 +18,12 @@ need() {
   command -v "$1" >/dev/null || install_packages "${@:2}"
 }
 
-make_venv() {
+need_venv() {
   python3 -c 'import ensurepip' 2>/dev/null || install_packages python3-venv
-  python3 -m venv "$1"
+}
+
+make_venv() {
+  need_venv && python3 -m venv "$1"
 }
 
 # Installs what package.json names, from the repository's root.
@@ -43,4 +46,13 @@ need_prometheus() {
       [[ -x usr/bin/$program ]] || { apt-get download -qq "$program" && dpkg -x "$program"_*.deb .; } || exit 1
     done
   ) >&2
+}
+
+# need_conda PROGRAM PACKAGE, from the repository's root.
+need_conda() {
+  local prefix=$PWD/target/conda/$1
+  PATH=$PATH:$prefix/bin
+  command -v "$1" >/dev/null && return
+  command -v micromamba >/dev/null || { echo "Install $1, or micromamba to have it fetched." >&2 && return 1; }
+  micromamba create -q -y -p "$prefix" --override-channels -c conda-forge "$2" >&2
 }

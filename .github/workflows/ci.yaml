@@ -1,0 +1,25 @@
+name: CI
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+concurrency:
+  group: ci-${{ github.ref }}
+  cancel-in-progress: true
+
+jobs:
+  check:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    container:
+      image: rust:1.95-bookworm
+      # The tests make network namespaces, and run containers under /tmp, which therefore cannot be an overlay.
+      options: --privileged --init --shm-size 4g --volume /tmp
+    steps:
+      - uses: actions/checkout@v4
+      - uses: ./.github/actions/tools
+      - run: .ci/run
