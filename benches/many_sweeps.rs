@@ -86,27 +86,30 @@ fn measure(case: &str, spec: impl Fn(&str) -> Value) -> bool {
         plane.create(json!({"apiVersion": "v1", "kind": "List", "items": items}))
     });
 
+    // It queues behind whatever Jobs the others have yet to get.
+    let create = |name: &str, pool: &str| plane.create(sweep(name, json!({"nodeSelector": {"pool": pool}})));
+    let amid = time_until(jobs, &["amid".into()], || create("amid", "amid"));
+
     let (mut start, mut handover) = (Duration::ZERO, Duration::ZERO);
     for round in 0..ROUNDS {
         std::thread::sleep(Duration::from_millis(700) * (round + 1));
         let [first, next] = ["first", "next"].map(|name| [format!("{name}-{round}")]);
-        let create = |name| plane.create(sweep(name, json!({"nodeSelector": {"spare": round.to_string()}})));
-        start = start.max(time_until(jobs, &first, || create(&first[0])));
-        time_until(statuses, &next, || create(&next[0]));
+        start = start.max(time_until(jobs, &first, || create(&first[0], &first[0])));
+        time_until(statuses, &next, || create(&next[0], &first[0]));
         let delete = || drop(plane.run(&format!("kubectl delete sweep {} --wait=false", first[0])).text());
         handover = handover.max(time_until(jobs, &next, delete));
     }
-    let [all_s, start_s, handover_s] = [all, start, handover].map(|time| time.as_secs_f64());
-    println!("| {case} | {all_s:.1} s | {start_s:.2} s | {handover_s:.2} s |");
-    all < LIMIT_FOR_ALL && start.max(handover) < LIMIT_FOR_ONE
+    let [all_s, amid_s, start_s, handover_s] = [all, amid, start, handover].map(|time| time.as_secs_f64());
+    println!("| {case} | {all_s:.1} s | {amid_s:.1} s | {start_s:.2} s | {handover_s:.2} s |");
+    all + amid < LIMIT_FOR_ALL && start.max(handover) < LIMIT_FOR_ONE
 }
 
 fn main() {
     println!("The last two columns are the worst of {ROUNDS}.\n");
     println!(
-        "| {SWEEPS} Sweeps | All have a status | One more has its Job | That is deleted, and the next has its Job |"
+        "| {SWEEPS} Sweeps | All have a status | One more, at once, has its Job | One more, later | That is deleted, and the next has its Job |"
     );
-    println!("|---|---|---|---|");
+    println!("|---|---|---|---|---|");
     let within_limits = [
         measure("For the same nodes", |_| json!({"nodeSelector": {"pool": "shared"}})),
         measure("Held by Kueue", |_| json!({"queueName": "research"})),
