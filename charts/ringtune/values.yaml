@@ -45,7 +45,6 @@ tls:
   # A Secret with tls.crt and tls.key for FULLNAME-tuner.NAMESPACE.svc, as cert-manager makes. Renewals need no restart.
   existingSecret: ""
   # Its key for the issuer's certificate, which the operator, the agents and Prometheus are to trust.
-  # Make it "" for a public issuer.
   caKey: ca.crt
 
 # An external PostgreSQL database. Naming one leaves the bundled one out.

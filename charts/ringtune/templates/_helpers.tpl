@@ -124,9 +124,9 @@ annotations: {{ merge (last .) (default dict $values.podAnnotations) | toJson }}
 {{ include "ringtune.fullname" . }}-credentials
 {{- end }}
 
-{{/* An item of a container's env, if a Secret and a key are named. Takes (list NAME SECRET KEY). */}}
+{{/* An item of a container's env, if a Secret is named. Takes (list NAME SECRET KEY). */}}
 {{- define "ringtune.secretVariable" -}}
-{{- if and (index . 1) (last .) -}}
+{{- if index . 1 -}}
 - name: {{ first . }}
   valueFrom: {secretKeyRef: {name: {{ index . 1 | quote }}, key: {{ last . | quote }}}}
 {{- end }}

@@ -23,8 +23,8 @@ spec:
 {{- $tls := .Values.tls }}
 {{- if $tls.existingSecret }}
 {{- /* Prometheus connects to each pod's address, which no certificate names. */}}
-{{- $_ := set $tuner "tlsConfig" (dict "serverName" (include "ringtune.tunerHost" .)) }}
-{{- with $tls.caKey }}{{ $_ := set $tuner.tlsConfig "ca" (dict "secret" (dict "name" $tls.existingSecret "key" .)) }}{{ end }}
+{{- $ca := dict "secret" (dict "name" $tls.existingSecret "key" $tls.caKey) }}
+{{- $_ := set $tuner "tlsConfig" (dict "serverName" (include "ringtune.tunerHost" .) "ca" $ca) }}
 {{- end }}
 {{- if .Values.readToken.existingSecret }}
 {{- $_ := set $tuner "authorization" (dict "credentials" (dict "name" .Values.readToken.existingSecret "key" .Values.readToken.key)) }}

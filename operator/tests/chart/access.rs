@@ -19,8 +19,8 @@ fn pod<'a>(release: &'a Release, component: &str) -> &'a Value {
     &release.spec("Deployment", component)["template"]["spec"]
 }
 
-fn with_every_value(plane: &ControlPlane, flags: &str) -> Release {
-    Release::render(plane, &format!("-f {RELEASES}/0.1.0/values.yaml {flags}"))
+fn with_every_value(plane: &ControlPlane) -> Release {
+    Release::render(plane, &format!("-f {RELEASES}/0.1.0/values.yaml"))
 }
 
 pub fn by_default_nothing_is_closed(plane: &ControlPlane) {
@@ -32,7 +32,7 @@ pub fn by_default_nothing_is_closed(plane: &ControlPlane) {
 }
 
 pub fn every_client_is_told_of_tls_and_the_read_token(plane: &ControlPlane) {
-    let release = with_every_value(plane, "");
+    let release = with_every_value(plane);
     let (issuer, reader) =
         (json!({"name": "certificate", "key": "issuer.pem"}), json!({"name": "tokens", "key": "read"}));
     let test = release.spec("Pod", "test");
@@ -50,10 +50,6 @@ pub fn every_client_is_told_of_tls_and_the_read_token(plane: &ControlPlane) {
 
     let retention = ["RINGTUNE_KEEP_SAMPLES_DAYS", "RINGTUNE_KEEP_PINS_DAYS", "RINGTUNE_MAX_PINS"];
     assert_eq!(retention.map(|name| variable(pod(&release, "tuner"), name)), ["30", "14", "2000000"]);
-
-    let public = with_every_value(plane, "--set tls.caKey=");
-    assert!(variable(pod(&public, "operator"), "RINGTUNE_CA_CERT").is_null());
-    assert!(public.spec("ServiceMonitor", "tuner")["endpoints"][0]["tlsConfig"]["ca"].is_null());
 }
 
 fn selects(selector: &Value, labels: &Value) -> bool {
@@ -107,7 +103,7 @@ pub fn the_network_policy_admits_only_those_who_need_it(plane: &ControlPlane) {
     assert_eq!(admitted(&least, "Deployment", "operator"), [""; 0]);
     assert_eq!(admitted(&least, "StatefulSet", "postgres"), ["tuner"]);
 
-    let most = with_every_value(plane, "");
+    let most = with_every_value(plane);
     assert_eq!(
         admitted(&most, "Deployment", "tuner"),
         ["operator", "test", "sweep", "listed job", "prometheus"]

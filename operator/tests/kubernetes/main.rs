@@ -19,6 +19,7 @@ mod kubernetes_suite {
     }
 
     /// The stages share one cluster, and each builds on the earlier ones.
+    /// With `RINGTUNE_TEST_STAGES=WORD`, only the first and those with that word in their names run.
     #[test]
     #[ignore = "needs root, and the images that scripts/test builds"]
     fn from_install_to_reinstall() {
@@ -42,7 +43,10 @@ mod kubernetes_suite {
             disruptions::a_sweep_moves_off_a_lost_node,
         ];
         let cluster = cluster::Cluster::start();
-        for (name, stage) in stages {
+        let word = std::env::var("RINGTUNE_TEST_STAGES").unwrap_or_default();
+        for (name, stage) in
+            stages[..1].iter().chain(stages[1..].iter().filter(|(name, _)| name.contains(&word)))
+        {
             let start = std::time::Instant::now();
             stage(&cluster);
             cluster::note(format_args!("    {name} ... ok, in {:.0?}", start.elapsed()));
