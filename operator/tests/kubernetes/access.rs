@@ -68,7 +68,7 @@ pub fn a_release_works_with_tls_and_a_read_token(cluster: &Cluster) {
     let reading = format!("{trusting} --oauth2-bearer {READ_TOKEN}");
     curl("", "/healthz").assert_fails(60, &["certificate"]);
     assert_eq!([&trusting, &reading].map(|flags| curl(flags, "/v1/clusters").text()), ["401", "200"]);
-    assert_says("401 403", &[&curl(&format!("{reading} -d {{}}"), "/v1/clusters/demo/rollback").text()]);
+    assert_eq!(curl(&format!("{reading} -d {{}}"), "/v1/clusters/demo/rollback").text(), "401");
     let encrypted = "SELECT bool_and(ssl) FROM pg_stat_ssl JOIN pg_stat_activity USING (pid)";
     assert_eq!(cluster.sql(&format!("{encrypted} WHERE host(client_addr) = '{address}'")), "t");
 
