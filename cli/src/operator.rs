@@ -41,10 +41,10 @@ pub fn run(Arguments { config, url, listen }: Arguments) -> anyhow::Result<()> {
 
 /// A path would mean nothing in an agent's pod.
 fn ca_text() -> Result<Option<String>, Invalid> {
-    match std::env::var("RINGTUNE_CA_CERT").unwrap_or_default() {
-        unset if unset.is_empty() => Ok(None),
-        text if text.contains("-----BEGIN") => Ok(Some(text)),
-        path => std::fs::read_to_string(&path)
+    match process::variable("RINGTUNE_CA_CERT")? {
+        None => Ok(None),
+        Some(text) if text.contains("-----BEGIN") => Ok(Some(text)),
+        Some(path) => std::fs::read_to_string(&path)
             .map(Some)
             .map_err(|error| Invalid::new("RINGTUNE_CA_CERT", format!("cannot read {path}: {error}"))),
     }
