@@ -1,5 +1,7 @@
 //! Measures collectives in rank processes. The agent decides nothing: the tuner chooses each trial.
 //!
+//! **This crate is internal to ringtune,** and any release may change it.
+//!
 //! [`run_agent`] serves one node's part of a sweep. It starts a [`RankPool`], whose processes run
 //! [`serve_rank`], so a candidate that crashes or hangs takes down only those. CUDA and NCCL are
 //! loaded only there.

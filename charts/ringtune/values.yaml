@@ -62,7 +62,7 @@ retention:
   samplesDays: 90
   # How long a job that no longer fetches stays pinned to its revision.
   pinsDays: 28
-  # For each cluster.
+  # For all clusters together.
   maxPins: 1000000
 
 # Limits who can connect to the tuner, the operator and the bundled database. It needs a network plugin that enforces it.

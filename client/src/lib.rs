@@ -2,7 +2,7 @@
 //!
 //! Every request here can safely be sent twice, so all can be retried.
 //!
-//! This crate is a part of the `ringtune` program. Its Rust API may change in any release.
+//! **This crate is internal to ringtune,** and any release may change it.
 
 mod routes;
 mod trust;

@@ -1,5 +1,7 @@
 //! Readers of what users already have: nccl-tests results, topologies and NCCL logs.
 //!
+//! **This crate is internal to ringtune,** and any release may change it.
+//!
 //! [`read_runs`] reads benchmark results, [`Topology`] a machine's wiring, and [`Doctor`] finds faults in logs.
 //! Input that cannot be used gives an [`Invalid`](ringtune_model::Invalid), to which the caller adds the file's name.
 //!

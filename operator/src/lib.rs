@@ -1,6 +1,8 @@
 //! The Kubernetes operator. It places, starts, watches, retries and ends sweeps; the tuner owns
 //! their results.
 //!
+//! **This crate is internal to ringtune,** and any release may change it.
+//!
 //! Each controller observes, decides in a pure function, and applies. All that it must remember
 //! is in the status of its resources, so it can be killed at any moment.
 

@@ -4,7 +4,7 @@
 //! transaction that finishes a trial, so a tuner holds no state that a restart could lose, and
 //! several can share one database. [`serve`] puts the store behind HTTP.
 //!
-//! This crate is a part of the `ringtune` program. Its Rust API may change in any release.
+//! **This crate is internal to ringtune,** and any release may change it.
 
 mod analysis;
 mod catalog;

@@ -21,7 +21,7 @@ pub fn find_plugin() -> Result<PathBuf, String> {
         [PLUGIN_FILE, BUILT_FILE, &format!("../lib/{PLUGIN_FILE}")].map(|name| program.with_file_name(name));
     places.iter().find_map(|place| place.canonicalize().ok()).ok_or_else(|| {
         format!(
-            "{PLUGIN_FILE} is not beside {}; build it with `cargo build --release`, or name it in RINGTUNE_NCCL_PLUGIN",
+            "{PLUGIN_FILE} is not beside {}; copy it from the release archive into ../lib, or name it in RINGTUNE_NCCL_PLUGIN",
             program.display()
         )
     })

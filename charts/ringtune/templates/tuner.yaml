@@ -76,7 +76,8 @@ spec:
           ports: [{name: api, containerPort: 8080}]
           # It answers nothing until it has opened the database.
           startupProbe: {httpGet: {{ set $probe "path" "/healthz" | toJson }}, periodSeconds: 2, failureThreshold: 150}
-          readinessProbe: {httpGet: {{ set $probe "path" "/readyz" | toJson }}, periodSeconds: 3, timeoutSeconds: 3}
+          # Not /readyz: without its database it still serves the revisions that it knows, so it must stay in the Service.
+          readinessProbe: {httpGet: {{ set $probe "path" "/healthz" | toJson }}, periodSeconds: 3, timeoutSeconds: 3}
           livenessProbe: {httpGet: {{ set $probe "path" "/healthz" | toJson }}, timeoutSeconds: 5}
           volumeMounts:
             {{- if .Values.tls.existingSecret }}

@@ -7,7 +7,7 @@ use crate::common::{BINARY, Home, TOKEN};
 const READ_TOKEN: &str = "reading-token";
 
 /// Writes `NAME-ca.crt`, and `NAME.crt` and `NAME.key` for 127.0.0.1, signed by that.
-pub fn issue_certificate(home: &Home, name: &str) {
+fn issue_certificate(home: &Home, name: &str) {
     let key = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1";
     for line in [
         format!("{key} -subj /CN={name} -keyout {name}-ca.key -out {name}-ca.crt"),
@@ -102,4 +102,58 @@ fn wrong_settings_stop_the_tuner_before_it_listens() {
     let fetch = "RINGTUNE_CA_CERT=one.key fetch --url https://127.0.0.1:1 --cluster local --job a --out out";
     home.run(fetch).assert_fails(2, &["RINGTUNE_CA_CERT: holds no certificate"]);
     assert_says(home.run("serve --help").text(), &["[default: 127.0.0.1:8080]"]);
+}
+
+mod root_suite {
+    mod postgres_suite {
+        use std::os::unix::fs::{PermissionsExt, chown};
+
+        use ringtune_testkit::{PostgresServer, Racks};
+
+        use super::super::*;
+
+        fn check_verification() {
+            let (racks, home) = (Racks::new([1000; 4], 1000), Home::new());
+            racks.move_thread_to(0);
+            let mut server = PostgresServer::create();
+            let plain = PostgresServer::url_at(server.port());
+            let sql = |statement: &str| {
+                Process::start(&mut home.program(&["psql", "-XAt", &plain, "-c", statement], ""))
+                    .wait()
+                    .text()
+            };
+            let url = |ca: &str| plain.replace("disable", &format!("verify-full&sslrootcert={ca}-ca.crt"));
+            let refuses = |url: String, cause| {
+                home.run(&format!("serve --listen 127.0.0.1:0 --database-url {url}"))
+                    .assert_fails(1, &[cause])
+            };
+            ["database", "other"].into_iter().for_each(|name| issue_certificate(&home, name));
+            refuses(url("database"), "does not support TLS");
+
+            let data = sql("SHOW data_directory");
+            for kind in ["crt", "key"] {
+                let file = format!("{}/server.{kind}", data.trim());
+                std::fs::copy(home.0.path().join(format!("database.{kind}")), &file).unwrap();
+                std::fs::set_permissions(&file, PermissionsExt::from_mode(0o600)).unwrap();
+                chown(&file, Some(65534), None).unwrap();
+            }
+            sql("ALTER SYSTEM SET ssl = on");
+            server.stop();
+            server.start();
+            refuses(url("other"), "UnknownIssuer");
+            refuses(url("database").replace("127.0.0.1", "localhost"), "not valid for name");
+
+            let (_tuner, api) = home.serve(&format!("--database-url {}", url("database")));
+            api.get("/v1/clusters/local/config?job=a").json();
+            let others = "FROM pg_stat_ssl JOIN pg_stat_activity USING (pid) WHERE client_addr IS NOT NULL AND pid <> pg_backend_pid()";
+            assert_eq!(sql(&format!("SELECT bool_and(ssl) {others}")), "t\n");
+        }
+
+        #[test]
+        #[ignore = "needs root, for namespaces, and PostgreSQL's programs"]
+        fn the_database_is_reached_by_tls_and_verified() {
+            // It moves its thread to another network.
+            std::thread::spawn(check_verification).join().unwrap();
+        }
+    }
 }
