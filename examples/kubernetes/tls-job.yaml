@@ -21,7 +21,7 @@ spec:
               valueFrom: {fieldRef: {fieldPath: "metadata.labels['batch.kubernetes.io/controller-uid']"}}
             - name: RINGTUNE_CA_CERT
               valueFrom: {secretKeyRef: {name: ringtune-reader, key: ca.crt}}
-            - name: RINGTUNE_TOKEN
+            - name: RINGTUNE_READ_TOKEN
               valueFrom: {secretKeyRef: {name: ringtune-reader, key: token}}
           volumeMounts: [{name: ringtune, mountPath: /ringtune}]
       containers:
