@@ -143,7 +143,7 @@ fn fuse(mut steps: Vec<Step>) -> Vec<Step> {
 ///
 /// A channel walks the steps again and again. On walk `t`, a step handles round `t - lag`, if the
 /// channel has such a round.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy)]
 pub struct Cursor {
     walk: usize,
     index: usize,

@@ -28,7 +28,7 @@ pub(super) type Stagings = BTreeMap<(u32, usize), Staging>;
 
 impl Transfer {
     pub(super) fn new(plan: Arc<Plan>, partition: Partition, stamp: Stamp) -> Self {
-        Self { plan, partition, stamp, cursors: Default::default() }
+        Self { plan, partition, stamp, cursors: [[Cursor::START; 2]; _] }
     }
 
     /// Moves what it can without waiting.

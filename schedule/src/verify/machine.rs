@@ -43,7 +43,7 @@ impl<'a> Machine<'a> {
     ) -> Self {
         let ranks = (0..).zip(&schedule.programs).map(|(rank, program)| Rank {
             memory: Memory::new(program, rank, rounds, in_place),
-            cursor: Cursor::default(),
+            cursor: Cursor::START,
             steps: 0,
             blocks_sent: 0,
             waits_for: None,

@@ -6,7 +6,7 @@ use ringtune_model::{Collective, Setting, Size, SizeResult, SweepStatus};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{recorded, timings};
+use super::{TrialsBySize, recorded, timings};
 use crate::search::statistics::{median, normal_score, spread_of_differences};
 use crate::{Error, Finished};
 
@@ -117,13 +117,8 @@ impl<'a> Side<'a> {
 
 /// A sweep's sizes, and how far its trials of one setting lie apart.
 fn sides<'a>((sweep, history): &'a (SweepStatus, Vec<Finished>)) -> (Vec<Side<'a>>, f64) {
-    let mut trials = BTreeMap::<_, Vec<_>>::new();
-    for one @ Finished { trial, .. } in history {
-        trials.entry((trial.group.ranks, trial.collective, trial.bytes)).or_default().push(one);
-    }
-    let side = |result: &'a SizeResult| {
-        Side::new(result, trials.get(&(result.ranks, result.collective, result.bytes))?)
-    };
+    let trials = TrialsBySize::new(history);
+    let side = |result: &'a SizeResult| Side::new(result, trials.of(result)?);
     let sides: Vec<_> = sweep.results.iter().filter_map(side).collect();
     let differences: Vec<_> = sides.iter().flat_map(|side| side.differences.iter().copied()).collect();
     let spread = spread_of_differences(&differences).filter(|_| differences.len() >= ENOUGH_DIFFERENCES);

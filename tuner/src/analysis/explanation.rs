@@ -9,7 +9,7 @@ use ringtune_model::{
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{recorded, timings, trials_of};
+use super::{TrialsBySize, recorded, timings};
 use crate::Finished;
 use crate::search::statistics::{LEAST_GAIN, median};
 
@@ -99,7 +99,8 @@ impl Explanation {
 
 impl Grounds {
     pub(crate) fn new(sweep: &SweepStatus, result: &SizeResult, history: &[Finished]) -> Self {
-        let trials = trials_of(result, history);
+        let by_size = TrialsBySize::new(history);
+        let trials = by_size.of(result).unwrap_or_default();
         let mut by_candidate = BTreeMap::<_, Vec<_>>::new();
         for (trial, timing, default) in trials.iter().filter_map(|one| timings(one)) {
             if let Some(candidate) = trial.candidate.filter(|_| Some(timing.observed) != result.tuned) {
@@ -110,7 +111,7 @@ impl Grounds {
             sweep.rejected.iter().filter(|one| one.collective == result.collective).cloned().collect();
         let tried = |(candidate, runs): (_, Vec<_>)| Tried::new(candidate, &runs, result, &rejected);
         let mut runners_up: Vec<_> = by_candidate.into_iter().filter_map(tried).collect();
-        runners_up.extend(recorded::runners_up(result, &trials, &rejected));
+        runners_up.extend(recorded::runners_up(result, trials, &rejected));
         let pace = |tried: &Tried| tried.speedup.map_or(tried.time_us, f64::recip);
         runners_up.sort_by(|one, other| pace(one).total_cmp(&pace(other)));
         Self {
@@ -118,7 +119,7 @@ impl Grounds {
             result: result.clone(),
             runners_up,
             rejected,
-            trials: trials.into_iter().cloned().collect(),
+            trials: trials.iter().copied().cloned().collect(),
         }
     }
 }

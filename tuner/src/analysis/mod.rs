@@ -7,21 +7,32 @@ mod fit;
 mod recorded;
 mod standing;
 
+use std::collections::BTreeMap;
+
 pub use comparison::{Change, Comparison, SizeComparison};
 pub(crate) use curves::{Curves, Point, Spread};
 pub use explanation::{Explanation, Grounds, Tried};
 pub use fit::FittedLink;
-use ringtune_model::{Outcome, SizeResult, Timing, Trial};
+use ringtune_model::{Collective, Outcome, Size, SizeResult, Timing, Trial};
 pub(crate) use standing::{Gain, Origin, Standing, Trend, fingerprint_id, speedup_at};
 
 use crate::Finished;
 
-/// The trials of the result's collective, group and size.
-fn trials_of<'a>(result: &SizeResult, history: &'a [Finished]) -> Vec<&'a Finished> {
-    let is_own = |Finished { trial, .. }: &&Finished| {
-        (trial.group.ranks, trial.collective, trial.bytes) == (result.ranks, result.collective, result.bytes)
-    };
-    history.iter().filter(is_own).collect()
+/// A sweep's trials, by the ranks, collective and size that they measured.
+struct TrialsBySize<'a>(BTreeMap<(u32, Collective, Size), Vec<&'a Finished>>);
+
+impl<'a> TrialsBySize<'a> {
+    fn new(history: &'a [Finished]) -> Self {
+        let mut trials = BTreeMap::<_, Vec<_>>::new();
+        for one @ Finished { trial, .. } in history {
+            trials.entry((trial.group.ranks, trial.collective, trial.bytes)).or_default().push(one);
+        }
+        Self(trials)
+    }
+
+    fn of(&self, result: &SizeResult) -> Option<&[&'a Finished]> {
+        self.0.get(&(result.ranks, result.collective, result.bytes)).map(Vec::as_slice)
+    }
 }
 
 /// The candidate's and the default's timings, where both ran in the same processes.

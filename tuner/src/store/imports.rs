@@ -70,6 +70,19 @@ async fn chosen_rules(connection: &mut AnyConnection, sweep: &str) -> Result<Vec
     query.fetch_optional(connection).await?.map_or(Ok(Vec::new()), |row| row.json("rules"))
 }
 
+async fn write_chosen_rules(
+    connection: &mut AnyConnection,
+    sweep: &str,
+    rules: &[Rule],
+) -> Result<(), Error> {
+    sqlx::query("INSERT INTO imported_rules (sweep_id, rules) VALUES ($1, $2) ON CONFLICT (sweep_id) DO UPDATE SET rules = $2")
+        .bind(sweep)
+        .bind(to_json(&rules)?)
+        .execute(connection)
+        .await?;
+    Ok(())
+}
+
 async fn insert(
     connection: &mut AnyConnection,
     cluster: &str,
@@ -119,15 +132,8 @@ async fn settle(
     change: &Change,
     import: &Import,
 ) -> Result<Option<ImportedSweep>, Error> {
-    let runs = recordings(connection, id).await?;
-    let faulty = sqlx::query("SELECT recording FROM recordings WHERE wrong_on = $1")
-        .bind(hardware(cluster, &change.testbed)?);
-    let faulty: Vec<_> = faulty
-        .fetch_all(&mut *connection)
-        .await?
-        .iter()
-        .map(|row| row.json("recording"))
-        .collect::<Result<_, _>>()?;
+    let runs = recordings(connection, OF_SWEEP, id).await?;
+    let faulty = recordings(connection, WRONG_ON_HARDWARE, &hardware(cluster, &change.testbed)?).await?;
     let judgement = Judgement::new(&change.testbed, &runs, &faulty)?;
     let (spec, rules) = (judgement.spec(cluster), judgement.rules());
     sweeps::insert(connection, id, import.name.as_deref(), &spec).await?;
@@ -143,11 +149,9 @@ async fn settle(
         let measured = (&change.testbed, &judgement.results[..]);
         revision = Some(revisions::publish_import(connection, cluster, id, profiles, measured).await?);
     }
-    sqlx::query("INSERT INTO imported_rules (sweep_id, rules) VALUES ($1, $2) ON CONFLICT (sweep_id) DO UPDATE SET rules = $2")
-        .bind(id)
-        .bind(to_json(&chosen)?)
-        .execute(&mut *connection)
-        .await?;
+    if chosen != stood {
+        write_chosen_rules(connection, id, &chosen).await?;
+    }
 
     let has_results = !judgement.results.is_empty();
     let sweep = SweepStatus {
@@ -173,12 +177,24 @@ async fn settle(
     Ok((has_results && change.has_imported_runs).then_some(imported))
 }
 
-async fn recordings(connection: &mut AnyConnection, sweep: &str) -> Result<Vec<Recording>, Error> {
-    let query = sqlx::query("SELECT recording FROM recordings WHERE sweep_id = $1 ORDER BY id").bind(sweep);
-    query.fetch_all(connection).await?.iter().map(|row| row.json("recording")).collect()
+const OF_SWEEP: &str = "SELECT recording FROM recordings WHERE sweep_id = $1 ORDER BY id";
+const WRONG_ON_HARDWARE: &str = "SELECT recording FROM recordings WHERE wrong_on = $1";
+
+async fn recordings(
+    connection: &mut AnyConnection,
+    query: &'static str,
+    key: &str,
+) -> Result<Vec<Recording>, Error> {
+    sqlx::query(query)
+        .bind(key)
+        .fetch_all(connection)
+        .await?
+        .iter()
+        .map(|row| row.json("recording"))
+        .collect()
 }
 
 /// An imported sweep's trials follow from its runs, and are not stored.
 pub(super) async fn history(connection: &mut AnyConnection, sweep: &str) -> Result<Vec<Finished>, Error> {
-    Ok(import::history(&recordings(connection, sweep).await?))
+    Ok(import::history(&recordings(connection, OF_SWEEP, sweep).await?))
 }
