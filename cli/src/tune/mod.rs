@@ -131,16 +131,19 @@ fn settle(
         Ok(_) => "the sweep was suspended".into(),
         Err(error) => error.to_string(),
     };
+    let (cluster, storage) = (&sweep.spec.cluster, arguments.storage.as_flags());
+    let advice = format!("To go on: ringtune tune --resume --cluster {cluster}{storage}");
     // Another `tune --resume` may have taken the sweep over, and must not be stopped.
-    let kept = runtime.block_on(store.suspend(&sweep.id, Some(sweep.attempt))).context(cause.clone())?;
+    let kept = match runtime.block_on(store.suspend(&sweep.id, Some(sweep.attempt))) {
+        Ok(kept) => kept,
+        Err(error) => {
+            bail!("{cause}; nor could the sweep be suspended: {error}. Its stored trials are kept. {advice}")
+        }
+    };
     if kept.phase == Phase::Succeeded {
         return Ok(kept);
     }
-    let (cluster, storage) = (&sweep.spec.cluster, arguments.storage.as_flags());
-    bail!(
-        "{cause}; nothing is published, and {} trials are kept. To go on: ringtune tune --resume --cluster {cluster}{storage}",
-        kept.trials
-    )
+    bail!("{cause}; nothing is published, and {} trials are kept. {advice}", kept.trials)
 }
 
 async fn show(store: &Store, sweep: &SweepStatus, arguments: &Arguments) -> anyhow::Result<()> {
