@@ -12,7 +12,7 @@ use ringtune_engine::{
 use crate::choice::{self, Choice, SIMPLE};
 use crate::cuda::current_device;
 use crate::cuda::memory::memory;
-use crate::cuda::streams::{IS_STUCK, Stream};
+use crate::cuda::streams::{IS_STUCK, Stream, spend};
 use crate::exports::{Out, exports};
 use crate::machine::{Effect, MACHINE, log, variable};
 use crate::plugins::{Profiler, Tuner};
@@ -117,7 +117,7 @@ impl Comm {
         input: usize,
         output: usize,
         count: usize,
-        stream: &Stream,
+        stream: Option<&Stream>,
     ) -> Result<(), c_int> {
         let engine = &mut *self.engine.lock().unwrap();
         let (ranks, collective, counted) =
@@ -154,7 +154,7 @@ impl Comm {
         if collective != Collective::Reduce || engine.rank() == call.root {
             memory().at(output, result.len()).copy_from_slice(&result);
         }
-        stream.spend(micros);
+        spend(stream, micros);
         Ok(())
     }
 }
@@ -188,19 +188,19 @@ exports! {
         MACHINE.note("abort");
         comm.abort.abort()
     }
-    fn ncclAllReduce(input: usize, output: usize, count: usize, datatype: c_int, op: c_int, comm: &Comm, stream: &Stream) {
+    fn ncclAllReduce(input: usize, output: usize, count: usize, datatype: c_int, op: c_int, comm: &Comm, stream: Option<&Stream>) {
         comm.run(call(Collective::AllReduce, datatype, op, 0), input, output, count, stream)
     }
-    fn ncclReduceScatter(input: usize, output: usize, count: usize, datatype: c_int, op: c_int, comm: &Comm, stream: &Stream) {
+    fn ncclReduceScatter(input: usize, output: usize, count: usize, datatype: c_int, op: c_int, comm: &Comm, stream: Option<&Stream>) {
         comm.run(call(Collective::ReduceScatter, datatype, op, 0), input, output, count, stream)
     }
-    fn ncclAllGather(input: usize, output: usize, count: usize, datatype: c_int, comm: &Comm, stream: &Stream) {
+    fn ncclAllGather(input: usize, output: usize, count: usize, datatype: c_int, comm: &Comm, stream: Option<&Stream>) {
         comm.run(call(Collective::AllGather, datatype, 0, 0), input, output, count, stream)
     }
-    fn ncclBroadcast(input: usize, output: usize, count: usize, datatype: c_int, root: c_int, comm: &Comm, stream: &Stream) {
+    fn ncclBroadcast(input: usize, output: usize, count: usize, datatype: c_int, root: c_int, comm: &Comm, stream: Option<&Stream>) {
         comm.run(call(Collective::Broadcast, datatype, 0, root), input, output, count, stream)
     }
-    fn ncclReduce(input: usize, output: usize, count: usize, datatype: c_int, op: c_int, root: c_int, comm: &Comm, stream: &Stream) {
+    fn ncclReduce(input: usize, output: usize, count: usize, datatype: c_int, op: c_int, root: c_int, comm: &Comm, stream: Option<&Stream>) {
         comm.run(call(Collective::Reduce, datatype, op, root), input, output, count, stream)
     }
 }

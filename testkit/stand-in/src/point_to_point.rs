@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::ffi::c_int;
 
 use crate::cuda::memory::memory;
-use crate::cuda::streams::Stream;
+use crate::cuda::streams::{Stream, spend};
 use crate::exports::exports;
 use crate::machine::MACHINE;
 use crate::nccl::{Comm, remote};
@@ -17,7 +17,7 @@ struct Parcel {
     data: Vec<u8>,
     peer: u32,
     comm: &'static Comm,
-    stream: &'static Stream,
+    stream: Option<&'static Stream>,
 }
 
 thread_local! {
@@ -29,7 +29,7 @@ fn add(
     [start, count]: [usize; 2],
     [datatype, peer]: [c_int; 2],
     comm: &'static Comm,
-    stream: &'static Stream,
+    stream: Option<&'static Stream>,
 ) {
     assert_eq!(datatype, BYTES);
     let parcel =
@@ -53,17 +53,17 @@ fn run(mut parcels: Vec<Parcel>) -> Result<(), c_int> {
     for Parcel { start, data, .. } in parcels.iter().filter(|parcel| !parcel.is_sent) {
         memory().at(*start, data.len()).copy_from_slice(data);
     }
-    stream.spend(10.0 + parcels.iter().map(|parcel| parcel.data.len()).sum::<usize>() as f64 / 1e5);
+    spend(stream, 10.0 + parcels.iter().map(|parcel| parcel.data.len()).sum::<usize>() as f64 / 1e5);
     Ok(())
 }
 
 exports! {
     fn ncclGroupStart() { assert!(GROUP.replace(Some(Vec::new())).is_none()) }
     fn ncclGroupEnd() { run(GROUP.take().expect("a group has been started")) }
-    fn ncclSend(start: usize, count: usize, datatype: c_int, peer: c_int, comm: &'static Comm, stream: &'static Stream) {
+    fn ncclSend(start: usize, count: usize, datatype: c_int, peer: c_int, comm: &'static Comm, stream: Option<&'static Stream>) {
         add(true, [start, count], [datatype, peer], comm, stream)
     }
-    fn ncclRecv(start: usize, count: usize, datatype: c_int, peer: c_int, comm: &'static Comm, stream: &'static Stream) {
+    fn ncclRecv(start: usize, count: usize, datatype: c_int, peer: c_int, comm: &'static Comm, stream: Option<&'static Stream>) {
         add(false, [start, count], [datatype, peer], comm, stream)
     }
 }

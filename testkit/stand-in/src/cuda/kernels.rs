@@ -9,7 +9,7 @@ use ringtune_engine::f16;
 
 use super::current_device;
 use super::memory::memory;
-use super::streams::Stream;
+use super::streams::{Stream, spend};
 use crate::exports::{Out, exports};
 use crate::machine::MACHINE;
 
@@ -67,7 +67,7 @@ exports! {
     ) {
         let stream = stream.expect("the null stream is not modelled");
         if function == BUSY {
-            stream.spend(f64::from(blocks) * BUSY_BLOCK_MICROS / f64::from(MACHINE.multiprocessors));
+            spend(Some(stream), f64::from(blocks) * BUSY_BLOCK_MICROS / f64::from(MACHINE.multiprocessors));
             return;
         }
         assert!((1..=MACHINE.multiprocessors as u32).contains(&blocks), "{blocks} blocks are not all resident");

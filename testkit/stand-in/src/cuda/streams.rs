@@ -37,12 +37,6 @@ impl Stream {
         Box::new(Self { device: current_device(), tasks, pending, nanos: Arc::default() })
     }
 
-    /// Lets that much time pass, after all that is on the stream.
-    pub(crate) fn spend(&self, micros: f64) {
-        let nanos = self.nanos.clone();
-        enqueue(Some(self), move || _ = nanos.fetch_add((micros * 1e3) as u64, SeqCst));
-    }
-
     pub(super) fn run_later(&self, task: impl FnOnce() + Send + 'static) {
         self.pending.fetch_add(1, SeqCst);
         self.tasks.send(Box::new(task)).unwrap();
@@ -55,6 +49,12 @@ pub(super) fn enqueue(stream: Option<&Stream>, task: impl FnOnce() + Send + 'sta
         Some(stream) => stream.run_later(task),
         None => task(),
     }
+}
+
+/// Lets that much time pass, after all that is on the stream. The null stream keeps no time.
+pub(crate) fn spend(stream: Option<&Stream>, micros: f64) {
+    let nanos = stream.map(|stream| stream.nanos.clone()).unwrap_or_default();
+    enqueue(stream, move || _ = nanos.fetch_add((micros * 1e3) as u64, SeqCst));
 }
 
 /// The time at which a stream got to some point.
