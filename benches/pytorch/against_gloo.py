@@ -27,12 +27,24 @@ for size in (1024 << shift for shift in range(0, 17, 2)):
     say(f"{size:10} {median(gloo) * 1e6:10.0f} {median(ours) * 1e6:10.0f} {speedups[-1]:8.1f}")
 say(f"Geometric mean: {geometric_mean(speedups):.1f} (target 5)")
 
-# 100 MB of gradients for a batch of 8.
+
+def send_nothing(_: object, bucket: dist.GradBucket) -> torch.futures.Future[torch.Tensor]:
+    done: torch.futures.Future[torch.Tensor] = torch.futures.Future()
+    done.set_result(bucket.buffer())
+    return done
+
+
+# 100 MB of gradients for a batch of 8. The step that sends nothing shows the most that any backend could gain.
 batch = torch.randn(8, 1024)
-steps = [
-    training_step(DistributedDataParallel(perceptron(24, 1024), process_group=one), batch) for one in groups
-]
-gloo, ours = in_turns(steps, rounds=31)
-say(f"DDP step: {median(gloo) * 1e3:.0f} ms on Gloo, {median(ours) * 1e3:.0f} ms on ringtune")
-say(f"Speedup: {ratio(gloo, ours):.2f} (target 1.3)")
+say(f"{'DDP step':>24} {'Gloo (ms)':>10} {'ringtune':>10} {'Unsent':>8} {'Speedup':>8} {'At most':>8}")
+for name, has_views in [("defaults", False), ("gradient_as_bucket_view", True)]:
+    models = [
+        DistributedDataParallel(perceptron(24, 1024), process_group=group, gradient_as_bucket_view=has_views)
+        for group in [*groups, groups[-1]]
+    ]
+    models[-1].register_comm_hook(None, send_nothing)
+    gloo, ours, unsent = in_turns([training_step(model, batch) for model in models], rounds=31)
+    times = f"{median(gloo) * 1e3:10.0f} {median(ours) * 1e3:10.0f} {median(unsent) * 1e3:8.0f}"
+    say(f"{name:>24} {times} {ratio(gloo, ours):8.2f} {ratio(gloo, unsent):8.2f}")
+say("Target: 1.3")
 dist.destroy_process_group()
