@@ -10,6 +10,8 @@ use crate::transport::{LANES, Links, Port, Stamp, Watch};
 const SPINS_PER_CLOCK: u32 = 32;
 /// Long enough for a peer on its own core to finish a chunk.
 const SPIN_FOR: Duration = Duration::from_micros(50);
+/// About what it costs to be woken. A progress thread often shares its core with the very peer that it awaits.
+const BACKGROUND_SPIN_FOR: Duration = Duration::from_micros(10);
 /// Several times what it costs to be woken.
 const YIELD_FOR: Duration = Duration::from_millis(1);
 /// Far longer than a store takes to reach another core.
@@ -45,7 +47,8 @@ impl Waiter {
     /// For a thread that shares its core with compute. If it yields, it is out for a whole time slice, but from
     /// sleep it is woken at once.
     pub(crate) fn for_background(&self) -> Self {
-        Self { sleep_after: if self.crowded { Duration::ZERO } else { SPIN_FOR }, ..Self::new(self.crowded) }
+        let sleep_after = if self.crowded { Duration::ZERO } else { BACKGROUND_SPIN_FOR };
+        Self { sleep_after, ..Self::new(self.crowded) }
     }
 
     /// Advances `calls` until all are done and their messages have left.
