@@ -15,6 +15,11 @@ fn main() {
     let profile =
         racks.run_job(directory, 4, &[env!("CARGO_BIN_EXE_ringtune"), "tune", "sweep.yaml", "--json"]);
     std::fs::write(directory.join("profile.json"), &profile).unwrap();
-    println!("Published: {}", serde_json::from_str::<serde_json::Value>(&profile).unwrap()["buckets"]);
+    let profile: serde_json::Value = serde_json::from_str(&profile).unwrap();
+    // A size without a rule runs the default ring, which would make its buckets look worse than they are.
+    for rule in profile["rules"].as_array().unwrap() {
+        println!("{} to {} bytes: {}", rule["minBytes"], rule["maxBytes"], rule["algorithm"]);
+    }
+    println!("Published: {}", profile["buckets"]);
     print!("{}", racks.run_job(directory, 4, &[PYTHON, SCRIPT, "train"]));
 }

@@ -19,7 +19,7 @@ batch = torch.randn(BATCH, WIDTH)
 
 if sys.argv[1] == "trace":
     workload = ringtune.torch.trace(perceptron(LAYERS, WIDTH), batch, name="perceptron")
-    ringtune.write_sweep("sweep.yaml", workload, nodes=4, ranks_per_node=1, budget_seconds=200)
+    ringtune.write_sweep("sweep.yaml", workload, nodes=4, ranks_per_node=1, budget_seconds=600)
 else:
     tuned = ringtune.load("profile.json", workload="perceptron", backend="Cpu", nodes=4, ranks=4).apply()
     dist.init_process_group("ringtune")

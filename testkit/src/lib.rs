@@ -27,14 +27,21 @@ pub use racks::Racks;
 pub use rustix::process::Signal;
 pub use small_disk::SmallDisk;
 
-/// The first value that `look` gives. The deadline only keeps a broken test from hanging.
-pub fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
+/// It only keeps a broken test from hanging.
+const PATIENCE: Duration = Duration::from_secs(240);
+
+/// The first value that `look` gives.
+pub fn eventually<T>(what: &str, look: impl FnMut() -> Option<T>) -> T {
+    within(PATIENCE, what, look)
+}
+
+fn within<T>(patience: Duration, what: &str, mut look: impl FnMut() -> Option<T>) -> T {
     let start = Instant::now();
     loop {
         if let Some(found) = look() {
             return found;
         }
-        assert!(start.elapsed() < Duration::from_secs(240), "gave up waiting until {what}");
+        assert!(start.elapsed() < patience, "gave up waiting until {what}");
         std::thread::sleep(
             (start.elapsed() / 10).clamp(Duration::from_millis(2), Duration::from_millis(250)),
         );

@@ -2,11 +2,12 @@
 
 use std::fs::{File, read_to_string};
 use std::process::{Child, Command, Stdio};
+use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
-use crate::{assert_says, eventually};
+use crate::{PATIENCE, assert_says, eventually, within};
 
 /// The words that tie a program's life to the thread that starts it, should the test itself be killed.
 pub const TETHER: [&str; 3] = ["setpriv", "--pdeathsig", "KILL"];
@@ -76,8 +77,12 @@ impl Process {
     }
 
     /// Waits for its end.
-    pub fn wait(mut self) -> Ended {
-        let status = eventually("a process ends", || self.child.try_wait().unwrap());
+    pub fn wait(self) -> Ended {
+        self.wait_for(PATIENCE)
+    }
+
+    pub(crate) fn wait_for(mut self, patience: Duration) -> Ended {
+        let status = within(patience, "a process ends", || self.child.try_wait().unwrap());
         Ended { code: status.code(), stdout: self.stdout(), stderr: self.stderr() }
     }
 }

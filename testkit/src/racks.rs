@@ -8,7 +8,7 @@ use std::process::Command;
 use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 
 use crate::process::all_ids;
-use crate::{Process, is_alive};
+use crate::{PATIENCE, Process, is_alive};
 
 /// Hosts 0 to 3, named `host0` and so on, at 10.0.0.1 to 10.0.0.4. The even ones share a rack, as do the odd ones.
 pub struct Racks {
@@ -72,7 +72,9 @@ impl Racks {
             ]))
         };
         let processes: Vec<_> = (0..hosts).map(start).collect();
-        processes.into_iter().map(|process| process.wait().text()).collect::<Vec<_>>().swap_remove(0)
+        // Sweeps on slow links take many minutes.
+        let outputs = processes.into_iter().map(|process| process.wait_for(4 * PATIENCE).text());
+        outputs.collect::<Vec<_>>().swap_remove(0)
     }
 
     /// The words that run a program on `host`.
