@@ -28,18 +28,35 @@ for size in (1024 << shift for shift in range(0, 17, 2)):
 say(f"Geometric mean: {geometric_mean(speedups):.1f} (target 5)")
 
 
+class Embeddings(torch.nn.Module):
+    """A recommender's tables, with dense gradients: much to send, and little to compute."""
+
+    def __init__(self, tables: int, rows: int, width: int) -> None:
+        super().__init__()
+        self.tables = torch.nn.ModuleList(torch.nn.Embedding(rows, width) for _ in range(tables))
+
+    def forward(self, ids: torch.Tensor) -> torch.Tensor:
+        return torch.cat([table(column) for table, column in zip(self.tables, ids.T, strict=True)], dim=1)
+
+
 def send_nothing(_: object, bucket: dist.GradBucket) -> torch.futures.Future[torch.Tensor]:
     done: torch.futures.Future[torch.Tensor] = torch.futures.Future()
     done.set_result(bucket.buffer())
     return done
 
 
-# 100 MB of gradients for a batch of 8. The step that sends nothing shows the most that any backend could gain.
-batch = torch.randn(8, 1024)
+# Each has 100 MB of gradients. The step that sends nothing shows the most that any backend could gain.
+layers, table = partial(perceptron, 24, 1024), partial(Embeddings, 24, 4096, 256)
+features, ids = torch.randn(8, 1024), torch.randint(4096, (8, 24))
 say(f"{'DDP step':>24} {'Gloo (ms)':>10} {'ringtune':>10} {'Unsent':>8} {'Speedup':>8} {'At most':>8}")
-for name, has_views in [("defaults", False), ("gradient_as_bucket_view", True)]:
+for name, build, batch, has_views in [
+    ("perceptron", layers, features, False),
+    ("with bucket views", layers, features, True),
+    ("embeddings", table, ids, False),
+    ("with bucket views", table, ids, True),
+]:
     models = [
-        DistributedDataParallel(perceptron(24, 1024), process_group=group, gradient_as_bucket_view=has_views)
+        DistributedDataParallel(build(), process_group=group, gradient_as_bucket_view=has_views)
         for group in [*groups, groups[-1]]
     ]
     models[-1].register_comm_hook(None, send_nothing)
