@@ -1,11 +1,13 @@
 """The ringtune backend against Gloo: `all_reduce`, and a DDP step. Run it with torchrun, on two ranks."""
 
+from collections.abc import Callable
 from functools import partial
 from statistics import geometric_mean, median
 
 import torch
 import torch.distributed as dist
 from timing import in_turns, perceptron, ratio, say, training_step
+from torch._C._distributed_c10d import GradBucket
 from torch.nn.parallel import DistributedDataParallel
 
 import ringtune.torch  # noqa: F401
@@ -39,21 +41,22 @@ class Embeddings(torch.nn.Module):
         return torch.cat([table(column) for table, column in zip(self.tables, ids.T, strict=True)], dim=1)
 
 
-def send_nothing(_: object, bucket: dist.GradBucket) -> torch.futures.Future[torch.Tensor]:
+def send_nothing(_: object, bucket: GradBucket) -> torch.futures.Future[torch.Tensor]:
     done: torch.futures.Future[torch.Tensor] = torch.futures.Future()
     done.set_result(bucket.buffer())
     return done
 
 
 # Each has 100 MB of gradients. The step that sends nothing shows the most that any backend could gain.
-layers, table = partial(perceptron, 24, 1024), partial(Embeddings, 24, 4096, 256)
+layers: Callable[[], torch.nn.Module] = partial(perceptron, 24, 1024)
+tables: Callable[[], torch.nn.Module] = partial(Embeddings, 24, 4096, 256)
 features, ids = torch.randn(8, 1024), torch.randint(4096, (8, 24))
 say(f"{'DDP step':>24} {'Gloo (ms)':>10} {'ringtune':>10} {'Unsent':>8} {'Speedup':>8} {'At most':>8}")
 for name, build, batch, has_views in [
     ("perceptron", layers, features, False),
     ("with bucket views", layers, features, True),
-    ("embeddings", table, ids, False),
-    ("with bucket views", table, ids, True),
+    ("embeddings", tables, ids, False),
+    ("with bucket views", tables, ids, True),
 ]:
     models = [
         DistributedDataParallel(build(), process_group=group, gradient_as_bucket_view=has_views)
