@@ -2,6 +2,9 @@
 //!
 //! Only what cannot change is answered without asking the database. That makes fetches fast, keeps known
 //! revisions flowing while the database is down, and lets no two replicas disagree about a job.
+//!
+//! Queries are boxed where they begin. Their futures are large, and thousands of waiting fetches would each hold
+//! room for one that only the first of them runs.
 
 mod pins;
 mod pointers;
@@ -80,7 +83,7 @@ impl Catalog {
             return Ok(self.empty.clone());
         }
         let read = async {
-            let revision = self.store.revision(cluster, Some(number)).await?;
+            let revision = Box::pin(self.store.revision(cluster, Some(number))).await?;
             Ok(Arc::new(KnownRevision { revision, serial: self.next_serial.fetch_add(1, Ordering::Relaxed) }))
         };
         within(
@@ -122,4 +125,23 @@ impl Catalog {
 
 async fn within<T>(patience: Duration, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
     tokio::time::timeout(patience, work).await.unwrap_or(Err(Error::Silent))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn size_of_call<F>(_: impl FnOnce(&'static Catalog, &'static ringtune_model::JobTraits) -> F) -> usize {
+        size_of::<F>()
+    }
+
+    #[test]
+    fn a_waiting_fetch_holds_no_room_for_a_query() {
+        let sizes = [
+            size_of_call(|catalog, traits| catalog.pin("demo", "job", None, traits)),
+            size_of_call(|catalog, _| catalog.current("demo")),
+            size_of_call(|catalog, _| catalog.revision("demo", 1)),
+        ];
+        assert!(sizes.iter().all(|&bytes| bytes <= 2048), "{sizes:?}");
+    }
 }

@@ -67,7 +67,7 @@ impl Catalog {
         let is_doubtful = |known: &Arc<KnownPin>| known.pin.expires_at < now + CLOCK_SKEW_SECONDS;
         let known = loop {
             // Of all ranks that come at once, one asks the database and the others wait for it.
-            let store = async { self.store_pin(request, wanted, traits).await.map(remember) };
+            let store = async { Box::pin(self.store_pin(request, wanted, traits)).await.map(remember) };
             let known =
                 within(self.pointers.patience(), self.pins.known.get_or_insert_async(&key, store)).await?;
             if !is_doubtful(&known) {
@@ -78,7 +78,7 @@ impl Catalog {
         if known.pin.expires_at < promised
             && !self.pointers.is_down()
             && let Ok(_renewal) = known.renewal.try_lock()
-            && let Ok(Some(renewed)) = within(SHORT_PATIENCE, self.store.renew_pin(request)).await
+            && let Ok(Some(renewed)) = within(SHORT_PATIENCE, Box::pin(self.store.renew_pin(request))).await
         {
             self.pins.known.insert(key, remember(renewed));
         }

@@ -96,7 +96,7 @@ impl Pointers {
         if let Some(reading) = self.last().as_ref().filter(|reading| reading.began > came) {
             return Ok(reading.clusters.clone());
         }
-        let (began, rows) = (Instant::now(), reader.read().await?.into_iter());
+        let (began, rows) = (Instant::now(), Box::pin(reader.read()).await?.into_iter());
         let pointers = rows
             .map(|one| (one.name, Pointer { current: one.current_revision, latest: one.latest_revision }));
         let clusters: Clusters = Arc::new(pointers.collect());
