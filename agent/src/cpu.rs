@@ -3,8 +3,9 @@
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
+use ringtune_api::{Action, Group, Transfer};
+use ringtune_core::{Backend, Candidate, Collective, Profile, Setting};
 use ringtune_engine::{Buffers, Communicator, NonBlocking};
-use ringtune_model::{Action, Backend, Candidate, Collective, Group, Profile, Setting, Transfer};
 
 use crate::Error;
 use crate::compute::Cores;

@@ -3,14 +3,15 @@
 use std::ops::Range;
 use std::time::Duration;
 
+use ringtune_api::{Group, Offer, Transfer};
+use ringtune_core::{Backend, Candidate, Collective, Fingerprint, Profile, Setting};
 use ringtune_engine::cuda::{self, DeviceBuffers, Region};
 use ringtune_engine::{Communicator, Options};
-use ringtune_model::{Backend, Candidate, Collective, Fingerprint, Group, Offer, Profile, Setting, Transfer};
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
 use crate::compute::Multiprocessors;
-use crate::gpu::{Gpu, LARGEST_CHEAP_READ};
+use crate::gpu::{Gpu, MAX_CHEAP_READ};
 use crate::measure::{Buffer, Executor, Layout, Replay, Way, line_up};
 
 /// Where the engine's ranks on one node run.
@@ -170,6 +171,6 @@ impl Executor for CudaExecutor {
     }
 
     fn reads_cheaply(&self, bytes: usize) -> bool {
-        bytes <= LARGEST_CHEAP_READ
+        bytes <= MAX_CHEAP_READ
     }
 }

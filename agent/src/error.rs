@@ -1,6 +1,6 @@
 //! Why the agent could not go on.
 
-use ringtune_model::Invalid;
+use ringtune_core::Invalid;
 
 /// Why the agent, or its ranks, could not go on.
 #[derive(Debug, thiserror::Error)]

@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use cudarc::driver::result::{self as cuda, DriverError};
 use cudarc::driver::sys::{self, CUdeviceptr, CUevent, CUresult, CUstream};
+use ringtune_core::{Fingerprint, Invalid, Size};
 use ringtune_engine::cuda::{NoGpu, error_name, start_driver};
 use ringtune_inspect::Topology;
-use ringtune_model::{Fingerprint, Invalid, Size};
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
@@ -19,7 +19,7 @@ use crate::measure::Buffer;
 /// The pinned memory that outputs are read through.
 const STAGING_BYTES: usize = 8 << 20;
 /// Reading a larger output back takes far longer than the calls that are timed.
-pub(crate) const LARGEST_CHEAP_READ: usize = 16 << 20;
+pub(crate) const MAX_CHEAP_READ: usize = 16 << 20;
 /// What the driver aligns allocations to, and so what NCCL's fastest paths count on.
 const ALIGNMENT: usize = 512;
 

@@ -3,7 +3,8 @@
 use std::fs::read_to_string;
 use std::sync::atomic::AtomicBool;
 
-use ringtune_model::{Backend, Fingerprint, Invalid, Size, SweepSpec, Transport};
+use ringtune_api::SweepSpec;
+use ringtune_core::{Backend, Fingerprint, Invalid, Size, Transport};
 
 use crate::{CudaSetup, Error, NcclSetup, Probe, RankCommand, Subject};
 

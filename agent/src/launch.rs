@@ -3,8 +3,9 @@
 use std::ops::Range;
 use std::time::Duration;
 
+use ringtune_api::{Finding, Outcome, Purpose, SweepSpec, Training, Trial};
+use ringtune_core::Profile;
 use ringtune_engine::UniqueId;
-use ringtune_model::{Finding, Outcome, Profile, Purpose, SweepSpec, Training, Trial};
 use tempfile::TempDir;
 
 use crate::lookout::Lookout;

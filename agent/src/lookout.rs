@@ -6,8 +6,8 @@
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
+use ringtune_api::Assignment;
 use ringtune_client::{Client, Error};
-use ringtune_model::Assignment;
 
 use crate::AgentSettings;
 

@@ -7,7 +7,7 @@ use prometheus::{
     Gauge, IntCounterVec, Registry, TextEncoder, register_gauge_with_registry,
     register_int_counter_vec_with_registry,
 };
-use ringtune_model::Outcome;
+use ringtune_api::Outcome;
 
 use crate::Event;
 

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::time::Duration;
 
+use ringtune_api::{Outcome, Training, Trial};
+use ringtune_core::{DataType, Profile, Shape, Transport};
 use ringtune_engine::UniqueId;
-use ringtune_model::{DataType, Outcome, Profile, Shape, Training, Transport, Trial};
 use serde::{Deserialize, Serialize};
 
 use crate::{CudaSetup, NcclSetup, Probe, Row, RowRequest};

@@ -3,7 +3,8 @@
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use ringtune_model::{DataType, Outcome, Size, Training, Trial};
+use ringtune_api::{Outcome, Training, Trial};
+use ringtune_core::{DataType, Size};
 use rustix::thread::{CpuSet, sched_getaffinity};
 use tempfile::TempDir;
 

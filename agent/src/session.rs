@@ -3,8 +3,9 @@
 use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
+use ringtune_api::{Assignment, Join, Outcome, Report, SweepStatus, Trial};
 use ringtune_client::Client;
-use ringtune_model::{Assignment, Invalid, Join, Outcome, Report, SweepStatus, Trial};
+use ringtune_core::Invalid;
 
 use crate::launch::Ranks;
 use crate::lookout::Lookout;
@@ -13,7 +14,7 @@ use crate::{Error, Node, RankCommand};
 /// How long an agent waits for the other agents to join or report, beyond the start timeout.
 const OTHER_AGENTS_TIME: Duration = Duration::from_secs(180);
 /// The time between trials counts against the budget, but an outage or a late node must not use it up.
-const LONGEST_CHARGED_WAIT: Duration = Duration::from_millis(250);
+const MAX_CHARGED_WAIT: Duration = Duration::from_millis(250);
 /// Long enough for the tuner or its database to restart.
 const RETRY_TIME: Duration = Duration::from_secs(120);
 
@@ -74,7 +75,7 @@ pub fn run_agent(
     let mut last_end = Instant::now();
     while let Some((trial, progress)) = next_trial(tuner, id, attempt, node, patience)? {
         observe(Event::Started(&trial, progress));
-        let (waited, start) = (last_end.elapsed().min(LONGEST_CHARGED_WAIT), Instant::now());
+        let (waited, start) = (last_end.elapsed().min(MAX_CHARGED_WAIT), Instant::now());
         let outcome = ranks.run(&trial)?;
         let elapsed_seconds = (waited + start.elapsed()).as_secs_f64();
         if matches!(outcome, Outcome::Failed { .. } | Outcome::NotRun { .. }) {

@@ -7,7 +7,8 @@ use axum::Router;
 use axum::http::StatusCode;
 use axum::routing::get;
 use ringtune_agent::{AgentSettings, Event, Metrics, agent_client, run_agent};
-use ringtune_model::{Invalid, Phase};
+use ringtune_api::Phase;
+use ringtune_core::Invalid;
 
 use crate::process::{self, STOP};
 use crate::serve;

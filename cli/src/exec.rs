@@ -9,9 +9,9 @@ use std::process::Command;
 
 use anyhow::{Context, bail, ensure};
 use ringtune_agent::{Gpus, Probe, check_plugin, find_plugin};
-use ringtune_model::{
-    Backend, ENV_FILE, JobTraits, PLUGIN_FILE, PROFILE_FILE, Profile, Selection, USUAL_DIRECTORY, file_hash,
-    plugin_variables, read_env_file,
+use ringtune_core::{
+    Backend, DEFAULT_DIRECTORY, ENV_FILE, JobTraits, PLUGIN_FILE, PROFILE_FILE, Profile, Selection,
+    file_hash, plugin_variables, read_env_file,
 };
 
 use crate::process::{self, STOP};
@@ -32,7 +32,7 @@ pub struct Arguments {
 pub fn run(Arguments { dir, nccl, command }: Arguments) -> anyhow::Result<()> {
     let beside_self =
         || Some(process::own_file().ok()?.parent()?.to_owned()).filter(|own| own.join(ENV_FILE).exists());
-    let directory = std::path::absolute(dir.or_else(beside_self).unwrap_or(USUAL_DIRECTORY.into()))?;
+    let directory = std::path::absolute(dir.or_else(beside_self).unwrap_or(DEFAULT_DIRECTORY.into()))?;
     // Running untuned is no way out: the job's other ranks may have their profile.
     let environment = environment(&directory, &nccl).map_err(|error| {
         anyhow::anyhow!("{error:#}; the command was not started. `ringtune fetch` writes this directory")

@@ -7,7 +7,7 @@ use anyhow::Context;
 use clap::builder::NonEmptyStringValueParser;
 use ringtune_agent::{Probe, find_plugin};
 use ringtune_client::Client;
-use ringtune_model::{Backend, Export, Format, Invalid, JobTraits, USUAL_DIRECTORY};
+use ringtune_core::{Backend, DEFAULT_DIRECTORY, Export, Format, Invalid, JobTraits};
 
 use crate::process::{self, STOP};
 use crate::{console, files, job};
@@ -28,7 +28,7 @@ pub struct Arguments {
     #[arg(long, value_name = "ID", value_parser = NonEmptyStringValueParser::new())]
     job: String,
     /// The directory to write into
-    #[arg(long, value_name = "DIR", default_value = USUAL_DIRECTORY)]
+    #[arg(long, value_name = "DIR", default_value = DEFAULT_DIRECTORY)]
     out: PathBuf,
     /// Pin a new job to this revision [default: the current one]
     #[arg(long, value_name = "N")]

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use anyhow::Context;
 use ringtune_agent::find_plugin;
-use ringtune_model::{Invalid, MAX_DOCUMENT_BYTES, PLUGIN_FILE};
+use ringtune_core::{Invalid, MAX_DOCUMENT_BYTES, PLUGIN_FILE};
 
 /// Gives the file's bytes to `parse`, and names the file in any error.
 pub fn read<T>(path: &Path, parse: impl FnOnce(&[u8]) -> Result<T, Invalid>) -> Result<T, Invalid> {

@@ -1,6 +1,6 @@
 //! The flags with which `fetch` and `exec` are told about a job.
 
-use ringtune_model::{JobTraits, NcclVersion, Profile, Workloads};
+use ringtune_core::{JobTraits, NcclVersion, Profile, Workloads};
 
 #[derive(clap::Args)]
 #[group(skip)]

@@ -22,7 +22,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use ringtune_model::Invalid;
+use ringtune_core::Invalid;
 use tracing::level_filters::LevelFilter;
 
 /// Finds a cluster's fastest collective-communication settings by measuring them.

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use ringtune_client::Client;
-use ringtune_model::Invalid;
+use ringtune_core::Invalid;
 use ringtune_operator::Settings;
 
 use crate::{files, process, serve};

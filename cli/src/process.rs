@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use anyhow::Context;
 use ringtune_agent::RankCommand;
+use ringtune_api::SweepSpec;
+use ringtune_core::{Backend, Invalid};
 use ringtune_engine::Options;
-use ringtune_model::{Backend, Invalid, SweepSpec};
 use ringtune_tuner::Token;
 use tokio::runtime::Runtime;
 use tokio::signal::unix::{SignalKind, signal};

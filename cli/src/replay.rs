@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use ringtune_model::{Candidate, Collective, Grid, MAX_RANKS, Size};
+use ringtune_api::Grid;
+use ringtune_core::{Candidate, Collective, MAX_RANKS, Size};
 use ringtune_tuner::{Choice, Replay};
 
 use crate::table::{self, number, ratio, time, words};

@@ -2,7 +2,7 @@
 
 use anyhow::ensure;
 use ringtune_agent::{Check, run_selftest};
-use ringtune_model::{Backend, Invalid};
+use ringtune_core::{Backend, Invalid};
 
 use crate::console;
 use crate::process::{self, STOP};

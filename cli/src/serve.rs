@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use clap::value_parser;
-use ringtune_model::Invalid;
+use ringtune_core::Invalid;
 use ringtune_tuner::{Database, Error, Retention, Settings, Store, Tls};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::TcpListener;

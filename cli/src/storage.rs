@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use ringtune_model::Invalid;
+use ringtune_core::Invalid;
 use ringtune_tuner::Database;
 
 use crate::console::shell_word;

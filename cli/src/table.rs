@@ -1,6 +1,6 @@
 //! Tables for a terminal.
 
-use ringtune_model::{Candidate, Protocol, Setting};
+use ringtune_core::{Candidate, Protocol, Setting};
 
 /// A heading, and each row's text under it.
 pub struct Column<'a, Row> {

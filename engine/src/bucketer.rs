@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use ringtune_model::{Collective, DataType, ReduceOp, Size};
+use ringtune_core::{Collective, DataType, ReduceOp, Size};
 
 use crate::{Buffers, Call, Element, Error, Handle, NonBlocking};
 

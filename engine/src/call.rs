@@ -1,6 +1,6 @@
 //! A call's arguments, and the checks that make its addresses safe to use.
 
-use ringtune_model::{Collective, DataType, ReduceOp};
+use ringtune_core::{Collective, DataType, ReduceOp};
 
 use crate::Error;
 use crate::options::check_rank;

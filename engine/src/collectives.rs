@@ -1,8 +1,8 @@
 //! The typed calls.
 
 use bytemuck::{cast_slice, cast_slice_mut};
-use ringtune_model::Collective::{self, *};
-use ringtune_model::ReduceOp;
+use ringtune_core::Collective::{self, *};
+use ringtune_core::ReduceOp;
 
 use crate::{Buffers, Call, Communicator, Element, Error};
 

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use ringtune_model::{Backend, Candidate, Collective, DataType, Profile, Setting, Shape, Transport};
+use ringtune_core::{Backend, Candidate, Collective, DataType, Profile, Setting, Shape, Transport};
 
 use crate::call::{Extents, Leg, Operands, check_exchange};
 use crate::control::{Admission, Alarm, Control, Ticket};

@@ -1,7 +1,7 @@
 //! The Rust types that collectives carry.
 
 use half::{bf16, f16};
-use ringtune_model::DataType;
+use ringtune_core::DataType;
 
 mod sealed {
     pub trait Sealed {}

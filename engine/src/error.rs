@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use ringtune_model::Invalid;
+use ringtune_core::Invalid;
 use serde::{Deserialize, Serialize};
 
 /// The kind of an [`Error`]. After any kind but `Invalid`, the communicator must be rebuilt.

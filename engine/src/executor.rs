@@ -4,7 +4,7 @@ use std::borrow::Borrow;
 use std::ptr::null_mut;
 use std::sync::Arc;
 
-use ringtune_model::{Collective, MAX_CHANNELS, Setting, Transport};
+use ringtune_core::{Collective, MAX_CHANNELS, Setting, Transport};
 use ringtune_schedule::{Buffer, Cursor, Partition, Source, Span, Step, slot_bytes};
 
 use crate::call::Operands;

@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use ringtune_model::Collective;
+use ringtune_core::Collective;
 
 use crate::call::{Leg, check_exchange};
 use crate::executor::{Execution, Need, Prepared, Progress, Request};

@@ -3,8 +3,8 @@
 use std::marker::PhantomData;
 
 use bytemuck::{cast_slice, cast_slice_mut};
-use ringtune_model::Collective::*;
-use ringtune_model::{DataType, ReduceOp};
+use ringtune_core::Collective::*;
+use ringtune_core::{DataType, ReduceOp};
 
 use crate::call::{Extent, Extents};
 use crate::collectives::{call, in_place, separate};

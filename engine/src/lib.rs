@@ -70,7 +70,7 @@ pub use kernels::instruction_set;
 pub use nonblocking::{Handle, NonBlocking};
 pub use numa::NumaBinding;
 pub use options::{Job, Options, read_profiles};
-pub use ringtune_model::{
+pub use ringtune_core::{
     Algorithm, Backend, Buckets, Candidate, Collective, DataType, Fingerprint, Invalid, Parallelism, Profile,
     Protocol, ReduceOp, Rule, Setting, Shape, Size, Switches, Transport, UnknownWord, Workloads,
 };

@@ -7,14 +7,14 @@ use std::path::Path;
 use std::str::FromStr;
 use std::time::Duration;
 
-use ringtune_model::{MAX_DOCUMENT_BYTES, MAX_RANKS, Profile, Transport};
+use ringtune_core::{MAX_DOCUMENT_BYTES, MAX_RANKS, Profile, Transport};
 
 use crate::{Error, NumaBinding};
 
 pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 /// The longest name of a node, as in DNS.
 pub(crate) const NAME_BYTES: usize = 253;
-const LONGEST_TIMEOUT: Duration = Duration::from_secs(365 * 86_400);
+const MAX_TIMEOUT: Duration = Duration::from_secs(365 * 86_400);
 
 /// A communicator's settings. Start from [`Options::default`] or [`Options::from_env`].
 #[derive(Clone)]
@@ -136,7 +136,7 @@ fn numa_binding() -> Result<Option<NumaBinding>, Error> {
 }
 
 pub(crate) fn check_timeout(field: &str, timeout: Duration) -> Result<Duration, Error> {
-    if timeout.is_zero() || timeout > LONGEST_TIMEOUT {
+    if timeout.is_zero() || timeout > MAX_TIMEOUT {
         return Err(Error::invalid(field, "must be more than 0 seconds and at most a year"));
     }
     Ok(timeout)

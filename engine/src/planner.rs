@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use ringtune_model::{Backend, Candidate, Collective, Fingerprint, Profile, Shape, Transport};
+use ringtune_core::{Backend, Candidate, Collective, Fingerprint, Profile, Shape, Transport};
 use ringtune_schedule::{Buffer, Layout, Partition, Pattern, Program, Span, Step, default_algorithm};
 
 use crate::control::Roster;

@@ -8,8 +8,8 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use common::{TRANSPORTS, connected, options};
 use plain::{Case, Plain, Problem, bits, cases, short_counts};
+use ringtune_core::Backend;
 use ringtune_engine::*;
-use ringtune_model::Backend;
 
 fn check<T: Plain>(communicator: &mut Communicator, case: Case) {
     use Collective::*;

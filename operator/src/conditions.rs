@@ -4,7 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use k8s_openapi::jiff::Timestamp;
 
 /// Messages can quote a pod's log, and a status should stay small.
-const MOST_MESSAGE_BYTES: usize = 2048;
+const MAX_MESSAGE_BYTES: usize = 2048;
 
 /// Why something is so.
 #[derive(Debug, Clone, PartialEq)]
@@ -17,7 +17,7 @@ pub(crate) struct Notice {
 impl Notice {
     pub(crate) fn normal(reason: &'static str, message: impl ToString) -> Self {
         let mut message = message.to_string();
-        message.truncate(message.floor_char_boundary(MOST_MESSAGE_BYTES));
+        message.truncate(message.floor_char_boundary(MAX_MESSAGE_BYTES));
         Self { reason, message, is_warning: false }
     }
 

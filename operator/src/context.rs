@@ -27,7 +27,7 @@ use crate::{Error, Settings};
 const RECONCILE_TIME: Duration = Duration::from_secs(120);
 const ERROR_PAUSE: Duration = Duration::from_secs(5);
 /// The API server refuses an Event with a longer note.
-const MOST_NOTE_BYTES: usize = 1024;
+const MAX_NOTE_BYTES: usize = 1024;
 
 pub(crate) type NodeLabels = PartialObjectMeta<Node>;
 
@@ -118,7 +118,7 @@ impl Context {
             regarding: Some(object.object_ref(&())),
             type_: Some(if *is_warning { "Warning" } else { "Normal" }.into()),
             reason: Some(reason.to_string()),
-            note: Some(message[..message.floor_char_boundary(MOST_NOTE_BYTES)].into()),
+            note: Some(message[..message.floor_char_boundary(MAX_NOTE_BYTES)].into()),
             action: Some("Reconcile".into()),
             reporting_controller: Some(MANAGER.into()),
             reporting_instance: Some(MANAGER.into()),

@@ -6,7 +6,7 @@ use std::time::Duration;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
 use kube::api::{ListParams, ObjectMeta, PostParams};
-use ringtune_model::{Cluster, USUAL_DIRECTORY};
+use ringtune_core::{Cluster, DEFAULT_DIRECTORY};
 
 use crate::Error;
 use crate::context::{Context, in_time};
@@ -26,7 +26,7 @@ pub(crate) async fn write(
 ) -> Result<String, Error> {
     let wanted = cluster.to_owned();
     let revision = context.ask_tuner(move |tuner| tuner.revision(&wanted, None, Some(number))).await?;
-    let files = revision.job_files(cluster, USUAL_DIRECTORY, None).map_err(ringtune_client::Error::from)?;
+    let files = revision.job_files(cluster, DEFAULT_DIRECTORY, None).map_err(ringtune_client::Error::from)?;
     let (name, mut labels) = (names::config_map(cluster, number), names::labels("revision", cluster));
     labels.extend([(CLUSTER_LABEL.into(), cluster.into()), (REVISION_LABEL.into(), number.to_string())]);
     let config_map = ConfigMap {

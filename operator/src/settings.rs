@@ -1,7 +1,8 @@
 //! The operator's settings file, which the chart writes from its values.
 
 use k8s_openapi::api::core::v1::{PodSecurityContext, SecurityContext};
-use ringtune_model::{Invalid, PullPolicy, SecretName, check_name, read_document};
+use ringtune_api::{PullPolicy, SecretName};
+use ringtune_core::{Invalid, check_name, read_document};
 use serde::Deserialize;
 
 /// What the operator is told at start.

@@ -1,6 +1,6 @@
 //! Why the tuner refused a request, or could not serve it.
 
-use ringtune_model::Invalid;
+use ringtune_core::Invalid;
 
 /// Why the tuner refused a request, or could not serve it.
 #[derive(Debug, thiserror::Error)]

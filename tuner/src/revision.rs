@@ -1,6 +1,7 @@
 //! How a sweep's conclusion changes a cluster's profiles. It replaces only what it measured.
 
-use ringtune_model::{Profile, Shape, SweepStatus, overlay_rules};
+use ringtune_api::SweepStatus;
+use ringtune_core::{Profile, Shape, overlay_rules};
 
 use crate::search::{Bar, Conclusion, Findings};
 
@@ -82,9 +83,9 @@ pub(crate) fn rebase(
 mod tests {
     use std::ops::RangeInclusive;
 
-    use ringtune_model::Algorithm::{self, Ring, Tree};
-    use ringtune_model::Collective::{AllGather, AllReduce};
-    use ringtune_model::{Backend, Candidate, Collective, Fingerprint, Rule, Size};
+    use ringtune_core::Algorithm::{self, Ring, Tree};
+    use ringtune_core::Collective::{AllGather, AllReduce};
+    use ringtune_core::{Backend, Candidate, Collective, Fingerprint, Rule, Size};
 
     use super::*;
 

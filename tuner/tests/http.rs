@@ -3,8 +3,9 @@
 mod common;
 
 use common::{favouring, fingerprint, publish, small_sweep};
-use ringtune_model::Algorithm::{self, Ring, Tree};
-use ringtune_model::{Assignment, Profile};
+use ringtune_api::Assignment;
+use ringtune_core::Algorithm::{self, Ring, Tree};
+use ringtune_core::Profile;
 use ringtune_testkit::{Api, assert_says};
 use ringtune_tuner::{Database, Guests, Settings, Store, Token, serve};
 use serde_json::json;
@@ -188,7 +189,7 @@ fn what_is_too_large_is_refused_with_its_limit() {
     assert_says(writer.get(&format!("{SHAPE}&fingerprint={long}")).problem(400), &["at most 1024 bytes"]);
     assert_says(writer.get("/v1/sweeps?limit=201").problem(400), &["1 to 200"]);
     assert_says(writer.get("/v1/clusters/east/revisions?limit=0").problem(400), &["1 to 1000"]);
-    let body = " ".repeat(ringtune_model::MAX_DOCUMENT_BYTES + 1);
+    let body = " ".repeat(ringtune_core::MAX_DOCUMENT_BYTES + 1);
     assert_says(writer.post("/v1/sweeps", body).problem(413), &["a body may have"]);
     assert_eq!(writer.with_header("Cookie", &long.repeat(40)).get("/healthz").status, 431);
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use cudarc::driver::result as cuda;
 use cudarc::driver::sys::{self, CUevent, CUfunction, CUstream};
-use ringtune_model::{Action, Transfer};
+use ringtune_api::{Action, Transfer};
 
 use crate::Error;
 use crate::gpu::Gpu;
@@ -17,7 +17,7 @@ const THREADS: u32 = 1024;
 /// Several milliseconds on the largest GPUs, so that the launch itself hardly counts.
 const TRIAL_BLOCKS: u32 = 50_000;
 /// A collective's kernel may not start before the running one ends, so these are about as long as a model's.
-const LONGEST_KERNEL_MICROS: u64 = 250;
+const MAX_KERNEL_MICROS: u64 = 250;
 
 pub(crate) struct Multiprocessors {
     stream: CUstream,
@@ -93,7 +93,7 @@ impl Multiprocessors {
             for action in actions {
                 match *action {
                     Action::Compute(micros) => {
-                        let kernels = micros.div_ceil(LONGEST_KERNEL_MICROS);
+                        let kernels = micros.div_ceil(MAX_KERNEL_MICROS);
                         let blocks = (micros as f64 * self.blocks_per_micro / kernels as f64).round() as u32;
                         (0..kernels).try_for_each(|_| {
                             watch(true).and_then(|()| self.launch(gpu, blocks, self.stream))

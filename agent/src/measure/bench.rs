@@ -1,7 +1,8 @@
 //! One row of a benchmark: one size, out of place and in place.
 
+use ringtune_api::Group;
+use ringtune_core::{Algorithm, Candidate, Collective, DataType, Protocol, ReduceOp, Setting, Size};
 use ringtune_engine::Call;
-use ringtune_model::{Algorithm, Candidate, Collective, DataType, Group, Protocol, ReduceOp, Setting, Size};
 use serde::{Deserialize, Serialize};
 
 use super::exercise::Exercise;
@@ -10,7 +11,7 @@ use crate::Error;
 
 /// How long a measurement lasts when its number of calls is left open.
 const AUTOMATIC_MICROS: f64 = 30_000.0;
-const FEWEST_AUTOMATIC_CALLS: u32 = 5;
+const MIN_AUTOMATIC_CALLS: u32 = 5;
 
 /// What to measure for one row.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -117,7 +118,7 @@ fn measure(exercise: &mut Exercise<'_>, way: Way, request: &RowRequest) -> Resul
     }
     let calls = match request.calls {
         Some(calls) => calls,
-        None => exercise.calibrate(way, AUTOMATIC_MICROS)?.max(FEWEST_AUTOMATIC_CALLS),
+        None => exercise.calibrate(way, AUTOMATIC_MICROS)?.max(MIN_AUTOMATIC_CALLS),
     };
     let time_us = exercise.time(way, calls)?;
     wrong = wrong.max(exercise.check_again(way)?);

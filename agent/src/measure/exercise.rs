@@ -1,13 +1,14 @@
 //! One collective at one size, ready to be checked and timed.
 
+use ringtune_api::Group;
+use ringtune_core::{ReduceOp, Setting};
 use ringtune_engine::{Call, Communicator, Element};
-use ringtune_model::{Group, ReduceOp, Setting};
 
 use super::pattern::{Expectation, POISON, Pattern};
 use super::{Buffer, Executor, Layout, Way, line_up};
 use crate::Error;
 
-const MOST_CALLS: f64 = 1e6;
+const MAX_CALLS: f64 = 1e6;
 
 pub(super) struct Exercise<'a> {
     pub(super) control: &'a mut Communicator,
@@ -82,7 +83,7 @@ impl<'a> Exercise<'a> {
         loop {
             let own = self.time(way, calls)?;
             let slowest = self.combine(own, ReduceOp::Max)?;
-            let needed = (micros / slowest.min(previous)).clamp(1.0, MOST_CALLS) as u32;
+            let needed = (micros / slowest.min(previous)).clamp(1.0, MAX_CALLS) as u32;
             if previous.is_finite() && needed <= 4 * calls {
                 return Ok(needed);
             }

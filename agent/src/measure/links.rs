@@ -2,14 +2,14 @@
 
 use std::time::{Duration, Instant};
 
+use ringtune_api::{Link, LinkMatrix};
 use ringtune_engine::Communicator;
-use ringtune_model::{Link, LinkMatrix};
 
 use crate::Error;
 
 const PINGS: usize = 15;
 const FIRST_BURST: usize = 64 << 10;
-const LARGEST_BURST: usize = 32 << 20;
+const MAX_BURST: usize = 32 << 20;
 /// A shorter burst would show the buffers on the way, and not the link.
 const BURST_TIME: Duration = Duration::from_millis(25);
 /// Other work can only slow a burst down, so the fastest of these counts.
@@ -93,7 +93,7 @@ fn time_pings(sender: &mut Sender<'_>) -> Result<Pings, Error> {
 /// In bytes per second.
 fn time_bursts(sender: &mut Sender<'_>, pings: Pings) -> Result<f64, Error> {
     let mut bytes = FIRST_BURST;
-    while bytes < LARGEST_BURST && sender.round_trip(bytes)? < BURST_TIME.max(4 * pings.median) {
+    while bytes < MAX_BURST && sender.round_trip(bytes)? < BURST_TIME.max(4 * pings.median) {
         bytes *= 2;
     }
     let bursts = (0..BURSTS).map(|_| sender.round_trip(bytes)).collect::<Result<Vec<_>, _>>()?;
@@ -108,7 +108,7 @@ fn answer(control: &mut Communicator, peer: u32) -> Result<(), Error> {
         if length == [DONE] {
             return Ok(());
         }
-        let bytes = (length[0] as usize).min(LARGEST_BURST);
+        let bytes = (length[0] as usize).min(MAX_BURST);
         if bytes > 0 {
             data.resize(data.len().max(bytes), 0);
             control.recv(&mut data[..bytes], peer)?;

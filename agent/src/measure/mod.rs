@@ -13,8 +13,9 @@ use std::time::Duration;
 pub use bench::{Row, RowRequest, Timed};
 use exercise::Exercise;
 pub(crate) use replay::Replay;
+use ringtune_api::{Group, Offer};
+use ringtune_core::{Backend, Candidate, Collective, Profile, Setting, Shape};
 use ringtune_engine::{Call, Communicator};
-use ringtune_model::{Backend, Candidate, Collective, Group, Offer, Profile, Setting, Shape};
 
 use crate::cpu::HostExecutor;
 use crate::{Error, JobFacts};

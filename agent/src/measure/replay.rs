@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use ringtune_api::{Action, Flow, Outcome, Training, Transfer, Trial};
+use ringtune_core::Setting;
 use ringtune_engine::Call;
-use ringtune_model::{Action, Flow, Outcome, Setting, Training, Transfer, Trial};
 
 use super::pattern::{Expectation, POISON, Pattern};
 use super::{Buffer, Layout, Way, Workbench};

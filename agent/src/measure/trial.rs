@@ -1,7 +1,8 @@
 //! One rank's part of a trial.
 
+use ringtune_api::{Outcome, Purpose, Timing, Trial};
+use ringtune_core::{Candidate, DataType};
 use ringtune_engine::{Call, Communicator};
-use ringtune_model::{Candidate, DataType, Outcome, Purpose, Timing, Trial};
 
 use super::exercise::Exercise;
 use super::{Way, Workbench};

@@ -3,11 +3,11 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use ringtune_engine::{Call, Communicator};
-use ringtune_model::{
-    Algorithm, Backend, Candidate, Collective, DataType, Group, NCCL_COLLECTIVES, Offer, Protocol, Setting,
-    Switches, Transfer,
+use ringtune_api::{Group, Offer, Transfer};
+use ringtune_core::{
+    Algorithm, Backend, Candidate, Collective, DataType, NCCL_COLLECTIVES, Protocol, Setting, Switches,
 };
+use ringtune_engine::{Call, Communicator};
 
 use super::library::{self, Comm, ID_BYTES, Nccl};
 use super::plugin::{Plugin, setting_in};
@@ -16,7 +16,7 @@ use super::watchdog::Watchdog;
 use super::{NcclSetup, log};
 use crate::Error;
 use crate::compute::Multiprocessors;
-use crate::gpu::{Gpu, LARGEST_CHEAP_READ};
+use crate::gpu::{Gpu, MAX_CHEAP_READ};
 use crate::measure::{Buffer, Executor, Layout, Replay, Way, line_up};
 
 struct Member {
@@ -242,6 +242,6 @@ impl Executor for NcclExecutor {
     }
 
     fn reads_cheaply(&self, bytes: usize) -> bool {
-        bytes <= LARGEST_CHEAP_READ
+        bytes <= MAX_CHEAP_READ
     }
 }

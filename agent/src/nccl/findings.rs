@@ -4,8 +4,8 @@ use std::fs::File;
 use std::ops::Range;
 use std::path::Path;
 
+use ringtune_api::Finding;
 use ringtune_inspect::Doctor;
-use ringtune_model::Finding;
 
 pub(super) fn log_name(rank: u32) -> String {
     format!("rank-{rank}.log")

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use cudarc::driver::sys::{CUdeviceptr, CUstream};
 use libloading::Library;
+use ringtune_core::{Collective, DataType, NcclVersion, ReduceOp};
 use ringtune_engine::Call;
-use ringtune_model::{Collective, DataType, NcclVersion, ReduceOp};
 
 use crate::Error;
 

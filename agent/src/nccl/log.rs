@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use ringtune_model::Fingerprint;
+use ringtune_core::Fingerprint;
 
 /// The facts in a process's whole `log`, whose part from `start` on is about one communicator.
 pub(super) fn facts(log: &str, start: usize) -> Fingerprint {

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use ringtune_model::{Candidate, NCCL_ALGORITHMS, NCCL_PROTOCOLS, PLUGIN_FILE, Setting};
+use ringtune_core::{Candidate, NCCL_ALGORITHMS, NCCL_PROTOCOLS, PLUGIN_FILE, Setting};
 
 use super::library::{function, load};
 

@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use ringtune_model::{Fingerprint, Invalid, NcclVersion};
+use ringtune_core::{Fingerprint, Invalid, NcclVersion};
 use serde::{Deserialize, Serialize};
 
 use super::library::{self, Nccl};

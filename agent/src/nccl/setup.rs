@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 
-use ringtune_model::{Group, PLUGIN_FILE, PROFILE_FILE, Profile, plugin_variables};
+use ringtune_api::Group;
+use ringtune_core::{PLUGIN_FILE, PROFILE_FILE, Profile, plugin_variables};
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 

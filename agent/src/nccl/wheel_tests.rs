@@ -1,7 +1,7 @@
 //! The binding against NVIDIA's own header and library, as far as they go without a GPU.
 
 mod wheel_suite {
-    use ringtune_model::{DataType, NcclVersion, ReduceOp};
+    use ringtune_core::{DataType, NcclVersion, ReduceOp};
     use ringtune_testkit::{assert_says, compile_c, nccl_wheel};
 
     use crate::nccl::library::{self, ID_BYTES, IN_PROGRESS, Nccl, SUCCESS, op_number, type_number};

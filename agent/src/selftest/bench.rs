@@ -3,12 +3,12 @@
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use ringtune_engine::UniqueId;
-use ringtune_model::{
-    Algorithm, Backend, Candidate, Collective, DataType, Fingerprint, Group, Offer, Outcome, Parallelism,
-    Profile, Protocol, Purpose, ReduceOp, Rule, Setting, Shape, Size, Step, Tensor, Training, Transport,
-    Trial,
+use ringtune_api::{Group, Offer, Outcome, Purpose, Step, Tensor, Training, Trial};
+use ringtune_core::{
+    Algorithm, Backend, Candidate, Collective, DataType, Fingerprint, Parallelism, Profile, Protocol,
+    ReduceOp, Rule, Setting, Shape, Size, Transport,
 };
+use ringtune_engine::UniqueId;
 
 use crate::{Error, Meeting, NcclSetup, RankCommand, RankPool, RowRequest, Setup, Subject};
 

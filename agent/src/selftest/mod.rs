@@ -6,12 +6,13 @@ use std::sync::atomic::AtomicBool;
 use std::time::Instant;
 
 use bench::{Bench, Finding};
-use ringtune_model::{Backend, Collective, Offer, Transport};
+use ringtune_api::Offer;
+use ringtune_core::{Backend, Collective, Transport};
 use serde::Serialize;
 
 use crate::{CudaSetup, Error, NcclSetup, Probe, RankCommand, Subject};
 
-const MOST_RANKS: u32 = 8;
+const MAX_RANKS: u32 = 8;
 
 /// One check and how it ended.
 #[derive(Debug, Clone, Serialize)]
@@ -54,7 +55,7 @@ pub fn run_selftest(
     let mut recorder = Recorder { backend: Backend::Cuda, last_end: Instant::now(), report: &mut report };
     let probe = Probe::run(command, stop)?;
     let count = probe.gpus.as_ref().map_or(0, |gpus| gpus.count);
-    let ranks = count.clamp(2, MOST_RANKS);
+    let ranks = count.clamp(2, MAX_RANKS);
     for &backend in backends {
         let (bench, gpus) =
             (Bench { backend, command, stop, ranks, shares_gpu: count < ranks }, probe.gpus.clone());

@@ -4,11 +4,11 @@ use std::path::PathBuf;
 
 use clap::value_parser;
 use ringtune_agent::RowRequest;
-use ringtune_model::{
+use ringtune_core::{
     Algorithm, Backend, Candidate, Collective, DataType, Invalid, Protocol, ReduceOp, Size, Transport,
 };
 
-const MOST_ROWS: usize = 10_000;
+const MAX_ROWS: usize = 10_000;
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
@@ -167,11 +167,11 @@ impl Arguments {
             None => size.checked_mul(self.factor.into()).map(|size| size.max(self.datatype.bytes() as u64)),
         };
         let series = std::iter::successors(Some(min.0), next).take_while(|size| *size <= max.0);
-        let sizes: Vec<_> = series.take(MOST_ROWS + 1).collect();
-        if sizes.len() > MOST_ROWS {
+        let sizes: Vec<_> = series.take(MAX_ROWS + 1).collect();
+        if sizes.len() > MAX_ROWS {
             return Err(Invalid::new(
                 "--stepbytes",
-                format!("gives more than {MOST_ROWS} rows; choose a larger step"),
+                format!("gives more than {MAX_ROWS} rows; choose a larger step"),
             ));
         }
         Ok(sizes)

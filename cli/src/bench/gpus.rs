@@ -1,7 +1,7 @@
 //! `bench` on GPUs. CUDA and NCCL are loaded only in rank processes, so even a single rank gets one.
 
 use ringtune_agent::{CudaSetup, Error, NcclSetup, Probe, RowRequest, Subject};
-use ringtune_model::{Backend, Invalid, JobTraits, Profile, Selection, Size};
+use ringtune_core::{Backend, Invalid, JobTraits, Profile, Selection, Size};
 
 use crate::process::{self, STOP};
 

@@ -13,8 +13,8 @@ use report::Report;
 use ringtune_agent::{
     Error, JobFacts, Meeting, RankPool, Row, RowRequest, Setup, Subject, Workbench, check_memory,
 };
+use ringtune_core::{Backend, Invalid, Profile, Shape, Size};
 use ringtune_engine::{Communicator, Job, Options, UniqueId, read_profiles};
-use ringtune_model::{Backend, Invalid, Profile, Shape, Size};
 
 use crate::process::{self, STOP};
 

@@ -1,7 +1,7 @@
 //! `bench`'s output: nccl-tests' table with the setting that ran at the end of each row, or JSON.
 
 use ringtune_agent::{JobFacts, Row, Timed};
-use ringtune_model::{DataType, ReduceOp, Setting};
+use ringtune_core::{DataType, ReduceOp, Setting};
 use serde::Serialize;
 use serde_json::json;
 

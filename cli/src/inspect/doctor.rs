@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
+use ringtune_api::Severity;
+use ringtune_core::Invalid;
 use ringtune_inspect::Doctor;
-use ringtune_model::{Invalid, Severity};
 
 use super::{name_of, or_standard_input, read};
 use crate::console;

@@ -8,8 +8,8 @@ use std::fs::File;
 use std::io::{self, IsTerminal, Read};
 use std::path::{Path, PathBuf};
 
+use ringtune_core::Invalid;
 use ringtune_inspect::excerpt;
-use ringtune_model::Invalid;
 
 const STANDARD_INPUT: &str = "-";
 

@@ -1,6 +1,7 @@
 //! `ringtune explain`.
 
-use ringtune_model::{Backend, Collective, Outcome, Size, Trial, Verdict, describe_variables};
+use ringtune_api::{Outcome, Trial, Verdict};
+use ringtune_core::{Backend, Collective, Size, describe_variables};
 use ringtune_tuner::{Explanation, Finished, Grounds, Question, Tried};
 
 use super::Source;

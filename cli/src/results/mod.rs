@@ -8,7 +8,7 @@ mod quantity;
 pub mod report;
 
 use ringtune_client::Client;
-use ringtune_model::{Invalid, check_name};
+use ringtune_core::{Invalid, check_name};
 use ringtune_tuner::Store;
 use serde::Serialize;
 use serde::de::DeserializeOwned;

@@ -1,6 +1,6 @@
 //! `ringtune predict`.
 
-use ringtune_model::{Algorithm, Backend, Collective, MAX_RANKS, Size};
+use ringtune_core::{Algorithm, Backend, Collective, MAX_RANKS, Size};
 use ringtune_schedule::{Counts, Link};
 use ringtune_tuner::FittedLink;
 use serde::Serialize;

@@ -14,7 +14,8 @@ use anyhow::{Context, bail};
 use nodes::Place;
 pub use progress::describe_trouble;
 use ringtune_agent::{Node, run_agent};
-use ringtune_model::{Backend, Phase, SweepStatus, Transport};
+use ringtune_api::{Phase, SweepStatus};
+use ringtune_core::{Backend, Transport};
 use ringtune_tuner::{Guests, Store, Token};
 use tokio::runtime::Runtime;
 

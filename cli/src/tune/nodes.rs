@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 use ringtune_agent::{AgentSettings, Event, run_agent};
+use ringtune_api::{Invitation, Phase, SweepSpec};
 use ringtune_client::Client;
-use ringtune_model::{Invalid, Invitation, Phase, SweepSpec};
+use ringtune_core::Invalid;
 
 use super::describe_trouble;
 use crate::console;

@@ -2,7 +2,7 @@
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use ringtune_agent::Event;
-use ringtune_model::{Outcome, Purpose, SweepStatus, Trial};
+use ringtune_api::{Outcome, Purpose, SweepStatus, Trial};
 
 use crate::console::note;
 

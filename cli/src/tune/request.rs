@@ -1,7 +1,8 @@
 //! From a file and flags to the sweep that `tune` runs.
 
 use ringtune_agent::check_memory;
-use ringtune_model::{Backend, Invalid, Sweep, SweepSpec, SweepStatus};
+use ringtune_api::{Sweep, SweepSpec, SweepStatus};
+use ringtune_core::{Backend, Invalid};
 use ringtune_tuner::Store;
 
 use super::{Arguments, Place};

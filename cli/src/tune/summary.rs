@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use ringtune_model::{
-    Backend, Profile, Shape, SizeResult, SweepStatus, Transport, Verdict, describe_variables,
-};
+use ringtune_api::{SizeResult, SweepStatus, Verdict};
+use ringtune_core::{Backend, Profile, Shape, Transport, describe_variables};
 
 use super::workloads;
 use crate::table::{self, interval, number, ratio, setting, time, words};

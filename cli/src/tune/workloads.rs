@@ -1,6 +1,7 @@
 //! What a sweep chose for its workloads.
 
-use ringtune_model::{Flow, Framework, SweepStatus, Verdict, WorkloadResult};
+use ringtune_api::{Flow, SweepStatus, Verdict, WorkloadResult};
+use ringtune_core::Framework;
 
 use crate::table::{self, interval, number, ratio, words};
 

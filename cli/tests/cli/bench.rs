@@ -1,6 +1,6 @@
 //! `ringtune bench`.
 
-use ringtune_model::Collective;
+use ringtune_core::Collective;
 use ringtune_testkit::assert_says;
 use serde_json::json;
 

@@ -128,7 +128,7 @@ fn runs_that_went_wrong_are_reported_and_become_no_sweep() {
 
 #[test]
 fn no_secret_of_a_json_file_s_environment_is_printed_or_stored() {
-    let (home, sample) = (Home::new(), include_str!("../../../inspect/tests/samples/results.json"));
+    let (home, sample) = (Home::new(), include_str!("../../../crates/inspect/tests/samples/results.json"));
     home.write("run.json", sample.replace("\"env\": [", "\"env\": [\"API_KEY=hunter2\", "));
     assert_ne!(std::fs::read_to_string(home.0.path().join("run.json")).unwrap(), sample);
     let mut seen = home.run("import run.json --json --data-dir data").text();

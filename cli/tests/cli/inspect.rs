@@ -5,8 +5,8 @@ use serde_json::json;
 
 use crate::common::{Home, column, items};
 
-const XML: &str = include_str!("../../../inspect/tests/samples/topology.xml");
-const HEALTHY_LOG: &str = include_str!("../../../inspect/tests/samples/healthy.log");
+const XML: &str = include_str!("../../../crates/inspect/tests/samples/topology.xml");
+const HEALTHY_LOG: &str = include_str!("../../../crates/inspect/tests/samples/healthy.log");
 
 #[test]
 fn topo_reads_a_file_a_pipe_or_this_machine() {

@@ -100,7 +100,7 @@ fn exec_starts_nothing_on_missing_or_altered_files() {
     };
     exec("ringtune.env");
     let profiles = json!([profile]).to_string();
-    let hash = ringtune_model::file_hash(profiles.as_bytes());
+    let hash = ringtune_core::file_hash(profiles.as_bytes());
     home.write("ringtune.env", format!("\u{feff}RINGTUNE_REVISION=1\r\nRINGTUNE_PROFILE_SHA256={hash}\r\n"));
     exec("profile.json");
     home.write("profile.json", "[]");

@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use ringtune_model::{Profile, read_document};
+use ringtune_core::{Profile, read_document};
 use ringtune_testkit::{Postgres, Process, Signal, all_reduce_output, send};
 use serde_json::{Value, json};
 

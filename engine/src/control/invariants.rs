@@ -7,7 +7,7 @@ use std::os::unix::net::UnixStream;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use ringtune_model::Backend;
+use ringtune_core::Backend;
 
 use super::Connection;
 use super::alarm::{Alarm, Notice};
@@ -22,11 +22,11 @@ use crate::planner::Planner;
 use crate::transport::{LANES, Stamp};
 
 /// What a socket holds with no one reading.
-const MOST_BYTES: usize = 32 << 10;
+const MAX_BYTES: usize = 32 << 10;
 
 /// Gives `bytes` to every reader: as they are, and with each line as a frame.
 pub fn wire(bytes: &[u8]) {
-    let bytes = &bytes[..bytes.len().min(MOST_BYTES)];
+    let bytes = &bytes[..bytes.len().min(MAX_BYTES)];
     let lines = bytes.split(|byte| *byte == b'\n').take(8);
     let frames: Vec<_> = lines.map(|line| [&(line.len() as u32).to_le_bytes(), line].concat()).collect();
     handshake(bytes);

@@ -16,11 +16,11 @@ use super::wire::{Limit, TICK, Wire, poll_for};
 use crate::Error;
 
 /// The most connections that have yet to prove the key. Further ones queue in the kernel.
-const MOST_CALLERS: usize = 128;
+const MAX_CALLERS: usize = 128;
 /// After this, a caller must give its place to one that queues. If it was only a slow rank, it dials again.
 const GRACE: Duration = Duration::from_millis(200);
 /// The most that have proved it and are being served, each on a thread.
-const MOST_GUESTS: usize = 128;
+const MAX_GUESTS: usize = 128;
 pub(super) const HANDSHAKE_TIME: Duration = Duration::from_secs(30);
 
 pub(super) fn bind(address: &SockAddr) -> io::Result<Socket> {
@@ -59,7 +59,7 @@ pub(super) trait Host: Send + Sync + 'static {
 
 /// Serves `sockets` until the result is dropped, which closes them.
 pub(super) fn listen(sockets: Vec<Socket>, key: Key, host: impl Host) -> Result<Background, Error> {
-    let mut porch = Porch { key, host: Arc::new(host), callers: VecDeque::new(), places: MOST_CALLERS };
+    let mut porch = Porch { key, host: Arc::new(host), callers: VecDeque::new(), places: MAX_CALLERS };
     Background::start("listen", move |stop| while porch.turn(stop, &sockets).is_continue() {})
 }
 
@@ -103,7 +103,7 @@ impl<H: Host> Porch<H> {
             }
         }
         if self.callers.is_empty() {
-            self.places = MOST_CALLERS;
+            self.places = MAX_CALLERS;
         }
         open.iter().zip(have_knocked).filter(|(_, knocked)| **knocked).for_each(|(one, _)| self.accept(one));
         ControlFlow::Continue(())
@@ -112,7 +112,7 @@ impl<H: Host> Porch<H> {
     fn has_room(&self) -> bool {
         let has_place = self.callers.len() < self.places
             || self.callers.front().is_some_and(|oldest| oldest.since.elapsed() > GRACE);
-        has_place && Arc::strong_count(&self.host) <= MOST_GUESTS
+        has_place && Arc::strong_count(&self.host) <= MAX_GUESTS
     }
 
     fn accept(&mut self, listener: &Socket) {

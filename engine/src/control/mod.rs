@@ -35,7 +35,7 @@ pub use id::UniqueId;
 pub(crate) use joining::Admission;
 pub(crate) use reception::Connection;
 use reception::{Line, Purpose, Reception, Request};
-use ringtune_model::Transport;
+use ringtune_core::Transport;
 pub(crate) use roster::{Member, Roster};
 pub(crate) use sibling::Ticket;
 use wire::{Limit, OtherUser, Wire};

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 use std::time::Duration;
 
-use ringtune_model::Transport;
+use ringtune_core::Transport;
 use serde::{Deserialize, Serialize};
 
 use crate::options::{NAME_BYTES, check_place};

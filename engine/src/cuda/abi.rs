@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use bytemuck::{Pod, Zeroable};
 use cudarc::driver::sys::CUdeviceptr;
-use ringtune_model::Collective;
+use ringtune_core::Collective;
 use ringtune_schedule::{GpuQueues, LL_SLOT_BYTES, QUEUE_DEPTH};
 
 pub(super) const NOBODY: u32 = u32::MAX;

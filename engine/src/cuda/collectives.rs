@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use cudarc::driver::sys::CUstream;
 use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut, DeviceSlice};
-use ringtune_model::Collective::{self, *};
-use ringtune_model::ReduceOp;
+use ringtune_core::Collective::{self, *};
+use ringtune_core::ReduceOp;
 
 use super::{Communicator, DeviceBuffers, Region};
 use crate::{Call, Element, Error};

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::time::{Duration, Instant};
 
 use cudarc::driver::sys::{CUcontext, CUdeviceptr, CUstream};
-use ringtune_model::{
+use ringtune_core::{
     Backend, Candidate, Collective, DataType, Profile, Protocol, ReduceOp, Setting, Shape, Transport,
 };
 use ringtune_schedule::{GpuQueues, Program};

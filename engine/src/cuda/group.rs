@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use cudarc::driver::sys::CUstream;
-use ringtune_model::DataType;
+use ringtune_core::DataType;
 
 use super::{Communicator, Region};
 use crate::Error;

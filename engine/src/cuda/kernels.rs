@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use cudarc::driver::result as cuda;
 use cudarc::driver::sys::{self, CUdevice_attribute::*, CUfunction, CUmodule, CUstream};
-use ringtune_model::Protocol;
+use ringtune_core::Protocol;
 use ringtune_schedule::{Buffer, Partition, Program, Source, Span};
 
 use super::abi::{self, Launch, NOBODY, Work};

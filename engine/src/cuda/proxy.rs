@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use ringtune_model::{MAX_CHANNELS, Transport};
+use ringtune_core::{MAX_CHANNELS, Transport};
 use ringtune_schedule::{Cursor, Partition, Step, VECTOR_BYTES};
 
 use super::staging::Staging;

@@ -1,12 +1,12 @@
 //! The order of each host's GPUs that follows their wiring.
 
+use ringtune_core::ReduceOp;
 use ringtune_inspect::Topology;
-use ringtune_model::ReduceOp;
 
 use crate::{Communicator, Error};
 
 /// All rings of fewer GPUs have the same hops.
-const FEWEST_TO_ORDER: usize = 4;
+const MIN_TO_ORDER: usize = 4;
 
 /// Each rank's place in its host's ring, or nothing if no host has a better one than the order of its ranks.
 /// Every rank calls this together. Only one on each host reads the topology, so that all agree.
@@ -14,7 +14,7 @@ pub(super) fn seats(host: &mut Communicator, bus_ids: &[String]) -> Result<Optio
     let (rank, members) = (host.rank() as usize, &host.links.control.roster().members);
     let local: Vec<_> = (0..members.len()).filter(|peer| members[*peer].host == members[rank].host).collect();
     let mut seats = vec![0_u32; members.len()];
-    if local[0] == rank && local.len() >= FEWEST_TO_ORDER {
+    if local[0] == rank && local.len() >= MIN_TO_ORDER {
         let ring = best_ring(&local, bus_ids).filter(|ring| *ring != local).unwrap_or_default();
         if !ring.is_empty() {
             tracing::info!("the ring on the host of rank {rank} follows the GPUs' links: ranks {ring:?}");

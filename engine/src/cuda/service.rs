@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use ringtune_model::Transport;
+use ringtune_core::Transport;
 
 use super::abi::{MISMATCHED, NOBODY, RUNNING, Status, TIMED_OUT};
 use super::driver::PinnedMemory;

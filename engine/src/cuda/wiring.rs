@@ -8,7 +8,7 @@ use std::sync::{Arc, LazyLock, Mutex, PoisonError, Weak};
 
 use bytemuck::{Pod, Zeroable};
 use cudarc::driver::sys::{self, CUdeviceptr, CUresult};
-use ringtune_model::{ReduceOp, Transport};
+use ringtune_core::{ReduceOp, Transport};
 use ringtune_schedule::GpuQueues;
 
 use super::abi::{Inbox, LANES, Link};

@@ -16,7 +16,7 @@ mod x86;
 use std::sync::LazyLock;
 
 use arithmetic::{Brain, Divide, Format, Half, Max, Min, Native, Product, Software, Sum};
-use ringtune_model::{DataType, ReduceOp};
+use ringtune_core::{DataType, ReduceOp};
 use stream::{Combine, Duplicate, Loop};
 
 /// Where a kernel reads and writes. No address need be aligned.

@@ -10,7 +10,7 @@ use std::thread::JoinHandle;
 
 pub use handle::Handle;
 use handle::{Ending, Parcel};
-use ringtune_model::ReduceOp;
+use ringtune_core::ReduceOp;
 use service::{Mailbox, Receipt, Service};
 
 use crate::control::spawn;

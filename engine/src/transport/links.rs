@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::time::Duration;
 
-use ringtune_model::Transport;
+use ringtune_core::Transport;
 
 use super::shm::{Segment, ShmLane};
 use super::tcp::TcpLane;

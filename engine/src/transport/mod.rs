@@ -8,8 +8,8 @@ mod stamp;
 mod tcp;
 
 pub(crate) use links::{Links, Port, Watch};
-use ringtune_model::{Collective, MAX_CHANNELS};
-use ringtune_schedule::{SHORTEST_STREAMED_MESSAGE, slot_bytes};
+use ringtune_core::{Collective, MAX_CHANNELS};
+use ringtune_schedule::{MIN_STREAMED_MESSAGE, slot_bytes};
 use shm::ShmLane;
 pub(crate) use stamp::Stamp;
 use tcp::TcpLane;
@@ -90,9 +90,7 @@ impl Lane {
     #[inline]
     pub(crate) fn streams(&mut self, length: usize, asked: Option<bool>) -> bool {
         match self {
-            Self::Shm(lane) if length >= SHORTEST_STREAMED_MESSAGE => {
-                asked.unwrap_or_else(|| lane.peer_is_far())
-            }
+            Self::Shm(lane) if length >= MIN_STREAMED_MESSAGE => asked.unwrap_or_else(|| lane.peer_is_far()),
             _ => false,
         }
     }

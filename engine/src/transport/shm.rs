@@ -253,7 +253,7 @@ impl ShmLane {
 
 #[cfg(test)]
 mod tests {
-    use ringtune_model::{Algorithm, Collective, DataType, Protocol, Setting, Switches};
+    use ringtune_core::{Algorithm, Collective, DataType, Protocol, Setting, Switches};
 
     use super::*;
     use crate::Call;

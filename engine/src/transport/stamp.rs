@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use ringtune_model::{Algorithm, Collective, DataType, Protocol, ReduceOp, Setting, Size, Switches};
+use ringtune_core::{Algorithm, Collective, DataType, Protocol, ReduceOp, Setting, Size, Switches};
 
 use crate::Call;
 

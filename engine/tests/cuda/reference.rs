@@ -1,9 +1,9 @@
 //! The cases that the CPU executor passes, on every path between GPUs.
 
+use ringtune_core::Backend;
 use ringtune_engine::cuda::Path;
 use ringtune_engine::cuda::cudarc::driver::DeviceRepr;
 use ringtune_engine::*;
-use ringtune_model::Backend;
 use serde_json::json;
 
 use crate::plain::{Case, Plain, Problem, bits, cases, short_counts};

@@ -1,12 +1,12 @@
 //! Rings follow the GPUs' links, whichever ranks have those GPUs.
 
+use ringtune_core::{Backend, Profile, Shape};
 use ringtune_engine::*;
-use ringtune_model::{Backend, Profile, Shape};
 
 use crate::ranks::{Job, Rank};
 
 /// Four NVLinks join each of GPUs 0 and 1 to each of 2 and 3.
-const TOPOLOGY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../inspect/tests/samples/topology.xml");
+const TOPOLOGY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../crates/inspect/tests/samples/topology.xml");
 
 #[test]
 fn the_order_follows_the_links_unless_a_profile_has_one_and_outputs_stay_in_rank_order() {

@@ -5,8 +5,8 @@ use std::fmt::Debug;
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
+use ringtune_core::Backend;
 use ringtune_engine::*;
-use ringtune_model::Backend;
 
 /// A type's arithmetic, written without the engine's kernels.
 pub trait Plain: Element + PartialEq + Debug {

@@ -7,7 +7,7 @@ mod sweep;
 use std::borrow::Cow;
 use std::marker::PhantomData;
 
-use ringtune_model::Invalid;
+use ringtune_core::Invalid;
 pub(crate) use schedule::{Hardware, ScheduleSpec, ScheduleState, SweepSchedule};
 pub use schema::definitions;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
@@ -24,7 +24,7 @@ pub struct Unread<T>(Value, #[serde(skip)] PhantomData<T>);
 
 impl<T: DeserializeOwned> Unread<T> {
     fn read(&self) -> Result<T, Invalid> {
-        ringtune_model::read_document(self.0.to_string().as_bytes()).map_err(|invalid| invalid.within("spec"))
+        ringtune_core::read_document(self.0.to_string().as_bytes()).map_err(|invalid| invalid.within("spec"))
     }
 }
 
@@ -71,6 +71,6 @@ pub(crate) mod tests {
     }
 
     pub(crate) fn yaml<T: DeserializeOwned>(text: &str) -> T {
-        serde_json::from_value(ringtune_model::read_document(text.as_bytes()).unwrap()).unwrap()
+        serde_json::from_value(ringtune_core::read_document(text.as_bytes()).unwrap()).unwrap()
     }
 }

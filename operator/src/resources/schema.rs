@@ -2,10 +2,8 @@
 //! that the API server refuses what it can. The operator checks the rest.
 
 use kube::CustomResourceExt;
-use ringtune_model::{
-    Backend, Collective, MAX_CHANNELS, MAX_RANKS, MAX_TENSORS, MAX_WORKLOADS, NCCL_COLLECTIVES,
-    RESERVED_VARIABLES,
-};
+use ringtune_api::{MAX_TENSORS, MAX_WORKLOADS, RESERVED_VARIABLES};
+use ringtune_core::{Backend, Collective, MAX_CHANNELS, MAX_RANKS, NCCL_COLLECTIVES};
 use serde_json::{Value, json};
 
 use super::{Sweep, SweepSchedule};

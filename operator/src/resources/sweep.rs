@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use kube::CustomResource;
-use ringtune_model::{Invalid, SweepSpec};
+use ringtune_api::SweepSpec;
+use ringtune_core::Invalid;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

@@ -10,7 +10,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 use kube::api::ObjectMeta;
 use kube::{Resource, ResourceExt};
-use ringtune_model::{Invalid, SweepSpec};
+use ringtune_api::SweepSpec;
+use ringtune_core::Invalid;
 
 use super::hardware;
 use crate::Error;
@@ -22,7 +23,7 @@ use crate::resources::{ScheduleSpec, ScheduleState, Sweep, SweepSchedule};
 /// How soon a due time or a node's new labels are noticed.
 pub(super) const LOOK_EVERY: Duration = Duration::from_secs(10);
 /// Labels that never settle hold a due run back for this long.
-const LONGEST_DELAY_SECONDS: i64 = 86_400;
+const MAX_DELAY_SECONDS: i64 = 86_400;
 
 pub(super) struct Seen<'a> {
     pub(super) moment: Moment,
@@ -73,7 +74,7 @@ fn plan(schedule: &SweepSchedule, seen: &Seen<'_>) -> Result<Decision, Invalid> 
     let changed_at = hardware::track(state, found, now);
     let seconds_since = |time| now.duration_since(time).as_secs();
     let is_settling = changed_at.is_some_and(|since| seconds_since(since) < spec.settle_seconds.into())
-        && seconds_since(due) < LONGEST_DELAY_SECONDS;
+        && seconds_since(due) < MAX_DELAY_SECONDS;
     let counted = state.runs;
     let unfinished: Vec<_> =
         seen.sweeps.iter().filter(|sweep| !sweep.phase().has_ended() && run_of(sweep) <= counted).collect();

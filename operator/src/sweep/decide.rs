@@ -11,7 +11,7 @@ use std::time::Duration;
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use ringtune_model::{Finding, Phase as TunerPhase, SizeResult, SweepSpec, SweepStatus};
+use ringtune_api::{Finding, Phase as TunerPhase, SizeResult, SweepSpec, SweepStatus};
 
 use super::diagnosis::{self, Ending};
 use super::health;
@@ -22,10 +22,10 @@ use crate::{Error, names};
 /// How often the tuner and the pods of an attempt are looked at.
 const WATCH_EVERY: Duration = Duration::from_secs(2);
 /// With more attempts than this, each is looked at less often. A change to its Job is still seen at once.
-const MOST_WATCHED_CLOSELY: u32 = 10;
+const MAX_WATCHED_CLOSELY: u32 = 10;
 const WAIT_EVERY: Duration = Duration::from_secs(10);
 const FIRST_BACKOFF: Duration = Duration::from_secs(5);
-const LONGEST_BACKOFF: Duration = Duration::from_secs(1800);
+const MAX_BACKOFF: Duration = Duration::from_secs(1800);
 
 pub(super) enum TunerView {
     Known(Box<SweepStatus>),
@@ -198,7 +198,7 @@ impl Decision {
 
     /// With an attempt under way.
     fn watch(&mut self, spec: SweepSpec, seen: &Seen) {
-        let pause = WATCH_EVERY.max(WATCH_EVERY * seen.attempts_under_way as u32 / MOST_WATCHED_CLOSELY);
+        let pause = WATCH_EVERY.max(WATCH_EVERY * seen.attempts_under_way as u32 / MAX_WATCHED_CLOSELY);
         self.revisit = Some(pause);
         let (attempt, was_running) = (self.state.attempt, self.state.phase == Phase::Running);
         let job = seen.jobs.iter().find(|job| job.metadata.name == self.state.job);
@@ -286,7 +286,7 @@ impl Decision {
             );
             return self.enter(Phase::Failed, Notice::warning("BackoffLimitExceeded", message));
         }
-        let pause = FIRST_BACKOFF.saturating_mul(2_u32.saturating_pow(earlier)).min(LONGEST_BACKOFF);
+        let pause = FIRST_BACKOFF.saturating_mul(2_u32.saturating_pow(earlier)).min(MAX_BACKOFF);
         let message = format!(
             "attempt {attempt} ended because {cause_text}; its pods are freed, and the next comes in {}s",
             pause.as_secs()

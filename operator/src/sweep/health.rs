@@ -1,6 +1,6 @@
 //! What NCCL's logs show, as the `Healthy` condition.
 
-use ringtune_model::Finding;
+use ringtune_api::Finding;
 
 use crate::conditions::Notice;
 

@@ -24,8 +24,8 @@ use kube::runtime::controller::{Action, Config};
 use kube::runtime::reflector::ObjectRef;
 use kube::runtime::reflector::store::Writer;
 use kube::runtime::{Controller, WatchStreamExt, predicates, watcher};
+use ringtune_api::{Phase as TunerPhase, SweepSpec};
 use ringtune_client::Error::Refused;
-use ringtune_model::{Phase as TunerPhase, SweepSpec};
 
 use crate::conditions::{Moment, Notice};
 use crate::context::{Context, Namespaced, describe, log_watch_failure, supervise, try_again};
@@ -213,7 +213,7 @@ async fn store(
 
 /// Each step can be repeated, and the Job, which shows that all were taken, comes last.
 async fn launch(context: &Context, sweep: &Sweep, spec: &SweepSpec, attempt: u32) -> Result<(), Error> {
-    let (id, mut request) = (names::id(sweep), ringtune_model::Sweep::new(spec.clone()));
+    let (id, mut request) = (names::id(sweep), ringtune_api::Sweep::new(spec.clone()));
     request.metadata.name = Some(sweep.name_any());
     let (status, token) = context
         .ask_tuner(move |tuner| {

@@ -4,7 +4,7 @@ use std::time::Duration;
 use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
-use ringtune_model::{Phase as TunerPhase, SweepSpec, SweepStatus};
+use ringtune_api::{Phase as TunerPhase, SweepSpec, SweepStatus};
 use ringtune_testkit::assert_says;
 use serde_json::{Value, json};
 

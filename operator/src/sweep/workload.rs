@@ -4,7 +4,8 @@ use k8s_openapi::ByteString;
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::{Secret, Service};
 use kube::ResourceExt;
-use ringtune_model::{Amount, Backend, Resources, Size, SweepSpec};
+use ringtune_api::{Amount, Resources, SweepSpec};
+use ringtune_core::{Backend, Size};
 use serde_json::{Value, json};
 
 use crate::Error;

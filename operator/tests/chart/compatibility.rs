@@ -1,6 +1,6 @@
 //! The files of each release, against today's chart and definitions.
 
-use ringtune_model::read_document;
+use ringtune_core::read_document;
 use ringtune_operator::Settings;
 use ringtune_testkit::ControlPlane;
 use serde_json::{Value, json};

@@ -3,7 +3,7 @@
 mod access;
 mod compatibility;
 
-use ringtune_model::read_document;
+use ringtune_core::read_document;
 use ringtune_testkit::{ControlPlane, Ended};
 use serde_json::Value;
 

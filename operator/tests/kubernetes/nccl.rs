@@ -38,7 +38,7 @@ pub fn a_sweep_in_a_training_image_tunes_that_image_s_jobs(cluster: &Cluster) {
 
     let example = std::fs::read_to_string(format!("{ROOT}/examples/kubernetes/bench-job.yaml")).unwrap();
     let job = example.split("\n---\n").map(|part| {
-        let mut object: Value = ringtune_model::read_document(part.replace("demo", "gpus").as_bytes()).unwrap();
+        let mut object: Value = ringtune_core::read_document(part.replace("demo", "gpus").as_bytes()).unwrap();
         if let Some(container) = object.pointer_mut("/spec/template/spec/containers/0") {
             container["image"] = json!(IMAGE);
             let command = "/ringtune/ringtune exec -- /ringtune/ringtune bench all_reduce --backend nccl -b 2K -e 8K -f 4";

@@ -1,6 +1,6 @@
 //! Sweeps that are wrong, or that the cluster cannot run.
 
-use ringtune_model::Sweep;
+use ringtune_api::Sweep;
 use ringtune_testkit::assert_says;
 
 use crate::cluster::{Cluster, LONG, manifest, message};

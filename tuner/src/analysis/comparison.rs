@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use ringtune_model::{Collective, Setting, Size, SizeResult, SweepStatus};
+use ringtune_api::{SizeResult, SweepStatus};
+use ringtune_core::{Collective, Setting, Size};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -11,7 +12,7 @@ use crate::search::statistics::{median, normal_score, spread_of_differences};
 use crate::{Error, Finished};
 
 /// A smaller change is not reported, however certain it is.
-const LEAST_CHANGE: f64 = 1.05;
+const MIN_CHANGE: f64 = 1.05;
 /// The chance that two sweeps of an unchanged cluster show a regression.
 const FALSE_ALARM_CHANCE: f64 = 0.01;
 /// The spread of a sweep that ran nothing twice.
@@ -146,7 +147,7 @@ impl Comparison {
         let compare = |(old, new): &(&Side<'_>, &Side<'_>)| {
             let noise = (score * (old.variance(earlier_spread) + new.variance(later_spread)).sqrt())
                 .exp()
-                .max(LEAST_CHANGE);
+                .max(MIN_CHANGE);
             let ((ranks, collective, bytes), before_us, after_us) = (key(new), old.time(), new.time());
             let change = match after_us / before_us {
                 ratio if ratio > noise => Change::Slower,

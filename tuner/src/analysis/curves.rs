@@ -2,10 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ringtune_model::{
-    Algorithm, Backend, Candidate, Collective, Outcome, Purpose, Setting, SizeResult, SweepStatus, Trial,
-    Verdict, describe_variables,
-};
+use ringtune_api::{Outcome, Purpose, SizeResult, SweepStatus, Trial, Verdict};
+use ringtune_core::{Algorithm, Backend, Candidate, Collective, Setting, describe_variables};
 
 use super::standing::families;
 use super::timings;
@@ -13,7 +11,7 @@ use crate::Finished;
 use crate::search::statistics::median;
 
 /// An import can have thousands. A chart gets an even choice of them.
-const MOST_SIZES: usize = 64;
+const MAX_SIZES: usize = 64;
 
 /// Where samples lie, in microseconds.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -165,7 +163,7 @@ impl Curves {
         }
         let curves = |(family @ (_, ranks, collective), grid): ((_, _, _), Vec<_>)| {
             let mut curves = Self { all_sizes: grid.len(), ..Self::default() };
-            let shown = grid.len().min(MOST_SIZES);
+            let shown = grid.len().min(MAX_SIZES);
             for place in 0..shown {
                 let (bytes, result) = grid[place * (grid.len() - 1) / (shown - 1).max(1)];
                 let runs = runs.get(&(ranks, collective, bytes)).map_or(&[][..], Vec::as_slice);

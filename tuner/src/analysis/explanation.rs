@@ -2,16 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use ringtune_model::{
-    Candidate, Collective, Purpose, Rejection, Rule, Setting, Shape, Size, SizeResult, SweepStatus, Timing,
-    Verdict,
-};
+use ringtune_api::{Purpose, Rejection, SizeResult, SweepStatus, Timing, Verdict};
+use ringtune_core::{Candidate, Collective, Rule, Setting, Shape, Size};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{TrialsBySize, recorded, timings};
 use crate::Finished;
-use crate::search::statistics::{LEAST_GAIN, median};
+use crate::search::statistics::{MIN_GAIN, median};
 
 /// The rule for one call, and the measurements behind it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -143,7 +141,7 @@ impl Tried {
             _ if is_barred => "rejected",
             _ if !observed.honours(candidate) => "another setting ran in its place",
             _ if Some(observed) == result.default => "it is the default's own setting",
-            _ if speedup <= LEAST_GAIN => "no faster than the default",
+            _ if speedup <= MIN_GAIN => "no faster than the default",
             Some(chosen) if speedup < chosen => "slower than the rule",
             _ if result.verdict == Verdict::Undecided => "the budget ended before it was confirmed",
             _ if runs.iter().any(|(purpose, ..)| *purpose == Purpose::Confirm) => {

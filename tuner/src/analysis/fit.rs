@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use ringtune_model::{Algorithm, Backend, Outcome, SweepStatus};
+use ringtune_api::{Outcome, SweepStatus};
+use ringtune_core::{Algorithm, Backend};
 use ringtune_schedule::{Counts, Link};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;

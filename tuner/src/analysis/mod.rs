@@ -13,7 +13,8 @@ pub use comparison::{Change, Comparison, SizeComparison};
 pub(crate) use curves::{Curves, Point, Spread};
 pub use explanation::{Explanation, Grounds, Tried};
 pub use fit::FittedLink;
-use ringtune_model::{Collective, Outcome, Size, SizeResult, Timing, Trial};
+use ringtune_api::{Outcome, SizeResult, Timing, Trial};
+use ringtune_core::{Collective, Size};
 pub(crate) use standing::{Gain, Origin, Standing, Trend, fingerprint_id, speedup_at};
 
 use crate::Finished;

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use ringtune_model::{Outcome, Rejection, Setting, SizeResult, Trial, Verdict};
+use ringtune_api::{Outcome, Rejection, SizeResult, Trial, Verdict};
+use ringtune_core::Setting;
 
 use super::Tried;
 use crate::Finished;
-use crate::search::statistics::{LEAST_GAIN, median};
+use crate::search::statistics::{MIN_GAIN, median};
 
 /// The runs at one size that had the same variables and came to the same candidate.
 pub(super) struct Runs<'a> {
@@ -59,7 +60,7 @@ pub(super) fn runners_up(result: &SizeResult, trials: &[&Finished], rejected: &[
             }
             _ if rejected.iter().any(|one| one.env == env) => "rejected",
             None => "no run is of the default, to set it against",
-            Some(speedup) if speedup <= LEAST_GAIN => "no faster than the default",
+            Some(speedup) if speedup <= MIN_GAIN => "no faster than the default",
             _ if speedup < result.speedup => "slower than the rule",
             _ if result.verdict == Verdict::Tuned => "its gain is not confirmed, and the rule's is",
             _ => "its gain is within the noise between runs",

@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use ringtune_model::{Collective, Profile, Shape, Size, SizeResult, SweepStatus, Verdict};
+use ringtune_api::{SizeResult, SweepStatus, Verdict};
+use ringtune_core::{Collective, Profile, Shape, Size};
 use serde::{Deserialize, Serialize};
 
 use super::{Change, Comparison};
 
 /// Metrics are for the powers of four up to this, which bounds their series whatever a sweep asks for.
-const LARGEST_RUNG: u64 = 16 << 30;
-const SMALLEST_RUNG: u64 = 16;
+const MAX_RUNG: u64 = 16 << 30;
+const MIN_RUNG: u64 = 16;
 
 /// The default's time over that of what is published, across sizes. A size that keeps the default counts as 1.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -185,7 +186,7 @@ pub(crate) struct Rung {
 /// The power of four that `bytes` is within a factor of two of. A barrier's is 0.
 fn rung_of(bytes: u64) -> Option<u64> {
     let Some(power) = bytes.checked_ilog2() else { return Some(0) };
-    1_u64.checked_shl(power.next_multiple_of(2)).filter(|rung| (SMALLEST_RUNG..=LARGEST_RUNG).contains(rung))
+    1_u64.checked_shl(power.next_multiple_of(2)).filter(|rung| (MIN_RUNG..=MAX_RUNG).contains(rung))
 }
 
 impl Standing {

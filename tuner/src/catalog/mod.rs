@@ -18,7 +18,7 @@ use pins::Pins;
 use pointers::Pointers;
 use quick_cache::Weighter;
 use quick_cache::sync::Cache;
-use ringtune_model::Revision;
+use ringtune_core::Revision;
 
 use crate::{Error, Retention, Store};
 
@@ -42,7 +42,7 @@ impl Weighter<(String, u64), Arc<KnownRevision>> for ByBytes {
     fn weight(&self, _: &(String, u64), known: &Arc<KnownRevision>) -> u64 {
         let profiles = &known.revision.profiles;
         let rules: usize = profiles.iter().map(|one| one.all_rules().count() + one.defaults.len()).sum();
-        (512 + 4096 * profiles.len() + rules * size_of::<ringtune_model::Rule>()) as u64
+        (512 + 4096 * profiles.len() + rules * size_of::<ringtune_core::Rule>()) as u64
     }
 }
 
@@ -131,7 +131,7 @@ async fn within<T>(patience: Duration, work: impl Future<Output = Result<T, Erro
 mod tests {
     use super::*;
 
-    fn size_of_call<F>(_: impl FnOnce(&'static Catalog, &'static ringtune_model::JobTraits) -> F) -> usize {
+    fn size_of_call<F>(_: impl FnOnce(&'static Catalog, &'static ringtune_core::JobTraits) -> F) -> usize {
         size_of::<F>()
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
 
 use quick_cache::sync::Cache;
-use ringtune_model::JobTraits;
+use ringtune_core::JobTraits;
 
 use super::{Catalog, PATIENCE, SHORT_PATIENCE, pointers, within};
 use crate::store::{check_job, now};

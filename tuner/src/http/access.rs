@@ -6,7 +6,7 @@ use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use hmac::{Hmac, KeyInit, Mac};
-use ringtune_model::Invalid;
+use ringtune_core::Invalid;
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 

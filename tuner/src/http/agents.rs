@@ -4,7 +4,8 @@ use axum::Json;
 use axum::body::Bytes;
 use axum::extract::{Path, RawQuery, State};
 use axum::http::StatusCode;
-use ringtune_model::{Assignment, Invalid, Join, Joined, Report, SweepToken, read_document};
+use ringtune_api::{Assignment, Join, Joined, Report, SweepToken};
+use ringtune_core::{Invalid, read_document};
 
 use super::access::{AgentOf, Writer};
 use super::parameters::Parameters;

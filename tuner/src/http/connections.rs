@@ -18,7 +18,7 @@ use super::{DRAIN_TIME, Tls};
 const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
 /// For a request's head, from the end of the last answer. Proxies keep idle connections for a minute.
 const IDLE_TIME: Duration = Duration::from_secs(75);
-const MOST_HEAD_BYTES: usize = 32 << 10;
+const MAX_HEAD_BYTES: usize = 32 << 10;
 const PLAIN_REFUSAL: &str = "HTTP/1.1 400 Bad Request\r\ncontent-type: application/problem+json\r\nconnection: close\r\n\r\n\
     {\"title\":\"Bad Request\",\"status\":400,\"detail\":\"this tuner serves only https://\"}\n";
 
@@ -79,7 +79,7 @@ async fn converse(
     mut draining: watch::Receiver<()>,
 ) {
     let mut options = http1::Builder::new();
-    options.timer(TokioTimer::new()).header_read_timeout(IDLE_TIME).max_header_size(MOST_HEAD_BYTES);
+    options.timer(TokioTimer::new()).header_read_timeout(IDLE_TIME).max_header_size(MAX_HEAD_BYTES);
     let mut connection =
         pin!(options.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router)));
     tokio::select! {

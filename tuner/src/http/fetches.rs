@@ -3,7 +3,7 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use ringtune_model::Shape;
+use ringtune_core::Shape;
 
 use crate::Store;
 use crate::store::{Fetched, Tallies, Tally};

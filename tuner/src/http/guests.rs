@@ -13,7 +13,7 @@ use axum::middleware::{self, Next};
 use axum::response::IntoResponse;
 use axum::routing::post;
 use axum::serve::ListenerExt;
-use ringtune_model::{Invitation, SweepStatus};
+use ringtune_api::{Invitation, SweepStatus};
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 

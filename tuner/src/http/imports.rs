@@ -4,7 +4,8 @@ use axum::Json;
 use axum::body::Body;
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
-use ringtune_model::{Import, ImportedSweep, Invalid, MAX_IMPORT_BYTES};
+use ringtune_api::{Import, ImportedSweep, MAX_IMPORT_BYTES};
+use ringtune_core::Invalid;
 
 use super::access::Writer;
 use super::problem::Problem;

@@ -31,7 +31,7 @@ use fetches::Fetches;
 pub use guests::Guests;
 use metrics::Metrics;
 use problem::Problem;
-use ringtune_model::MAX_DOCUMENT_BYTES;
+use ringtune_core::MAX_DOCUMENT_BYTES;
 pub use tls::Tls;
 use tokio::net::TcpListener;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};

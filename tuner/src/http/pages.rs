@@ -5,7 +5,7 @@ use axum::extract::{Path, RawQuery, State};
 use axum::http::{HeaderMap, HeaderValue, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use ringtune_model::{Cluster, Invalid, Profile, Shape, check_name};
+use ringtune_core::{Cluster, Invalid, Profile, Shape, check_name};
 
 use super::Tuner;
 use super::parameters::Parameters;

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::str::FromStr;
 
-use ringtune_model::Invalid;
+use ringtune_core::Invalid;
 
-const MOST_VALUE_BYTES: usize = 1024;
+const MAX_VALUE_BYTES: usize = 1024;
 
 /// A query string whose names are all known, and each given once.
 pub(super) struct Parameters(BTreeMap<&'static str, String>);
@@ -26,8 +26,8 @@ impl Parameters {
             if value.contains(char::REPLACEMENT_CHARACTER) {
                 return Err(Invalid::new(*name, "is not UTF-8 text"));
             }
-            if value.len() > MOST_VALUE_BYTES {
-                return Err(Invalid::new(*name, format!("must be at most {MOST_VALUE_BYTES} bytes")));
+            if value.len() > MAX_VALUE_BYTES {
+                return Err(Invalid::new(*name, format!("must be at most {MAX_VALUE_BYTES} bytes")));
             }
             if values.insert(*name, value.into_owned()).is_some() {
                 return Err(Invalid::new(*name, "is given twice"));

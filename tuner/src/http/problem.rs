@@ -3,7 +3,7 @@
 use axum::Json;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use ringtune_model::{Invalid, Shape};
+use ringtune_core::{Invalid, Shape};
 use serde::Serialize;
 use utoipa::ToSchema;
 

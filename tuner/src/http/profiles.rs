@@ -3,7 +3,7 @@
 use axum::Json;
 use axum::body::Bytes;
 use axum::extract::{Path, RawQuery, State};
-use ringtune_model::{Cluster, read_document};
+use ringtune_core::{Cluster, read_document};
 use serde::Deserialize;
 use utoipa::ToSchema;
 

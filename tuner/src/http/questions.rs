@@ -2,7 +2,7 @@
 
 use axum::Json;
 use axum::extract::{Path, RawQuery, State};
-use ringtune_model::{Backend, Collective, Invalid};
+use ringtune_core::{Backend, Collective, Invalid};
 
 use super::parameters::Parameters;
 use super::{Answer, Tuner};

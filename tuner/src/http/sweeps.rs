@@ -5,7 +5,7 @@ use axum::body::Bytes;
 use axum::extract::{Path, RawQuery, State};
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
-use ringtune_model::{LinkMatrix, Sweep, SweepStatus};
+use ringtune_api::{LinkMatrix, Sweep, SweepStatus};
 
 use super::access::Writer;
 use super::parameters::Parameters;
@@ -14,7 +14,7 @@ use super::{Answer, Tuner};
 use crate::Finished;
 
 /// Each sweep comes with its results, which can take 100 kB.
-const MOST_LISTED: u32 = 200;
+const MAX_LISTED: u32 = 200;
 
 /// Create a sweep from a Sweep file, in JSON or YAML. It starts when its agents have joined.
 #[utoipa::path(
@@ -64,7 +64,7 @@ pub(super) async fn create_as(
 )]
 pub(super) async fn list(State(tuner): State<Tuner>, RawQuery(query): RawQuery) -> Answer<Vec<SweepStatus>> {
     let parameters = Parameters::new(query, &["cluster", "before", "limit"])?;
-    let limit = parameters.limit(MOST_LISTED)?;
+    let limit = parameters.limit(MAX_LISTED)?;
     let (cluster, before) = (parameters.get::<String>("cluster")?, parameters.get::<String>("before")?);
     Ok(Json(tuner.store.sweeps(cluster.as_deref(), before.as_deref(), limit).await?))
 }

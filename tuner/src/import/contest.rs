@@ -2,16 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use ringtune_model::{Candidate, Collective, Size, SizeResult, Testbed, Verdict};
+use ringtune_api::{SizeResult, Testbed, Verdict};
+use ringtune_core::{Candidate, Collective, Size};
 
 use super::Sample;
 use super::refusals::Refusals;
-use crate::search::statistics::{FALSE_RULE_CHANCE, LEAST_GAIN, median, median_error, normal_score};
+use crate::search::statistics::{FALSE_RULE_CHANCE, MIN_GAIN, median, median_error, normal_score};
 
 /// The checked runs that each side needs for a gain to be confirmed.
 pub(super) const CONFIRMING_RUNS: usize = 3;
 /// Single runs of one setting often differ by less than this.
-const LEAST_UNCONFIRMED_GAIN: f64 = 1.05;
+const MIN_UNCONFIRMED_GAIN: f64 = 1.05;
 
 /// The runs of one setting at one size.
 #[derive(Default)]
@@ -94,7 +95,7 @@ impl<'a> Contest<'a> {
     ) -> Option<Gain<'a>> {
         let speedup = self.default.time()? / side.time()?;
         if !(side.is_repeated() && self.default.is_repeated()) {
-            return (speedup > LEAST_UNCONFIRMED_GAIN).then_some(Gain {
+            return (speedup > MIN_UNCONFIRMED_GAIN).then_some(Gain {
                 candidate,
                 side,
                 speedup,
@@ -106,7 +107,7 @@ impl<'a> Contest<'a> {
         let bounds = |score: f64| [-score, score].map(|score| speedup * (score * error).exp());
         let is_apart = side.times().reduce(f64::max)? < self.default.times().reduce(f64::min)?;
         let interval = Some(bounds(normal_score(0.025)));
-        (is_apart && bounds(score)[0] > LEAST_GAIN).then_some(Gain { candidate, side, speedup, interval })
+        (is_apart && bounds(score)[0] > MIN_GAIN).then_some(Gain { candidate, side, speedup, interval })
     }
 
     fn result(&'a self, testbed: &Testbed, usual_spread: f64, score: f64) -> SizeResult {

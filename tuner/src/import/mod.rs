@@ -9,10 +9,10 @@ mod refusals;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ringtune_model::{
-    Backend, Candidate, Collective, Group, Invalid, Outcome, Protocol, Purpose, Recording, Rejection, Rule,
-    Setting, Size, SizeResult, Sizes, SweepSpec, Testbed, Trial, Verdict,
+use ringtune_api::{
+    Group, Outcome, Purpose, Recording, Rejection, SizeResult, Sizes, SweepSpec, Testbed, Trial, Verdict,
 };
+use ringtune_core::{Backend, Candidate, Collective, Invalid, Protocol, Rule, Setting, Size};
 
 use self::contest::Contest;
 pub(crate) use self::publishing::Publication;
@@ -21,7 +21,7 @@ use crate::Finished;
 use crate::search::statistics::median;
 
 /// A sweep's results are one document.
-const MOST_SIZES: usize = 10_000;
+const MAX_SIZES: usize = 10_000;
 
 /// One run at one size.
 #[derive(Clone, Copy)]
@@ -114,9 +114,9 @@ impl<'a> Judgement<'a> {
         faulty: &[Recording],
     ) -> Result<Self, Invalid> {
         let (sizes, mut refusals) = (by_size(runs), Refusals::new(runs, faulty));
-        if sizes.len() > MOST_SIZES {
+        if sizes.len() > MAX_SIZES {
             let problem =
-                format!("one sweep holds at most {MOST_SIZES} sizes, and these runs come to {}", sizes.len());
+                format!("one sweep holds at most {MAX_SIZES} sizes, and these runs come to {}", sizes.len());
             return Err(Invalid::new("", problem));
         }
         let contests = sizes.iter().map(|(size, samples)| Contest::new(*size, samples, &mut refusals));

@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
-use ringtune_model::{
-    Backend, Candidate, Collective, Fingerprint, Profile, Rule, Shape, Size, SizeResult, Testbed,
-    describe_variables,
+use ringtune_api::{SizeResult, Testbed};
+use ringtune_core::{
+    Backend, Candidate, Collective, Fingerprint, Profile, Rule, Shape, Size, describe_variables,
 };
 
 use super::Judgement;
 use super::contest::CONFIRMING_RUNS;
-use ringtune_model::overlay_rules;
+use ringtune_core::overlay_rules;
 
 /// What an import does about one sweep's rules.
 pub(crate) struct Publication {

@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ringtune_model::{Algorithm, Backend, Candidate, Collective, Protocol, Recording, Rejection, Setting};
+use ringtune_api::{Recording, Rejection};
+use ringtune_core::{Algorithm, Backend, Candidate, Collective, Protocol, Setting};
 
 use super::{Sample, samples_of};
 

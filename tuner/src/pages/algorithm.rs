@@ -1,23 +1,23 @@
 //! A picture of how an algorithm moves its blocks, drawn from the schedule that the engine runs.
 
 use maud::{Markup, Render, html};
-use ringtune_model::{Algorithm, Backend, Collective, Invalid, Shape};
+use ringtune_core::{Algorithm, Backend, Collective, Invalid, Shape};
 use ringtune_schedule::{Contributors, Frame, Layout, Pattern, Schedule, Transfer, trace};
 
 use super::parts::{self, tile};
 use super::{Page, Site, format};
 
 /// More would not fit a screen.
-const MOST_RANKS: u32 = 16;
+const MAX_RANKS: u32 = 16;
 /// They show on a light and on a dark ground, and neighbours differ.
-const RANK_COLOURS: [&str; MOST_RANKS as usize] = [
+const RANK_COLOURS: [&str; MAX_RANKS as usize] = [
     "#3b7ddd", "#e8902a", "#2aa68f", "#d6558f", "#8f6ad9", "#86ab32", "#dc5648", "#35add1", "#b8862f",
     "#5a67d8", "#3fa34d", "#b557c4", "#c9b21f", "#6f8fa6", "#e57f6b", "#a0745a",
 ];
 /// A link from a result shows no more.
-const MOST_LINKED_RANKS: u32 = 8;
+const MAX_LINKED_RANKS: u32 = 8;
 /// The picture of so many fits a phone. Others scroll.
-const MOST_FITTED_RANKS: u32 = 4;
+const MAX_FITTED_RANKS: u32 = 4;
 const LABEL_WIDTH: u32 = 60;
 const GAP: u32 = 20;
 const TOP: u32 = 26;
@@ -35,7 +35,7 @@ pub(super) fn link(
     if shape.backend == Backend::Nccl {
         return html! { (content) };
     }
-    let (ranks, nodes) = (shape.ranks.clamp(2, MOST_LINKED_RANKS), shape.nodes);
+    let (ranks, nodes) = (shape.ranks.clamp(2, MAX_LINKED_RANKS), shape.nodes);
     // Where each node has one rank, the groups are racks, whose number the shape does not tell.
     let groups = if nodes < ranks { format!("&nodes={nodes}") } else { String::new() };
     site.link(
@@ -58,8 +58,8 @@ pub(crate) fn page(site: &Site, request: Request) -> Result<Page, Invalid> {
     let offered = Algorithm::for_collective(collective);
     // The form sends the old algorithm with a new collective.
     let algorithm = request.algorithm.filter(|one| offered.contains(one)).unwrap_or(offered[0]);
-    if !(2..=MOST_RANKS).contains(&ranks) {
-        return Err(Invalid::new("ranks", format!("{ranks} cannot be drawn; choose from 2 to {MOST_RANKS}")));
+    if !(2..=MAX_RANKS).contains(&ranks) {
+        return Err(Invalid::new("ranks", format!("{ranks} cannot be drawn; choose from 2 to {MAX_RANKS}")));
     }
     let has_nodes = algorithm == Algorithm::Hierarchical;
     let nodes = if has_nodes { request.nodes.unwrap_or(2).clamp(1, ranks) } else { 1 };
@@ -83,7 +83,7 @@ pub(crate) fn page(site: &Site, request: Request) -> Result<Page, Invalid> {
         form.card.choices action=[site.href("algorithms")] {
             (choice("Collective", "collective", Collective::ALL.iter().copied(), collective))
             (choice("Algorithm", "algorithm", offered.iter().copied(), algorithm))
-            (choice("Ranks", "ranks", 2..=MOST_RANKS, ranks))
+            (choice("Ranks", "ranks", 2..=MAX_RANKS, ranks))
             @if has_nodes { (choice("Nodes", "nodes", 1..=ranks, nodes)) }
             button { "Show" }
         }
@@ -151,7 +151,7 @@ struct Picture<'a> {
 impl<'a> Picture<'a> {
     fn new(start: &Frame, groups: &'a [Vec<u32>]) -> Self {
         let (ranks, blocks) = (start.holdings.len() as u32, start.holdings[0].len() as u32);
-        let width = if ranks <= MOST_FITTED_RANKS { 540 } else { 1040 };
+        let width = if ranks <= MAX_FITTED_RANKS { 540 } else { 1040 };
         let pitch = (width / ranks).max(blocks * 9 + GAP).max(64);
         Self { ranks, blocks, cell: (pitch - GAP) / blocks, pitch, groups }
     }
@@ -171,7 +171,7 @@ impl<'a> Picture<'a> {
         contents.sort_unstable();
         contents.dedup();
         html! {
-            svg.schedule.fitted[self.ranks <= MOST_FITTED_RANKS] role="img" aria-label=(title) width=(width) height=(height) viewBox={ "0 0 " (width) " " (height) } {
+            svg.schedule.fitted[self.ranks <= MAX_FITTED_RANKS] role="img" aria-label=(title) width=(width) height=(height) viewBox={ "0 0 " (width) " " (height) } {
                 defs {
                     marker #head viewBox="0 0 8 8" refX="7" refY="4" markerWidth="5" markerHeight="5" orient="auto" { path d="M0 0L8 4L0 8z" {} }
                     @for held in contents { (self.block(held)) }

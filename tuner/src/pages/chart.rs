@@ -6,7 +6,7 @@ use super::format;
 
 /// The colours in `pictures.css`.
 const COLOURS: usize = 10;
-const MOST_TICKS: usize = 8;
+const MAX_TICKS: usize = 8;
 
 pub(super) struct Mark {
     pub(super) bytes: u64,
@@ -73,7 +73,7 @@ impl Axis {
         let within = |tick: &f64| *tick >= ends[0];
         let mut ticks: Vec<_> =
             round_numbers(ends[0]).take_while(|tick| *tick <= ends[1]).filter(within).collect();
-        if ticks.len() > MOST_TICKS {
+        if ticks.len() > MAX_TICKS {
             ticks.retain(|tick| (tick.log10() - tick.log10().round()).abs() < 1e-6);
         } else if ticks.len() < 4 {
             let step = step_for(ends[1] - ends[0]);
@@ -130,7 +130,7 @@ impl Chart<'_> {
         let percent = |place: f64| format!("{place:.1}%");
         let mut labelled = f64::MIN;
         sizes.retain(|bytes| {
-            let has_room = x(*bytes) - labelled >= 100.0 / MOST_TICKS as f64;
+            let has_room = x(*bytes) - labelled >= 100.0 / MAX_TICKS as f64;
             labelled = if has_room { x(*bytes) } else { labelled };
             has_room
         });

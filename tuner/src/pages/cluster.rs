@@ -1,7 +1,7 @@
 //! One cluster: a revision's profiles, and the list of revisions.
 
 use maud::{Markup, html};
-use ringtune_model::Cluster;
+use ringtune_core::Cluster;
 
 use super::parts::{self, Tone, badge, notice, revision_link, snippet, sweep_link};
 use super::{Page, Site, format, overview, sweeps};

@@ -1,7 +1,8 @@
 //! Why one call runs as it does: what `ringtune explain` prints.
 
 use maud::{Markup, html};
-use ringtune_model::{Outcome, Verdict, describe_variables};
+use ringtune_api::{Outcome, Verdict};
+use ringtune_core::describe_variables;
 
 use super::parts::{self, Tone, cluster_link, notice, speedup, sweep_link, tile};
 use super::{Page, Site, format, sweep};
@@ -80,7 +81,7 @@ fn measurements(site: &Site, Grounds { sweep, result, runners_up, rejected, tria
     }
 }
 
-fn samples(trials: &[Finished], winner: Option<ringtune_model::Candidate>) -> Markup {
+fn samples(trials: &[Finished], winner: Option<ringtune_core::Candidate>) -> Markup {
     let mut strips = Vec::new();
     for Finished { trial, outcome } in trials {
         let is_winner = winner.is_some() && trial.candidate == winner;

@@ -1,7 +1,7 @@
 //! Numbers as people read them.
 
 use maud::{Markup, html};
-use ringtune_model::{Fingerprint, Shape};
+use ringtune_core::{Fingerprint, Shape};
 
 /// Three significant digits.
 fn rounded(number: f64) -> String {

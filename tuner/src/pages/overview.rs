@@ -1,7 +1,7 @@
 //! The first page: what needs attention, what each cluster has gained, and the latest sweeps.
 
 use maud::{Markup, html};
-use ringtune_model::Cluster;
+use ringtune_core::Cluster;
 
 use super::parts::{self, Tone, badge, cluster_link, notice, revision_link, speedup, sweep_link};
 use super::{Page, Site, format, sweeps};

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use maud::{Markup, Render, html};
-use ringtune_model::{Phase, Profile, Shape, SweepStatus};
+use ringtune_api::{Phase, SweepStatus};
+use ringtune_core::{Profile, Shape};
 
 use super::{Site, format};
 use crate::analysis::{Trend, fingerprint_id};

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use maud::{Markup, html};
-use ringtune_model::{Buckets, Candidate, Cluster, Profile, Rule};
+use ringtune_core::{Buckets, Candidate, Cluster, Profile, Rule};
 
 use super::parts::{self, Tone, badge, cluster_link, revision_link, speedup, sweep_link, tile};
 use super::{Page, Site, algorithm, cluster, format, rule_changes, snippets};

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
-use ringtune_model::{Candidate, Collective, Rule};
+use ringtune_core::{Candidate, Collective, Rule};
 
 /// One range of sizes. Without a candidate, the default runs.
 #[derive(Debug, PartialEq)]
@@ -45,9 +45,9 @@ pub(super) fn between(before: &[Rule], after: &[Rule]) -> Vec<RuleChange> {
 
 #[cfg(test)]
 mod tests {
-    use ringtune_model::Algorithm::{Ring, Tree};
-    use ringtune_model::Collective::{AllGather, AllReduce};
-    use ringtune_model::Size;
+    use ringtune_core::Algorithm::{Ring, Tree};
+    use ringtune_core::Collective::{AllGather, AllReduce};
+    use ringtune_core::Size;
 
     use super::*;
 

@@ -1,9 +1,9 @@
 //! What to copy into a job. The script puts the tuner's address in place of `$RINGTUNE_URL`.
 
 use maud::{Markup, html};
-use ringtune_model::{
-    Backend, Buckets, Cluster, Collective, Export, Format, Framework, JobTraits, Profile, Transport,
-    USUAL_DIRECTORY, Workloads,
+use ringtune_core::{
+    Backend, Buckets, Cluster, Collective, DEFAULT_DIRECTORY, Export, Format, Framework, JobTraits, Profile,
+    Transport, Workloads,
 };
 
 use super::Site;
@@ -73,7 +73,7 @@ volumes: [{{name: ringtune, emptyDir: {{}}}}]",
 fn framework_options(profile: &Profile, workload: &str, buckets: &Buckets) -> Vec<(Framework, String)> {
     let mut fitted = [profile.clone()];
     fitted[0].fit_workloads(&Workloads([workload.to_owned()].into()));
-    let export = Export { profiles: &fitted, job: JobTraits::default(), directory: USUAL_DIRECTORY };
+    let export = Export { profiles: &fitted, job: JobTraits::default(), directory: DEFAULT_DIRECTORY };
     let option = |format: &Format| {
         let framework = format.framework().filter(|one| buckets.parallelism.frameworks().contains(one))?;
         Some((framework, export.render(*format).ok()?))

@@ -1,7 +1,7 @@
 //! Lists of sweeps.
 
 use maud::{Markup, html};
-use ringtune_model::{Phase, SweepStatus};
+use ringtune_api::{Phase, SweepStatus};
 
 use super::parts::{self, Tone, cluster_link, snippet};
 use super::{Page, Site, format};

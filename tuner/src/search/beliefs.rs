@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use ringtune_model::{Candidate, Purpose};
+use ringtune_api::Purpose;
+use ringtune_core::Candidate;
 use ringtune_schedule::{Counts, Estimate, Observation, Point, Surface};
 
 use super::Finished;
@@ -15,7 +16,7 @@ const FIRST_SPREAD: f64 = 0.03;
 const ENOUGH_REPEATS: usize = 6;
 /// Where the default's time moves more than this between trials, only times taken in turns with it can be compared.
 const STEADY_SPREAD: f64 = 0.06;
-const LEAST_SPREAD: f64 = 0.003;
+const MIN_SPREAD: f64 = 0.003;
 /// What the samples of one trial cannot show: the luck of its processes, and for an earlier sweep, its age.
 const TRIAL_SPREAD: f64 = 0.02;
 const EARLIER_SPREAD: f64 = 0.04;
@@ -81,7 +82,7 @@ impl Beliefs {
         let measured = spread_of_differences(&differences).filter(|_| differences.len() >= ENOUGH_REPEATS);
         let mut beliefs = Self {
             cells: Vec::new(),
-            spread: measured.unwrap_or(FIRST_SPREAD).max(LEAST_SPREAD),
+            spread: measured.unwrap_or(FIRST_SPREAD).max(MIN_SPREAD),
             differences: differences.len(),
             is_steady: measured.is_some_and(|spread| spread <= STEADY_SPREAD),
         };

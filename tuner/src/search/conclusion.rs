@@ -4,10 +4,8 @@ use std::collections::BTreeSet;
 use std::f64::consts::SQRT_2;
 use std::ops::RangeInclusive;
 
-use ringtune_model::{
-    Backend, Candidate, Collective, Fingerprint, Profile, Rejection, Rule, Shape, Size, SizeResult, Verdict,
-    WorkloadResult,
-};
+use ringtune_api::{Rejection, SizeResult, Verdict, WorkloadResult};
+use ringtune_core::{Backend, Candidate, Collective, Fingerprint, Profile, Rule, Shape, Size};
 
 use super::beliefs::{Belief, Beliefs, CellBeliefs};
 use super::confirming::{Contender, Standing, Trying};

@@ -3,21 +3,22 @@
 //! Only these trials count towards a rule, so being picked for a lucky time proves nothing. A contender must
 //! pass twice at its own size, in two fresh sets of processes, and once at any other size that its rule reaches.
 
-use ringtune_model::{Candidate, Purpose};
+use ringtune_api::Purpose;
+use ringtune_core::Candidate;
 
 use super::beliefs::{Belief, Beliefs, CellBeliefs};
 use super::errand::Errand;
 use super::evidence::{Evidence, Measurement};
 use super::space::Cell;
 use super::statistics::{
-    ENOUGH_FOR_SIGNS, LEAST_GAIN, bounds, chance_per_trial, median_error, normal_score, shows_gain,
+    ENOUGH_FOR_SIGNS, MIN_GAIN, bounds, chance_per_trial, median_error, normal_score, shows_gain,
 };
 
 /// Times this close count as equal, and then the fewest channels win.
 pub(super) const TIE: f64 = 1.005;
 /// How many times the gap between two sizes is halved.
 const HALVINGS: usize = 2;
-const MOST_REPEATS: u32 = 21;
+const MAX_REPEATS: u32 = 21;
 /// A trial gets the repeats for its expected gain to pass by so many standard errors.
 const POWER: f64 = 1.6;
 
@@ -63,7 +64,7 @@ fn contender(
     // A setting that only the model vouches for must be ahead by its doubt.
     let time = |one: &Belief| one.time.mean + if one.is_measured { 0.0 } else { one.time.variance.sqrt() };
     let is_eligible =
-        |one: &&Belief| evidence.allows(cell, one.arm.candidate) && default - time(one) > LEAST_GAIN.ln();
+        |one: &&Belief| evidence.allows(cell, one.arm.candidate) && default - time(one) > MIN_GAIN.ln();
     let eligible = beliefs.settings.iter().filter(is_eligible);
     let best = eligible.clone().map(time).reduce(f64::min)?;
     // After the fewest channels, the neighbour's setting wins, which makes for fewer rules.
@@ -95,7 +96,7 @@ impl<'a, 'b> Trying<'a, 'b> {
         let suffices = |repeats: &u32| score * self.pair_spread * median_error(*repeats as usize) <= gain;
         (least..ENOUGH_FOR_SIGNS as u32)
             .find(suffices)
-            .or((least >= ENOUGH_FOR_SIGNS as u32).then_some(least.min(MOST_REPEATS)))
+            .or((least >= ENOUGH_FOR_SIGNS as u32).then_some(least.min(MAX_REPEATS)))
     }
 
     pub(super) fn standing(&self, cell: &Cell, bytes: u64, candidate: Candidate) -> Standing {
@@ -105,7 +106,7 @@ impl<'a, 'b> Trying<'a, 'b> {
                 ENOUGH_FOR_SIGNS.. => shows_gain(&speedups, self.chance),
                 _ => {
                     bounds(&speedups, self.chance, self.pair_spread)[0] > 1.0
-                        && found.median_speedup() > LEAST_GAIN
+                        && found.median_speedup() > MIN_GAIN
                 }
             };
             found.speaks_for_request() && is_proved

@@ -1,6 +1,7 @@
 //! From what should be measured next to a trial.
 
-use ringtune_model::{Candidate, Outcome, Profile, Purpose, Size, Trial};
+use ringtune_api::{Outcome, Purpose, Trial};
+use ringtune_core::{Candidate, Profile, Size};
 
 use super::space::Cell;
 use super::variables::Env;

@@ -3,10 +3,8 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use ringtune_model::{
-    Algorithm, Backend, Candidate, Collective, Group, Offer, Outcome, Protocol, Purpose, Rejection, Timing,
-    Trial,
-};
+use ringtune_api::{Group, Offer, Outcome, Purpose, Rejection, Timing, Trial};
+use ringtune_core::{Algorithm, Backend, Candidate, Collective, Protocol};
 
 use super::errand::Effort;
 use super::network::{self, Wiring};

@@ -4,14 +4,14 @@
 //! rounds *refine*: they measure where a result is likeliest to change a choice. A clear loser is never run
 //! again, and a close race gets the repeats.
 
-use ringtune_model::Purpose;
+use ringtune_api::Purpose;
 
 use super::beliefs::{Belief, Beliefs, CellBeliefs};
 use super::confirming::TIE;
 use super::errand::Errand;
 use super::evidence::Evidence;
 use super::space::{Arm, Cell};
-use super::statistics::{LEAST_GAIN, expected_improvement};
+use super::statistics::{MIN_GAIN, expected_improvement};
 
 /// A size at which no measurement is expected to win this share of its time is settled.
 const SETTLED: f64 = 0.0005;
@@ -115,7 +115,7 @@ fn leaner(beliefs: &CellBeliefs) -> Option<Arm> {
     let best = measured.clone().map(|one| one.time.mean).reduce(f64::min)?;
     let (default, channels) =
         (beliefs.default?.mean, |one: &&Belief| one.channels.unwrap_or(one.arm.channels));
-    let equals = measured.filter(|one| one.time.mean <= best + TIE.ln() && default - best > LEAST_GAIN.ln());
+    let equals = measured.filter(|one| one.time.mean <= best + TIE.ln() && default - best > MIN_GAIN.ln());
     let choice = equals.min_by_key(channels)?;
     let is_leaner = |one: &&Belief| {
         (one.arm.family(), one.arm.chunk_bytes) == (choice.arm.family(), choice.arm.chunk_bytes)

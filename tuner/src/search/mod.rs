@@ -29,7 +29,8 @@ use evidence::Evidence;
 use network::Wiring;
 pub(crate) use network::matrix as link_matrix;
 pub use replay::{Choice, Replay, Replayed};
-use ringtune_model::{Backend, Fingerprint, Network, Outcome, Purpose, SweepSpec, Trial, WORKLOAD_SHARE};
+use ringtune_api::{Network, Outcome, Purpose, SweepSpec, Trial, WORKLOAD_SHARE};
+use ringtune_core::{Backend, Fingerprint};
 use serde::{Deserialize, Serialize};
 use settings::Memo;
 use space::Cell;
@@ -37,7 +38,7 @@ use steps::Steps;
 use variables::{Env, Variables};
 
 /// This many trials in a row whose ranks never got going end the sweep.
-const MOST_FALSE_STARTS: usize = 3;
+const MAX_FALSE_STARTS: usize = 3;
 
 /// A trial and how it ended.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
@@ -221,9 +222,9 @@ fn check_starts(history: &[Finished]) -> Result<(), String> {
     };
     match history.last() {
         Some(Finished { outcome: Outcome::NotRun { error } | Outcome::Failed { error }, .. })
-            if history.iter().rev().take_while(never_ran).count() >= MOST_FALSE_STARTS =>
+            if history.iter().rev().take_while(never_ran).count() >= MAX_FALSE_STARTS =>
         {
-            Err(format!("the ranks did not start {MOST_FALSE_STARTS} times in a row: {error}"))
+            Err(format!("the ranks did not start {MAX_FALSE_STARTS} times in a row: {error}"))
         }
         _ => Ok(()),
     }

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use ringtune_model::{Collective, Group, Outcome, Purpose};
+use ringtune_api::{Group, Outcome, Purpose};
+use ringtune_core::Collective;
 
 use super::State;
 use super::errand::{Effort, Errand, SAMPLES_PER_CELL};

@@ -2,9 +2,8 @@
 
 use rand::SeedableRng;
 use rand_distr::{Distribution, StandardNormal};
-use ringtune_model::{
-    Algorithm, Candidate, Collective, Grid, Group, Outcome, Protocol, Setting, SweepSpec, Timing, Trial,
-};
+use ringtune_api::{Grid, Group, Outcome, SweepSpec, Timing, Trial};
+use ringtune_core::{Algorithm, Candidate, Collective, Protocol, Setting};
 use serde::Serialize;
 
 use super::errand::Effort;
@@ -68,14 +67,14 @@ const UNKNOWN: Setting = Setting {
     protocol: Protocol::Simple,
     channels: 0,
     chunk_bytes: None,
-    settings: ringtune_model::Switches::NONE,
+    settings: ringtune_core::Switches::NONE,
 };
 
 impl Replay {
     /// Searches `grid`.
     pub fn run(self, grid: &Grid) -> Replayed {
         let group = Group::whole(1, self.ranks);
-        let cell = |(bytes, times): (&u64, &ringtune_model::GridRow)| Cell {
+        let cell = |(bytes, times): (&u64, &ringtune_api::GridRow)| Cell {
             group,
             collective: self.collective,
             centre: *bytes,
@@ -119,7 +118,7 @@ impl Replay {
                 Decision::Fail(reason) => break (Vec::new(), Some(reason)),
             }
         };
-        let choose = |(&bytes, row): (&u64, &ringtune_model::GridRow)| {
+        let choose = |(&bytes, row): (&u64, &ringtune_api::GridRow)| {
             let chosen =
                 rules.iter().find(|rule| rule.covers(self.collective, bytes)).map(|rule| rule.candidate());
             Choice {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ringtune_model::{Outcome, Purpose};
+use ringtune_api::{Outcome, Purpose};
 
 use super::beliefs::Beliefs;
 use super::confirming::Trying;
@@ -12,7 +12,7 @@ use super::pace::Pace;
 use super::{Finished, State, exploring};
 
 /// The most of this search's time that is kept for confirming.
-const MOST_RESERVED: f64 = 0.55;
+const MAX_RESERVED: f64 = 0.55;
 
 /// Saves fitting the same trials again. It changes no decision.
 #[derive(Default)]
@@ -63,8 +63,8 @@ pub(super) fn errands<'a>(
         let (round, planned_by) = current_round(state, evidence);
         let (round, needed) = (pace.afford(round), cost(&confirmations(&planned_by, false)));
         if !round.is_empty()
-            && spent + cost(&round[..1]) + needed.min(MOST_RESERVED) <= 1.0
-            && (needed > 0.0 || round[0].purpose == Purpose::Refine || spent < 1.0 - MOST_RESERVED)
+            && spent + cost(&round[..1]) + needed.min(MAX_RESERVED) <= 1.0
+            && (needed > 0.0 || round[0].purpose == Purpose::Refine || spent < 1.0 - MAX_RESERVED)
         {
             return round;
         }

@@ -2,21 +2,21 @@
 
 use std::ops::RangeInclusive;
 
-use ringtune_model::{
-    Algorithm, Backend, Candidate, Collective, Group, Offer, Protocol, Setting, Size, SweepSpec, Switches,
-    Transport, Trial,
+use ringtune_api::{Group, Offer, SweepSpec, Trial};
+use ringtune_core::{
+    Algorithm, Backend, Candidate, Collective, Protocol, Setting, Size, Switches, Transport,
 };
 use ringtune_schedule::{Blocking, GpuQueues, Layout, Partition, default_algorithm, default_chunk_bytes};
 
 use super::network::Wiring;
 
-const USUAL_CHANNELS: &[u32] = &[1, 2, 4, 8];
-const USUAL_GPU_CHANNELS: &[u32] = &[1, 2, 4, 8, 16, 32, 64];
+const DEFAULT_CHANNELS: &[u32] = &[1, 2, 4, 8];
+const DEFAULT_GPU_CHANNELS: &[u32] = &[1, 2, 4, 8, 16, 32, 64];
 /// Besides the largest that the queues take.
-const USUAL_GPU_CHUNKS: &[Size] = &[Size(32 << 10)];
+const DEFAULT_GPU_CHUNKS: &[Size] = &[Size(32 << 10)];
 /// NCCL gives a channel no less than this, so larger counts come to the same.
 const NCCL_CHANNEL_BYTES: u64 = 4096;
-const USUAL_CHUNKS: &[Size] = &[Size(16 << 10), Size(64 << 10), Size(128 << 10), Size(512 << 10)];
+const DEFAULT_CHUNKS: &[Size] = &[Size(16 << 10), Size(64 << 10), Size(128 << 10), Size(512 << 10)];
 
 /// One size of one collective in one group.
 #[derive(Debug, Clone, PartialEq)]
@@ -227,14 +227,14 @@ fn gpu_variants(spec: &SweepSpec, head: Candidate, offer: &Offer) -> Vec<Candida
     // A list is also a cap, so with one the count is never left to the backend.
     let unlimited = listed.is_none().then_some(head);
     let mut counts: Vec<_> =
-        listed.unwrap_or(USUAL_GPU_CHANNELS).iter().map(|count| offer.channels.min(*count)).collect();
+        listed.unwrap_or(DEFAULT_GPU_CHANNELS).iter().map(|count| offer.channels.min(*count)).collect();
     counts.sort_by(|one, other| other.cmp(one));
     counts.dedup();
     counts.retain(|_| head.algorithm.takes_channels(offer.nodes));
     let chunks: Vec<_> = match (spec.backend, &spec.search.chunk_sizes) {
         (Backend::Nccl, _) => vec![None],
         (_, Some(listed)) => listed.iter().copied().map(Some).collect(),
-        (_, None) => [None].into_iter().chain(USUAL_GPU_CHUNKS.iter().copied().map(Some)).collect(),
+        (_, None) => [None].into_iter().chain(DEFAULT_GPU_CHUNKS.iter().copied().map(Some)).collect(),
     };
     let counted = unlimited
         .into_iter()
@@ -243,8 +243,8 @@ fn gpu_variants(spec: &SweepSpec, head: Candidate, offer: &Offer) -> Vec<Candida
 }
 
 fn cpu_variants(spec: &SweepSpec, head: Candidate) -> Vec<Candidate> {
-    let mut channels = spec.search.channels.as_deref().unwrap_or(USUAL_CHANNELS).to_vec();
-    let mut chunks = spec.search.chunk_sizes.as_deref().unwrap_or(USUAL_CHUNKS).to_vec();
+    let mut channels = spec.search.channels.as_deref().unwrap_or(DEFAULT_CHANNELS).to_vec();
+    let mut chunks = spec.search.chunk_sizes.as_deref().unwrap_or(DEFAULT_CHUNKS).to_vec();
     let default_chunk = default_chunk_bytes(transport(spec));
     channels.sort_unstable();
     chunks.sort_by_key(|chunk| (chunk.0.ilog2().abs_diff(default_chunk.ilog2()), *chunk));

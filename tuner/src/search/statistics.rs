@@ -3,7 +3,7 @@
 use std::f64::consts::{PI, SQRT_2};
 
 /// A gain smaller than this is not worth a rule, however certain it is.
-pub(crate) const LEAST_GAIN: f64 = 1.02;
+pub(crate) const MIN_GAIN: f64 = 1.02;
 /// The chance that a sweep in which nothing beats the default still publishes a rule.
 pub(crate) const FALSE_RULE_CHANCE: f64 = 0.01;
 /// From this many samples on, a test needs no knowledge of the noise.
@@ -69,10 +69,10 @@ fn bounds_by_signs(speedups: &[f64], chance: f64) -> Option<[f64; 2]> {
     excusable.last().map(|losses| [sorted[losses], sorted[count - 1 - losses]])
 }
 
-/// The sign test: whether so many `speedups` exceed [`LEAST_GAIN`] that a fair coin would match
+/// The sign test: whether so many `speedups` exceed [`MIN_GAIN`] that a fair coin would match
 /// them with at most `chance`.
 pub(super) fn shows_gain(speedups: &[f64], chance: f64) -> bool {
-    bounds_by_signs(speedups, chance).is_some_and(|[least, _]| least > LEAST_GAIN)
+    bounds_by_signs(speedups, chance).is_some_and(|[least, _]| least > MIN_GAIN)
 }
 
 /// Bounds on the true speedup. A few samples cannot show their own noise, so they take the sweep's: `pair_spread`.

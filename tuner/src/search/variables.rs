@@ -5,12 +5,12 @@
 
 use std::collections::BTreeMap;
 
-use ringtune_model::{Outcome, Purpose, Rejection};
+use ringtune_api::{Outcome, Purpose, Rejection};
 
 use super::errand::Errand;
 use super::evidence::{Measurement, measurements};
 use super::space::Cell;
-use super::statistics::{LEAST_GAIN, chance_per_trial, shows_gain};
+use super::statistics::{MIN_GAIN, chance_per_trial, shows_gain};
 use super::{Finished, State};
 
 pub(super) type Env = BTreeMap<String, String>;
@@ -109,7 +109,7 @@ impl<'a, 'b> Variables<'a, 'b> {
                 |cell| Some((self.measured(Purpose::ScreenEnv, cell, env).first()?.median_speedup(), cell));
             let (gain, best_cell) =
                 self.screened_cells().filter_map(seen).max_by(|one, other| one.0.total_cmp(&other.0))?;
-            (gain > LEAST_GAIN && !self.is_dropped(env))
+            (gain > MIN_GAIN && !self.is_dropped(env))
                 .then(|| (gain, Contender { env: env.clone(), best_cell }))
         };
         let mut promising: Vec<_> = self.singles.iter().filter_map(best_of).collect();
@@ -138,7 +138,7 @@ impl<'a, 'b> Variables<'a, 'b> {
         for cell in self.state.cells.iter().filter(|cell| cell != best_cell) {
             let seen = self.measured(Purpose::ConfirmEnv, cell, env);
             // One slow run can be the processes' bad luck. Two are not put down to that.
-            match (seen.len(), seen.iter().all(|found| found.median_speedup() * LEAST_GAIN < 1.0)) {
+            match (seen.len(), seen.iter().all(|found| found.median_speedup() * MIN_GAIN < 1.0)) {
                 (0, _) => first.push(errand(cell)),
                 (1, true) => again.push(errand(cell)),
                 (_, true) => return None,

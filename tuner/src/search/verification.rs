@@ -3,7 +3,8 @@
 //! One side's processes load the plugin, the profiles and the variables as a job's would. A rule
 //! that does not take effect there, or is twice no faster, is dropped.
 
-use ringtune_model::{Candidate, Outcome, Purpose, Size};
+use ringtune_api::{Outcome, Purpose};
+use ringtune_core::{Candidate, Size};
 
 use super::conclusion::conclude;
 use super::errand::Errand;

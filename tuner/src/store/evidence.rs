@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use ringtune_model::{Cluster, Collective, Size, SizeResult, SweepStatus, Verdict};
+use ringtune_api::{SizeResult, SweepStatus, Verdict};
+use ringtune_core::{Cluster, Collective, Size};
 use sqlx::AnyConnection;
 
 use super::sweeps;

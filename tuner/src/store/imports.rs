@@ -2,10 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use ringtune_model::{
-    Import, ImportedSweep, Invalid, Phase, Profile, Recording, Rule, SweepStatus, Testbed, check_name,
-    file_hash,
-};
+use ringtune_api::{Import, ImportedSweep, Phase, Recording, SweepStatus, Testbed};
+use ringtune_core::{Invalid, Profile, Rule, check_name, file_hash};
 use sqlx::{AnyConnection, Row};
 
 use super::{Columns, Store, revisions, standings, sweeps, to_json};
@@ -13,7 +11,7 @@ use crate::import::{self, Judgement, Publication};
 use crate::{Error, Finished};
 
 /// A revision must fit a ConfigMap of 1 MiB, and leave room there for live sweeps.
-const MOST_REVISION_BYTES: usize = 768 << 10;
+const MAX_REVISION_BYTES: usize = 768 << 10;
 
 /// What an import does to one sweep.
 struct Change {
@@ -55,10 +53,10 @@ fn hardware(cluster: &str, testbed: &Testbed) -> Result<String, Error> {
 
 fn check_size(profiles: &[Profile]) -> Result<(), Error> {
     match to_json(&profiles)?.len() {
-        ..=MOST_REVISION_BYTES => Ok(()),
+        ..=MAX_REVISION_BYTES => Ok(()),
         bytes => {
             let problem = format!(
-                "its rules would make a revision of {bytes} bytes, and the limit is {MOST_REVISION_BYTES}; import fewer sizes"
+                "its rules would make a revision of {bytes} bytes, and the limit is {MAX_REVISION_BYTES}; import fewer sizes"
             );
             Err(Invalid::new("recordings", problem).into())
         }

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use ringtune_model::{Cluster, Phase, Profile, Shape, Stage, SweepSpec, SweepStatus};
+use ringtune_api::{Phase, Stage, SweepSpec, SweepStatus};
+use ringtune_core::{Cluster, Profile, Shape};
 use sqlx::Row;
 use sqlx::any::AnyRow;
 

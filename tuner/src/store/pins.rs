@@ -1,6 +1,6 @@
 //! Pins, which give all ranks of a job one revision whenever each of them asks.
 
-use ringtune_model::{Invalid, JobTraits};
+use ringtune_core::{Invalid, JobTraits};
 use sqlx::Row;
 use sqlx::any::AnyRow;
 

@@ -1,6 +1,6 @@
 //! Reading which revision of each cluster is current, which a busy tuner does without pause.
 
-use ringtune_model::Cluster;
+use ringtune_core::Cluster;
 use sqlx::{AnyConnection, Connection};
 
 use super::{Store, revisions};

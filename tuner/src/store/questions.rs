@@ -1,9 +1,7 @@
 //! Finding the sweeps that a person's question is about.
 
-use ringtune_model::{
-    Backend, Collective, Fingerprint, Invalid, Phase, Profile, Shape, Size, SweepSpec, SweepStatus, Verdict,
-    check_name,
-};
+use ringtune_api::{Phase, SweepSpec, SweepStatus, Verdict};
+use ringtune_core::{Backend, Collective, Fingerprint, Invalid, Profile, Shape, Size, check_name};
 use serde::Serialize;
 use sqlx::Row;
 

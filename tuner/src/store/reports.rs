@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use ringtune_model::{
-    Assignment, Backend, Finding, Fingerprint, Invalid, Join, Joined, Link, LinkMatrix, Offer, Outcome,
-    Phase, Purpose, Report, Stage, SweepStatus, Trial, merge_findings,
+use ringtune_api::{
+    Assignment, Finding, Join, Joined, Link, LinkMatrix, Offer, Outcome, Phase, Purpose, Report, Stage,
+    SweepStatus, Trial, merge_findings,
 };
+use ringtune_core::{Backend, Fingerprint, Invalid};
 use sqlx::{AnyConnection, Row};
 
 use super::{Columns, Store, revisions, sweeps, to_json, trials};

@@ -1,6 +1,7 @@
 //! Revisions, which never change, and each cluster's pointer to its current one.
 
-use ringtune_model::{Cluster, Profile, Revision, SizeResult, SweepStatus, Testbed, check_name};
+use ringtune_api::{SizeResult, SweepStatus, Testbed};
+use ringtune_core::{Cluster, Profile, Revision, check_name};
 use serde::{Deserialize, Serialize};
 use sqlx::{AnyConnection, Row};
 use utoipa::ToSchema;

@@ -1,6 +1,7 @@
 //! Summing a sweep up, in the transaction that ends it.
 
-use ringtune_model::{Fingerprint, Phase, SizeResult, SweepSpec, SweepStatus, Verdict};
+use ringtune_api::{Phase, SizeResult, SweepSpec, SweepStatus, Verdict};
+use ringtune_core::Fingerprint;
 use sqlx::{AnyConnection, Row};
 
 use super::{Columns, sweeps, to_json, trials};

@@ -1,6 +1,7 @@
 //! Sweeps, and the changes of phase that people ask for.
 
-use ringtune_model::{Phase, Sweep, SweepSpec, SweepStatus, check_name};
+use ringtune_api::{Phase, Sweep, SweepSpec, SweepStatus};
+use ringtune_core::check_name;
 use sqlx::any::AnyRow;
 use sqlx::{Any, AnyConnection, Row, Transaction};
 

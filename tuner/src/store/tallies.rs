@@ -3,7 +3,8 @@
 
 use std::collections::BTreeMap;
 
-use ringtune_model::{Backend, Outcome, Phase, Shape, SweepStatus};
+use ringtune_api::{Outcome, Phase, SweepStatus};
+use ringtune_core::{Backend, Shape};
 use serde::{Deserialize, Serialize};
 use sqlx::{AnyConnection, Row};
 

@@ -2,7 +2,7 @@
 
 use std::sync::PoisonError;
 
-use ringtune_model::{Outcome, Phase, SweepSpec, SweepStatus, Trial};
+use ringtune_api::{Outcome, Phase, SweepSpec, SweepStatus, Trial};
 use sqlx::{AnyConnection, Row};
 
 use super::{Columns, Store, imports, sweeps, to_json};

@@ -1,9 +1,7 @@
 //! Agents whose timings are made up, so that a test knows which setting must win.
 
-use ringtune_model::{
-    Algorithm, Assignment, Collective, Fingerprint, Join, Outcome, Protocol, Report, Setting, Size, Sweep,
-    SweepStatus, Timing, Trial,
-};
+use ringtune_api::{Assignment, Join, Outcome, Report, Sweep, SweepStatus, Timing, Trial};
+use ringtune_core::{Algorithm, Collective, Fingerprint, Protocol, Setting, Size};
 use ringtune_tuner::Store;
 
 /// Three algorithms for AllReduce at 1Ki and 4Ki.

@@ -1,9 +1,10 @@
 //! Grids to replay: 31 sizes, with a default and 17 settings at each.
 
 use rand::{Rng, SeedableRng};
-use ringtune_model::Algorithm::{Ring, Tree};
-use ringtune_model::Protocol::{LL, LL128, Simple};
-use ringtune_model::{Candidate, Collective, Grid, GridRow};
+use ringtune_api::{Grid, GridRow};
+use ringtune_core::Algorithm::{Ring, Tree};
+use ringtune_core::Protocol::{LL, LL128, Simple};
+use ringtune_core::{Candidate, Collective};
 use ringtune_tuner::{Replay, Replayed};
 
 /// The public grid of eight MI355X GPUs, where the checkout has it beside it.

@@ -2,12 +2,10 @@
 
 use rand::SeedableRng;
 use rand_distr::{Distribution, LogNormal};
-use ringtune_model::Algorithm::{self, NVLS, Ring, Tree};
-use ringtune_model::Protocol::{self, LL, LL128, Simple};
-use ringtune_model::{
-    Collective, DataType, Fingerprint, Forced, Import, ImportedSweep, Phase, RecordedTime, Recording, Rule,
-    Setting, Testbed,
-};
+use ringtune_api::{Forced, Import, ImportedSweep, Phase, RecordedTime, Recording, Testbed};
+use ringtune_core::Algorithm::{self, NVLS, Ring, Tree};
+use ringtune_core::Protocol::{self, LL, LL128, Simple};
+use ringtune_core::{Collective, DataType, Fingerprint, Rule, Setting};
 use ringtune_testkit::assert_says;
 use ringtune_tuner::{Database, Store};
 use tokio::task::JoinSet;

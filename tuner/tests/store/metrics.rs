@@ -1,7 +1,8 @@
 //! The metrics that come from the database.
 
-use ringtune_model::Algorithm::{OneShot, Tree};
-use ringtune_model::{Import, Outcome, Size, Verdict};
+use ringtune_api::{Import, Outcome, Verdict};
+use ringtune_core::Algorithm::{OneShot, Tree};
+use ringtune_core::Size;
 use ringtune_tuner::{Database, Store};
 
 use crate::common::{favouring, measured, publish, small_sweep};

@@ -1,9 +1,8 @@
 //! What the pages say, where the times are known. A browser looks at them in the tests of the command.
 
-use ringtune_model::Algorithm::{OneShot, Ring, Tree};
-use ringtune_model::{
-    Algorithm, Assignment, Collective, Import, Link, LinkMatrix, Outcome, Purpose, Size, Sweep, Trial,
-};
+use ringtune_api::{Assignment, Import, Link, LinkMatrix, Outcome, Purpose, Sweep, Trial};
+use ringtune_core::Algorithm::{OneShot, Ring, Tree};
+use ringtune_core::{Algorithm, Collective, Size};
 use ringtune_testkit::assert_says;
 use ringtune_tuner::{Database, Store};
 
@@ -140,7 +139,7 @@ async fn a_workload_s_step_time_is_drawn_against_its_buckets(database: &Database
     let id = run(&store, &Sweep::read(text.as_bytes()).unwrap(), |trial| {
         let Some(step) = &trial.step else { return measured(trial, 12.0) };
         let Outcome::Measured { default, .. } =
-            measured(&Trial { candidate: Some(ringtune_model::Candidate::new(Ring)), ..trial.clone() }, 1.0)
+            measured(&Trial { candidate: Some(ringtune_core::Candidate::new(Ring)), ..trial.clone() }, 1.0)
         else {
             unreachable!()
         };
@@ -215,7 +214,7 @@ async fn long_lists_and_large_imports_are_cut_to_size(database: &Database, store
     let mut recordings = vec![imports::run("default", &[10.0]), forcing(Tree, imports::run("tree", &[5.0]))];
     for run in &mut recordings {
         run.times = (1..=2000)
-            .map(|size| ringtune_model::RecordedTime { bytes: size * 1024, ..run.times[0] })
+            .map(|size| ringtune_api::RecordedTime { bytes: size * 1024, ..run.times[0] })
             .collect();
     }
     let import = Import { name: Some("oldest".into()), publish_unconfirmed: false, recordings };

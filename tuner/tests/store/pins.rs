@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::time::SystemTime;
 
-use ringtune_model::Algorithm::{Ring, Tree};
-use ringtune_model::JobTraits;
+use ringtune_core::Algorithm::{Ring, Tree};
+use ringtune_core::JobTraits;
 use ringtune_testkit::{Answer, assert_says, eventually};
 use ringtune_tuner::{Database, PinRequest, Retention, Settings, Store};
 use tokio::task::{JoinSet, block_in_place};

@@ -1,7 +1,8 @@
 //! Explaining and comparing stored sweeps.
 
-use ringtune_model::Algorithm::{OneShot, Ring, Tree};
-use ringtune_model::{Collective, Outcome, Size, Sweep, Trial};
+use ringtune_api::{Outcome, Sweep, Trial};
+use ringtune_core::Algorithm::{OneShot, Ring, Tree};
+use ringtune_core::{Collective, Size};
 use ringtune_tuner::{Change, Database, Question, Store};
 
 use crate::common::{Agent, favouring, measured, publish, small_sweep};

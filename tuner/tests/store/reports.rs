@@ -1,7 +1,8 @@
 //! Sweeps as their agents see them.
 
-use ringtune_model::Algorithm::{Ring, Tree};
-use ringtune_model::{Assignment, Join, Link, LinkMatrix, Outcome, Phase, Purpose, Report, Size, Trial};
+use ringtune_api::{Assignment, Join, Link, LinkMatrix, Outcome, Phase, Purpose, Report, Trial};
+use ringtune_core::Algorithm::{Ring, Tree};
+use ringtune_core::Size;
 use ringtune_testkit::assert_says;
 use ringtune_tuner::{Database, Error, Store};
 use serde_json::json;

@@ -2,8 +2,9 @@
 
 use std::time::{Duration, SystemTime};
 
-use ringtune_model::Algorithm::{OneShot, Ring, Tree};
-use ringtune_model::{JobTraits, Size, Sweep, SweepStatus};
+use ringtune_api::{Sweep, SweepStatus};
+use ringtune_core::Algorithm::{OneShot, Ring, Tree};
+use ringtune_core::{JobTraits, Size};
 use ringtune_testkit::assert_says;
 use ringtune_tuner::{Database, Expired, PinRequest, Retention, Store};
 

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use ringtune_model::Algorithm::{OneShot, Ring, Tree};
-use ringtune_model::Size;
+use ringtune_core::Algorithm::{OneShot, Ring, Tree};
+use ringtune_core::Size;
 use ringtune_testkit::assert_says;
 use ringtune_tuner::{Database, Store};
 use tokio::task::JoinSet;

@@ -5,11 +5,11 @@ mod summary;
 use std::path::PathBuf;
 
 use clap::value_parser;
-use ringtune_inspect::{Given, Run, read_runs};
-use ringtune_model::{
-    Algorithm, Backend, Collective, Import, ImportedSweep, Invalid, MAX_RANKS, NCCL_ALGORITHMS, NcclVersion,
-    Protocol, check_name,
+use ringtune_api::{Import, ImportedSweep};
+use ringtune_core::{
+    Algorithm, Backend, Collective, Invalid, MAX_RANKS, NCCL_ALGORITHMS, NcclVersion, Protocol, check_name,
 };
+use ringtune_inspect::{Given, Run, read_runs};
 use serde::Serialize;
 
 use super::{name_of, or_standard_input, read};

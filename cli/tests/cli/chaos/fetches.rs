@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
-use ringtune_model::Profile;
+use ringtune_core::Profile;
 use ureq::http::Response;
 
 use super::replicas::{REPLICAS, Replicas};

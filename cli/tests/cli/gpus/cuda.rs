@@ -1,6 +1,6 @@
 //! The `Cuda` backend, from `bench` to a published profile.
 
-use ringtune_model::Collective;
+use ringtune_core::Collective;
 use ringtune_testkit::assert_says;
 use serde_json::{Value, json};
 
@@ -78,7 +78,7 @@ fn a_sweep_tries_both_protocols_records_the_paths_and_its_profile_applies() {
 #[test]
 fn the_ring_and_the_fingerprint_follow_the_topology() {
     let gpu = GpuHome::new(json!({"gpus": 4}));
-    gpu.home.write("topo.xml", include_str!("../../../../inspect/tests/samples/topology.xml"));
+    gpu.home.write("topo.xml", include_str!("../../../../crates/inspect/tests/samples/topology.xml"));
     let ring = gpu.run("RINGTUNE_TOPO_FILE=topo.xml topo --json").json()["ring"].take();
     let bench =
         gpu.run("RINGTUNE_TOPO_FILE=topo.xml bench all_gather --backend cuda --ranks 4 -b 1K -e 1K -n 1");

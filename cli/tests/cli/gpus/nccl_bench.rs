@@ -1,6 +1,6 @@
 //! `ringtune bench --backend Nccl`.
 
-use ringtune_model::NCCL_COLLECTIVES;
+use ringtune_core::NCCL_COLLECTIVES;
 use ringtune_testkit::{Process, assert_says, free_port};
 use serde_json::json;
 

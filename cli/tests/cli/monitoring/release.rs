@@ -1,6 +1,6 @@
 //! What the chart ships, and the operator that it runs.
 
-use ringtune_model::read_document;
+use ringtune_core::read_document;
 use ringtune_testkit::{ControlPlane, Process, eventually};
 use serde_json::Value;
 

@@ -11,7 +11,7 @@ use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use quick_cache::Weighter;
 use quick_cache::sync::Cache;
-use ringtune_model::{Backend, Shape, check_name};
+use ringtune_core::{Backend, Shape, check_name};
 use selection::{Config, Selection};
 
 use super::Tuner;

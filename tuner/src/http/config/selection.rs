@@ -1,8 +1,8 @@
 //! What a fetch asks for, and the answer that a revision gives to that.
 
 use axum::http::StatusCode;
-use ringtune_model::{
-    Backend, Export, Format, Invalid, JobTraits, Profile, Revision, Shape, USUAL_DIRECTORY, Workloads,
+use ringtune_core::{
+    Backend, DEFAULT_DIRECTORY, Export, Format, Invalid, JobTraits, Profile, Revision, Shape, Workloads,
     file_hash, to_yaml,
 };
 use serde::Serialize;
@@ -14,7 +14,7 @@ use crate::http::parameters::Parameters;
 use crate::http::problem::Problem;
 
 /// Proxies limit the size of headers.
-const MOST_STALE_NAMED: usize = 4;
+const MAX_STALE_NAMED: usize = 4;
 
 /// One profile, or without `nodes` and `ranks`, the list of them. The other formats have forms of their own.
 #[derive(Serialize, ToSchema)]
@@ -123,12 +123,12 @@ impl Selection {
         let stale = self
             .stale(revision)
             .into_iter()
-            .take(MOST_STALE_NAMED)
+            .take(MAX_STALE_NAMED)
             .map(|(_, why)| ("stale", why.chars().take(300).collect()));
         let untuned = self
             .untuned(revision)
             .into_iter()
-            .take(MOST_STALE_NAMED)
+            .take(MAX_STALE_NAMED)
             .map(|name| ("untunedWorkload", name.into()));
         let pairs =
             stated.into_iter().filter_map(|(name, value)| Some((name, value?))).chain(stale).chain(untuned);
@@ -185,7 +185,7 @@ impl Selection {
         };
         revision.profiles.retain(|profile| wider.matches(profile));
         let job = JobTraits { shape: self.shape.map(|shape| (shape.nodes, shape.ranks)), ..self.job.clone() };
-        let export = Export { profiles: &revision.profiles, job, directory: USUAL_DIRECTORY };
+        let export = Export { profiles: &revision.profiles, job, directory: DEFAULT_DIRECTORY };
         Ok(Config::Text(export.render(self.format)?))
     }
 

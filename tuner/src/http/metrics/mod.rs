@@ -9,7 +9,7 @@ use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use prometheus::{Gauge, HistogramOpts, HistogramVec, IntCounterVec, IntGauge, Opts, Registry, TextEncoder};
-use ringtune_model::Outcome;
+use ringtune_api::Outcome;
 
 use super::{Problem, Tuner};
 use crate::Store;

@@ -1,7 +1,8 @@
 //! The metrics that come from the database. Every replica has the same values, so queries take their `max`.
 
 use prometheus::{Registry, Result, register_counter_vec_with_registry, register_gauge_vec_with_registry};
-use ringtune_model::{Backend, Outcome, Phase, Shape};
+use ringtune_api::{Outcome, Phase};
+use ringtune_core::{Backend, Shape};
 
 use crate::store::{Fetched, Overview, Tally};
 

@@ -1,7 +1,8 @@
 //! What a sweep found besides its times.
 
 use maud::{Markup, html};
-use ringtune_model::{Finding, Outcome, Rejection, Severity, SweepStatus, Verdict, describe_variables};
+use ringtune_api::{Finding, Outcome, Rejection, Severity, SweepStatus, Verdict};
+use ringtune_core::describe_variables;
 
 use crate::pages::parts::{self, Tone, notice, sweep_link};
 use crate::pages::{Site, format};
@@ -9,7 +10,7 @@ use crate::store::SweepEntry;
 use crate::{Change, Comparison, Finished};
 
 /// Of each kind.
-const MOST_LISTED: usize = 20;
+const MAX_LISTED: usize = 20;
 
 pub(super) fn all(site: &Site, entry: &SweepEntry, history: &[Finished]) -> Markup {
     let sweep = &entry.status;
@@ -20,8 +21,8 @@ pub(super) fn all(site: &Site, entry: &SweepEntry, history: &[Finished]) -> Mark
         let advice = html! { (list(&network.slow)) p { "Check their cables, ports and other traffic, or keep jobs off them." } };
         found.push(notice(Tone::Warn, "Slow nodes or links", advice));
     }
-    found.extend(sweep.rejected.iter().take(MOST_LISTED).map(rejection));
-    if let more @ 1.. = sweep.rejected.len().saturating_sub(MOST_LISTED) {
+    found.extend(sweep.rejected.iter().take(MAX_LISTED).map(rejection));
+    if let more @ 1.. = sweep.rejected.len().saturating_sub(MAX_LISTED) {
         found.push(notice(
             Tone::Warn,
             format!("{more} more were rejected"),
@@ -49,8 +50,8 @@ pub(super) fn all(site: &Site, entry: &SweepEntry, history: &[Finished]) -> Mark
 fn list(lines: &[String]) -> Markup {
     html! {
         ul {
-            @for line in lines.iter().take(MOST_LISTED + 1) { li { (line) } }
-            @if let more @ 1.. = lines.len().saturating_sub(MOST_LISTED + 1) { li { "and " (more) " more" } }
+            @for line in lines.iter().take(MAX_LISTED + 1) { li { (line) } }
+            @if let more @ 1.. = lines.len().saturating_sub(MAX_LISTED + 1) { li { "and " (more) " more" } }
         }
     }
 }

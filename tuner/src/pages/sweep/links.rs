@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 use maud::{Markup, html};
-use ringtune_model::{Link, LinkMatrix, Network};
+use ringtune_api::{Link, LinkMatrix, Network};
 
 use crate::pages::format;
 
 /// Of more nodes, those with the slowest links are shown.
-const MOST_NODES: usize = 48;
+const MAX_NODES: usize = 48;
 /// With more, a cell has no room for its number.
-const MOST_WITH_NUMBERS: usize = 10;
+const MAX_WITH_NUMBERS: usize = 10;
 /// How many times worse than the best link a cell must be to get the next stronger colour.
 const SHADES: [f64; 4] = [1.25, 2.0, 4.0, 10.0];
 
@@ -22,7 +22,7 @@ pub(super) fn views(matrix: &LinkMatrix, network: Option<&Network>) -> Markup {
         (link.bytes_per_second.max(fastest), link.latency_us.min(soonest))
     });
     let name = |node: u32| matrix.nodes.get(node as usize).map_or("", String::as_str);
-    let has_numbers = shown.len() <= MOST_WITH_NUMBERS;
+    let has_numbers = shown.len() <= MAX_WITH_NUMBERS;
     let draw = |title: &str, cell: &dyn Fn(&Link) -> (String, f64)| {
         html! {
             figure {
@@ -72,7 +72,7 @@ fn nodes_to_show(matrix: &LinkMatrix, groups: &[Vec<String>]) -> Vec<u32> {
     }
     let mut nodes = Vec::from_iter(0..matrix.nodes.len() as u32);
     nodes.sort_by(|one, other| slowest[*one as usize].total_cmp(&slowest[*other as usize]));
-    nodes.truncate(MOST_NODES);
+    nodes.truncate(MAX_NODES);
     let place = |node: u32| groups.iter().flatten().position(|name| *name == matrix.nodes[node as usize]);
     nodes.sort_by_cached_key(|node| (place(*node), *node));
     nodes

@@ -8,7 +8,8 @@ mod workloads;
 
 pub(super) use findings::rejection;
 use maud::{Markup, html};
-use ringtune_model::{Collective, Phase, Purpose, Shape, SweepStatus};
+use ringtune_api::{Phase, Purpose, SweepStatus};
+use ringtune_core::{Collective, Shape};
 pub(super) use sizes::choice;
 
 use super::parts::{self, Tone, cluster_link, notice, snippet, speedup, tile};

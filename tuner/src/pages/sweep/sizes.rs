@@ -1,7 +1,8 @@
 //! One collective of a sweep, size by size.
 
 use maud::{Markup, html};
-use ringtune_model::{Collective, Shape, SizeResult, SweepStatus, Verdict};
+use ringtune_api::{SizeResult, SweepStatus, Verdict};
+use ringtune_core::{Collective, Shape};
 
 use super::heat_map;
 use crate::analysis::{Curves, Point};
@@ -10,8 +11,8 @@ use crate::pages::parts::{self, Tone, badge};
 use crate::pages::{Site, algorithm, format};
 
 /// An import can have any number of settings. Those with the most sizes are drawn.
-const MOST_LINES: usize = 20;
-const MOST_ROWS: usize = 256;
+const MAX_LINES: usize = 20;
+const MAX_ROWS: usize = 256;
 
 pub(super) struct Family<'a> {
     pub(super) site: &'a Site,
@@ -51,7 +52,7 @@ impl Family<'_> {
                 "Each algorithm is shown at its fastest setting, and rings mark the sizes where the default was beaten. "
                 "Bands and whiskers span the 10th to the 90th percentile of the samples."
                 @if sizes.len() < *all_sizes { " The charts show " (sizes.len()) " of " (all_sizes) " sizes." }
-                @if algorithms.len() > MOST_LINES { " They show " (MOST_LINES) " of " (algorithms.len()) " lines." }
+                @if algorithms.len() > MAX_LINES { " They show " (MAX_LINES) " of " (algorithms.len()) " lines." }
             }
             (heat_map::draw(self.curves))
             (self.results())
@@ -85,7 +86,7 @@ impl Family<'_> {
         let plain = |point| (point, false);
         let mut algorithms: Vec<_> = self.curves.algorithms.iter().enumerate().collect();
         algorithms.sort_by_key(|(_, (_, points))| std::cmp::Reverse(points.len()));
-        algorithms.truncate(MOST_LINES);
+        algorithms.truncate(MAX_LINES);
         algorithms.sort_by_key(|(index, _)| *index);
         let mut series: Vec<_> = algorithms
             .into_iter()
@@ -119,7 +120,7 @@ impl Family<'_> {
         );
         let time = |micros: Option<f64>| micros.map(format::time).unwrap_or_default();
         let rows = html! {
-            @for result in results.iter().take(MOST_ROWS) {
+            @for result in results.iter().take(MAX_ROWS) {
                 tr {
                     td { (site.link(&format!("{evidence}&bytes={}", result.bytes.0), format::size(result.bytes.0))) }
                     td.wide.name { @if let Some(ran) = result.default { (algorithm::link(site, shape, collective, ran.algorithm, ran.to_string())) } }
@@ -145,7 +146,7 @@ impl Family<'_> {
                     summary { "Result at each size" }
                     (parts::table("Results", &headings[..headings.len() - usize::from(!is_verified)], rows))
                     @if is_verified { p.caption.wide { "Overall is all that is published, variables included, against the untouched NCCL." } }
-                    @if results.len() > MOST_ROWS { p.caption { "These are the first " (MOST_ROWS) " of " (results.len()) " sizes." } }
+                    @if results.len() > MAX_ROWS { p.caption { "These are the first " (MAX_ROWS) " of " (results.len()) " sizes." } }
                 }
             }
         }

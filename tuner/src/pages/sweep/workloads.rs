@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use maud::{Markup, html};
-use ringtune_model::{Collective, Flow, StepPoint, Training, Verdict, WorkloadResult};
+use ringtune_api::{Flow, StepPoint, Training, Verdict, WorkloadResult};
+use ringtune_core::Collective;
 
 use crate::pages::chart::{Chart, Mark, Scale, Series, Style, legend};
 use crate::pages::format;

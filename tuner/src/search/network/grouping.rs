@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use ringtune_model::Link;
+use ringtune_api::Link;
 
 use super::SLOWER;
 use crate::search::statistics::median;

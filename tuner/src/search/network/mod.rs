@@ -7,7 +7,8 @@ mod tests;
 use std::collections::BTreeSet;
 
 use grouping::Speeds;
-use ringtune_model::{Backend, Link, LinkMatrix, Network, Outcome, Profile, Purpose, Shape, SweepSpec};
+use ringtune_api::{Link, LinkMatrix, Network, Outcome, Purpose, SweepSpec};
+use ringtune_core::{Backend, Profile, Shape};
 use ringtune_schedule::Layout;
 
 use super::errand::Errand;
@@ -16,19 +17,19 @@ use super::variables::Env;
 use super::{Finished, State};
 
 /// Thousands of nodes need more rounds than a budget holds.
-const MOST_OF_BUDGET: f64 = 0.2;
+const MAX_OF_BUDGET: f64 = 0.2;
 /// A link is slow when its peers carry this many times as much, or answer this many times as soon.
 const SLOWER: f64 = 2.0;
 const LATER: f64 = 10.0;
 /// A rank that has to wait for a core answers this late, so less shows nothing about the link.
-const LEAST_SLOW_LATENCY_US: f64 = 5000.0;
-const MOST_NAMED: usize = 20;
+const MIN_SLOW_LATENCY_US: f64 = 5000.0;
+const MAX_NAMED: usize = 20;
 
 /// The rounds that are still to be measured. NCCL's data takes other paths than the engine can probe.
 pub(super) fn probes<'a>(state: &State<'a>) -> Vec<Errand<'a>> {
     let is_probe = |one: &Finished| one.trial.purpose == Purpose::Probe;
     if state.spec.backend == Backend::Nccl
-        || state.spent > MOST_OF_BUDGET
+        || state.spent > MAX_OF_BUDGET
         || !state.history.iter().all(is_probe)
     {
         return Vec::new();
@@ -89,8 +90,8 @@ impl Wiring {
         for (link, trouble) in slow_links(links, &groups) {
             slow.push(format!("the link from {} to {} is slow: {trouble}", name(link.from), name(link.to)));
         }
-        if slow.len() > MOST_NAMED {
-            let more = slow.split_off(MOST_NAMED).len();
+        if slow.len() > MAX_NAMED {
+            let more = slow.split_off(MAX_NAMED).len();
             slow.push(format!("{more} more nodes or links are slow"));
         }
         groups = groups
@@ -158,7 +159,7 @@ fn slow_links<'a>(links: &'a [Link], groups: &[Vec<u32>]) -> Vec<(&'a Link, Stri
                     link,
                     format!("it carries {}, and its peers {}", rate(link.bytes_per_second), rate(speed)),
                 ));
-            } else if link.latency_us > (latency * LATER).max(LEAST_SLOW_LATENCY_US) {
+            } else if link.latency_us > (latency * LATER).max(MIN_SLOW_LATENCY_US) {
                 found.push((
                     link,
                     format!("a message takes {:.0} us, and on its peers {latency:.0} us", link.latency_us),

@@ -6,14 +6,14 @@ mod ranking;
 mod rounds;
 
 use ranking::Ranking;
-use ringtune_model::{
-    Buckets, Collective, Flow, Outcome, Purpose, Rule, Size, Step, SweepSpec, Training, Trial, Verdict,
-    WORKLOAD_SHARE, WorkloadResult,
+use ringtune_api::{
+    Flow, Outcome, Purpose, Step, SweepSpec, Training, Trial, Verdict, WORKLOAD_SHARE, WorkloadResult,
 };
+use ringtune_core::{Buckets, Collective, Rule, Size};
 use rounds::Rounds;
 
 use super::space::Cell;
-use super::statistics::{LEAST_GAIN, bounds, chance_per_trial, median, shows_gain};
+use super::statistics::{MIN_GAIN, bounds, chance_per_trial, median, shows_gain};
 use super::{Conclusion, Decision, Finished};
 
 /// The share of a workload's time that is kept for confirming.
@@ -21,7 +21,7 @@ const CONFIRMING_SHARE: f64 = 0.35;
 /// What checking and warming up cost a trial, in repeats.
 const WARM_UP: f64 = 1.5;
 /// With fewer, not even a clean sweep of wins would pass the sign test.
-const FEWEST_CONFIRMING: f64 = 5.0;
+const MIN_CONFIRMING: f64 = 5.0;
 const CONFIRMATIONS: usize = 2;
 
 /// A sweep whose sizes are decided.
@@ -70,8 +70,8 @@ impl Steps<'_> {
         let step_seconds =
             ranking.default_us().map_or(training.compute_time().as_secs_f64(), |micros| micros / 1e6);
         let repeats_in = |seconds: f64| seconds / (2.0 * step_seconds.max(1e-6));
-        let reserved = (repeats_in(seconds) * CONFIRMING_SHARE)
-            .max(CONFIRMATIONS as f64 * (FEWEST_CONFIRMING + WARM_UP));
+        let reserved =
+            (repeats_in(seconds) * CONFIRMING_SHARE).max(CONFIRMATIONS as f64 * (MIN_CONFIRMING + WARM_UP));
         if own.iter().all(|one| one.trial.purpose == Purpose::ScreenStep)
             && let Some((round, flows, trials_left)) = Rounds::new(self, training).next(own)
         {
@@ -86,9 +86,9 @@ impl Steps<'_> {
         let (flows, proof) = (ranking.contender()?, confirmations(own));
         let open = CONFIRMATIONS.checked_sub(proof.len()).filter(|open| *open > 0)?;
         let room = repeats_in(left) / open as f64;
-        let repeats = (room - WARM_UP).clamp(FEWEST_CONFIRMING, 31.0);
+        let repeats = (room - WARM_UP).clamp(MIN_CONFIRMING, 31.0);
         // Launches eat into the reserve, so a small overrun is allowed. A large one would take the next workload's time.
-        let can_finish = 2.0 * room >= FEWEST_CONFIRMING + WARM_UP;
+        let can_finish = 2.0 * room >= MIN_CONFIRMING + WARM_UP;
         (can_finish && self.holds(&proof)).then_some(Errand {
             purpose: Purpose::ConfirmStep,
             round: 0,
@@ -139,7 +139,7 @@ impl Steps<'_> {
             (median(speedups.iter().copied()), Rounds::new(self, training).has_screened(&own));
         let verdict = match (&contender, speedup) {
             (Some(_), _) if proof.len() == CONFIRMATIONS && self.holds(&proof) => Verdict::Tuned,
-            (Some(_), Some(speedup)) if speedup <= LEAST_GAIN && is_screened => Verdict::Default,
+            (Some(_), Some(speedup)) if speedup <= MIN_GAIN && is_screened => Verdict::Default,
             (None, _) if is_screened => Verdict::Default,
             _ => Verdict::Undecided,
         };

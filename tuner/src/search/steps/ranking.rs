@@ -1,9 +1,9 @@
 //! What a workload's trials say of each setting.
 
-use ringtune_model::{Flow, Outcome, Purpose, StepPoint};
+use ringtune_api::{Flow, Outcome, Purpose, StepPoint};
 
 use crate::search::Finished;
-use crate::search::statistics::{LEAST_GAIN, median, median_error, spread};
+use crate::search::statistics::{MIN_GAIN, median, median_error, spread};
 
 /// What each doubling of buckets, or halving of channels, is worth among near equals. A framework pays more for a
 /// call than a replay does, and its compute needs more of a GPU.
@@ -70,7 +70,7 @@ impl<'a> Ranking<'a> {
     pub(super) fn leaders(&self, doubt: f64) -> Vec<Vec<Flow>> {
         let spread = self.spread();
         let score = |(flows, pairs): &(&[Flow], Vec<Pair>)| {
-            let speedup = median(speedups(pairs)).filter(|speedup| *speedup > LEAST_GAIN)?;
+            let speedup = median(speedups(pairs)).filter(|speedup| *speedup > MIN_GAIN)?;
             let preference: f64 = flows.iter().map(preference).sum();
             Some((speedup.ln() - doubt * spread * median_error(pairs.len()) + preference, flows.to_vec()))
         };
@@ -108,6 +108,6 @@ fn preference(flow: &Flow) -> f64 {
     let doublings = flow.bucket_bytes.map_or(0.0, |size| (size.0 as f64 / f64::from(32 << 20)).log2());
     let rule = flow
         .candidate
-        .map_or(0.0, |one| LEAST_GAIN.ln() + THRIFT * f64::from(one.channels.unwrap_or(1)).log2());
+        .map_or(0.0, |one| MIN_GAIN.ln() + THRIFT * f64::from(one.channels.unwrap_or(1)).log2());
     THRIFT * doublings - rule
 }

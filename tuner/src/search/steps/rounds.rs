@@ -3,14 +3,15 @@
 //! Each collective gets a round of bucket sizes. Then each gets one of channel counts, at the best two of those.
 //! Last, ever fewer leaders are timed again.
 
-use ringtune_model::{Backend, Candidate, Flow, Outcome, Training};
+use ringtune_api::{Flow, Outcome, Training};
+use ringtune_core::{Backend, Candidate};
 
 use super::Steps;
 use super::ranking::Ranking;
 use crate::search::Finished;
 
-const USUAL_CHANNELS: &[u32] = &[1, 2, 4];
-const USUAL_GPU_CHANNELS: &[u32] = &[2, 4, 8, 16, 32];
+const DEFAULT_CHANNELS: &[u32] = &[1, 2, 4];
+const DEFAULT_GPU_CHANNELS: &[u32] = &[2, 4, 8, 16, 32];
 /// How many leaders each of the last rounds times.
 const FINALISTS: [usize; 3] = [4, 3, 2];
 
@@ -98,7 +99,7 @@ impl<'a> Rounds<'a> {
             Outcome::Offered { offer } if (trial.group, trial.collective) == family => Some(offer.channels),
             _ => None,
         });
-        let usual = if spec.backend == Backend::Cpu { USUAL_CHANNELS } else { USUAL_GPU_CHANNELS };
+        let usual = if spec.backend == Backend::Cpu { DEFAULT_CHANNELS } else { DEFAULT_GPU_CHANNELS };
         let counts = spec.search.channels.as_deref().unwrap_or(usual).iter();
         let counts =
             counts.filter(|count| **count != ran.channels && offered.is_none_or(|most| **count <= most));

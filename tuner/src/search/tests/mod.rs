@@ -5,8 +5,9 @@ mod noise;
 mod racks;
 mod steps;
 
-use ringtune_model::Algorithm::{self, *};
-use ringtune_model::{Candidate, Collective, Protocol, Rule, Setting, Size, Sweep, Timing, Verdict};
+use ringtune_api::{Sweep, Timing, Verdict};
+use ringtune_core::Algorithm::{self, *};
+use ringtune_core::{Candidate, Collective, Protocol, Rule, Setting, Size};
 
 use super::*;
 
@@ -15,7 +16,7 @@ const DEFAULT: Setting = Setting {
     protocol: Protocol::Simple,
     channels: 1,
     chunk_bytes: None,
-    settings: ringtune_model::Switches::NONE,
+    settings: ringtune_core::Switches::NONE,
 };
 
 fn spec(extra: &str) -> SweepSpec {
@@ -234,7 +235,7 @@ fn cells_tile_the_sizes_without_gaps_or_overlaps() {
         let spec = SweepSpec {
             ranks_per_node: 3,
             collectives: Collective::ALL.to_vec(),
-            sizes: ringtune_model::read_document(text.as_bytes()).unwrap(),
+            sizes: ringtune_core::read_document(text.as_bytes()).unwrap(),
             ..SweepSpec::default()
         };
         for cells in space::cells(&spec).chunk_by(|one, other| one.collective == other.collective) {
@@ -290,7 +291,7 @@ fn an_earlier_sweep_guides_the_search_and_proves_nothing() {
 #[test]
 fn calls_of_half_a_second_get_few_repeats_and_still_a_confirmed_rule() {
     let spec = SweepSpec {
-        sizes: ringtune_model::read_document(b"{min: 4Mi, max: 4Mi}").unwrap(),
+        sizes: ringtune_core::read_document(b"{min: 4Mi, max: 4Mi}").unwrap(),
         ..spec("budgetSeconds: 120")
     };
     let (mut known, mut spent) = (Recollection::default(), 0.0);
@@ -323,7 +324,7 @@ fn no_rule_spans_a_size_at_which_its_setting_lost() {
 #[test]
 fn a_slow_probe_leaves_the_rest_of_the_budget_to_settings() {
     let spec = SweepSpec { nodes: 2, ranks_per_node: 1, ..spec("budgetSeconds: 60") };
-    let matrix = ringtune_model::LinkMatrix { nodes: vec!["a".into(), "b".into()], links: Vec::new() };
+    let matrix = ringtune_api::LinkMatrix { nodes: vec!["a".into(), "b".into()], links: Vec::new() };
     let (conclusion, history) = run(&spec, 9.0, |trial| match trial.purpose {
         Purpose::Probe => Outcome::Linked { matrix: matrix.clone() },
         _ => exact(trial, 0.5),

@@ -1,7 +1,7 @@
 //! The stages that only NCCL has, and the ways in which NCCL can overrule a request.
 
-use ringtune_model::Offer;
-use ringtune_model::Protocol::{LL, LL128, Simple};
+use ringtune_api::Offer;
+use ringtune_core::Protocol::{LL, LL128, Simple};
 
 use super::*;
 
@@ -128,7 +128,7 @@ fn variables_are_published_only_if_no_size_gets_slower_and_rules_are_confirmed_u
         });
         let conclusion = conclusion.unwrap();
         let env = &conclusion.findings[0].profile.env;
-        assert_eq!(ringtune_model::describe_variables(env), published);
+        assert_eq!(ringtune_core::describe_variables(env), published);
         assert_eq!(rules(&conclusion).len(), 6);
         assert!(
             history

@@ -1,6 +1,7 @@
 //! The search on a simulated network of several nodes.
 
-use ringtune_model::{Link, LinkMatrix, Profile};
+use ringtune_api::{Link, LinkMatrix};
+use ringtune_core::Profile;
 
 use super::*;
 

@@ -2,7 +2,8 @@
 
 use rand::SeedableRng;
 use rand_distr::{Distribution, LogNormal};
-use ringtune_model::{Buckets, Flow};
+use ringtune_api::Flow;
+use ringtune_core::Buckets;
 
 use super::*;
 

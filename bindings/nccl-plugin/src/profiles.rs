@@ -1,0 +1,94 @@
+//! The profile file, and which of its profiles a communicator gets.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+use std::sync::OnceLock;
+
+use ringtune_core::{Backend, MAX_DOCUMENT_BYTES, Profile, Shape, describe_variables};
+
+use crate::host::{Host, variable};
+
+/// The file's profiles. It is read once, so that all of a process's communicators see one revision.
+pub(crate) fn read_once(host: Host) -> Result<&'static [Profile], &'static str> {
+    static PROFILES: OnceLock<Result<Vec<Profile>, String>> = OnceLock::new();
+    let read = || match std::env::var_os("RINGTUNE_PROFILE").filter(|path| !path.is_empty()) {
+        Some(path) => read(host, path.as_ref()),
+        None => {
+            host.info("RINGTUNE_PROFILE is not set, so no rule applies");
+            Ok(Vec::new())
+        }
+    };
+    PROFILES.get_or_init(read).as_deref().map_err(String::as_str)
+}
+
+fn read(host: Host, path: &Path) -> Result<Vec<Profile>, String> {
+    let refuse = |problem: &dyn std::fmt::Display| {
+        format!(
+            "cannot use RINGTUNE_PROFILE, {}: {problem}. Stopping, since a rank without its profile would hang the others",
+            path.display()
+        )
+    };
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(MAX_DOCUMENT_BYTES as u64 + 1).read_to_end(&mut bytes))
+        .map_err(|error| refuse(&error))?;
+    let mut profiles = Profile::read_all(&bytes).map_err(|invalid| refuse(&invalid))?;
+    profiles.retain(|profile| profile.backend == Backend::Nccl);
+    if let Some(digests) = variable("RINGTUNE_SELECT") {
+        let held: Vec<_> = profiles.iter().map(Profile::content_digest).collect();
+        if let Some(absent) = digests.split(',').find(|digest| !held.iter().any(|held| held == digest)) {
+            return Err(refuse(&format_args!("it lacks {absent}, which RINGTUNE_SELECT names")));
+        }
+        profiles.retain(|profile| digests.contains(&profile.content_digest()));
+    }
+    host.info(format_args!("read {} profile(s) for NCCL from {}", profiles.len(), path.display()));
+    for name in ["NCCL_ALGO", "NCCL_PROTO"] {
+        if let Some(value) = variable(name).filter(|_| !profiles.is_empty()) {
+            host.warn(format_args!(
+                "{name}={value} overrides the profile: rules for what it excludes do not apply{}. Unset it",
+                if name == "NCCL_PROTO" { ", nor do rules for LL128" } else { "" }
+            ));
+        }
+    }
+    Ok(profiles)
+}
+
+/// The newest profile of `shape` that holds for this NCCL and this process's variables.
+pub(crate) fn choose(host: Host, profiles: &[Profile], shape: Shape) -> Option<&Profile> {
+    let mut shaped = profiles.iter().filter(|profile| profile.shape() == shape).peekable();
+    if shaped.peek().is_none() {
+        host.info(format_args!("no profile for {shape}"));
+        return None;
+    }
+    let version = host.version();
+    // One that only lacks its variables is the one to tell of.
+    let nearest = shaped.clone().min_by_key(|profile| profile.nccl_version() != version)?;
+    let misfit = |profile: &Profile| {
+        let lacks_env = profile.env.iter().any(|(name, value)| std::env::var(name).as_ref() != Ok(value));
+        match (profile.nccl_version(), version) {
+            (Some(measured), Some(own)) if measured != own => {
+                Some(format!("was measured on NCCL {measured}, not {own}"))
+            }
+            (Some(measured), None) => Some(format!(
+                "is for NCCL {measured}, and this NCCL does not tell its version; state it in RINGTUNE_NCCL_VERSION"
+            )),
+            _ if lacks_env => {
+                Some(format!("needs {}, which `ringtune exec` sets", describe_variables(&profile.env)))
+            }
+            _ => None,
+        }
+    };
+    let chosen = shaped.find(|profile| misfit(profile).is_none());
+    match chosen {
+        None => host
+            .warn(format_args!("NCCL keeps its own choices: the profile for {shape} {}", misfit(nearest)?)),
+        Some(profile) => host.info(format_args!(
+            "applying {} rule(s) for {shape} from revision {}, digest {}",
+            profile.rules.len(),
+            profile.revision.map_or("none".into(), |number| number.to_string()),
+            profile.content_digest()
+        )),
+    }
+    chosen
+}

@@ -1,0 +1,84 @@
+//! What the agent calls, to try settings inside one communicator. Jobs use none of it.
+//!
+//! A setting crosses as one word: NCCL's algorithm, its protocol and the channels in the three low
+//! bytes, and above them a bit that says that there is one.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32};
+
+use ringtune_core::{NCCL_ALGORITHMS, NCCL_PROTOCOLS};
+
+use crate::costs::{Choice, Costs, Limits};
+use crate::profiler;
+
+static STEERED: AtomicU32 = AtomicU32::new(0);
+static WATCHING: AtomicBool = AtomicBool::new(false);
+static OFFERED: AtomicU32 = AtomicU32::new(0);
+static OBSERVED: AtomicU32 = AtomicU32::new(0);
+static NODES: AtomicU32 = AtomicU32::new(0);
+
+/// Applies `setting` to every call in place of the rules, or with 0, stops doing so.
+/// A protocol that NCCL does not have means the algorithm's cheapest.
+#[unsafe(export_name = "ringtuneSteer")]
+extern "C" fn steer(setting: u32) {
+    STEERED.store(setting, Relaxed);
+}
+
+/// Starts or stops recording. Timed calls run with it stopped.
+#[unsafe(export_name = "ringtuneWatch")]
+extern "C" fn watch(is_on: bool) {
+    if is_on {
+        OFFERED.store(u32::MAX, Relaxed);
+        OBSERVED.store(0, Relaxed);
+    }
+    WATCHING.store(is_on, Relaxed);
+    profiler::activate(is_on);
+}
+
+/// For the last recorded call, bit `3 x algorithm + protocol` of each choice that a rule could make.
+#[unsafe(export_name = "ringtuneOffered")]
+extern "C" fn offered() -> u32 {
+    // With every bit still set, no tuner was asked.
+    Some(OFFERED.load(Relaxed)).filter(|bits| *bits != u32::MAX).unwrap_or(0)
+}
+
+/// The setting that NCCL ran the last recorded call with, or 0.
+#[unsafe(export_name = "ringtuneObserved")]
+extern "C" fn observed() -> u32 {
+    OBSERVED.load(Relaxed)
+}
+
+/// The nodes of the newest communicator as NCCL counts them, or 0 if NCCL has not loaded the tuner.
+#[unsafe(export_name = "ringtuneNodes")]
+extern "C" fn nodes() -> u32 {
+    NODES.load(Relaxed)
+}
+
+#[inline]
+pub(crate) fn steered() -> Option<Choice> {
+    let [algorithm, protocol, channels, is_set] = STEERED.load(Relaxed).to_le_bytes();
+    let protocol = Some(protocol).filter(|number| usize::from(*number) < NCCL_PROTOCOLS.len());
+    (is_set != 0).then_some(Choice { algorithm, protocol, channels })
+}
+
+pub(crate) fn is_watching() -> bool {
+    WATCHING.load(Relaxed)
+}
+
+#[inline]
+pub(crate) fn narrow_offer(costs: &Costs<'_>, limits: &Limits) {
+    if is_watching() {
+        let columns = NCCL_PROTOCOLS.len();
+        let bits = 0..NCCL_ALGORITHMS.len() * columns;
+        let allowed = bits.filter(|bit| costs.allowed(bit / columns, bit % columns, limits).is_some());
+        OFFERED.fetch_and(allowed.map(|bit| 1 << bit).sum(), Relaxed);
+    }
+}
+
+pub(crate) fn note_observed(Choice { algorithm, protocol, channels }: Choice) {
+    OBSERVED.store(u32::from_le_bytes([algorithm, protocol.unwrap_or(u8::MAX), channels, 1]), Relaxed);
+}
+
+pub(crate) fn note_nodes(nodes: u32) {
+    NODES.store(nodes, Relaxed);
+}

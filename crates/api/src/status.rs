@@ -1,0 +1,163 @@
+//! How a sweep stands, and what it found.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Finding, Network, Purpose, SweepSpec, WorkloadResult};
+use ringtune_core::{Candidate, Collective, Fingerprint, Setting, Size, describe_variables};
+
+ringtune_core::words! {
+    /// Where a sweep is in its life.
+    pub enum Phase as "phase" {
+        /// Not every node has joined.
+        Pending,
+        /// Trials are running.
+        Running,
+        /// Stopped on request. It can be resumed.
+        Suspended,
+        /// Its revision is published.
+        Succeeded,
+        /// It ended and published nothing.
+        Failed,
+    }
+}
+
+impl Phase {
+    /// Whether the sweep is over for good.
+    pub const fn has_ended(self) -> bool {
+        matches!(self, Self::Succeeded | Self::Failed)
+    }
+}
+
+/// How far the search has come.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct Stage {
+    /// The purpose of the latest trial.
+    pub purpose: Purpose,
+    /// An estimate of the share of the sweep that is done, from 0 to 1.
+    pub progress: f64,
+}
+
+ringtune_core::words! {
+    /// What a sweep decided at one size.
+    pub enum Verdict as "verdict" {
+        /// A candidate was confirmed faster, and has a rule.
+        Tuned,
+        /// A candidate was faster in imported runs that are too few to confirm it.
+        Unconfirmed,
+        /// Nothing was faster than the default beyond noise.
+        Default,
+        /// Too little was measured to decide. An earlier rule, if any, stays.
+        Undecided,
+    }
+}
+
+/// A sweep's result at one size.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct SizeResult {
+    /// The communicator's nodes.
+    pub nodes: u32,
+    /// The communicator's ranks.
+    pub ranks: u32,
+    /// The collective.
+    pub collective: Collective,
+    /// The size of the whole buffer.
+    pub bytes: Size,
+    /// The decision.
+    pub verdict: Verdict,
+    /// What ran as the default.
+    pub default: Option<Setting>,
+    /// The default's median time per call, in microseconds.
+    pub default_us: Option<f64>,
+    /// The winner, as its rule asks for it.
+    pub winner: Option<Candidate>,
+    /// What ran as the winner. Like the default's, an imported run may not tell.
+    pub tuned: Option<Setting>,
+    /// The winner's median time per call, in microseconds.
+    pub tuned_us: Option<f64>,
+    /// The median, over the repeats, of the default's time over the winner's.
+    pub speedup: Option<f64>,
+    /// The least and the greatest that it can be, with 95% confidence.
+    pub speedup_interval: Option<[f64; 2]>,
+    /// For NCCL, the untouched image's time over that of all that is published, variables included.
+    pub overall_speedup: Option<f64>,
+}
+
+/// A candidate, or a set of variables, that is barred at every size.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct Rejection {
+    /// The collective.
+    pub collective: Collective,
+    /// The candidate, unless the variables are to blame.
+    pub candidate: Option<Candidate>,
+    /// The variables, if they are to blame.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub env: BTreeMap<String, String>,
+    /// What it did, and at which size.
+    pub reason: String,
+}
+
+impl std::fmt::Display for Rejection {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let barred = match self.candidate {
+            Some(candidate) => candidate.to_string(),
+            None if self.env.is_empty() => "the default".into(),
+            None => describe_variables(&self.env),
+        };
+        write!(formatter, "Rejected for {}: {barred} ({})", self.collective, self.reason)
+    }
+}
+
+/// How a sweep stands.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct SweepStatus {
+    /// The tuner's name for it.
+    pub id: String,
+    /// The name in its file.
+    pub name: Option<String>,
+    /// What it tunes.
+    pub spec: SweepSpec,
+    /// Where it is in its life.
+    pub phase: Phase,
+    /// Why it failed.
+    pub message: Option<String>,
+    /// 1, and one more each time that it is resumed.
+    pub attempt: u32,
+    /// How far the search has come.
+    pub stage: Option<Stage>,
+    /// The number of finished trials.
+    pub trials: u32,
+    /// How much of the budget is used.
+    pub spent_seconds: f64,
+    /// What it measures on.
+    pub fingerprint: Option<Fingerprint>,
+    /// The revision that it published.
+    pub revision: Option<u64>,
+    /// Its result at each size, once it has succeeded.
+    pub results: Vec<SizeResult>,
+    /// Its result for each workload, once it has succeeded.
+    #[serde(default)]
+    pub workloads: Vec<WorkloadResult>,
+    /// The candidates that it barred, once it has succeeded.
+    pub rejected: Vec<Rejection>,
+    /// What it made of the links between its nodes, once it has measured them.
+    pub network: Option<Network>,
+    /// The faults in NCCL's logs, once it has read them.
+    pub findings: Option<Vec<Finding>>,
+}
+
+impl SweepStatus {
+    /// Whether it consists of imported runs.
+    pub fn is_imported(&self) -> bool {
+        self.fingerprint.as_ref().is_some_and(|facts| facts.get(Fingerprint::SOURCE).is_some())
+    }
+}

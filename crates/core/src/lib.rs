@@ -1,0 +1,49 @@
+//! Collectives, settings, profiles and rule lookup: all that the engine and the NCCL plugin need.
+//!
+//! **This crate is internal to ringtune,** and any release may change it, except for what `ringtune-engine` re-exports.
+//!
+//! It does no I/O. Readers take bytes and return either a valid value or an [`Invalid`]
+//! that names the field at fault.
+
+#[macro_use]
+#[doc(hidden)]
+pub mod words;
+
+mod buckets;
+mod candidate;
+mod collective;
+#[doc(hidden)]
+pub mod document;
+mod export;
+mod fingerprint;
+#[doc(hidden)]
+pub mod invalid;
+#[doc(hidden)]
+pub mod limits;
+mod nccl;
+mod overlay;
+mod profile;
+mod revision;
+mod size;
+mod switches;
+#[doc(hidden)]
+pub mod variables;
+
+pub use buckets::{Buckets, Framework, Parallelism, Workloads, check_bucket_size};
+pub use candidate::{Algorithm, Backend, Candidate, MAX_CHANNELS, Protocol, Setting, Transport};
+pub use collective::{Collective, DataType, ReduceOp};
+pub use document::{MAX_DOCUMENT_BYTES, read_document, to_yaml};
+pub use export::{Export, Format, plugin_variables};
+pub use fingerprint::{Fingerprint, MAX_FACTS};
+pub use invalid::{Invalid, check_name};
+pub use limits::MAX_RANKS;
+pub use nccl::{
+    JobTraits, NCCL_ALGORITHMS, NCCL_COLLECTIVES, NCCL_PROTOCOLS, NcclVersion, PLUGIN_FILE, Selection,
+};
+pub use overlay::overlay_rules;
+pub use profile::{Profile, Rule, Shape};
+pub use revision::{Cluster, DEFAULT_DIRECTORY, ENV_FILE, PROFILE_FILE, Revision, file_hash, read_env_file};
+pub use size::Size;
+pub use switches::Switches;
+pub use variables::{VariableValue, describe_variables};
+pub use words::UnknownWord;

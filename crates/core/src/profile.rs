@@ -1,0 +1,382 @@
+//! Profiles: the published settings for one backend, fingerprint and shape.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use sha2::{Digest, Sha256};
+
+use crate::document::Document;
+use crate::fingerprint::MAX_FACTS;
+use crate::invalid::check_range;
+use crate::limits::{NAME_BYTES, check_count, check_each, check_names, check_printable};
+use crate::{
+    Algorithm, Backend, Buckets, Candidate, Collective, Fingerprint, Invalid, MAX_RANKS, NcclVersion,
+    Protocol, Size, Switches, Workloads, check_name, overlay_rules,
+};
+
+const FORMAT_VERSION: u32 = 1;
+const MAX_PROFILES: usize = 4096;
+/// With those of a profile's workloads. A revision that fills its ConfigMap has about half as many.
+const MAX_RULES: usize = 8192;
+const MAX_WORKLOADS: usize = 1024;
+const MAX_VARIABLES: usize = 64;
+
+/// The kind and size of job that a profile is for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Shape {
+    /// The backend.
+    pub backend: Backend,
+    /// The number of nodes.
+    pub nodes: u32,
+    /// The number of ranks on all nodes together.
+    pub ranks: u32,
+}
+
+impl fmt::Display for Shape {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "backend={} nodes={} ranks={}", self.backend, self.nodes, self.ranks)
+    }
+}
+
+/// The setting for one collective over a range of sizes.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Rule {
+    /// The collective.
+    pub collective: Collective,
+    /// The smallest whole buffer that the rule covers.
+    pub min_bytes: Size,
+    /// The largest whole buffer that the rule covers.
+    pub max_bytes: Size,
+    /// The algorithm.
+    pub algorithm: Algorithm,
+    /// The protocol.
+    pub protocol: Option<Protocol>,
+    /// The most channels to use.
+    pub channels: Option<u32>,
+    /// The largest message to send.
+    pub chunk_bytes: Option<Size>,
+    /// Whatever else the backend offers.
+    #[serde(default)]
+    pub settings: Switches,
+    /// The default's time over this setting's: the least of the sizes that confirmed the rule.
+    pub speedup: Option<f64>,
+    /// The least and the greatest that this speedup can be, with 95% confidence.
+    pub speedup_interval: Option<[f64; 2]>,
+    /// Whether it comes from imported runs that are too few to tell a gain from noise.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unconfirmed: bool,
+}
+
+impl Rule {
+    /// A rule that applies `candidate` from `min_bytes` to `max_bytes`, both included.
+    pub fn new(collective: Collective, min_bytes: Size, max_bytes: Size, candidate: Candidate) -> Self {
+        let Candidate { algorithm, protocol, channels, chunk_bytes, settings } = candidate;
+        Self {
+            collective,
+            min_bytes,
+            max_bytes,
+            algorithm,
+            protocol,
+            channels,
+            chunk_bytes,
+            settings,
+            speedup: None,
+            speedup_interval: None,
+            unconfirmed: false,
+        }
+    }
+
+    /// The setting that the rule applies.
+    pub fn candidate(&self) -> Candidate {
+        let Self { algorithm, protocol, channels, chunk_bytes, settings, .. } = *self;
+        Candidate { algorithm, protocol, channels, chunk_bytes, settings }
+    }
+
+    /// Whether the rule applies to `collective` on a whole buffer of `bytes`.
+    pub fn covers(&self, collective: Collective, bytes: u64) -> bool {
+        self.collective == collective && (self.min_bytes.0..=self.max_bytes.0).contains(&bytes)
+    }
+
+    fn check(&self, Shape { backend, nodes, .. }: Shape) -> Result<(), Invalid> {
+        if self.min_bytes > self.max_bytes {
+            let problem = format!("{} is above maxBytes, {}", self.min_bytes, self.max_bytes);
+            return Err(Invalid::new("minBytes", problem));
+        }
+        if self.channels.is_some() && !self.algorithm.takes_channels(nodes) {
+            return Err(Invalid::new(
+                "channels",
+                format!("cannot be set for {} here; leave it out", self.algorithm),
+            ));
+        }
+        check_speedup(self.speedup, self.speedup_interval)?;
+        self.candidate().check(backend, self.collective)
+    }
+}
+
+/// YAML has `.nan` and `.inf`, which JSON cannot pass on.
+fn check_speedup(speedup: Option<f64>, interval: Option<[f64; 2]>) -> Result<(), Invalid> {
+    let numbers = interval.into_iter().flatten().map(|bound| ("speedupInterval", bound));
+    match numbers.chain(speedup.map(|number| ("speedup", number))).find(|(_, number)| !number.is_finite()) {
+        Some((field, number)) => Err(Invalid::new(field, format!("{number} is not a finite number"))),
+        None => Ok(()),
+    }
+}
+
+/// The settings for one backend, fingerprint and shape. A call that no rule covers is left alone.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Profile {
+    /// The version of this format.
+    #[serde(default = "format_version")]
+    pub format_version: u32,
+    /// The cluster that published it.
+    pub cluster: Option<String>,
+    /// The revision that it belongs to.
+    pub revision: Option<u64>,
+    /// [`Profile::content_digest`] as it was when the profile was published.
+    pub digest: Option<String>,
+    /// The backend.
+    pub backend: Backend,
+    /// The number of nodes.
+    pub nodes: u32,
+    /// The number of ranks on all nodes together.
+    pub ranks: u32,
+    /// What it was measured on.
+    pub fingerprint: Option<Fingerprint>,
+    /// Environment variables for the whole process, under which the rules hold. `Cpu` reads none.
+    #[serde(default, deserialize_with = "crate::variables::read_all")]
+    pub env: BTreeMap<String, String>,
+    /// The order of ranks in rings and trees. Without it, ranks are ordered by host.
+    pub order: Option<Vec<u32>>,
+    /// The names of the nodes that it was measured on, in their best order and in groups, for the rules that ask for it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub node_order: Option<Vec<Vec<String>>>,
+    /// Bucket sizes, and the rules that go with them, by workload name.
+    #[serde(default)]
+    pub buckets: BTreeMap<String, Buckets>,
+    /// The rules, which do not overlap.
+    pub rules: Vec<Rule>,
+    /// What NCCL chose by itself at the sizes measured. Only the CSV export, which cannot leave a
+    /// size alone, uses these.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub defaults: Vec<Rule>,
+}
+
+fn format_version() -> u32 {
+    FORMAT_VERSION
+}
+
+impl Profile {
+    /// An unpublished profile that holds only `rules`.
+    pub fn new(shape: Shape, rules: Vec<Rule>) -> Self {
+        Self {
+            format_version: FORMAT_VERSION,
+            cluster: None,
+            revision: None,
+            digest: None,
+            backend: shape.backend,
+            nodes: shape.nodes,
+            ranks: shape.ranks,
+            fingerprint: None,
+            env: BTreeMap::new(),
+            order: None,
+            node_order: None,
+            buckets: BTreeMap::new(),
+            rules,
+            defaults: Vec::new(),
+        }
+    }
+
+    /// Reads and checks a YAML or JSON file that holds one profile or a list of them.
+    pub fn read_all(bytes: &[u8]) -> Result<Vec<Self>, Invalid> {
+        let document = Document::parse(bytes)?;
+        if !document.is_list() {
+            let profile: Self = document.read()?;
+            return profile.check().map(|()| vec![profile]);
+        }
+        let profiles: Vec<Self> = document.read()?;
+        check_each("", &profiles, MAX_PROFILES, Self::check).map(|()| profiles)
+    }
+
+    /// The jobs that it is for.
+    pub fn shape(&self) -> Shape {
+        Shape { backend: self.backend, nodes: self.nodes, ranks: self.ranks }
+    }
+
+    /// One fact of its fingerprint, if it has that.
+    pub fn fact(&self, name: &str) -> Option<&str> {
+        self.fingerprint.as_ref()?.get(name)
+    }
+
+    /// Whether it comes from another benchmark's runs, and not from a sweep of ringtune's.
+    #[doc(hidden)]
+    pub fn is_imported(&self) -> bool {
+        self.fact(Fingerprint::SOURCE).is_some()
+    }
+
+    /// The NCCL that it was measured on. One written by hand may name none, and then holds for any.
+    #[doc(hidden)]
+    pub fn nccl_version(&self) -> Option<NcclVersion> {
+        self.fact(Fingerprint::NCCL_VERSION)?.parse().ok()
+    }
+
+    /// The rule for `collective` on a whole buffer of `bytes`, if there is one.
+    pub fn rule_for(&self, collective: Collective, bytes: u64) -> Option<&Rule> {
+        self.rules.iter().find(|rule| rule.covers(collective, bytes))
+    }
+
+    /// Its own rules, and then those of its workloads.
+    #[doc(hidden)]
+    pub fn all_rules(&self) -> impl Iterator<Item = &Rule> {
+        self.rules.iter().chain(self.buckets.values().flat_map(|buckets| &buckets.rules))
+    }
+
+    /// Drops the rules that `is_kept` refuses, and what holds only with them: a workload's buckets, and the node order.
+    #[doc(hidden)]
+    pub fn retain_rules(&mut self, is_kept: impl Fn(&Rule) -> bool) {
+        self.rules.retain(&is_kept);
+        self.buckets.retain(|_, buckets| buckets.rules.iter().all(&is_kept));
+        if !self.all_rules().any(|rule| rule.settings.node_order) {
+            self.node_order = None;
+        }
+    }
+
+    /// Makes it the profile of a job that runs these `workloads`: their rules join its own, and other buckets go.
+    pub fn fit_workloads(&mut self, workloads: &Workloads) {
+        self.buckets.retain(|name, _| workloads.0.contains(name));
+        for buckets in self.buckets.values_mut().filter(|buckets| !buckets.rules.is_empty()) {
+            let rules = std::mem::take(&mut buckets.rules);
+            let ranges: Vec<_> =
+                rules.iter().map(|one| (one.collective, one.min_bytes.0..=one.max_bytes.0)).collect();
+            self.rules = overlay_rules(std::mem::take(&mut self.rules), &ranges, &rules);
+        }
+        self.digest = self.digest.as_ref().map(|_| self.content_digest());
+    }
+
+    /// A hash of all that affects a run, and of nothing else: two profiles with one digest make
+    /// the same choices, whatever their revision, rule order or speedups.
+    pub fn content_digest(&self) -> String {
+        let choices = |rules: &[Rule]| {
+            let mut rules: Vec<_> = rules.iter().collect();
+            rules.sort_by_key(|rule| (rule.collective.name(), rule.min_bytes));
+            let choice = |rule: &Rule| {
+                let range = (rule.collective, rule.min_bytes, rule.max_bytes);
+                json!([range, rule.algorithm, rule.protocol, rule.channels, rule.chunk_bytes, rule.settings])
+            };
+            rules.into_iter().map(choice).collect::<Vec<_>>()
+        };
+        let sizes = |one: &Buckets| {
+            json!([one.parallelism, one.datatype, one.bytes, one.gather_bytes, choices(&one.rules)])
+        };
+        let buckets: BTreeMap<_, _> = self.buckets.iter().map(|(name, one)| (name, sizes(one))).collect();
+        let shape = (self.backend, self.nodes, self.ranks);
+        let content = json!([
+            shape,
+            self.fingerprint,
+            self.env,
+            self.order,
+            self.node_order,
+            buckets,
+            choices(&self.rules)
+        ]);
+        format!("sha256:{}", hex::encode(Sha256::digest(content.to_string())))
+    }
+
+    /// Checks that the profile can be applied as written.
+    pub fn check(&self) -> Result<(), Invalid> {
+        if self.format_version != FORMAT_VERSION {
+            let problem = format!("{} is unknown; this version reads {FORMAT_VERSION}", self.format_version);
+            return Err(Invalid::new("formatVersion", problem));
+        }
+        self.check_limits()?;
+        check_range("ranks", self.ranks, 1..=MAX_RANKS)?;
+        check_range("nodes", self.nodes, 1..=self.ranks)?;
+        if let Some(order) = &self.order {
+            let mut sorted = order.clone();
+            sorted.sort_unstable();
+            if !sorted.into_iter().eq(0..self.ranks) {
+                let problem = format!("must list each rank from 0 to {} once", self.ranks - 1);
+                return Err(Invalid::new("order", problem));
+            }
+        }
+        for (name, value) in &self.env {
+            crate::variables::check(name, value).map_err(|invalid| invalid.within("env"))?;
+        }
+        self.check_rules("defaults", &self.defaults)?;
+        self.check_rules("rules", &self.rules)?;
+        check_overlaps(&self.rules)?;
+        for (name, buckets) in &self.buckets {
+            check_name("buckets", name)?;
+            let checked = buckets.check_sizes().and(self.check_rules("rules", &buckets.rules));
+            checked
+                .and(check_speedup(buckets.speedup, buckets.speedup_interval))
+                .and(check_overlaps(&buckets.rules))
+                .map_err(|invalid| invalid.within(&format!("buckets.{name}")))?;
+        }
+        self.check_node_order()
+    }
+
+    fn check_limits(&self) -> Result<(), Invalid> {
+        check_count("rules", self.all_rules().count(), MAX_RULES)?;
+        check_count("defaults", self.defaults.len(), MAX_RULES)?;
+        check_count("buckets", self.buckets.len(), MAX_WORKLOADS)?;
+        check_count("env", self.env.len(), MAX_VARIABLES)?;
+        check_names("nodeOrder", self.node_order.iter().flatten().flatten())?;
+        for (field, text) in [("cluster", &self.cluster), ("digest", &self.digest)] {
+            check_printable(field, text.as_deref().unwrap_or_default(), NAME_BYTES)?;
+        }
+        self.fingerprint.as_ref().map_or(Ok(()), |facts| facts.check("fingerprint", 2 * MAX_FACTS))
+    }
+
+    fn check_rules(&self, field: &str, rules: &[Rule]) -> Result<(), Invalid> {
+        rules.iter().enumerate().try_for_each(|(index, rule)| {
+            let checked = match rule.settings.node_order && self.node_order.is_none() {
+                true => Err(Invalid::new("settings.nodeOrder", "needs the profile's nodeOrder")),
+                false => rule.check(self.shape()),
+            };
+            checked.map_err(|invalid| invalid.within(&format!("{field}[{index}]")))
+        })
+    }
+
+    fn check_node_order(&self) -> Result<(), Invalid> {
+        let Some(groups) = &self.node_order else {
+            return Ok(());
+        };
+        let names = groups.iter().flatten();
+        let counts = [names.clone().count(), BTreeSet::from_iter(names).len()];
+        if counts != [self.nodes as usize; 2] || groups.iter().any(Vec::is_empty) {
+            let problem = format!("must name {} different nodes, in groups that are not empty", self.nodes);
+            return Err(Invalid::new("nodeOrder", problem));
+        }
+        Ok(())
+    }
+}
+
+impl Workloads {
+    /// Those that none of `profiles` has buckets for.
+    pub fn untuned<'a>(&self, profiles: impl Iterator<Item = &'a Profile> + Clone) -> Vec<&str> {
+        let is_tuned = |name: &String| profiles.clone().any(|profile| profile.buckets.contains_key(name));
+        self.0.iter().filter(|name| !is_tuned(name)).map(String::as_str).collect()
+    }
+}
+
+fn check_overlaps(rules: &[Rule]) -> Result<(), Invalid> {
+    let mut rules: Vec<_> = rules.iter().enumerate().collect();
+    rules.sort_by_key(|(_, rule)| (rule.collective, rule.min_bytes));
+    for [(lower_index, lower), (index, rule)] in rules.array_windows() {
+        if lower.covers(rule.collective, rule.min_bytes.0) {
+            let problem = format!(
+                "overlaps rules[{lower_index}] at {} bytes; both bounds are inclusive",
+                rule.min_bytes.0
+            );
+            return Err(Invalid::new(format!("rules[{index}]"), problem));
+        }
+    }
+    Ok(())
+}

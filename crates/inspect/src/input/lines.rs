@@ -1,0 +1,80 @@
+//! Splits a stream into lines, and removes what terminals and launchers add to them.
+
+use std::borrow::Cow;
+use std::io::{BufRead, ErrorKind};
+
+use ringtune_core::{Invalid, Size};
+
+use super::limits::LINE_BYTES;
+use super::unreadable;
+
+/// Calls `visit` with each line and its number. A lone CR ends a line too, as progress bars redraw
+/// with it for hours, but only LF counts, so that numbers agree with `grep -n`.
+pub(crate) fn for_each_line(
+    mut reader: impl BufRead,
+    mut visit: impl FnMut(u64, &str) -> Result<(), Invalid>,
+) -> Result<(), Invalid> {
+    let mut emit = |number, bytes: &[u8]| match str::from_utf8(bytes) {
+        Ok("") => Ok(()),
+        Ok(line) => visit(number, &clean(line)),
+        Err(_) => visit(number, &clean(&String::from_utf8_lossy(bytes))),
+    };
+    let (mut unfinished, mut number) = (Vec::new(), 1);
+    loop {
+        let buffer = match reader.fill_buf() {
+            Ok([]) => return emit(number, &unfinished),
+            Ok(buffer) => buffer,
+            Err(error) if error.kind() == ErrorKind::Interrupted => continue,
+            Err(error) => return Err(unreadable(&error)),
+        };
+        let mut start = 0;
+        for end in memchr::memchr2_iter(b'\n', b'\r', buffer) {
+            check_length(number, unfinished.len() + end - start)?;
+            if unfinished.is_empty() {
+                emit(number, &buffer[start..end])?;
+            } else {
+                unfinished.extend_from_slice(&buffer[start..end]);
+                emit(number, &unfinished)?;
+                unfinished.clear();
+            }
+            number += u64::from(buffer[end] == b'\n');
+            start = end + 1;
+        }
+        let length = buffer.len();
+        check_length(number, unfinished.len() + length - start)?;
+        unfinished.extend_from_slice(&buffer[start..]);
+        reader.consume(length);
+    }
+}
+
+fn check_length(number: u64, length: usize) -> Result<(), Invalid> {
+    if length <= LINE_BYTES {
+        return Ok(());
+    }
+    let problem = format!("is longer than {}B, the limit for a line", Size(LINE_BYTES as u64));
+    Err(Invalid::new(format!("line {number}"), problem))
+}
+
+/// `line` without colour codes and invisible marks, and with plain spaces and minus signs.
+fn clean(line: &str) -> Cow<'_, str> {
+    if line.is_ascii() && memchr::memchr2(0x1b, 0, line.as_bytes()).is_none() {
+        return Cow::Borrowed(line);
+    }
+    let mut cleaned = String::with_capacity(line.len());
+    let mut letters = line.chars();
+    while let Some(letter) = letters.next() {
+        match letter {
+            '\x1b' => match letters.next() {
+                Some('[') => _ = letters.find(|letter| ('@'..='~').contains(letter)),
+                Some(']') => _ = letters.find(|letter| matches!(letter, '\x07' | '\\')),
+                Some('(') => _ = letters.next(),
+                _ => {}
+            },
+            '\0' | '\u{feff}' | '\u{200b}' => {}
+            '\u{2212}' => cleaned.push('-'),
+            _ if letter.is_whitespace() => cleaned.push(' '),
+            _ => cleaned.push(letter),
+        }
+    }
+    Cow::Owned(cleaned)
+}

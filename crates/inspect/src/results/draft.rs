@@ -1,0 +1,219 @@
+//! A run while it is read, in any format, and how it is judged at its end.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use ringtune_core::file_hash;
+
+use super::Given;
+use super::inference::Possibilities;
+use super::run::{Benchmark, Row, Run, Status, agree};
+use super::settings::{MAX_CHANNELS, Settings};
+use crate::log::{ALGO, PROTO};
+use crate::text::{counted, excerpt, joined};
+
+/// How many damaged rows are quoted. The others are counted.
+const MAX_QUOTED: usize = 5;
+
+#[derive(Default)]
+pub(super) struct Draft {
+    pub(super) line: Option<u64>,
+    pub(super) named: Option<Benchmark>,
+    /// The program in a command line before it, which may be another run's.
+    pub(super) hinted: Option<Benchmark>,
+    pub(super) has_op_column: Option<bool>,
+    pub(super) ranks: Option<u32>,
+    pub(super) nodes: Option<u32>,
+    pub(super) hosts: BTreeSet<String>,
+    /// Whether its list of devices has been shortened, and so may lack hosts.
+    pub(super) skips_ranks: bool,
+    pub(super) gpus: BTreeSet<String>,
+    pub(super) settings: Settings,
+    pub(super) method: BTreeMap<&'static str, String>,
+    pub(super) rows: Vec<Row>,
+    pub(super) failure: Option<String>,
+    /// The checks that its footer says have failed.
+    pub(super) failed_checks: u64,
+    /// The mean bus bandwidth in its footer.
+    pub(super) mean_busbw: Option<f64>,
+    pub(super) lacks_end: bool,
+    pub(super) is_interleaved: bool,
+    pub(super) has_cpu_times: bool,
+    pub(super) damaged: Damaged,
+}
+
+/// Rows that cannot be read.
+#[derive(Default)]
+pub(super) struct Damaged {
+    quoted: Vec<String>,
+    count: usize,
+}
+
+impl Damaged {
+    pub(super) fn add(&mut self, place: impl std::fmt::Display, text: &str) {
+        self.count += 1;
+        if self.count <= MAX_QUOTED {
+            let text = excerpt(&joined(text.split_whitespace(), " "));
+            self.quoted.push(format!("{place} is a row that cannot be read: {text}"));
+        }
+    }
+
+    fn problems(&self) -> impl Iterator<Item = String> {
+        let more = self.count - self.quoted.len();
+        self.quoted.iter().cloned().chain((more > 0).then(|| format!("{more} more rows cannot be read")))
+    }
+}
+
+impl Draft {
+    /// Notes a flag such as `-G`, if it is not at its `usual` value.
+    pub(super) fn note_method(&mut self, name: &'static str, value: Option<u64>, usual: u64) {
+        self.method.extend(value.filter(|value| *value != usual).map(|value| (name, value.to_string())));
+    }
+
+    pub(super) fn finish(mut self, given: &Given) -> Run {
+        let (mut notes, identity) = (self.doubts(), self.identity());
+        let (collective, ranks) = self.identify(given, &mut notes);
+        for row in &mut self.rows {
+            row.observed = row.observed.or(self.settings.choice(row.bytes, ranks));
+        }
+        let wrong = self.wrong_output();
+        let status = if self.failure.is_some() || wrong.is_some() {
+            Status::Failed
+        } else if self.lacks_end || self.damaged.count > 0 || self.rows.is_empty() {
+            Status::Truncated
+        } else {
+            Status::Complete
+        };
+        let mut variables = self.settings.variables(collective.as_ref().and_then(Benchmark::known));
+        add_given(&mut variables, given, &mut notes);
+        self.method.extend(self.settings.tuner.take().map(|name| ("tuner", name)));
+        let listed_hosts = u32::try_from(self.hosts.len())
+            .ok()
+            .filter(|hosts| ranks == self.ranks && (*hosts == 1 || (*hosts > 1 && !self.skips_ranks)));
+        Run {
+            line: self.line,
+            collective,
+            ranks,
+            nodes: self.nodes.or(listed_hosts).or(given.nodes),
+            status,
+            is_wrong: wrong.is_some(),
+            problems: self.problems(wrong, ranks),
+            notes,
+            gpu: (!self.gpus.is_empty())
+                .then(|| joined(&self.gpus, ", "))
+                .or(given.gpu.as_deref().map(excerpt)),
+            hosts: self.hosts,
+            nccl_version: self.settings.version.or(given.nccl_version).map(|version| version.to_string()),
+            variables,
+            method: self.method,
+            rows: self.rows,
+            identity,
+        }
+    }
+
+    fn identity(&self) -> String {
+        let variables = self.settings.variables(self.named.as_ref().and_then(Benchmark::known));
+        file_hash(&serde_json::to_vec(&(&self.named, &self.hosts, variables, &self.rows)).unwrap_or_default())
+    }
+
+    /// The collective and the ranks: as stated, else as the rows settle them, else as hinted or given.
+    fn identify(&self, given: &Given, notes: &mut Vec<String>) -> (Option<Benchmark>, Option<u32>) {
+        let mut possible = Possibilities::of(&self.rows, self.has_op_column);
+        let mut collective = self.named.clone().or(self.settings.collective.map(Benchmark::Known));
+        if let Some(Benchmark::Known(named)) = collective {
+            possible.assume_collective(Some(named));
+        }
+        let mut ranks = self.ranks;
+        if let Some(listed) = ranks.filter(|listed| !possible.assume_ranks(*listed)) {
+            // People shorten the list of devices before they paste it.
+            ranks = ranks.max(possible.only_ranks());
+            notes.push(format!("it lists {}, which its rows do not bear out", counted(listed, "rank")));
+        }
+        for offered in [self.hinted.clone(), given.collective.map(Benchmark::Known)].into_iter().flatten() {
+            if collective.is_none() && possible.assume_collective(offered.known()) {
+                collective = Some(offered);
+            }
+        }
+        ranks =
+            ranks.or(possible.only_ranks()).or_else(|| given.ranks.filter(|it| possible.assume_ranks(*it)));
+        collective = collective.or(possible.only_collective().map(Benchmark::Known));
+
+        if let Some(flag) = given.collective.filter(|flag| collective != Some(Benchmark::Known(*flag))) {
+            notes.push(format!("--collective does not apply: it is no run of {flag}"));
+        }
+        if let Some(flag) = given.ranks.filter(|flag| ranks != Some(*flag)) {
+            notes.push(format!("--ranks does not apply: it is no run of {}", counted(flag, "rank")));
+        }
+        (collective, ranks)
+    }
+
+    fn wrong_output(&self) -> Option<String> {
+        let mut wrong = self.rows.iter().filter(|row| row.measures().any(|one| one.wrong > Some(0)));
+        match wrong.next() {
+            Some(first) => {
+                let rows = counted(1 + wrong.count(), "row");
+                Some(format!("wrong results in {rows}, the first at {} bytes", first.bytes))
+            }
+            None => (self.failed_checks > 0).then(|| {
+                format!("wrong results: its footer counts {}", counted(self.failed_checks, "failed check"))
+            }),
+        }
+    }
+
+    fn problems(&self, wrong: Option<String>, ranks: Option<u32>) -> Vec<String> {
+        let lacking = match self.rows.last() {
+            _ if self.failure.is_some() => None,
+            None if self.damaged.count == 0 => Some("it stops before its first row".into()),
+            Some(last) if self.lacks_end => Some(format!("it stops after the row of {} bytes", last.bytes)),
+            _ => None,
+        };
+        let flagged = [
+            (
+                ranks == Some(1),
+                "it ran with one rank, so nothing was communicated; to span processes, build nccl-tests with \
+                 MPI=1 and start it with the launcher of that MPI",
+            ),
+            (self.is_interleaved, "its lines are mixed with another run's, so its rows may be that one's"),
+            (self.has_cpu_times, "its times are the CPU's, not the collective's; run it without -C"),
+        ];
+        let flagged = flagged.into_iter().filter(|(holds, _)| *holds).map(|(_, problem)| problem.to_owned());
+        let ending = [self.failure.clone(), wrong, lacking].into_iter().flatten();
+        ending.chain(self.damaged.problems()).chain(flagged).collect()
+    }
+
+    fn doubts(&self) -> Vec<String> {
+        let mut notes = Vec::new();
+        if !self.rows.is_empty() && self.rows.iter().all(|row| row.measure.wrong.is_none()) {
+            notes.push("its outputs were not checked".into());
+        }
+        let disagrees = |row: &&Row| !agree(row.bytes, row.measure.time_us, row.measure.algbw);
+        if let Some(row) = self.rows.iter().find(disagrees).filter(|_| !self.has_cpu_times) {
+            notes.push(format!("at {} bytes, its bandwidth does not follow from its time", row.bytes));
+        }
+        let figures = self.rows.iter().flat_map(Row::measures).map(|one| one.busbw);
+        let (sum, count) = figures.fold((0.0, 0.0), |(sum, count), busbw| (sum + busbw, count + 1.0));
+        let differs = |stated: &f64| count > 0.0 && (sum / count - stated).abs() > 0.01 + stated * 0.005;
+        if let Some(stated) = self.mean_busbw.filter(differs) {
+            let mean = sum / count;
+            notes.push(format!(
+                "its rows average {mean:.2} GB/s and its footer {stated:.2}, so rows may be missing"
+            ));
+        }
+        notes
+    }
+}
+
+fn add_given(variables: &mut BTreeMap<String, String>, given: &Given, notes: &mut Vec<String>) {
+    let channels =
+        MAX_CHANNELS.into_iter().find(|name| variables.contains_key(*name)).unwrap_or(MAX_CHANNELS[0]);
+    for (flag, name, value) in [
+        ("--algorithm", ALGO, given.algorithm.map(|one| one.to_string())),
+        ("--protocol", PROTO, given.protocol.map(|one| one.to_string())),
+        ("--channels", channels, given.channels.map(|count| count.to_string())),
+    ] {
+        let Some(value) = value else { continue };
+        let kept = variables.entry(name.into()).or_insert_with(|| value.clone());
+        if !kept.eq_ignore_ascii_case(&value) {
+            notes.push(format!("{flag} does not apply: it ran with {name}={kept}"));
+        }
+    }
+}

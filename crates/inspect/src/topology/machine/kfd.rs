@@ -1,0 +1,45 @@
+//! The xGMI links that AMD's driver shows in sysfs.
+
+use std::path::Path;
+
+use super::sysfs::{entries, value};
+use crate::topology::Topology;
+use crate::topology::parts::{Link, LinkKind, Peer};
+
+const XGMI: u64 = 11;
+/// For a driver that gives no speed: that of the slowest generation.
+const MIN_MEGABYTES: u64 = 46_000;
+
+fn property(directory: &Path, name: &str) -> Option<u64> {
+    value(directory, "properties")
+        .lines()
+        .find_map(|line| line.strip_prefix(name)?.strip_prefix(' ')?.parse().ok())
+}
+
+pub(super) fn add_links(topology: &mut Topology, sysfs: &Path) {
+    let nodes = sysfs.join("class/kfd/kfd/topology/nodes");
+    let gpu_at = |node: &Path| {
+        let (domain, place) = (property(node, "domain").unwrap_or(0), property(node, "location_id")?);
+        topology.find_gpu(&format!("{domain:04x}:{:02x}:{:02x}.{}", place >> 8, place >> 3 & 0x1f, place & 7))
+    };
+    let link = |node: &Path, link: &Path| {
+        property(link, "type").filter(|kind| *kind == XGMI)?;
+        let peer = gpu_at(&nodes.join(property(link, "node_to")?.to_string()))?;
+        let megabytes = property(link, "max_bandwidth").filter(|speed| *speed > 0).unwrap_or(MIN_MEGABYTES);
+        let each_gb_per_second = megabytes as f64 / 1e3;
+        Some(Link {
+            kind: LinkKind::Xgmi,
+            gpu: gpu_at(node)?,
+            peer: Peer::Gpu(peer),
+            count: 1,
+            each_gb_per_second,
+        })
+    };
+    let mut links = Vec::new();
+    for node in entries(nodes.clone()) {
+        links.extend(entries(node.join("io_links")).iter().filter_map(|one| link(&node, one)));
+    }
+    // Both ends tell of each link, and the driver's order of nodes is its own.
+    links.sort_by_key(|link| link.gpu);
+    links.into_iter().for_each(|link| topology.add_link(link));
+}

@@ -1,0 +1,104 @@
+//! NVIDIA's management library, which knows where each NVLink leads.
+
+use std::ffi::{CStr, c_int, c_uint, c_void};
+use std::path::Path;
+
+use libloading::Library;
+
+use crate::text::excerpt;
+use crate::topology::parts::normal_bus_id;
+
+/// Twice what any GPU has. Asking for a link that does not exist only fails.
+const MAX_LINKS: c_uint = 36;
+
+pub(super) struct Gpu {
+    pub(super) bus_id: String,
+    pub(super) model: Option<String>,
+    pub(super) capability: Option<u32>,
+    /// One for each link that is up.
+    pub(super) links: Vec<Remote>,
+}
+
+pub(super) enum Remote {
+    Device(String),
+    Switch,
+    Cpu,
+}
+
+type Handle = *mut c_void;
+
+/// `nvmlPciInfo_t`.
+#[derive(Default)]
+#[repr(C)]
+struct PciInfo {
+    short_bus_id: [u8; 16],
+    numbers: [c_uint; 5],
+    bus_id: [u8; 32],
+}
+
+/// Calls a function of NVML with arguments of the given types, and gives `None` if it is missing or fails.
+macro_rules! call {
+    ($library:expr, $name:literal, $($argument:expr => $kind:ty),*) => {
+        // SAFETY: the types are those of nvml.h, and each pointer is to as much room as it asks for.
+        unsafe {
+            let function = $library.get::<unsafe extern "C" fn($($kind),*) -> c_int>($name).ok();
+            function.and_then(|function| (function($($argument),*) == 0).then_some(()))
+        }
+    };
+}
+
+/// The GPUs that this process may see, in the order of their addresses, if the library loads and starts.
+pub(super) fn gpus(path: &Path) -> Option<Vec<Gpu>> {
+    // SAFETY: loading NVML runs nothing that needs care.
+    let library = unsafe { Library::new(path) }.ok()?;
+    call!(library, "nvmlInit_v2",)?;
+    let mut count = 0;
+    let counted = call!(library, "nvmlDeviceGetCount_v2", &raw mut count => *mut c_uint);
+    let mut gpus: Vec<_> = (0..count).filter_map(|index| describe(&library, index)).collect();
+    gpus.sort_by(|one, other| one.bus_id.cmp(&other.bus_id));
+    call!(library, "nvmlShutdown",);
+    // NCCL or a framework in this process may be using it too.
+    std::mem::forget(library);
+    counted.map(|()| gpus)
+}
+
+fn describe(library: &Library, index: c_uint) -> Option<Gpu> {
+    let (mut device, mut pci): (Handle, _) = (std::ptr::null_mut(), PciInfo::default());
+    call!(library, "nvmlDeviceGetHandleByIndex_v2", index => c_uint, &raw mut device => *mut Handle)?;
+    call!(library, "nvmlDeviceGetPciInfo_v3", device => Handle, &raw mut pci => *mut PciInfo)?;
+    let (mut name, mut major, mut minor) = ([0_u8; 96], 0, 0);
+    let named =
+        call!(library, "nvmlDeviceGetName", device => Handle, name.as_mut_ptr() => *mut u8, 96 => c_uint);
+    let rated = call!(
+        library, "nvmlDeviceGetCudaComputeCapability",
+        device => Handle, &raw mut major => *mut c_uint, &raw mut minor => *mut c_uint
+    );
+    Some(Gpu {
+        bus_id: normal_bus_id(&text(&pci.bus_id)),
+        model: named.map(|()| text(&name)),
+        capability: rated.map(|()| major * 10 + minor),
+        links: (0..MAX_LINKS).filter_map(|link| remote(library, device, link)).collect(),
+    })
+}
+
+fn remote(library: &Library, device: Handle, link: c_uint) -> Option<Remote> {
+    let (mut is_up, mut kind, mut pci) = (0, 0, PciInfo::default());
+    call!(library, "nvmlDeviceGetNvLinkState", device => Handle, link => c_uint, &raw mut is_up => *mut c_uint)?;
+    // Older drivers lack this, and the address then decides.
+    call!(library, "nvmlDeviceGetNvLinkRemoteDeviceType", device => Handle, link => c_uint, &raw mut kind => *mut c_uint);
+    match (is_up, kind) {
+        (0, _) => None,
+        (_, 1) => Some(Remote::Cpu),
+        (_, 2) => Some(Remote::Switch),
+        _ => {
+            call!(library, "nvmlDeviceGetNvLinkRemotePciInfo_v2", device => Handle, link => c_uint, &raw mut pci => *mut PciInfo)?;
+            let bus_id = normal_bus_id(&text(&pci.bus_id));
+            // A virtual machine is not shown the switches.
+            Some(if bus_id.starts_with("ffffff") { Remote::Switch } else { Remote::Device(bus_id) })
+        }
+    }
+}
+
+fn text(bytes: &[u8]) -> String {
+    excerpt(&CStr::from_bytes_until_nul(bytes).unwrap_or_default().to_string_lossy())
+}

@@ -1,0 +1,43 @@
+//! What runs when no profile has a rule.
+
+use ringtune_core::{Algorithm, Collective, Transport};
+
+const KIB: u64 = 1 << 10;
+
+/// The algorithm for a whole buffer of `bytes`: few steps while latency dominates, and the fewest
+/// bytes sent once bandwidth does. `transport` is `Shm` only if every pair of ranks shares memory.
+pub fn default_algorithm(collective: Collective, bytes: u64, ranks: u32, transport: Transport) -> Algorithm {
+    // A message costs a socket far more than a queue in memory, which moves every crossover up.
+    let small = if transport == Transport::Shm { 16 * KIB } else { 128 * KIB };
+    let few_ranks = ranks <= 4;
+    // A ring's 2(n - 1) steps pay off only when each of them moves enough data.
+    let ring_pays = ranks == 2 || bytes / u64::from(ranks) > 4 * small;
+    match collective {
+        // A few short messages at once cost less than a second step.
+        Collective::AllReduce if few_ranks && ranks > 2 && bytes <= KIB && transport == Transport::Shm => {
+            Algorithm::OneShot
+        }
+        Collective::AllReduce if bytes <= small => Algorithm::RecursiveDoubling,
+        Collective::AllReduce if !ring_pays => Algorithm::HalvingDoubling,
+        Collective::ReduceScatter | Collective::AllGather if few_ranks && !ring_pays => Algorithm::Direct,
+        Collective::ReduceScatter if !ring_pays => Algorithm::RecursiveHalving,
+        Collective::AllGather if !ring_pays => Algorithm::RecursiveDoubling,
+        Collective::AllReduce | Collective::ReduceScatter | Collective::AllGather => Algorithm::Ring,
+        Collective::Broadcast | Collective::Reduce if ring_pays => Algorithm::Chain,
+        Collective::Broadcast | Collective::Reduce if few_ranks && bytes <= small => Algorithm::Direct,
+        Collective::Broadcast | Collective::Reduce => Algorithm::Tree,
+        Collective::Barrier => Algorithm::RecursiveDoubling,
+        Collective::AllToAll | Collective::SendRecv => Algorithm::Direct,
+    }
+}
+
+/// One core drives all of a rank's channels, so more than one rarely pays without measuring.
+pub(crate) const DEFAULT_CHANNELS: u32 = 1;
+
+/// From this size, the ranks' buffers are unlikely to stay in the last cache level together.
+pub(crate) const DEFAULT_STREAMING_BYTES: usize = 8 << 20;
+
+/// In shared memory a chunk should stay in cache; on a socket it should save system calls.
+pub fn default_chunk_bytes(transport: Transport) -> u64 {
+    if transport == Transport::Shm { 128 * KIB } else { 512 * KIB }
+}

@@ -1,0 +1,103 @@
+//! One rank's buffers, filled with symbols.
+
+use ringtune_core::Collective;
+
+use super::Flaw;
+use super::symbols::{Symbol, Term};
+use crate::{Buffer, Program};
+
+#[derive(Clone, Copy, Default)]
+struct Cell {
+    symbol: Option<Symbol>,
+    /// A step stored this, and no step has read it yet.
+    unread: bool,
+}
+
+pub(super) struct Memory<'a> {
+    program: &'a Program,
+    rank: u32,
+    rounds: usize,
+    in_place: bool,
+    /// The caller's memory, by block and then round. Out of place, the output's half comes last.
+    user: Vec<Cell>,
+    scratch: Vec<Cell>,
+}
+
+impl<'a> Memory<'a> {
+    pub(super) fn new(program: &'a Program, rank: u32, rounds: usize, in_place: bool) -> Self {
+        let blocks = program.blocking.blocks as usize;
+        let user = vec![Cell::default(); blocks * rounds * if in_place { 1 } else { 2 }];
+        let mut memory =
+            Self { program, rank, rounds, in_place, user, scratch: vec![Cell::default(); blocks] };
+        for block in 0..memory.blocks_of(Buffer::Input) {
+            for round in 0..rounds {
+                memory.cell(Buffer::Input, block, round).symbol = Some(memory.original(block, round));
+            }
+        }
+        memory
+    }
+
+    /// How many blocks the caller gives this rank in `buffer`.
+    pub(super) fn blocks_of(&self, buffer: Buffer) -> u32 {
+        let pattern = self.program.pattern;
+        match (pattern.collective, buffer) {
+            (Collective::ReduceScatter, Buffer::Output) | (Collective::AllGather, Buffer::Input) => 1,
+            (Collective::Reduce, Buffer::Output)
+            | (Collective::Broadcast | Collective::SendRecv, Buffer::Input) => {
+                u32::from(self.rank == pattern.root)
+            }
+            (Collective::SendRecv, Buffer::Output) => u32::from(self.rank == pattern.receiver),
+            _ => self.program.blocking.blocks,
+        }
+    }
+
+    fn original(&self, block: u32, round: usize) -> Symbol {
+        Symbol { term: Term::input(self.rank), block, round, divided: false }
+    }
+
+    /// The cell at `located`, a block's place in memory.
+    fn cell(&mut self, buffer: Buffer, located: u32, round: usize) -> &mut Cell {
+        let pattern = self.program.pattern;
+        let block = match buffer {
+            Buffer::Scratch => return &mut self.scratch[located as usize],
+            Buffer::Output if !self.in_place => self.program.blocking.blocks + located,
+            // In place, the short buffer is this rank's share of the long one.
+            _ if self.in_place && pattern.collective.has_shares() && !pattern.has_shares(buffer) => self.rank,
+            _ => located,
+        };
+        &mut self.user[block as usize * self.rounds + round]
+    }
+
+    pub(super) fn read(&mut self, buffer: Buffer, block: u32, round: usize) -> Result<Symbol, Flaw> {
+        let (rank, located) = (self.rank, self.program.locate(buffer, block));
+        let original = self.original(located, round);
+        let cell = self.cell(buffer, located, round);
+        cell.unread = false;
+        let symbol = cell.symbol.ok_or(Flaw::Unwritten { rank, buffer, block })?;
+        if symbol.round != round || (buffer == Buffer::Input && symbol != original) {
+            return Err(Flaw::Overwritten { rank, buffer, block });
+        }
+        Ok(symbol)
+    }
+
+    pub(super) fn write(
+        &mut self,
+        buffer: Buffer,
+        block: u32,
+        round: usize,
+        symbol: Symbol,
+    ) -> Result<(), Flaw> {
+        let rank = self.rank;
+        let cell = self.cell(buffer, self.program.locate(buffer, block), round);
+        if cell.unread {
+            return Err(Flaw::Overwritten { rank, buffer, block });
+        }
+        *cell = Cell { symbol: Some(symbol), unread: true };
+        Ok(())
+    }
+
+    /// What the caller finds in its output at `located`.
+    pub(super) fn output(&mut self, located: u32, round: usize) -> Option<Symbol> {
+        self.cell(Buffer::Output, located, round).symbol
+    }
+}

@@ -1,0 +1,102 @@
+//! Running ranks of one library. Between orders they block on a socket, and so leave the cores to
+//! the other libraries' ranks.
+
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use ringtune_core::Transport;
+
+use crate::library::Library;
+use crate::order::{Order, Work};
+
+const PATIENCE: Duration = Duration::from_secs(120);
+const SAMPLE_MICROS: f64 = 20_000.0;
+const MIN_CALLS: u32 = 3;
+
+pub struct Job {
+    processes: Vec<Child>,
+    lines: Vec<BufReader<UnixStream>>,
+}
+
+impl Job {
+    pub fn start(library: &Library, ranks: u32, transport: Transport) -> Self {
+        let directory = tempfile::tempdir().unwrap();
+        let socket = directory.path().join("orders");
+        let listener = UnixListener::bind(&socket).unwrap();
+        listener.set_nonblocking(true).unwrap();
+        let spawn = |mut command: Command| command.stdin(Stdio::null()).spawn().unwrap();
+        let processes = library.commands(ranks, transport, &socket).into_iter().map(spawn).collect();
+        let (mut job, start) = (Self { processes, lines: Vec::new() }, Instant::now());
+        while job.lines.len() < ranks as usize {
+            if let Ok((line, _)) = listener.accept() {
+                line.set_read_timeout(Some(PATIENCE)).unwrap();
+                job.lines.push(BufReader::new(line));
+            } else {
+                assert!(
+                    start.elapsed() < PATIENCE && job.running() == job.processes.len(),
+                    "a rank did not start"
+                );
+                std::thread::sleep(Duration::from_millis(5));
+            }
+        }
+        job
+    }
+
+    fn running(&mut self) -> usize {
+        self.processes
+            .iter_mut()
+            .filter_map(|process| process.try_wait().ok())
+            .filter(Option::is_none)
+            .count()
+    }
+
+    /// The slowest rank's microseconds per call.
+    pub fn time(&mut self, order: &Order) -> f64 {
+        for line in &mut self.lines {
+            line.get_mut().write_all(order.write().as_bytes()).unwrap();
+        }
+        let answer = |line: &mut BufReader<UnixStream>| {
+            let mut text = String::new();
+            line.read_line(&mut text).expect("a rank does not answer");
+            text.trim().parse().expect("a rank has failed")
+        };
+        self.lines.iter_mut().map(answer).fold(0.0, f64::max)
+    }
+
+    /// Warms up with longer and longer runs, and returns an order that lasts one sample.
+    pub fn calibrate(&mut self, work: Work, bytes: usize) -> Order {
+        let mut order = Order { work, bytes, calls: 1 };
+        loop {
+            let needed = (SAMPLE_MICROS / self.time(&order).max(0.01)) as u32;
+            if needed <= 4 * order.calls {
+                return Order { calls: needed.max(MIN_CALLS), ..order };
+            }
+            order.calls *= 8;
+        }
+    }
+
+    /// The greatest peak resident size of the processes that were started directly.
+    pub fn peak_bytes(&self) -> usize {
+        let peak_kib = |process: &Child| -> Option<usize> {
+            let status = std::fs::read_to_string(format!("/proc/{}/status", process.id())).ok()?;
+            status.split_once("VmHWM:")?.1.split_whitespace().next()?.parse().ok()
+        };
+        self.processes.iter().map(|process| peak_kib(process).unwrap() << 10).max().unwrap()
+    }
+}
+
+impl Drop for Job {
+    fn drop(&mut self) {
+        self.lines.clear();
+        let start = Instant::now();
+        while self.running() > 0 && start.elapsed() < Duration::from_secs(5) {
+            std::thread::sleep(Duration::from_millis(5));
+        }
+        for process in &mut self.processes {
+            let _ = process.kill();
+            let _ = process.wait();
+        }
+    }
+}
