@@ -10,7 +10,7 @@ use cudarc::driver::result::{self as cuda, DriverError};
 use cudarc::driver::sys::{self, CUdeviceptr, CUevent, CUresult, CUstream};
 use ringtune_core::{Fingerprint, Invalid, Size};
 use ringtune_engine::cuda::{NoGpu, error_name, start_driver};
-use ringtune_inspect::Topology;
+use ringtune_topology::Topology;
 use serde::{Deserialize, Serialize};
 
 use crate::Error;

@@ -70,7 +70,7 @@ impl<'a> Ranks<'a> {
 
     fn training(&self, trial: &Trial) -> Option<Training> {
         let name = &trial.step.as_ref()?.workload;
-        Some(self.spec.workloads.iter().find(|workload| workload.name == *name)?.training(self.spec))
+        Some(self.spec.training(self.spec.workloads.iter().find(|workload| workload.name == *name)?))
     }
 
     fn local_ranks(&self) -> Range<u32> {

@@ -98,7 +98,7 @@ impl Arguments {
             ..
         } = *self;
         backend.check_collective("COLLECTIVE", collective)?;
-        if backend == Backend::Nccl {
+        if backend.capabilities().uses_plugin {
             self.check_for_nccl(ranks)?;
         }
         let any_algorithm = backend.algorithms(collective)[0];

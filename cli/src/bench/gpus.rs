@@ -14,7 +14,7 @@ pub(super) fn subject(
     local_ranks: u32,
     shape: Option<(u32, u32)>,
 ) -> anyhow::Result<Subject> {
-    if backend == Backend::Cpu {
+    if !backend.capabilities().uses_gpus {
         return Ok(Subject::Cpu);
     }
     let probe = Probe::run(&process::rank_command([])?, &STOP)?;

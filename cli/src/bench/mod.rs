@@ -13,7 +13,7 @@ use report::Report;
 use ringtune_agent::{
     Error, JobFacts, Meeting, RankPool, Row, RowRequest, Setup, Subject, Workbench, check_memory,
 };
-use ringtune_core::{Backend, Invalid, Profile, Shape, Size};
+use ringtune_core::{Invalid, Profile, Shape, Size};
 use ringtune_engine::{Communicator, Job, Options, UniqueId, read_profiles};
 
 use crate::process::{self, STOP};
@@ -79,7 +79,7 @@ fn run_as_rank(arguments: &Arguments, options: &Options) -> anyhow::Result<()> {
     arguments.requests(1 << 31)?;
     let job = Job::from_env().context("without --ranks, bench is one rank of a job")?;
     let requests = checked_requests(arguments, job.ranks, 1)?;
-    if arguments.backend != Backend::Cpu {
+    if arguments.backend.capabilities().uses_gpus {
         let subject =
             gpus::subject(arguments.backend, &options.profiles, &requests, gpus::own_gpu()?, 1, None)?;
         let meeting = Meeting::At { host: job.host, port: job.port, secret: None };
@@ -93,7 +93,7 @@ fn run_as_rank(arguments: &Arguments, options: &Options) -> anyhow::Result<()> {
 
 fn checked_requests(arguments: &Arguments, ranks: u32, local_ranks: u32) -> Result<Vec<RowRequest>, Invalid> {
     let requests = arguments.requests(ranks)?;
-    if arguments.backend == Backend::Cpu {
+    if !arguments.backend.capabilities().uses_gpus {
         check_memory("--maxbytes", requests.last().map_or(Size(0), |request| request.bytes), local_ranks)?;
     }
     Ok(requests)

@@ -9,7 +9,7 @@ use std::io::{self, IsTerminal, Read};
 use std::path::{Path, PathBuf};
 
 use ringtune_core::Invalid;
-use ringtune_inspect::excerpt;
+use ringtune_core::text::excerpt;
 
 const STANDARD_INPUT: &str = "-";
 

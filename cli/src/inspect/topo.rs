@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use anyhow::Context;
-use ringtune_inspect::Topology;
+use ringtune_inspect::{Overview, read_topology};
+use ringtune_topology::Topology;
 
 use crate::console;
 
@@ -21,10 +22,10 @@ pub struct Arguments {
 
 pub fn run(Arguments { file, svg, json }: Arguments) -> anyhow::Result<()> {
     let topology = match file {
-        Some(path) => super::read(&path, |input| Topology::read(input))?,
+        Some(path) => super::read(&path, |input| read_topology(input))?,
         None => Topology::here()?,
     };
-    let overview = topology.overview();
+    let overview = Overview::new(&topology);
     if let Some(path) = svg {
         std::fs::write(&path, overview.svg()).with_context(|| format!("cannot write {}", path.display()))?;
     }

@@ -75,7 +75,7 @@ impl Search {
         let Some(listed) = self.env.as_ref().filter(|listed| !listed.is_empty()) else {
             return Ok(());
         };
-        if backend != Backend::Nccl {
+        if !backend.capabilities().reads_variables {
             return Err(Invalid::new("env", "is for Nccl only; leave it out"));
         }
         if listed.len() > 32 {

@@ -2,36 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use ringtune_core::{Algorithm, Backend, Collective, DataType, Protocol, Shape, Size, Transport};
+use ringtune_workload::{Group, Groups, Training, Workload};
 use serde::{Deserialize, Serialize};
 
-use crate::pods::{ANNOTATION_BYTES, EnvVar, MAX_LABELS, PullPolicy, Resources, SecretName, Toleration};
-use crate::{Group, Groups, Search, Workload};
-use ringtune_core::document::Document;
-use ringtune_core::invalid::{check_list, check_range};
-use ringtune_core::limits::{NAME_BYTES, check_map, check_names};
-use ringtune_core::words::list;
-use ringtune_core::{
-    Algorithm, Backend, Collective, DataType, Invalid, MAX_RANKS, Protocol, Shape, Size, Transport,
-    check_name,
-};
+use crate::Search;
+use crate::pods::{EnvVar, PullPolicy, Resources, SecretName, Toleration};
 
-/// The search weighs every setting at every size before each trial.
-const MAX_SETTINGS: usize = 100_000;
-/// What a list of channel counts or chunk sizes that is left out counts as.
-const DEFAULT_CHOICES: usize = 4;
+/// The share of a sweep's budget that its workloads get together.
+pub const WORKLOAD_SHARE: f64 = 0.6;
 
-const API_VERSION: &str = "ringtune.dev/v1alpha1";
-const KIND: &str = "Sweep";
-const SERVER_METADATA: &[&str] = &[
-    "creationTimestamp",
-    "finalizers",
-    "generateName",
-    "generation",
-    "managedFields",
-    "ownerReferences",
-    "resourceVersion",
-    "uid",
-];
+pub(crate) const API_VERSION: &str = "ringtune.dev/v1alpha1";
+pub(crate) const KIND: &str = "Sweep";
 
 /// A Sweep file.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -188,39 +170,6 @@ impl Sweep {
     pub fn new(spec: SweepSpec) -> Self {
         Self { api_version: API_VERSION.into(), kind: KIND.into(), metadata: Metadata::default(), spec }
     }
-
-    /// Reads and checks a Sweep file, in YAML or JSON.
-    pub fn read(bytes: &[u8]) -> Result<Self, Invalid> {
-        let mut document = Document::parse(bytes)?;
-        // What `kubectl get` adds says nothing about what to measure.
-        document.discard(None, &["status"]);
-        document.discard(Some("metadata"), SERVER_METADATA);
-        let sweep: Self = document.read()?;
-        sweep.check()?;
-        Ok(sweep)
-    }
-
-    /// Checks that the sweep can run.
-    pub fn check(&self) -> Result<(), Invalid> {
-        for (field, given, valid) in
-            [("apiVersion", &self.api_version, API_VERSION), ("kind", &self.kind, KIND)]
-        {
-            if !given.eq_ignore_ascii_case(valid) {
-                return Err(Invalid::new(field, format!("{given:?} is unknown; expected {valid}")));
-            }
-        }
-        self.metadata.check().map_err(|invalid| invalid.within("metadata"))?;
-        self.spec.check().map_err(|invalid| invalid.within("spec"))
-    }
-}
-
-impl Metadata {
-    fn check(&self) -> Result<(), Invalid> {
-        self.name.as_ref().map_or(Ok(()), |name| check_name("name", name))?;
-        check_names("namespace", &self.namespace)?;
-        check_map("labels", &self.labels, MAX_LABELS, NAME_BYTES)?;
-        check_map("annotations", &self.annotations, MAX_LABELS, ANNOTATION_BYTES)
-    }
 }
 
 impl SweepSpec {
@@ -243,7 +192,32 @@ impl SweepSpec {
 
     /// The element type to measure with.
     pub fn element_type(&self) -> DataType {
-        self.datatype.unwrap_or(if self.backend == Backend::Cpu { DataType::F32 } else { DataType::Bf16 })
+        self.datatype.unwrap_or(self.backend.capabilities().default_datatype)
+    }
+
+    /// The variables whose values stand in the file itself.
+    pub fn literal_env(&self) -> impl Iterator<Item = (&str, &str)> {
+        let literal = self.env.iter().filter(|variable| variable.value_from.is_none());
+        literal.map(|variable| (variable.name.as_str(), variable.value.as_deref().unwrap_or_default()))
+    }
+
+    /// The communicators that make the calls of `workload`, unless `groups` has none of its kind.
+    pub(crate) fn group_of(&self, workload: &Workload) -> Option<Group> {
+        match &self.groups {
+            Some(groups) => groups.of_kind(workload.parallelism, self.ranks_per_node),
+            None => Some(Group::whole(self.nodes, self.shape().ranks)),
+        }
+    }
+
+    /// The step of `workload` in this sweep, which must have been checked.
+    pub fn training(&self, workload: &Workload) -> Training {
+        let group = self.group_of(workload).unwrap_or(Group::whole(self.nodes, self.shape().ranks));
+        workload.training(self.backend, self.element_type(), group)
+    }
+
+    /// The step of each of its workloads.
+    pub fn trainings(&self) -> Vec<Training> {
+        self.workloads.iter().map(|workload| self.training(workload)).collect()
     }
 
     /// The size nearest below `bytes` that `collective` can be measured at.
@@ -265,8 +239,10 @@ impl SweepSpec {
     /// The sizes to tune `collective` at, in rising order: the series if it is listed, and what workloads send.
     pub fn sizes_for(&self, group: Group, collective: Collective) -> Vec<u64> {
         let is_caller = |one: &&Workload| one.parallelism.collectives().contains(&collective);
-        let trainings = self.workloads.iter().filter(is_caller).map(|workload| workload.training(self));
-        let sent = trainings.filter(|one| one.group == group).flat_map(|one| one.message_sizes(&self.search));
+        let trainings = self.workloads.iter().filter(is_caller).map(|workload| self.training(workload));
+        let sent = trainings
+            .filter(|one| one.group == group)
+            .flat_map(|one| one.message_sizes(self.search.bucket_sizes.as_deref()));
         let sent: BTreeSet<_> = sent
             .filter(|(own, _)| *own == collective)
             .map(|(_, bytes)| bytes.next_multiple_of(collective.unit_bytes(group.ranks, self.element_type())))
@@ -297,13 +273,16 @@ impl SweepSpec {
 
     /// The largest buffer that it measures, and the field that asks for that.
     pub fn largest_buffer(&self) -> (Size, &'static str) {
-        let sent = self.trainings().into_iter().flat_map(|training| training.message_sizes(&self.search));
+        let sent = self
+            .trainings()
+            .into_iter()
+            .flat_map(|training| training.message_sizes(self.search.bucket_sizes.as_deref()));
         let listed = (!self.collectives.is_empty()).then_some((self.sizes.max, "spec.sizes.max"));
         let all = sent.map(|(_, bytes)| (Size(bytes), "spec.workloads")).chain(listed);
         all.max().unwrap_or((self.sizes.max, "spec.sizes.max"))
     }
 
-    fn series(&self, group: Group, collective: Collective) -> Vec<u64> {
+    pub(crate) fn series(&self, group: Group, collective: Collective) -> Vec<u64> {
         if collective == Collective::Barrier {
             return vec![0];
         }
@@ -335,111 +314,5 @@ impl SweepSpec {
             .copied()
             .filter(|protocol| wanted.contains(protocol))
             .collect()
-    }
-
-    /// Checks that the sweep can run. Fields are named without `spec.`.
-    pub fn check(&self) -> Result<(), Invalid> {
-        check_name("cluster", &self.cluster)?;
-        check_range("nodes", self.nodes, 1..=MAX_RANKS)?;
-        let fewest = if self.nodes == 1 { 2 } else { 1 };
-        check_range("ranksPerNode", self.ranks_per_node, fewest..=(MAX_RANKS / self.nodes).min(256))?;
-        check_range("budgetSeconds", self.budget_seconds, 1..=86_400)?;
-        check_range("maxNoisePercent", self.max_noise_percent, 1..=1_000_000)?;
-        if self.transport == Transport::Shm && self.nodes > 1 {
-            return Err(Invalid::new("transport", "Shm cannot cross nodes; choose from Auto, Tcp"));
-        }
-        if self.backend == Backend::Nccl && self.transport != Transport::Auto {
-            return Err(Invalid::new("transport", "is the engine's; NCCL's variables in env choose its own"));
-        }
-        if let Some(groups) = &self.groups {
-            groups.check(self).map_err(|invalid| invalid.within("groups"))?;
-        }
-        self.sizes.check().map_err(|invalid| invalid.within("sizes"))?;
-        self.search.check(self.backend).map_err(|invalid| invalid.within("search"))?;
-        self.check_workloads()?;
-        if self.workloads.is_empty() || !self.collectives.is_empty() {
-            check_list("collectives", &self.collectives, |place, one| {
-                self.backend.check_collective(place, *one)
-            })?;
-        }
-        self.collectives.iter().try_for_each(|collective| self.check_has_work(*collective))?;
-        if self.tuned_collectives().iter().all(|collective| self.algorithms_for(*collective).is_empty()) {
-            let problem = format!(
-                "is empty, and {} has no setting to try for the workloads' calls, so there would be no profile \
-                 to publish; list a collective such as AllReduce, and their steps are timed too",
-                self.backend
-            );
-            return Err(Invalid::new("collectives", problem));
-        }
-        self.check_algorithms_are_used()?;
-        self.check_search_space()?;
-        self.check_pods()
-    }
-
-    fn check_search_space(&self) -> Result<(), Invalid> {
-        let Search { channels, chunk_sizes, .. } = &self.search;
-        let usual_chunks = if self.backend == Backend::Nccl { 1 } else { DEFAULT_CHOICES };
-        let variants = channels.as_ref().map_or(DEFAULT_CHOICES, Vec::len)
-            * chunk_sizes.as_ref().map_or(usual_chunks, Vec::len);
-        let settings_for = |collective| {
-            let families =
-                self.algorithms_for(collective).into_iter().flat_map(|one| self.protocols_for(one));
-            let sizes = self.tuned_groups().into_iter().flat_map(|group| self.sizes_for(group, collective));
-            sizes.count() * families.count() * variants
-        };
-        let settings: usize = self.tuned_collectives().into_iter().map(settings_for).sum();
-        if settings > MAX_SETTINGS {
-            let problem = format!(
-                "comes to {settings} settings over all sizes and collectives; the limit is {MAX_SETTINGS}. \
-                 Shorten its lists, or raise sizes.factor"
-            );
-            return Err(Invalid::new("search", problem));
-        }
-        Ok(())
-    }
-
-    fn check_has_work(&self, collective: Collective) -> Result<(), Invalid> {
-        if self.tuned_groups().into_iter().any(|group| self.series(group, collective).is_empty()) {
-            let need = if collective.has_shares() { "16 bytes for each rank" } else { "one element" };
-            let problem = format!("{} is too small for {collective}, which needs {need}", self.sizes.max);
-            return Err(Invalid::new("sizes.max", problem));
-        }
-        if self.algorithms_for(collective).is_empty() {
-            let choices = list(self.backend.algorithms(collective));
-            let with = if self.search.protocols.is_some() { " with these protocols" } else { "" };
-            let problem = format!(
-                "names none for {collective}{with}; add one of {choices}, or leave it out of collectives"
-            );
-            return Err(Invalid::new("search.algorithms", problem));
-        }
-        Ok(())
-    }
-
-    fn check_algorithms_are_used(&self) -> Result<(), Invalid> {
-        let mut offered: Vec<_> = self
-            .tuned_collectives()
-            .into_iter()
-            .flat_map(|collective| self.backend.algorithms(collective))
-            .collect();
-        offered.sort();
-        offered.dedup();
-        match self.search.algorithms.iter().flatten().find(|algorithm| !offered.contains(algorithm)) {
-            Some(unused) => Err(Invalid::new(
-                "search.algorithms",
-                format!("{unused} fits none of the collectives; choose from {}", list(&offered)),
-            )),
-            None => Ok(()),
-        }
-    }
-}
-
-impl Sizes {
-    fn check(&self) -> Result<(), Invalid> {
-        check_range("max", self.max, Size(1)..=Size(1 << 40))?;
-        if self.min > self.max {
-            return Err(Invalid::new("min", format!("{} is above max, {}", self.min, self.max)));
-        }
-        check_range("min", self.min, Size(1)..=self.max)?;
-        check_range("factor", self.factor, 2..=1024)
     }
 }

@@ -57,21 +57,30 @@ fn refusal_of(yaml: &str) -> String {
 fn aliases_count_as_what_they_stand_for() {
     let level = |n: u32| format!("l{n}: &l{n} [{}]\n", format!("*l{},", n - 1).repeat(9));
     let laughs = String::from("l0: &l0 ha\n") + &String::from_iter((1..30).map(level));
-    assert!(refusal_of(&laughs).starts_with("line 7: holds more than 500000 keys and values"));
+    assert!(
+        refusal_of(&laughs).starts_with("line 7: holds more than 500000 keys and values"),
+        "{}",
+        refusal_of(&laughs)
+    );
     let copies = format!("a: &a {}\nb: [{}]", "1".repeat(1 << 16), "*a,".repeat(100_000));
-    assert!(refusal_of(&copies).starts_with("line 2: is larger than 4 MiB, with its aliases"));
-    let tags = format!("%TAG !t! {}\n--- [{}]", "x".repeat(1 << 16), "!t!a 1,".repeat(100_000));
+    assert!(refusal_of(&copies).starts_with("line 2: is larger than 4 MiB, with any aliases"));
+    let tags = format!("%TAG !t! {}\n--- [{}]", "x".repeat(1000), "!t!a 1,".repeat(100_000));
     assert!(refusal_of(&tags).contains("larger than 4 MiB"));
-    assert!(refusal_of(&"%TAG !t! x\n".repeat(17)).contains("%TAG"));
-    assert!(refusal_of("a: &a [*a]").contains("*a names no anchor whose value has ended"));
-    assert!(refusal_of("[&a 1, &a 2, &b 3, *a]").contains("&a is set twice"));
+    let directives = String::from_iter((0..200_000).map(|n| format!("%TAG !t{n}! x\n")));
+    assert!(refusal_of(&format!("{directives}---\n")).contains("is empty"));
+    assert!(refusal_of("a: &a [*a]").contains("line 1"));
+    assert_eq!(read_document(b"[&a 1, &a 2, &b 3, *a]"), Ok(json!([1, 2, 3, 2])));
     assert_eq!(read_document(b"[&a {x: 1}, {<<: *a, y: 2}]"), Ok(json!([{"x": 1}, {"x": 1, "y": 2}])));
 }
 
 #[test]
 fn deep_and_long_documents_are_refused() {
     for opening in ["[", "{a: ", "{\"a\":", "- ", "? ", "{a: \"}\", b: "] {
-        assert!(refusal_of(&opening.repeat(100_000)).contains("more than 32 levels"), "{opening}");
+        assert!(
+            refusal_of(&opening.repeat(100_000)).contains("more than 32 levels"),
+            "{}",
+            refusal_of(&opening.repeat(100_000))
+        );
     }
     assert!(refusal_of(&format!("[{}0]", "0,".repeat(500_000))).contains("more than 500000"));
     assert!(refusal_of(&"-\n".repeat(500_000)).contains("more than 500000"));

@@ -202,6 +202,15 @@ proptest! {
         prop_assert_eq!(size.to_string().parse(), Ok(size));
     }
 
+    /// One library writes YAML and another reads it, so they must agree on what is text.
+    #[test]
+    fn written_text_reads_back_as_text(
+        texts in prop::collection::vec("[-+.]?(0[xXoObB]?)?[0-9_.eE:]{0,6}|(?i)[-+]?\\.?(y|n|no|on|true|null|inf|infinity|nan)|[ -~]{0,4}", 20),
+    ) {
+        let yaml = ringtune_core::to_yaml(&texts).unwrap();
+        prop_assert_eq!(ringtune_core::read_document::<Vec<String>>(yaml.as_bytes()), Ok(texts));
+    }
+
     #[test]
     fn a_damaged_sweep_is_refused_or_valid(at in 0..SWEEP.len(), byte: u8) {
         let mut damaged = SWEEP.as_bytes().to_vec();

@@ -9,6 +9,8 @@
 #[doc(hidden)]
 pub mod words;
 
+mod algorithm;
+mod backend;
 mod buckets;
 mod candidate;
 mod collective;
@@ -21,16 +23,20 @@ pub mod invalid;
 #[doc(hidden)]
 pub mod limits;
 mod nccl;
-mod overlay;
 mod profile;
 mod revision;
+mod rule;
 mod size;
 mod switches;
 #[doc(hidden)]
+pub mod text;
+#[doc(hidden)]
 pub mod variables;
 
+pub use algorithm::{Algorithm, Protocol, Transport};
+pub use backend::{Backend, Capabilities, MAX_CHANNELS};
 pub use buckets::{Buckets, Framework, Parallelism, Workloads, check_bucket_size};
-pub use candidate::{Algorithm, Backend, Candidate, MAX_CHANNELS, Protocol, Setting, Transport};
+pub use candidate::{Candidate, Setting};
 pub use collective::{Collective, DataType, ReduceOp};
 pub use document::{MAX_DOCUMENT_BYTES, read_document, to_yaml};
 pub use export::{Export, Format, plugin_variables};
@@ -40,9 +46,9 @@ pub use limits::MAX_RANKS;
 pub use nccl::{
     JobTraits, NCCL_ALGORITHMS, NCCL_COLLECTIVES, NCCL_PROTOCOLS, NcclVersion, PLUGIN_FILE, Selection,
 };
-pub use overlay::overlay_rules;
-pub use profile::{Profile, Rule, Shape};
+pub use profile::{Profile, Shape};
 pub use revision::{Cluster, DEFAULT_DIRECTORY, ENV_FILE, PROFILE_FILE, Revision, file_hash, read_env_file};
+pub use rule::{Rule, overlay_rules};
 pub use size::Size;
 pub use switches::Switches;
 pub use variables::{VariableValue, describe_variables};

@@ -22,6 +22,11 @@ pub fn check_count(field: &str, count: usize, most: usize) -> Result<(), Invalid
     Ok(())
 }
 
+/// Refuses a whole file.
+pub fn too_many(what: &str, limit: usize) -> Invalid {
+    Invalid::new("", format!("has more than {limit} {what}, which is the limit"))
+}
+
 /// Neither PostgreSQL nor a process's environment can hold a NUL.
 pub fn check_text(field: &str, text: &str, most_bytes: usize) -> Result<(), Invalid> {
     if text.len() > most_bytes {

@@ -11,9 +11,10 @@ use crate::document::Document;
 use crate::fingerprint::MAX_FACTS;
 use crate::invalid::check_range;
 use crate::limits::{NAME_BYTES, check_count, check_each, check_names, check_printable};
+use crate::rule::{check_overlaps, check_speedup};
 use crate::{
-    Algorithm, Backend, Buckets, Candidate, Collective, Fingerprint, Invalid, MAX_RANKS, NcclVersion,
-    Protocol, Size, Switches, Workloads, check_name, overlay_rules,
+    Backend, Buckets, Collective, Fingerprint, Invalid, MAX_RANKS, NcclVersion, Rule, Workloads, check_name,
+    overlay_rules,
 };
 
 const FORMAT_VERSION: u32 = 1;
@@ -41,93 +42,11 @@ impl fmt::Display for Shape {
     }
 }
 
-/// The setting for one collective over a range of sizes.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct Rule {
-    /// The collective.
-    pub collective: Collective,
-    /// The smallest whole buffer that the rule covers.
-    pub min_bytes: Size,
-    /// The largest whole buffer that the rule covers.
-    pub max_bytes: Size,
-    /// The algorithm.
-    pub algorithm: Algorithm,
-    /// The protocol.
-    pub protocol: Option<Protocol>,
-    /// The most channels to use.
-    pub channels: Option<u32>,
-    /// The largest message to send.
-    pub chunk_bytes: Option<Size>,
-    /// Whatever else the backend offers.
-    #[serde(default)]
-    pub settings: Switches,
-    /// The default's time over this setting's: the least of the sizes that confirmed the rule.
-    pub speedup: Option<f64>,
-    /// The least and the greatest that this speedup can be, with 95% confidence.
-    pub speedup_interval: Option<[f64; 2]>,
-    /// Whether it comes from imported runs that are too few to tell a gain from noise.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub unconfirmed: bool,
-}
-
-impl Rule {
-    /// A rule that applies `candidate` from `min_bytes` to `max_bytes`, both included.
-    pub fn new(collective: Collective, min_bytes: Size, max_bytes: Size, candidate: Candidate) -> Self {
-        let Candidate { algorithm, protocol, channels, chunk_bytes, settings } = candidate;
-        Self {
-            collective,
-            min_bytes,
-            max_bytes,
-            algorithm,
-            protocol,
-            channels,
-            chunk_bytes,
-            settings,
-            speedup: None,
-            speedup_interval: None,
-            unconfirmed: false,
-        }
-    }
-
-    /// The setting that the rule applies.
-    pub fn candidate(&self) -> Candidate {
-        let Self { algorithm, protocol, channels, chunk_bytes, settings, .. } = *self;
-        Candidate { algorithm, protocol, channels, chunk_bytes, settings }
-    }
-
-    /// Whether the rule applies to `collective` on a whole buffer of `bytes`.
-    pub fn covers(&self, collective: Collective, bytes: u64) -> bool {
-        self.collective == collective && (self.min_bytes.0..=self.max_bytes.0).contains(&bytes)
-    }
-
-    fn check(&self, Shape { backend, nodes, .. }: Shape) -> Result<(), Invalid> {
-        if self.min_bytes > self.max_bytes {
-            let problem = format!("{} is above maxBytes, {}", self.min_bytes, self.max_bytes);
-            return Err(Invalid::new("minBytes", problem));
-        }
-        if self.channels.is_some() && !self.algorithm.takes_channels(nodes) {
-            return Err(Invalid::new(
-                "channels",
-                format!("cannot be set for {} here; leave it out", self.algorithm),
-            ));
-        }
-        check_speedup(self.speedup, self.speedup_interval)?;
-        self.candidate().check(backend, self.collective)
-    }
-}
-
-/// YAML has `.nan` and `.inf`, which JSON cannot pass on.
-fn check_speedup(speedup: Option<f64>, interval: Option<[f64; 2]>) -> Result<(), Invalid> {
-    let numbers = interval.into_iter().flatten().map(|bound| ("speedupInterval", bound));
-    match numbers.chain(speedup.map(|number| ("speedup", number))).find(|(_, number)| !number.is_finite()) {
-        Some((field, number)) => Err(Invalid::new(field, format!("{number} is not a finite number"))),
-        None => Ok(()),
-    }
-}
-
-/// The settings for one backend, fingerprint and shape. A call that no rule covers is left alone.
+/// The settings for one backend, fingerprint and shape.
+///
+/// A sweep or an import publishes profiles in a revision, and people can write their own. A job reads them with
+/// [`Self::read_all`], takes the one of its shape, and asks [`Self::rule_for`] at each call. A call that no rule covers is
+/// left alone. Ranks compare [`Self::content_digest`] to be sure that they all make the same choices.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -338,7 +257,7 @@ impl Profile {
         rules.iter().enumerate().try_for_each(|(index, rule)| {
             let checked = match rule.settings.node_order && self.node_order.is_none() {
                 true => Err(Invalid::new("settings.nodeOrder", "needs the profile's nodeOrder")),
-                false => rule.check(self.shape()),
+                false => rule.check(self.backend, self.nodes),
             };
             checked.map_err(|invalid| invalid.within(&format!("{field}[{index}]")))
         })
@@ -364,19 +283,4 @@ impl Workloads {
         let is_tuned = |name: &String| profiles.clone().any(|profile| profile.buckets.contains_key(name));
         self.0.iter().filter(|name| !is_tuned(name)).map(String::as_str).collect()
     }
-}
-
-fn check_overlaps(rules: &[Rule]) -> Result<(), Invalid> {
-    let mut rules: Vec<_> = rules.iter().enumerate().collect();
-    rules.sort_by_key(|(_, rule)| (rule.collective, rule.min_bytes));
-    for [(lower_index, lower), (index, rule)] in rules.array_windows() {
-        if lower.covers(rule.collective, rule.min_bytes.0) {
-            let problem = format!(
-                "overlaps rules[{lower_index}] at {} bytes; both bounds are inclusive",
-                rule.min_bytes.0
-            );
-            return Err(Invalid::new(format!("rules[{index}]"), problem));
-        }
-    }
-    Ok(())
 }

@@ -38,13 +38,14 @@ impl Switches {
     }
 
     pub(crate) fn check(self, backend: Backend) -> Result<(), Invalid> {
-        match backend {
-            Backend::Nccl if !self.is_empty() => Err(Invalid::new("settings", "must be empty for Nccl")),
-            Backend::Cuda if self != self.order_alone() => {
-                Err(Invalid::new("settings", "can hold only nodeOrder for Cuda"))
-            }
-            _ => Ok(()),
+        let can = backend.capabilities();
+        if !can.orders_nodes && !self.is_empty() {
+            return Err(Invalid::new("settings", format!("must be empty for {backend}")));
         }
+        if !can.streams_stores && self != self.order_alone() {
+            return Err(Invalid::new("settings", format!("can hold only nodeOrder for {backend}")));
+        }
+        Ok(())
     }
 }
 

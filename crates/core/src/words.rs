@@ -20,9 +20,8 @@ pub fn same_word(left: &str, right: &str) -> bool {
 }
 
 /// Joins values for a message, as in `Ring, Tree`.
-pub fn list<T: ToString>(values: &[T]) -> String {
-    let words: Vec<_> = values.iter().map(T::to_string).collect();
-    words.join(", ")
+pub fn list<T: std::fmt::Display>(values: &[T]) -> String {
+    crate::text::joined(values, ", ")
 }
 
 /// Declares such an enum, with its parser, `Display` and schemas.

@@ -2,7 +2,7 @@
 //!
 //! **This crate is internal to ringtune,** and any release may change it.
 //!
-//! [`read_runs`] reads benchmark results, [`Topology`] a machine's wiring, and [`Doctor`] finds faults in logs.
+//! [`read_runs`] reads benchmark results, [`read_topology`] a machine's wiring, and [`Doctor`] finds faults in logs.
 //! Input that cannot be used gives an [`Invalid`](ringtune_core::Invalid), to which the caller adds the file's name.
 //!
 //! ```
@@ -25,8 +25,4 @@ mod topology;
 pub use doctor::{Choice, Diagnosis, Doctor, Usage};
 pub use input::limits;
 pub use results::{Benchmark, Given, Measure, Row, Run, Status, read_runs};
-pub use text::{counted, excerpt};
-pub use topology::{
-    Bottleneck, Gpu, Link, LinkKind, NearestNic, Nic, NicKind, Overview, Path, PathKind, Pcie, Peer, Place,
-    Socket, Switch, Topology,
-};
+pub use topology::{NearestNic, Overview, read_topology};

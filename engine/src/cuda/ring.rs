@@ -1,7 +1,7 @@
 //! The order of each host's GPUs that follows their wiring.
 
 use ringtune_core::ReduceOp;
-use ringtune_inspect::Topology;
+use ringtune_topology::Topology;
 
 use crate::{Communicator, Error};
 

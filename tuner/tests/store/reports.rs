@@ -235,7 +235,7 @@ async fn sweeps_are_listed_newest_first_in_pages(_: &Database, store: Store) {
 async fn the_findings_of_all_nodes_are_merged_with_errors_first(_: &Database, store: Store) {
     let id = store.create_sweep(&small_sweep(2)).await.unwrap().id;
     let agents = [Agent::join(&store, &id, 0, "x").await, Agent::join(&store, &id, 1, "x").await];
-    let finding = |code: &str, severity: &str| json!({"code": code, "severity": severity, "summary": "", "evidence": "", "file": "", "line": 1, "advice": ""});
+    let finding = |code: &str, severity: &str| json!({"code": code, "severity": severity, "summary": "", "evidence": "", "file": "", "line": 1, "advice": "", "culprits": []});
     let (gdr, shm) = (finding("gdr-off", "Warning"), finding("shm-too-small", "Error"));
     for (by_node, merged) in
         [([json!([gdr]), json!([shm, gdr])], json!([shm, gdr])), ([json!([]), json!([])], json!([]))]

@@ -1,8 +1,9 @@
 //! The runs that were read, and the sweeps that they came to.
 
 use ringtune_api::{ImportedSweep, SweepStatus, Verdict};
+use ringtune_core::text::counted;
 use ringtune_core::{Rule, Size, describe_variables};
-use ringtune_inspect::{Run, Status, counted};
+use ringtune_inspect::{Run, Status};
 
 use super::{Report, RunInFile};
 use crate::table::{self, interval, number, ratio, words};

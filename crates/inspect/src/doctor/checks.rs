@@ -4,11 +4,11 @@ use std::cmp::Reverse;
 
 use ringtune_api::Severity::{Error, Warning};
 use ringtune_api::{Finding, FindingCode as Code, Severity};
+use ringtune_core::text::joined;
 
 use super::facts::{Evidence, Facts};
 use super::hosts::Host;
 use crate::log::{ALGO, PROTO};
-use crate::text::joined;
 
 struct Fault<'a> {
     severity: Severity,
@@ -40,8 +40,9 @@ pub(super) fn findings(facts: &Facts) -> Vec<Finding> {
         severity,
         summary,
         evidence: evidence.text.clone(),
-        file: evidence.file.to_string(),
-        line: evidence.number,
+        file: Some(evidence.file.to_string()),
+        line: Some(evidence.number),
+        culprits: Vec::new(),
         advice,
     };
     faults.into_iter().map(finding).collect()

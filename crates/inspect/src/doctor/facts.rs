@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, LazyLock};
 
 use memchr::memmem::Finder;
+use ringtune_core::text::excerpt;
 use ringtune_core::{Algorithm, Collective, NcclVersion, Protocol, Setting};
 
 use super::diagnosis::{Choice, Usage};
 use super::hosts::Hosts;
 use crate::log::{self, ALGO, Connection, Event, PROTO, Record, Route, Tuner};
-use crate::text::{after, excerpt};
+use crate::text::after;
 
 const MAX_KEPT: usize = 256;
 

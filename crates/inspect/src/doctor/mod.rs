@@ -9,10 +9,10 @@ mod render;
 use std::io::Read;
 
 use ringtune_core::Invalid;
+use ringtune_core::text::excerpt;
 
 use self::facts::{Facts, Line};
 use crate::input::{Input, for_each_line};
-use crate::text::excerpt;
 
 pub use diagnosis::{Choice, Diagnosis, Usage};
 

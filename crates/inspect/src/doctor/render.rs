@@ -3,9 +3,9 @@
 use std::fmt::{self, Display, Formatter};
 
 use ringtune_core::Size;
+use ringtune_core::text::{counted, joined};
 
 use super::diagnosis::{Choice, Diagnosis, Usage};
-use crate::text::{counted, joined};
 
 impl Display for Diagnosis {
     fn fmt(&self, formatter: &mut Formatter<'_>) -> fmt::Result {

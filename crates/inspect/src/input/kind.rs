@@ -1,19 +1,5 @@
 //! Guesses what a file is from its start, for the message that refuses it.
 
-const SIGNATURES: [(&[u8], &str); 11] = [
-    (b"\x1f\x8b", "a gzip archive (unpack it first)"),
-    (b"\x28\xb5\x2f\xfd", "a zstd archive (unpack it first)"),
-    (b"\xfd7zXZ", "an xz archive (unpack it first)"),
-    (b"BZh9", "a bzip2 archive (unpack it first)"),
-    (b"PK\x03\x04", "a zip archive or an Office document"),
-    (b"%PDF-", "a PDF document"),
-    (b"\x89PNG", "a PNG image"),
-    (b"\xff\xd8\xff", "a JPEG image"),
-    (b"\x7fELF", "a program or library"),
-    (b"SQLite format", "an SQLite database"),
-    (b"\xff\xfe\0\0", "UTF-32 text (save it as UTF-8)"),
-];
-
 /// The first entry all of whose phrases occur wins.
 const PHRASES: [(&[&str], &str); 11] = [
     (&["<system", "<cpu"], "NCCL's topology XML (for `ringtune topo`)"),
@@ -29,18 +15,7 @@ const PHRASES: [(&[&str], &str); 11] = [
     (&["ROCm System Management"], "the output of `rocm-smi`"),
 ];
 
-pub(super) fn of_signature(head: &[u8]) -> Option<&'static str> {
-    let is_tar = head.get(257..263).is_some_and(|mark| matches!(mark, b"ustar\0" | b"ustar "));
-    let signed = SIGNATURES.iter().find(|(signature, _)| head.starts_with(signature));
-    signed.map(|(_, kind)| *kind).or(is_tar.then_some("a tar archive (unpack it first)"))
-}
-
-/// Zeros do not count: a log that several hosts append to over NFS has runs of them.
-pub(super) fn is_binary(head: &[u8]) -> bool {
-    head.iter().filter(|byte| matches!(byte, 1..=6 | 14..=26 | 28..=31)).count() * 32 > head.len()
-}
-
-pub(super) fn of_text(head: &str) -> &'static str {
+pub(super) fn describe(head: &str) -> &'static str {
     if let Some((_, kind)) = PHRASES.iter().find(|(all, _)| all.iter().all(|phrase| head.contains(phrase))) {
         return kind;
     }
@@ -52,6 +27,7 @@ pub(super) fn of_text(head: &str) -> &'static str {
     let second = head.chars().skip(1).find(|letter| !letter.is_whitespace());
     match (head.chars().next(), second) {
         (None, _) => "an empty file",
+        _ if head.contains('\0') => "binary data (unpack an archive first)",
         (Some('<'), _) if head.to_ascii_lowercase().contains("<html") => "a web page",
         (Some('<'), _) => "XML of another kind",
         (Some('{'), _) | (Some('['), Some('{' | '"' | ']')) => "JSON of another kind",

@@ -5,7 +5,7 @@ use std::io::{BufRead, ErrorKind};
 
 use ringtune_core::{Invalid, Size};
 
-use super::limits::LINE_BYTES;
+use super::limits::MAX_LINE_BYTES;
 use super::unreadable;
 
 /// Calls `visit` with each line and its number. A lone CR ends a line too, as progress bars redraw
@@ -48,10 +48,10 @@ pub(crate) fn for_each_line(
 }
 
 fn check_length(number: u64, length: usize) -> Result<(), Invalid> {
-    if length <= LINE_BYTES {
+    if length <= MAX_LINE_BYTES {
         return Ok(());
     }
-    let problem = format!("is longer than {}B, the limit for a line", Size(LINE_BYTES as u64));
+    let problem = format!("is longer than {}B, the limit for a line", Size(MAX_LINE_BYTES as u64));
     Err(Invalid::new(format!("line {number}"), problem))
 }
 

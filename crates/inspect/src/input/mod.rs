@@ -6,15 +6,14 @@ mod lines;
 
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 
-use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
-use encoding_rs_io::DecodeReaderBytesBuilder;
+use ringtune_core::text::decoder;
 use ringtune_core::{Invalid, Size};
 
 pub(crate) use lines::for_each_line;
 
 const HEAD_BYTES: u64 = 16 << 10;
 
-/// A stream of text that is not known to be of the wrong kind yet.
+/// A file's text, with its start set aside to tell its format by.
 pub(crate) struct Input<'a> {
     /// How the text starts.
     pub(crate) head: Head,
@@ -30,27 +29,15 @@ pub(crate) struct Head {
 impl Head {
     /// Says what the file looks like, and what was expected.
     pub(crate) fn wrong_kind(&self) -> Invalid {
-        refusal(kind::of_text(&self.text), self.expected)
+        Invalid::new("", format!("looks like {}; expected {}", kind::describe(&self.text), self.expected))
     }
 }
 
 impl<'a> Input<'a> {
-    /// Decodes UTF-16, drops a byte-order mark, and refuses what is not text.
-    pub(crate) fn open(mut reader: impl Read + 'a, expected: &'static str) -> Result<Self, Invalid> {
-        let raw = read_head(&mut reader)?;
-        if let Some(kind) = kind::of_signature(&raw) {
-            return Err(refusal(kind, expected));
-        }
-        let mut decoded = DecodeReaderBytesBuilder::new()
-            .encoding(unmarked_utf16(&raw))
-            .bom_override(true)
-            .utf8_passthru(true)
-            .strip_bom(true)
-            .build(Cursor::new(raw).chain(reader));
-        let start = read_head(&mut decoded)?;
-        if kind::is_binary(&start) {
-            return Err(refusal("binary data", expected));
-        }
+    /// `expected` names the formats that the caller reads, for [`Head::wrong_kind`].
+    pub(crate) fn open(reader: impl Read + 'a, expected: &'static str) -> Result<Self, Invalid> {
+        let (mut decoded, mut start) = (decoder(reader), Vec::new());
+        decoded.by_ref().take(HEAD_BYTES).read_to_end(&mut start).map_err(|error| unreadable(&error))?;
         let head = Head { text: String::from_utf8_lossy(&start).into_owned(), expected };
         let text = Box::new(BufReader::with_capacity(256 << 10, Cursor::new(start).chain(decoded)));
         Ok(Self { head, text })
@@ -70,28 +57,4 @@ pub(crate) fn read_whole(reader: impl Read, limit: u64, what: &str) -> Result<St
     }
     Ok(String::from_utf8(bytes)
         .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
-}
-
-pub(crate) fn too_many(what: &str, limit: usize) -> Invalid {
-    Invalid::new("", format!("has more than {limit} {what}, which is the limit"))
-}
-
-fn refusal(kind: &str, expected: &str) -> Invalid {
-    Invalid::new("", format!("looks like {kind}; expected {expected}"))
-}
-
-fn read_head(reader: &mut impl Read) -> Result<Vec<u8>, Invalid> {
-    let mut head = Vec::new();
-    reader.take(HEAD_BYTES).read_to_end(&mut head).map_err(|error| unreadable(&error))?;
-    Ok(head)
-}
-
-/// These formats are ASCII, so in UTF-16 every other byte is zero.
-fn unmarked_utf16(head: &[u8]) -> Option<&'static Encoding> {
-    let most =
-        |fits: fn(&[u8]) -> bool| head.chunks_exact(2).filter(|pair| fits(pair)).count() * 4 > head.len();
-    if most(|pair| pair[0] != 0 && pair[1] == 0) {
-        return Some(UTF_16LE);
-    }
-    most(|pair| pair[0] == 0 && pair[1] != 0).then_some(UTF_16BE)
 }

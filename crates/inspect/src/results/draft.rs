@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ringtune_core::file_hash;
+use ringtune_core::text::{counted, excerpt, joined};
 
 use super::Given;
 use super::inference::Possibilities;
 use super::run::{Benchmark, Row, Run, Status, agree};
 use super::settings::{MAX_CHANNELS, Settings};
 use crate::log::{ALGO, PROTO};
-use crate::text::{counted, excerpt, joined};
 
 /// How many damaged rows are quoted. The others are counted.
 const MAX_QUOTED: usize = 5;

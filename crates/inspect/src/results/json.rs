@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::io::Read;
 
+use ringtune_core::limits::too_many;
+use ringtune_core::text::excerpt;
 use ringtune_core::{Invalid, NcclVersion};
 use serde::Deserialize;
 use serde_json::Value;
@@ -11,9 +13,8 @@ use super::draft::Draft;
 use super::rccl;
 use super::run::{Benchmark, Measure, Row};
 use super::settings::tuning_variable;
-use crate::input::limits::{REPORT_BYTES, ROWS, RUNS};
-use crate::input::{read_whole, too_many};
-use crate::text::excerpt;
+use crate::input::limits::{MAX_REPORT_BYTES, MAX_ROWS, MAX_RUNS};
+use crate::input::read_whole;
 
 /// A whole run of nccl-tests. Records of rccl-tests read as one that has nothing.
 #[derive(Deserialize, Default)]
@@ -95,7 +96,7 @@ pub(super) fn is_among_other_text(head: &str) -> bool {
 }
 
 pub(super) fn read(reader: impl Read) -> Result<Vec<Draft>, Invalid> {
-    let mut text = read_whole(reader, REPORT_BYTES, "results in JSON")?;
+    let mut text = read_whole(reader, MAX_REPORT_BYTES, "results in JSON")?;
     let is_cut = close_brackets(&mut text);
     let reports: Vec<Report> = documents(&text)?;
     let is_report = |report: &Report| {
@@ -105,11 +106,11 @@ pub(super) fn read(reader: impl Read) -> Result<Vec<Draft>, Invalid> {
     if drafts.is_empty() && text.contains("\"busBw\"") {
         drafts = rccl::drafts(documents(&text)?)?;
     }
-    if drafts.len() > RUNS {
-        return Err(too_many("runs", RUNS));
+    if drafts.len() > MAX_RUNS {
+        return Err(too_many("runs", MAX_RUNS));
     }
-    if drafts.iter().map(|draft| draft.rows.len()).sum::<usize>() > ROWS {
-        return Err(too_many("rows", ROWS));
+    if drafts.iter().map(|draft| draft.rows.len()).sum::<usize>() > MAX_ROWS {
+        return Err(too_many("rows", MAX_ROWS));
     }
     if let Some(last) = drafts.last_mut() {
         last.lacks_end |= is_cut;
@@ -119,8 +120,8 @@ pub(super) fn read(reader: impl Read) -> Result<Vec<Draft>, Invalid> {
 
 /// Objects one after another, or lists of them.
 fn documents<T: serde::de::DeserializeOwned>(text: &str) -> Result<Vec<T>, Invalid> {
-    if memchr::memchr_iter(b'{', text.as_bytes()).count() > 8 * ROWS {
-        return Err(too_many("rows", ROWS));
+    if memchr::memchr_iter(b'{', text.as_bytes()).count() > 8 * MAX_ROWS {
+        return Err(too_many("rows", MAX_ROWS));
     }
     let stream = serde_json::Deserializer::from_str(text);
     let all = match text.trim_start().starts_with('[') {

@@ -1,15 +1,15 @@
 //! rccl-tests' own reports, in JSON or CSV: one record for each size and placement.
 
 use ringtune_core::Invalid;
+use ringtune_core::limits::too_many;
+use ringtune_core::text::excerpt;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::draft::Draft;
 use super::json::wrong_elements;
 use super::run::{Benchmark, Measure, Row};
-use crate::input::limits::RUNS;
-use crate::input::too_many;
-use crate::text::excerpt;
+use crate::input::limits::MAX_RUNS;
 
 #[derive(Deserialize, Default)]
 #[serde(default, rename_all = "camelCase")]
@@ -46,8 +46,8 @@ pub(super) fn drafts(records: Vec<Record>) -> Result<Vec<Draft>, Invalid> {
         if !drafts.last().is_some_and(goes_on) {
             drafts.push(Draft { named, ranks, nodes, ..Draft::default() });
         }
-        if drafts.len() > RUNS {
-            return Err(too_many("runs", RUNS));
+        if drafts.len() > MAX_RUNS {
+            return Err(too_many("runs", MAX_RUNS));
         }
         let draft = drafts.last_mut().expect("there is one by now");
         let is_in_place = record.in_place != 0;

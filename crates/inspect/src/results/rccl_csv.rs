@@ -4,12 +4,13 @@ use std::io::Read;
 
 use csv::{ReaderBuilder, StringRecord, Trim};
 use ringtune_core::Invalid;
+use ringtune_core::limits::too_many;
+use ringtune_core::text::excerpt;
 
 use super::draft::Draft;
 use super::rccl::{self, Record};
-use crate::input::limits::{REPORT_BYTES, ROWS};
-use crate::input::{read_whole, too_many};
-use crate::text::excerpt;
+use crate::input::limits::{MAX_REPORT_BYTES, MAX_ROWS};
+use crate::input::read_whole;
 
 /// A heading in lower case, without spaces or marks.
 fn plain(heading: &str) -> String {
@@ -29,7 +30,7 @@ pub(super) fn delimiter(head: &str) -> Option<u8> {
 }
 
 pub(super) fn read(reader: impl Read, delimiter: u8) -> Result<Vec<Draft>, Invalid> {
-    let text = read_whole(reader, REPORT_BYTES, "results in CSV")?;
+    let text = read_whole(reader, MAX_REPORT_BYTES, "results in CSV")?;
     let mut options = ReaderBuilder::new();
     options.delimiter(delimiter).has_headers(false).flexible(true).trim(Trim::All);
     let (mut header, mut records) = (Vec::new(), Vec::new());
@@ -40,8 +41,8 @@ pub(super) fn read(reader: impl Read, delimiter: u8) -> Result<Vec<Draft>, Inval
         } else if !header.is_empty() && cells.as_slice().contains(char::is_alphanumeric) {
             records.push(record(&header, &cells).unwrap_or_default());
         }
-        if records.len() > 2 * ROWS {
-            return Err(too_many("rows", ROWS));
+        if records.len() > 2 * MAX_ROWS {
+            return Err(too_many("rows", MAX_ROWS));
         }
     }
     rccl::drafts(records)

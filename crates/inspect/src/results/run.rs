@@ -3,10 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
+use ringtune_core::text::excerpt;
 use ringtune_core::{Collective, DataType, Setting};
 use serde::Serialize;
-
-use crate::text::excerpt;
 
 /// One start of a program such as `all_reduce_perf`.
 #[derive(Debug, Clone, PartialEq, Serialize)]

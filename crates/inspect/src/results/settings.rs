@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use ringtune_core::text::{excerpt, joined};
 use ringtune_core::{Algorithm, Collective, NCCL_PROTOCOLS, NcclVersion, Protocol, Setting};
 
-use crate::input::limits::ROWS;
+use crate::input::limits::MAX_ROWS;
 use crate::log::{ALGO, Event, PROTO, Tuner};
-use crate::text::{excerpt, joined};
 
 const MAX_VARIABLES: usize = 256;
 
@@ -70,7 +70,7 @@ impl Settings {
                 self.set_by_plugin.insert(excerpt(name));
             }
             Some(Event::Tuner(Tuner::Loaded(name))) => _ = self.tuner.get_or_insert_with(|| excerpt(name)),
-            Some(Event::Choice { collective, bytes, setting }) if self.choices.len() < ROWS => {
+            Some(Event::Choice { collective, bytes, setting }) if self.choices.len() < MAX_ROWS => {
                 self.collective = collective.or(self.collective);
                 self.choices.insert(bytes, (setting, collective.is_some_and(Collective::has_shares)));
             }

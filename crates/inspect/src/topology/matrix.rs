@@ -3,25 +3,25 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ringtune_core::Invalid;
+use ringtune_core::limits::too_many;
+use ringtune_core::text::excerpt;
+use ringtune_topology::{
+    End, Gpu, Link, MAX_DEVICES, Nic, NicKind, PathKind, Peer, Place, Socket, Switch, Topology,
+};
 
-use super::Topology;
-use super::parts::{Gpu, Link, Nic, NicKind, Peer, Place, Socket, Switch};
-use super::path::{End, PathKind};
-use crate::input::limits::DEVICES;
-use crate::input::{for_each_line, too_many};
-use crate::text::excerpt;
+use crate::input::for_each_line;
 
 /// The first words of the columns that follow the devices.
 const AFTER_DEVICES: [&str; 3] = ["CPU", "NUMA", "GPU"];
 
 #[derive(Clone, Copy, PartialEq)]
-enum Cell {
+enum MatrixCell {
     Own,
     NVLinks(u32),
     Pcie(PathKind),
 }
 
-impl Cell {
+impl MatrixCell {
     fn parse(word: &str) -> Option<Self> {
         Some(Self::Pcie(match word {
             "X" => return Some(Self::Own),
@@ -35,8 +35,8 @@ impl Cell {
     }
 }
 
-struct Row {
-    cells: Vec<Cell>,
+struct MatrixRow {
+    cells: Vec<MatrixCell>,
     socket: Socket,
 }
 
@@ -44,7 +44,7 @@ struct Row {
 struct Matrix {
     /// The devices, GPUs first.
     names: Vec<String>,
-    rows: BTreeMap<usize, Row>,
+    rows: BTreeMap<usize, MatrixRow>,
     /// From `NIC0` to its real name.
     legend: BTreeMap<String, String>,
     is_p2p_status: bool,
@@ -116,18 +116,18 @@ impl Matrix {
             return Ok(());
         }
         let names = header.iter().take_while(|word| !AFTER_DEVICES.contains(word));
-        self.names = names.take(2 * DEVICES + 1).map(|name| (*name).to_owned()).collect();
-        if self.names.len() > 2 * DEVICES { Err(too_many("devices", 2 * DEVICES)) } else { Ok(()) }
+        self.names = names.take(2 * MAX_DEVICES + 1).map(|name| (*name).to_owned()).collect();
+        if self.names.len() > 2 * MAX_DEVICES { Err(too_many("devices", 2 * MAX_DEVICES)) } else { Ok(()) }
     }
 
     fn read_row(&mut self, device: usize, words: &[&str]) -> Result<(), Invalid> {
         let is_status = |word: &&str| matches!(*word, "OK" | "NS" | "CNS" | "GNS" | "TNS" | "DR" | "U");
         self.is_p2p_status |= words.iter().take(2).any(is_status);
         // Text that only mentions the device.
-        if self.is_p2p_status || !words.iter().take(2).any(|word| Cell::parse(word).is_some()) {
+        if self.is_p2p_status || !words.iter().take(2).any(|word| MatrixCell::parse(word).is_some()) {
             return Ok(());
         }
-        let cells: Vec<_> = words.iter().map_while(|word| Cell::parse(word)).collect();
+        let cells: Vec<_> = words.iter().map_while(|word| MatrixCell::parse(word)).collect();
         let (name, count) = (excerpt(&self.names[device]), self.names.len());
         let problem = match words.get(cells.len()) {
             Some(word) if cells.len() < count && word.starts_with(char::is_alphabetic) && *word != "N/A" => {
@@ -136,7 +136,11 @@ impl Matrix {
             _ if cells.len() != count => {
                 format!("{name} has {} cells for the header's {count} devices", cells.len())
             }
-            _ if cells.iter().enumerate().any(|(place, cell)| (*cell == Cell::Own) != (place == device)) => {
+            _ if cells
+                .iter()
+                .enumerate()
+                .any(|(place, cell)| (*cell == MatrixCell::Own) != (place == device)) =>
+            {
                 format!("{name} must have X in its own column, and only there")
             }
             _ => {
@@ -147,7 +151,7 @@ impl Matrix {
                     words.get(count + 1).and_then(|nodes| nodes.split([',', '-']).next()?.parse().ok());
                 self.rows.insert(
                     device,
-                    Row { cells, socket: Socket { numa_node, cpus: cpus.map(|cpus| excerpt(cpus)) } },
+                    MatrixRow { cells, socket: Socket { numa_node, cpus: cpus.map(|cpus| excerpt(cpus)) } },
                 );
                 return Ok(());
             }
@@ -182,7 +186,7 @@ impl Matrix {
         Ok(())
     }
 
-    fn cell(&self, one: usize, other: usize) -> Option<Cell> {
+    fn cell(&self, one: usize, other: usize) -> Option<MatrixCell> {
         let in_row = |row, column: usize| self.rows.get(&row).map(|row| row.cells[column]);
         in_row(one, other).or(in_row(other, one))
     }
@@ -207,7 +211,7 @@ impl Matrix {
     }
 
     fn is_within(&self, one: usize, other: usize, farthest: PathKind) -> bool {
-        matches!(self.cell(one, other), Some(Cell::Pcie(kind)) if kind <= farthest)
+        matches!(self.cell(one, other), Some(MatrixCell::Pcie(kind)) if kind <= farthest)
     }
 
     /// Puts each device on a socket, and under the switches that it shares with a GPU.
@@ -215,7 +219,7 @@ impl Matrix {
         let gpus = self.gpus().count();
         let has_same_cpus =
             |one, other| one < gpus && other < gpus && self.rows[&one].socket == self.rows[&other].socket;
-        let is_apart = |one, other| self.cell(one, other) == Some(Cell::Pcie(PathKind::CrossSocket));
+        let is_apart = |one, other| self.cell(one, other) == Some(MatrixCell::Pcie(PathKind::CrossSocket));
         let sockets = self.groups(|one, other| {
             self.is_within(one, other, PathKind::Socket)
                 || (has_same_cpus(one, other) && !is_apart(one, other))
@@ -265,8 +269,8 @@ impl Matrix {
         for (gpu, other) in pairs {
             let end = if other < gpus { End::Gpu(other) } else { End::Nic(other - gpus) };
             match self.rows[&gpu].cells[other] {
-                Cell::Pcie(kind) => _ = topology.stated.insert((gpu, end), kind),
-                Cell::NVLinks(count) if other < gpus && switched.is_none() => {
+                MatrixCell::Pcie(kind) => topology.state_path(gpu, end, kind),
+                MatrixCell::NVLinks(count) if other < gpus && switched.is_none() => {
                     topology.add_link(Link::nvlink(gpu, Peer::Gpu(other), count, None));
                 }
                 _ => {}
@@ -286,9 +290,9 @@ impl Matrix {
 
     /// Each GPU's links, if all pairs have so many that they must share them through switches.
     fn links_to_switch(&self, gpus: usize) -> Option<u32> {
-        const MAX_OF_A_GPU: usize = 18;
-        let first @ Cell::NVLinks(count) = self.cell(0, 1).filter(|_| gpus > 2)? else { return None };
+        const MAX_LINKS_PER_GPU: usize = 18;
+        let first @ MatrixCell::NVLinks(count) = self.cell(0, 1).filter(|_| gpus > 2)? else { return None };
         let are_alike = (0..gpus).all(|gpu| self.rows[&gpu].cells[..gpu].iter().all(|cell| *cell == first));
-        (are_alike && count as usize * (gpus - 1) > MAX_OF_A_GPU).then_some(count)
+        (are_alike && count as usize * (gpus - 1) > MAX_LINKS_PER_GPU).then_some(count)
     }
 }

@@ -3,11 +3,10 @@
 use std::f64::consts::TAU;
 
 use maud::{Markup, html};
+use ringtune_topology::{Peer, hops};
 
 use super::overview::Overview;
-use super::parts::Peer;
-use super::ring::hops;
-use super::tree::{Entry, Part};
+use super::tree::{PartKind, TreeRow, tree};
 
 const MARGIN: usize = 16;
 const ROW: usize = 28;
@@ -27,14 +26,14 @@ fn width_of(text: &str) -> usize {
     (text.chars().count() as f64 * LETTER).ceil() as usize
 }
 
-fn label(entry: &Entry) -> String {
+fn label(entry: &TreeRow) -> String {
     format!("{}  {}", entry.name, entry.details.join("  "))
 }
 
 impl Overview<'_> {
     /// A whole SVG document.
     pub fn svg(&self) -> String {
-        let tree = self.topology.tree();
+        let tree = tree(self.topology);
         let tree_width =
             tree.iter().map(|entry| entry.depth * INDENT + width_of(&label(entry)) + MARGIN).max();
         let left = tree_width.unwrap_or(0) + 3 * MARGIN;
@@ -122,7 +121,7 @@ fn tag([x, y]: [f64; 2], text: &str) -> Markup {
     }
 }
 
-fn draw_tree(tree: &[Entry]) -> Markup {
+fn draw_tree(tree: &[TreeRow]) -> Markup {
     html! {
         @for (row, entry) in tree.iter().enumerate() {
             @let (x, y) = (MARGIN + entry.depth * INDENT, MARGIN + row * ROW);
@@ -131,10 +130,10 @@ fn draw_tree(tree: &[Entry]) -> Markup {
                 path d=(stem) fill="none" stroke=(LINE_COLOUR) {}
             }
             @let colour = match entry.part {
-                Part::Socket => "#d6e4f7",
-                Part::Switch => "#eeeeec",
-                Part::Gpu => GPU_COLOUR,
-                Part::Nic => "#fde9c4",
+                PartKind::Socket => "#d6e4f7",
+                PartKind::Switch => "#eeeeec",
+                PartKind::Gpu => GPU_COLOUR,
+                PartKind::Nic => "#fde9c4",
             };
             @let text = label(entry);
             rect x=(x) y=(y) width=(width_of(&text) + MARGIN) height="22" rx="4" fill=(colour) stroke=(LINE_COLOUR) {}

@@ -3,22 +3,21 @@
 use std::io::{Read, repeat};
 
 use ringtune_core::Invalid;
-use ringtune_inspect::{Doctor, Given, Topology, limits, read_runs};
+use ringtune_inspect::{Doctor, Given, limits, read_runs, read_topology};
 use ringtune_testkit::assert_says;
 
 use crate::{HEALTHY_LOG, MATRIX, RESULTS, RESULTS_JSON, XML};
 
 type Reader = fn(&mut dyn Read) -> Invalid;
 const IMPORT: Reader = |input| read_runs(input, &Given::default()).unwrap_err();
-const TOPO: Reader = |input| Topology::read(input).unwrap_err();
+const TOPO: Reader = |input| read_topology(input).unwrap_err();
 const DOCTOR: Reader = |input| Doctor::default().read("job.log", input).unwrap_err();
 
 #[test]
 fn a_wrong_kind_of_file_is_named_beside_what_was_expected() {
-    let kinds: [(&[u8], &str); 5] = [
+    let kinds: [(&[u8], &str); 4] = [
         (b"", "an empty file"),
-        (b"\x1f\x8b\x08\0", "a gzip archive"),
-        (b"\x01\x02\x03\x04", "binary data"),
+        (b"\x1f\x8b\x08\0", "binary data (unpack an archive first)"),
         (b"{\"name\": 1}", "JSON of another kind"),
         (b"apiVersion: v1\nkind: Pod", "a YAML manifest"),
     ];
@@ -74,11 +73,11 @@ fn endless_input_is_refused_at_a_limit() {
 fn too_much_of_anything_is_refused() {
     let system = |inside: String| format!("<system><cpu>{inside}</cpu></system>");
     let cases = [
-        (TOPO, system("<pci>".repeat(limits::XML_DEPTH)), "deeper than 32"),
-        (TOPO, system("<a/>".repeat(limits::XML_ELEMENTS)), "50000 XML elements"),
-        (TOPO, system("<pci><gpu/></pci>".repeat(limits::DEVICES + 1)), "512 GPUs"),
-        (IMPORT, "8 2 float sum -1 5.0 0.00 0.00 0\n".repeat(limits::ROWS + 1), "200000 rows"),
-        (IMPORT, "# nThread 1 nGpus 1 minBytes 8\n".repeat(limits::RUNS + 1), "10000 runs"),
+        (TOPO, system("<pci>".repeat(32)), "deeper than 32"),
+        (TOPO, system("<a/>".repeat(50_000)), "50000 XML elements"),
+        (TOPO, system("<pci><gpu/></pci>".repeat(513)), "512 GPUs"),
+        (IMPORT, "8 2 float sum -1 5.0 0.00 0.00 0\n".repeat(limits::MAX_ROWS + 1), "200000 rows"),
+        (IMPORT, "# nThread 1 nGpus 1 minBytes 8\n".repeat(limits::MAX_RUNS + 1), "10000 runs"),
         (IMPORT, format!("{{\"env\": {}1,2", "[".repeat(100_000)), "recursion limit"),
     ];
     for (reader, text, limit) in cases {

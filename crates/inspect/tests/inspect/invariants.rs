@@ -1,6 +1,6 @@
 //! What must hold for any input at all. The property tests and the fuzz targets both check it.
 
-use ringtune_inspect::{Doctor, Given, Status, Topology, read_runs};
+use ringtune_inspect::{Doctor, Given, Overview, Status, read_runs, read_topology};
 
 #[track_caller]
 fn assert_printable(text: impl ToString) {
@@ -22,8 +22,8 @@ pub fn results(bytes: &[u8]) {
 }
 
 pub fn topology(bytes: &[u8]) {
-    let Ok(topology) = Topology::read(bytes).map_err(assert_printable) else { return };
-    let overview = topology.overview();
+    let Ok(topology) = read_topology(bytes).map_err(assert_printable) else { return };
+    let overview = Overview::new(&topology);
     let mut ring = overview.ring.clone();
     ring.sort_unstable();
     assert!(ring.into_iter().eq(topology.gpus.iter().map(|gpu| gpu.index)));

@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
-use ringtune_inspect::Topology;
+use ringtune_inspect::Overview;
 use ringtune_testkit::{assert_says, compile_c};
+use ringtune_topology::Topology;
 use tempfile::TempDir;
 
 const LINK: [(&str, &str); 2] = [("max_link_speed", "32.0 GT/s PCIe"), ("current_link_width", "16")];
@@ -57,7 +58,7 @@ fn sysfs_alone_gives_the_tree_and_says_what_is_missing() {
         "GPU 0: mlx5_0, through one PCIe switch (PIX), 63 GB/s",
         "NVML does not load",
     ];
-    assert_says(topology.overview(), &lines);
+    assert_says(Overview::new(&topology), &lines);
 }
 
 #[test]
@@ -71,7 +72,7 @@ fn nvml_adds_the_links_that_are_up_and_hides_other_containers_gpus() {
     );
     let topology = Topology::of_machine(root.path(), &library).unwrap();
     assert_says(
-        topology.overview(),
+        Overview::new(&topology),
         &["2 GPUs", "GPU 1  Made-up GPU  0000:81:00.0", "GPU 0 to GPU 1: NVLink x2, 50 GB/s"],
     );
 }

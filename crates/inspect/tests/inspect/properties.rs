@@ -2,7 +2,7 @@
 
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
-use ringtune_inspect::{Given, Status, Topology, read_runs};
+use ringtune_inspect::{Given, Status, read_runs, read_topology};
 use ringtune_testkit::all_reduce_output;
 
 use crate::{HEALTHY_LOG, MATRIX, RCCL_CSV, RESULTS, RESULTS_JSON, XML, invariants};
@@ -114,7 +114,7 @@ proptest! {
         };
         let row = |one| format!("GPU{one}{}\n", String::from_iter((0..6).map(|other| cell(one, other))));
         let matrix = format!("GPU0 GPU1 GPU2 GPU3 GPU4 GPU5 CPU Affinity\n{}", String::from_iter((0..6).map(row)));
-        let ring = Topology::read(matrix.as_bytes()).unwrap().best_ring(&[0, 1, 2, 3, 4, 5]);
+        let ring = read_topology(matrix.as_bytes()).unwrap().best_ring(&[0, 1, 2, 3, 4, 5]);
         let worst = |ring: &Vec<usize>| (0..6).map(|place| count(ring[place], ring[(place + 1) % 6])).min();
         prop_assert_eq!(Some(worst(&ring)), orders(6).iter().map(worst).max());
     }

@@ -4,7 +4,7 @@
 use std::fs::File;
 use std::path::Path;
 
-use ringtune_inspect::{Doctor, Given, Status, Topology, read_runs};
+use ringtune_inspect::{Doctor, Given, Overview, Status, read_runs, read_topology};
 
 fn check_results(file: File, name: &str, expected: &str) {
     let runs = read_runs(file, &Given::default()).unwrap();
@@ -26,10 +26,10 @@ fn check_results(file: File, name: &str, expected: &str) {
 }
 
 fn check_topology(file: File, name: &str, expected: &str) {
-    let topology = Topology::read(file);
+    let topology = read_topology(file);
     assert_eq!(topology.is_err(), expected == "refuse", "{topology:?}");
     let Ok(topology) = topology else { return };
-    let overview = topology.overview();
+    let overview = Overview::new(&topology);
     if let Some(count) = expected.strip_prefix("gpus=") {
         assert_eq!(Ok(overview.ring.len()), count.parse());
     }

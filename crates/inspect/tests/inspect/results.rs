@@ -7,7 +7,8 @@ use ringtune_testkit::{all_reduce_output, assert_says};
 
 use crate::{RCCL_CSV, RESULTS, RESULTS_JSON, as_saved};
 
-const ROWS: [(u64, f64, f64); 3] = [(1 << 20, 50.0, 31.46), (2 << 20, 80.0, 39.32), (4 << 20, 128.0, 49.15)];
+const MAX_ROWS: [(u64, f64, f64); 3] =
+    [(1 << 20, 50.0, 31.46), (2 << 20, 80.0, 39.32), (4 << 20, 128.0, 49.15)];
 
 fn read(text: impl AsRef<[u8]>) -> Vec<Run> {
     read_runs(text.as_ref(), &Given::default()).unwrap()
@@ -35,7 +36,7 @@ fn a_run_reads_the_same_whatever_a_launcher_or_an_editor_adds() {
         ((Some(AllReduce), Some(4)), Some(2), Status::Complete)
     );
     assert_eq!((run.gpu.as_deref(), run.nccl_version.as_deref()), (Some("Made-up GPU"), Some("2.29.2")));
-    assert_eq!((rows(&run), run.notes.len()), (ROWS.into(), 0));
+    assert_eq!((rows(&run), run.notes.len()), (MAX_ROWS.into(), 0));
     for saved in as_saved(RESULTS) {
         assert_eq!(only(&saved), run, "{}", String::from_utf8_lossy(&saved));
     }
@@ -64,7 +65,7 @@ fn every_layout_is_read_by_its_header() {
     ];
     for (header, cells) in layouts {
         let run = only(format!("# size count type {header}\n 1048576 262144 float {cells}\n"));
-        assert_eq!((rows(&run), run.status), (vec![ROWS[0]], Status::Complete), "{header}");
+        assert_eq!((rows(&run), run.status), (vec![MAX_ROWS[0]], Status::Complete), "{header}");
         assert_eq!(identity(&run), (Some(AllReduce), Some(4)), "{header}");
         assert_eq!(run.rows[0].observed.is_some(), header.contains("algo"));
     }
@@ -107,7 +108,7 @@ fn a_log_line_on_the_root_s_heels_is_parted_from_it_and_names_the_setting() {
         "-1    50.00   20.97   31.46       0",
         &format!("-1{log}{log}    50.00   20.97   31.46       0{log}"),
     ));
-    assert_eq!((rows(&run), run.status, run.rows[0].root), (ROWS.into(), Status::Complete, Some(-1)));
+    assert_eq!((rows(&run), run.status, run.rows[0].root), (MAX_ROWS.into(), Status::Complete, Some(-1)));
     assert_eq!(run.rows[0].observed.unwrap().to_string(), "Tree/LL, 4 channels");
 }
 

@@ -84,12 +84,16 @@ fn regressions(site: &Site, comparison: &Comparison) -> Option<Markup> {
     (comparison.regressions > 0).then(|| notice(Tone::Bad, title, advice))
 }
 
-fn fault(Finding { code, severity, summary, evidence, file, line, advice }: &Finding) -> Markup {
+fn fault(finding @ Finding { code, severity, summary, advice, .. }: &Finding) -> Markup {
     let tone = if *severity == Severity::Error { Tone::Bad } else { Tone::Warn };
     notice(
         tone,
         summary,
-        html! { p { (advice) } p.log { code { (file) ":" (line) ": " (evidence) } " (" (code) ")" } },
+        html! {
+            @if let Some(culprits) = finding.describe_culprits() { p { "At fault: " (culprits) } }
+            p { (advice) }
+            p.log { code { (finding.located_evidence()) } " (" (code) ")" }
+        },
     )
 }
 

@@ -68,7 +68,9 @@ impl<'a> Rounds<'a> {
 
     /// Every other size comes first, so that a short budget still sees the whole range.
     fn with_buckets(&self, base: &[Flow], index: usize) -> Vec<Vec<Flow>> {
-        let sizes = self.training.bucket_sizes(base[index].collective, &self.steps.spec.search);
+        let sizes = self
+            .training
+            .bucket_sizes(base[index].collective, self.steps.spec.search.bucket_sizes.as_deref());
         let spread_out = sizes.iter().step_by(2).chain(sizes.iter().skip(1).step_by(2));
         spread_out
             .map(|size| replaced(base, index, Flow { bucket_bytes: Some(*size), ..base[index] }))

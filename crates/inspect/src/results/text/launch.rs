@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use ringtune_core::text::excerpt;
+
 use crate::results::draft::Draft;
 use crate::results::run::Benchmark;
 use crate::results::settings::tuning_variable;
-use crate::text::excerpt;
 
 #[derive(Default)]
 pub(super) struct Launch {

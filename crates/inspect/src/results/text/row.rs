@@ -4,11 +4,12 @@ use std::fmt;
 use std::rc::Rc;
 
 use ringtune_core::Setting;
+use ringtune_core::text::excerpt;
 
 use super::columns::{Column, Columns};
 use crate::log::nccl_setting;
 use crate::results::run::{Measure, Row, agree, element_bytes};
-use crate::text::{excerpt, split_digits, split_tail};
+use crate::text::{split_digits, split_tail};
 
 const UNCHECKED: &str = "N/A";
 const MAX_CELLS: usize = 64;

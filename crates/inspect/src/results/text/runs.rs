@@ -4,15 +4,16 @@
 //! once. So a run stays open until its footer, and each line goes to the newest open run that can come to it next.
 
 use ringtune_core::Invalid;
+use ringtune_core::limits::too_many;
+use ringtune_core::text::excerpt;
 
 use super::launch::Launch;
 use super::marker::{Device, Marker};
-use crate::input::limits::{RANKS, ROWS, RUNS};
-use crate::input::too_many;
+use crate::input::limits::{MAX_RANK_LINES, MAX_ROWS, MAX_RUNS};
 use crate::results::draft::Draft;
 use crate::results::run::{Benchmark, Row};
 use crate::results::settings::Settings;
-use crate::text::{excerpt, number_after};
+use crate::text::number_after;
 
 /// Beyond this many, the oldest open run is taken to have stopped.
 const MAX_OPEN: usize = 1024;
@@ -118,8 +119,8 @@ impl Runs {
 
     /// Begins a run, and gives its place among the open ones.
     fn begin(&mut self, line: u64, stage: Stage) -> Result<usize, Invalid> {
-        if self.all.len() == RUNS {
-            return Err(too_many("runs", RUNS));
+        if self.all.len() == MAX_RUNS {
+            return Err(too_many("runs", MAX_RUNS));
         }
         // Pasted tables have no footer to wait for.
         self.open.retain(|open| self.all[open.index].lacks_end);
@@ -159,8 +160,8 @@ impl Runs {
 
     fn add_device(&mut self, line: u64, device: &Device) -> Result<(), Invalid> {
         self.devices += 1;
-        if self.devices > RANKS {
-            return Err(too_many("lines that list a rank", RANKS));
+        if self.devices > MAX_RANK_LINES {
+            return Err(too_many("lines that list a rank", MAX_RANK_LINES));
         }
         let next_rank = |open: &Open| {
             (open.stage <= Stage::Devices).then(|| open.listed.map_or(0, |(_, last)| last.saturating_add(1)))
@@ -223,8 +224,8 @@ impl Runs {
 
     pub(super) fn add_row(&mut self, line: u64, row: Row) -> Result<(), Invalid> {
         self.rows += 1;
-        if self.rows > ROWS {
-            return Err(too_many("rows", ROWS));
+        if self.rows > MAX_ROWS {
+            return Err(too_many("rows", MAX_ROWS));
         }
         let leader = self.leader().map_or_else(|| self.begin(line, Stage::Table), Ok)?;
         let is_due = |place: &usize| {

@@ -2,8 +2,9 @@
 //!
 //! Only matrix products and convolutions count as compute, and a backward pass takes twice its forward pass.
 
-use super::Tensor;
 use ringtune_core::{DataType, Parallelism, Size};
+
+use crate::Tensor;
 
 ringtune_core::words! {
     /// A well-known model.
@@ -21,11 +22,11 @@ ringtune_core::words! {
 
 /// What turns an architecture into bytes and times.
 #[derive(Clone, Copy)]
-pub(super) struct Scale {
-    pub(super) batch: u64,
-    pub(super) gigaflops: u64,
-    pub(super) ranks: u64,
-    pub(super) datatype: DataType,
+pub(crate) struct Scale {
+    pub(crate) batch: u64,
+    pub(crate) gigaflops: u64,
+    pub(crate) ranks: u64,
+    pub(crate) datatype: DataType,
 }
 
 impl Scale {
@@ -51,7 +52,7 @@ struct Transformer {
 }
 
 impl Preset {
-    pub(super) const fn usual_batch(self) -> u32 {
+    pub(crate) const fn default_batch(self) -> u32 {
         match self {
             Self::ResNet50 => 256,
             Self::BertLarge | Self::Gpt2 => 16,
@@ -69,7 +70,7 @@ impl Preset {
         Some(Transformer { blocks, hidden, inner, tokens, vocabulary })
     }
 
-    pub(super) fn tensors(self, parallelism: Parallelism, scale: Scale) -> Vec<Tensor> {
+    pub(crate) fn tensors(self, parallelism: Parallelism, scale: Scale) -> Vec<Tensor> {
         let Some(model) = self.transformer().filter(|_| !parallelism.has_buckets()) else {
             let tensor = |(elements, flops): Parameter| scale.tensor(elements, flops * scale.batch);
             return self.parameters().into_iter().map(tensor).collect();

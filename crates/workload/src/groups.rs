@@ -1,10 +1,8 @@
 //! How a training job divides its ranks into communicators.
 
-use serde::{Deserialize, Serialize};
-
-use crate::SweepSpec;
 use ringtune_core::invalid::check_range;
-use ringtune_core::{Backend, Invalid, MAX_RANKS, Parallelism};
+use ringtune_core::{Invalid, MAX_RANKS, Parallelism};
+use serde::{Deserialize, Serialize};
 
 /// The size of each kind of parallel group. Their product is the number of ranks. As in Megatron,
 /// tensor groups hold neighbouring ranks, and each later kind strides over the ones before it.
@@ -77,7 +75,7 @@ impl Groups {
     }
 
     /// The plugin tells communicators apart only by nodes and ranks, so each such shape comes once.
-    pub(crate) fn distinct(&self, ranks_per_node: u32) -> Vec<Group> {
+    pub fn distinct(&self, ranks_per_node: u32) -> Vec<Group> {
         let mut groups = Vec::<Group>::new();
         for (_, ranks, stride) in self.kinds().filter(|(_, size, _)| *size > 1) {
             let nodes = nodes_spanned(ranks, stride, ranks_per_node);
@@ -89,19 +87,16 @@ impl Groups {
     }
 
     /// The one of [`Self::distinct`] that has the shape of the groups that `parallelism` runs in.
-    pub(crate) fn of_kind(&self, parallelism: Parallelism, ranks_per_node: u32) -> Option<Group> {
+    pub fn of_kind(&self, parallelism: Parallelism, ranks_per_node: u32) -> Option<Group> {
         let kind = if parallelism.has_buckets() { Parallelism::Data } else { parallelism };
         let (_, ranks, stride) = self.kinds().find(|(name, ..)| name.eq_ignore_ascii_case(kind.name()))?;
         let shape = (nodes_spanned(ranks, stride, ranks_per_node), ranks);
         self.distinct(ranks_per_node).into_iter().find(|group| (group.nodes, group.ranks) == shape)
     }
 
-    pub(crate) fn check(&self, spec: &SweepSpec) -> Result<(), Invalid> {
-        if spec.backend != Backend::Nccl {
-            return Err(Invalid::new("", "is for Nccl only; leave it out"));
-        }
+    /// Checks that they divide `ranks` ranks evenly, with `per_node` on each node.
+    pub fn check(&self, ranks: u32, per_node: u32) -> Result<(), Invalid> {
         self.kinds().try_for_each(|(name, size, _)| check_range(name, size, 1..=MAX_RANKS))?;
-        let (ranks, per_node) = (spec.shape().ranks, spec.ranks_per_node);
         let product = self.kinds().map(|(_, size, _)| u128::from(size)).product::<u128>();
         if product != ranks.into() {
             let problem = format!("the sizes multiply to {product}, but nodes times ranksPerNode is {ranks}");

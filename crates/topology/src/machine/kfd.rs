@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use super::sysfs::{entries, value};
-use crate::topology::Topology;
-use crate::topology::parts::{Link, LinkKind, Peer};
+use crate::graph::Topology;
+use crate::parts::{Link, LinkKind, Peer};
 
 const XGMI: u64 = 11;
 /// For a driver that gives no speed: that of the slowest generation.
@@ -39,7 +39,7 @@ pub(super) fn add_links(topology: &mut Topology, sysfs: &Path) {
     for node in entries(nodes.clone()) {
         links.extend(entries(node.join("io_links")).iter().filter_map(|one| link(&node, one)));
     }
-    // Both ends tell of each link, and the driver's order of nodes is its own.
+    // Both ends list each link, and `add_link` needs the earlier GPU's first.
     links.sort_by_key(|link| link.gpu);
     links.into_iter().for_each(|link| topology.add_link(link));
 }

@@ -5,16 +5,34 @@ use std::fmt;
 use std::ops::Range;
 use std::time::Duration;
 
+use ringtune_core::{Candidate, Collective, DataType, Framework, Parallelism, Size};
 use serde::{Deserialize, Serialize};
 
-use super::Tensor;
-use crate::{Group, Search};
-use ringtune_core::{Candidate, Collective, DataType, Framework, Parallelism, Size};
+use crate::Group;
 
-/// The usual bucket sizes are the powers of two between these.
+/// The default bucket sizes are 2 to the power of each of these.
 const DEFAULT_BUCKETS: Range<u32> = 18..31;
 
-/// A workload with nothing left out.
+/// Something that is sent, and the compute that goes with it.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[cfg_attr(feature = "crd", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Tensor {
+    /// Its whole size.
+    pub bytes: Size,
+    /// Its compute in the forward pass.
+    #[serde(default)]
+    pub forward_micros: u32,
+    /// Its compute in the backward pass, before it can be sent.
+    #[serde(default)]
+    pub backward_micros: u32,
+}
+
+/// A workload with every default filled in.
+///
+/// [`Workload::training`](crate::Workload::training) makes it. The search asks it which sizes a step sends under given
+/// [`Flow`]s, and an agent replays its [actions](Self::actions) on each rank to time them.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Training {
     /// The workload's name.
@@ -160,10 +178,11 @@ impl Training {
         })
     }
 
-    /// The bucket sizes to try for `collective`, in rising order. Of several that cut the tensors alike, it is the least.
-    pub fn bucket_sizes(&self, collective: Collective, search: &Search) -> Vec<Size> {
-        let usual = || DEFAULT_BUCKETS.map(|shift| Size(1 << shift)).collect();
-        let mut sizes: Vec<_> = search.bucket_sizes.clone().unwrap_or_else(usual);
+    /// The bucket sizes to try for `collective`, in rising order: those `listed`, or else the defaults.
+    /// Of several sizes that give the same buckets, only the smallest is kept.
+    pub fn bucket_sizes(&self, collective: Collective, listed: Option<&[Size]>) -> Vec<Size> {
+        let default = || DEFAULT_BUCKETS.map(|shift| Size(1 << shift)).collect();
+        let mut sizes: Vec<_> = listed.map_or_else(default, <[Size]>::to_vec);
         sizes.retain(|_| self.parallelism.has_buckets());
         sizes.sort_unstable();
         sizes.dedup_by_key(|size| {
@@ -181,7 +200,7 @@ impl Training {
         transfers.filter(|(collective, _)| *collective == flow.collective).map(|(_, bytes)| bytes).collect()
     }
 
-    /// The size of call that carries the middle one of all the bytes that `flow` sends.
+    /// The median size of the calls of `flow`, weighted by their bytes.
     pub fn typical_message(&self, flow: Flow) -> u64 {
         let mut sizes = self.messages(flow);
         sizes.sort_unstable();
@@ -193,11 +212,11 @@ impl Training {
         sizes.into_iter().find(is_middle).unwrap_or_default()
     }
 
-    /// The sizes that matter to it, under any buckets that `search` may try: the typical and the largest call of each.
-    pub fn message_sizes(&self, search: &Search) -> impl Iterator<Item = (Collective, u64)> + use<> {
+    /// The sizes that matter to it, under each of [`Self::bucket_sizes`]: the typical and the largest call.
+    pub fn message_sizes(&self, listed: Option<&[Size]>) -> impl Iterator<Item = (Collective, u64)> + use<> {
         let mut sizes = BTreeSet::new();
         for flow in self.default_flows() {
-            for bucket_bytes in self.bucket_sizes(flow.collective, search).into_iter().map(Some).chain([None])
+            for bucket_bytes in self.bucket_sizes(flow.collective, listed).into_iter().map(Some).chain([None])
             {
                 let flow = Flow { bucket_bytes, ..flow };
                 let chosen =

@@ -2,9 +2,8 @@
 
 use std::fmt::{self, Display, Formatter};
 
+use ringtune_core::text::excerpt;
 use serde::Serialize;
-
-use crate::text::{excerpt, joined, split_digits};
 
 /// A NUMA node, of which a processor can have several.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
@@ -39,17 +38,18 @@ pub struct Pcie {
 
 impl Pcie {
     /// Takes the kernel's words, such as `16.0 GT/s PCIe` and `16`. A virtual machine may give none.
-    pub(super) fn parse(speed: &str, width: &str) -> Option<Self> {
-        let (generation, each_lane) = match split_digits(speed.trim()).0 {
-            "2" => (1, 0.25),
-            "5" => (2, 0.5),
-            "8" => (3, 0.985),
-            "16" => (4, 1.969),
-            "32" => (5, 3.938),
-            "64" => (6, 7.563),
-            "128" => (7, 15.125),
-            _ => return None,
-        };
+    pub(crate) fn parse(speed: &str, width: &str) -> Option<Self> {
+        let (generation, each_lane) =
+            match speed.trim().split(|letter: char| !letter.is_ascii_digit()).next()? {
+                "2" => (1, 0.25),
+                "5" => (2, 0.5),
+                "8" => (3, 0.985),
+                "16" => (4, 1.969),
+                "32" => (5, 3.938),
+                "64" => (6, 7.563),
+                "128" => (7, 15.125),
+                _ => return None,
+            };
         let width = width.trim().parse().ok().filter(|width| (1..=32).contains(width))?;
         Some(Self {
             generation,
@@ -65,7 +65,7 @@ impl Display for Pcie {
     }
 }
 
-pub(super) struct Speed(pub(super) f64);
+pub(crate) struct Speed(pub(crate) f64);
 
 impl Display for Speed {
     fn fmt(&self, formatter: &mut Formatter<'_>) -> fmt::Result {
@@ -125,12 +125,13 @@ pub struct Nic {
 }
 
 impl Nic {
-    pub(super) fn new(name: &str, kind: NicKind, place: Place) -> Self {
+    /// A port of which nothing more is known.
+    pub fn new(name: &str, kind: NicKind, place: Place) -> Self {
         Self { name: excerpt(name), kind, gigabits: None, is_down: false, bus_id: None, place, pcie: None }
     }
 
     /// As in `RoCE 100 Gb/s`.
-    pub(super) fn network(&self) -> String {
+    pub fn network(&self) -> String {
         self.gigabits.map_or(self.kind.to_string(), |rate| format!("{} {rate} Gb/s", self.kind))
     }
 }
@@ -152,7 +153,7 @@ pub enum NicKind {
 
 impl NicKind {
     /// What the kernel's name for a device tells.
-    pub(super) fn by_name(name: &str) -> Option<Self> {
+    pub fn by_name(name: &str) -> Option<Self> {
         const PREFIXES: [(&[&str], NicKind); 5] = [
             (&["ib", "mlx5_ib"], NicKind::InfiniBand),
             (&["roce", "bnxt_re", "ionic", "mlx5_bond"], NicKind::RoCE),
@@ -193,8 +194,8 @@ pub struct Link {
 }
 
 impl Link {
-    /// `capability` is the compute capability, as in 90.
-    pub(super) fn nvlink(gpu: usize, peer: Peer, count: u32, capability: Option<u32>) -> Self {
+    /// `count` NVLinks. `capability` is the compute capability, as in 90.
+    pub fn nvlink(gpu: usize, peer: Peer, count: u32, capability: Option<u32>) -> Self {
         let each_gb_per_second = match capability {
             Some(..70) => 20.0,
             Some(86) => 14.0,
@@ -243,7 +244,7 @@ pub enum Peer {
 }
 
 /// As sysfs spells it. NVML has a longer domain, and CUDA has capitals.
-pub(super) fn normal_bus_id(bus_id: &str) -> String {
+pub(crate) fn normal_bus_id(bus_id: &str) -> String {
     let bus_id = excerpt(bus_id).to_ascii_lowercase();
     match bus_id.split_once(':') {
         Some((domain, rest)) if rest.contains(':') => {
@@ -251,13 +252,4 @@ pub(super) fn normal_bus_id(bus_id: &str) -> String {
         }
         _ => bus_id,
     }
-}
-
-/// Rising numbers, as in `0-3,8`.
-pub(super) fn ranges(numbers: &[u32]) -> String {
-    let range = |run: &[u32]| match run {
-        [first, .., last] => format!("{first}-{last}"),
-        _ => run[0].to_string(),
-    };
-    joined(numbers.chunk_by(|one, next| one.checked_add(1) == Some(*next)).map(range), ",")
 }

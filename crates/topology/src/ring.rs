@@ -1,14 +1,16 @@
 //! The order of GPUs in which a ring's worst hop is the best that it can be.
 
 use std::collections::BTreeSet;
+use std::fmt::{self, Display, Formatter};
 
+use ringtune_core::text::counted;
 use serde::Serialize;
 
-use super::Topology;
-use super::path::Path;
+use crate::graph::Topology;
+use crate::path::Path;
 
-/// Up to here every order is considered, in time that doubles with each GPU.
-const MAX_EXACT: usize = 16;
+/// Up to this many, the search is exact. Its time doubles with each GPU.
+const MAX_EXACT_GPUS: usize = 16;
 /// Worse paths than this count as equal, which keeps the sum of weights finite.
 const MAX_LEVELS: usize = 100;
 const MAX_PASSES: usize = 32;
@@ -26,8 +28,16 @@ pub struct Bottleneck {
     pub hops: usize,
 }
 
+impl Display for Bottleneck {
+    fn fmt(&self, formatter: &mut Formatter<'_>) -> fmt::Result {
+        let Self { path, between: [one, other], hops } = self;
+        write!(formatter, "{path}, from GPU {one} to {other}")?;
+        if *hops > 1 { write!(formatter, " and on {}", counted(hops - 1, "more hop")) } else { Ok(()) }
+    }
+}
+
 impl Topology {
-    /// `gpus`, which are places in [`Self::gpus`], in the best order for a ring: the one with the best worst hop,
+    /// `gpus`, which are indices into [`Self::gpus`], in the best order for a ring: the one with the best worst hop,
     /// then the fewest such hops, and so on. It starts with the first, and is the given order if none is better.
     pub fn best_ring(&self, gpus: &[usize]) -> Vec<usize> {
         let costs: Vec<Vec<_>> = gpus
@@ -46,12 +56,12 @@ impl Topology {
         };
         let weights = Weights(costs.iter().map(|row| row.iter().map(weight).collect()).collect());
         let given = Vec::from_iter(0..gpus.len());
-        let found = if gpus.len() <= MAX_EXACT { weights.lightest_ring() } else { weights.light_ring() };
+        let found = if gpus.len() <= MAX_EXACT_GPUS { weights.exact_ring() } else { weights.greedy_ring() };
         let best = if weights.of_ring(&found) < weights.of_ring(&given) { found } else { given };
         best.into_iter().map(|place| gpus[place]).collect()
     }
 
-    /// The worst hop of a ring of places in [`Self::gpus`], if it has two or more.
+    /// The worst hop of a ring of indices into [`Self::gpus`], if it has two or more.
     pub fn bottleneck(&self, ring: &[usize]) -> Option<Bottleneck> {
         let paths: Vec<_> =
             hops(ring).map(|(one, other)| ([one, other], self.gpu_path(one, other))).collect();
@@ -62,8 +72,8 @@ impl Topology {
     }
 }
 
-/// A ring of two has one.
-pub(super) fn hops(ring: &[usize]) -> impl Iterator<Item = (usize, usize)> {
+/// Each pair of neighbours in `ring`. A ring of two has one pair.
+pub fn hops(ring: &[usize]) -> impl Iterator<Item = (usize, usize)> {
     let count = if ring.len() <= 2 { ring.len().saturating_sub(1) } else { ring.len() };
     (0..count).map(|place| (ring[place], ring[(place + 1) % ring.len()]))
 }
@@ -76,7 +86,7 @@ impl Weights {
     }
 
     /// Held and Karp's method.
-    fn lightest_ring(&self) -> Vec<usize> {
+    fn exact_ring(&self) -> Vec<usize> {
         let count = self.0.len();
         let bit = |gpu: usize| 1 << (gpu - 1);
         let members = |set: usize| (1..count).filter(move |gpu| set & bit(*gpu) != 0);
@@ -104,8 +114,8 @@ impl Weights {
         ring
     }
 
-    /// Goes to the nearest GPU each time, and then reverses stretches while that helps.
-    fn light_ring(&self) -> Vec<usize> {
+    /// Nearest neighbour first, then 2-opt.
+    fn greedy_ring(&self) -> Vec<usize> {
         let (count, weight) = (self.0.len(), |one: usize, other: usize| self.0[one][other]);
         let mut ring = Vec::from_iter(0..count);
         for place in 1..count {

@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::text::{excerpt, first_word};
-use crate::topology::Topology;
-use crate::topology::parts::{Gpu, Nic, NicKind, Pcie, Place, Socket, Switch};
+use ringtune_core::text::excerpt;
+
+use crate::graph::Topology;
+use crate::parts::{Gpu, Nic, NicKind, Pcie, Place, Socket, Switch};
 
 const NVIDIA: &str = "0x10de";
 const AMD: &str = "0x1002";
@@ -88,7 +89,7 @@ fn place(topology: &mut Topology, device: &Path) -> Place {
     place
 }
 
-/// An idle GPU slows its link down, so the speed is the most that both ends can do. Lanes that are lost stay lost.
+/// An idle GPU slows its link down, so the speed is the most that both ends can do. The width is the current one.
 fn link_above(device: &Path) -> Option<Pcie> {
     let width = ["current_link_width", "max_link_width"].map(|file| value(device, file));
     let at = |end: &Path| width.iter().find_map(|width| Pcie::parse(&value(end, "max_link_speed"), width));
@@ -111,7 +112,11 @@ fn ports(device: &Path, is_efa: bool) -> Vec<Nic> {
             let name =
                 if ports.len() == 1 { name(&adapter) } else { format!("{}:{}", name(&adapter), name(port)) };
             found.push(Nic {
-                gigabits: first_word(&value(port, "rate")).parse().ok().filter(|rate| *rate > 0.0),
+                gigabits: value(port, "rate")
+                    .split(' ')
+                    .next()
+                    .and_then(|rate| rate.parse().ok())
+                    .filter(|rate| *rate > 0.0),
                 is_down: !value(port, "state").contains("ACTIVE"),
                 ..Nic::new(&name, kind, Place::default())
             });

@@ -6,38 +6,42 @@ use std::str::FromStr;
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 use ringtune_core::Invalid;
+use ringtune_core::limits::too_many;
+use ringtune_core::text::{counted, excerpt, ranges};
 
-use super::Topology;
-use super::parts::{
-    Gpu, Link, LinkKind, Nic, NicKind, Pcie, Peer, Place, Socket, Switch, normal_bus_id, ranges,
-};
-use crate::input::limits::{XML_ATTRIBUTES, XML_DEPTH, XML_ELEMENTS};
-use crate::input::too_many;
-use crate::text::{counted, excerpt};
+use crate::graph::Topology;
+use crate::parts::{Gpu, Link, LinkKind, Nic, NicKind, Pcie, Peer, Place, Socket, Switch, normal_bus_id};
 
-/// Where the topology begins. A prompt or a title can precede it.
-pub(super) fn start_in(text: &str) -> Option<usize> {
+/// The largest topology file.
+pub const MAX_FILE_BYTES: u64 = 8 << 20;
+const MAX_DEPTH: usize = 32;
+const MAX_ELEMENTS: usize = 50_000;
+const MAX_ATTRIBUTES: usize = 64;
+
+impl Topology {
+    /// Reads NCCL's XML, which a prompt or a title may precede. Gives `None` if `text` has no `<system>`.
+    pub fn from_xml(text: &str) -> Result<Option<Self>, Invalid> {
+        let Some(start) = find_start(text) else { return Ok(None) };
+        let system = Element::parse(text, start)?;
+        let mut builder = Builder::default();
+        for cpu in system.named("cpu") {
+            let sockets = &mut builder.topology.sockets;
+            let place = Place { socket: sockets.len(), switch: None };
+            sockets.push(Socket { numa_node: cpu.number("numaid"), cpus: cpus_in(cpu.text("affinity")) });
+            builder.add_below(cpu, place)?;
+        }
+        if builder.topology.sockets.is_empty() {
+            return Err(Invalid::new("", "has no <cpu> in its <system>; expected NCCL's topology XML"));
+        }
+        builder.finish().map(Some)
+    }
+}
+
+fn find_start(text: &str) -> Option<usize> {
     let is_root =
         |rest: &str| rest.starts_with(|next: char| next == '>' || next == '/' || next.is_whitespace());
     let root = text.match_indices("<system").find(|(place, name)| is_root(&text[place + name.len()..]))?.0;
     Some(text[..root].find("<!--").unwrap_or(root))
-}
-
-pub(super) fn read(text: &str, start: usize) -> Result<Topology, Invalid> {
-    let system = Element::parse(text, start)?;
-    let mut reading = Reading::default();
-    for cpu in system.named("cpu") {
-        let place = Place { socket: reading.topology.sockets.len(), switch: None };
-        reading
-            .topology
-            .sockets
-            .push(Socket { numa_node: cpu.number("numaid"), cpus: cpus_in(cpu.text("affinity")) });
-        reading.add_below(cpu, place)?;
-    }
-    if reading.topology.sockets.is_empty() {
-        return Err(Invalid::new("", "has no <cpu> in its <system>; expected NCCL's topology XML"));
-    }
-    reading.finish()
 }
 
 struct Element {
@@ -62,17 +66,17 @@ impl Element {
             let here = |problem| at(reader.buffer_position(), problem);
             if let Event::Start(tag) | Event::Empty(tag) = &event {
                 elements += 1;
-                if elements > XML_ELEMENTS {
-                    return Err(too_many("XML elements", XML_ELEMENTS));
+                if elements > MAX_ELEMENTS {
+                    return Err(too_many("XML elements", MAX_ELEMENTS));
                 }
-                if open.len() == XML_DEPTH {
+                if open.len() == MAX_DEPTH {
                     return Err(here(format!(
-                        "is nested deeper than {XML_DEPTH} elements, which is the limit"
+                        "is nested deeper than {MAX_DEPTH} elements, which is the limit"
                     )));
                 }
-                if tag.attributes().with_checks(false).nth(XML_ATTRIBUTES).is_some() {
+                if tag.attributes().with_checks(false).nth(MAX_ATTRIBUTES).is_some() {
                     return Err(here(format!(
-                        "has more than {XML_ATTRIBUTES} attributes, which is the limit"
+                        "has more than {MAX_ATTRIBUTES} attributes, which is the limit"
                     )));
                 }
                 open.push(Self::new(tag).map_err(|error| here(malformed(error)))?);
@@ -118,14 +122,14 @@ impl Element {
 }
 
 #[derive(Default)]
-struct Reading<'a> {
+struct Builder<'a> {
     topology: Topology,
     /// For each GPU, its `<gpu>`. A vendor's file has only the `<pci>` around that.
     details: Vec<Option<&'a Element>>,
     classless: usize,
 }
 
-impl<'a> Reading<'a> {
+impl<'a> Builder<'a> {
     fn add_below(&mut self, parent: &'a Element, place: Place) -> Result<(), Invalid> {
         if parent.name == "cpu" {
             for net in parent.named("nic").flat_map(|nic| nic.named("net")) {

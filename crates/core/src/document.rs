@@ -1,18 +1,23 @@
-//! The one reader of YAML and JSON that people write, and the only caller of `serde_yaml`.
+//! Reads and writes the YAML and JSON documents that people edit.
 
-mod events;
-mod weight;
+use std::io::Read;
 
 use serde::de::value::{MapDeserializer, SeqDeserializer};
 use serde::de::{DeserializeOwned, Error as _, IntoDeserializer, Visitor};
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserializer, Serialize};
+use serde_saphyr::budget::BudgetBreach;
+use serde_saphyr::{Error as YamlError, NonFiniteFloatPolicy, UserMessageFormatter};
 use serde_yaml::{Error, Value};
 
 use crate::Invalid;
+use crate::text::decoder;
 use crate::words::same_word;
 
 /// The largest document that is read.
 pub const MAX_DOCUMENT_BYTES: usize = 4 << 20;
+/// Keys and values in one document. The most workloads fit, each with the most tensors.
+const MAX_VALUES: usize = 500_000;
+const MAX_DEPTH: usize = 32;
 
 /// Reads one YAML or JSON document. Keys may be in any case and use any separator.
 pub fn read_document<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Invalid> {
@@ -25,28 +30,28 @@ pub fn to_yaml(value: &impl Serialize) -> Result<String, Invalid> {
 }
 
 /// A parsed document, not yet given a type.
+///
+/// [`Self::parse`] enforces the limits on size, depth and aliases. [`Self::read`] then fills a type from it, and
+/// accepts keys in any case and numbers in quotes. In between, a caller can drop keys that the type does not have.
 pub struct Document(Value);
 
 impl Document {
     pub fn parse(bytes: &[u8]) -> Result<Self, Invalid> {
         let whole = |problem: String| Invalid::new("", problem);
         let text = decode(bytes).map_err(whole)?;
-        weight::check_marks(&text).map_err(whole)?;
-        // JSON is nearly always valid YAML, but tabs and surrogate escapes are not.
-        if let Ok(value) = serde_json::from_str(&text) {
+        // JSON has its own parser, which is faster but has no budget. One of these marks precedes each value.
+        let marks = text.bytes().filter(|byte| matches!(byte, b',' | b':' | b'[' | b'{')).count();
+        if marks < MAX_VALUES
+            && let Ok(value) = serde_json::from_str(&text)
+        {
             return Ok(Self(value));
         }
-        weight::check_yaml(&text).map_err(whole)?;
-        let mut found = None;
-        for document in serde_yaml::Deserializer::from_str(&text) {
-            let mut value = Value::deserialize(document)
-                .map_err(|error| whole(format!("not valid YAML or JSON: {error}{}", likely_cause(&text))))?;
-            value.apply_merge().map_err(|error| whole(error.to_string()))?;
-            if !value.is_null() && found.replace(value).is_some() {
-                return Err(whole("holds several YAML documents; give one per file".into()));
-            }
+        let mut documents = parse_yaml(&text).map_err(|error| whole(describe(&error, &text)))?;
+        match (documents.pop(), documents.is_empty()) {
+            (Some(value), true) => Ok(Self(value)),
+            (Some(_), false) => Err(whole("holds several YAML documents; give one per file".into())),
+            (None, _) => Err(whole("is empty; expected a YAML or JSON document".into())),
         }
-        found.map(Self).ok_or_else(|| whole("is empty; expected a YAML or JSON document".into()))
     }
 
     pub fn is_list(&self) -> bool {
@@ -79,7 +84,58 @@ impl Document {
     }
 }
 
-/// What pasting leaves in a file. It is hard to see, and the parser's message does not name it.
+/// The documents in `text` that are not empty. An alias counts towards the limits as all that it stands for.
+fn parse_yaml(text: &str) -> Result<Vec<Value>, YamlError> {
+    let options = serde_saphyr::options! {
+        budget: serde_saphyr::budget! {
+            max_nodes: MAX_VALUES,
+            max_depth: MAX_DEPTH,
+            max_total_scalar_bytes: MAX_DOCUMENT_BYTES,
+            // The three limits above bound these too, with a clearer message.
+            max_events: usize::MAX,
+            max_aliases: usize::MAX,
+            max_anchors: usize::MAX,
+            max_merge_keys: usize::MAX,
+            enforce_alias_anchor_ratio: false,
+        },
+        // `serde_yaml` writes our documents, and takes `no`, `010` and `1_0` for text.
+        strict_booleans: true,
+        leading_zero_numbers_as_strings: true,
+        underscored_numbers_as_strings: true,
+        // The checks refuse `.nan` later, when they can name its field.
+        non_finite_float_policy: NonFiniteFloatPolicy::PassThrough,
+        emit_comments: false,
+        with_snippet: false,
+    };
+    serde_saphyr::from_multiple_with_options(text, options)
+}
+
+fn describe(error: &YamlError, text: &str) -> String {
+    let mut cause = error;
+    while let YamlError::AliasError { error, .. } = cause {
+        cause = error;
+    }
+    let too_deep = format!("is nested more than {MAX_DEPTH} levels deep");
+    let limit = match cause {
+        YamlError::Budget { breach: BudgetBreach::Nodes { .. }, .. } => {
+            format!("holds more than {MAX_VALUES} keys and values")
+        }
+        YamlError::Budget { breach: BudgetBreach::ScalarBytes { .. }, .. } => {
+            format!("is larger than {} MiB", MAX_DOCUMENT_BYTES >> 20)
+        }
+        YamlError::Budget { breach: BudgetBreach::Depth { .. }, .. } => too_deep,
+        // The scanner reads ahead through brackets, and so meets its own limit first.
+        YamlError::ExternalMessage { msg, .. } if msg.starts_with("recursion limit") => too_deep,
+        _ => {
+            let problem = error.render_with_formatter(&UserMessageFormatter);
+            return format!("not valid YAML or JSON: {problem}{}", likely_cause(text));
+        }
+    };
+    let line = error.location().map_or(1, |location| location.line());
+    format!("line {line}: {limit}, with any aliases written out")
+}
+
+/// Names what pasting leaves in a file. It is hard to see, and the parser's message does not name it.
 fn likely_cause(text: &str) -> String {
     let cause = |line: &str| match line.trim_start_matches(' ') {
         start if start.starts_with("```") => Some("is a Markdown fence; remove it"),
@@ -94,22 +150,14 @@ fn likely_cause(text: &str) -> String {
     found.unwrap_or_default()
 }
 
-/// Accepts what editors and PowerShell save: UTF-8 or UTF-16, with or without a byte-order mark.
+/// The text of a file that is no larger than a document.
 pub fn decode(bytes: &[u8]) -> Result<String, String> {
     if bytes.len() > MAX_DOCUMENT_BYTES {
         return Err(format!("is larger than the limit of {} MiB", MAX_DOCUMENT_BYTES >> 20));
     }
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| match bytes.as_chunks() {
-        (pairs, []) => char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<_, _>>().ok(),
-        _ => None,
-    };
-    let text = match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        _ => String::from_utf8(bytes.to_vec()).ok(),
-    };
-    let text: String = text.ok_or("is not UTF-8 or UTF-16 text; save it as UTF-8")?;
-    Ok(text.trim_start_matches('\u{feff}').to_owned())
+    let mut text = String::with_capacity(bytes.len());
+    decoder(bytes).read_to_string(&mut text).map_err(|_| "is not UTF-8 or UTF-16 text; save it as UTF-8")?;
+    Ok(text)
 }
 
 impl IntoDeserializer<'_, Error> for Document {

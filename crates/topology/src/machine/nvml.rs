@@ -4,14 +4,14 @@ use std::ffi::{CStr, c_int, c_uint, c_void};
 use std::path::Path;
 
 use libloading::Library;
+use ringtune_core::text::excerpt;
 
-use crate::text::excerpt;
-use crate::topology::parts::normal_bus_id;
+use crate::parts::normal_bus_id;
 
 /// Twice what any GPU has. Asking for a link that does not exist only fails.
 const MAX_LINKS: c_uint = 36;
 
-pub(super) struct Gpu {
+pub(super) struct NvmlGpu {
     pub(super) bus_id: String,
     pub(super) model: Option<String>,
     pub(super) capability: Option<u32>,
@@ -25,7 +25,7 @@ pub(super) enum Remote {
     Cpu,
 }
 
-type Handle = *mut c_void;
+type DeviceHandle = *mut c_void;
 
 /// `nvmlPciInfo_t`.
 #[derive(Default)]
@@ -48,7 +48,7 @@ macro_rules! call {
 }
 
 /// The GPUs that this process may see, in the order of their addresses, if the library loads and starts.
-pub(super) fn gpus(path: &Path) -> Option<Vec<Gpu>> {
+pub(super) fn gpus(path: &Path) -> Option<Vec<NvmlGpu>> {
     // SAFETY: loading NVML runs nothing that needs care.
     let library = unsafe { Library::new(path) }.ok()?;
     call!(library, "nvmlInit_v2",)?;
@@ -62,18 +62,17 @@ pub(super) fn gpus(path: &Path) -> Option<Vec<Gpu>> {
     counted.map(|()| gpus)
 }
 
-fn describe(library: &Library, index: c_uint) -> Option<Gpu> {
-    let (mut device, mut pci): (Handle, _) = (std::ptr::null_mut(), PciInfo::default());
-    call!(library, "nvmlDeviceGetHandleByIndex_v2", index => c_uint, &raw mut device => *mut Handle)?;
-    call!(library, "nvmlDeviceGetPciInfo_v3", device => Handle, &raw mut pci => *mut PciInfo)?;
+fn describe(library: &Library, index: c_uint) -> Option<NvmlGpu> {
+    let (mut device, mut pci): (DeviceHandle, _) = (std::ptr::null_mut(), PciInfo::default());
+    call!(library, "nvmlDeviceGetHandleByIndex_v2", index => c_uint, &raw mut device => *mut DeviceHandle)?;
+    call!(library, "nvmlDeviceGetPciInfo_v3", device => DeviceHandle, &raw mut pci => *mut PciInfo)?;
     let (mut name, mut major, mut minor) = ([0_u8; 96], 0, 0);
-    let named =
-        call!(library, "nvmlDeviceGetName", device => Handle, name.as_mut_ptr() => *mut u8, 96 => c_uint);
+    let named = call!(library, "nvmlDeviceGetName", device => DeviceHandle, name.as_mut_ptr() => *mut u8, 96 => c_uint);
     let rated = call!(
         library, "nvmlDeviceGetCudaComputeCapability",
-        device => Handle, &raw mut major => *mut c_uint, &raw mut minor => *mut c_uint
+        device => DeviceHandle, &raw mut major => *mut c_uint, &raw mut minor => *mut c_uint
     );
-    Some(Gpu {
+    Some(NvmlGpu {
         bus_id: normal_bus_id(&text(&pci.bus_id)),
         model: named.map(|()| text(&name)),
         capability: rated.map(|()| major * 10 + minor),
@@ -81,17 +80,17 @@ fn describe(library: &Library, index: c_uint) -> Option<Gpu> {
     })
 }
 
-fn remote(library: &Library, device: Handle, link: c_uint) -> Option<Remote> {
+fn remote(library: &Library, device: DeviceHandle, link: c_uint) -> Option<Remote> {
     let (mut is_up, mut kind, mut pci) = (0, 0, PciInfo::default());
-    call!(library, "nvmlDeviceGetNvLinkState", device => Handle, link => c_uint, &raw mut is_up => *mut c_uint)?;
+    call!(library, "nvmlDeviceGetNvLinkState", device => DeviceHandle, link => c_uint, &raw mut is_up => *mut c_uint)?;
     // Older drivers lack this, and the address then decides.
-    call!(library, "nvmlDeviceGetNvLinkRemoteDeviceType", device => Handle, link => c_uint, &raw mut kind => *mut c_uint);
+    call!(library, "nvmlDeviceGetNvLinkRemoteDeviceType", device => DeviceHandle, link => c_uint, &raw mut kind => *mut c_uint);
     match (is_up, kind) {
         (0, _) => None,
         (_, 1) => Some(Remote::Cpu),
         (_, 2) => Some(Remote::Switch),
         _ => {
-            call!(library, "nvmlDeviceGetNvLinkRemotePciInfo_v2", device => Handle, link => c_uint, &raw mut pci => *mut PciInfo)?;
+            call!(library, "nvmlDeviceGetNvLinkRemotePciInfo_v2", device => DeviceHandle, link => c_uint, &raw mut pci => *mut PciInfo)?;
             let bus_id = normal_bus_id(&text(&pci.bus_id));
             // A virtual machine is not shown the switches.
             Some(if bus_id.starts_with("ffffff") { Remote::Switch } else { Remote::Device(bus_id) })

@@ -4,15 +4,49 @@ mod kfd;
 mod nvml;
 mod sysfs;
 
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 
-use ringtune_core::Invalid;
+use ringtune_core::text::decoder;
+use ringtune_core::{Invalid, Size};
 
-use self::nvml::Remote;
-use super::Topology;
-use super::parts::{Gpu, Link, Peer, Socket};
+use self::nvml::{NvmlGpu, Remote};
+use crate::graph::Topology;
+use crate::parts::{Gpu, Link, Peer, Socket};
+use crate::xml::MAX_FILE_BYTES;
 
-pub(super) fn read(sysfs: &Path, library: &Path) -> Result<Topology, Invalid> {
+/// Names a file that stands for this machine, whose sysfs may not show the real wiring if it is virtual.
+const FILE_VARIABLE: &str = "RINGTUNE_TOPO_FILE";
+
+impl Topology {
+    /// This machine, from sysfs and NVML, or from the file of NCCL's XML that `RINGTUNE_TOPO_FILE` names.
+    pub fn here() -> Result<Self, Invalid> {
+        let Some(path) = std::env::var_os(FILE_VARIABLE).filter(|path| !path.is_empty()) else {
+            return Self::of_machine("/sys".as_ref(), "libnvidia-ml.so.1".as_ref());
+        };
+        read_file(path.as_ref())
+            .map_err(|invalid| Invalid::new(FILE_VARIABLE, format!("{}: {invalid}", path.display())))
+    }
+
+    /// The machine whose sysfs is at `sysfs`, with what the NVML library `nvml` adds if it loads.
+    pub fn of_machine(sysfs: &Path, nvml: &Path) -> Result<Self, Invalid> {
+        discover(sysfs, nvml)
+    }
+}
+
+fn read_file(path: &Path) -> Result<Topology, Invalid> {
+    let mut bytes = Vec::new();
+    let read =
+        File::open(path).and_then(|file| decoder(file).take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
+    if read.map_err(|error| Invalid::new("", error))? as u64 > MAX_FILE_BYTES {
+        return Err(Invalid::new("", format!("is larger than {}B", Size(MAX_FILE_BYTES))));
+    }
+    Topology::from_xml(&String::from_utf8_lossy(&bytes))?
+        .ok_or_else(|| Invalid::new("", "is not NCCL's topology XML, as NCCL_TOPO_DUMP_FILE writes it"))
+}
+
+fn discover(sysfs: &Path, library: &Path) -> Result<Topology, Invalid> {
     let known = nvml::gpus(library);
     // In a container, sysfs has all of the host's GPUs and NVML only the container's.
     let is_hidden =
@@ -40,7 +74,7 @@ pub(super) fn read(sysfs: &Path, library: &Path) -> Result<Topology, Invalid> {
     Ok(topology)
 }
 
-fn add_nvidia_gpu(topology: &mut Topology, known: &nvml::Gpu, sysfs: &Path) {
+fn add_nvidia_gpu(topology: &mut Topology, known: &NvmlGpu, sysfs: &Path) {
     let Some(gpu) = topology.find_gpu(&known.bus_id) else { return };
     topology.gpus[gpu].model = known.model.clone();
     let peer = |remote: &Remote| match remote {

@@ -1,0 +1,119 @@
+//! Algorithms, protocols and transports.
+
+use crate::Collective;
+
+words! {
+    /// The path that the engine's data takes.
+    #[derive(Default)]
+    #[non_exhaustive]
+    pub enum Transport as "transport" {
+        /// Shared memory within a host and TCP between hosts.
+        #[default]
+        Auto,
+        /// Shared memory only.
+        Shm | "SharedMemory",
+        /// TCP only.
+        Tcp,
+    }
+}
+
+impl Transport {
+    /// What this choice comes to for `ranks` ranks on `hosts` hosts: `Shm` or `Tcp` if every pair
+    /// uses that, and `Auto` for a mix.
+    #[doc(hidden)]
+    pub fn in_use(self, hosts: u32, ranks: u32) -> Self {
+        match self {
+            Self::Auto if hosts == 1 => Self::Shm,
+            Self::Auto if hosts == ranks => Self::Tcp,
+            chosen => chosen,
+        }
+    }
+}
+
+words! {
+    /// How messages are framed.
+    #[non_exhaustive]
+    pub enum Protocol as "protocol" {
+        /// A header, then the data. The only protocol of the `Cpu` backend.
+        Simple,
+        /// Low latency: a flag in every 8 bytes.
+        LL,
+        /// A flag in every 128 bytes. It is safe only on hardware where NCCL offers it.
+        LL128,
+    }
+}
+
+words! {
+    /// A way to carry out a collective. [`Backend::algorithms`](crate::Backend::algorithms) says which fit which.
+    #[non_exhaustive]
+    pub enum Algorithm as "algorithm" {
+        /// Shares travel around a ring.
+        Ring,
+        /// Data moves up or down a binary tree.
+        Tree,
+        /// Two trees with complementary leaves carry half of the data each.
+        DoubleBinaryTree | "DoubleTree",
+        /// Partners at doubling distances exchange all that they hold.
+        RecursiveDoubling,
+        /// Partners at halving distances exchange half of what they hold.
+        RecursiveHalving,
+        /// Recursive halving, then recursive doubling.
+        HalvingDoubling | "RecursiveHalvingDoubling",
+        /// One root reduces everything and sends it back: a parameter server.
+        ReduceBroadcast,
+        /// Every rank sends its whole buffer to every other.
+        OneShot | "DirectOneShot",
+        /// A direct ReduceScatter, then a direct AllGather.
+        TwoShot | "DirectTwoShot",
+        /// Data goes straight from each source to each destination.
+        Direct,
+        /// Data is pipelined along a line of ranks.
+        Chain,
+        /// Within each host or rack, then across them, then within again.
+        Hierarchical,
+        /// NCCL: the network's switches reduce, and each GPU of a node feeds them.
+        CollNetDirect,
+        /// NCCL: the network's switches reduce, fed by a chain of each node's GPUs.
+        CollNetChain,
+        /// NCCL: the NVLink switches reduce.
+        NVLS,
+        /// NCCL: the NVLink switches reduce in each node, and a tree joins the nodes.
+        NVLSTree,
+        /// NCCL: parallel aggregated trees.
+        PAT,
+    }
+}
+
+impl Algorithm {
+    /// Whether a channel count can be asked of it on `nodes` nodes. NCCL does not clamp the count to
+    /// what exists where the network's switches reduce, as they do for NVLS between nodes.
+    #[doc(hidden)]
+    pub const fn takes_channels(self, nodes: u32) -> bool {
+        !matches!((self, nodes), (Self::CollNetDirect | Self::CollNetChain, _) | (Self::NVLS, 2..))
+    }
+
+    /// The engine's algorithms for `collective`.
+    #[doc(hidden)]
+    pub const fn for_collective(collective: Collective) -> &'static [Self] {
+        use Algorithm::*;
+        match collective {
+            Collective::AllReduce => &[
+                Ring,
+                Tree,
+                DoubleBinaryTree,
+                RecursiveDoubling,
+                HalvingDoubling,
+                ReduceBroadcast,
+                OneShot,
+                TwoShot,
+                Hierarchical,
+            ],
+            Collective::ReduceScatter => &[Ring, RecursiveHalving, Direct, Hierarchical],
+            Collective::AllGather => &[Ring, RecursiveDoubling, Direct, Hierarchical],
+            Collective::Broadcast => &[Chain, Tree, Direct, Hierarchical],
+            Collective::Reduce => &[Chain, Tree, Direct],
+            Collective::Barrier => &[RecursiveDoubling, Tree, Direct],
+            Collective::AllToAll | Collective::SendRecv => &[Direct],
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! The graph of one machine, and the paths through it.
+
+use std::collections::BTreeMap;
+
+use ringtune_core::Invalid;
+use ringtune_core::limits::too_many;
+use serde::Serialize;
+
+use crate::parts::{Gpu, Link, Nic, Pcie, Peer, Place, Socket, Switch, normal_bus_id};
+use crate::path::{End, Path, PathKind};
+
+/// The most GPUs of a machine, and also its most NICs, switches and sockets.
+pub const MAX_DEVICES: usize = 512;
+
+/// How one machine's GPUs and network adapters are wired.
+///
+/// Get it from [`Self::here`] or [`Self::from_xml`]. The PCIe tree is in each part's [`Place`], and NVLink and xGMI are in
+/// [`Self::links`]. Parts refer to each other by their indices in these lists, and methods take GPUs in the same way:
+/// [`Self::find_gpu`] gives the index for a PCI address. The CUDA engine asks for the [best ring](Self::best_ring), agents
+/// put its [facts](Self::facts) in a fingerprint, and `ringtune topo` prints it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Topology {
+    /// The processors' NUMA nodes.
+    pub sockets: Vec<Socket>,
+    /// The PCIe switches, each after the one above it.
+    pub switches: Vec<Switch>,
+    /// The GPUs, by rising index.
+    pub gpus: Vec<Gpu>,
+    /// The network adapters, one for each port.
+    pub nics: Vec<Nic>,
+    /// The links that are not PCIe.
+    pub links: Vec<Link>,
+    /// What the source leaves open.
+    pub notes: Vec<String>,
+    /// The paths from each GPU that the source gives in place of a tree.
+    #[serde(skip)]
+    stated: BTreeMap<(usize, End), PathKind>,
+}
+
+impl Topology {
+    /// The index in [`Self::gpus`] of the GPU with this PCI address, in any of its spellings.
+    pub fn find_gpu(&self, bus_id: &str) -> Option<usize> {
+        let wanted = normal_bus_id(bus_id);
+        self.gpus.iter().position(|gpu| gpu.bus_id.as_ref() == Some(&wanted))
+    }
+
+    /// Refuses a machine with more than [`MAX_DEVICES`] of any part.
+    pub fn check_size(&self) -> Result<(), Invalid> {
+        let counts = [
+            ("GPUs", self.gpus.len()),
+            ("NICs", self.nics.len()),
+            ("PCIe switches", self.switches.len()),
+            ("sockets", self.sockets.len()),
+        ];
+        counts
+            .iter()
+            .find(|(_, count)| *count > MAX_DEVICES)
+            .map_or(Ok(()), |(what, _)| Err(too_many(what, MAX_DEVICES)))
+    }
+
+    /// Adds a link, unless it is already known from the GPU at its other end.
+    pub fn add_link(&mut self, link: Link) {
+        match link.peer {
+            Peer::Gpu(peer) if peer == link.gpu => {}
+            Peer::Gpu(peer) if peer < link.gpu => {
+                let mirrored = Link { gpu: peer, peer: Peer::Gpu(link.gpu), ..link };
+                if self.link(peer, mirrored.peer).is_none() {
+                    self.insert_link(mirrored);
+                }
+            }
+            _ => self.insert_link(link),
+        }
+    }
+
+    /// Keeps the links in order, with one entry for each pair of ends.
+    fn insert_link(&mut self, link: Link) {
+        match self.links.binary_search_by_key(&(link.gpu, link.peer), |known| (known.gpu, known.peer)) {
+            Ok(place) => self.links[place].count = self.links[place].count.saturating_add(link.count),
+            Err(place) => self.links.insert(place, link),
+        }
+    }
+
+    /// The link from `gpu` to `peer`. Between two GPUs, `gpu` is the earlier.
+    pub fn link(&self, gpu: usize, peer: Peer) -> Option<&Link> {
+        let place = self.links.binary_search_by_key(&(gpu, peer), |known| (known.gpu, known.peer));
+        place.ok().map(|place| &self.links[place])
+    }
+
+    /// Records the path from `gpu` to `end`, for a source that gives paths and no tree.
+    pub fn state_path(&mut self, gpu: usize, end: End, kind: PathKind) {
+        self.stated.insert((gpu, end), kind);
+    }
+
+    /// The best path between two indices into [`Self::gpus`].
+    pub fn gpu_path(&self, one: usize, other: usize) -> Path {
+        let (low, high) = (one.min(other), one.max(other));
+        let switched = self.link(low, Peer::NVSwitch).zip(self.link(high, Peer::NVSwitch));
+        let switched = switched
+            .map(|(one, other)| if one.gb_per_second() <= other.gb_per_second() { one } else { other });
+        let linked = self.link(low, Peer::Gpu(high)).into_iter().chain(switched).map(Path::over);
+        linked.min_by_key(Path::cost).unwrap_or_else(|| self.pcie_path(low, End::Gpu(high)))
+    }
+
+    pub(crate) fn pcie_path(&self, gpu: usize, end: End) -> Path {
+        if let Some(kind) = self.stated.get(&(gpu, end)) {
+            return Path { kind: *kind, links: None, gb_per_second: None };
+        }
+        let (own, (place, pcie)) = (&self.gpus[gpu], self.attachment(end));
+        let [mut ours, mut theirs] = [own.place, place].map(|place| self.switches_above(place));
+        let mut has_common_switch = false;
+        while !ours.is_empty() && ours.last() == theirs.last() {
+            has_common_switch = ours.pop() == theirs.pop();
+        }
+        let kind = match has_common_switch {
+            true if ours.is_empty() && theirs.is_empty() => PathKind::Switch,
+            true => PathKind::Switches,
+            false if own.place.socket == place.socket => PathKind::HostBridge,
+            false => PathKind::CrossSocket,
+        };
+        let links =
+            ours.iter().chain(&theirs).map(|switch| self.switches[*switch].pcie).chain([own.pcie, pcie]);
+        Path {
+            kind,
+            links: None,
+            gb_per_second: links.flatten().map(|link| link.gb_per_second).reduce(f64::min),
+        }
+    }
+
+    fn attachment(&self, end: End) -> (Place, Option<Pcie>) {
+        match end {
+            End::Gpu(gpu) => (self.gpus[gpu].place, self.gpus[gpu].pcie),
+            End::Nic(nic) => (self.nics[nic].place, self.nics[nic].pcie),
+        }
+    }
+
+    /// Nearest first.
+    fn switches_above(&self, place: Place) -> Vec<usize> {
+        std::iter::successors(place.switch, |switch| self.switches[*switch].place.switch).collect()
+    }
+}
