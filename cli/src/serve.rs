@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::Context;
 use clap::value_parser;
 use ringtune_core::Invalid;
-use ringtune_tuner::{Database, Error, Retention, Settings, Store, Tls};
+use ringtune_tuner::{Database, Error, Retention, Service, Settings, Tls};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::TcpListener;
 
@@ -40,6 +40,13 @@ pub struct Arguments {
     #[arg(long, env = "RINGTUNE_MAX_PINS", value_name = "N", default_value_t = Retention::default().max_pins,
           value_parser = value_parser!(u64).range(1..))]
     max_pins: u64,
+    /// Close the oldest connection when there would be more than this many
+    #[arg(long, env = "RINGTUNE_MAX_CONNECTIONS", value_name = "N", default_value_t = Settings::default().max_connections as u32,
+          value_parser = value_parser!(u32).range(1..))]
+    max_connections: u32,
+    /// On loopback, also answer to this host name without a token, as behind a proxy. May be repeated
+    #[arg(long, env = "RINGTUNE_ALLOW_HOST", value_name = "NAME", value_delimiter = ',', value_parser = host_name)]
+    allow_host: Vec<String>,
     /// Keep trying this long to open a database that is still starting
     #[arg(long, value_name = "SECONDS", default_value_t = 0)]
     database_wait: u32,
@@ -54,6 +61,8 @@ impl Arguments {
             token: process::token()?,
             read_token: process::token_in("RINGTUNE_READ_TOKEN")?,
             tls: files.map(|(certificate, key)| Tls::from_files(certificate, key)).transpose()?,
+            allowed_hosts: self.allow_host.clone(),
+            max_connections: (self.max_connections as usize).min(raise_file_limit()),
             retention: Retention {
                 sample_days: self.keep_samples_days,
                 pin_days: self.keep_pins_days,
@@ -75,7 +84,8 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     let (runtime, mut stopped) = process::start_runtime()?;
     runtime.block_on(async {
         let listener = bind(&arguments.listen).await?;
-        make_room_for_crowds(&listener);
+        // All ranks of a job connect at once. With the usual backlog, most would have to try again.
+        rustix::net::listen(&listener, i32::MAX).context("cannot raise the backlog of connections")?;
         let store = tokio::select! {
             store = open(&database, Duration::from_secs(arguments.database_wait.into())) => store?,
             _ = &mut stopped => return Ok(()),
@@ -91,13 +101,22 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     })
 }
 
-/// All ranks of a job connect at once. The usual limits, of about a thousand, would make most of them try again.
-fn make_room_for_crowds(listener: &TcpListener) {
-    let files = getrlimit(Resource::Nofile).maximum;
-    let raised = setrlimit(Resource::Nofile, Rlimit { current: files, maximum: files });
-    if let Err(error) = raised.and(rustix::net::listen(listener, i32::MAX)) {
-        tracing::warn!("cannot raise the limits on connections: {error}");
+fn host_name(text: &str) -> Result<String, &'static str> {
+    let is_name = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte));
+    (is_name && !text.is_empty()).then(|| text.into()).ok_or("expected a name without a scheme or a port")
+}
+
+/// Raises the limit on open files as far as it goes, and returns how many connections fit under it.
+fn raise_file_limit() -> usize {
+    /// For the database's connections and files, and the process's own.
+    const RESERVED_FILES: u64 = 64;
+    let most = getrlimit(Resource::Nofile).maximum;
+    if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most }) {
+        tracing::warn!("cannot raise the limit on open files: {error}");
     }
+    getrlimit(Resource::Nofile)
+        .current
+        .map_or(usize::MAX, |files| files.saturating_sub(RESERVED_FILES).max(1) as usize)
 }
 
 pub async fn bind(listen: &str) -> anyhow::Result<TcpListener> {
@@ -115,10 +134,10 @@ pub async fn bind(listen: &str) -> anyhow::Result<TcpListener> {
     TcpListener::bind(&addresses[..]).await.with_context(|| format!("cannot listen on {listen}"))
 }
 
-async fn open(database: &Database, patience: Duration) -> anyhow::Result<Store> {
+async fn open(database: &Database, patience: Duration) -> anyhow::Result<Service> {
     let start = Instant::now();
     loop {
-        match Store::open(database).await {
+        match Service::open(database).await {
             Err(error) if start.elapsed() < patience && !matches!(error, Error::Incompatible(_)) => {
                 tracing::warn!("{error}; trying again")
             }

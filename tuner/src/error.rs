@@ -21,6 +21,14 @@ pub enum Error {
     /// It needs a new pin, and there are as many as are allowed.
     #[error("the tuner holds {0} pins, which is its limit; raise its --max-pins, or lower --keep-pins-days")]
     TooManyPins(u64),
+    /// It would publish a revision that jobs cannot be given.
+    #[error("the next revision would take {bytes} bytes, and the limit is {limit}")]
+    RevisionTooLarge {
+        /// The size of its profiles as JSON.
+        bytes: usize,
+        /// The largest size allowed.
+        limit: usize,
+    },
     /// The database cannot be opened or upgraded.
     #[error("{0}")]
     Open(String),

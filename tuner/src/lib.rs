@@ -1,8 +1,8 @@
 //! Chooses trials, keeps their results, and publishes profiles.
 //!
-//! The search is a pure function of a sweep's finished trials. The [`Store`] runs it inside the
+//! The search is a pure function of a sweep's finished trials. The [`Service`] runs it inside the
 //! transaction that finishes a trial, so a tuner holds no state that a restart could lose, and
-//! several can share one database. [`serve`] puts the store behind HTTP.
+//! several can share one database. [`serve`] puts the service behind HTTP.
 //!
 //! **This crate is internal to ringtune,** and any release may change it.
 
@@ -11,13 +11,18 @@ mod catalog;
 mod error;
 mod http;
 mod import;
+mod overview;
 mod pages;
 mod revision;
 mod search;
+mod service;
 mod store;
 
 pub use analysis::{Change, Comparison, Explanation, FittedLink, Grounds, SizeComparison, Tried};
 pub use error::Error;
 pub use http::{Guests, Settings, Tls, Token, serve};
 pub use search::{Choice, Finished, Replay, Replayed};
-pub use store::{Database, Expired, Pin, PinRequest, Question, Retention, RevisionSummary, Store};
+pub use service::Service;
+pub use service::analysis::Question;
+pub use service::retention::{Expired, Retention};
+pub use store::{Database, Pin, PinRequest, RevisionSummary, Store};

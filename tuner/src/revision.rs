@@ -1,7 +1,7 @@
 //! How a sweep's conclusion changes a cluster's profiles. It replaces only what it measured.
 
 use ringtune_api::SweepStatus;
-use ringtune_core::{Profile, Shape, overlay_rules};
+use ringtune_core::{Fingerprint, Profile, Shape, overlay_rules};
 
 use crate::search::{Bar, Conclusion, Findings};
 
@@ -40,13 +40,15 @@ pub(crate) fn revise(mut profiles: Vec<Profile>, conclusion: &Conclusion) -> Vec
     profiles
 }
 
-/// `profiles` without the rules that `bar` forbids on the hardware of `sweep`, if there are any.
+/// `profiles` without the rules that `bar` forbids, in all that a job on the hardware of `sweep` could get.
 pub(crate) fn withdraw(mut profiles: Vec<Profile>, sweep: &SweepStatus, bar: &Bar) -> Option<Vec<Profile>> {
     let mut has_withdrawn = false;
     for profile in &mut profiles {
-        // A profile has more facts than a node, and an imported one has fewer.
-        let mut facts = sweep.fingerprint.iter().flat_map(|fingerprint| &fingerprint.0);
-        let is_alike = facts.all(|(name, value)| profile.fact(name).is_none_or(|own| own == value));
+        // Jobs choose by these facts alone, so a profile of another driver or processor reaches them too.
+        let is_alike = [Fingerprint::GPU, Fingerprint::NCCL_VERSION].iter().all(|name| {
+            let own = sweep.fingerprint.as_ref().and_then(|facts| facts.get(name));
+            own.zip(profile.fact(name)).is_none_or(|(own, other)| own == other)
+        });
         let is_measured = sweep.spec.tuned_groups().iter().any(|group| group.ranks == profile.ranks);
         if profile.backend == sweep.spec.backend && is_measured && is_alike {
             let before = profile.all_rules().count();
@@ -85,7 +87,7 @@ mod tests {
 
     use ringtune_core::Algorithm::{self, Ring, Tree};
     use ringtune_core::Collective::{AllGather, AllReduce};
-    use ringtune_core::{Backend, Candidate, Collective, Fingerprint, Rule, Size};
+    use ringtune_core::{Backend, Candidate, Collective, Rule, Size};
 
     use super::*;
 

@@ -7,7 +7,7 @@ use ringtune_api::Assignment;
 use ringtune_core::Algorithm::{self, Ring, Tree};
 use ringtune_core::Profile;
 use ringtune_testkit::{Api, assert_says};
-use ringtune_tuner::{Database, Guests, Settings, Store, Token, serve};
+use ringtune_tuner::{Database, Guests, Service, Settings, Token, serve};
 use serde_json::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpSocket};
@@ -18,7 +18,7 @@ const SHAPE: &str = "/v1/clusters/east/config?backend=Cpu&nodes=1&ranks=2";
 
 struct Tuner {
     api: Api,
-    store: Store,
+    store: Service,
     runtime: Runtime,
     _directory: tempfile::TempDir,
 }
@@ -34,7 +34,7 @@ impl Tuner {
 
     fn with(settings: Settings) -> Self {
         let (runtime, directory) = (Runtime::new().unwrap(), tempfile::tempdir().unwrap());
-        let store = runtime.block_on(Store::open(&Database::sqlite(directory.path()))).unwrap();
+        let store = runtime.block_on(Service::open(&Database::sqlite(directory.path()))).unwrap();
         let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
         let api = Api::new(format!("http://{}", listener.local_addr().unwrap()));
         runtime.spawn(serve(listener, store.clone(), settings, std::future::pending()));
@@ -211,7 +211,7 @@ fn revisions_are_listed_in_pages() {
 #[tokio::test]
 async fn without_a_secret_a_node_s_place_goes_to_one_address() {
     let directory = tempfile::tempdir().unwrap();
-    let store = Store::open(&Database::sqlite(directory.path())).await.unwrap();
+    let store = Service::open(&Database::sqlite(directory.path())).await.unwrap();
     let sweep = store.create_sweep(&small_sweep(2)).await.unwrap();
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let address = listener.local_addr().unwrap();
@@ -298,4 +298,58 @@ fn without_its_database_the_tuner_is_alive_but_not_ready() {
     assert_eq!(tuner.api.get("/healthz").status, 200);
     tuner.api.get("/readyz").problem(503);
     assert_eq!(tuner.api.get(&format!("{SHAPE}&job=new")).header("retry-after"), "2");
+}
+
+#[test]
+fn only_agents_and_writers_see_the_values_of_variables() {
+    let read_token = Some(secret("reader"));
+    let tuner = Tuner::with(Settings { token: Some(secret(TOKEN)), read_token, ..Settings::default() });
+    let (writer, mut sweep) = (tuner.api.with_token(TOKEN), json!(small_sweep(1)));
+    sweep["spec"]["env"] = json!([{"name": "RINGTUNE_SECRET", "value": "hunter2"}]);
+    let id =
+        tuner.runtime.block_on(publish(&tuner.store, &serde_json::from_value(sweep).unwrap(), "a", Tree)).id;
+    let (own, reader) = (format!("/v1/sweeps/{id}"), tuner.api.with_token("reader"));
+    let agent =
+        tuner.api.with_token(writer.post(&format!("{own}/token"), "").json()["token"].as_str().unwrap());
+    let value = |api: &Api| api.get(&own).json()["spec"]["env"][0]["value"].clone();
+    assert_eq!([&writer, &agent, &reader].map(value), ["hunter2", "hunter2", "(redacted)"]);
+    let routes = ["config", "report", "fit", "explain?collective=AllReduce&bytes=1Ki"];
+    let paths = ["/v1/sweeps", "/", "/sweeps", "/clusters/east", "/metrics"].map(String::from).into_iter();
+    let paths = paths.chain(routes.map(|route| format!("/v1/clusters/east/{route}")));
+    for path in paths.chain([format!("{own}/trials"), format!("/sweeps/{id}")]) {
+        let answer = reader.get(&path);
+        assert!(answer.status != 401 && !answer.text.contains("hunter2"), "{path}: {answer:?}");
+    }
+}
+
+#[test]
+fn on_loopback_a_foreign_host_name_needs_a_token() {
+    let allowed_hosts = vec!["tuner.example".into()];
+    let tuner = Tuner::with(Settings { token: Some(secret(TOKEN)), allowed_hosts, ..Settings::default() });
+    for host in
+        ["localhost:8080", "LOCALHOST.", "tuner.localhost", "127.0.0.1", "[::1]:80", "Tuner.example:443"]
+    {
+        tuner.api.with_header("Host", host).get("/v1/sweeps").json();
+    }
+    for host in ["site.example:8080", "localhost.site.example", "127.0.0.1.site.example"] {
+        let api = tuner.api.with_header("Host", host);
+        for path in ["/v1/sweeps", "/", "/metrics", "/v1/clusters/east/config?job=a"] {
+            assert_says(api.get(path).problem(403), &["--allow-host"]);
+        }
+        assert_eq!([api.get("/healthz").status, api.with_token(TOKEN).get("/v1/sweeps").status], [200, 200]);
+    }
+}
+
+#[test]
+fn idle_connections_give_way_to_new_ones_at_the_limit() {
+    use std::io::Read;
+
+    let tuner = Tuner::with(Settings { max_connections: 4, ..Settings::default() });
+    let connect = |_| std::net::TcpStream::connect(tuner.api.url.trim_start_matches("http://")).unwrap();
+    let idle = Vec::from_iter((0..20).map(connect));
+    assert_eq!(tuner.api.get("/healthz").status, 200);
+    for mut oldest in &idle[..17] {
+        oldest.set_read_timeout(Some(std::time::Duration::from_secs(30))).unwrap();
+        assert_eq!(oldest.read(&mut [0]).unwrap(), 0);
+    }
 }

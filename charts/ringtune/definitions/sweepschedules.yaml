@@ -182,7 +182,7 @@ spec:
                           - message: is set by ringtune; leave it out
                             rule: '!(self in ["RINGTUNE_TOKEN", "RINGTUNE_NODE", "JOB_COMPLETION_INDEX"])'
                         value:
-                          description: Its value. Anyone who can read from the tuner can see this, so keep secrets in valueFrom.
+                          description: Its value. The tuner stores it, and shows it only to the sweep's agents and to holders of its token.
                           type: string
                         valueFrom:
                           description: Where its value comes from, on Kubernetes.

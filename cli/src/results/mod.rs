@@ -9,7 +9,7 @@ pub mod report;
 
 use ringtune_client::Client;
 use ringtune_core::{Invalid, check_name};
-use ringtune_tuner::Store;
+use ringtune_tuner::Service;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -53,7 +53,7 @@ impl Source {
 
     pub fn in_store<T>(
         &self,
-        work: impl AsyncFnOnce(&Store) -> Result<T, ringtune_tuner::Error>,
+        work: impl AsyncFnOnce(&Service) -> Result<T, ringtune_tuner::Error>,
     ) -> anyhow::Result<T> {
         anyhow::ensure!(
             !self.storage.database()?.is_unused(),
@@ -64,11 +64,11 @@ impl Source {
 
     pub fn in_new_or_used_store<T>(
         &self,
-        work: impl AsyncFnOnce(&Store) -> Result<T, ringtune_tuner::Error>,
+        work: impl AsyncFnOnce(&Service) -> Result<T, ringtune_tuner::Error>,
     ) -> anyhow::Result<T> {
         let database = self.storage.database()?;
         tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-            let store = Store::open(&database).await?;
+            let store = Service::open(&database).await?;
             let result = work(&store).await;
             store.close().await;
             Ok(result?)
@@ -80,7 +80,7 @@ impl Source {
         &self,
         route: &str,
         query: &impl Serialize,
-        local: impl AsyncFnOnce(&Store) -> Result<T, ringtune_tuner::Error>,
+        local: impl AsyncFnOnce(&Service) -> Result<T, ringtune_tuner::Error>,
     ) -> anyhow::Result<T> {
         match self.tuner()? {
             Some(tuner) => Ok(tuner.ask(&self.cluster, route, query)?),

@@ -10,13 +10,13 @@ use std::net::TcpListener;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, bail};
+use anyhow::bail;
 use nodes::Place;
 pub use progress::describe_trouble;
 use ringtune_agent::{Node, run_agent};
 use ringtune_api::{Phase, SweepStatus};
 use ringtune_core::{Backend, Transport};
-use ringtune_tuner::{Guests, Store, Token};
+use ringtune_tuner::{Guests, Service, Token};
 use tokio::runtime::Runtime;
 
 use crate::process::{self, STOP};
@@ -80,7 +80,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     }
     let (listener, secret) = (place.listen()?, process::token()?);
     let (runtime, _) = process::start_runtime()?;
-    let store = runtime.block_on(Store::open(&database))?;
+    let store = runtime.block_on(Service::open(&database))?;
     let result = runtime
         .block_on(request::start(&store, &wanted, arguments.resume, &place))
         .and_then(|sweep| measure(&runtime, &store, &sweep, (&place, listener, secret), &arguments))
@@ -92,7 +92,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
 /// Runs `sweep` until it succeeds. If anything stops it, it is left ready to resume.
 fn measure(
     runtime: &Runtime,
-    store: &Store,
+    store: &Service,
     sweep: &SweepStatus,
     (place, (listener, url), secret): (&Place, (TcpListener, String), Option<Token>),
     arguments: &Arguments,
@@ -119,7 +119,7 @@ fn measure(
 
 fn settle(
     runtime: &Runtime,
-    store: &Store,
+    store: &Service,
     sweep: &SweepStatus,
     ended: Result<SweepStatus, ringtune_agent::Error>,
     arguments: &Arguments,
@@ -147,12 +147,9 @@ fn settle(
     bail!("{cause}; nothing is published, and {} trials are kept. {advice}", kept.trials)
 }
 
-async fn show(store: &Store, sweep: &SweepStatus, arguments: &Arguments) -> anyhow::Result<()> {
-    let revision = store.revision(&sweep.spec.cluster, sweep.revision).await?;
-    let profiles = revision
-        .profiles
-        .get(..sweep.spec.tuned_groups().len())
-        .context("the sweep's revision lacks its profiles")?;
+async fn show(store: &Service, sweep: &SweepStatus, arguments: &Arguments) -> anyhow::Result<()> {
+    let profiles = &store.profiles_of(sweep).await?[..];
+    anyhow::ensure!(!profiles.is_empty(), "the sweep's revision lacks its profiles");
     match (arguments.json, profiles) {
         (true, [only]) => console::print_json(only)?,
         (true, _) => console::print_json(&profiles)?,

@@ -3,7 +3,7 @@
 use ringtune_agent::check_memory;
 use ringtune_api::{Sweep, SweepSpec, SweepStatus};
 use ringtune_core::{Backend, Invalid};
-use ringtune_tuner::Store;
+use ringtune_tuner::Service;
 
 use super::{Arguments, Place};
 use crate::files;
@@ -64,7 +64,7 @@ pub(super) fn nothing_to_resume(cluster: &str, place: &Place) -> Invalid {
 
 /// Stores `wanted`, or resumes its cluster's latest unfinished sweep.
 pub(super) async fn start(
-    store: &Store,
+    store: &Service,
     wanted: &Sweep,
     resume: bool,
     place: &Place,
@@ -74,7 +74,7 @@ pub(super) async fn start(
     }
     let cluster = &wanted.spec.cluster;
     let is_unfinished =
-        |sweep: &SweepStatus| (sweep.spec.nodes > 1) == place.is_one_of_several() && !sweep.phase.has_ended();
+        |sweep: &SweepStatus| (sweep.spec.nodes > 1) == place.is_one_of_several() && sweep.can_resume();
     let latest = store.sweeps(Some(cluster), None, SWEEPS_SEARCHED).await?.into_iter().find(is_unfinished);
     Ok(store.resume(&latest.ok_or_else(|| nothing_to_resume(cluster, place))?.id, None).await?)
 }

@@ -22,7 +22,7 @@ sections! {
     pub struct EnvVar {
         /// Its name.
         pub name: String,
-        /// Its value. Anyone who can read from the tuner can see this, so keep secrets in valueFrom.
+        /// Its value. The tuner stores it, and shows it only to the sweep's agents and to holders of its token.
         pub value: Option<String>,
         /// Where its value comes from, on Kubernetes.
         pub value_from: Option<EnvSource>,

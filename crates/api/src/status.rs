@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Finding, Flow, Network, Purpose, SweepSpec};
 use ringtune_core::{
-    Candidate, Collective, Fingerprint, Framework, Parallelism, Setting, Size, describe_variables,
+    Candidate, Collective, Fingerprint, Framework, Parallelism, Profile, Setting, Size, describe_variables,
 };
 
 ringtune_core::words! {
@@ -158,6 +158,20 @@ pub struct SweepStatus {
 }
 
 impl SweepStatus {
+    /// Whether it can go on. One that failed with results only lacked room to publish them.
+    pub fn can_resume(&self) -> bool {
+        !self.phase.has_ended() || (self.phase == Phase::Failed && !self.results.is_empty())
+    }
+
+    /// Whether `profile` was measured on the same hardware. An NCCL profile has more facts than its sweep.
+    pub fn has_hardware_of(&self, profile: &Profile) -> bool {
+        let mut facts = self.fingerprint.iter().flat_map(|fingerprint| &fingerprint.0);
+        match self.is_imported() {
+            true => self.fingerprint == profile.fingerprint,
+            false => facts.all(|(name, value)| profile.fact(name) == Some(value)),
+        }
+    }
+
     /// Whether it consists of imported runs.
     pub fn is_imported(&self) -> bool {
         self.fingerprint.as_ref().is_some_and(|facts| facts.get(Fingerprint::SOURCE).is_some())

@@ -1,7 +1,9 @@
 //! A plain client for a tuner that a test started.
 
+use std::io::{BufRead, BufReader};
+
 use serde_json::Value;
-use ureq::http::{HeaderMap, Request};
+use ureq::http::{HeaderMap, Request, Response};
 
 /// A tuner, and the headers to send it.
 #[derive(Clone)]
@@ -51,6 +53,19 @@ impl Api {
 
     /// Sends any request.
     pub fn send(&self, method: &str, path: &str, body: &str) -> Answer {
+        let (parts, mut body) = self.run(method, path, body).into_parts();
+        Answer { status: parts.status.as_u16(), text: body.read_to_string().unwrap(), headers: parts.headers }
+    }
+
+    /// The number of lines in an answer that is too large to hold.
+    pub fn count_lines(&self, path: &str) -> usize {
+        BufReader::new(self.run("GET", path, "").into_body().into_reader())
+            .lines()
+            .map(Result::unwrap)
+            .count()
+    }
+
+    fn run(&self, method: &str, path: &str, body: &str) -> Response<ureq::Body> {
         let agent = ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build().new_agent();
         let mut request = Request::builder().method(method).uri(format!("{}{path}", self.url));
         for (name, value) in &self.headers {
@@ -60,8 +75,7 @@ impl Api {
             "" => agent.run(request.body(()).unwrap()),
             _ => agent.run(request.body(body).unwrap()),
         };
-        let (parts, mut body) = response.unwrap().into_parts();
-        Answer { status: parts.status.as_u16(), text: body.read_to_string().unwrap(), headers: parts.headers }
+        response.unwrap()
     }
 }
 

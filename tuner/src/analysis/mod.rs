@@ -15,7 +15,7 @@ pub use explanation::{Explanation, Grounds, Tried};
 pub use fit::FittedLink;
 use ringtune_api::{Outcome, SizeResult, Timing, Trial};
 use ringtune_core::{Collective, Size};
-pub(crate) use standing::{Gain, Origin, Standing, Trend, fingerprint_id, speedup_at};
+pub(crate) use standing::{Gain, Origin, Rung, Standing, Trend, fingerprint_id, speedup_at};
 
 use crate::Finished;
 

@@ -95,11 +95,17 @@ impl Catalog {
 
     /// Keeps every cluster's current revision in memory, so that an outage finds it there.
     pub(crate) async fn keep_fresh(&self) -> Infallible {
+        // Each is read once. Revisions that do not all fit would otherwise be read again every second.
+        let mut loaded = std::collections::HashMap::new();
         loop {
             if let Ok(clusters) = self.pointers.refresh().await {
                 self.forget_if_restored();
                 for (name, pointer) in clusters.iter() {
-                    let _ = self.revision(name, pointer.current).await;
+                    if loaded.get(name) != Some(&pointer.current)
+                        && self.revision(name, pointer.current).await.is_ok()
+                    {
+                        loaded.insert(name.clone(), pointer.current);
+                    }
                 }
                 self.pins.recount(&self.store).await;
             }

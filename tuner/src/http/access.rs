@@ -1,85 +1,45 @@
 //! Who may do what. The tuner's token allows anything, a sweep's token that sweep's work, and the read token reads.
 
+use std::net::IpAddr;
+
 use axum::extract::{FromRequestParts, Path, Request};
 use axum::http::request::Parts;
+use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use base64::prelude::{BASE64_STANDARD, Engine};
-use hmac::{Hmac, KeyInit, Mac};
 use ringtune_core::Invalid;
-use sha2::{Digest, Sha256};
-use subtle::ConstantTimeEq;
 
 use super::Tuner;
 use super::problem::Problem;
+use super::token::Token;
 
-/// A secret that requests show. It has no `Debug` or `Display`, so that no log can hold it.
-#[derive(Clone)]
-pub struct Token(String);
-
-impl Token {
-    /// Takes the `text` of a `variable`, which must fit in an HTTP header. Space around it is dropped.
-    pub fn new(variable: &str, text: &str) -> Result<Self, Invalid> {
-        let text = text.trim();
-        if text.is_empty() || !text.bytes().all(|byte| byte.is_ascii_graphic()) {
-            return Err(Invalid::new(variable, "must be printable ASCII without spaces"));
-        }
-        Ok(Self(text.to_owned()))
-    }
-
-    /// A token that no one can guess.
-    pub fn random() -> Self {
-        Self(uuid::Uuid::new_v4().simple().to_string())
-    }
-
-    /// The secret itself.
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-
-    /// The token of one sweep's agents. It is derived, so every replica knows it and none stores it.
-    pub(super) fn for_sweep(&self, id: &str) -> Self {
-        let mut mac = Hmac::<Sha256>::new_from_slice(self.0.as_bytes()).expect("a key may have any length");
-        mac.update(format!("sweep {id}").as_bytes());
-        Self(hex::encode(mac.finalize().into_bytes()))
-    }
-
-    pub(super) fn is_carried_by(&self, request: &Parts) -> bool {
-        credentials(&request.headers, "Bearer").is_some_and(|given| self.is(given.as_bytes()))
-    }
-
-    /// Hashes are compared, so that the time tells nothing of the token, not even its length.
-    fn is(&self, given: &[u8]) -> bool {
-        Sha256::digest(given)[..].ct_eq(&Sha256::digest(&self.0)[..]).into()
-    }
-}
-
-fn credentials<'a>(headers: &'a HeaderMap, scheme: &str) -> Option<&'a str> {
-    let (given, text) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
-    given.eq_ignore_ascii_case(scheme).then(|| text.trim())
-}
-
-/// The refusal of a request that lacks a token, where reads need one.
+/// Whether a request carries the read token or the tuner's.
 ///
-/// Browsers can show it only as a password. They add that to other sites' requests too, so it is good for no write.
-pub(super) fn refuse_stranger(tuner: &Tuner, request: &Request) -> Option<Response> {
-    let (read_token, token) = (tuner.settings.read_token.as_ref()?, tuner.settings.token.as_ref());
+/// Browsers send a token as a password, and add it to other sites' requests too. So a password is good for no write.
+pub(super) fn has_token(tuner: &Tuner, headers: &HeaderMap) -> bool {
+    let mut tokens = tuner.settings.read_token.iter().chain(&tuner.settings.token);
+    tokens.any(|token| token.is_carried_by(headers) || token.is_password_of(headers))
+}
+
+/// Whether a request carries the token of sweep `id`, or the tuner's.
+pub(super) fn is_agent_of(tuner: &Tuner, headers: &HeaderMap, id: &str) -> bool {
+    let token = tuner.settings.token.as_ref();
+    token.is_some_and(|token| token.is_carried_by(headers) || token.for_sweep(id).is_carried_by(headers))
+}
+
+/// The refusal of a request that may not read, if it is one. Writes are checked by their routes.
+pub(super) fn refuse_reader(tuner: &Tuner, request: &Request) -> Option<Response> {
     let (path, headers) = (request.uri().path(), request.headers());
-    // Writes are checked by their routes.
-    if matches!(path, "/healthz" | "/readyz") || matches!(*request.method(), Method::POST | Method::PUT) {
+    let sweep = path.strip_prefix("/v1/sweeps/").and_then(|rest| rest.split('/').next());
+    if matches!(path, "/healthz" | "/readyz")
+        || matches!(*request.method(), Method::POST | Method::PUT)
+        || has_token(tuner, headers)
+        || sweep.is_some_and(|id| is_agent_of(tuner, headers, id))
+    {
         return None;
     }
-    let password = || {
-        let pair = BASE64_STANDARD.decode(credentials(headers, "Basic")?).ok()?;
-        Some(pair[pair.iter().position(|byte| *byte == b':')? + 1..].to_vec())
-    };
-    let opens_sweep = |token: &Token, given: &[u8]| {
-        let id = path.strip_prefix("/v1/sweeps/").and_then(|rest| rest.split('/').next());
-        id.is_some_and(|id| token.for_sweep(id).is(given))
-    };
-    let given = credentials(headers, "Bearer").map(Vec::from).or_else(password).unwrap_or_default();
-    if read_token.is(&given) || token.is_some_and(|token| token.is(&given) || opens_sweep(token, &given)) {
-        return None;
+    if tuner.settings.read_token.is_none() {
+        return refuse_foreign_host(tuner, headers).map(Problem::into_response);
     }
     let detail = "reading needs the header `Authorization: Bearer TOKEN`, with the tuner's RINGTUNE_READ_TOKEN; \
                   in a browser, give that as the password, with any name";
@@ -90,6 +50,24 @@ pub(super) fn refuse_stranger(tuner: &Tuner, request: &Request) -> Option<Respon
     Some(response)
 }
 
+/// A web site can point its own name at 127.0.0.1, and then read a local tuner from its visitors' browsers (DNS
+/// rebinding). Such a request names that site as its host. With TLS, the certificate already stops it.
+fn refuse_foreign_host(tuner: &Tuner, headers: &HeaderMap) -> Option<Problem> {
+    let given = headers.get(header::HOST).filter(|_| tuner.is_on_loopback && tuner.settings.tls.is_none())?;
+    let authority = Authority::try_from(given.as_bytes()).ok();
+    let host = authority.as_ref().map_or("", Authority::host).trim_end_matches('.').to_ascii_lowercase();
+    let is_own = host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
+        || host.rsplit('.').next() == Some("localhost")
+        || tuner.settings.allowed_hosts.iter().any(|allowed| allowed.eq_ignore_ascii_case(&host));
+    (!is_own).then(|| {
+        let detail = format!(
+            "this tuner listens on loopback and does not answer to the name {host:?}; use localhost, send a token, \
+             or start it with --allow-host"
+        );
+        Problem::new(StatusCode::FORBIDDEN, detail)
+    })
+}
+
 /// Proof that the request carries the tuner's token.
 pub(super) struct Writer(pub(super) Token);
 
@@ -98,7 +76,7 @@ impl FromRequestParts<Tuner> for Writer {
 
     async fn from_request_parts(request: &mut Parts, tuner: &Tuner) -> Result<Self, Problem> {
         let token = tuner_token(tuner)?;
-        if !token.is_carried_by(request) {
+        if !token.is_carried_by(&request.headers) {
             return Err(unauthorized("the tuner's RINGTUNE_TOKEN"));
         }
         Ok(Self(token.clone()))
@@ -112,10 +90,10 @@ impl FromRequestParts<Tuner> for AgentOf {
     type Rejection = Problem;
 
     async fn from_request_parts(request: &mut Parts, tuner: &Tuner) -> Result<Self, Problem> {
-        let token = tuner_token(tuner)?;
+        tuner_token(tuner)?;
         let path = Path::<String>::from_request_parts(request, tuner).await;
         let Path(id) = path.map_err(|rejection| Invalid::new("id", rejection))?;
-        if !token.is_carried_by(request) && !token.for_sweep(&id).is_carried_by(request) {
+        if !is_agent_of(tuner, &request.headers, &id) {
             return Err(unauthorized("this sweep's token or the tuner's RINGTUNE_TOKEN"));
         }
         Ok(Self(id))

@@ -25,7 +25,7 @@ pub(super) async fn token(
     State(tuner): State<Tuner>,
     Path(id): Path<String>,
 ) -> Answer<SweepToken> {
-    let sweep = tuner.store.sweep(&id).await?;
+    let sweep = tuner.service.sweep(&id).await?;
     Ok(Json(SweepToken { token: token.for_sweep(&sweep.id).as_str().into() }))
 }
 
@@ -39,7 +39,7 @@ pub(super) async fn token(
     security(("token" = [])),
 )]
 pub(super) async fn join(AgentOf(id): AgentOf, State(tuner): State<Tuner>, body: Bytes) -> Answer<Joined> {
-    Ok(Json(tuner.store.join(&id, &read_document(&body)?).await?))
+    Ok(Json(tuner.service.join(&id, &read_document(&body)?).await?))
 }
 
 /// Ask what a node's agent should do next.
@@ -56,7 +56,7 @@ pub(super) async fn next(
 ) -> Answer<Assignment> {
     let parameters = Parameters::new(query, &["attempt", "node"])?;
     let required = |name| parameters.number(name)?.ok_or_else(|| Invalid::new(name, "is needed"));
-    Ok(Json(tuner.store.assignment(&id, required("attempt")?, required("node")?).await?))
+    Ok(Json(tuner.service.assignment(&id, required("attempt")?, required("node")?).await?))
 }
 
 /// Report one node's result. The answer comes once it is stored, and sending it again is harmless.
@@ -74,7 +74,7 @@ pub(super) async fn report(
     body: Bytes,
 ) -> Result<StatusCode, Problem> {
     let report: Report = read_document(&body)?;
-    if tuner.store.report(&id, &report).await? {
+    if tuner.service.report(&id, &report).await? {
         tuner.metrics.count_report(&report.outcome);
     }
     Ok(StatusCode::NO_CONTENT)

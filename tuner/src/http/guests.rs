@@ -1,6 +1,7 @@
 //! A tuner for the other nodes of one sweep. It shows them that sweep, and nothing else in the store.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::future::pending;
 use std::io;
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -12,13 +13,12 @@ use axum::http::request::Parts;
 use axum::middleware::{self, Next};
 use axum::response::IntoResponse;
 use axum::routing::post;
-use axum::serve::ListenerExt;
 use ringtune_api::{Invitation, SweepStatus};
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 
-use super::{Problem, Settings, Token, Tuner, router};
-use crate::Store;
+use super::{Problem, Settings, Token, Tuner, connections, router};
+use crate::Service;
 
 /// The nodes that were invited to a sweep.
 pub struct Guests {
@@ -31,7 +31,7 @@ impl Guests {
     /// Without one, each place belongs to the first address that asks for it, so a stranger cannot come unnoticed.
     pub fn invite(
         listener: TcpListener,
-        store: Store,
+        service: Service,
         sweep: &SweepStatus,
         secret: Option<Token>,
     ) -> io::Result<Self> {
@@ -45,7 +45,7 @@ impl Guests {
         let (nodes, leaving, offered) = (sweep.spec.nodes, register.clone(), invitation.clone());
         let holders = Arc::new(Mutex::new(BTreeMap::new()));
         let admit = move |node: u32, from: SocketAddr, request: &Parts| {
-            if secret.as_ref().is_some_and(|secret| !secret.is_carried_by(request)) {
+            if secret.as_ref().is_some_and(|secret| !secret.is_carried_by(&request.headers)) {
                 return Err(Problem::new(StatusCode::UNAUTHORIZED, "RINGTUNE_TOKEN differs from node 0's"));
             }
             if !(1..nodes).contains(&node) {
@@ -81,14 +81,14 @@ impl Guests {
                 Problem::new(StatusCode::NOT_FOUND, "this tuner serves only its own sweep").into_response()
             }
         };
-        let routes = router(Tuner::new(store, Settings { token: Some(token), ..Settings::default() })?)
+        // Nobody holds this read token, so reading needs the invitation's.
+        let settings =
+            Settings { token: Some(token), read_token: Some(Token::random()), ..Settings::default() };
+        let tuner = Tuner::new(&listener, service, settings)?;
+        let routes = router(tuner.clone())
             .layer(middleware::from_fn(confine))
-            .route("/v1/guests/{node}", post(arrive).delete(leave))
-            .into_make_service_with_connect_info::<SocketAddr>();
-        tokio::spawn(
-            axum::serve(listener.tap_io(|connection| drop(connection.set_nodelay(true))), routes)
-                .into_future(),
-        );
+            .route("/v1/guests/{node}", post(arrive).delete(leave));
+        tokio::spawn(async move { connections::serve(listener, routes, &tuner.settings, pending()).await });
         Ok(Self { invitation, present })
     }
 

@@ -31,5 +31,5 @@ pub(super) async fn import(
         Problem::new(StatusCode::PAYLOAD_TOO_LARGE, detail)
     })?;
     let import = serde_json::from_slice(&bytes).map_err(|error| Invalid::new("", error))?;
-    Ok(Json(tuner.store.import(&cluster, &import).await?))
+    Ok(Json(tuner.service.import(&cluster, &import).await?))
 }

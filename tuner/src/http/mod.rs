@@ -13,14 +13,16 @@ mod parameters;
 mod problem;
 mod profiles;
 mod questions;
+mod readiness;
+mod settings;
 mod sweeps;
 mod tls;
+mod token;
 
 use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-pub use access::Token;
 use axum::extract::{DefaultBodyLimit, MatchedPath, Request, State};
 use axum::http::{StatusCode, header};
 use axum::middleware::{self, Next};
@@ -31,47 +33,37 @@ use fetches::Fetches;
 pub use guests::Guests;
 use metrics::Metrics;
 use problem::Problem;
+use readiness::Readiness;
 use ringtune_core::MAX_DOCUMENT_BYTES;
+pub use settings::Settings;
 pub use tls::Tls;
+pub use token::Token;
 use tokio::net::TcpListener;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa::openapi::{Content, Ref, ResponseBuilder};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+use crate::Service;
 use crate::catalog::Catalog;
-use crate::{Retention, Store};
 
 const REQUEST_TIME: Duration = Duration::from_secs(30);
-/// How long requests in flight get to finish at shutdown.
-const DRAIN_TIME: Duration = Duration::from_secs(5);
 
 type Answer<T> = Result<Json<T>, Problem>;
-
-/// How a tuner serves.
-#[derive(Default)]
-pub struct Settings {
-    /// What writes need. Without it, nothing can be written but pins.
-    pub token: Option<Token>,
-    /// With it, reads need a token too.
-    pub read_token: Option<Token>,
-    /// With it, only HTTPS is served.
-    pub tls: Option<Tls>,
-    /// What is kept, and for how long.
-    pub retention: Retention,
-}
 
 /// It is cloned several times for each request, so all of it is behind one pointer.
 #[derive(Clone)]
 struct Tuner(Arc<Shared>);
 
 struct Shared {
-    store: Store,
+    service: Service,
     catalog: Catalog,
     answers: config::Answers,
     settings: Settings,
     metrics: Metrics,
     fetches: Fetches,
+    readiness: Readiness,
+    is_on_loopback: bool,
 }
 
 impl std::ops::Deref for Tuner {
@@ -83,41 +75,42 @@ impl std::ops::Deref for Tuner {
 }
 
 impl Tuner {
-    fn new(store: Store, settings: Settings) -> io::Result<Self> {
+    fn new(listener: &TcpListener, service: Service, settings: Settings) -> io::Result<Self> {
         Ok(Self(Arc::new(Shared {
-            catalog: Catalog::new(store.clone(), settings.retention),
+            catalog: Catalog::new(service.store().clone(), settings.retention),
             answers: config::Answers::default(),
             metrics: Metrics::new().map_err(io::Error::other)?,
             fetches: Fetches::default(),
-            store,
+            readiness: Readiness::default(),
+            is_on_loopback: listener.local_addr()?.ip().to_canonical().is_loopback(),
+            service,
             settings,
         })))
     }
 }
 
-/// Serves `store` until `shutdown` completes.
+/// Serves `service` until `shutdown` completes.
 pub async fn serve(
     listener: TcpListener,
-    store: Store,
+    service: Service,
     settings: Settings,
     shutdown: impl Future<Output = ()>,
 ) -> io::Result<()> {
-    let tuner = Tuner::new(store, settings)?;
+    let tuner = Tuner::new(&listener, service, settings)?;
     let (stop, stopped) = tokio::sync::oneshot::channel::<()>();
     let serving = async {
-        let connections =
-            connections::serve(listener, router(tuner.clone()), tuner.settings.tls.as_ref(), shutdown);
+        let connections = connections::serve(listener, router(tuner.clone()), &tuner.settings, shutdown);
         tokio::select! {
             () = connections => {}
             never = tuner.catalog.keep_fresh() => match never {},
-            never = tuner.store.keep_expiring(tuner.settings.retention) => match never {},
+            never = tuner.service.keep_expiring(tuner.settings.retention) => match never {},
         }
         drop(stop);
-        tokio::time::sleep(DRAIN_TIME).await;
+        tokio::time::sleep(connections::DRAIN_TIME).await;
     };
     tokio::select! {
         () = serving => {}
-        () = tuner.fetches.keep_storing(&tuner.store, stopped) => {}
+        () = tuner.fetches.keep_storing(tuner.service.store(), stopped) => {}
     }
     tuner.catalog.close().await;
     Ok(())
@@ -158,7 +151,7 @@ fn router(tuner: Tuner) -> Router {
     describe_errors_and_token(&mut api);
     router
         .merge(pages::routes())
-        .route("/metrics", get(metrics::scrape))
+        .route("/metrics", get(scrape))
         .route("/openapi.json", get(Json(api)))
         .fallback(pages::unknown)
         .layer(DefaultBodyLimit::max(MAX_DOCUMENT_BYTES))
@@ -182,7 +175,7 @@ fn describe_errors_and_token(api: &mut utoipa::openapi::OpenApi) {
 /// Admits a request, bounds its time, counts it, and turns the framework's own errors into problems.
 async fn supervise(State(tuner): State<Tuner>, request: Request, next: Next) -> Response {
     let (start, route) = (Instant::now(), request.extensions().get::<MatchedPath>().cloned());
-    let mut response = match access::refuse_stranger(&tuner, &request) {
+    let mut response = match access::refuse_reader(&tuner, &request) {
         Some(refusal) => refusal,
         None => tokio::time::timeout(REQUEST_TIME, next.run(request)).await.unwrap_or_else(|_| {
             Problem::new(StatusCode::SERVICE_UNAVAILABLE, "the request took too long").into_response()
@@ -213,15 +206,21 @@ async fn supervise(State(tuner): State<Tuner>, request: Request, next: Next) -> 
     response
 }
 
+async fn scrape(State(tuner): State<Tuner>) -> Result<impl IntoResponse, Problem> {
+    let body = tuner.metrics.scrape(&tuner.service).await;
+    let body = body.map_err(|error| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, error))?;
+    Ok(([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], body))
+}
+
 /// Check that the process is alive.
 #[utoipa::path(get, path = "/healthz", responses((status = OK, body = String)))]
 async fn healthz() -> &'static str {
     "ok\n"
 }
 
-/// Check that the database answers.
+/// Check that the database takes writes, which new jobs need.
 #[utoipa::path(get, path = "/readyz", responses((status = OK, body = String)))]
 async fn readyz(State(tuner): State<Tuner>) -> Result<&'static str, Problem> {
-    tuner.store.ping().await?;
+    tuner.readiness.check(tuner.service.store()).await?;
     Ok("ok\n")
 }

@@ -5,7 +5,7 @@ use axum::extract::{Path, RawQuery, State};
 use axum::http::{HeaderMap, HeaderValue, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use ringtune_core::{Cluster, Invalid, Profile, Shape, check_name};
+use ringtune_core::{Invalid, Profile, Shape, check_name};
 
 use super::Tuner;
 use super::parameters::Parameters;
@@ -13,7 +13,7 @@ use super::problem::Problem;
 use crate::analysis::fingerprint_id;
 use crate::pages::{self, POLICY, Page, Site};
 use crate::store::now;
-use crate::{Error, Store};
+use crate::{Error, Service};
 
 pub(super) const MEDIA_TYPE: &str = "text/html; charset=utf-8";
 const LATEST_SWEEPS: u32 = 8;
@@ -22,7 +22,7 @@ const REVISIONS_A_PAGE: u32 = 20;
 
 /// What a page is made from.
 struct Request {
-    store: Store,
+    service: Service,
     site: Site,
     /// The cluster or sweep in the path.
     name: String,
@@ -39,7 +39,7 @@ pub(super) fn routes() -> Router<Tuner> {
             let (site, name) =
                 (Site::seen_from(uri.path()), uri.path().split('/').nth(2).unwrap_or_default().into());
             let query = uri.query().map(String::from);
-            match make(Request { store: tuner.store.clone(), site: site.clone(), name, query }).await {
+            match make(Request { service: tuner.service.clone(), site: site.clone(), name, query }).await {
                 Ok(page) => respond(StatusCode::OK, page.render(&site)),
                 Err(error) => fail(&site, &error.into()),
             }
@@ -102,31 +102,21 @@ pub(super) async fn report(
     RawQuery(query): RawQuery,
 ) -> Result<Response, Problem> {
     let sweep = Parameters::new(query, &["sweep"])?.get::<String>("sweep")?;
-    Ok(respond(StatusCode::OK, tuner.store.html_report(&cluster, sweep.as_deref()).await?))
+    Ok(respond(StatusCode::OK, tuner.service.html_report(&cluster, sweep.as_deref()).await?))
 }
 
-impl Store {
-    /// A sweep as one HTML document that needs nothing else. Without an id or a name, the cluster's latest.
-    pub async fn html_report(&self, cluster: &str, sweep: Option<&str>) -> Result<String, Error> {
-        // By its id, a sweep in any phase can be reported.
-        let entry = match self.sweep_entry(sweep.unwrap_or_default()).await {
-            Err(Error::NotFound(_)) => self.sweep_entry(&self.find_sweep(cluster, sweep).await?.id).await?,
-            found => found?,
-        };
-        let history = self.remaining_trials(&entry.status.id).await?;
-        Ok(pages::sweep::page(&Site::Absent, &entry, &history).render(&Site::Absent))
+async fn overview(Request { service, site, .. }: Request) -> Result<Page, Error> {
+    let mut clusters = pages::overview::Clusters::default();
+    for (_, activity) in service.activity().await?.into_iter().filter(|(name, _)| !name.is_empty()) {
+        clusters.add(&site, &service.overview(activity).await?, now());
     }
+    Ok(clusters.page(&site, &service.sweep_entries(None, None, LATEST_SWEEPS).await?))
 }
 
-async fn overview(Request { store, site, .. }: Request) -> Result<Page, Error> {
-    let (overview, latest) = (store.overview().await?, store.sweep_entries(None, None, LATEST_SWEEPS).await?);
-    Ok(pages::overview::page(&site, &overview, &latest, now()))
-}
-
-async fn sweeps(Request { store, site, query, .. }: Request) -> Result<Page, Error> {
+async fn sweeps(Request { service, site, query, .. }: Request) -> Result<Page, Error> {
     let parameters = Parameters::new(query, &["cluster", "before"])?;
     let (cluster, before) = (parameters.get::<String>("cluster")?, parameters.get::<String>("before")?);
-    let mut entries = store.sweep_entries(cluster.as_deref(), before.as_deref(), SWEEPS_A_PAGE + 1).await?;
+    let mut entries = service.sweep_entries(cluster.as_deref(), before.as_deref(), SWEEPS_A_PAGE + 1).await?;
     let has_more = entries.len() > SWEEPS_A_PAGE as usize;
     entries.truncate(SWEEPS_A_PAGE as usize);
     let last = entries.last().filter(|_| has_more);
@@ -135,30 +125,22 @@ async fn sweeps(Request { store, site, query, .. }: Request) -> Result<Page, Err
     Ok(pages::sweeps::page(&site, cluster.as_deref(), &entries, older))
 }
 
-async fn sweep(Request { store, site, name, .. }: Request) -> Result<Page, Error> {
-    let entry = store.sweep_entry(&name).await?;
-    Ok(pages::sweep::page(&site, &entry, &store.remaining_trials(&name).await?))
+async fn sweep(Request { service, site, name, .. }: Request) -> Result<Page, Error> {
+    let entry = service.sweep_entry(&name).await?;
+    Ok(pages::sweep::page(&site, &entry, &service.remaining_trials(&name).await?))
 }
 
-/// One that has published nothing is at revision 0.
-fn cluster_among(clusters: impl IntoIterator<Item = Cluster>, name: &str) -> Cluster {
-    let unpublished = Cluster { name: name.into(), current_revision: 0, latest_revision: 0 };
-    clusters.into_iter().find(|cluster| cluster.name == name).unwrap_or(unpublished)
-}
-
-async fn cluster(Request { store, site, name, query }: Request) -> Result<Page, Error> {
+async fn cluster(Request { service, site, name, query }: Request) -> Result<Page, Error> {
     let wanted = Parameters::new(query, &["revision"])?.number("revision")?;
-    let latest = &store.sweep_entries(Some(&name), None, LATEST_SWEEPS).await?;
-    if latest.is_empty() {
-        return Err(Error::NotFound(format!("there is no cluster {name}")));
-    }
-    let overview = &store.overview().await?;
-    let cluster = &cluster_among(overview.clusters.iter().map(|(cluster, _)| cluster.clone()), &name);
-    let shown = &store.published(&name, wanted.unwrap_or(cluster.current_revision)).await?;
+    let latest = &service.sweep_entries(Some(&name), None, LATEST_SWEEPS).await?;
+    let activity = service.activity().await?.remove(&name);
+    let activity = activity.ok_or_else(|| Error::NotFound(format!("there is no cluster {name}")))?;
+    let overview = &service.overview(activity).await?;
+    let (cluster, shown) = &service.published(&name, wanted).await?;
     let newest = wanted.map_or(cluster.latest_revision, |number: u64| {
         number.saturating_add(u64::from(REVISIONS_A_PAGE / 4))
     });
-    let revisions = &store.revisions(&name, newest, REVISIONS_A_PAGE).await?;
+    let revisions = &service.revisions(&name, newest, REVISIONS_A_PAGE).await?;
     let now = now();
     Ok(pages::cluster::page(&site, pages::cluster::View { overview, cluster, shown, revisions, latest, now }))
 }
@@ -171,14 +153,12 @@ fn fingerprint(parameters: &Parameters) -> Result<Option<String>, Invalid> {
     id.as_ref().map_or(Ok(()), |id| check_name("fingerprint", id)).map(|()| id)
 }
 
-async fn profile(Request { store, site, name, query }: Request) -> Result<Page, Error> {
+async fn profile(Request { service, site, name, query }: Request) -> Result<Page, Error> {
     let parameters = Parameters::new(query, &PROFILE_PARAMETERS)?;
     let (backend, nodes, ranks) =
         (parameters.needed("backend")?, parameters.needed("nodes")?, parameters.needed("ranks")?);
     let (shape, id) = (Shape { backend, nodes, ranks }, fingerprint(&parameters)?);
-    let cluster = &cluster_among(store.clusters().await?, &name);
-    let published =
-        &store.published(&name, parameters.number("revision")?.unwrap_or(cluster.current_revision)).await?;
+    let (cluster, published) = &service.published(&name, parameters.number("revision")?).await?;
     let is_wanted =
         |one: &&Profile| one.shape() == shape && id.as_ref().is_none_or(|id| *id == fingerprint_id(one));
     let profile = published.profiles.iter().find(is_wanted).ok_or_else(|| {
@@ -188,15 +168,15 @@ async fn profile(Request { store, site, name, query }: Request) -> Result<Page, 
         ))
     })?;
     let parent = published.summary.as_ref().map_or(0, |summary| summary.parent);
-    let earlier = &store.revision(&name, Some(parent)).await?.profiles;
+    let earlier = &service.revision(&name, Some(parent)).await?.profiles;
     Ok(pages::profile::page(&site, pages::profile::View { cluster, published, profile, earlier }))
 }
 
-async fn evidence(Request { store, site, name, query }: Request) -> Result<Page, Error> {
+async fn evidence(Request { service, site, name, query }: Request) -> Result<Page, Error> {
     let parameters =
         Parameters::new(query, &[&PROFILE_PARAMETERS[..], &["collective", "bytes", "sweep"]].concat())?;
     let (question, id) = (super::questions::read_question(&parameters)?, fingerprint(&parameters)?);
-    let explanation = store.explain_on(&name, &question, id.as_deref()).await?;
+    let explanation = service.explain_on(&name, &question, id.as_deref()).await?;
     Ok(pages::evidence::page(&site, &explanation, id.as_deref()))
 }
 

@@ -48,6 +48,7 @@ impl From<Error> for Problem {
             Error::Invalid(invalid) => return invalid.into(),
             Error::NotFound(detail) => return Self::new(StatusCode::NOT_FOUND, detail),
             Error::Conflict(detail) => return Self::new(StatusCode::CONFLICT, detail),
+            Error::RevisionTooLarge { .. } => return Self::new(StatusCode::CONFLICT, error),
             Error::Expired(detail) => return Self::new(StatusCode::GONE, detail),
             Error::TooManyPins(_) => return Self::new(StatusCode::TOO_MANY_REQUESTS, error),
             Error::Silent => return Self::new(StatusCode::SERVICE_UNAVAILABLE, error),

@@ -16,7 +16,7 @@ use crate::RevisionSummary;
 /// List the clusters that have published.
 #[utoipa::path(get, path = "/v1/clusters", responses((status = OK, body = Vec<Cluster>)))]
 pub(super) async fn clusters(State(tuner): State<Tuner>) -> Result<Json<Vec<Cluster>>, Problem> {
-    Ok(Json(tuner.store.clusters().await?))
+    Ok(Json(tuner.service.clusters().await?))
 }
 
 /// List a cluster's revisions, newest first.
@@ -37,7 +37,7 @@ pub(super) async fn revisions(
 ) -> Result<Json<Vec<RevisionSummary>>, Problem> {
     let parameters = Parameters::new(query, &["before", "limit"])?;
     let newest = parameters.number::<u64>("before")?.map_or(u64::MAX, |before| before.saturating_sub(1));
-    Ok(Json(tuner.store.revisions(&cluster, newest, parameters.limit(1000)?).await?))
+    Ok(Json(tuner.service.revisions(&cluster, newest, parameters.limit(1000)?).await?))
 }
 
 /// Where to roll back to.
@@ -67,7 +67,7 @@ pub(super) async fn rollback(
     // A revision given in the query by mistake must not turn into "one step back".
     Parameters::new(query, &[])?;
     let Rollback { revision } = if body.is_empty() { Rollback::default() } else { read_document(&body)? };
-    Ok(Json(tuner.store.roll_back(&cluster, revision).await?))
+    Ok(Json(tuner.service.roll_back(&cluster, revision).await?))
 }
 
 /// Give new jobs a revision that awaits approval.
@@ -83,5 +83,5 @@ pub(super) async fn approve(
     State(tuner): State<Tuner>,
     Path((cluster, revision)): Path<(String, u64)>,
 ) -> Result<Json<Cluster>, Problem> {
-    Ok(Json(tuner.store.approve(&cluster, revision).await?))
+    Ok(Json(tuner.service.approve(&cluster, revision).await?))
 }

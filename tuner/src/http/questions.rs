@@ -31,7 +31,7 @@ pub(super) async fn explain(
 ) -> Answer<Explanation> {
     let parameters =
         Parameters::new(query, &["collective", "bytes", "backend", "nodes", "ranks", "revision", "sweep"])?;
-    Ok(Json(tuner.store.explain(&cluster, &read_question(&parameters)?).await?))
+    Ok(Json(tuner.service.explain(&cluster, &read_question(&parameters)?).await?))
 }
 
 pub(super) fn read_question(parameters: &Parameters) -> Result<Question, Invalid> {
@@ -64,7 +64,7 @@ pub(super) async fn compare(
 ) -> Answer<Comparison> {
     let parameters = Parameters::new(query, &["before", "after"])?;
     let (before, after) = (parameters.get::<String>("before")?, parameters.get::<String>("after")?);
-    Ok(Json(tuner.store.compare(&cluster, before.as_deref(), after.as_deref()).await?))
+    Ok(Json(tuner.service.compare(&cluster, before.as_deref(), after.as_deref()).await?))
 }
 
 /// Fit latency and bandwidth to a sweep's times.
@@ -83,5 +83,5 @@ pub(super) async fn fit(
     RawQuery(query): RawQuery,
 ) -> Answer<FittedLink> {
     let sweep = Parameters::new(query, &["sweep"])?.get::<String>("sweep")?;
-    Ok(Json(tuner.store.fit(&cluster, sweep.as_deref()).await?))
+    Ok(Json(tuner.service.fit(&cluster, sweep.as_deref()).await?))
 }

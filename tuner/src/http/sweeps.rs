@@ -3,11 +3,11 @@
 use axum::Json;
 use axum::body::Bytes;
 use axum::extract::{Path, RawQuery, State};
-use axum::http::{StatusCode, header};
+use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::IntoResponse;
 use ringtune_api::{LinkMatrix, Sweep, SweepStatus};
 
-use super::access::Writer;
+use super::access::{Writer, is_agent_of};
 use super::parameters::Parameters;
 use super::problem::Problem;
 use super::{Answer, Tuner};
@@ -29,7 +29,7 @@ pub(super) async fn create(
     State(tuner): State<Tuner>,
     body: Bytes,
 ) -> Result<impl IntoResponse, Problem> {
-    let sweep = tuner.store.create_sweep(&Sweep::read(&body)?).await?;
+    let sweep = tuner.service.create_sweep(&Sweep::read(&body)?).await?;
     Ok((StatusCode::CREATED, [(header::LOCATION, format!("/v1/sweeps/{}", sweep.id))], Json(sweep)))
 }
 
@@ -48,10 +48,10 @@ pub(super) async fn create_as(
     Path(id): Path<String>,
     body: Bytes,
 ) -> Answer<SweepStatus> {
-    Ok(Json(tuner.store.create_sweep_as(&id, &Sweep::read(&body)?).await?))
+    Ok(Json(tuner.service.create_sweep_as(&id, &Sweep::read(&body)?).await?))
 }
 
-/// List sweeps, newest first.
+/// List sweeps, newest first. The values in their `env` are redacted.
 #[utoipa::path(
     get,
     path = "/v1/sweeps",
@@ -66,13 +66,21 @@ pub(super) async fn list(State(tuner): State<Tuner>, RawQuery(query): RawQuery) 
     let parameters = Parameters::new(query, &["cluster", "before", "limit"])?;
     let limit = parameters.limit(MAX_LISTED)?;
     let (cluster, before) = (parameters.get::<String>("cluster")?, parameters.get::<String>("before")?);
-    Ok(Json(tuner.store.sweeps(cluster.as_deref(), before.as_deref(), limit).await?))
+    Ok(Json(tuner.service.sweeps(cluster.as_deref(), before.as_deref(), limit).await?))
 }
 
-/// Get a sweep's progress, and its results once it has succeeded.
+/// Get a sweep's progress, and its results once it has succeeded. The values in its `env` are redacted, unless the
+/// request carries the sweep's token or the tuner's.
 #[utoipa::path(get, path = "/v1/sweeps/{id}", params(("id" = String, Path)), responses((status = OK, body = SweepStatus)))]
-pub(super) async fn status(State(tuner): State<Tuner>, Path(id): Path<String>) -> Answer<SweepStatus> {
-    Ok(Json(tuner.store.sweep(&id).await?))
+pub(super) async fn status(
+    State(tuner): State<Tuner>,
+    Path(id): Path<String>,
+    headers: HeaderMap,
+) -> Answer<SweepStatus> {
+    Ok(Json(match is_agent_of(&tuner, &headers, &id) {
+        true => tuner.service.sweep(&id).await?,
+        false => tuner.service.sweep_entry(&id).await?.status,
+    }))
 }
 
 /// List a sweep's finished trials, with every sample.
@@ -83,7 +91,7 @@ pub(super) async fn status(State(tuner): State<Tuner>, Path(id): Path<String>) -
     responses((status = OK, body = Vec<Finished>)),
 )]
 pub(super) async fn trials(State(tuner): State<Tuner>, Path(id): Path<String>) -> Answer<Vec<Finished>> {
-    Ok(Json(tuner.store.trials(&id).await?))
+    Ok(Json(tuner.service.trials(&id).await?))
 }
 
 /// Get the latency and bandwidth that a sweep has measured between its nodes.
@@ -94,7 +102,7 @@ pub(super) async fn trials(State(tuner): State<Tuner>, Path(id): Path<String>) -
     responses((status = OK, body = LinkMatrix)),
 )]
 pub(super) async fn links(State(tuner): State<Tuner>, Path(id): Path<String>) -> Answer<LinkMatrix> {
-    Ok(Json(crate::search::link_matrix(&tuner.store.trials(&id).await?)))
+    Ok(Json(crate::search::link_matrix(&tuner.service.trials(&id).await?)))
 }
 
 /// Stop a sweep's agents, and keep its trials.
@@ -110,7 +118,7 @@ pub(super) async fn suspend(
     State(tuner): State<Tuner>,
     Path(id): Path<String>,
 ) -> Answer<SweepStatus> {
-    Ok(Json(tuner.store.suspend(&id, None).await?))
+    Ok(Json(tuner.service.suspend(&id, None).await?))
 }
 
 /// Start a new attempt, which goes on from the finished trials and refuses earlier agents.
@@ -131,5 +139,5 @@ pub(super) async fn resume(
     RawQuery(query): RawQuery,
 ) -> Answer<SweepStatus> {
     let attempt = Parameters::new(query, &["attempt"])?.number("attempt")?;
-    Ok(Json(tuner.store.resume(&id, attempt).await?))
+    Ok(Json(tuner.service.resume(&id, attempt).await?))
 }

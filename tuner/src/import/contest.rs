@@ -1,6 +1,6 @@
 //! The default against the other settings, at each size.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use ringtune_api::{SizeResult, Testbed, Verdict};
 use ringtune_core::{Candidate, Collective, Size};
@@ -13,6 +13,8 @@ use crate::search::statistics::{FALSE_RULE_CHANCE, MIN_GAIN, median, median_erro
 pub(super) const CONFIRMING_RUNS: usize = 3;
 /// Single runs of one setting often differ by less than this.
 const MIN_UNCONFIRMED_GAIN: f64 = 1.05;
+/// How much slower than the default a setting must be for too few runs to take a rule back.
+const MIN_UNCONFIRMED_LOSS: f64 = 1.25;
 
 /// The runs of one setting at one size.
 #[derive(Default)]
@@ -108,6 +110,29 @@ impl<'a> Contest<'a> {
         let is_apart = side.times().reduce(f64::max)? < self.default.times().reduce(f64::min)?;
         let interval = Some(bounds(normal_score(0.025)));
         (is_apart && bounds(score)[0] > MIN_GAIN).then_some(Gain { candidate, side, speedup, interval })
+    }
+
+    /// The settings that were slower than the default. Old runs have had their say, so one run must be new.
+    pub(super) fn losers(&self, new_runs: &BTreeSet<String>) -> Vec<Candidate> {
+        let mut losers = Vec::new();
+        for (candidate, side) in &self.challengers {
+            let Some(slowdown) = side.time().zip(self.default.time()).map(|(own, default)| own / default)
+            else {
+                continue;
+            };
+            let is_apart = side.times().reduce(f64::min) > self.default.times().reduce(f64::max);
+            let is_confirmed = is_apart && side.is_repeated() && self.default.is_repeated();
+            let is_new =
+                side.0.iter().chain(&self.default.0).any(|sample| new_runs.contains(&sample.run.run));
+            if is_new && slowdown > if is_confirmed { MIN_GAIN } else { MIN_UNCONFIRMED_LOSS } {
+                losers.push(*candidate);
+                // If NCCL chose the protocol, then a rule that leaves it open runs the same.
+                if side.0.iter().any(|sample| !sample.run.forced.variables.contains_key("NCCL_PROTO")) {
+                    losers.push(Candidate { protocol: None, ..*candidate });
+                }
+            }
+        }
+        losers
     }
 
     fn result(&'a self, testbed: &Testbed, usual_spread: f64, score: f64) -> SizeResult {

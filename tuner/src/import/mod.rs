@@ -8,11 +8,14 @@ mod publishing;
 mod refusals;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
 
 use ringtune_api::{
     Group, Outcome, Purpose, Recording, Rejection, SizeResult, Sizes, SweepSpec, Testbed, Trial, Verdict,
 };
-use ringtune_core::{Backend, Candidate, Collective, Invalid, Protocol, Rule, Setting, Size};
+use ringtune_core::{
+    Backend, Candidate, Collective, Invalid, Profile, Protocol, Rule, Setting, Shape, Size, overlay_rules,
+};
 
 use self::contest::Contest;
 pub(crate) use self::publishing::Publication;
@@ -97,32 +100,105 @@ pub(crate) fn history(runs: &[Recording]) -> Vec<Finished> {
     (0..).zip(samples).map(finished).collect()
 }
 
-/// What one testbed's runs show.
-pub(crate) struct Judgement<'a> {
-    pub(crate) testbed: &'a Testbed,
+/// What the runs of one imported sweep show: a result for each size, and the settings that were wrong or slow.
+///
+/// [`Judgement::rules`] turns the results into rules, and a [`Publication`] decides which of those jobs get.
+pub(crate) struct Judgement {
+    testbed: Testbed,
     /// By collective and size.
     pub(crate) results: Vec<SizeResult>,
     pub(crate) rejected: Vec<Rejection>,
     pub(crate) trials: u32,
     refusals: Refusals,
+    /// The settings that new runs show to be slower than the default, each with the index of its result.
+    losses: Vec<(usize, Candidate)>,
 }
 
-impl<'a> Judgement<'a> {
+impl Judgement {
+    /// `wrong` are the runs with wrong results of all sweeps that share its profile. `new_runs` names the runs
+    /// that this import brought.
     pub(crate) fn new(
-        testbed: &'a Testbed,
+        testbed: Testbed,
         runs: &[Recording],
-        faulty: &[Recording],
+        wrong: &[Recording],
+        new_runs: &BTreeSet<String>,
     ) -> Result<Self, Invalid> {
-        let (sizes, mut refusals) = (by_size(runs), Refusals::new(runs, faulty));
+        let (sizes, mut refusals) = (by_size(runs), Refusals::new(runs, wrong));
         if sizes.len() > MAX_SIZES {
             let problem =
                 format!("one sweep holds at most {MAX_SIZES} sizes, and these runs come to {}", sizes.len());
             return Err(Invalid::new("", problem));
         }
         let contests = sizes.iter().map(|(size, samples)| Contest::new(*size, samples, &mut refusals));
-        let results = contest::decide(testbed, &Vec::from_iter(contests));
+        let contests = Vec::from_iter(contests);
+        let results = contest::decide(&testbed, &contests);
+        let losses = contests.iter().enumerate().flat_map(|(index, contest)| {
+            contest.losers(new_runs).into_iter().map(move |candidate| (index, candidate))
+        });
         let trials = sizes.values().map(Vec::len).sum::<usize>() as u32;
-        Ok(Self { testbed, results, rejected: refusals.rejections(), trials, refusals })
+        Ok(Self {
+            testbed,
+            results,
+            rejected: refusals.rejections(),
+            trials,
+            refusals,
+            losses: losses.collect(),
+        })
+    }
+
+    fn shape(&self) -> Shape {
+        Shape { backend: Backend::Nccl, nodes: self.testbed.nodes, ranks: self.testbed.ranks }
+    }
+
+    fn empty_profile(&self) -> Profile {
+        Profile {
+            fingerprint: Some(self.testbed.fingerprint.clone()),
+            ..Profile::new(self.shape(), Vec::new())
+        }
+    }
+
+    /// Whether its rules go into `profile`. Imports of one shape and fingerprint share one, whatever their hosts.
+    pub(crate) fn shares(&self, profile: &Profile) -> bool {
+        profile.shape() == self.shape() && profile.fingerprint.as_ref() == Some(&self.testbed.fingerprint)
+    }
+
+    /// Withdraws the rules that may have given wrong results, and says whether there were any.
+    pub(crate) fn withdraw_wrong(&self, profiles: &mut Vec<Profile>) -> bool {
+        self.edit_rules(profiles, |rule| match self.refusals.forbid(rule.collective, rule.candidate()) {
+            true => Vec::new(),
+            false => vec![rule.clone()],
+        })
+    }
+
+    /// Withdraws rules from the sizes where new runs show them to be slower, and says whether there were any.
+    pub(crate) fn withdraw_slower(&self, profiles: &mut Vec<Profile>) -> bool {
+        self.edit_rules(profiles, |rule| {
+            let losses = self.losses.iter().filter(|(_, candidate)| *candidate == rule.candidate());
+            let ranges = Vec::from_iter(losses.map(|(index, _)| self.range_around(*index)));
+            overlay_rules(vec![rule.clone()], &ranges, &[])
+        })
+    }
+
+    /// Replaces each rule of its profile with what `remainder` leaves of it.
+    fn edit_rules(&self, profiles: &mut Vec<Profile>, remainder: impl Fn(&Rule) -> Vec<Rule>) -> bool {
+        let Some(index) = profiles.iter().position(|profile| self.shares(profile)) else { return false };
+        let rules = Vec::from_iter(profiles[index].rules.iter().flat_map(remainder));
+        let has_changed = rules != profiles[index].rules;
+        match rules.is_empty() && has_changed {
+            true => drop(profiles.remove(index)),
+            false => profiles[index].rules = rules,
+        }
+        has_changed
+    }
+
+    /// The sizes between a result's two neighbours. Where it has none, a factor of two stands in.
+    fn range_around(&self, index: usize) -> (Collective, RangeInclusive<u64>) {
+        let SizeResult { collective, bytes, .. } = self.results[index];
+        let neighbour = |index: Option<usize>| {
+            self.results.get(index?).filter(|one| one.collective == collective).map(|one| one.bytes.0)
+        };
+        let below = neighbour(index.checked_sub(1)).unwrap_or(bytes.0 / 2);
+        (collective, below + 1..=neighbour(Some(index + 1)).unwrap_or(bytes.0 * 2) - 1)
     }
 
     /// The sweep that would have measured the same.

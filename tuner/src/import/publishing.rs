@@ -5,64 +5,76 @@ use std::ops::RangeInclusive;
 
 use ringtune_api::{SizeResult, Testbed};
 use ringtune_core::{
-    Backend, Candidate, Collective, Fingerprint, Profile, Rule, Shape, Size, describe_variables,
+    Backend, Candidate, Collective, Fingerprint, Profile, Rule, Size, describe_variables, overlay_rules,
 };
 
 use super::Judgement;
 use super::contest::CONFIRMING_RUNS;
-use ringtune_core::overlay_rules;
 
-/// What an import does about one sweep's rules.
+/// The rules that one imported sweep offers for publishing, and how they differ from those it offered before.
+///
+/// Only the difference is applied. So importing a sweep again takes back nothing of another sweep's, and does not
+/// undo a rollback.
 pub(crate) struct Publication {
-    /// The rules that the sweep stands for from now on.
-    pub(crate) chosen: Vec<Rule>,
-    /// The cluster's next profiles, unless nothing changes.
-    pub(crate) profiles: Option<Vec<Profile>>,
-    /// How many of its rules jobs get.
-    pub(crate) published: u32,
-    /// Why they do not get the others.
-    pub(crate) withheld: Option<String>,
+    pub(crate) offered: Vec<Rule>,
+    added: Vec<Rule>,
+    removed: Vec<Rule>,
+    /// Why the sweep's other rules are not offered.
+    withheld: Option<String>,
 }
 
 impl Publication {
-    /// Only what differs from the rules chosen `earlier` is applied. So an import takes back nothing of another
-    /// sweep's, and does not undo a rollback.
-    pub(crate) fn new(
-        current: Vec<Profile>,
-        judgement: &Judgement<'_>,
-        [rules, earlier]: [&[Rule]; 2],
-        is_requested: bool,
-    ) -> Self {
-        let (chosen, withheld) = select(judgement.testbed, rules, earlier, is_requested);
-        let profiles =
-            lay_over(current.clone(), judgement, &without(&chosen, earlier), &without(earlier, &chosen));
-        let own = empty_profile(judgement.testbed);
-        let is_rival = |one: &&Profile| {
-            one.shape() == own.shape()
-                && (one.fingerprint == own.fingerprint
-                    || (!one.is_imported()
-                        && NEEDED_FACTS.iter().all(|(fact, _)| one.fact(fact) == own.fact(fact))))
+    pub(crate) fn new(testbed: &Testbed, rules: &[Rule], earlier: &[Rule], is_requested: bool) -> Self {
+        let (offered, withheld) = select(testbed, rules, earlier, is_requested);
+        Self { added: without(&offered, earlier), removed: without(earlier, &offered), offered, withheld }
+    }
+
+    /// Applies it to a cluster's `profiles`, and says whether that changed them.
+    pub(crate) fn apply(&self, profiles: &mut Vec<Profile>, judgement: &Judgement) -> bool {
+        let index = profiles.iter().position(|profile| judgement.shares(profile));
+        let before = index.map_or(&[][..], |index| &profiles[index].rules);
+        // Where the profile has another setting, another sweep has decided since.
+        let setting = |rule: &Rule| (rule.candidate(), rule.unconfirmed);
+        let remainder = |rule: &Rule| {
+            let removed = self.removed.iter().filter(|own| setting(own) == setting(rule));
+            overlay_rules(vec![rule.clone()], &ranges(removed), &[])
         };
-        let used = profiles.as_ref().unwrap_or(&current).iter().find(is_rival);
+        let kept = Vec::from_iter(before.iter().flat_map(remainder));
+        let (unconfirmed, mut added): (Vec<_>, Vec<_>) =
+            self.added.iter().cloned().partition(|rule| rule.unconfirmed);
+        added.extend(overlay_rules(unconfirmed, &ranges(kept.iter().filter(|rule| !rule.unconfirmed)), &[]));
+        let rules = overlay_rules(kept, &ranges(&added), &added);
+        if rules == before {
+            return false;
+        }
+        let mut profile = index.map_or_else(|| judgement.empty_profile(), |index| profiles.remove(index));
+        if !rules.is_empty() {
+            let defaults = defaults(&judgement.results);
+            profile.defaults = overlay_rules(profile.defaults, &ranges(&defaults), &defaults);
+            profiles.insert(index.filter(|_| added.is_empty()).unwrap_or(0), Profile { rules, ..profile });
+        }
+        true
+    }
+
+    /// How many of its rules jobs get from the `current` profiles, and why they do not get the others.
+    pub(crate) fn outcome(self, current: &[Profile], judgement: &Judgement) -> (u32, Option<String>) {
+        let facts = &judgement.testbed.fingerprint;
+        let is_displaced = current.iter().any(|one| {
+            one.shape() == judgement.shape()
+                && !one.is_imported()
+                && NEEDED_FACTS.iter().all(|(fact, _)| one.fact(fact) == facts.get(fact))
+        });
+        let used = current.iter().find(|profile| judgement.shares(profile)).filter(|_| !is_displaced);
         let is_used = |rule: &&Rule| {
-            let found = used
-                .filter(|used| used.is_imported())
-                .and_then(|used| used.rule_for(rule.collective, rule.min_bytes.0));
+            let found = used.and_then(|used| used.rule_for(rule.collective, rule.min_bytes.0));
             found.is_some_and(|found| found.candidate() == rule.candidate())
         };
-        let published = chosen.iter().filter(is_used).count();
-        let displaced = (published < chosen.len()).then(|| match used {
-            Some(used) if !used.is_imported() => {
-                "Jobs keep the profile that ringtune has measured for this shape."
-            }
-            _ => "Rules that were rolled back, or that other imports overrule, are not published.",
+        let published = self.offered.iter().filter(is_used).count();
+        let why = (published < self.offered.len()).then_some(match is_displaced {
+            true => "Jobs keep the profile that ringtune has measured for this shape.",
+            false => "Rules that were rolled back, or that other imports overrule, are not published.",
         });
-        Self {
-            chosen,
-            profiles,
-            published: published as u32,
-            withheld: withheld.or(displaced.map(Into::into)),
-        }
+        (published as u32, self.withheld.or(why.map(Into::into)))
     }
 }
 
@@ -113,56 +125,8 @@ fn select(
     (chosen, why)
 }
 
-fn empty_profile(testbed: &Testbed) -> Profile {
-    let shape = Shape { backend: Backend::Nccl, nodes: testbed.nodes, ranks: testbed.ranks };
-    Profile { fingerprint: Some(testbed.fingerprint.clone()), ..Profile::new(shape, Vec::new()) }
-}
-
 fn ranges<'a>(rules: impl IntoIterator<Item = &'a Rule>) -> Vec<(Collective, RangeInclusive<u64>)> {
     rules.into_iter().map(|rule| (rule.collective, rule.min_bytes.0..=rule.max_bytes.0)).collect()
-}
-
-/// The cluster's next profiles, unless nothing changes.
-fn lay_over(
-    mut profiles: Vec<Profile>,
-    judgement: &Judgement<'_>,
-    added: &[Rule],
-    withdrawn: &[Rule],
-) -> Option<Vec<Profile>> {
-    let empty = empty_profile(judgement.testbed);
-    let place = profiles
-        .iter()
-        .position(|one| (one.shape(), &one.fingerprint) == (empty.shape(), &empty.fingerprint));
-    let mut profile = place.map_or(empty, |place| profiles.remove(place));
-
-    // Where the profile has another setting, another sweep has decided since.
-    let setting = |rule: &Rule| (rule.candidate(), rule.unconfirmed);
-    let allowed =
-        profile.rules.iter().filter(|rule| !judgement.refusals.forbid(rule.collective, rule.candidate()));
-    let remains = |rule: &Rule| {
-        overlay_rules(
-            vec![rule.clone()],
-            &ranges(withdrawn.iter().filter(|own| setting(own) == setting(rule))),
-            &[],
-        )
-    };
-    let kept = Vec::from_iter(allowed.flat_map(remains));
-    let (unconfirmed, mut added): (Vec<_>, Vec<_>) = added.iter().cloned().partition(|rule| rule.unconfirmed);
-    added.extend(overlay_rules(unconfirmed, &ranges(kept.iter().filter(|rule| !rule.unconfirmed)), &[]));
-    let next = overlay_rules(kept, &ranges(&added), &added);
-    if next == profile.rules {
-        return None;
-    }
-    // An empty profile would only hide older ones of its shape from jobs.
-    if !next.is_empty() {
-        let defaults = defaults(&judgement.results);
-        profile.defaults = overlay_rules(profile.defaults, &ranges(&defaults), &defaults);
-        // Jobs take the first profile that fits, and ringtune's own sweeps are the better evidence.
-        let first = profiles.iter().rposition(|one| !one.is_imported()).map_or(0, |last| last + 1);
-        profiles
-            .insert(place.filter(|_| added.is_empty()).unwrap_or(first), Profile { rules: next, ..profile });
-    }
-    Some(profiles)
 }
 
 /// What NCCL chose by itself, from each size up to the next.

@@ -6,10 +6,11 @@ use ringtune_core::Cluster;
 use super::parts::{self, Tone, badge, notice, revision_link, snippet, sweep_link};
 use super::{Page, Site, format, overview, sweeps};
 use crate::RevisionSummary;
-use crate::store::{Overview, Published, SweepEntry};
+use crate::overview::ClusterOverview;
+use crate::store::{Published, SweepEntry};
 
 pub(crate) struct View<'a> {
-    pub(crate) overview: &'a Overview,
+    pub(crate) overview: &'a ClusterOverview,
     pub(crate) cluster: &'a Cluster,
     pub(crate) shown: &'a Published,
     /// Some around the one that is shown, newest first.
@@ -41,10 +42,10 @@ pub(crate) fn page(site: &Site, View { overview, cluster, shown, revisions, late
     let body = html! {
         (parts::heading(&[site.link("", "Clusters")], name, summary))
         (standing(site, cluster, shown))
-        @if shown.number() == cluster.current_revision { (overview::attention(site, overview, Some(name), now)) }
+        @if shown.number() == cluster.current_revision { (overview::gravest_first(overview::notices(site, overview, now))) }
         section.card {
             header { h2 { "Profiles of revision " (shown.number()) } }
-            (overview::shapes(site, overview, cluster, shown))
+            (overview::shapes(site, overview, shown))
         }
         @if !revisions.is_empty() {
             section.card {

@@ -31,6 +31,8 @@ pub(super) fn for_jobs(site: &Site, cluster: &Cluster, profile: &Profile) -> Mar
     env:
       - name: JOB_UID
         valueFrom: {{fieldRef: {{fieldPath: \"metadata.labels['batch.kubernetes.io/controller-uid']\"}}}}
+      - name: RINGTUNE_READ_TOKEN
+        valueFrom: {{secretKeyRef: {{name: ringtune-read-token, key: token, optional: true}}}}
     volumeMounts: [{{name: ringtune, mountPath: /ringtune}}]
 containers:
   - name: train
@@ -41,7 +43,10 @@ volumes: [{{name: ringtune, emptyDir: {{}}}}]",
         version = env!("CARGO_PKG_VERSION"),
         revision = revision.map_or(String::new(), |flag| format!("\n      - {flag}")),
     );
-    let bench = format!("curl -fo profile.json \"$RINGTUNE_URL/{config}\"\n{}", bench_line(profile));
+    let bench = format!(
+        "curl -fo profile.json --oauth2-bearer \"${{RINGTUNE_READ_TOKEN:-none}}\" \"$RINGTUNE_URL/{config}\"\n{}",
+        bench_line(profile)
+    );
     let mut formats = vec![("json", "JSON"), ("yaml", "YAML")];
     formats.extend(
         (profile.backend == Backend::Nccl)

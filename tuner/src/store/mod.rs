@@ -1,65 +1,67 @@
-//! The tuner's memory, on PostgreSQL or SQLite, with one set of queries for both.
+//! The tuner's tables, on PostgreSQL or SQLite, with one set of queries for both. It decides nothing.
 //!
-//! Every transaction that writes begins by writing the row that it is about. That takes
-//! PostgreSQL's row lock and SQLite's write lock alike, so what it then reads stays true.
+//! Most functions take a connection, so that the service can put several in one transaction. Every transaction
+//! that writes begins by writing the row that it is about. That takes PostgreSQL's row lock and SQLite's write
+//! lock alike, so what it then reads stays true.
 
-mod evidence;
-mod imports;
+pub(crate) mod expiry;
+pub(crate) mod imports;
 mod open;
-mod overview;
 mod pins;
 mod pointers;
-mod questions;
-mod reports;
-mod retention;
-mod revisions;
-mod standings;
-mod sweeps;
+pub(crate) mod revisions;
+pub(crate) mod summaries;
+pub(crate) mod sweeps;
 mod tallies;
-mod trials;
+pub(crate) mod trials;
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
 pub use open::Database;
-pub(crate) use overview::{Overview, Published, SweepEntry};
 pub(crate) use pins::check_job;
 pub use pins::{Pin, PinRequest};
 pub(crate) use pointers::PointerReader;
-pub use questions::Question;
-pub use retention::{Expired, Retention};
+pub(crate) use revisions::Published;
 pub use revisions::RevisionSummary;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sqlx::any::AnyRow;
-use sqlx::{AnyPool, Row};
+use sqlx::pool::PoolConnection;
+use sqlx::{Any, AnyPool, Row, Transaction};
+pub(crate) use sweeps::SweepEntry;
 pub(crate) use tallies::{Fetched, Tallies, Tally};
 
 use crate::Error;
-use crate::search::Recollection;
 
-/// Sweeps, their samples, and the revisions that they publish. Clones share one connection pool.
+/// A pool of connections to the tuner's database. Clones share it.
 #[derive(Clone)]
 pub struct Store {
     pool: AnyPool,
-    /// Running sweeps' first trials. A finished trial never changes, so this cannot go stale.
-    histories: Arc<Mutex<HashMap<String, Recollection>>>,
 }
 
 impl Store {
-    /// Opens `database`, and creates or upgrades its tables.
-    pub async fn open(database: &Database) -> Result<Self, Error> {
-        Ok(Self { pool: database.open().await?, histories: Arc::default() })
+    pub(crate) async fn open(database: &Database) -> Result<Self, Error> {
+        Ok(Self { pool: database.open().await? })
     }
 
-    /// Checks that the database answers.
-    pub async fn ping(&self) -> Result<(), Error> {
-        Ok(sqlx::query("SELECT 1 FROM clusters LIMIT 1").fetch_all(&self.pool).await.map(drop)?)
+    pub(crate) async fn acquire(&self) -> Result<PoolConnection<Any>, Error> {
+        Ok(self.pool.acquire().await?)
+    }
+
+    pub(crate) async fn begin(&self) -> Result<Transaction<'static, Any>, Error> {
+        Ok(self.pool.begin().await?)
+    }
+
+    /// Commits a write that needs more space than a pin does. A full disk or a standby fails it.
+    pub(crate) async fn probe_write(&self) -> Result<(), Error> {
+        // Random text does not compress, and changes every page that it lies on.
+        let padding: String = (0..1024).map(|_| uuid::Uuid::new_v4().simple().to_string()).collect();
+        let upsert = "INSERT INTO write_probe (id, padding) VALUES (0, $1) ON CONFLICT (id) DO UPDATE SET padding = $1";
+        Ok(sqlx::query(upsert).bind(padding).execute(&self.pool).await.map(drop)?)
     }
 
     /// Closes the connections, which lets SQLite fold its log into the main file.
-    pub async fn close(&self) {
+    pub(crate) async fn close(&self) {
         // A connection to a database that has stopped answering never comes back.
         let _ = tokio::time::timeout(Duration::from_secs(5), self.pool.close()).await;
     }
@@ -73,12 +75,12 @@ pub(crate) fn now() -> i64 {
     unix_seconds(SystemTime::now())
 }
 
-fn to_json(value: &impl Serialize) -> Result<String, Error> {
+pub(crate) fn to_json(value: &impl Serialize) -> Result<String, Error> {
     Ok(serde_json::to_string(value)?)
 }
 
 /// Reads the columns whose Rust types the database does not have.
-trait Columns {
+pub(crate) trait Columns {
     /// A null column reads as JSON's null.
     fn json<T: DeserializeOwned>(&self, name: &str) -> Result<T, Error>;
     fn number<T: TryFrom<i64>>(&self, name: &str) -> Result<T, Error>;

@@ -1,13 +1,16 @@
 //! Opening and upgrading the database.
 
 use std::fmt::Display;
-use std::fs::File;
+use std::fs::{DirBuilder, File, Permissions};
+use std::net::IpAddr;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use ringtune_core::Invalid;
 use sqlx::any::AnyPoolOptions;
 use sqlx::migrate::{MigrateError, Migrator};
+use sqlx::postgres::PgConnectOptions;
 use sqlx::{AnyConnection, AnyPool, Connection};
 use url::Url;
 
@@ -23,13 +26,15 @@ const SQLITE_SETUP: &str = "PRAGMA busy_timeout = 20000; PRAGMA journal_mode = W
 /// A tuner that vanishes inside a transaction must not keep a sweep locked from the others.
 const POSTGRES_SETUP: &str =
     "SET idle_in_transaction_session_timeout = '20s'; SET client_min_messages = warning";
+const TLS_ADVICE: &str = "; name the issuer of its certificate with ?sslrootcert=FILE in the URL, or end the URL \
+                          in ?sslmode=disable to connect without TLS";
 
 /// Where results are kept.
 #[derive(Clone)]
-pub struct Database(Place);
+pub struct Database(Location);
 
 #[derive(Clone)]
-enum Place {
+enum Location {
     Directory(PathBuf),
     Postgres(Url),
 }
@@ -37,36 +42,48 @@ enum Place {
 impl Database {
     /// An SQLite file in `directory`. Both are created when first opened.
     pub fn sqlite(directory: impl Into<PathBuf>) -> Self {
-        Self(Place::Directory(directory.into()))
+        Self(Location::Directory(directory.into()))
     }
 
-    /// The PostgreSQL database at `url`.
+    /// The PostgreSQL database at `url`. Without an `sslmode`, one on another host must prove its name over TLS.
     pub fn postgres(url: &str) -> Result<Self, Invalid> {
         // The URL is not repeated, since it may hold a password.
         let url = Url::parse(url.trim()).ok().filter(|url| matches!(url.scheme(), "postgres" | "postgresql"));
         let problem = "expected postgres://USER:PASSWORD@HOST:PORT/DATABASE; for SQLite, give --data-dir";
-        url.map(|url| Self(Place::Postgres(url))).ok_or_else(|| Invalid::new("--database-url", problem))
+        let mut url = url.ok_or_else(|| Invalid::new("--database-url", problem))?;
+        // The default of PostgreSQL's clients, `prefer`, gives the password to anyone who answers.
+        let has_mode = url.query_pairs().any(|(name, _)| name == "sslmode" || name == "ssl-mode")
+            || std::env::var_os("PGSSLMODE").is_some_and(|mode| !mode.is_empty());
+        if !has_mode && !is_local(&url) {
+            url.query_pairs_mut().append_pair("sslmode", "verify-full");
+        }
+        Ok(Self(Location::Postgres(url)))
     }
 
     /// Whether it is an SQLite file that does not exist yet.
     pub fn is_unused(&self) -> bool {
-        matches!(&self.0, Place::Directory(directory) if !directory.join(FILE_NAME).exists())
+        matches!(&self.0, Location::Directory(directory) if !directory.join(FILE_NAME).exists())
     }
 
     pub(super) async fn open(&self) -> Result<AnyPool, Error> {
         sqlx::any::install_default_drivers();
         let failed = |cause: &dyn Display| Error::Open(format!("cannot open {self}: {cause}"));
         let (url, setup, _lock) = match &self.0 {
-            Place::Postgres(url) => (url.to_string(), POSTGRES_SETUP, None),
-            Place::Directory(directory) => {
+            Location::Postgres(url) => (url.to_string(), POSTGRES_SETUP, None),
+            Location::Directory(directory) => {
                 let (url, lock) = prepare(directory).await.map_err(|error| failed(&error))?;
                 (url, SQLITE_SETUP, Some(lock))
             }
         };
         // A pool retries in silence until it times out, so the first connection is made by hand.
         let connecting = tokio::time::timeout(CONNECT_TIME, AnyConnection::connect(&url)).await;
-        let mut connection =
-            connecting.map_err(|_| failed(&"it does not answer"))?.map_err(|error| failed(&error))?;
+        let mut connection = connecting.map_err(|_| failed(&"it does not answer"))?.map_err(|error| {
+            let is_about_tls = match &error {
+                sqlx::Error::Io(error) => error.get_ref().is_some_and(|cause| cause.is::<rustls::Error>()),
+                error => matches!(error, sqlx::Error::Tls(_)),
+            };
+            failed(&format_args!("{error}{}", if is_about_tls { TLS_ADVICE } else { "" }))
+        })?;
         let preparing =
             tokio::time::timeout(3 * CONNECT_TIME, sqlx::raw_sql(setup).execute(&mut connection)).await;
         preparing.map_err(|_| failed(&"it does not answer"))?.map_err(|error| failed(&error))?;
@@ -100,9 +117,38 @@ impl Database {
     }
 }
 
+/// Whether the server is on this host. The URL's query and `PGHOST` can name the host too.
+fn is_local(url: &Url) -> bool {
+    url.as_str().parse().is_ok_and(|options: PgConnectOptions| {
+        let host = options.get_host().trim_matches(['[', ']']);
+        options.get_socket().is_some()
+            || host.starts_with('/')
+            || host == "localhost"
+            || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
+    })
+}
+
+/// Keeps the database from other users, since a sweep's `env` may hold secrets. SQLite gives its log files the
+/// mode of the main one. A mode that opens a file only to its group was chosen on purpose, and stays.
+fn make_private(path: &Path) -> std::io::Result<()> {
+    match File::options().write(true).create_new(true).mode(0o600).open(path) {
+        Err(error) if error.kind() != std::io::ErrorKind::AlreadyExists => return Err(error),
+        _ => {}
+    }
+    for extension in ["sqlite", "sqlite-wal", "sqlite-shm"] {
+        let file = path.with_extension(extension);
+        if file.metadata().is_ok_and(|metadata| metadata.permissions().mode() & 0o007 != 0)
+            && let Err(error) = std::fs::set_permissions(&file, Permissions::from_mode(0o600))
+        {
+            tracing::warn!("all users can read {}, and its mode cannot be changed: {error}", file.display());
+        }
+    }
+    Ok(())
+}
+
 /// The file's URL, and a lock that keeps two processes from upgrading it at once.
 async fn prepare(directory: &Path) -> std::io::Result<(String, File)> {
-    std::fs::create_dir_all(directory)?;
+    DirBuilder::new().recursive(true).mode(0o700).create(directory)?;
     let directory = directory.canonicalize()?;
     let lock = File::create(directory.join("ringtune.lock"))?;
     let start = tokio::time::Instant::now();
@@ -114,25 +160,43 @@ async fn prepare(directory: &Path) -> std::io::Result<(String, File)> {
         tokio::time::sleep(Duration::from_millis(20)).await;
     }
     let path = directory.join(FILE_NAME);
-    let text = path.to_str().ok_or_else(|| std::io::Error::other("the path is not UTF-8 text"))?;
-    // sqlx decodes the path, so every byte that means something in a URL is escaped.
-    let escape = |byte: u8| match byte {
-        b'/' | b'.' | b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' => char::from(byte).to_string(),
-        _ => format!("%{byte:02X}"),
-    };
-    Ok((format!("sqlite://{}?mode=rwc", text.bytes().map(escape).collect::<String>()), lock))
+    make_private(&path)?;
+    let url = Url::from_file_path(&path).map_err(|()| std::io::Error::other("the path is not absolute"))?;
+    Ok((format!("sqlite://{}?mode=rwc", url.path()), lock))
 }
 
 /// Names the place, without any password.
 impl Display for Database {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match &self.0 {
-            Place::Directory(directory) => write!(formatter, "the data directory {}", directory.display()),
-            Place::Postgres(url) => {
+            Location::Directory(directory) => write!(formatter, "the data directory {}", directory.display()),
+            Location::Postgres(url) => {
                 let (name, host) =
                     (url.path().trim_start_matches('/'), url.host_str().unwrap_or("localhost"));
                 write!(formatter, "the PostgreSQL database {name:?} on {host}")
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_server_on_another_host_is_verified_unless_the_url_says_otherwise() {
+        for (url, query) in [
+            ("db.example/a", Some("sslmode=verify-full")),
+            ("192.0.2.1/a?sslrootcert=ca.crt", Some("sslrootcert=ca.crt&sslmode=verify-full")),
+            ("localhost/a?host=db.example", Some("host=db.example&sslmode=verify-full")),
+            ("db.example/a?sslmode=disable", Some("sslmode=disable")),
+            ("localhost/a", None),
+            ("127.0.0.1:5433/a", None),
+            ("[::1]/a", None),
+            ("%2Frun%2Fpostgresql/a", None),
+        ] {
+            let database = Database::postgres(&format!("postgres://user@{url}")).unwrap();
+            assert!(matches!(database.0, Location::Postgres(url) if url.query() == query), "{url}");
         }
     }
 }

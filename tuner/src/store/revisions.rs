@@ -1,16 +1,14 @@
-//! Revisions, which never change, and each cluster's pointer to its current one.
+//! Revisions, which never change, and each cluster's current one.
 
-use ringtune_api::{SizeResult, SweepStatus, Testbed};
-use ringtune_core::{Cluster, Profile, Revision, check_name};
+use ringtune_core::{Cluster, Profile, Revision};
 use serde::{Deserialize, Serialize};
+use sqlx::any::AnyRow;
 use sqlx::{AnyConnection, Row};
 use utoipa::ToSchema;
 
-use super::{Columns, Store, evidence, now, to_json};
+use super::{Columns, Store, to_json};
 use crate::Error;
-use crate::analysis::Origin;
-use crate::revision::{rebase, revise};
-use crate::search::Conclusion;
+use crate::analysis::{Gain, Origin, fingerprint_id};
 
 /// Where a revision came from.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -20,7 +18,7 @@ pub struct RevisionSummary {
     pub revision: u64,
     /// The revision that it was made from.
     pub parent: u64,
-    /// The id of the sweep that published it.
+    /// The id of the sweep that published it. An import of several sweeps names one of them.
     pub sweep: String,
     /// Whether it is kept from jobs until someone approves it.
     pub awaits_approval: bool,
@@ -28,262 +26,75 @@ pub struct RevisionSummary {
     pub created_at: i64,
 }
 
+/// All that is stored of a revision: its profiles, and the sweep and gain behind each.
+#[derive(Default)]
+pub(crate) struct Published {
+    /// Revision 0 has none.
+    pub(crate) summary: Option<RevisionSummary>,
+    pub(crate) profiles: Vec<Profile>,
+    pub(crate) origins: Vec<Origin>,
+}
+
+impl Published {
+    pub(crate) fn number(&self) -> u64 {
+        self.summary.as_ref().map_or(0, |summary| summary.revision)
+    }
+
+    /// One for each collective.
+    pub(crate) fn origins_of(&self, profile: &Profile) -> Vec<&Origin> {
+        let id = fingerprint_id(profile);
+        self.origins.iter().filter(|one| one.shape == profile.shape() && one.fingerprint == id).collect()
+    }
+
+    pub(crate) fn latest_origin_of(&self, profile: &Profile) -> Option<&Origin> {
+        self.origins_of(profile).into_iter().max_by_key(|origin| origin.revision)
+    }
+
+    pub(crate) fn gain_of(&self, profile: &Profile) -> Option<Gain> {
+        Gain::together(self.origins_of(profile).into_iter().map(|origin| origin.gain))
+    }
+
+    /// Whether a job of its shape gets this profile, if the job names no hardware.
+    pub(crate) fn is_first(&self, profile: &Profile) -> bool {
+        self.profiles.iter().find(|other| other.shape() == profile.shape()) == Some(profile)
+    }
+}
+
 impl Store {
-    /// Every cluster that has published, by name.
-    pub async fn clusters(&self) -> Result<Vec<Cluster>, Error> {
-        let rows = sqlx::query("SELECT * FROM clusters WHERE latest_revision > 0 ORDER BY name")
-            .fetch_all(&self.pool)
-            .await?;
-        rows.iter().map(cluster_in).collect()
-    }
-
-    /// Up to `limit` of a cluster's revisions, from `newest` down.
-    pub async fn revisions(
-        &self,
-        cluster: &str,
-        newest: u64,
-        limit: u32,
-    ) -> Result<Vec<RevisionSummary>, Error> {
-        check_name("cluster", cluster)?;
-        summaries(&mut *self.pool.acquire().await?, cluster, newest.min(i64::MAX as u64), limit).await
-    }
-
     /// One of a cluster's revisions: without a `number`, the current one.
-    pub async fn revision(&self, cluster: &str, number: Option<u64>) -> Result<Revision, Error> {
-        check_name("cluster", cluster)?;
-        let connection = &mut *self.pool.acquire().await?;
+    pub(crate) async fn revision(&self, name: &str, number: Option<u64>) -> Result<Revision, Error> {
+        let connection = &mut *self.acquire().await?;
         let number = match number {
             Some(number) => number,
-            None => {
-                let query =
-                    sqlx::query_scalar::<_, i64>("SELECT current_revision FROM clusters WHERE name = $1");
-                query.bind(cluster).fetch_optional(&mut *connection).await?.unwrap_or(0) as u64
-            }
+            None => cluster(connection, name).await?.current_revision,
         };
-        Ok(read(connection, cluster, number).await?.0)
-    }
-
-    /// Gives new jobs revision `to`, or without it, the one that the current revision replaced.
-    /// Pinned jobs keep theirs, and the next sweep builds on the revision rolled back to.
-    pub async fn roll_back(&self, name: &str, to: Option<u64>) -> Result<Cluster, Error> {
-        check_name("cluster", name)?;
-        let mut transaction = self.pool.begin().await?;
-        let mut cluster = lock(&mut transaction, name).await?;
-        if cluster.latest_revision == 0 {
-            return Err(Error::NotFound(format!("cluster {name} has published nothing")));
-        }
-        cluster.current_revision = match to {
-            Some(number) => read(&mut transaction, name, number).await?.0.number,
-            None => read(&mut transaction, name, cluster.current_revision).await?.1.ok_or_else(|| {
-                Error::Conflict(format!("cluster {name} is at revision 0, and none is earlier"))
-            })?,
-        };
-        if awaits_approval(&mut transaction, name, cluster.current_revision).await? {
-            return Err(Error::Conflict(format!(
-                "revision {} awaits approval; approve it instead",
-                cluster.current_revision
-            )));
-        }
-        write(&mut transaction, &cluster).await?;
-        transaction.commit().await?;
-        Ok(cluster)
-    }
-
-    /// Gives new jobs what revision `number` changed. If another has become current since it was made, the
-    /// changes are laid over that, as a new revision.
-    pub async fn approve(&self, name: &str, number: u64) -> Result<Cluster, Error> {
-        check_name("cluster", name)?;
-        let mut transaction = self.pool.begin().await?;
-        let mut cluster = lock(&mut transaction, name).await?;
-        let (approved, parent) = read(&mut transaction, name, number).await?;
-        if !awaits_approval(&mut transaction, name, number).await? {
-            return match cluster.current_revision == number {
-                true => Ok(cluster),
-                false => Err(Error::Conflict(format!(
-                    "revision {number} does not await approval; a rollback makes it current"
-                ))),
-            };
-        }
-        let update = "UPDATE revisions SET awaits_approval = 0 WHERE cluster = $1 AND revision = $2 RETURNING sweep_id";
-        let sweeps: Vec<String> =
-            sqlx::query_scalar(update).bind(name).bind(number as i64).fetch_all(&mut *transaction).await?;
-        let parent = parent.unwrap_or(0);
-        if parent == cluster.current_revision {
-            cluster.current_revision = number;
-            write(&mut transaction, &cluster).await?;
-        } else {
-            let (base, _) = read(&mut transaction, name, parent).await?;
-            let (current, _) = read(&mut transaction, name, cluster.current_revision).await?;
-            let profiles = rebase(&base.profiles, approved.profiles, current.profiles).map_err(|shape| {
-                Error::Conflict(format!(
-                    "revision {} has changed the profile for {shape} since; sweep it again",
-                    current.number
-                ))
-            })?;
-            let mut fresh = origins(&mut transaction, name, number).await?;
-            fresh.retain(|origin| origin.revision == number);
-            fresh.iter_mut().for_each(|origin| origin.revision = cluster.latest_revision + 1);
-            cluster = insert(&mut transaction, cluster, &sweeps[0], profiles, fresh, false).await?;
-        }
-        transaction.commit().await?;
-        Ok(cluster)
+        read(connection, name, number).await
     }
 }
 
-/// Publishes the cluster's next revision, and returns its number.
-pub(super) async fn publish(
-    connection: &mut AnyConnection,
-    sweep: &SweepStatus,
-    conclusion: &Conclusion,
-) -> Result<u64, Error> {
-    let name = &sweep.spec.cluster;
-    let cluster = lock(connection, name).await?;
-    let (parent, _) = read(connection, name, cluster.current_revision).await?;
-    let profiles = revise(parent.profiles, conclusion);
-    let measured = profiles.iter().take(conclusion.findings.len());
-    let fresh = fresh_origins(&cluster, &sweep.id, measured, &conclusion.results);
-    let cluster =
-        insert(connection, cluster, &sweep.id, profiles, fresh, sweep.spec.require_approval).await?;
-    Ok(cluster.latest_revision)
+/// Every cluster that has published, by name.
+pub(crate) async fn clusters(connection: &mut AnyConnection) -> Result<Vec<Cluster>, Error> {
+    let query = sqlx::query("SELECT * FROM clusters WHERE latest_revision > 0 ORDER BY name");
+    query.fetch_all(connection).await?.iter().map(cluster_in).collect()
 }
 
-pub(super) async fn current(connection: &mut AnyConnection, name: &str) -> Result<Revision, Error> {
-    let cluster = lock(connection, name).await?;
-    Ok(read(connection, name, cluster.current_revision).await?.0)
-}
-
-/// Makes `profiles` the cluster's current revision, and returns its number.
-pub(super) async fn publish_profiles(
-    connection: &mut AnyConnection,
-    name: &str,
-    sweep: &str,
-    profiles: Vec<Profile>,
-) -> Result<u64, Error> {
-    let cluster = lock(connection, name).await?;
-    Ok(insert(connection, cluster, sweep, profiles, Vec::new(), false).await?.latest_revision)
-}
-
-/// The same for an import, whose `results` hold for the profile of its `testbed`.
-pub(super) async fn publish_import(
-    connection: &mut AnyConnection,
-    name: &str,
-    sweep: &str,
-    profiles: Vec<Profile>,
-    (testbed, results): (&Testbed, &[SizeResult]),
-) -> Result<u64, Error> {
-    let cluster = lock(connection, name).await?;
-    let own = profiles.iter().filter(|profile| profile.fingerprint.as_ref() == Some(&testbed.fingerprint));
-    let fresh = fresh_origins(&cluster, sweep, own, results);
-    Ok(insert(connection, cluster, sweep, profiles, fresh, false).await?.latest_revision)
-}
-
-fn fresh_origins<'a>(
-    cluster: &Cluster,
-    sweep: &str,
-    measured: impl Iterator<Item = &'a Profile>,
-    results: &[SizeResult],
-) -> Vec<Origin> {
-    measured
-        .flat_map(|profile| Origin::all(profile, results, sweep, cluster.latest_revision + 1, now()))
-        .collect()
-}
-
-/// Adds a revision that is made from the current one.
-async fn insert(
-    connection: &mut AnyConnection,
-    mut cluster: Cluster,
-    sweep: &str,
-    mut profiles: Vec<Profile>,
-    fresh: Vec<Origin>,
-    awaits_approval: bool,
-) -> Result<Cluster, Error> {
-    let earlier = origins(connection, &cluster.name, cluster.current_revision).await?;
-    cluster.latest_revision += 1;
-    for profile in &mut profiles {
-        profile.cluster = Some(cluster.name.clone());
-        profile.revision = Some(cluster.latest_revision);
-        profile.digest = Some(profile.content_digest());
-        // Jobs would refuse what fails this.
-        profile.check()?;
+/// A cluster that has published nothing is at revision 0.
+pub(crate) async fn cluster(connection: &mut AnyConnection, name: &str) -> Result<Cluster, Error> {
+    match sqlx::query("SELECT * FROM clusters WHERE name = $1").bind(name).fetch_optional(connection).await? {
+        Some(row) => cluster_in(&row),
+        None => Ok(Cluster { name: name.into(), current_revision: 0, latest_revision: 0 }),
     }
-    sqlx::query(
-        "INSERT INTO revisions (cluster, revision, parent, sweep_id, profiles, awaits_approval, created_at, origins)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
-    )
-    .bind(&cluster.name)
-    .bind(cluster.latest_revision as i64)
-    .bind(cluster.current_revision as i64)
-    .bind(sweep)
-    .bind(to_json(&profiles)?)
-    .bind(i64::from(awaits_approval))
-    .bind(now())
-    .bind(to_json(&Origin::carry_over(fresh, earlier, &profiles))?)
-    .execute(&mut *connection)
-    .await?;
-    evidence::record(connection, &cluster, sweep).await?;
-    if !awaits_approval {
-        cluster.current_revision = cluster.latest_revision;
-    }
-    write(connection, &cluster).await.map(|()| cluster)
 }
 
-async fn awaits_approval(connection: &mut AnyConnection, cluster: &str, number: u64) -> Result<bool, Error> {
-    let query = sqlx::query_scalar::<_, i64>(
-        "SELECT awaits_approval FROM revisions WHERE cluster = $1 AND revision = $2",
-    );
-    Ok(query.bind(cluster).bind(number as i64).fetch_optional(connection).await? == Some(1))
-}
-
-pub(super) async fn origins(
-    connection: &mut AnyConnection,
-    cluster: &str,
-    number: u64,
-) -> Result<Vec<Origin>, Error> {
-    let query = sqlx::query("SELECT origins FROM revisions WHERE cluster = $1 AND revision = $2");
-    let row = query.bind(cluster).bind(number as i64).fetch_optional(connection).await?;
-    row.map_or(Ok(Vec::new()), |row| row.json("origins"))
-}
-
-/// Up to `limit` revisions, from `newest` down.
-pub(super) async fn summaries(
-    connection: &mut AnyConnection,
-    cluster: &str,
-    newest: u64,
-    limit: u32,
-) -> Result<Vec<RevisionSummary>, Error> {
-    let query = sqlx::query(
-        "SELECT revision, parent, sweep_id, awaits_approval, created_at FROM revisions
-         WHERE cluster = $1 AND revision <= $2 ORDER BY revision DESC LIMIT $3",
-    );
-    let summary = |row: sqlx::any::AnyRow| {
-        Ok(RevisionSummary {
-            revision: row.number("revision")?,
-            parent: row.number("parent")?,
-            sweep: row.try_get("sweep_id")?,
-            awaits_approval: row.number::<u32>("awaits_approval")? != 0,
-            created_at: row.try_get("created_at")?,
-        })
-    };
-    let query = query.bind(cluster).bind(newest as i64).bind(i64::from(limit));
-    query.fetch_all(connection).await?.into_iter().map(summary).collect()
-}
-
-pub(super) fn cluster_in(row: &sqlx::any::AnyRow) -> Result<Cluster, Error> {
-    Ok(Cluster {
-        name: row.try_get("name")?,
-        current_revision: row.number("current_revision")?,
-        latest_revision: row.number("latest_revision")?,
-    })
-}
-
-pub(super) async fn lock(connection: &mut AnyConnection, name: &str) -> Result<Cluster, Error> {
+/// Reads the cluster, and keeps other transactions from changing it.
+pub(crate) async fn lock(connection: &mut AnyConnection, name: &str) -> Result<Cluster, Error> {
     let upsert = "INSERT INTO clusters (name, current_revision, latest_revision) VALUES ($1, 0, 0)
                   ON CONFLICT (name) DO UPDATE SET latest_revision = clusters.latest_revision";
     sqlx::query(upsert).bind(name).execute(&mut *connection).await?;
-    cluster_in(&sqlx::query("SELECT * FROM clusters WHERE name = $1").bind(name).fetch_one(connection).await?)
+    cluster(connection, name).await
 }
 
-async fn write(connection: &mut AnyConnection, cluster: &Cluster) -> Result<(), Error> {
+pub(crate) async fn write_cluster(connection: &mut AnyConnection, cluster: &Cluster) -> Result<(), Error> {
     sqlx::query("UPDATE clusters SET current_revision = $2, latest_revision = $3 WHERE name = $1")
         .bind(&cluster.name)
         .bind(cluster.current_revision as i64)
@@ -293,17 +104,150 @@ async fn write(connection: &mut AnyConnection, cluster: &Cluster) -> Result<(), 
     Ok(())
 }
 
-/// A revision and the number of its parent.
-async fn read(
+pub(crate) async fn read(
     connection: &mut AnyConnection,
     cluster: &str,
     number: u64,
-) -> Result<(Revision, Option<u64>), Error> {
-    if number == 0 {
-        return Ok((Revision { number, profiles: Vec::new() }, None));
+) -> Result<Revision, Error> {
+    let sql = "SELECT profiles FROM revisions WHERE cluster = $1 AND revision = $2";
+    let row = row(connection, sql, cluster, number).await?;
+    Ok(Revision { number, profiles: row.map_or(Ok(Vec::new()), |row| row.json("profiles"))? })
+}
+
+pub(crate) async fn published(
+    connection: &mut AnyConnection,
+    cluster: &str,
+    number: u64,
+) -> Result<Published, Error> {
+    let sql = "SELECT * FROM revisions WHERE cluster = $1 AND revision = $2";
+    let Some(row) = row(connection, sql, cluster, number).await? else { return Ok(Published::default()) };
+    let summary = Some(summary_in(&row)?);
+    Ok(Published { summary, profiles: row.json("profiles")?, origins: row.json("origins")? })
+}
+
+/// Revision 0 has none.
+pub(crate) async fn summary(
+    connection: &mut AnyConnection,
+    cluster: &str,
+    number: u64,
+) -> Result<Option<RevisionSummary>, Error> {
+    let sql = "SELECT revision, parent, sweep_id, awaits_approval, created_at FROM revisions
+               WHERE cluster = $1 AND revision = $2";
+    row(connection, sql, cluster, number).await?.as_ref().map(summary_in).transpose()
+}
+
+/// Up to `limit` revisions, from `newest` down.
+pub(crate) async fn list(
+    connection: &mut AnyConnection,
+    cluster: &str,
+    newest: u64,
+    limit: u32,
+) -> Result<Vec<RevisionSummary>, Error> {
+    let query = sqlx::query(
+        "SELECT revision, parent, sweep_id, awaits_approval, created_at FROM revisions
+         WHERE cluster = $1 AND revision <= $2 ORDER BY revision DESC LIMIT $3",
+    );
+    let query = query.bind(cluster).bind(i64::try_from(newest).unwrap_or(i64::MAX)).bind(i64::from(limit));
+    query.fetch_all(connection).await?.iter().map(summary_in).collect()
+}
+
+pub(crate) async fn insert(
+    connection: &mut AnyConnection,
+    cluster: &str,
+    summary: &RevisionSummary,
+    profiles: &[Profile],
+    origins: &[Origin],
+) -> Result<(), Error> {
+    sqlx::query(
+        "INSERT INTO revisions (cluster, revision, parent, sweep_id, profiles, awaits_approval, created_at, origins)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
+    )
+    .bind(cluster)
+    .bind(summary.revision as i64)
+    .bind(summary.parent as i64)
+    .bind(&summary.sweep)
+    .bind(to_json(&profiles)?)
+    .bind(i64::from(summary.awaits_approval))
+    .bind(summary.created_at)
+    .bind(to_json(&origins)?)
+    .execute(connection)
+    .await?;
+    Ok(())
+}
+
+pub(crate) async fn mark_approved(
+    connection: &mut AnyConnection,
+    cluster: &str,
+    number: u64,
+) -> Result<(), Error> {
+    let query = sqlx::query("UPDATE revisions SET awaits_approval = 0 WHERE cluster = $1 AND revision = $2");
+    Ok(query.bind(cluster).bind(number as i64).execute(connection).await.map(drop)?)
+}
+
+/// The cluster and number of each revision that awaits approval, oldest first.
+pub(crate) async fn unapproved(connection: &mut AnyConnection) -> Result<Vec<(String, u64)>, Error> {
+    let query =
+        sqlx::query("SELECT cluster, revision FROM revisions WHERE awaits_approval = 1 ORDER BY 1, 2");
+    let rows = query.fetch_all(connection).await?;
+    rows.iter().map(|row| Ok((row.try_get("cluster")?, row.number("revision")?))).collect()
+}
+
+/// The ids of the sweeps that a revision rests on, newest first.
+pub(crate) async fn evidence(
+    connection: &mut AnyConnection,
+    cluster: &str,
+    number: u64,
+) -> Result<Vec<String>, Error> {
+    let query = "SELECT sweep_id FROM evidence WHERE cluster = $1 AND revision = $2 ORDER BY precedence";
+    Ok(sqlx::query_scalar(query).bind(cluster).bind(number as i64).fetch_all(connection).await?)
+}
+
+pub(crate) async fn insert_evidence(
+    connection: &mut AnyConnection,
+    cluster: &str,
+    number: u64,
+    sweeps: &[&str],
+) -> Result<(), Error> {
+    for (precedence, id) in (0_i64..).zip(sweeps) {
+        sqlx::query("INSERT INTO evidence (cluster, revision, precedence, sweep_id) VALUES ($1, $2, $3, $4)")
+            .bind(cluster)
+            .bind(number as i64)
+            .bind(precedence)
+            .bind(*id)
+            .execute(&mut *connection)
+            .await?;
     }
-    let query = sqlx::query("SELECT parent, profiles FROM revisions WHERE cluster = $1 AND revision = $2");
-    let row = query.bind(cluster).bind(number as i64).fetch_optional(connection).await?;
-    let row = row.ok_or_else(|| Error::NotFound(format!("cluster {cluster} has no revision {number}")))?;
-    Ok((Revision { number, profiles: row.json("profiles")? }, Some(row.number("parent")?)))
+    Ok(())
+}
+
+/// Revision 0 has no row. Any other that has none does not exist.
+async fn row(
+    connection: &mut AnyConnection,
+    sql: &'static str,
+    cluster: &str,
+    number: u64,
+) -> Result<Option<AnyRow>, Error> {
+    if number == 0 {
+        return Ok(None);
+    }
+    let row = sqlx::query(sql).bind(cluster).bind(number as i64).fetch_optional(connection).await?;
+    row.map(Some).ok_or_else(|| Error::NotFound(format!("cluster {cluster} has no revision {number}")))
+}
+
+fn summary_in(row: &AnyRow) -> Result<RevisionSummary, Error> {
+    Ok(RevisionSummary {
+        revision: row.number("revision")?,
+        parent: row.number("parent")?,
+        sweep: row.try_get("sweep_id")?,
+        awaits_approval: row.number::<u32>("awaits_approval")? != 0,
+        created_at: row.try_get("created_at")?,
+    })
+}
+
+pub(super) fn cluster_in(row: &AnyRow) -> Result<Cluster, Error> {
+    Ok(Cluster {
+        name: row.try_get("name")?,
+        current_revision: row.number("current_revision")?,
+        latest_revision: row.number("latest_revision")?,
+    })
 }

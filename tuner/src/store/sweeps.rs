@@ -1,139 +1,46 @@
-//! Sweeps, and the changes of phase that people ask for.
+//! The table of sweeps.
 
-use ringtune_api::{Phase, Sweep, SweepSpec, SweepStatus};
-use ringtune_core::check_name;
+use ringtune_api::{Phase, Stage, SweepSpec, SweepStatus};
+use ringtune_core::{Fingerprint, check_name};
 use sqlx::any::AnyRow;
-use sqlx::{Any, AnyConnection, Row, Transaction};
+use sqlx::{AnyConnection, Row};
 
-use super::{Columns, Store, Tallies, now, standings, to_json};
-use crate::Error;
+use super::{Columns, now, to_json};
+use crate::analysis::Trend;
+use crate::{Comparison, Error};
 
-impl Store {
-    /// Stores a new sweep, which then waits for its agents.
-    pub async fn create_sweep(&self, sweep: &Sweep) -> Result<SweepStatus, Error> {
-        self.create_sweep_as(&new_id(), sweep).await
-    }
+/// All that is stored of a sweep but its trials.
+pub(crate) struct SweepEntry {
+    pub(crate) status: SweepStatus,
+    pub(crate) created_at: i64,
+    /// Whether its trials and samples have been deleted.
+    pub(crate) is_expired: bool,
+    /// Against the latest sweep like it that had succeeded when this one did.
+    pub(crate) comparison: Option<Comparison>,
+}
 
-    /// Stores a sweep under an id of the caller's. Doing so again changes nothing.
-    pub async fn create_sweep_as(&self, id: &str, sweep: &Sweep) -> Result<SweepStatus, Error> {
-        check_name("id", id)?;
-        sweep.check()?;
-        insert(&mut *self.pool.acquire().await?, id, sweep.metadata.name.as_deref(), &sweep.spec).await?;
-        let stored = self.sweep(id).await?;
-        if stored.spec != sweep.spec {
-            return Err(Error::Conflict(format!("sweep {id} exists with another spec")));
-        }
-        Ok(stored)
-    }
-
-    /// How one sweep stands.
-    pub async fn sweep(&self, id: &str) -> Result<SweepStatus, Error> {
-        read(&mut *self.pool.acquire().await?, id).await
-    }
-
-    /// Up to `limit` sweeps, newest first: those of `cluster` if given, and older than `before`.
-    pub async fn sweeps(
-        &self,
-        cluster: Option<&str>,
-        before: Option<&str>,
-        limit: u32,
-    ) -> Result<Vec<SweepStatus>, Error> {
-        self.sweep_rows(cluster, before, limit).await?.iter().map(status).collect()
-    }
-
-    pub(super) async fn sweep_rows(
-        &self,
-        cluster: Option<&str>,
-        before: Option<&str>,
-        limit: u32,
-    ) -> Result<Vec<AnyRow>, Error> {
-        for (field, name) in [("cluster", cluster), ("before", before)] {
-            name.map_or(Ok(()), |name| check_name(field, name))?;
-        }
-        let rows = sqlx::query(
-            "SELECT * FROM sweeps
-             WHERE ($1 = '' OR cluster = $1)
-               AND ($2 = '' OR (created_at, id) < (SELECT created_at, id FROM sweeps WHERE id = $2))
-             ORDER BY created_at DESC, id DESC LIMIT $3",
-        )
-        .bind(cluster.unwrap_or_default())
-        .bind(before.unwrap_or_default())
-        .bind(i64::from(limit))
-        .fetch_all(&self.pool)
-        .await?;
-        Ok(rows)
-    }
-
-    /// Tells the sweep's agents to stop, and keeps its trials. A sweep that has ended stays as it
-    /// is, and so does one that is not in `attempt`, if that is given.
-    pub async fn suspend(&self, id: &str, attempt: Option<u32>) -> Result<SweepStatus, Error> {
-        let (transaction, mut sweep) = self.lock(id).await?;
-        if !sweep.phase.has_ended() && attempt.is_none_or(|attempt| attempt == sweep.attempt) {
-            sweep.phase = Phase::Suspended;
-        }
-        self.commit(transaction, &sweep).await.map(|()| sweep)
-    }
-
-    /// Starts a new attempt, which goes on from the finished trials. Earlier agents are refused.
-    /// With the `attempt`'s number given, asking twice starts it once.
-    pub async fn resume(&self, id: &str, attempt: Option<u32>) -> Result<SweepStatus, Error> {
-        let (transaction, mut sweep) = self.lock(id).await?;
-        let attempt = attempt.unwrap_or(sweep.attempt.saturating_add(1));
-        if attempt == sweep.attempt {
-            return Ok(sweep);
-        }
-        if attempt < sweep.attempt {
-            return Err(other_attempt(&sweep, attempt));
-        }
-        if sweep.phase.has_ended() {
-            return Err(Error::Conflict(format!("sweep {id} has ended as {}; start a new one", sweep.phase)));
-        }
-        sweep.phase = Phase::Pending;
-        sweep.attempt = attempt;
-        self.commit(transaction, &sweep).await.map(|()| sweep)
-    }
-
-    /// Begins a transaction in which nothing else changes the sweep.
-    pub(super) async fn lock(&self, id: &str) -> Result<(Transaction<'static, Any>, SweepStatus), Error> {
-        check_id(id)?;
-        let mut transaction = self.pool.begin().await?;
-        sqlx::query("UPDATE sweeps SET updated_at = $2 WHERE id = $1")
-            .bind(id)
-            .bind(now())
-            .execute(&mut *transaction)
-            .await?;
-        let sweep = read(&mut transaction, id).await?;
-        Ok((transaction, sweep))
-    }
-
-    /// Writes back the sweep that `lock` gave, and commits.
-    pub(super) async fn commit(
-        &self,
-        mut transaction: Transaction<'_, Any>,
-        sweep: &SweepStatus,
-    ) -> Result<(), Error> {
-        let stored = read(&mut transaction, &sweep.id).await?;
-        let tallies = Tallies::between(&mut transaction, &stored, sweep).await?;
-        write(&mut transaction, sweep).await?;
-        if sweep.phase == Phase::Succeeded && stored.phase != sweep.phase {
-            standings::record(&mut transaction, sweep).await?;
-        }
-        tallies.store(&mut transaction).await?;
-        transaction.commit().await?;
-        if sweep.phase != Phase::Running {
-            self.take_history(&sweep.id);
-        }
-        Ok(())
+impl SweepEntry {
+    pub(crate) fn trend(&self) -> Option<Trend> {
+        Trend::over(self.comparison.as_ref()?.sizes.iter().map(|size| size.change))
     }
 }
 
+/// Enough of a sweep to search by. Its results can be a hundred times as large.
+pub(crate) struct SweepHeader {
+    pub(crate) id: String,
+    pub(crate) name: Option<String>,
+    pub(crate) spec: SweepSpec,
+    pub(crate) fingerprint: Fingerprint,
+    pub(crate) is_expired: bool,
+}
+
 /// These ids sort by time, which orders the sweeps of one second.
-pub(super) fn new_id() -> String {
+pub(crate) fn new_id() -> String {
     uuid::Uuid::now_v7().to_string()
 }
 
 /// Adds a pending sweep, unless there is one with this id.
-pub(super) async fn insert(
+pub(crate) async fn insert(
     connection: &mut AnyConnection,
     id: &str,
     name: Option<&str>,
@@ -156,7 +63,7 @@ pub(super) async fn insert(
     Ok(())
 }
 
-pub(super) async fn write(connection: &mut AnyConnection, sweep: &SweepStatus) -> Result<(), Error> {
+pub(crate) async fn write(connection: &mut AnyConnection, sweep: &SweepStatus) -> Result<(), Error> {
     sqlx::query(
         "UPDATE sweeps SET phase = $2, message = $3, attempt = $4, fingerprint = $5, stage = $6, trials = $7,
                            spent_seconds = $8, revision = $9, results = $10, rejected = $11, network = $12,
@@ -184,8 +91,96 @@ pub(super) async fn write(connection: &mut AnyConnection, sweep: &SweepStatus) -
     Ok(())
 }
 
-pub(super) fn other_attempt(sweep: &SweepStatus, attempt: u32) -> Error {
-    Error::Conflict(format!("the sweep is in attempt {}, not {attempt}", sweep.attempt))
+pub(crate) async fn write_comparison(
+    connection: &mut AnyConnection,
+    id: &str,
+    comparison: Option<&Comparison>,
+) -> Result<(), Error> {
+    let query = sqlx::query("UPDATE sweeps SET comparison = $2 WHERE id = $1");
+    Ok(query.bind(id).bind(to_json(&comparison)?).execute(connection).await.map(drop)?)
+}
+
+pub(crate) async fn delete(connection: &mut AnyConnection, id: &str) -> Result<(), Error> {
+    Ok(sqlx::query("DELETE FROM sweeps WHERE id = $1").bind(id).execute(connection).await.map(drop)?)
+}
+
+/// Reads the sweep, and keeps other transactions from changing it.
+pub(crate) async fn lock(connection: &mut AnyConnection, id: &str) -> Result<SweepStatus, Error> {
+    check_id(id)?;
+    let query = sqlx::query("UPDATE sweeps SET updated_at = $2 WHERE id = $1");
+    query.bind(id).bind(now()).execute(&mut *connection).await?;
+    read(connection, id).await
+}
+
+pub(crate) async fn read(connection: &mut AnyConnection, id: &str) -> Result<SweepStatus, Error> {
+    status(&row(connection, id).await?)
+}
+
+pub(crate) async fn entry(connection: &mut AnyConnection, id: &str) -> Result<SweepEntry, Error> {
+    entry_in(&row(connection, id).await?)
+}
+
+/// Up to `limit` sweeps, newest first: those of `cluster` if given, and older than `before`.
+pub(crate) async fn list(
+    connection: &mut AnyConnection,
+    cluster: Option<&str>,
+    before: Option<&str>,
+    limit: u32,
+) -> Result<Vec<SweepEntry>, Error> {
+    let query = sqlx::query(
+        "SELECT * FROM sweeps
+         WHERE ($1 = '' OR cluster = $1)
+           AND ($2 = '' OR (created_at, id) < (SELECT created_at, id FROM sweeps WHERE id = $2))
+         ORDER BY created_at DESC, id DESC LIMIT $3",
+    );
+    let query = query.bind(cluster.unwrap_or_default()).bind(before.unwrap_or_default());
+    query.bind(i64::from(limit)).fetch_all(connection).await?.iter().map(entry_in).collect()
+}
+
+/// The newest of the cluster's last thousand successful sweeps that `is_wanted`, and is older than `before`.
+pub(crate) async fn latest_success(
+    connection: &mut AnyConnection,
+    cluster: &str,
+    before: Option<&str>,
+    is_wanted: impl Fn(&SweepHeader) -> bool,
+) -> Result<Option<SweepStatus>, Error> {
+    let query = sqlx::query(
+        "SELECT id, name, spec, fingerprint, is_expired FROM sweeps
+         WHERE phase = 'Succeeded' AND cluster = $1
+           AND ($2 = '' OR (created_at, id) < (SELECT created_at, id FROM sweeps WHERE id = $2))
+         ORDER BY created_at DESC, id DESC LIMIT 1000",
+    );
+    for row in query.bind(cluster).bind(before.unwrap_or_default()).fetch_all(&mut *connection).await? {
+        let header = SweepHeader {
+            id: row.try_get("id")?,
+            name: row.try_get("name")?,
+            spec: row.json("spec")?,
+            fingerprint: row.json::<Option<_>>("fingerprint")?.unwrap_or_default(),
+            is_expired: is_expired(&row)?,
+        };
+        if is_wanted(&header) {
+            return read(connection, &header.id).await.map(Some);
+        }
+    }
+    Ok(None)
+}
+
+/// The number of sweeps by cluster and phase.
+pub(crate) async fn count_by_phase(
+    connection: &mut AnyConnection,
+) -> Result<Vec<(String, Phase, u64)>, Error> {
+    let query = sqlx::query("SELECT phase, cluster, COUNT(*) AS sweeps FROM sweeps GROUP BY phase, cluster");
+    let rows = query.fetch_all(connection).await?;
+    rows.iter().map(|row| Ok((row.try_get("cluster")?, phase(row)?, row.number("sweeps")?))).collect()
+}
+
+/// Each running sweep and its progress. The one that reported last comes last.
+pub(crate) async fn running(connection: &mut AnyConnection) -> Result<Vec<(SweepSpec, f64)>, Error> {
+    let query = sqlx::query("SELECT spec, stage FROM sweeps WHERE phase = 'Running' ORDER BY updated_at");
+    let running = |row: &AnyRow| {
+        Ok((row.json("spec")?, row.json::<Option<Stage>>("stage")?.map_or(0.0, |stage| stage.progress)))
+    };
+    query.fetch_all(connection).await?.iter().map(running).collect()
 }
 
 fn not_found(id: &str) -> Error {
@@ -196,25 +191,26 @@ fn check_id(id: &str) -> Result<(), Error> {
     check_name("id", id).map_err(|_| not_found(id))
 }
 
-pub(super) async fn read(connection: &mut AnyConnection, id: &str) -> Result<SweepStatus, Error> {
-    status(&row(connection, id).await?)
-}
-
-pub(super) async fn row(connection: &mut AnyConnection, id: &str) -> Result<AnyRow, Error> {
+async fn row(connection: &mut AnyConnection, id: &str) -> Result<AnyRow, Error> {
     check_id(id)?;
     let row = sqlx::query("SELECT * FROM sweeps WHERE id = $1").bind(id).fetch_optional(connection).await?;
     row.ok_or_else(|| not_found(id))
 }
 
-pub(super) fn phase(row: &AnyRow) -> Result<Phase, Error> {
+fn phase(row: &AnyRow) -> Result<Phase, Error> {
     row.try_get::<String, _>("phase")?.parse::<Phase>().map_err(|error| Error::Unreadable(error.to_string()))
 }
 
-pub(super) fn is_expired(row: &AnyRow) -> Result<bool, Error> {
+fn is_expired(row: &AnyRow) -> Result<bool, Error> {
     Ok(row.number::<u32>("is_expired")? != 0)
 }
 
-pub(super) fn status(row: &AnyRow) -> Result<SweepStatus, Error> {
+fn entry_in(row: &AnyRow) -> Result<SweepEntry, Error> {
+    let (created_at, comparison) = (row.try_get("created_at")?, row.json("comparison")?);
+    Ok(SweepEntry { status: status(row)?, created_at, is_expired: is_expired(row)?, comparison })
+}
+
+fn status(row: &AnyRow) -> Result<SweepStatus, Error> {
     Ok(SweepStatus {
         id: row.try_get("id")?,
         name: row.try_get("name")?,

@@ -3,12 +3,11 @@
 
 use std::collections::BTreeMap;
 
-use ringtune_api::{Outcome, Phase, SweepStatus};
 use ringtune_core::{Backend, Shape};
 use serde::{Deserialize, Serialize};
 use sqlx::{AnyConnection, Row};
 
-use super::{Columns, Store, now, to_json};
+use super::{Columns, Store, to_json};
 use crate::Error;
 
 /// What a figure is of.
@@ -68,10 +67,6 @@ impl Tallies {
         self.0.is_empty()
     }
 
-    pub(crate) fn get(&self, cluster: &str, tally: &Tally) -> Option<f64> {
-        self.0.get(cluster)?.iter().find(|(known, _)| known == tally).map(|(_, value)| *value)
-    }
-
     pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, &Tally, f64)> {
         self.0
             .iter()
@@ -79,7 +74,7 @@ impl Tallies {
     }
 
     /// This must come last in its transaction. It takes its rows in one order, so no two wait for each other.
-    pub(super) async fn store(&self, connection: &mut AnyConnection) -> Result<(), Error> {
+    pub(crate) async fn store(&self, connection: &mut AnyConnection) -> Result<(), Error> {
         let mut rows = BTreeMap::new();
         for (cluster, tally, value) in self.iter() {
             rows.insert((cluster, to_json(tally)?), (tally, value));
@@ -99,41 +94,13 @@ impl Tallies {
         Ok(())
     }
 
-    pub(super) async fn read(connection: &mut AnyConnection) -> Result<Self, Error> {
+    pub(crate) async fn read(connection: &mut AnyConnection) -> Result<Self, Error> {
         let mut tallies = Self::default();
         for row in sqlx::query("SELECT * FROM tallies ORDER BY cluster, name").fetch_all(connection).await? {
             // A newer replica may keep figures that this one does not know.
             if let Ok(tally) = row.json("name") {
                 tallies.note(&row.try_get::<String, _>("cluster")?, tally, row.try_get("value")?);
             }
-        }
-        Ok(tallies)
-    }
-
-    /// What has become of a sweep in one transaction, which finishes at most one trial.
-    pub(super) async fn between(
-        connection: &mut AnyConnection,
-        before: &SweepStatus,
-        sweep: &SweepStatus,
-    ) -> Result<Self, Error> {
-        let (mut tallies, shape) = (Self::default(), sweep.spec.shape());
-        let mut note = |tally, value| tallies.note(&sweep.spec.cluster, tally, value);
-        if sweep.trials > before.trials {
-            let query = sqlx::query_scalar("SELECT result FROM trials WHERE sweep_id = $1 AND number = $2");
-            let result: String =
-                query.bind(&sweep.id).bind(i64::from(before.trials)).fetch_one(connection).await?;
-            if result == (Outcome::Wrong { candidate: 0, default: 0 }).name() {
-                note(Tally::WrongAt, now() as f64);
-            }
-            note(Tally::Trials(result), 1.0);
-            let seconds = sweep.spent_seconds - before.spent_seconds;
-            note(Tally::RankSeconds(shape.backend), seconds * f64::from(shape.ranks));
-        }
-        if let Some(network) = sweep.network.as_ref().filter(|_| sweep.network != before.network) {
-            note(Tally::SlowLinks(shape), network.slow.len() as f64);
-        }
-        if sweep.phase.has_ended() && sweep.phase != before.phase {
-            note(Tally::FailedAt(shape), if sweep.phase == Phase::Failed { now() as f64 } else { 0.0 });
         }
         Ok(tallies)
     }

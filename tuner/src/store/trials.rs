@@ -1,52 +1,13 @@
 //! Trials and their samples.
 
-use std::sync::PoisonError;
-
 use ringtune_api::{Outcome, Phase, SweepSpec, SweepStatus, Trial};
 use sqlx::{AnyConnection, Row};
 
-use super::{Columns, Store, imports, sweeps, to_json};
-use crate::search::Recollection;
+use super::{Columns, to_json};
 use crate::{Error, Finished};
 
-impl Store {
-    /// A sweep's finished trials with their samples, in order.
-    pub async fn trials(&self, id: &str) -> Result<Vec<Finished>, Error> {
-        let connection = &mut *self.pool.acquire().await?;
-        let sweep = sweeps::read(connection, id).await?;
-        if sweep.is_imported() {
-            return imports::history(connection, id).await;
-        }
-        let mut history = Vec::new();
-        extend_history(connection, id, sweep.trials, &mut history).await?;
-        // Asked last, since they may have been deleted while they were read.
-        if sweeps::is_expired(&sweeps::row(connection, id).await?)? {
-            return Err(Error::Expired(format!(
-                "the samples of sweep {id} have expired; its results remain"
-            )));
-        }
-        Ok(history)
-    }
-
-    /// As [`Store::trials`], with none for a sweep whose samples have expired.
-    pub(crate) async fn remaining_trials(&self, id: &str) -> Result<Vec<Finished>, Error> {
-        match self.trials(id).await {
-            Err(Error::Expired(_)) => Ok(Vec::new()),
-            result => result,
-        }
-    }
-
-    pub(super) fn take_history(&self, id: &str) -> Recollection {
-        self.histories.lock().unwrap_or_else(PoisonError::into_inner).remove(id).unwrap_or_default()
-    }
-
-    pub(super) fn keep_history(&self, id: &str, history: Recollection) {
-        self.histories.lock().unwrap_or_else(PoisonError::into_inner).insert(id.to_owned(), history);
-    }
-}
-
 /// The trials of the latest sweep before this one that measured the same shape, type and hardware.
-pub(super) async fn of_earlier_sweep(
+pub(crate) async fn of_earlier_sweep(
     connection: &mut AnyConnection,
     sweep: &SweepStatus,
 ) -> Result<Vec<Finished>, Error> {
@@ -70,7 +31,7 @@ pub(super) async fn of_earlier_sweep(
 }
 
 /// Reads the trials that `history` lacks, until it holds the first `finished`.
-pub(super) async fn extend_history(
+pub(crate) async fn extend_history(
     connection: &mut AnyConnection,
     id: &str,
     finished: u32,
@@ -97,7 +58,7 @@ pub(super) async fn extend_history(
     Ok(())
 }
 
-pub(super) async fn find(
+pub(crate) async fn find(
     connection: &mut AnyConnection,
     id: &str,
     number: u32,
@@ -107,7 +68,13 @@ pub(super) async fn find(
     row.map(|row| row.json("request")).transpose()
 }
 
-pub(super) async fn open(connection: &mut AnyConnection, id: &str, trial: &Trial) -> Result<(), Error> {
+/// The name of a finished trial's outcome.
+pub(crate) async fn result(connection: &mut AnyConnection, id: &str, number: u32) -> Result<String, Error> {
+    let query = sqlx::query_scalar("SELECT result FROM trials WHERE sweep_id = $1 AND number = $2");
+    Ok(query.bind(id).bind(i64::from(number)).fetch_one(connection).await?)
+}
+
+pub(crate) async fn open(connection: &mut AnyConnection, id: &str, trial: &Trial) -> Result<(), Error> {
     sqlx::query(
         "INSERT INTO trials (sweep_id, number, collective, bytes, request) VALUES ($1, $2, $3, $4, $5)",
     )
@@ -121,7 +88,7 @@ pub(super) async fn open(connection: &mut AnyConnection, id: &str, trial: &Trial
     Ok(())
 }
 
-pub(super) async fn finish(
+pub(crate) async fn finish(
     connection: &mut AnyConnection,
     id: &str,
     number: u32,

@@ -2,7 +2,7 @@
 
 use ringtune_api::{Assignment, Join, Outcome, Report, Sweep, SweepStatus, Timing, Trial};
 use ringtune_core::{Algorithm, Collective, Fingerprint, Protocol, Setting, Size};
-use ringtune_tuner::Store;
+use ringtune_tuner::Service;
 
 /// Three algorithms for AllReduce at 1Ki and 4Ki.
 pub fn small_sweep(nodes: u32) -> Sweep {
@@ -43,14 +43,14 @@ pub fn favouring(winner: Algorithm, trial: &Trial) -> Outcome {
 }
 
 pub struct Agent<'a> {
-    pub store: &'a Store,
+    pub store: &'a Service,
     pub id: &'a str,
     pub attempt: u32,
     pub join: Join,
 }
 
 impl<'a> Agent<'a> {
-    pub async fn join(store: &'a Store, id: &'a str, node: u32, processor: &str) -> Self {
+    pub async fn join(store: &'a Service, id: &'a str, node: u32, processor: &str) -> Self {
         let join = Join { node, fingerprint: fingerprint(processor), attempt: None };
         Self { store, id, attempt: store.join(id, &join).await.unwrap().attempt, join }
     }
@@ -82,7 +82,7 @@ impl<'a> Agent<'a> {
 }
 
 /// Runs a whole sweep that `winner` wins.
-pub async fn publish(store: &Store, sweep: &Sweep, processor: &str, winner: Algorithm) -> SweepStatus {
+pub async fn publish(store: &Service, sweep: &Sweep, processor: &str, winner: Algorithm) -> SweepStatus {
     let id = store.create_sweep(sweep).await.unwrap().id;
     Agent::join(store, &id, 0, processor).await.finish(|trial| favouring(winner, trial)).await
 }

@@ -5,9 +5,9 @@ use rand_distr::{Distribution, LogNormal};
 use ringtune_api::{Forced, Import, ImportedSweep, Phase, RecordedTime, Recording, Testbed};
 use ringtune_core::Algorithm::{self, NVLS, Ring, Tree};
 use ringtune_core::Protocol::{self, LL, LL128, Simple};
-use ringtune_core::{Collective, DataType, Fingerprint, Rule, Setting};
+use ringtune_core::{Collective, DataType, Fingerprint, Rule, Setting, Size};
 use ringtune_testkit::assert_says;
-use ringtune_tuner::{Database, Store};
+use ringtune_tuner::{Database, Question, Service};
 use tokio::task::JoinSet;
 
 use crate::common::{publish, small_sweep};
@@ -23,6 +23,8 @@ crate::on_both_databases!(
     impossible_runs_change_nothing,
     sweeps_that_share_a_profile_keep_each_other_s_confirmed_rules_and_heed_its_faults,
     a_revision_too_large_for_jobs_is_refused,
+    one_import_is_one_revision,
+    runs_that_show_a_rule_to_be_slower_withdraw_it_whatever_their_name_or_hosts,
 );
 
 /// A run of the default, with these times at 1Ki, 2Ki, 4Ki and so on.
@@ -68,7 +70,7 @@ fn changed(mut run: Recording, change: impl FnOnce(&mut Recording)) -> Recording
     run
 }
 
-async fn import(store: &Store, publish_unconfirmed: bool, runs: &[Recording]) -> ImportedSweep {
+async fn import(store: &Service, publish_unconfirmed: bool, runs: &[Recording]) -> ImportedSweep {
     let import = Import { name: None, publish_unconfirmed, recordings: runs.to_vec() };
     let [sweep] = store.import("east", &import).await.unwrap().try_into().unwrap();
     sweep
@@ -83,13 +85,13 @@ fn describe(rules: &[Rule]) -> Vec<String> {
 }
 
 /// The current revision's number and rules.
-async fn published(store: &Store) -> String {
+async fn published(store: &Service) -> String {
     let revision = store.revision("east", None).await.unwrap();
     let profiles = revision.profiles.iter().map(|profile| describe(&profile.rules).join(", "));
     format!("{}: {:?}", revision.number, Vec::from_iter(profiles))
 }
 
-async fn runs_sent_many_times_at_once_are_stored_once(_: &Database, store: Store) {
+async fn runs_sent_many_times_at_once_are_stored_once(_: &Database, store: Service) {
     let runs = [run("a", &[10.0]), forcing(Tree, run("b", &[5.0])), run("a", &[10.0])];
     let mut imports = JoinSet::new();
     for (store, runs) in vec![(store.clone(), runs); 6] {
@@ -104,7 +106,7 @@ async fn runs_sent_many_times_at_once_are_stored_once(_: &Database, store: Store
     assert_eq!(published(&store).await, r#"1: ["1Ki-1Ki Tree?"]"#);
 }
 
-async fn a_rule_is_published_on_request_or_once_repeats_confirm_it(_: &Database, store: Store) {
+async fn a_rule_is_published_on_request_or_once_repeats_confirm_it(_: &Database, store: Service) {
     let pair = |number: u32| {
         let scaled = |times: [f64; 4]| times.map(|time| time * (1.0 + f64::from(number) / 200.0));
         [run(number, &scaled([10.0; 4])), forcing(Tree, run(number + 100, &scaled([5.0, 8.0, 9.9, 7.0])))]
@@ -133,7 +135,7 @@ async fn a_rule_is_published_on_request_or_once_repeats_confirm_it(_: &Database,
     }
 }
 
-async fn other_flags_correct_a_run_and_take_back_its_rule(_: &Database, store: Store) {
+async fn other_flags_correct_a_run_and_take_back_its_rule(_: &Database, store: Service) {
     publish(&store, &small_sweep(1), "x", Ring).await;
     let (default, fast) = (run("a", &[10.0]), run("b", &[5.0]));
     import(&store, true, &[default.clone(), forcing(Tree, fast.clone())]).await;
@@ -151,7 +153,7 @@ async fn other_flags_correct_a_run_and_take_back_its_rule(_: &Database, store: S
     assert_eq!(states, [(4, Phase::Succeeded), (1, Phase::Failed), (1, Phase::Succeeded)]);
 }
 
-async fn what_is_unsafe_or_unproved_is_never_published(_: &Database, store: Store) {
+async fn what_is_unsafe_or_unproved_is_never_published(_: &Database, store: Service) {
     type Change = fn(&mut Recording);
     let ll128: Change = |run| (run.forced.protocol, run.forced.enables_ll128) = (Some(LL128), true);
     let cases: [(Change, bool, &str); 9] = [
@@ -190,7 +192,7 @@ async fn what_is_unsafe_or_unproved_is_never_published(_: &Database, store: Stor
     }
 }
 
-async fn a_time_goes_to_the_setting_that_ran(_: &Database, store: Store) {
+async fn a_time_goes_to_the_setting_that_ran(_: &Database, store: Service) {
     let default = observing(Ring, LL, run("a", &[10.0, 10.0]));
     let ignored = observing(Ring, LL, forcing(NVLS, run("b", &[5.0, 5.0])));
     assert_eq!(import(&store, true, &[default, ignored]).await.rules, []);
@@ -203,7 +205,7 @@ async fn a_time_goes_to_the_setting_that_ran(_: &Database, store: Store) {
     );
 }
 
-async fn a_wrong_run_takes_back_its_setting_s_rules_and_is_no_baseline(_: &Database, store: Store) {
+async fn a_wrong_run_takes_back_its_setting_s_rules_and_is_no_baseline(_: &Database, store: Service) {
     let wrong = |run| Recording { fault: Some("wrong results in 1 row".into()), ..run };
     let recordings = vec![wrong(observing(Ring, LL, run("a", &[1.0, 1.0])))];
     assert_eq!(
@@ -222,7 +224,7 @@ async fn a_wrong_run_takes_back_its_setting_s_rules_and_is_no_baseline(_: &Datab
     assert_says(&sweep.rejected[1], &["NCCL_ALGO=Tree (wrong results"]);
 }
 
-async fn noise_confirms_no_rule_and_hides_no_large_gain(_: &Database, store: Store) {
+async fn noise_confirms_no_rule_and_hides_no_large_gain(_: &Database, store: Service) {
     let (mut random, noise) = (rand_pcg::Pcg64::seed_from_u64(1), LogNormal::new(0.0, 0.05).unwrap());
     let mut recordings = Vec::new();
     for (machine, repeat) in (0..40).flat_map(|machine| (0..3).map(move |repeat| (machine, repeat))) {
@@ -241,7 +243,7 @@ async fn noise_confirms_no_rule_and_hides_no_large_gain(_: &Database, store: Sto
     assert!(right.len() >= 36 && false_ones.len() <= 1, "{} of 40, and {false_ones:?}", right.len());
 }
 
-async fn impossible_runs_change_nothing(_: &Database, store: Store) {
+async fn impossible_runs_change_nothing(_: &Database, store: Service) {
     let many = (1..=10_001).map(|bytes| RecordedTime { bytes, ..run("", &[1.0]).times[0] }).collect();
     for (bad, phrase) in [
         (run("b", &[0.0]), "recordings[1].times"),
@@ -259,7 +261,7 @@ async fn impossible_runs_change_nothing(_: &Database, store: Store) {
 
 async fn sweeps_that_share_a_profile_keep_each_other_s_confirmed_rules_and_heed_its_faults(
     _: &Database,
-    store: Store,
+    store: Service,
 ) {
     let pairs = |host: &str, algorithm, times: &[f64], repeats: u32| {
         let pair = |repeat| {
@@ -286,7 +288,7 @@ async fn sweeps_that_share_a_profile_keep_each_other_s_confirmed_rules_and_heed_
     assert_eq!(published(&store).await, "4: []");
 }
 
-async fn a_revision_too_large_for_jobs_is_refused(_: &Database, store: Store) {
+async fn a_revision_too_large_for_jobs_is_refused(_: &Database, store: Service) {
     let timed = |name: &str, times: [f64; 2]| {
         let mut run = run(name, &[1.0]);
         let time = |bytes| RecordedTime { bytes, time_us: times[bytes as usize % 2], ..run.times[0] };
@@ -301,4 +303,64 @@ async fn a_revision_too_large_for_jobs_is_refused(_: &Database, store: Store) {
     let refusal = store.import("east", &Import { name: None, publish_unconfirmed: true, recordings }).await;
     assert_says(refusal.unwrap_err(), &["the limit is 786432"]);
     assert_eq!(store.sweeps(None, None, 9).await.unwrap(), []);
+}
+
+/// `repeats` runs each of the default, which takes 10 µs at every size, and of Tree, which takes `times`.
+fn tree_against_default(host: &str, times: &[f64], repeats: u32) -> Vec<Recording> {
+    let pair = |repeat| {
+        let default = run(format!("{host} {repeat}"), &vec![10.0; times.len()]);
+        [default, forcing(Tree, run(format!("{host} {repeat} Tree"), times))]
+    };
+    (0..repeats)
+        .flat_map(pair)
+        .map(|run| changed(run, |run| run.testbed.hosts = [host.into()].into()))
+        .collect()
+}
+
+async fn one_import_is_one_revision(_: &Database, store: Service) {
+    let shape = |nodes: u32| {
+        let runs = tree_against_default(&nodes.to_string(), &[5.0], 3).into_iter();
+        runs.map(move |run| changed(run, |run| (run.testbed.nodes, run.testbed.ranks) = (nodes, 8 * nodes)))
+    };
+    let import =
+        Import { name: None, publish_unconfirmed: false, recordings: (1..=20).flat_map(shape).collect() };
+    let sweeps = store.import("east", &import).await.unwrap();
+    assert_eq!(
+        Vec::from_iter(sweeps.iter().map(|one| (one.sweep.revision, one.published))),
+        [(Some(1), 1); 20]
+    );
+    let revision = store.revision("east", None).await.unwrap();
+    assert_eq!((revision.number, revision.profiles.len()), (1, 20));
+    let question = Question {
+        collective: Collective::AllReduce,
+        bytes: Size(1024),
+        backend: None,
+        nodes: Some(7),
+        ranks: None,
+        revision: None,
+        sweep: None,
+    };
+    assert_eq!(store.explain("east", &question).await.unwrap().grounds.unwrap().sweep, sweeps[6].sweep.id);
+}
+
+async fn runs_that_show_a_rule_to_be_slower_withdraw_it_whatever_their_name_or_hosts(
+    _: &Database,
+    store: Service,
+) {
+    import(&store, false, &tree_against_default("a", &[5.0; 4], 3)).await;
+    import(&store, false, &tree_against_default("noisy", &[11.0; 4], 1)).await;
+    assert_eq!(published(&store).await, r#"1: ["1Ki-8Ki Tree"]"#);
+    let slower = tree_against_default("b", &[5.0, 5.0, 5.0, 20.0], 1);
+    import(&store, false, &slower).await;
+    assert_eq!(published(&store).await, r#"2: ["1Ki-4Ki Tree"]"#);
+
+    // Runs that are stored already do not overrule later ones.
+    import(&store, false, &tree_against_default("c", &[5.0; 4], 3)).await;
+    import(&store, false, &slower).await;
+    assert_eq!(published(&store).await, r#"3: ["1Ki-8Ki Tree"]"#);
+
+    let recordings = tree_against_default("a", &[11.0; 4], 3);
+    let named = Import { name: Some("friday".into()), publish_unconfirmed: false, recordings };
+    store.import("east", &named).await.unwrap();
+    assert_eq!(published(&store).await, "4: []");
 }

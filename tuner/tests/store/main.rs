@@ -14,9 +14,9 @@ mod revisions;
 mod serving;
 
 use ringtune_testkit::Postgres;
-use ringtune_tuner::{Database, Store};
+use ringtune_tuner::{Database, Service};
 
-/// Each `async fn(&Database, Store)` becomes one test for each kind of database.
+/// Each `async fn(&Database, Service)` becomes one test for each kind of database.
 macro_rules! on_both_databases {
     ($($test:ident),+ $(,)?) => {
         mod sqlite {
@@ -37,14 +37,14 @@ macro_rules! on_both_databases {
 }
 use on_both_databases;
 
-async fn on_sqlite(test: impl AsyncFn(&Database, Store)) {
+async fn on_sqlite(test: impl AsyncFn(&Database, Service)) {
     let directory = tempfile::tempdir().unwrap();
     let database = Database::sqlite(directory.path());
-    test(&database, Store::open(&database).await.unwrap()).await;
+    test(&database, Service::open(&database).await.unwrap()).await;
 }
 
-async fn on_postgres(test: impl AsyncFn(&Database, Store)) {
+async fn on_postgres(test: impl AsyncFn(&Database, Service)) {
     let postgres = Postgres::create();
     let database = Database::postgres(&postgres.url()).unwrap();
-    test(&database, Store::open(&database).await.unwrap()).await;
+    test(&database, Service::open(&database).await.unwrap()).await;
 }

@@ -3,7 +3,7 @@
 use ringtune_api::{Import, Outcome, Verdict};
 use ringtune_core::Algorithm::{OneShot, Tree};
 use ringtune_core::Size;
-use ringtune_tuner::{Database, Store};
+use ringtune_tuner::{Database, Service};
 
 use crate::common::{favouring, measured, publish, small_sweep};
 use crate::imports::{self, forcing};
@@ -31,7 +31,7 @@ pub fn values(tuner: &Replica, name: &str, labels: &[(&str, &str)]) -> Vec<f64> 
 
 async fn results_and_counts_are_the_same_on_every_replica_and_after_a_restart(
     database: &Database,
-    store: Store,
+    store: Service,
 ) {
     let trials = f64::from(publish(&store, &small_sweep(1), "x", Tree).await.trials);
     for _ in 0..2 {
@@ -61,7 +61,7 @@ async fn results_and_counts_are_the_same_on_every_replica_and_after_a_restart(
     }
 }
 
-async fn a_slower_sweep_is_a_regression_unless_it_ran_on_other_devices(database: &Database, store: Store) {
+async fn a_slower_sweep_is_a_regression_unless_it_ran_on_other_devices(database: &Database, store: Service) {
     let tuner = Replica::start(database).await;
     let state = || {
         ["ringtune_regressed_sizes", "ringtune_bandwidth_change_factor"].map(|name| values(&tuner, name, &[]))
@@ -79,7 +79,7 @@ async fn a_slower_sweep_is_a_regression_unless_it_ran_on_other_devices(database:
     assert_eq!(state(), [vec![0.0], vec![1.0, 1.0]]);
 }
 
-async fn a_budget_too_short_to_confirm_a_rule_again_is_no_regression(database: &Database, store: Store) {
+async fn a_budget_too_short_to_confirm_a_rule_again_is_no_regression(database: &Database, store: Service) {
     publish(&store, &small_sweep(1), "x", Tree).await;
     let mut short = small_sweep(1);
     short.spec.budget_seconds = 1;
@@ -90,7 +90,7 @@ async fn a_budget_too_short_to_confirm_a_rule_again_is_no_regression(database: &
     assert_eq!(values(&tuner, "ringtune_profile_speedup_factor", &[]), [2.0]);
 }
 
-async fn a_profile_s_figures_follow_approval_and_rollback(database: &Database, store: Store) {
+async fn a_profile_s_figures_follow_approval_and_rollback(database: &Database, store: Service) {
     let tuner = Replica::start(database).await;
     let state = || {
         let names = ["current_revision", "unapproved_revisions", "profile_rules", "profile_speedup_factor"];
@@ -109,7 +109,7 @@ async fn a_profile_s_figures_follow_approval_and_rollback(database: &Database, s
     assert!((values(&tuner, "ringtune_profile_timestamp_seconds", &[])[0] - published).abs() <= 60.0);
 }
 
-async fn wrong_results_and_failures_are_shown_until_they_are_mended(database: &Database, store: Store) {
+async fn wrong_results_and_failures_are_shown_until_they_are_mended(database: &Database, store: Service) {
     let tuner = Replica::start(database).await;
     let is_set = || {
         ["sweep_failure", "wrong_result"]
@@ -127,7 +127,7 @@ async fn wrong_results_and_failures_are_shown_until_they_are_mended(database: &D
     assert_eq!(values(&tuner, "ringtune_trials_total", &[("result", "Wrong")]), [1.0]);
 }
 
-async fn an_import_has_few_series_and_is_stale_for_another_nccl(database: &Database, store: Store) {
+async fn an_import_has_few_series_and_is_stale_for_another_nccl(database: &Database, store: Service) {
     let mut recordings =
         vec![imports::run("default", &[10.0; 30]), forcing(Tree, imports::run("tree", &[5.0; 30]))];
     recordings.iter_mut().flat_map(|run| &mut run.times).for_each(|time| time.bytes += 16);
@@ -153,7 +153,7 @@ async fn an_import_has_few_series_and_is_stale_for_another_nccl(database: &Datab
     assert_eq!(values(&tuner, "ringtune_profile_stale", &[]), [0.0]);
 }
 
-async fn an_outage_keeps_the_last_results_and_says_so(database: &Database, store: Store) {
+async fn an_outage_keeps_the_last_results_and_says_so(database: &Database, store: Service) {
     publish(&store, &small_sweep(1), "x", Tree).await;
     let tuner = Replica::start(database).await;
     let state =

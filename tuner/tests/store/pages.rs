@@ -4,7 +4,7 @@ use ringtune_api::{Assignment, Import, Link, LinkMatrix, Outcome, Purpose, Sweep
 use ringtune_core::Algorithm::{OneShot, Ring, Tree};
 use ringtune_core::{Algorithm, Collective, Size};
 use ringtune_testkit::assert_says;
-use ringtune_tuner::{Database, Store};
+use ringtune_tuner::{Database, Service};
 
 use crate::common::{Agent, favouring, measured, publish, small_sweep};
 use crate::imports::{self, forcing};
@@ -39,7 +39,7 @@ fn target(page: &str, text: &str) -> String {
     format!("/{}", before.rsplit('"').next().unwrap().trim_start_matches(['.', '/']).replace("&amp;", "&"))
 }
 
-async fn a_profile_leads_to_its_evidence_and_shows_what_changed(database: &Database, store: Store) {
+async fn a_profile_leads_to_its_evidence_and_shows_what_changed(database: &Database, store: Service) {
     let tuner = Replica::start(database).await;
     assert_says(page(&tuner, "/"), &["Nothing is tuned yet", "ringtune tune"]);
     publish(&store, &small_sweep(1), "x", Tree).await;
@@ -60,7 +60,7 @@ async fn a_profile_leads_to_its_evidence_and_shows_what_changed(database: &Datab
     assert_says(page(&tuner, &format!("{PROFILE}&revision=1")), &["is not the current one", "--revision=1"]);
 }
 
-async fn a_regression_is_on_the_first_page_and_on_its_sweep_s(database: &Database, store: Store) {
+async fn a_regression_is_on_the_first_page_and_on_its_sweep_s(database: &Database, store: Service) {
     let tuner = Replica::start(database).await;
     let fast = publish(&store, &small_sweep(1), "x", Tree).await.id;
     assert_says(
@@ -92,7 +92,7 @@ fn probed(trial: &Trial, node: u32) -> Outcome {
     Outcome::Linked { matrix: LinkMatrix { nodes, links } }
 }
 
-async fn what_users_supplied_stays_text(database: &Database, store: Store) {
+async fn what_users_supplied_stays_text(database: &Database, store: Service) {
     let id = store.create_sweep(&small_sweep(4)).await.unwrap().id;
     let mut agents = Vec::new();
     for node in 0..4 {
@@ -133,7 +133,7 @@ async fn what_users_supplied_stays_text(database: &Database, store: Store) {
     assert!(!tuner.get("/metrics").text.contains("script"));
 }
 
-async fn a_workload_s_step_time_is_drawn_against_its_buckets(database: &Database, store: Store) {
+async fn a_workload_s_step_time_is_drawn_against_its_buckets(database: &Database, store: Service) {
     let text = "{apiVersion: ringtune.dev/v1alpha1, kind: Sweep, spec: {cluster: east, collectives: [], budgetSeconds: 600,
         workloads: [{name: resnet, preset: ResNet50}], search: {algorithms: [Ring], channels: [1], bucketSizes: [1Mi, 4Mi, 16Mi]}}}";
     let id = run(&store, &Sweep::read(text.as_bytes()).unwrap(), |trial| {
@@ -166,7 +166,7 @@ async fn a_workload_s_step_time_is_drawn_against_its_buckets(database: &Database
     );
 }
 
-async fn every_algorithm_is_drawn_and_wrong_addresses_say_what_is_wrong(database: &Database, store: Store) {
+async fn every_algorithm_is_drawn_and_wrong_addresses_say_what_is_wrong(database: &Database, store: Service) {
     publish(&store, &small_sweep(1), "x", Tree).await;
     let tuner = Replica::start(database).await;
     for &collective in Collective::ALL {
@@ -210,7 +210,7 @@ async fn every_algorithm_is_drawn_and_wrong_addresses_say_what_is_wrong(database
     );
 }
 
-async fn long_lists_and_large_imports_are_cut_to_size(database: &Database, store: Store) {
+async fn long_lists_and_large_imports_are_cut_to_size(database: &Database, store: Service) {
     let mut recordings = vec![imports::run("default", &[10.0]), forcing(Tree, imports::run("tree", &[5.0]))];
     for run in &mut recordings {
         run.times = (1..=2000)

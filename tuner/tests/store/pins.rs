@@ -6,7 +6,7 @@ use std::time::SystemTime;
 use ringtune_core::Algorithm::{Ring, Tree};
 use ringtune_core::JobTraits;
 use ringtune_testkit::{Answer, assert_says, eventually};
-use ringtune_tuner::{Database, PinRequest, Retention, Settings, Store};
+use ringtune_tuner::{Database, PinRequest, Retention, Service, Settings};
 use tokio::task::{JoinSet, block_in_place};
 
 use crate::common::{publish, small_sweep};
@@ -40,7 +40,7 @@ fn pin(replica: &Replica, job: &str) -> u64 {
     revision(fetch(replica, &query))
 }
 
-async fn publish_two(store: &Store) {
+async fn publish_two(store: &Service) {
     for winner in [Tree, Ring] {
         publish(store, &small_sweep(1), "a", winner).await;
     }
@@ -50,7 +50,10 @@ fn now() -> i64 {
     SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs() as i64
 }
 
-async fn a_job_keeps_its_revision_through_publishing_rollback_and_restart(database: &Database, store: Store) {
+async fn a_job_keeps_its_revision_through_publishing_rollback_and_restart(
+    database: &Database,
+    store: Service,
+) {
     let first = Replica::start(database).await;
     assert_eq!(pin(&first, "before"), 0);
     publish_two(&store).await;
@@ -67,7 +70,7 @@ async fn a_job_keeps_its_revision_through_publishing_rollback_and_restart(databa
     }
 }
 
-async fn every_replica_sees_a_change_of_the_current_revision_at_once(database: &Database, store: Store) {
+async fn every_replica_sees_a_change_of_the_current_revision_at_once(database: &Database, store: Service) {
     let replica = Replica::start(database).await;
     publish_two(&store).await;
     for number in [2, 1, 0, 2, 1] {
@@ -76,7 +79,7 @@ async fn every_replica_sees_a_change_of_the_current_revision_at_once(database: &
     }
 }
 
-async fn ranks_that_race_with_rollbacks_get_one_revision(database: &Database, store: Store) {
+async fn ranks_that_race_with_rollbacks_get_one_revision(database: &Database, store: Service) {
     publish_two(&store).await;
     let replicas = [Replica::start(database).await, Replica::start(database).await];
     for job in 0..20 {
@@ -90,7 +93,7 @@ async fn ranks_that_race_with_rollbacks_get_one_revision(database: &Database, st
     }
 }
 
-async fn without_the_database_only_what_is_known_is_answered(database: &Database, store: Store) {
+async fn without_the_database_only_what_is_known_is_answered(database: &Database, store: Service) {
     let (replica, other) = (Replica::start(database).await, Replica::start(database).await);
     publish(&store, &small_sweep(1), "a", Tree).await;
     assert_eq!([pin(&replica, "here"), pin(&other, "elsewhere")], [1, 1]);
@@ -108,29 +111,29 @@ async fn without_the_database_only_what_is_known_is_answered(database: &Database
     replica.get("/v1/clusters/west/config").problem(503);
 }
 
-async fn a_pin_lasts_as_long_as_it_was_ever_promised(_: &Database, store: Store) {
+async fn a_pin_lasts_as_long_as_it_was_ever_promised(_: &Database, store: Service) {
     let traits = JobTraits::default();
     let at = |now, until| PinRequest { cluster: "east", job: "long", now, until };
-    let pin = async |now, until, offered| store.pin(at(now, until), offered, &traits).await.unwrap();
+    let pin = async |now, until, offered| store.store().pin(at(now, until), offered, &traits).await.unwrap();
     assert_eq!(pin(0, 100, 0).await.revision, 0);
     assert_eq!(pin(50, 60, 1).await.expires_at, 100, "a replica that keeps pins less long shortens none");
-    assert_eq!(store.renew_pin(at(100, 200)).await.unwrap().unwrap().expires_at, 200);
+    assert_eq!(store.store().renew_pin(at(100, 200)).await.unwrap().unwrap().expires_at, 200);
     assert_eq!(pin(200, 300, 1).await.revision, 0);
-    assert!(store.renew_pin(at(301, 400)).await.unwrap().is_none());
+    assert!(store.store().renew_pin(at(301, 400)).await.unwrap().is_none());
     assert_eq!(pin(301, 400, 1).await.revision, 1);
 }
 
-async fn a_fetch_renews_a_pin_that_another_replica_made(database: &Database, store: Store) {
+async fn a_fetch_renews_a_pin_that_another_replica_made(database: &Database, store: Service) {
     let at = |now, until| PinRequest { cluster: "east", job: "old", now, until };
-    store.pin(at(0, now() + 600), 0, &JobTraits::default()).await.unwrap();
+    store.store().pin(at(0, now() + 600), 0, &JobTraits::default()).await.unwrap();
     publish(&store, &small_sweep(1), "a", Tree).await;
     let start = now();
     assert_eq!(pin(&Replica::start(database).await, "old"), 0);
-    let expires_at = store.renew_pin(at(0, 0)).await.unwrap().unwrap().expires_at;
+    let expires_at = store.store().renew_pin(at(0, 0)).await.unwrap().unwrap().expires_at;
     assert_eq!((expires_at - start) / DAY, 28);
 }
 
-async fn at_the_limit_only_new_jobs_are_refused(database: &Database, _: Store) {
+async fn at_the_limit_only_new_jobs_are_refused(database: &Database, _: Service) {
     let settings =
         || Settings { retention: Retention { max_pins: 2, ..Retention::default() }, ..Settings::default() };
     assert_eq!(pin(&Replica::start(database).await, "a"), 0);
@@ -148,7 +151,7 @@ async fn at_the_limit_only_new_jobs_are_refused(database: &Database, _: Store) {
     assert_eq!((pin(&replica, "a"), fetch(&replica, "").status), (0, 200));
 }
 
-async fn job_names_stay_text(database: &Database, store: Store) {
+async fn job_names_stay_text(database: &Database, store: Service) {
     let (odd, first) = (["'); DELETE FROM pins; --", "%", "训练", "Job"], Replica::start(database).await);
     assert_eq!(odd.map(|job| pin(&first, job)), [0; 4]);
     publish(&store, &small_sweep(1), "a", Tree).await;

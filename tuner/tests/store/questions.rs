@@ -3,7 +3,7 @@
 use ringtune_api::{Outcome, Sweep, Trial};
 use ringtune_core::Algorithm::{OneShot, Ring, Tree};
 use ringtune_core::{Collective, Size};
-use ringtune_tuner::{Change, Database, Question, Store};
+use ringtune_tuner::{Change, Database, Question, Service};
 
 use crate::common::{Agent, favouring, measured, publish, small_sweep};
 
@@ -13,12 +13,12 @@ crate::on_both_databases!(
     an_approved_revision_is_laid_over_what_was_published_meanwhile
 );
 
-pub async fn run(store: &Store, sweep: &Sweep, outcome: impl Fn(&Trial) -> Outcome) -> String {
+pub async fn run(store: &Service, sweep: &Sweep, outcome: impl Fn(&Trial) -> Outcome) -> String {
     let id = store.create_sweep(sweep).await.unwrap().id;
     Agent::join(store, &id, 0, "x").await.finish(outcome).await.id
 }
 
-async fn a_rule_is_explained_by_the_sweep_that_decided_it(_: &Database, store: Store) {
+async fn a_rule_is_explained_by_the_sweep_that_decided_it(_: &Database, store: Service) {
     let deciding = run(&store, &small_sweep(1), |trial| match trial.candidate.unwrap().algorithm {
         OneShot => Outcome::Wrong { candidate: 3, default: 0 },
         _ => favouring(Tree, trial),
@@ -58,7 +58,7 @@ async fn a_rule_is_explained_by_the_sweep_that_decided_it(_: &Database, store: S
     assert_eq!((between.rule, between.grounds), (None, None));
 }
 
-async fn only_a_change_beyond_noise_is_a_regression(_: &Database, store: Store) {
+async fn only_a_change_beyond_noise_is_a_regression(_: &Database, store: Service) {
     let taking = |at_1ki: f64, scatter: f64| {
         move |trial: &Trial| {
             let micros = if trial.bytes.0 == 1024 { at_1ki } else { 2.0 };
@@ -84,7 +84,7 @@ async fn only_a_change_beyond_noise_is_a_regression(_: &Database, store: Store) 
     );
 }
 
-async fn an_approved_revision_is_laid_over_what_was_published_meanwhile(_: &Database, store: Store) {
+async fn an_approved_revision_is_laid_over_what_was_published_meanwhile(_: &Database, store: Service) {
     let mut waiting = small_sweep(1);
     waiting.spec.require_approval = true;
     publish(&store, &waiting, "x", Tree).await;

@@ -6,7 +6,7 @@ use ringtune_api::{Sweep, SweepStatus};
 use ringtune_core::Algorithm::{OneShot, Ring, Tree};
 use ringtune_core::{JobTraits, Size};
 use ringtune_testkit::assert_says;
-use ringtune_tuner::{Database, Expired, PinRequest, Retention, Store};
+use ringtune_tuner::{Database, Expired, PinRequest, Retention, Service};
 
 use crate::common::{Agent, favouring, publish, small_sweep};
 use crate::serving::Replica;
@@ -27,7 +27,7 @@ fn reaching(max: u64) -> Sweep {
     sweep
 }
 
-async fn publish_many(store: &Store, count: usize) -> Vec<SweepStatus> {
+async fn publish_many(store: &Service, count: usize) -> Vec<SweepStatus> {
     let mut sweeps = Vec::new();
     for winner in [Tree, Ring].into_iter().cycle().take(count) {
         sweeps.push(publish(store, &small_sweep(1), "a", winner).await);
@@ -36,7 +36,7 @@ async fn publish_many(store: &Store, count: usize) -> Vec<SweepStatus> {
 }
 
 /// The revisions whose own sweeps still have samples.
-async fn with_samples(store: &Store) -> Vec<u64> {
+async fn with_samples(store: &Service) -> Vec<u64> {
     let mut revisions = Vec::new();
     for sweep in store.sweeps(None, None, 99).await.unwrap().iter().rev() {
         if store.trials(&sweep.id).await.is_ok_and(|trials| trials.len() == sweep.trials as usize) {
@@ -46,13 +46,13 @@ async fn with_samples(store: &Store) -> Vec<u64> {
     revisions
 }
 
-async fn old_samples_go_but_for_those_that_live_revisions_rest_on(database: &Database, store: Store) {
+async fn old_samples_go_but_for_those_that_live_revisions_rest_on(database: &Database, store: Service) {
     let wide = publish(&store, &reaching(64 << 10), "a", OneShot).await;
     publish(&store, &small_sweep(1), "other hardware", Tree).await;
     publish_many(&store, 9).await;
     let until = after(100).duration_since(SystemTime::UNIX_EPOCH).unwrap().as_secs() as i64;
     let request = PinRequest { cluster: "east", job: "long", now: 0, until };
-    store.pin(request, 5, &JobTraits::default()).await.unwrap();
+    store.store().pin(request, 5, &JobTraits::default()).await.unwrap();
 
     let expire = async |retention, days| store.expire(retention, after(days)).await.unwrap();
     assert_eq!(expire(Retention::default(), 89).await, Expired::default());
@@ -69,7 +69,7 @@ async fn old_samples_go_but_for_those_that_live_revisions_rest_on(database: &Dat
     assert_says(&explanation["grounds"]["trials"][0], &["samplesUs"]);
 }
 
-async fn an_expired_sweep_keeps_its_results_and_says_what_it_lacks(database: &Database, store: Store) {
+async fn an_expired_sweep_keeps_its_results_and_says_what_it_lacks(database: &Database, store: Service) {
     let first = publish_many(&store, 4).await.remove(0);
     let profiles = store.revision("east", Some(1)).await.unwrap();
     assert_eq!(store.expire(Retention::default(), after(91)).await.unwrap().sweeps, 1);
@@ -88,7 +88,7 @@ async fn an_expired_sweep_keeps_its_results_and_says_what_it_lacks(database: &Da
     assert_eq!(publish(&store, &small_sweep(1), "a", Ring).await.revision, Some(5));
 }
 
-async fn unapproved_and_unfinished_sweeps_are_kept(_: &Database, store: Store) {
+async fn unapproved_and_unfinished_sweeps_are_kept(_: &Database, store: Service) {
     let mut unapproved = small_sweep(1);
     unapproved.spec.require_approval = true;
     publish(&store, &unapproved, "a", OneShot).await;

@@ -2,21 +2,25 @@
 
 use std::collections::BTreeSet;
 
+use ringtune_api::Phase;
 use ringtune_core::Algorithm::{OneShot, Ring, Tree};
 use ringtune_core::Size;
 use ringtune_testkit::assert_says;
-use ringtune_tuner::{Database, Store};
+use ringtune_tuner::{Database, Service};
 use tokio::task::JoinSet;
 
-use crate::common::{fingerprint, publish, small_sweep};
+use crate::common::{Agent, fingerprint, measured, publish, small_sweep};
+use crate::serving::Replica;
 
 crate::on_both_databases!(
     a_revision_never_changes_and_other_profiles_carry_over,
     sweeps_that_end_together_lose_no_profile,
     a_rollback_follows_parents_and_the_next_sweep_builds_on_it,
+    an_empty_profile_of_other_hardware_hides_no_tuned_one,
+    a_sweep_without_room_keeps_its_results_until_there_is_some,
 );
 
-async fn a_revision_never_changes_and_other_profiles_carry_over(_: &Database, store: Store) {
+async fn a_revision_never_changes_and_other_profiles_carry_over(_: &Database, store: Service) {
     publish(&store, &small_sweep(1), "a", Tree).await;
     let first = store.revision("east", None).await.unwrap();
     let [rule] = &first.profiles[0].rules[..] else { panic!("{first:?}") };
@@ -38,7 +42,7 @@ async fn a_revision_never_changes_and_other_profiles_carry_over(_: &Database, st
     assert_eq!(store.revision("west", None).await.unwrap().profiles, []);
 }
 
-async fn sweeps_that_end_together_lose_no_profile(_: &Database, store: Store) {
+async fn sweeps_that_end_together_lose_no_profile(_: &Database, store: Service) {
     let mut sweeps = JoinSet::new();
     for ranks in 2..8 {
         let (store, mut sweep) = (store.clone(), small_sweep(1));
@@ -50,7 +54,7 @@ async fn sweeps_that_end_together_lose_no_profile(_: &Database, store: Store) {
     assert_eq!(BTreeSet::from_iter(profiles.iter().map(|profile| profile.ranks)), (2..8).collect());
 }
 
-async fn a_rollback_follows_parents_and_the_next_sweep_builds_on_it(_: &Database, store: Store) {
+async fn a_rollback_follows_parents_and_the_next_sweep_builds_on_it(_: &Database, store: Service) {
     assert_says(store.roll_back("east", None).await.unwrap_err(), &["has published nothing"]);
     assert_eq!(store.clusters().await.unwrap(), []);
     let roll_back = async |to| store.roll_back("east", to).await.map(|cluster| cluster.current_revision);
@@ -69,4 +73,36 @@ async fn a_rollback_follows_parents_and_the_next_sweep_builds_on_it(_: &Database
     assert_says(roll_back(None).await.unwrap_err(), &["none is earlier"]);
     assert_says(roll_back(Some(u64::MAX)).await.unwrap_err(), &["has no revision"]);
     assert_eq!(roll_back(Some(2)).await.unwrap(), 2);
+}
+
+async fn an_empty_profile_of_other_hardware_hides_no_tuned_one(database: &Database, store: Service) {
+    publish(&store, &small_sweep(1), "all cores", Tree).await;
+    let id = store.create_sweep(&small_sweep(1)).await.unwrap().id;
+    let empty = Agent::join(&store, &id, 0, "one core").await.finish(|trial| measured(trial, 12.0)).await;
+    let [own] = store.profiles_of(&empty).await.unwrap().try_into().unwrap();
+    assert_eq!((own.fact("processor"), own.rules.len()), (Some("one core"), 0));
+
+    // The engine and the plugin take the first profile of the list that fits.
+    let tuner = Replica::start(database).await;
+    let get = |query: &str| tuner.get(&format!("/v1/clusters/east/config?{query}")).json();
+    let shape = "backend=Cpu&nodes=1&ranks=2";
+    assert_eq!((&get("")[0], &get(shape)["rules"][0]["algorithm"]), (&get(shape), &"Tree".into()));
+    assert_eq!(get(&format!("{shape}&fingerprint={}", fingerprint("one core").id())), get("")[1]);
+}
+
+async fn a_sweep_without_room_keeps_its_results_until_there_is_some(_: &Database, store: Service) {
+    let large = |number: u64| format!("{number:060000}");
+    for number in 1..=13 {
+        assert_eq!(publish(&store, &small_sweep(1), &large(number), Tree).await.revision, Some(number));
+    }
+    let refused = publish(&store, &small_sweep(1), &large(14), Ring).await;
+    assert_eq!((refused.phase, refused.revision, refused.results.len()), (Phase::Failed, None, 2));
+    assert_says(refused.message.unwrap(), &["the limit is 786432", "resume"]);
+    assert_eq!(store.revision("east", None).await.unwrap().number, 13);
+
+    store.roll_back("east", Some(1)).await.unwrap();
+    store.resume(&refused.id, None).await.unwrap();
+    let resumed = Agent::join(&store, &refused.id, 0, &large(14)).await.finish(|_| unreachable!()).await;
+    assert_eq!((resumed.phase, resumed.revision, resumed.message), (Phase::Succeeded, Some(14), None));
+    assert_eq!(store.revision("east", None).await.unwrap().profiles[0].rules[0].algorithm, Ring);
 }

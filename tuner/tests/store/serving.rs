@@ -1,13 +1,13 @@
 //! A tuner on a store of the suite's.
 
 use ringtune_testkit::{Answer, Api};
-use ringtune_tuner::{Database, Settings, Store, serve};
+use ringtune_tuner::{Database, Service, Settings, serve};
 use tokio::net::TcpListener;
 use tokio::sync::oneshot;
 use tokio::task::{JoinHandle, block_in_place};
 
 pub struct Replica {
-    pub store: Store,
+    pub store: Service,
     pub api: Api,
     stop: oneshot::Sender<()>,
     server: JoinHandle<std::io::Result<()>>,
@@ -21,7 +21,7 @@ impl Replica {
 
     pub async fn with(database: &Database, settings: Settings) -> Self {
         let (store, listener) =
-            (Store::open(database).await.unwrap(), TcpListener::bind("127.0.0.1:0").await.unwrap());
+            (Service::open(database).await.unwrap(), TcpListener::bind("127.0.0.1:0").await.unwrap());
         let api =
             Api::new(format!("http://{}", listener.local_addr().unwrap())).with_header("Accept", "text/html");
         let (stop, stopped) = oneshot::channel();

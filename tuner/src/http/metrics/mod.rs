@@ -2,21 +2,45 @@
 
 mod stored;
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::collections::BTreeMap;
+use std::convert::Infallible;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use axum::extract::State;
-use axum::http::{StatusCode, header};
-use axum::response::IntoResponse;
+use axum::body::Body;
+use axum::http::StatusCode;
 use prometheus::{Gauge, HistogramOpts, HistogramVec, IntCounterVec, IntGauge, Opts, Registry, TextEncoder};
 use ringtune_api::Outcome;
+use stored::ClusterMetrics;
+use tokio::sync::Mutex;
+use tokio::time::timeout;
 
-use super::{Problem, Tuner};
-use crate::Store;
-use crate::store::Overview;
+use crate::{Error, Service};
 
-/// Well within Prometheus's usual 10 s, so that a silent database does not pass for a dead tuner.
+/// For each read. It is well within Prometheus's usual 10 s, so that a silent database does not pass for a dead tuner.
 const DATABASE_TIME: Duration = Duration::from_secs(4);
+
+/// What the database last said. It stands in during an outage, so that alerts do not end and begin again.
+#[derive(Default)]
+struct Snapshot {
+    clusters: BTreeMap<String, Arc<ClusterMetrics>>,
+    tried_at: Option<Instant>,
+}
+
+impl Snapshot {
+    /// Replaces one cluster at a time, so that memory never holds two whole snapshots.
+    async fn refresh(&mut self, service: &Service) -> Result<(), Error> {
+        let all = timeout(DATABASE_TIME, service.activity()).await.map_err(|_| Error::Silent)??;
+        self.clusters.retain(|name, _| all.contains_key(name));
+        for (name, activity) in all {
+            let overview =
+                timeout(DATABASE_TIME, service.overview(activity)).await.map_err(|_| Error::Silent)??;
+            let metrics = ClusterMetrics::new(overview, self.clusters.get(&name).map(Arc::as_ref));
+            self.clusters.insert(name, Arc::new(metrics));
+        }
+        Ok(())
+    }
+}
 
 pub(super) struct Metrics {
     registry: Registry,
@@ -25,8 +49,7 @@ pub(super) struct Metrics {
     reports: IntCounterVec,
     database_up: IntGauge,
     database_time: Gauge,
-    /// What the database last said. It stands in during an outage, so that alerts do not end and begin again.
-    overview: Mutex<Arc<Overview>>,
+    snapshot: Mutex<Snapshot>,
 }
 
 impl Metrics {
@@ -51,7 +74,7 @@ impl Metrics {
                 "ringtune_database_read_duration_seconds",
                 "Time that this scrape waited for the database.",
             )?,
-            overview: Mutex::default(),
+            snapshot: Mutex::default(),
         };
         for result in Outcome::NAMES {
             metrics.reports.with_label_values(&[result]);
@@ -75,33 +98,19 @@ impl Metrics {
         self.reports.with_label_values(&[outcome.name()]).inc();
     }
 
-    async fn read_database(&self, store: &Store) -> Arc<Overview> {
-        let start = Instant::now();
-        let fresh = match tokio::time::timeout(DATABASE_TIME, store.overview()).await {
-            Ok(result) => result.map_err(|error| error.to_string()),
-            Err(_) => Err("the database does not answer".into()),
-        };
-        self.database_time.set(start.elapsed().as_secs_f64());
-        self.database_up.set(fresh.is_ok().into());
-        let mut known = self.overview.lock().unwrap_or_else(PoisonError::into_inner);
-        match fresh {
-            Ok(overview) => *known = Arc::new(overview),
-            Err(cause) => tracing::warn!("a scrape gets earlier results, because {cause}"),
+    /// The answer to a scrape. It is produced as the client reads it.
+    pub(super) async fn scrape(&self, service: &Service) -> prometheus::Result<Body> {
+        let (arrived, mut snapshot) = (Instant::now(), self.snapshot.lock().await);
+        // Scrapes that arrive during a refresh share it.
+        if snapshot.tried_at.is_none_or(|time| time < arrived) {
+            let result = snapshot.refresh(service).await;
+            snapshot.tried_at = Some(Instant::now());
+            self.database_up.set(result.is_ok().into());
+            result.unwrap_or_else(|error| tracing::warn!("a scrape gets earlier results, because {error}"));
         }
-        known.clone()
+        self.database_time.set(arrived.elapsed().as_secs_f64());
+        let own = TextEncoder::new().encode_to_string(&self.registry.gather())?;
+        let pieces = [own].into_iter().chain(stored::render(snapshot.clusters.values().cloned().collect()));
+        Ok(Body::from_stream(futures::stream::iter(pieces.map(Ok::<_, Infallible>))))
     }
-
-    fn render(&self, overview: &Overview) -> prometheus::Result<String> {
-        let families = [self.registry.gather(), stored::registry(overview)?.gather()].concat();
-        TextEncoder::new().encode_to_string(&families)
-    }
-}
-
-pub(super) async fn scrape(State(tuner): State<Tuner>) -> Result<impl IntoResponse, Problem> {
-    let overview = tuner.metrics.read_database(&tuner.store).await;
-    let text = tuner
-        .metrics
-        .render(&overview)
-        .map_err(|error| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, error))?;
-    Ok(([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], text))
 }

@@ -1,165 +1,240 @@
 //! The metrics that come from the database. Every replica has the same values, so queries take their `max`.
+//!
+//! A large site has a million of these series. A `prometheus` registry would hold a kilobyte for each, so they are
+//! written straight from the stored values, one cluster at a time, as the client reads them.
 
-use prometheus::{Registry, Result, register_counter_vec_with_registry, register_gauge_vec_with_registry};
+use std::fmt::{Display, Write};
+use std::sync::Arc;
+
 use ringtune_api::{Outcome, Phase};
 use ringtune_core::{Backend, Shape};
 
-use crate::store::{Fetched, Overview, Tally};
+use crate::analysis::{Rung, Standing};
+use crate::overview::{ClusterActivity, ClusterOverview};
+use crate::store::{Fetched, Tally};
 
-const SHAPE: &[&str] = &["cluster", "backend", "nodes", "ranks"];
-
-pub(super) fn registry(overview: &Overview) -> Result<Registry> {
-    let registry = Registry::new();
-    add_measurements(&registry, overview)?;
-    add_profiles(&registry, overview)?;
-    add_sweeps(&registry, overview)?;
-    add_totals(&registry, overview)?;
-    Ok(registry)
+/// What the metrics need of one cluster. It holds no rules.
+pub(super) struct ClusterMetrics {
+    activity: ClusterActivity,
+    profiles: Vec<ProfileMetrics>,
+    summaries: Arc<[Standing]>,
 }
 
-fn gauge(registry: &Registry, name: &str, labels: &[&[&str]], help: &str) -> Result<prometheus::GaugeVec> {
-    register_gauge_vec_with_registry!(name, help, &labels.concat(), registry)
+struct ProfileMetrics {
+    shape: Shape,
+    rules: usize,
+    is_stale: bool,
+    speedup: Option<f64>,
+    measured_at: Option<i64>,
 }
 
-fn of_shape(cluster: &str, Shape { backend, nodes, ranks }: Shape) -> Vec<String> {
-    vec![cluster.into(), backend.to_string(), nodes.to_string(), ranks.to_string()]
+impl ClusterMetrics {
+    /// Summaries are most of its size and seldom change, so it shares the `earlier` ones where it can.
+    pub(super) fn new(overview: ClusterOverview, earlier: Option<&Self>) -> Self {
+        let current = &overview.current;
+        let in_use = current.profiles.iter().filter(|profile| current.is_first(profile));
+        let profiles = Vec::from_iter(in_use.map(|profile| ProfileMetrics {
+            shape: profile.shape(),
+            rules: profile.rules.len(),
+            is_stale: overview.is_stale(profile),
+            speedup: current.gain_of(profile).map(|gain| gain.mean),
+            measured_at: current.latest_origin_of(profile).map(|origin| origin.measured_at),
+        }));
+        let summaries = match earlier.filter(|earlier| *earlier.summaries == overview.summaries) {
+            Some(earlier) => earlier.summaries.clone(),
+            // Cloning leaves out the spare capacity of each vector.
+            None => overview.summaries[..].into(),
+        };
+        Self { activity: overview.activity, profiles, summaries }
+    }
 }
 
-fn and(labels: &[String], more: impl ToString) -> Vec<String> {
-    [labels, &[more.to_string()]].concat()
+/// The text of all families, in pieces of one family and cluster.
+pub(super) fn render(clusters: Arc<[Arc<ClusterMetrics>]>) -> impl Iterator<Item = String> {
+    FAMILIES.iter().flat_map(move |&(name, help, write)| {
+        let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
+        let clusters = clusters.clone();
+        let series = (0..clusters.len()).map(move |index| {
+            let mut series = Series { name, cluster: &clusters[index], text: String::new() };
+            // The empty name only counts the fetches of revision 0.
+            if !series.cluster.activity.cluster.name.is_empty() {
+                write(&mut series);
+            } else if name == FETCHES {
+                series.write_counter("result", "Untuned", Tally::Fetches(Fetched::Untuned));
+            }
+            series.text
+        });
+        [format!("# HELP {name} {help}\n# TYPE {name} {kind}\n")].into_iter().chain(series)
+    })
 }
 
-fn add_measurements(registry: &Registry, overview: &Overview) -> Result<()> {
-    let by_collective = |name, help| gauge(registry, name, &[SHAPE, &["collective"]], help);
-    let by_size = |name, help| gauge(registry, name, &[SHAPE, &["collective", "size"]], help);
-    let by_setting = |name, help| gauge(registry, name, &[SHAPE, &["collective", "size", "setting"]], help);
-    let bandwidth = by_setting(
+/// Writes one family's series of one cluster. Labels' values are checked names, numbers and fixed words, so none
+/// needs escaping.
+struct Series<'a> {
+    name: &'static str,
+    cluster: &'a ClusterMetrics,
+    text: String,
+}
+
+impl Series<'_> {
+    fn write(&mut self, shape: Option<Shape>, labels: &[(&str, &dyn Display)], value: f64) {
+        let text = &mut self.text;
+        let _ = write!(text, "{}{{cluster=\"{}\"", self.name, self.cluster.activity.cluster.name);
+        if let Some(Shape { backend, nodes, ranks }) = shape {
+            let _ = write!(text, ",backend=\"{backend}\",nodes=\"{nodes}\",ranks=\"{ranks}\"");
+        }
+        for (label, value) in labels {
+            let _ = write!(text, ",{label}=\"{value}\"");
+        }
+        let _ = writeln!(text, "}} {value}");
+    }
+
+    fn write_counter(&mut self, label: &str, word: impl Display, tally: Tally) {
+        self.write(None, &[(label, &word)], self.cluster.activity.get(&tally).unwrap_or(0.0));
+    }
+
+    fn by_cluster(&mut self, value: fn(&ClusterActivity) -> f64) {
+        self.write(None, &[], value(&self.cluster.activity));
+    }
+
+    fn by_profile(&mut self, value: fn(&ProfileMetrics) -> Option<f64>) {
+        for profile in &self.cluster.profiles {
+            value(profile).inspect(|value| self.write(Some(profile.shape), &[], *value));
+        }
+    }
+
+    fn by_counted_shape(&mut self, shape: fn(&Tally) -> Option<Shape>) {
+        for (tally, value) in &self.cluster.activity.tallies {
+            shape(tally).inspect(|shape| self.write(Some(*shape), &[], *value));
+        }
+    }
+
+    fn by_collective(&mut self, value: fn(&Standing) -> usize) {
+        for one in self.cluster.summaries.iter() {
+            self.write(Some(one.shape), &[("collective", &one.collective)], value(one) as f64);
+        }
+    }
+
+    fn by_size(&mut self, value: fn(&Rung) -> Option<f64>) {
+        for one in self.cluster.summaries.iter() {
+            for rung in &one.rungs {
+                let labels: [(_, &dyn Display); 2] = [("collective", &one.collective), ("size", &rung.size)];
+                value(rung).inspect(|value| self.write(Some(one.shape), &labels, *value));
+            }
+        }
+    }
+
+    /// `value` gets the bytes on the bus and the microseconds of one call.
+    fn by_setting(&mut self, value: fn(f64, f64) -> f64) {
+        for one in self.cluster.summaries.iter() {
+            for rung in &one.rungs {
+                let bus_bytes = rung.measured.0 as f64 * one.collective.bus_factor(one.shape.ranks);
+                for (setting, micros) in [("Default", rung.default_us), ("Tuned", rung.tuned_us)] {
+                    let labels: [(_, &dyn Display); 3] =
+                        [("collective", &one.collective), ("size", &rung.size), ("setting", &setting)];
+                    self.write(Some(one.shape), &labels, value(bus_bytes, micros));
+                }
+            }
+        }
+    }
+}
+
+const FETCHES: &str = "ringtune_fetches_total";
+
+/// A name, its help, and what writes its series.
+type Family = (&'static str, &'static str, fn(&mut Series<'_>));
+
+const FAMILIES: &[Family] = &[
+    (
         "ringtune_bus_bandwidth_bytes_per_second",
         "Bus bandwidth in the latest sweep, as nccl-tests defines it.",
-    )?;
-    let latency = by_setting("ringtune_latency_seconds", "Median time of a call in the latest sweep.")?;
-    let measured = by_size("ringtune_measured_size_bytes", "The measured size that stands for this label.")?;
-    let speedup = by_size("ringtune_speedup_factor", "The default's time over the tuned one.")?;
-    let change =
-        by_size("ringtune_bandwidth_change_factor", "Tuned bandwidth over that of the sweep before.")?;
-    let regressed =
-        by_collective("ringtune_regressed_sizes", "Sizes slower than in the sweep before, beyond noise.")?;
-    let rejected = by_collective("ringtune_rejected_candidates", "Settings that the latest sweep barred.")?;
-    for standing in &overview.standings {
-        let labels = and(&of_shape(&standing.cluster, standing.shape), standing.collective);
-        regressed.with_label_values(&labels).set(standing.trend.unwrap_or_default().slower as f64);
-        rejected.with_label_values(&labels).set(standing.rejected as f64);
-        for rung in &standing.rungs {
-            let labels = and(&labels, rung.size);
-            let bus_bytes = rung.measured.0 as f64 * standing.collective.bus_factor(standing.shape.ranks);
-            for (setting, micros) in [("Default", rung.default_us), ("Tuned", rung.tuned_us)] {
-                latency.with_label_values(&and(&labels, setting)).set(micros / 1e6);
-                bandwidth.with_label_values(&and(&labels, setting)).set(bus_bytes * 1e6 / micros);
-            }
-            measured.with_label_values(&labels).set(rung.measured.0 as f64);
-            speedup.with_label_values(&labels).set(rung.speedup);
-            rung.change.inspect(|factor| change.with_label_values(&labels).set(*factor));
-        }
-    }
-    Ok(())
-}
-
-fn add_profiles(registry: &Registry, overview: &Overview) -> Result<()> {
-    let by_cluster = |name, help| gauge(registry, name, &[&["cluster"]], help);
-    let by_shape = |name, help| gauge(registry, name, &[SHAPE], help);
-    let revision = by_cluster("ringtune_current_revision", "The revision that new jobs get.")?;
-    let unapproved = by_cluster("ringtune_unapproved_revisions", "Revisions that await approval.")?;
-    let rules = by_shape("ringtune_profile_rules", "Rules in the profile that new jobs get.")?;
-    let speedup =
-        by_shape("ringtune_profile_speedup_factor", "The profile's speedup: the geometric mean over sizes.")?;
-    let measured = by_shape("ringtune_profile_timestamp_seconds", "When the profile was last measured.")?;
-    let stale = by_shape(
+        |series| series.by_setting(|bytes, micros| bytes * 1e6 / micros),
+    ),
+    ("ringtune_latency_seconds", "Median time of a call in the latest sweep.", |series| {
+        series.by_setting(|_, micros| micros / 1e6)
+    }),
+    ("ringtune_measured_size_bytes", "The measured size that stands for this label.", |series| {
+        series.by_size(|rung| Some(rung.measured.0 as f64))
+    }),
+    ("ringtune_speedup_factor", "The default's time over the tuned one.", |series| {
+        series.by_size(|rung| Some(rung.speedup))
+    }),
+    ("ringtune_bandwidth_change_factor", "Tuned bandwidth over that of the sweep before.", |series| {
+        series.by_size(|rung| rung.change)
+    }),
+    ("ringtune_regressed_sizes", "Sizes slower than in the sweep before, beyond noise.", |series| {
+        series.by_collective(|one| one.trend.unwrap_or_default().slower)
+    }),
+    ("ringtune_rejected_candidates", "Settings that the latest sweep disqualified.", |series| {
+        series.by_collective(|one| one.rejected)
+    }),
+    ("ringtune_current_revision", "The revision that new jobs get.", |series| {
+        series.by_cluster(|one| one.cluster.current_revision as f64)
+    }),
+    ("ringtune_unapproved_revisions", "Revisions that await approval.", |series| {
+        series.by_cluster(|one| one.unapproved.len() as f64)
+    }),
+    ("ringtune_profile_rules", "Rules in the profile that new jobs get.", |series| {
+        series.by_profile(|one| Some(one.rules as f64))
+    }),
+    ("ringtune_profile_speedup_factor", "The profile's speedup: the geometric mean over sizes.", |series| {
+        series.by_profile(|one| one.speedup)
+    }),
+    ("ringtune_profile_timestamp_seconds", "When the profile was last measured.", |series| {
+        series.by_profile(|one| Some(one.measured_at? as f64))
+    }),
+    (
         "ringtune_profile_stale",
         "Whether a job with another GPU model or NCCL has been refused the profile since it was measured.",
-    )?;
-    for (cluster, current) in &overview.clusters {
-        let name = &cluster.name;
-        revision.with_label_values(&[name]).set(cluster.current_revision as f64);
-        let waiting = overview.unapproved.iter().filter(|(own, _)| own == name).count();
-        unapproved.with_label_values(&[name]).set(waiting as f64);
-        for profile in current.profiles.iter().filter(|profile| current.is_newest(profile)) {
-            let labels = of_shape(name, profile.shape());
-            rules.with_label_values(&labels).set(profile.rules.len() as f64);
-            stale.with_label_values(&labels).set(u8::from(overview.is_stale(name, current, profile)).into());
-            current.gain_of(profile).inspect(|gain| speedup.with_label_values(&labels).set(gain.mean));
-            if let Some(origin) = current.latest_origin_of(profile) {
-                measured.with_label_values(&labels).set(origin.measured_at as f64);
-            }
+        |series| series.by_profile(|one| Some(one.is_stale.into())),
+    ),
+    ("ringtune_sweeps", "Stored sweeps and imports.", |series| {
+        for phase in Phase::ALL {
+            let found = series.cluster.activity.phases.iter().find(|(own, _)| own == phase);
+            series.write(None, &[("phase", phase)], found.map_or(0.0, |(_, count)| *count as f64));
         }
-    }
-    Ok(())
-}
-
-fn add_sweeps(registry: &Registry, overview: &Overview) -> Result<()> {
-    let by_shape = |name, help| gauge(registry, name, &[SHAPE], help);
-    let sweeps = gauge(registry, "ringtune_sweeps", &[&["cluster", "phase"]], "Stored sweeps and imports.")?;
-    let progress = by_shape("ringtune_sweep_progress_ratio", "The share of a running sweep that is done.")?;
-    let slow = by_shape("ringtune_slow_links", "Nodes and links that the latest probe found slow.")?;
-    let failed = by_shape(
+    }),
+    ("ringtune_sweep_progress_ratio", "The share of a running sweep that is done.", |series| {
+        for (shape, progress) in &series.cluster.activity.running {
+            series.write(Some(*shape), &[], *progress);
+        }
+    }),
+    ("ringtune_slow_links", "Nodes and links that the latest probe found slow.", |series| {
+        series.by_counted_shape(|tally| if let Tally::SlowLinks(shape) = tally { Some(*shape) } else { None })
+    }),
+    (
         "ringtune_sweep_failure_timestamp_seconds",
         "When the shape's latest sweep failed, or 0 if it succeeded.",
-    )?;
-    let wrong = gauge(
-        registry,
-        "ringtune_wrong_result_timestamp_seconds",
-        &[&["cluster"]],
-        "When a trial last gave a wrong result, or 0.",
-    )?;
-    for cluster in overview.cluster_names() {
-        wrong
-            .with_label_values(&[cluster])
-            .set(overview.tallies.get(cluster, &Tally::WrongAt).unwrap_or(0.0));
-        Phase::ALL.iter().for_each(|phase| drop(sweeps.with_label_values(&[cluster, phase.name()])));
-    }
-    for (cluster, phase, count) in &overview.phases {
-        sweeps.with_label_values(&[&**cluster, phase.name()]).set(*count as f64);
-    }
-    for (spec, share) in &overview.running {
-        progress.with_label_values(&of_shape(&spec.cluster, spec.shape())).set(*share);
-    }
-    for (cluster, tally, value) in overview.tallies.iter() {
-        match tally {
-            Tally::SlowLinks(shape) => slow.with_label_values(&of_shape(cluster, *shape)).set(value),
-            Tally::FailedAt(shape) => failed.with_label_values(&of_shape(cluster, *shape)).set(value),
-            _ => {}
-        }
-    }
-    Ok(())
-}
-
-fn add_totals(registry: &Registry, overview: &Overview) -> Result<()> {
-    let counter = |name: &str, labels: &[&str], help: &str| {
-        register_counter_vec_with_registry!(name, help, labels, registry)
-    };
-    let trials = counter("ringtune_trials_total", &["cluster", "result"], "Finished trials.")?;
-    let fetches =
-        counter("ringtune_fetches_total", &["cluster", "result"], "Fetches of profiles, from all replicas.")?;
-    let ranks = counter(
-        "ringtune_rank_seconds_total",
-        &["cluster", "backend"],
-        "Time in trials, times their ranks.",
-    )?;
-    let gpus = counter("ringtune_gpu_seconds_total", &["cluster"], "Time in trials, times their GPUs.")?;
-    let total = |cluster, tally| overview.tallies.get(cluster, &tally).unwrap_or(0.0);
-    for cluster in overview.cluster_names() {
+        |series| {
+            series.by_counted_shape(
+                |tally| if let Tally::FailedAt(shape) = tally { Some(*shape) } else { None },
+            )
+        },
+    ),
+    ("ringtune_wrong_result_timestamp_seconds", "When a trial last gave a wrong result, or 0.", |series| {
+        series.by_cluster(|one| one.get(&Tally::WrongAt).unwrap_or(0.0))
+    }),
+    ("ringtune_trials_total", "Finished trials.", |series| {
         for result in Outcome::NAMES {
-            trials.with_label_values(&[cluster, result]).inc_by(total(cluster, Tally::Trials(result.into())));
+            series.write_counter("result", result, Tally::Trials(result.into()));
         }
+    }),
+    (FETCHES, "Fetches of profiles, from all replicas.", |series| {
         for result in Fetched::ALL {
-            let count = total(cluster, Tally::Fetches(result));
-            fetches.with_label_values(&[cluster, &format!("{result:?}")]).inc_by(count);
+            series.write_counter("result", format_args!("{result:?}"), Tally::Fetches(result));
         }
+    }),
+    ("ringtune_rank_seconds_total", "Time in trials, times their ranks.", |series| {
         for backend in Backend::ALL {
-            let seconds = total(cluster, Tally::RankSeconds(*backend));
-            ranks.with_label_values(&[cluster, backend.name()]).inc_by(seconds);
-            gpus.with_label_values(&[cluster]).inc_by(if *backend == Backend::Cpu { 0.0 } else { seconds });
+            series.write_counter("backend", backend, Tally::RankSeconds(*backend));
         }
-    }
-    fetches.with_label_values(&["", "Untuned"]).inc_by(total("", Tally::Fetches(Fetched::Untuned)));
-    Ok(())
-}
+    }),
+    ("ringtune_gpu_seconds_total", "Time in trials, times their GPUs.", |series| {
+        series.by_cluster(|one| {
+            let on_gpus = Backend::ALL.iter().filter(|backend| **backend != Backend::Cpu);
+            on_gpus
+                .filter_map(|backend| one.get(&Tally::RankSeconds(*backend)))
+                .fold(0.0, |sum, one| sum + one)
+        })
+    }),
+];

@@ -106,7 +106,7 @@ fn state(sweep: &SweepStatus) -> Markup {
         Phase::Failed => {
             let advice = html! {
                 p { (sweep.message.as_deref().unwrap_or_default()) }
-                p { "Jobs keep the revision that they had. Mend the cause, and start a new sweep." }
+                p { "Jobs keep the revision that they had." @if !sweep.can_resume() { " Mend the cause, and start a new sweep." } }
             };
             notice(Tone::Bad, "It failed, and published nothing", advice)
         }

@@ -9,12 +9,13 @@ use ringtune_api::{
 use ringtune_core::{Backend, Fingerprint, Invalid};
 use sqlx::{AnyConnection, Row};
 
-use super::{Columns, Store, revisions, sweeps, to_json, trials};
+use super::{Service, revisions, sweeps};
 use crate::Error;
 use crate::revision::withdraw;
 use crate::search::{Bar, Decision, decide, network_of};
+use crate::store::{Columns, to_json, trials};
 
-impl Store {
+impl Service {
     /// Admits a node's agent. Trials start once every node has joined.
     pub async fn join(&self, id: &str, join: &Join) -> Result<Joined, Error> {
         join.check()?;
@@ -53,7 +54,7 @@ impl Store {
         if !matches!(sweep.phase, Phase::Pending | Phase::Running) {
             return Ok(Assignment::Stop);
         }
-        let connection = &mut *self.pool.acquire().await?;
+        let connection = &mut *self.store.acquire().await?;
         let nodes = absent_nodes(connection, &sweep).await?;
         if sweep.phase == Phase::Running
             && nodes.contains(&node)
@@ -150,8 +151,7 @@ impl Store {
             }
             Decision::Fail(reason) => (sweep.phase, sweep.message) = (Phase::Failed, Some(reason)),
             Decision::Publish(conclusion) => {
-                sweep.revision = Some(revisions::publish(connection, sweep, &conclusion).await?);
-                sweep.phase = Phase::Succeeded;
+                revisions::publish(connection, sweep, &conclusion).await?;
                 sweep.stage = sweep.stage.map(|stage| Stage { progress: 1.0, ..stage });
                 sweep.results = conclusion.results;
                 sweep.workloads = conclusion.workloads;

@@ -1,23 +1,14 @@
-//! Finding the sweeps that a person's question is about.
+//! `explain`, `compare` and `fit`: finding the sweeps that each is about.
 
-use ringtune_api::{Phase, SweepSpec, SweepStatus, Verdict};
+use ringtune_api::{Phase, SweepStatus, Verdict};
 use ringtune_core::{Backend, Collective, Fingerprint, Invalid, Profile, Shape, Size, check_name};
 use serde::Serialize;
-use sqlx::Row;
 
-use super::{Columns, Store, evidence};
+use super::Service;
 use crate::analysis::fingerprint_id;
+use crate::store::revisions;
+use crate::store::sweeps::{self, SweepHeader};
 use crate::{Comparison, Error, Explanation, FittedLink, Grounds};
-
-/// How far back a sweep is looked for by name or shape.
-const SWEEPS_SEARCHED: i64 = 1000;
-
-/// Enough of a sweep to look for it by. Its results can be a hundred times as large.
-struct Heading {
-    name: Option<String>,
-    spec: SweepSpec,
-    fingerprint: Option<Fingerprint>,
-}
 
 /// A call to explain. What is left out must be settled by what the cluster has tuned.
 #[derive(Debug, Clone, Serialize)]
@@ -63,13 +54,13 @@ impl Question {
     }
 }
 
-impl Store {
+impl Service {
     /// The rule for a call, and the measurements behind it.
     pub async fn explain(&self, cluster: &str, question: &Question) -> Result<Explanation, Error> {
         self.explain_on(cluster, question, None).await
     }
 
-    /// The same, for the profile with this fingerprint id in place of the shape's newest.
+    /// The same, for the profile with this fingerprint id in place of the shape's first.
     pub(crate) async fn explain_on(
         &self,
         cluster: &str,
@@ -103,11 +94,8 @@ impl Store {
             )?,
         };
         let profile = revision.profiles.iter().find(|profile| {
-            // An import that has withdrawn its rules has no profile in its own revision.
-            let is_its_own =
-                |sweep: &SweepStatus| !sweep.is_imported() || sweep.fingerprint == profile.fingerprint;
             profile.shape() == shape
-                && named.as_ref().is_none_or(is_its_own)
+                && named.as_ref().is_none_or(|sweep| sweep.has_hardware_of(profile))
                 && fingerprint.is_none_or(|id| id == fingerprint_id(profile))
         });
         let rule = profile.and_then(|profile| profile.rule_for(collective, bytes.0)).cloned();
@@ -135,8 +123,8 @@ impl Store {
         if self.revision(cluster, None).await?.profiles.iter().any(|profile| question.fits(profile.shape())) {
             return Ok(None);
         }
-        let answers = |sweep: &Heading| {
-            sweep.fingerprint.as_ref().is_some_and(|facts| facts.get(Fingerprint::SOURCE).is_some())
+        let answers = |sweep: &SweepHeader| {
+            sweep.fingerprint.get(Fingerprint::SOURCE).is_some()
                 && question.fits(sweep.spec.shape())
                 && sweep.spec.tuned_collectives().contains(&question.collective)
         };
@@ -148,27 +136,10 @@ impl Store {
         &self,
         cluster: &str,
         before: Option<&str>,
-        is_wanted: impl Fn(&Heading) -> bool,
+        is_wanted: impl Fn(&SweepHeader) -> bool,
     ) -> Result<Option<SweepStatus>, Error> {
         check_name("cluster", cluster)?;
-        let query = sqlx::query(
-            "SELECT id, name, spec, fingerprint FROM sweeps
-             WHERE phase = $1 AND cluster = $2
-               AND ($3 = '' OR (created_at, id) < (SELECT created_at, id FROM sweeps WHERE id = $3))
-             ORDER BY created_at DESC, id DESC LIMIT $4",
-        );
-        let query = query.bind(Phase::Succeeded.name()).bind(cluster).bind(before.unwrap_or_default());
-        for row in query.bind(SWEEPS_SEARCHED).fetch_all(&self.pool).await? {
-            let heading = Heading {
-                name: row.try_get("name")?,
-                spec: row.json("spec")?,
-                fingerprint: row.json("fingerprint")?,
-            };
-            if is_wanted(&heading) {
-                return self.sweep(&row.try_get::<String, _>("id")?).await.map(Some);
-            }
-        }
-        Ok(None)
+        sweeps::latest_success(&mut *self.store.acquire().await?, cluster, before, is_wanted).await
     }
 
     /// A rule can be older than its revision, so this looks through all that the revision rests on.
@@ -179,12 +150,14 @@ impl Store {
     ) -> Result<Option<SweepStatus>, Error> {
         let (cluster, revision) = (&explanation.cluster, explanation.revision.unwrap_or(0));
         let (ids, mut undecided) =
-            (evidence::of(&mut *self.pool.acquire().await?, cluster, revision).await?, None);
+            (revisions::evidence(&mut *self.store.acquire().await?, cluster, revision).await?, None);
         for id in ids {
             let sweep = self.sweep(&id).await?;
-            let mut facts = sweep.fingerprint.iter().flat_map(|fingerprint| &fingerprint.0);
-            let is_same_hardware = facts.all(|(name, value)| profile.fact(name) == Some(value));
-            match explanation.result_in(&sweep).filter(|_| is_same_hardware).map(|result| result.verdict) {
+            match explanation
+                .result_in(&sweep)
+                .filter(|_| sweep.has_hardware_of(profile))
+                .map(|result| result.verdict)
+            {
                 Some(Verdict::Undecided) => undecided = undecided.or(Some(sweep)),
                 Some(_) => return Ok(Some(sweep)),
                 None => {}
@@ -205,7 +178,7 @@ impl Store {
         let before = match before {
             Some(_) => self.find_sweep(cluster, before).await?,
             None => {
-                let is_like = |one: &Heading| one.spec.shape() == after.spec.shape();
+                let is_like = |one: &SweepHeader| one.spec.shape() == after.spec.shape();
                 let lacking = || {
                     Error::NotFound(format!(
                         "no sweep of {} succeeded before {}; name one to compare with",
@@ -238,7 +211,7 @@ impl Store {
             Err(Error::NotFound(_)) => {}
             Err(error) => return Err(error),
         }
-        let is_wanted = |one: &Heading| word.is_none_or(|name| one.name.as_deref() == Some(name));
+        let is_wanted = |one: &SweepHeader| word.is_none_or(|name| one.name.as_deref() == Some(name));
         self.latest_success(cluster, None, is_wanted).await?.ok_or_else(|| {
             let named = word.map_or(String::new(), |word| format!(" with the id or name {word:?}"));
             Error::NotFound(format!("no sweep{named} has succeeded in cluster {cluster}"))

@@ -6,45 +6,27 @@ use ringtune_api::{SizeResult, SweepStatus, Verdict};
 use ringtune_core::{Cluster, Collective, Size};
 use sqlx::AnyConnection;
 
-use super::sweeps;
 use crate::Error;
+use crate::store::{revisions, sweeps};
 
-/// Newest first.
-pub(super) async fn of(
-    connection: &mut AnyConnection,
-    cluster: &str,
-    revision: u64,
-) -> Result<Vec<String>, Error> {
-    let query = "SELECT sweep_id FROM evidence WHERE cluster = $1 AND revision = $2 ORDER BY precedence";
-    Ok(sqlx::query_scalar(query).bind(cluster).bind(revision as i64).fetch_all(connection).await?)
-}
-
-/// Notes what the cluster's latest revision, which `sweep` has just made from the current one, rests on.
+/// Notes what the cluster's latest revision rests on. The `authors` have just made it from the current one.
 ///
-/// That sweep's results are not stored yet, so what they replace is left out only of the next revision.
+/// Their results are not stored yet, so the sweeps that they replace are left out only of the next revision.
 pub(super) async fn record(
     connection: &mut AnyConnection,
     cluster: &Cluster,
-    sweep: &str,
+    authors: &[&str],
 ) -> Result<(), Error> {
     let mut earlier = Vec::<SweepStatus>::new();
-    for id in of(connection, &cluster.name, cluster.current_revision).await? {
+    for id in revisions::evidence(connection, &cluster.name, cluster.current_revision).await? {
         let older = sweeps::read(connection, &id).await?;
         // An import's rules can outlast a later import's, if they have more runs behind them.
-        if id != sweep && (older.is_imported() || !is_replaced(&older, &earlier)) {
+        if !authors.contains(&&*id) && (older.is_imported() || !is_replaced(&older, &earlier)) {
             earlier.push(older);
         }
     }
-    for (precedence, id) in (0_i64..).zip([sweep].into_iter().chain(earlier.iter().map(|one| &*one.id))) {
-        sqlx::query("INSERT INTO evidence (cluster, revision, precedence, sweep_id) VALUES ($1, $2, $3, $4)")
-            .bind(&cluster.name)
-            .bind(cluster.latest_revision as i64)
-            .bind(precedence)
-            .bind(id)
-            .execute(&mut *connection)
-            .await?;
-    }
-    Ok(())
+    let ids = Vec::from_iter(authors.iter().copied().chain(earlier.iter().map(|one| &*one.id)));
+    revisions::insert_evidence(connection, &cluster.name, cluster.latest_revision, &ids).await
 }
 
 /// Whether the `newer` sweeps of the same hardware leave nothing that only `older` has decided.

@@ -1,0 +1,58 @@
+//! How a cluster is doing, as the pages and the metrics show it. None of this comes from trials or samples, so
+//! reading it takes no longer as those grow.
+
+use ringtune_api::Phase;
+use ringtune_core::{Cluster, Profile, Shape};
+
+use crate::analysis::{Standing, Trend};
+use crate::store::{Published, Tally};
+
+/// The few numbers of one cluster that are cheap to read for all clusters at once.
+pub(crate) struct ClusterActivity {
+    pub(crate) cluster: Cluster,
+    pub(crate) tallies: Vec<(Tally, f64)>,
+    /// The number of its sweeps in each phase.
+    pub(crate) phases: Vec<(Phase, u64)>,
+    /// The progress of the running sweep of each shape that reported last.
+    pub(crate) running: Vec<(Shape, f64)>,
+    /// The revisions that await approval, oldest first.
+    pub(crate) unapproved: Vec<u64>,
+}
+
+impl ClusterActivity {
+    pub(crate) fn new(name: &str) -> Self {
+        Self {
+            cluster: Cluster { name: name.into(), current_revision: 0, latest_revision: 0 },
+            tallies: Vec::new(),
+            phases: Vec::new(),
+            running: Vec::new(),
+            unapproved: Vec::new(),
+        }
+    }
+
+    pub(crate) fn get(&self, tally: &Tally) -> Option<f64> {
+        self.tallies.iter().find(|(known, _)| known == tally).map(|(_, value)| *value)
+    }
+}
+
+/// A cluster's activity, with its current revision and its latest measurements.
+///
+/// It can take megabytes. Whatever shows all clusters reads one at a time, and keeps only what it needs of each.
+pub(crate) struct ClusterOverview {
+    pub(crate) activity: ClusterActivity,
+    pub(crate) current: Published,
+    pub(crate) summaries: Vec<Standing>,
+}
+
+impl ClusterOverview {
+    /// Whether a job with another GPU or NCCL has been refused `profile` since it was measured.
+    pub(crate) fn is_stale(&self, profile: &Profile) -> bool {
+        let refused_in = self.activity.get(&Tally::StaleIn(profile.shape()));
+        let measured_in = self.current.latest_origin_of(profile).map_or(0, |origin| origin.revision);
+        refused_in.is_some_and(|revision| revision >= measured_in as f64)
+    }
+
+    pub(crate) fn trend(&self, shape: Shape) -> Option<Trend> {
+        Trend::together(self.summaries.iter().filter(|one| one.shape == shape).filter_map(|one| one.trend))
+    }
+}

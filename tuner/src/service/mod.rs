@@ -1,0 +1,47 @@
+//! What the tuner does. HTTP and the command line call this layer, and it calls the search and the store.
+
+pub(crate) mod analysis;
+mod evidence;
+mod imports;
+mod overview;
+mod reports;
+pub(crate) mod retention;
+mod revisions;
+mod summaries;
+mod sweeps;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use crate::search::Recollection;
+use crate::{Database, Error, Store};
+
+/// The tuner without its HTTP: runs sweeps, judges imports, publishes revisions and explains results.
+///
+/// Each method checks its input, opens a transaction, asks pure code what to do, and stores the answer. Nothing
+/// that matters lives outside the database, so a restart loses nothing and several services can share one.
+/// [`serve`](crate::serve) puts one behind HTTP, and commands such as `ringtune import` call one directly.
+/// Clones share a connection pool.
+#[derive(Clone)]
+pub struct Service {
+    store: Store,
+    /// Running sweeps' first trials. A finished trial never changes, so this cannot go stale.
+    histories: Arc<Mutex<HashMap<String, Recollection>>>,
+}
+
+impl Service {
+    /// Opens `database`, and creates or upgrades its tables.
+    pub async fn open(database: &Database) -> Result<Self, Error> {
+        Ok(Self { store: Store::open(database).await?, histories: Arc::default() })
+    }
+
+    /// The store beneath it.
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
+    /// Closes the database.
+    pub async fn close(&self) {
+        self.store.close().await;
+    }
+}

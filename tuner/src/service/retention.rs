@@ -1,0 +1,77 @@
+//! How long samples and pins are kept, and deleting them afterwards.
+
+use std::convert::Infallible;
+use std::time::{Duration, SystemTime};
+
+use super::Service;
+use crate::Error;
+use crate::store::{expiry, unix_seconds};
+
+const EXPIRE_EVERY: Duration = Duration::from_secs(600);
+const DAY: i64 = 86_400;
+
+/// What is kept, and for how long.
+#[derive(Debug, Clone, Copy)]
+pub struct Retention {
+    /// The days after its end for which any sweep keeps its trials and samples. 0 means for good.
+    pub sample_days: u32,
+    /// The days for which a pin lasts after its job's latest fetch.
+    pub pin_days: u32,
+    /// The most pins, in all clusters together.
+    pub max_pins: u64,
+}
+
+impl Default for Retention {
+    fn default() -> Self {
+        Self { sample_days: 90, pin_days: 28, max_pins: 1_000_000 }
+    }
+}
+
+impl Retention {
+    pub(crate) fn pin_seconds(self) -> i64 {
+        i64::from(self.pin_days) * DAY
+    }
+}
+
+/// What one round of expiry has deleted.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Expired {
+    /// The number of pins.
+    pub pins: u64,
+    /// The number of sweeps that have lost their trials and samples.
+    pub sweeps: u64,
+}
+
+impl Service {
+    /// Deletes what has expired at `time`. Several replicas may do so at once.
+    pub async fn expire(&self, retention: Retention, time: SystemTime) -> Result<Expired, Error> {
+        let now = unix_seconds(time);
+        let pins = expiry::delete_pins(&mut *self.store.acquire().await?, now).await?;
+        let mut expired = Expired { pins, sweeps: 0 };
+        if retention.sample_days > 0 {
+            let cutoff = now - i64::from(retention.sample_days) * DAY;
+            let ids = expiry::expirable(&mut *self.store.acquire().await?, cutoff).await?;
+            // One transaction for each sweep keeps running sweeps from waiting long on SQLite.
+            for id in ids {
+                let mut transaction = self.store.begin().await?;
+                expired.sweeps += u64::from(expiry::delete_samples(&mut transaction, &id, cutoff).await?);
+                transaction.commit().await?;
+            }
+        }
+        Ok(expired)
+    }
+
+    pub(crate) async fn keep_expiring(&self, retention: Retention) -> Infallible {
+        loop {
+            // A round that is cut short has lost nothing, and the next goes on.
+            match tokio::time::timeout(EXPIRE_EVERY, self.expire(retention, SystemTime::now())).await {
+                Ok(Ok(Expired { pins: 0, sweeps: 0 })) | Err(_) => {}
+                Ok(Ok(Expired { pins, sweeps })) => {
+                    tracing::info!("{pins} pin(s) and the samples of {sweeps} sweep(s) have expired")
+                }
+                Ok(Err(error)) => tracing::warn!("cannot delete what has expired yet: {error}"),
+            }
+            tokio::time::sleep(EXPIRE_EVERY).await;
+        }
+    }
+}

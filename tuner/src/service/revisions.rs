@@ -1,0 +1,240 @@
+//! Publishing, approving and rolling back revisions.
+
+use ringtune_api::{Phase, SizeResult, SweepStatus};
+use ringtune_core::{Cluster, Profile, Revision, check_name};
+use sqlx::AnyConnection;
+
+use super::{Service, evidence};
+use crate::analysis::Origin;
+use crate::revision::{rebase, revise};
+use crate::search::Conclusion;
+use crate::store::{now, revisions};
+use crate::{Error, RevisionSummary};
+
+/// A revision must fit a ConfigMap of 1 MiB, beside the files that are exported from it.
+const MAX_REVISION_BYTES: usize = 768 << 10;
+
+/// A revision that is yet to be numbered and stored.
+pub(super) struct Draft<'a> {
+    /// The sweeps that it comes from: one, or several of one import.
+    pub(super) sweeps: Vec<&'a str>,
+    pub(super) profiles: Vec<Profile>,
+    /// What those sweeps measured. The origins of all other profiles carry over.
+    pub(super) origins: Vec<Origin>,
+    pub(super) awaits_approval: bool,
+}
+
+impl Service {
+    /// Every cluster that has published, by name.
+    pub async fn clusters(&self) -> Result<Vec<Cluster>, Error> {
+        revisions::clusters(&mut *self.store.acquire().await?).await
+    }
+
+    /// Up to `limit` of a cluster's revisions, from `newest` down.
+    pub async fn revisions(
+        &self,
+        cluster: &str,
+        newest: u64,
+        limit: u32,
+    ) -> Result<Vec<RevisionSummary>, Error> {
+        check_name("cluster", cluster)?;
+        revisions::list(&mut *self.store.acquire().await?, cluster, newest, limit).await
+    }
+
+    /// One of a cluster's revisions: without a `number`, the current one.
+    pub async fn revision(&self, cluster: &str, number: Option<u64>) -> Result<Revision, Error> {
+        check_name("cluster", cluster)?;
+        self.store.revision(cluster, number).await
+    }
+
+    /// The profiles that a sweep has published, in the order of its groups.
+    pub async fn profiles_of(&self, sweep: &SweepStatus) -> Result<Vec<Profile>, Error> {
+        let (_, published) = self.published(&sweep.spec.cluster, sweep.revision.or(Some(0))).await?;
+        let is_own =
+            |profile: &&Profile| published.origins_of(profile).iter().any(|one| one.sweep == sweep.id);
+        let mut profiles = Vec::from_iter(published.profiles.iter().filter(is_own).cloned());
+        let groups = sweep.spec.tuned_groups();
+        profiles.sort_by_key(|profile| groups.iter().position(|group| group.ranks == profile.ranks));
+        Ok(profiles)
+    }
+
+    /// Gives new jobs revision `to`, or without it, the one that the current revision replaced.
+    /// Pinned jobs keep theirs, and the next sweep builds on the revision rolled back to.
+    pub async fn roll_back(&self, name: &str, to: Option<u64>) -> Result<Cluster, Error> {
+        check_name("cluster", name)?;
+        let mut transaction = self.store.begin().await?;
+        let mut cluster = revisions::lock(&mut transaction, name).await?;
+        if cluster.latest_revision == 0 {
+            return Err(Error::NotFound(format!("cluster {name} has published nothing")));
+        }
+        let current = revisions::summary(&mut transaction, name, cluster.current_revision).await?;
+        let number = to.or(current.map(|summary| summary.parent)).ok_or_else(|| {
+            Error::Conflict(format!("cluster {name} is at revision 0, and none is earlier"))
+        })?;
+        if revisions::summary(&mut transaction, name, number).await?.is_some_and(|one| one.awaits_approval) {
+            return Err(Error::Conflict(format!("revision {number} awaits approval; approve it instead")));
+        }
+        cluster.current_revision = number;
+        revisions::write_cluster(&mut transaction, &cluster).await?;
+        transaction.commit().await?;
+        Ok(cluster)
+    }
+
+    /// Gives new jobs what revision `number` changed. If another has become current since it was made, the
+    /// changes are applied to that, as a new revision.
+    pub async fn approve(&self, name: &str, number: u64) -> Result<Cluster, Error> {
+        check_name("cluster", name)?;
+        let mut transaction = self.store.begin().await?;
+        let mut cluster = revisions::lock(&mut transaction, name).await?;
+        let summary = revisions::summary(&mut transaction, name, number).await?;
+        let Some(summary) = summary.filter(|summary| summary.awaits_approval) else {
+            return match cluster.current_revision == number {
+                true => Ok(cluster),
+                false => Err(Error::Conflict(format!(
+                    "revision {number} does not await approval; a rollback makes it current"
+                ))),
+            };
+        };
+        revisions::mark_approved(&mut transaction, name, number).await?;
+        if summary.parent == cluster.current_revision {
+            cluster.current_revision = number;
+            revisions::write_cluster(&mut transaction, &cluster).await?;
+        } else {
+            publish_rebased(&mut transaction, &mut cluster, &summary).await?;
+        }
+        transaction.commit().await?;
+        Ok(cluster)
+    }
+}
+
+/// Publishes what `approved` changed in its parent, on top of the current revision.
+async fn publish_rebased(
+    connection: &mut AnyConnection,
+    cluster: &mut Cluster,
+    approved: &RevisionSummary,
+) -> Result<u64, Error> {
+    let (name, current) = (&cluster.name, cluster.current_revision);
+    let base = revisions::read(connection, name, approved.parent).await?.profiles;
+    let changed = revisions::published(connection, name, approved.revision).await?;
+    let profiles = revisions::read(connection, name, current).await?.profiles;
+    let profiles = rebase(&base, changed.profiles, profiles).map_err(|shape| {
+        Error::Conflict(format!(
+            "revision {current} has changed the profile for {shape} since; sweep it again"
+        ))
+    })?;
+    let mut origins = changed.origins;
+    origins.retain(|origin| origin.revision == approved.revision);
+    let mut others = Vec::new();
+    for origin in &mut origins {
+        origin.revision = cluster.latest_revision + 1;
+        if origin.sweep != approved.sweep && !others.contains(&origin.sweep) {
+            others.push(origin.sweep.clone());
+        }
+    }
+    let sweeps = [&approved.sweep].into_iter().chain(&others).map(String::as_str).collect();
+    add(connection, cluster, Draft { sweeps, profiles, origins, awaits_approval: false }).await
+}
+
+/// Publishes a sweep's conclusion, and ends the sweep.
+///
+/// If the revision would be too large, the sweep fails. It keeps its results, and publishes when it is resumed.
+pub(super) async fn publish(
+    connection: &mut AnyConnection,
+    sweep: &mut SweepStatus,
+    conclusion: &Conclusion,
+) -> Result<(), Error> {
+    let mut cluster = revisions::lock(connection, &sweep.spec.cluster).await?;
+    let parent = revisions::read(connection, &cluster.name, cluster.current_revision).await?;
+    let profiles = revise(parent.profiles, conclusion);
+    let measured = profiles.iter().take(conclusion.findings.len());
+    let origins = origins(&cluster, &sweep.id, measured, &conclusion.results);
+    let draft =
+        Draft { sweeps: vec![&sweep.id], profiles, origins, awaits_approval: sweep.spec.require_approval };
+    match add(connection, &mut cluster, draft).await {
+        Ok(number) => (sweep.phase, sweep.revision) = (Phase::Succeeded, Some(number)),
+        Err(error @ Error::RevisionTooLarge { .. }) => {
+            let advice = "roll back to a smaller revision and resume this sweep, which then publishes its \
+                          results without measuring again, or sweep under another cluster name";
+            (sweep.phase, sweep.message) = (Phase::Failed, Some(format!("{error}; {advice}")));
+        }
+        Err(error) => return Err(error),
+    }
+    Ok(())
+}
+
+/// Locks the cluster, and reads its current revision.
+pub(super) async fn current(connection: &mut AnyConnection, name: &str) -> Result<Revision, Error> {
+    let cluster = revisions::lock(connection, name).await?;
+    revisions::read(connection, name, cluster.current_revision).await
+}
+
+/// Makes `profiles` the cluster's current revision, and returns its number.
+pub(super) async fn publish_profiles(
+    connection: &mut AnyConnection,
+    name: &str,
+    sweep: &str,
+    profiles: Vec<Profile>,
+) -> Result<u64, Error> {
+    let mut cluster = revisions::lock(connection, name).await?;
+    let draft = Draft { sweeps: vec![sweep], profiles, origins: Vec::new(), awaits_approval: false };
+    add(connection, &mut cluster, draft).await
+}
+
+/// The origins of the `measured` profiles in the cluster's next revision.
+pub(super) fn origins<'a>(
+    cluster: &Cluster,
+    sweep: &str,
+    measured: impl Iterator<Item = &'a Profile>,
+    results: &[SizeResult],
+) -> Vec<Origin> {
+    measured
+        .flat_map(|profile| Origin::all(profile, results, sweep, cluster.latest_revision + 1, now()))
+        .collect()
+}
+
+/// Stores `draft` as the child of the current revision, and returns its number. The caller holds the cluster's lock.
+pub(super) async fn add(
+    connection: &mut AnyConnection,
+    cluster: &mut Cluster,
+    draft: Draft<'_>,
+) -> Result<u64, Error> {
+    let Draft { sweeps, mut profiles, origins, awaits_approval } = draft;
+    let number = cluster.latest_revision + 1;
+    // Every kind of job takes the first profile that fits it, so this order decides for all of them.
+    profiles.sort_by_key(|profile| (profile.is_imported(), changes_nothing(profile)));
+    for profile in &mut profiles {
+        profile.cluster = Some(cluster.name.clone());
+        profile.digest = Some(profile.content_digest());
+        // Jobs would refuse a profile that fails this.
+        profile.check()?;
+    }
+    let mut parent = revisions::published(connection, &cluster.name, cluster.current_revision).await?;
+    profiles.iter_mut().chain(&mut parent.profiles).for_each(|profile| profile.revision = Some(number));
+    let bytes = serde_json::to_vec(&profiles)?.len();
+    // A revision that is already too large must still be able to lose a bad rule.
+    if bytes > MAX_REVISION_BYTES && bytes > serde_json::to_vec(&parent.profiles)?.len() {
+        return Err(Error::RevisionTooLarge { bytes, limit: MAX_REVISION_BYTES });
+    }
+    let summary = RevisionSummary {
+        revision: number,
+        parent: cluster.current_revision,
+        sweep: sweeps[0].into(),
+        awaits_approval,
+        created_at: now(),
+    };
+    let origins = Origin::carry_over(origins, parent.origins, &profiles);
+    revisions::insert(connection, &cluster.name, &summary, &profiles, &origins).await?;
+    cluster.latest_revision = number;
+    evidence::record(connection, cluster, &sweeps).await?;
+    if !awaits_approval {
+        cluster.current_revision = number;
+    }
+    revisions::write_cluster(connection, cluster).await.map(|()| number)
+}
+
+fn changes_nothing(profile: &Profile) -> bool {
+    profile.rules.is_empty()
+        && profile.buckets.is_empty()
+        && profile.env.is_empty()
+        && profile.order.is_none()
+}

@@ -1,0 +1,74 @@
+//! Summing a sweep up, in the transaction that ends it.
+
+use ringtune_api::{SizeResult, SweepSpec, SweepStatus, Verdict};
+use ringtune_core::Fingerprint;
+use sqlx::AnyConnection;
+
+use crate::analysis::Standing;
+use crate::store::sweeps::{self, SweepHeader};
+use crate::store::{summaries, trials};
+use crate::{Comparison, Error};
+
+/// Compares a sweep that has just succeeded with the one before it. The caller holds its cluster's lock.
+pub(super) async fn record(connection: &mut AnyConnection, sweep: &SweepStatus) -> Result<(), Error> {
+    let comparison = compare_with_previous(connection, sweep).await?;
+    sweeps::write_comparison(connection, &sweep.id, comparison.as_ref()).await?;
+    write(connection, sweep, comparison.as_ref()).await
+}
+
+/// Imports come in any order and from any hosts, so they are compared only on request.
+pub(super) async fn record_import(connection: &mut AnyConnection, sweep: &SweepStatus) -> Result<(), Error> {
+    summaries::delete(connection, &sweep.spec.cluster, &sweep.id).await?;
+    write(connection, sweep, None).await
+}
+
+async fn write(
+    connection: &mut AnyConnection,
+    sweep: &SweepStatus,
+    comparison: Option<&Comparison>,
+) -> Result<(), Error> {
+    for summary in Standing::all(sweep, comparison) {
+        summaries::write(connection, &summary, sweep.is_imported()).await?;
+    }
+    Ok(())
+}
+
+/// A new driver or NCCL is what a comparison should catch. Other devices, or another request, are no regression.
+fn are_alike(sweep: &SweepStatus, spec: &SweepSpec, facts: &Fingerprint) -> bool {
+    let request = |spec: &SweepSpec| (spec.shape(), spec.element_type(), spec.transport, spec.groups.clone());
+    let own = sweep.fingerprint.clone().unwrap_or_default();
+    request(spec) == request(&sweep.spec)
+        && spec
+            .tuned_collectives()
+            .iter()
+            .any(|collective| sweep.spec.tuned_collectives().contains(collective))
+        && [Fingerprint::GPU, "processor", Fingerprint::SOURCE]
+            .iter()
+            .all(|name| facts.get(name) == own.get(name))
+}
+
+async fn compare_with_previous(
+    connection: &mut AnyConnection,
+    sweep: &SweepStatus,
+) -> Result<Option<Comparison>, Error> {
+    let is_wanted = |one: &SweepHeader| {
+        one.id != sweep.id && !one.is_expired && are_alike(sweep, &one.spec, &one.fingerprint)
+    };
+    let Some(previous) = sweeps::latest_success(connection, &sweep.spec.cluster, None, is_wanted).await?
+    else {
+        return Ok(None);
+    };
+    // Jobs keep the earlier rule where a budget was too short to decide, so the default's time says nothing.
+    let has_rule = |result: &SizeResult| {
+        let call = |one: &SizeResult| (one.ranks, one.collective, one.bytes);
+        previous.results.iter().any(|old| call(old) == call(result) && old.verdict == Verdict::Tuned)
+    };
+    let mut judged = sweep.clone();
+    judged.results.retain(|result| result.verdict != Verdict::Undecided || !has_rule(result));
+    let mut sides = [(previous, Vec::new()), (judged, Vec::new())];
+    for (side, history) in &mut sides {
+        trials::extend_history(connection, &side.id, side.trials, history).await?;
+    }
+    // It fails only where they have no size in common.
+    Ok(Comparison::new(&sides[0], &sides[1]).ok())
+}
