@@ -5,7 +5,9 @@ use std::ops::Range;
 use std::path::Path;
 
 use ringtune_api::Finding;
+use ringtune_core::text::excerpt;
 use ringtune_inspect::Doctor;
+use ringtune_topology::Topology;
 
 pub(super) fn log_name(rank: u32) -> String {
     format!("rank-{rank}.log")
@@ -13,7 +15,11 @@ pub(super) fn log_name(rank: u32) -> String {
 
 /// What the logs of `ranks` in `directory` show, unless NCCL never came to write any.
 pub(crate) fn diagnose(directory: &Path, ranks: Range<u32>) -> Option<Vec<Finding>> {
-    let (mut doctor, mut has_read) = (Doctor::default(), false);
+    // Sockets are a fault only on a machine that has an RDMA adapter.
+    let mut doctor = Topology::here()
+        .map(|machine| Doctor::with_rdma_adapters(machine.rdma_adapters()))
+        .unwrap_or_default();
+    let mut has_read = false;
     for name in ranks.map(log_name) {
         let Ok(file) = File::open(directory.join(&name)) else { continue };
         match doctor.read(&name, file) {
@@ -21,5 +27,12 @@ pub(crate) fn diagnose(directory: &Path, ranks: Range<u32>) -> Option<Vec<Findin
             Err(problem) => tracing::warn!("NCCL's log {name} is not diagnosed: {problem}"),
         }
     }
-    has_read.then(|| doctor.finish().findings)
+    let mut findings = has_read.then(|| doctor.finish().findings)?;
+    // In a pod NCCL logs the pod's name, which is gone when someone comes to repair the node.
+    if let Some(node) = std::env::var("RINGTUNE_NODE").ok().filter(|node| !node.is_empty()) {
+        for culprit in findings.iter_mut().flat_map(|finding| &mut finding.culprits) {
+            culprit.host = Some(excerpt(&node));
+        }
+    }
+    Some(findings)
 }

@@ -6,6 +6,8 @@
 
 mod cause;
 mod finding;
+#[cfg(feature = "logs")]
+pub mod logs;
 
 pub use cause::{FindingCode, Severity};
 pub use finding::{Culprit, Finding, merge_findings};

@@ -22,7 +22,8 @@ mod results;
 mod text;
 mod topology;
 
-pub use doctor::{Choice, Diagnosis, Doctor, Usage};
+pub use doctor::Doctor;
 pub use input::limits;
 pub use results::{Benchmark, Given, Measure, Row, Run, Status, read_runs};
+pub use ringtune_diagnosis::logs::Diagnosis;
 pub use topology::{NearestNic, Overview, read_topology};

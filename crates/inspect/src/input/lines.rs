@@ -1,12 +1,11 @@
 //! Splits a stream into lines, and removes what terminals and launchers add to them.
 
 use std::borrow::Cow;
-use std::io::{BufRead, ErrorKind};
+use std::io::{self, BufRead, ErrorKind};
 
 use ringtune_core::{Invalid, Size};
 
 use super::limits::MAX_LINE_BYTES;
-use super::unreadable;
 
 /// Calls `visit` with each line and its number. A lone CR ends a line too, as progress bars redraw
 /// with it for hours, but only LF counts, so that numbers agree with `grep -n`.
@@ -45,6 +44,10 @@ pub(crate) fn for_each_line(
         unfinished.extend_from_slice(&buffer[start..]);
         reader.consume(length);
     }
+}
+
+pub(super) fn unreadable(error: &io::Error) -> Invalid {
+    Invalid::new("", format!("cannot be read: {error}"))
 }
 
 fn check_length(number: u64, length: usize) -> Result<(), Invalid> {

@@ -4,12 +4,13 @@ mod kind;
 pub mod limits;
 mod lines;
 
-use std::io::{self, BufRead, BufReader, Cursor, Read};
+use std::io::{BufRead, BufReader, Cursor, Read};
 
 use ringtune_core::text::decoder;
 use ringtune_core::{Invalid, Size};
 
 pub(crate) use lines::for_each_line;
+use lines::unreadable;
 
 const HEAD_BYTES: u64 = 16 << 10;
 
@@ -42,10 +43,6 @@ impl<'a> Input<'a> {
         let text = Box::new(BufReader::with_capacity(256 << 10, Cursor::new(start).chain(decoded)));
         Ok(Self { head, text })
     }
-}
-
-pub(crate) fn unreadable(error: &io::Error) -> Invalid {
-    Invalid::new("", format!("cannot be read: {error}"))
 }
 
 /// All of a stream that cannot be read line by line, unless it is larger than `limit`.

@@ -10,7 +10,7 @@ const MARK: &str = "NCCL ";
 static MARKS: LazyLock<Finder> = LazyLock::new(|| Finder::new(MARK));
 
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Record<'a> {
+pub(crate) struct LogRecord<'a> {
     /// Where it starts in its line.
     pub(crate) start: usize,
     /// The host's name, perhaps with the end of another writer's text stuck to its front. It is
@@ -24,13 +24,13 @@ pub(crate) struct Record<'a> {
 }
 
 /// The records in `line`. There are several where processes wrote at once.
-pub(crate) fn records(line: &str) -> impl Iterator<Item = Record<'_>> {
+pub(crate) fn records(line: &str) -> impl Iterator<Item = LogRecord<'_>> {
     let mut previous_end = 0;
     let mut heads = MARKS
         .find_iter(line.as_bytes())
         .filter_map(move |mark| {
             let level = line.get(mark + MARK.len()..mark + MARK.len() + 4)?;
-            if !matches!(level, "INFO" | "WARN") {
+            if !matches!(level, "INFO" | "WARN" | "ATTN") {
                 return None;
             }
             let lead = line.get(previous_end..mark)?;
@@ -38,7 +38,7 @@ pub(crate) fn records(line: &str) -> impl Iterator<Item = Record<'_>> {
             let start = previous_end + skipped;
             previous_end = mark + MARK.len() + level.len();
             Some((
-                Record { start, host, pid, is_warning: level == "WARN", message: "", text: "" },
+                LogRecord { start, host, pid, is_warning: level != "INFO", message: "", text: "" },
                 previous_end,
             ))
         })
@@ -46,7 +46,7 @@ pub(crate) fn records(line: &str) -> impl Iterator<Item = Record<'_>> {
     std::iter::from_fn(move || {
         let (record, message_start) = heads.next()?;
         let end = heads.peek().map_or(line.len(), |(next, _)| next.start);
-        Some(Record { message: line[message_start..end].trim(), text: &line[record.start..end], ..record })
+        Some(LogRecord { message: line[message_start..end].trim(), text: &line[record.start..end], ..record })
     })
 }
 

@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use ringtune_core::file_hash;
 use ringtune_core::text::{counted, excerpt, joined};
+use ringtune_diagnosis::logs::{ALGO, PROTO};
 
-use super::Given;
+use super::given::Given;
 use super::inference::Possibilities;
 use super::run::{Benchmark, Row, Run, Status, agree};
 use super::settings::{MAX_CHANNELS, Settings};
-use crate::log::{ALGO, PROTO};
 
 /// How many damaged rows are quoted. The others are counted.
 const MAX_QUOTED: usize = 5;

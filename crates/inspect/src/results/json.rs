@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::draft::Draft;
 use super::rccl;
-use super::run::{Benchmark, Measure, Row};
+use super::run::{Benchmark, Measure, Row, wrong_elements};
 use super::settings::tuning_variable;
 use crate::input::limits::{MAX_REPORT_BYTES, MAX_ROWS, MAX_RUNS};
 use crate::input::read_whole;
@@ -248,13 +248,4 @@ impl Figures {
         let time = self.time.as_f64().or(self.cpu_time.as_f64())?;
         Measure::new(time, self.alg_bw.as_f64()?, self.bus_bw.as_f64()?, wrong_elements(&self.nwrong))
     }
-}
-
-/// Whatever is neither a count nor the mark for unchecked counts as wrong.
-pub(super) fn wrong_elements(figure: &Value) -> Option<u64> {
-    if figure.is_null() || figure == "N/A" {
-        return None;
-    }
-    let count = figure.as_f64().or_else(|| figure.as_str()?.trim().parse().ok());
-    Some(count.filter(|count| *count >= 0.0).map_or(1, |count| count.ceil() as u64))
 }

@@ -1,6 +1,7 @@
 //! Reads what nccl-tests and rccl-tests write.
 
 mod draft;
+mod given;
 mod inference;
 mod json;
 mod rccl;
@@ -12,34 +13,14 @@ mod text;
 
 use std::io::Read;
 
-use ringtune_core::{Algorithm, Collective, Invalid, NcclVersion, Protocol};
+use ringtune_core::Invalid;
 
 use crate::input::Input;
 
+pub use given::Given;
 pub use run::{Benchmark, Measure, Row, Run, Status};
 
 const EXPECTED: &str = "the output of nccl-tests or rccl-tests, as text, JSON or CSV";
-
-/// What the user says of runs. It fills in only what a file does not settle.
-#[derive(Debug, Clone, Default)]
-pub struct Given {
-    /// The collective.
-    pub collective: Option<Collective>,
-    /// The ranks on all nodes together.
-    pub ranks: Option<u32>,
-    /// The nodes.
-    pub nodes: Option<u32>,
-    /// The GPU's model.
-    pub gpu: Option<String>,
-    /// The release of NCCL.
-    pub nccl_version: Option<NcclVersion>,
-    /// The algorithm that `NCCL_ALGO` forced.
-    pub algorithm: Option<Algorithm>,
-    /// The protocol that `NCCL_PROTO` forced.
-    pub protocol: Option<Protocol>,
-    /// The most channels that NCCL was allowed.
-    pub channels: Option<u32>,
-}
 
 /// The runs in a file, in the order that they began. There is at least one.
 pub fn read_runs(reader: impl Read, given: &Given) -> Result<Vec<Run>, Invalid> {

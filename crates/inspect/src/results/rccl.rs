@@ -7,8 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::draft::Draft;
-use super::json::wrong_elements;
-use super::run::{Benchmark, Measure, Row};
+use super::run::{Benchmark, Measure, Row, wrong_elements};
 use crate::input::limits::MAX_RUNS;
 
 #[derive(Deserialize, Default)]

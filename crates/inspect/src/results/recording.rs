@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use ringtune_api::{Forced, RecordedTime, Recording, Testbed};
 use ringtune_core::text::counted;
 use ringtune_core::{Collective, DataType, Fingerprint, MAX_RANKS, describe_variables};
+use ringtune_diagnosis::logs::{ALGO, PROTO, enables_ll128, only_choice};
 
 use super::run::{Benchmark, Row, Run};
 use super::settings::{MAX_CHANNELS, MIN_CHANNELS};
-use crate::log::{ALGO, PROTO, enables_ll128, only_choice};
 
 const DEFAULT_RANKS_PER_NODE: u32 = 8;
 

@@ -6,6 +6,7 @@ use std::fmt;
 use ringtune_core::text::excerpt;
 use ringtune_core::{Collective, DataType, Setting};
 use serde::Serialize;
+use serde_json::Value;
 
 /// One start of a program such as `all_reduce_perf`.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -174,4 +175,13 @@ pub(super) fn element_bytes(datatype: &str) -> Option<u64> {
 pub(super) fn agree(bytes: u64, time_us: f64, algbw: f64) -> bool {
     let over = |micros: f64| bytes as f64 / 1e3 / micros.max(1e-9);
     (over(time_us + 0.5) * 0.45 - 0.01..=over(time_us - 0.5) * 1.05 + 0.01).contains(&algbw)
+}
+
+/// The wrong elements in a report's figure. Anything but a count or the mark for unchecked counts as wrong.
+pub(super) fn wrong_elements(figure: &Value) -> Option<u64> {
+    if figure.is_null() || figure == "N/A" {
+        return None;
+    }
+    let count = figure.as_f64().or_else(|| figure.as_str()?.trim().parse().ok());
+    Some(count.filter(|count| *count >= 0.0).map_or(1, |count| count.ceil() as u64))
 }

@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use ringtune_core::text::{excerpt, joined};
 use ringtune_core::{Algorithm, Collective, NCCL_PROTOCOLS, NcclVersion, Protocol, Setting};
+use ringtune_diagnosis::logs::{ALGO, LogEvent, PROTO, TunerEvent};
 
 use crate::input::limits::MAX_ROWS;
-use crate::log::{ALGO, Event, PROTO, Tuner};
+use crate::log::parse_message;
 
 const MAX_VARIABLES: usize = 256;
 
@@ -63,14 +64,16 @@ impl Settings {
     }
 
     pub(super) fn read_message(&mut self, message: &str) {
-        match Event::parse(message) {
-            Some(Event::Version(version)) => self.version = Some(version),
-            Some(Event::Variable { name, value }) if can_affect_times(name) => self.set(name, value),
-            Some(Event::SetByPlugin(name)) if self.set_by_plugin.len() < MAX_VARIABLES => {
+        match parse_message(message) {
+            Some(LogEvent::Version(version)) => self.version = Some(version),
+            Some(LogEvent::Variable { name, value }) if can_affect_times(name) => self.set(name, value),
+            Some(LogEvent::SetByPlugin(name)) if self.set_by_plugin.len() < MAX_VARIABLES => {
                 self.set_by_plugin.insert(excerpt(name));
             }
-            Some(Event::Tuner(Tuner::Loaded(name))) => _ = self.tuner.get_or_insert_with(|| excerpt(name)),
-            Some(Event::Choice { collective, bytes, setting }) if self.choices.len() < MAX_ROWS => {
+            Some(LogEvent::Tuner(TunerEvent::Loaded(name))) => {
+                _ = self.tuner.get_or_insert_with(|| excerpt(name))
+            }
+            Some(LogEvent::Call { collective, bytes, setting }) if self.choices.len() < MAX_ROWS => {
                 self.collective = collective.or(self.collective);
                 self.choices.insert(bytes, (setting, collective.is_some_and(Collective::has_shares)));
             }

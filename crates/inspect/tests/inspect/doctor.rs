@@ -31,13 +31,8 @@ fn on_sockets() -> String {
 #[test]
 fn a_healthy_log_shows_what_was_used_and_has_no_finding() {
     let diagnosis = diagnose(HEALTHY_LOG);
-    let used = [
-        "2.27.5",
-        "4 ranks, 2 nodes",
-        "NET/IB/GDRDMA x2, P2P x2",
-        "Channels    8",
-        "AllReduce 1Ki to 1Ki: Tree/LL",
-    ];
+    let used =
+        ["2.27.5", "4 ranks, 2 nodes", "NET/IB/GDRDMA x2, P2P x2", "Channels    8", "AllReduce 1Ki: Tree/LL"];
     assert_says(&diagnosis, &used);
     assert_eq!(diagnosis.findings, []);
     for saved in as_saved(HEALTHY_LOG) {
@@ -128,4 +123,120 @@ birch:84:95 [0] misc/socket.cc:49 NCCL WARN socketProgress: Connection closed by
         diagnosis,
         &["1. Error shm-too-small", "1.log:1: ", "2. Warning socket-fallback", "0.log:16: "],
     );
+}
+
+fn culprits(diagnosis: &Diagnosis) -> String {
+    diagnosis.findings[0].describe_culprits().unwrap_or_default()
+}
+
+#[test]
+fn the_culprits_are_the_hosts_at_fault_and_not_their_victims() {
+    let full = |host: &str| format!("{host}:84:95 [0] misc/shmutils.cc:87 NCCL WARN {SHM_FULL}\n");
+    let third =
+        |version: &str| format!("{HEALTHY_LOG}cedar:9:9 [0] NCCL INFO NCCL version {version}+cuda12.9\n");
+    let refused =
+        "alder:71:90 [0] misc/socket.cc:9 NCCL WARN connect to 127.0.0.1<4711> failed: Connection refused";
+    for (log, expected) in [
+        (format!("{HEALTHY_LOG}{}", full("birch")), "host birch"),
+        (format!("{HEALTHY_LOG}{}{}", full("cedar"), full("birch")), "host birch; host cedar"),
+        (format!("{HEALTHY_LOG}{SHM_FULL}"), ""),
+        (HEALTHY_LOG.replacen("/GDRDMA", "", 1), "host alder"),
+        (HEALTHY_LOG.replace("/GDRDMA", ""), "host alder; host birch"),
+        (HEALTHY_LOG.replace("eth0:10.0.0.2", "docker0:172.17.0.1"), "host birch"),
+        (format!("{HEALTHY_LOG}{refused}"), ""),
+        (third("2.21.5"), "host cedar"),
+        (third("2.27.5").replacen("2.27.5", "2.21.5", 1), "host alder"),
+        (HEALTHY_LOG.replacen("2.27.5", "2.21.5", 1), ""),
+    ] {
+        assert_eq!(culprits(&diagnose(&log)), expected, "{log}");
+    }
+}
+
+#[test]
+fn sockets_are_a_fault_only_where_rdma_could_be_used() {
+    let alder =
+        String::from_iter(on_sockets().split_inclusive('\n').filter(|line| line.starts_with("alder")));
+    let on_machine = |adapters: &[&str]| {
+        let mut doctor = Doctor::with_rdma_adapters(adapters.iter().map(|name| name.to_string()).collect());
+        doctor.read("job.log", alder.as_bytes()).unwrap();
+        doctor.finish()
+    };
+    assert_eq!(on_machine(&[]).findings, []);
+    assert_eq!(culprits(&on_machine(&["mlx5_0"])), "host alder, adapter mlx5_0");
+
+    let id = |name: &str| format!("alder:71:90 [0] NCCL INFO NCCL_HOSTID set by environment to {name}\n");
+    let over_loopback = alder.replace("eth0:10.0.0.1", "lo:127.0.0.1");
+    assert_eq!(diagnose(format!("{alder}{}{}", id("one"), id("two"))).findings, []);
+    assert_eq!(diagnose(over_loopback + &id("one")).findings, []);
+    assert_eq!(codes(&diagnose(format!("{alder}{}", id("one")))), ["socket-fallback"]);
+}
+
+#[test]
+fn libibverbs_is_blamed_only_when_its_last_name_fails() {
+    for (message, advice) in [
+        ("Failed to open libibverbs.so[.1]", "rdma-core"),
+        ("Count not open libibverbs.so.1", "rdma-core"),
+        ("Could not open libibverbs.so.1", "rdma-core"),
+        ("Could not open libibverbs.so", "ibv_devinfo"),
+    ] {
+        let diagnosis = diagnose(format!("{}alder:71:90 [0] NCCL INFO {message}", on_sockets()));
+        assert_says(&diagnosis.findings[0].advice, &[advice]);
+    }
+}
+
+#[test]
+fn harmless_warnings_are_not_quoted_and_attn_lines_are_read() {
+    let after_healthy = |records: &[&str]| {
+        let lines =
+            records.iter().map(|record| format!("\n[2026-03-01 10:00:00] birch:84:95 [0] {record}\n"));
+        diagnose(String::from(HEALTHY_LOG) + &String::from_iter(lines))
+    };
+    let harmless = [
+        "plugin/net.cc:9 (init) NCCL ATTN Failed to initialize NET plugin IB",
+        "misc/ibvwrap.cc:9 (wrap) NCCL WARN lib wrapper not initialized.",
+        "transport/rma_socket.cc:9 (init) NCCL WARN RMA/Socket : rma_socket requires GDRCopy; and it is missing",
+        "ras/client_support.cc:9 NCCL WARN Call to bind failed: Address already in use",
+    ];
+    assert_eq!(after_healthy(&harmless), diagnose(HEALTHY_LOG));
+    let degraded =
+        after_healthy(&[harmless[1], "init.cc:9 (fill) NCCL ATTN MNNVL reports DEGRADED_BANDWIDTH"]);
+    assert_says(degraded, &["NCCL's first warning: birch:84:95", "DEGRADED_BANDWIDTH"]);
+    let unsupported =
+        after_healthy(&["plugin/tuner.cc:9 (load) NCCL ATTN External tuner plugin a.so is unsupported"]);
+    assert_eq!((codes(&unsupported), &*culprits(&unsupported)), (vec!["tuner-not-loaded"], "host birch"));
+}
+
+#[test]
+fn sizes_are_whole_buffers_or_say_that_they_are_shares() {
+    let call = |call: &str| format!("{call} Bytes -> Algo RING proto LL channel{{Lo..Hi}}={{0..1}}");
+    let calls = ["AllGather: 1024", "AllGather: 4096", "ReduceScatter: 2048"].map(call);
+    let log = with(&calls.each_ref().map(String::as_str));
+    assert_says(
+        diagnose(&log),
+        &["AllGather 4Ki to 16Ki: Ring/LL", "ReduceScatter 8Ki: Ring", "AllReduce 1Mi: Ring"],
+    );
+    let with_subgroup = log + "alder:71:90 [0] NCCL INFO comm 0x77d0 rank 0 nRanks 2 nNodes 1";
+    assert_says(diagnose(with_subgroup), &["AllGather 1Ki to 4Ki per rank: Ring/LL", "AllReduce 1Mi: Ring"]);
+}
+
+#[test]
+fn a_log_without_bootstrap_lines_still_shows_a_wrong_interface() {
+    let lines = HEALTHY_LOG.split_inclusive('\n').filter(|line| !line.contains("Bootstrap"));
+    let diagnosis = diagnose(String::from_iter(lines).replace("OOB eth0:10.0.0.1", "OOB docker0:172.17.0.1"));
+    assert_eq!((codes(&diagnosis), &*culprits(&diagnosis)), (vec!["wrong-interface"], "host alder"));
+    assert_says(diagnose("alder:71:71 [0] NCCL INFO Using network IB"), &["INIT,BOOTSTRAP,ENV,TUNING"]);
+}
+
+#[test]
+fn a_protocol_that_the_network_plugin_set_is_not_the_user_s_to_unset() {
+    let ours = "alder:71:90 [0] NCCL WARN ringtune: NCCL_PROTO=simple overrides the profile. Unset it";
+    for (network, expected) in [
+        ("NET/OFI Adding NCCL_PROTO=simple to environment", &[] as &[&str]),
+        ("NET/OFI Setting NCCL_PROTO to \"simple\"", &[]),
+        ("NET/OFI Skipping adding NCCL_PROTO to environment, already set", &["env-override"]),
+    ] {
+        let diagnosis = diagnose(with(&[TUNER, network, "NCCL_PROTO set by environment to simple"]) + ours);
+        assert_eq!(codes(&diagnosis), expected, "{network}");
+        assert_eq!(diagnosis.to_string().contains("Unset"), !expected.is_empty(), "{diagnosis}");
+    }
 }

@@ -62,6 +62,18 @@ fn sysfs_alone_gives_the_tree_and_says_what_is_missing() {
 }
 
 #[test]
+fn an_rdma_adapter_counts_even_where_its_ports_are_hidden() {
+    let root = sysfs("0x10de");
+    let adapters = || Topology::of_machine(root.path(), "/no/nvml.so".as_ref()).unwrap().rdma_adapters();
+    assert_eq!(adapters(), ["mlx5_0"]);
+    let adapter = root.path().join("bus/pci/devices/0000:15:00.0");
+    std::fs::remove_dir_all(adapter.join("infiniband")).unwrap();
+    assert_eq!(adapters(), ["0000:15:00.0"]);
+    std::fs::remove_file(adapter).unwrap();
+    assert_eq!(adapters(), [""; 0]);
+}
+
+#[test]
 fn nvml_adds_the_links_that_are_up_and_hides_other_containers_gpus() {
     let root = sysfs("0x10de");
     let library = root.path().join("nvml.so");

@@ -5,7 +5,7 @@ mod doctor;
 mod invariants;
 mod machine;
 mod properties;
-mod public_files;
+mod public_data_suite;
 mod results;
 mod topology;
 

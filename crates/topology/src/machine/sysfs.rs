@@ -9,6 +9,7 @@ use crate::parts::{Gpu, Nic, NicKind, Pcie, Place, Socket, Switch};
 
 const NVIDIA: &str = "0x10de";
 const AMD: &str = "0x1002";
+const MELLANOX: &str = "0x15b3";
 const AMAZON: &str = "0x1d0f";
 
 pub(super) fn value(directory: &Path, file: &str) -> String {
@@ -56,7 +57,7 @@ pub(super) fn read(sysfs: &Path, is_hidden: impl Fn(&str) -> bool) -> (Topology,
                 place,
                 pcie: link_above(&device),
             });
-        } else if let ports @ [_, ..] = &ports(&device, vendor == AMAZON)[..] {
+        } else if let ports @ [_, ..] = &ports(&device, &vendor)[..] {
             let (place, pcie) = (place(&mut topology, &device), link_above(&device));
             topology.nics.extend(ports.iter().map(|port| Nic {
                 bus_id: Some(bus_id.clone()),
@@ -98,7 +99,7 @@ fn link_above(device: &Path) -> Option<Pcie> {
 }
 
 /// An adapter's RDMA ports, or else its network interfaces.
-fn ports(device: &Path, is_efa: bool) -> Vec<Nic> {
+fn ports(device: &Path, vendor: &str) -> Vec<Nic> {
     let mut found = Vec::new();
     for adapter in entries(device.join("infiniband")) {
         let ports = entries(adapter.join("ports"));
@@ -106,7 +107,7 @@ fn ports(device: &Path, is_efa: bool) -> Vec<Nic> {
             let kind = match &*value(port, "link_layer") {
                 "InfiniBand" => NicKind::InfiniBand,
                 "Ethernet" => NicKind::RoCE,
-                _ if is_efa => NicKind::Efa,
+                _ if vendor == AMAZON => NicKind::Efa,
                 _ => NicKind::Rdma,
             };
             let name =
@@ -135,5 +136,20 @@ fn ports(device: &Path, is_efa: bool) -> Vec<Nic> {
         is_down: value(&interface, "operstate") == "down",
         ..Nic::new(&name(&interface), NicKind::Ethernet, Place::default())
     };
-    virtio.chain([device.into()]).flat_map(|holder| entries(holder.join("net"))).map(interface).collect()
+    found.extend(virtio.chain([device.into()]).flat_map(|holder| entries(holder.join("net"))).map(interface));
+    if found.is_empty() {
+        found.extend(unusable_rdma_adapter(device, vendor));
+    }
+    found
+}
+
+/// An RDMA adapter that shows no port: its driver is not loaded, or it belongs to another network namespace.
+fn unusable_rdma_adapter(device: &Path, vendor: &str) -> Option<Nic> {
+    let kind = match vendor {
+        _ if value(device, "class").starts_with("0x0207") => NicKind::InfiniBand,
+        AMAZON if value(device, "device").starts_with("0xefa") => NicKind::Efa,
+        MELLANOX => NicKind::Rdma,
+        _ => return None,
+    };
+    Some(Nic { is_down: true, ..Nic::new(&name(device), kind, Place::default()) })
 }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 
-use crate::log::Record;
+use crate::log::LogRecord;
 
 const MAX_HOSTS: usize = 1 << 14;
 const MAX_HOST: usize = 255;
@@ -43,7 +43,7 @@ impl Seams {
     }
 
     /// All of `line` that precedes `record`.
-    pub(super) fn text_before<'a>(&mut self, line: &'a str, record: &Record) -> &'a str {
+    pub(super) fn text_before<'a>(&mut self, line: &'a str, record: &LogRecord) -> &'a str {
         let (before, name) = (&line[..record.start], record.host);
         let last_word = before.split_whitespace().next_back().unwrap_or_default();
         let follows_cells = last_word.parse::<f64>().is_ok()

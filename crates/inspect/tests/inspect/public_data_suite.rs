@@ -1,8 +1,8 @@
-//! Other people's real files, which are not part of the repository. Where a folder `shared/data` lies beside it,
-//! its `files.tsv` lists each file, the command that reads it and the expected result.
+//! Other people's real files, which are not part of the repository. `scripts/test-public-data` names their folder, whose
+//! `files.tsv` lists each file, the command that reads it and the expected result.
 
 use std::fs::File;
-use std::path::Path;
+use std::path::PathBuf;
 
 use ringtune_inspect::{Doctor, Given, Overview, Status, read_runs, read_topology};
 
@@ -49,12 +49,12 @@ fn check_log(file: File, name: &str, expected: &str) {
 }
 
 #[test]
+#[ignore = "needs public data: run scripts/test-public-data"]
 fn every_listed_file_gives_its_expected_result() {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/data");
-    if !folder.exists() {
-        return println!("there is no {}", folder.display());
-    }
-    let list = std::fs::read_to_string(folder.join("files.tsv")).unwrap();
+    let folder =
+        PathBuf::from(std::env::var_os("RINGTUNE_PUBLIC_DATA").expect("RINGTUNE_PUBLIC_DATA names the data"));
+    let list = std::fs::read_to_string(folder.join("files.tsv")).expect("the folder has a files.tsv");
+    assert!(list.lines().count() > 1, "files.tsv lists no file");
     for line in list.lines().skip(1) {
         let [name, command, expected, ..] = Vec::from_iter(line.split('\t'))[..] else { panic!("{line}") };
         println!("{name}");

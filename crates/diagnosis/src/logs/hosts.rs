@@ -2,37 +2,40 @@
 
 use std::collections::HashMap;
 
-use super::facts::Seen;
-use crate::log::Record;
+use ringtune_core::NcclVersion;
 
-/// These bound the memory. Hosts past the limit share the last entry.
+use super::entry::LogEntry;
+use super::sighting::Sighting;
+
+/// These bound the memory. Hosts past the limit share the last entry, which has no name.
 const MAX_HOSTS: usize = 4096;
 const MAX_PROCESSES: usize = 1 << 16;
-const MAX_NAME: usize = 255;
+const MAX_NAME_BYTES: usize = 255;
 
 #[derive(Default)]
-pub(super) struct Host {
-    name: String,
+pub(super) struct HostFacts {
+    pub(super) name: String,
+    pub(super) version: Option<NcclVersion>,
     pub(super) has_p2p: bool,
-    pub(super) shm: Seen,
+    pub(super) shm: Option<Sighting>,
     pub(super) has_gdr: bool,
     /// A connection over an RDMA network without GPUDirect.
-    pub(super) staged: Seen,
+    pub(super) staged: Option<Sighting>,
     pub(super) gdr_receives: u64,
     pub(super) staged_receives: u64,
     /// The number of the socket transport's first interface that is private to the host.
     pub(super) private_socket: Option<u32>,
-    pub(super) tuner_requested: Seen,
-    pub(super) tuner_internal: Seen,
+    pub(super) tuner_requested: Option<Sighting>,
+    pub(super) tuner_internal: Option<Sighting>,
     pub(super) has_tuner: bool,
     pub(super) is_ready: bool,
-    /// Whether it has told its `NCCL_ALGO`, and its `NCCL_PROTO`.
-    pub(super) has_told: [bool; 2],
+    /// Whether it has logged its `NCCL_ALGO`, and its `NCCL_PROTO`.
+    pub(super) has_logged: [bool; 2],
 }
 
 #[derive(Default)]
 pub(super) struct Hosts {
-    pub(super) all: Vec<Host>,
+    pub(super) all: Vec<HostFacts>,
     by_name: HashMap<String, usize>,
     by_pid: HashMap<u64, usize>,
     last: usize,
@@ -43,12 +46,13 @@ impl Hosts {
         self.all.iter().filter(|host| !host.name.is_empty()).count()
     }
 
-    /// The index of the host that wrote `record`.
-    pub(super) fn find(&mut self, record: &Record) -> usize {
-        let name = &record.host[record.host.len().saturating_sub(MAX_NAME)..];
-        let pid = record.pid.parse().unwrap_or(0);
+    /// The index of the host that wrote `entry`.
+    pub(super) fn find(&mut self, entry: &LogEntry) -> usize {
+        let name =
+            &entry.host[entry.host.ceil_char_boundary(entry.host.len().saturating_sub(MAX_NAME_BYTES))..];
+        let pid = entry.pid.parse().unwrap_or(0);
         if self.all.get(self.last).is_none_or(|host| !name.is_empty() && host.name != name) {
-            let known = self.by_name.get(name).copied().or_else(|| self.torn(name, pid));
+            let known = self.by_name.get(name).copied().or_else(|| self.find_torn(name, pid));
             self.last = known.unwrap_or_else(|| self.add(name));
         }
         if self.by_pid.len() < MAX_PROCESSES {
@@ -57,8 +61,8 @@ impl Hosts {
         self.last
     }
 
-    /// Other output can stick to a name's front, or take its start. The process tells whose it is.
-    fn torn(&self, name: &str, pid: u64) -> Option<usize> {
+    /// Interleaved output can add to a name's front, or cut it off. The process id then identifies the host.
+    fn find_torn(&self, name: &str, pid: u64) -> Option<usize> {
         let index = *self.by_pid.get(&pid)?;
         let known = self.all[index].name.as_str();
         (!known.is_empty() && (name.ends_with(known) || known.ends_with(name))).then_some(index)
@@ -66,8 +70,12 @@ impl Hosts {
 
     fn add(&mut self, name: &str) -> usize {
         if self.all.len() < MAX_HOSTS {
+            let is_last = self.all.len() + 1 == MAX_HOSTS;
             self.by_name.insert(name.into(), self.all.len());
-            self.all.push(Host { name: name.into(), ..Host::default() });
+            self.all.push(HostFacts {
+                name: if is_last { String::new() } else { name.into() },
+                ..HostFacts::default()
+            });
         }
         self.all.len() - 1
     }
