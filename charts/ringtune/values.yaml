@@ -35,10 +35,14 @@ token:
   existingSecret: ""
   key: token
 
-# A token that only reads. With one, reading from the tuner needs it or the token above.
+# The token that jobs, Prometheus and browsers read from the tuner with. The operator keeps a copy in each of
+# `namespaces`: the key `token` of the Secret FULLNAME-read-token.
 readToken:
+  # Without one, a hook makes a random token once.
   existingSecret: ""
   key: token
+  # Lets any pod that reaches the tuner read from it and pin jobs.
+  disabled: false
 
 # HTTPS for the tuner.
 tls:
@@ -52,7 +56,8 @@ database:
   # A Secret whose key holds postgres://USER:PASSWORD@HOST:PORT/DATABASE.
   existingSecret: ""
   key: url
-  # The certificate of the server's issuer. With one, sslmode is verify-full unless the URL says otherwise.
+  # The certificate of the server's issuer, unless that is a public one. The tuner insists on TLS and verifies the
+  # server, unless the URL has an sslmode of its own.
   ca:
     existingSecret: ""
     key: ca.crt
@@ -65,8 +70,8 @@ retention:
   # For all clusters together.
   maxPins: 1000000
 
-# Limits who can connect to the tuner, the operator and the bundled database. It needs a network plugin that enforces it.
-# The operator, and all pods in `namespaces`, reach the tuner. Only the tuner reaches the database.
+# Limits who can connect to the tuner and the operator. It needs a network plugin that enforces it.
+# The operator, and all pods in `namespaces`, reach the tuner. The bundled database always admits only the tuner.
 networkPolicy:
   enabled: false
   # Others that may reach the tuner, as NetworkPolicy peers: jobs in other namespaces, an ingress, or the nodes'

@@ -116,5 +116,6 @@ async fn run_controllers(
         () = watch_nodes => {}
         _ = controllers => {}
         () = mirror::keep_current(&context) => {}
+        never = secret::share_read_token(&context) => match never {},
     }
 }

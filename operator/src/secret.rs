@@ -1,13 +1,20 @@
-//! The chart's hook. Rendering a chart must not make random values, or each upgrade would change them.
+//! The chart's Secrets. Helm must not make random values, or each upgrade would change them.
 
 use std::collections::BTreeMap;
+use std::convert::Infallible;
+use std::time::Duration;
 
+use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use kube::Api;
-use kube::api::{ObjectMeta, PostParams};
+use kube::api::{ObjectMeta, Patch, PatchParams, PostParams};
 
-use crate::context::in_time;
+use crate::context::{Context, in_time};
+use crate::settings::SecretCopies;
 use crate::{Error, names};
+
+/// A copy that someone deletes is back within this time.
+const COPY_EVERY: Duration = Duration::from_secs(60);
 
 /// Creates a Secret in the pod's namespace with a random value for each key, unless it exists.
 /// No release owns it, so it outlives an uninstall, as the database's volume does.
@@ -29,4 +36,26 @@ pub async fn create_secret(name: &str, keys: &[String]) -> Result<(), Error> {
         Err(error) => return Err(error),
     }
     Ok(())
+}
+
+/// Keeps the token in `RINGTUNE_READ_TOKEN` in a Secret of each namespace that jobs run in.
+pub(crate) async fn share_read_token(context: &Context) -> Infallible {
+    let given = context.settings.read_token_copies.as_ref().zip(std::env::var("RINGTUNE_READ_TOKEN").ok());
+    let Some((SecretCopies { name, namespaces }, token)) = given else { return std::future::pending().await };
+    let labels = Some(names::labels("credentials", name));
+    let copy = Patch::Apply(Secret {
+        metadata: ObjectMeta { name: Some(name.clone()), labels, ..Default::default() },
+        data: Some([("token".into(), ByteString(token.into()))].into()),
+        ..Default::default()
+    });
+    let options = PatchParams::apply(names::MANAGER).force();
+    loop {
+        for namespace in namespaces {
+            let apply = async { Ok(context.api::<Secret>(namespace).patch(name, &options, &copy).await?) };
+            if let Err(error) = in_time(apply).await {
+                tracing::warn!("cannot write the Secret {namespace}/{name}: {error}; trying again");
+            }
+        }
+        tokio::time::sleep(COPY_EVERY).await;
+    }
 }

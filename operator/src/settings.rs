@@ -16,6 +16,15 @@ pub struct Settings {
     pub(crate) pods: PodSettings,
     #[serde(skip)]
     pub(crate) tuner_ca: Option<String>,
+    pub(crate) read_token_copies: Option<SecretCopies>,
+}
+
+/// Where to keep copies of a Secret. A pod can use only those of its own namespace.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct SecretCopies {
+    pub(crate) name: String,
+    pub(crate) namespaces: Vec<String>,
 }
 
 /// What all agents' pods have in common. A Sweep cannot change these, since they grant privileges.

@@ -138,6 +138,30 @@ annotations: {{ merge (last .) (default dict $values.podAnnotations) | toJson }}
 {{ include "ringtune.secretVariable" (list "RINGTUNE_TOKEN" $token.existingSecret $token.key) }}
 {{- end }}
 
+{{/* The Secret that the hook makes, and the name of the operator's copies. */}}
+{{- define "ringtune.readTokenSecret" -}}
+{{ include "ringtune.fullname" . }}-read-token
+{{- end }}
+
+{{/* The name and key of the read token's Secret in the release's namespace, as JSON. It is {} without one. */}}
+{{- define "ringtune.readToken" -}}
+{{- $given := .Values.readToken -}}
+{{- if and $given.disabled $given.existingSecret -}}
+{{ fail "readToken.disabled contradicts readToken.existingSecret" }}
+{{- else if $given.disabled -}}
+{}
+{{- else if $given.existingSecret -}}
+{{ dict "name" $given.existingSecret "key" $given.key | toJson }}
+{{- else -}}
+{{ dict "name" (include "ringtune.readTokenSecret" .) "key" "token" | toJson }}
+{{- end -}}
+{{- end }}
+
+{{- define "ringtune.readTokenVariable" -}}
+{{- $token := include "ringtune.readToken" . | fromJson -}}
+{{ include "ringtune.secretVariable" (list "RINGTUNE_READ_TOKEN" $token.name $token.key) }}
+{{- end }}
+
 {{- define "ringtune.caVariable" -}}
 {{ include "ringtune.secretVariable" (list "RINGTUNE_CA_CERT" .Values.tls.existingSecret .Values.tls.caKey) }}
 {{- end }}

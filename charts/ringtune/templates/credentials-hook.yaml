@@ -6,11 +6,19 @@ annotations:
   helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
 {{- end }}
 
-{{- if not (and .Values.token.existingSecret .Values.database.existingSecret) }}
-{{- if not .Values.rbac.create }}
-{{- fail "with rbac.create false, no hook can make credentials; set token.existingSecret and database.existingSecret" }}
-{{- end }}
 {{- $name := include "ringtune.credentials" . }}
+{{- /* The arguments of each container. An existing Secret is never changed, so the read token has its own. */}}
+{{- $secrets := dict }}
+{{- if not (and .Values.token.existingSecret .Values.database.existingSecret) }}
+{{- $_ := set $secrets "create" (list $name "token" "postgres-password") }}
+{{- end }}
+{{- if not (or .Values.readToken.existingSecret .Values.readToken.disabled) }}
+{{- $_ := set $secrets "read-token" (list (include "ringtune.readTokenSecret" .) "token") }}
+{{- end }}
+{{- if $secrets }}
+{{- if not .Values.rbac.create }}
+{{- fail "with rbac.create false, no hook can make credentials; set token.existingSecret, readToken.existingSecret and database.existingSecret" }}
+{{- end }}
 apiVersion: v1
 kind: ServiceAccount
 metadata: {{- include "ringtune.hookMetadata" (list . 0) | nindent 2 }}
@@ -42,7 +50,9 @@ spec:
       serviceAccountName: {{ $name }}
       restartPolicy: Never
       containers:
-        - name: create
-          {{- include "ringtune.container" (list . .Values.image .Values.operator) | nindent 10 }}
-          args: [create-secret, {{ $name }}, token, postgres-password]
+        {{- range $container, $arguments := $secrets }}
+        - name: {{ $container }}
+          {{- include "ringtune.container" (list $ $.Values.image $.Values.operator) | nindent 10 }}
+          args: {{ prepend $arguments "create-secret" | toJson }}
+        {{- end }}
 {{- end }}

@@ -26,8 +26,8 @@ spec:
 {{- $ca := dict "secret" (dict "name" $tls.existingSecret "key" $tls.caKey) }}
 {{- $_ := set $tuner "tlsConfig" (dict "serverName" (include "ringtune.tunerHost" .) "ca" $ca) }}
 {{- end }}
-{{- if .Values.readToken.existingSecret }}
-{{- $_ := set $tuner "authorization" (dict "credentials" (dict "name" .Values.readToken.existingSecret "key" .Values.readToken.key)) }}
+{{- with include "ringtune.readToken" . | fromJson }}
+{{- $_ := set $tuner "authorization" (dict "credentials" .) }}
 {{- end }}
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor

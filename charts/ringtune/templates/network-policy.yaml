@@ -13,6 +13,15 @@ spec:
   {{- end }}
 {{- end }}
 
+{{- $own := dict }}
+{{- range list "operator" "test" "tuner" }}
+{{- $_ := set $own . (dict "podSelector" (dict "matchLabels" (include "ringtune.selector" (list $ .) | fromYaml))) }}
+{{- end }}
+{{- /* Nothing else has a reason to reach the bundled database, so this policy needs no switch. */}}
+{{- if not .Values.database.existingSecret }}
+{{- include "ringtune.admit" (list . "postgres" 5432 (list $own.tuner)) }}
+{{- end }}
+
 {{- $policy := .Values.networkPolicy }}
 {{- if $policy.enabled }}
 {{- $prometheus := default list $policy.prometheus }}
@@ -26,16 +35,9 @@ spec:
 {{- fail "with sweeps.hostNetwork, agents have their nodes' addresses; add an ipBlock for those to networkPolicy.clients" }}
 {{- end }}
 
-{{- $own := dict }}
-{{- range list "operator" "test" "tuner" }}
-{{- $_ := set $own . (dict "podSelector" (dict "matchLabels" (include "ringtune.selector" (list $ .) | fromYaml))) }}
-{{- end }}
 {{- $isListed := dict "key" "kubernetes.io/metadata.name" "operator" "In" "values" (include "ringtune.namespaces" . | fromJsonArray) }}
 {{- $sweepsAndJobs := dict "namespaceSelector" (dict "matchExpressions" (list $isListed)) }}
 
 {{- include "ringtune.admit" (list . "tuner" 8080 (concat (list $own.operator $own.test $sweepsAndJobs) $clients $prometheus)) }}
 {{- include "ringtune.admit" (list . "operator" 8081 $prometheus) }}
-{{- if not .Values.database.existingSecret }}
-{{- include "ringtune.admit" (list . "postgres" 5432 (list $own.tuner)) }}
-{{- end }}
 {{- end }}

@@ -5,7 +5,15 @@
 {{- $_ := set $pods "priorityClassName" (include "ringtune.priorityClass" .) }}
 {{- with .Values.sweeps.serviceAccountName }}{{ $_ := set $pods "serviceAccountName" . }}{{ end }}
 {{- $name := printf "%s-operator" (include "ringtune.fullname" .) }}
-{{- $settings := dict "namespaces" (include "ringtune.namespaces" . | fromJsonArray) "leaseName" $name "pods" $pods | toYaml }}
+{{- $namespaces := include "ringtune.namespaces" . | fromJsonArray }}
+{{- $settings := dict "namespaces" $namespaces "leaseName" $name "pods" $pods }}
+{{- with include "ringtune.readToken" . | fromJson }}
+{{- $copy := include "ringtune.readTokenSecret" $ }}
+{{- /* A copy must not overwrite its original, or a new token would be changed back. */}}
+{{- $others := ternary (without $namespaces $.Release.Namespace) $namespaces (eq .name $copy) }}
+{{- $_ := set $settings "readTokenCopies" (dict "name" $copy "namespaces" (default list $others)) }}
+{{- end }}
+{{- $settings = toYaml $settings }}
 apiVersion: v1
 kind: ConfigMap
 metadata: {{- include "ringtune.metadata" (list . "operator") | nindent 2 }}
@@ -34,6 +42,7 @@ spec:
             - --listen=:8081
           env:
             {{- include "ringtune.tokenVariable" . | nindent 12 }}
+            {{- include "ringtune.readTokenVariable" . | nindent 12 }}
             {{- include "ringtune.caVariable" . | nindent 12 }}
             {{- range .Values.operator.extraEnv }}
             - {{ toJson . }}

@@ -6,7 +6,7 @@
 {{- fail "database.ca is for an external database; set database.existingSecret too" }}
 {{- end }}
 {{- $token := .Values.token }}
-{{- if and $token.existingSecret (deepEqual $token .Values.readToken) }}
+{{- if and $token.existingSecret (deepEqual $token (pick .Values.readToken "existingSecret" "key")) }}
 {{- fail "readToken and token name the same key of the same Secret, so every reader could write" }}
 {{- end }}
 apiVersion: v1
@@ -46,9 +46,7 @@ spec:
           args: [serve, "--listen=:8080", --database-wait=240]
           env:
             {{- include "ringtune.tokenVariable" . | nindent 12 }}
-            {{- with .Values.readToken }}
-            {{- include "ringtune.secretVariable" (list "RINGTUNE_READ_TOKEN" .existingSecret .key) | nindent 12 }}
-            {{- end }}
+            {{- include "ringtune.readTokenVariable" . | nindent 12 }}
             {{- if .Values.tls.existingSecret }}
             - {name: RINGTUNE_TLS_CERT, value: /etc/ringtune/tls/tls.crt}
             - {name: RINGTUNE_TLS_KEY, value: /etc/ringtune/tls/tls.key}
@@ -65,7 +63,7 @@ spec:
               valueFrom:
                 secretKeyRef: {name: {{ quote .Values.database.existingSecret }}, key: {{ quote .Values.database.key }}}
             {{- else }}
-              value: postgres://ringtune@{{ include "ringtune.fullname" . }}-postgres.{{ .Release.Namespace }}.svc/postgres
+              value: postgres://ringtune@{{ include "ringtune.fullname" . }}-postgres.{{ .Release.Namespace }}.svc/postgres?sslmode=disable
             - name: PGPASSWORD
               valueFrom:
                 secretKeyRef: {name: {{ include "ringtune.credentials" . }}, key: postgres-password}

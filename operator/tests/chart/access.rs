@@ -1,5 +1,6 @@
 //! TLS, tokens and the NetworkPolicy. The test cluster enforces no policy, so they are read here as a network plugin would.
 
+use ringtune_core::read_document;
 use ringtune_testkit::ControlPlane;
 use serde_json::{Value, json};
 
@@ -23,12 +24,39 @@ fn with_every_value(plane: &ControlPlane) -> Release {
     Release::render(plane, &format!("-f {RELEASES}/0.1.0/values.yaml"))
 }
 
-pub fn by_default_nothing_is_closed(plane: &ControlPlane) {
-    let release = Release::render(plane, "");
-    assert!(release.find("NetworkPolicy", "").is_none());
-    let names = ["RINGTUNE_READ_TOKEN", "RINGTUNE_TLS_CERT", "PGSSLMODE", "RINGTUNE_MAX_PINS"];
-    let values = names.map(|name| variable(pod(&release, "tuner"), name));
-    assert_eq!(json!(values), json!([null, null, null, "1000000"]));
+fn settings(release: &Release) -> Value {
+    let text = &release.find("ConfigMap", "operator").unwrap()["data"]["settings.yaml"];
+    read_document(text.as_str().unwrap().as_bytes()).unwrap()
+}
+
+fn hook_arguments(release: &Release) -> Vec<&Value> {
+    let containers = &release.spec("Job", "credentials")["template"]["spec"]["containers"];
+    items(containers).iter().map(|container| &container["args"]).collect()
+}
+
+pub fn by_default_reading_needs_a_token_that_every_client_gets(plane: &ControlPlane) {
+    let release =
+        Release::render(plane, "--set monitoring.serviceMonitor.enabled=true,namespaces={default,research}");
+    let secret = json!({"name": "ringtune-read-token", "key": "token"});
+    assert_eq!(hook_arguments(&release)[1], &json!(["create-secret", "ringtune-read-token", "token"]));
+    for pod in [pod(&release, "tuner"), pod(&release, "operator"), release.spec("Pod", "test")] {
+        assert_eq!(variable(pod, "RINGTUNE_READ_TOKEN"), &secret);
+    }
+    assert_eq!(
+        release.spec("ServiceMonitor", "tuner")["endpoints"][0]["authorization"]["credentials"],
+        secret
+    );
+    let copies = json!({"name": "ringtune-read-token", "namespaces": ["research"]});
+    assert_eq!(settings(&release)["readTokenCopies"], copies);
+    assert_eq!(admitted(&release, "StatefulSet", "postgres"), ["tuner"]);
+    assert!(release.find("NetworkPolicy", "tuner").is_none());
+
+    let own = Release::render(plane, "--set readToken.existingSecret=mine");
+    assert_eq!(settings(&own)["readTokenCopies"]["namespaces"], json!(["default"]));
+    let open = Release::render(plane, "--set readToken.disabled=true");
+    assert_eq!([hook_arguments(&own).len(), hook_arguments(&open).len()], [1, 1]);
+    assert!(variable(pod(&open, "tuner"), "RINGTUNE_READ_TOKEN").is_null());
+    assert!(settings(&open)["readTokenCopies"].is_null());
 }
 
 pub fn every_client_is_told_of_tls_and_the_read_token(plane: &ControlPlane) {
@@ -36,7 +64,10 @@ pub fn every_client_is_told_of_tls_and_the_read_token(plane: &ControlPlane) {
     let (issuer, reader) =
         (json!({"name": "certificate", "key": "issuer.pem"}), json!({"name": "tokens", "key": "read"}));
     let test = release.spec("Pod", "test");
-    assert_eq!([variable(test, "RINGTUNE_CA_CERT"), variable(test, "RINGTUNE_TOKEN")], [&issuer, &reader]);
+    assert_eq!(
+        [variable(test, "RINGTUNE_CA_CERT"), variable(test, "RINGTUNE_READ_TOKEN")],
+        [&issuer, &reader]
+    );
     assert_eq!(variable(pod(&release, "operator"), "RINGTUNE_CA_CERT"), &issuer);
 
     let scrape = &release.spec("ServiceMonitor", "tuner")["endpoints"][0];
@@ -118,6 +149,8 @@ pub fn contradictions_are_refused(plane: &ControlPlane) {
         ("networkPolicy.clients[0].namespace=ml", "namespace"),
         ("database.ca.existingSecret=issuer", "database.existingSecret"),
         ("token.existingSecret=one,readToken.existingSecret=one", "every reader could write"),
+        ("readToken.existingSecret=one,readToken.disabled=true", "contradicts"),
+        ("rbac.create=false,token.existingSecret=a,database.existingSecret=b", "readToken.existingSecret"),
         ("retention.pinsDays=0", "pinsDays"),
     ] {
         template(plane, &format!("--set {values}")).assert_fails(1, &[phrase]);

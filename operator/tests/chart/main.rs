@@ -41,7 +41,7 @@ mod chart_suite {
     #[ignore = "needs Helm and an API server"]
     fn the_chart_keeps_its_promises() {
         let plane = ControlPlane::start();
-        access::by_default_nothing_is_closed(&plane);
+        access::by_default_reading_needs_a_token_that_every_client_gets(&plane);
         access::every_client_is_told_of_tls_and_the_read_token(&plane);
         access::the_network_policy_admits_only_those_who_need_it(&plane);
         access::contradictions_are_refused(&plane);

@@ -87,7 +87,7 @@ pub fn results_outlive_an_upgrade_and_a_reinstall(cluster: &Cluster) {
 
 pub fn a_second_release_uses_an_external_database(cluster: &Cluster) {
     cluster.kubectl("create namespace second");
-    let (url, chart) = (cluster.database_url(), cluster.chart());
+    let (url, chart) = (format!("'{}?sslmode=disable'", cluster.database_url()), cluster.chart());
     cluster.kubectl(&format!(
         "create secret generic -n second mine --from-literal url={url} --from-literal token=own"
     ));

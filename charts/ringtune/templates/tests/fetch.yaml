@@ -16,8 +16,6 @@ spec:
       args: [fetch, "--url={{ include "ringtune.tunerUrl" . }}", --cluster=helm-test, --job=helm-test, --timeout=60]
       env:
         {{- include "ringtune.caVariable" . | nindent 8 }}
-        {{- with .Values.readToken }}
-        {{- include "ringtune.secretVariable" (list "RINGTUNE_TOKEN" .existingSecret .key) | nindent 8 }}
-        {{- end }}
+        {{- include "ringtune.readTokenVariable" . | nindent 8 }}
       volumeMounts: [{name: ringtune, mountPath: /ringtune}]
   volumes: [{name: ringtune, emptyDir: {}}]

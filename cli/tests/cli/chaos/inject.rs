@@ -185,6 +185,7 @@ impl Site {
         self.work_until("a write is refused", |site| site.tally.get(Count::Unavailable) > refusals);
         sleep(moment(random));
         (0..REPLICAS).for_each(|replica| self.fetches.fetch_known(replica, random));
+        assert_eq!(self.tuners.readiness(), [503; REPLICAS]);
         self.tuners.free_disk();
     }
 }

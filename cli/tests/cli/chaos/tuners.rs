@@ -3,7 +3,7 @@
 use std::process::Command;
 use std::sync::Arc;
 
-use ringtune_testkit::{PostgresProxy, PostgresServer, Process, SmallDisk, TETHER, eventually};
+use ringtune_testkit::{Api, PostgresProxy, PostgresServer, Process, SmallDisk, TETHER, eventually};
 use tempfile::TempDir;
 
 use super::replicas::{REPLICAS, Replicas, address};
@@ -102,6 +102,11 @@ while sqlite3.connect(sys.argv[1]).execute('PRAGMA wal_checkpoint(TRUNCATE)').fe
             .arg(directory.path().join("ringtune.sqlite"));
         Process::start(&mut command).wait().text();
         disk.fill();
+    }
+
+    /// What each replica answers to `/readyz`.
+    pub fn readiness(&self) -> [u16; REPLICAS] {
+        std::array::from_fn(|replica| Api::new(format!("http://{}", address(replica))).get("/readyz").status)
     }
 
     pub fn free_disk(&self) {

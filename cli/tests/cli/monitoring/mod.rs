@@ -61,7 +61,7 @@ mod monitoring_suite {
     #[ignore = "needs root, Prometheus, Helm and an API server"]
     fn every_panel_has_data_and_every_fault_raises_its_alert() {
         let (since, home, plane) = (SystemTime::now(), Home::new(), ControlPlane::start());
-        let release = Release::render(&plane, ALL_MONITORING);
+        let release = Release::render(&plane, &format!("{ALL_MONITORING},readToken.existingSecret=mine"));
         let [(_first, tuner), (_second, replica)] = [(); 2].map(|()| home.serve(""));
         let [operator, agent] = [(); 2].map(|()| format!("127.0.0.1:{}", free_port()));
         let targets =
@@ -86,6 +86,9 @@ mod monitoring_suite {
             running.wait().text();
             plane.run(&format!("kubectl wait --for condition=Complete --timeout 3m sweep/{name}")).text();
         }
+        let copy =
+            plane.run("kubectl get secret ringtune-read-token -o go-template={{.data.token|base64decode}}");
+        assert_eq!(copy.text(), "reader");
         assert_eq!(release.monitored_components(&plane), ["agent", "operator", "tuner"]);
         tune_with_a_slow_host(&home, "host3");
         degrade_gpus(&home, &replica);

@@ -42,7 +42,9 @@ impl Release {
         let settings =
             self.all("ConfigMap").into_iter().find_map(|map| map["data"]["settings.yaml"].as_str());
         home.write("settings.yaml", settings.unwrap());
-        let variables = format!("KUBECONFIG={} RINGTUNE_TOKEN={TOKEN}", plane.config().display());
+        let config = plane.config();
+        let variables =
+            format!("KUBECONFIG={} RINGTUNE_TOKEN={TOKEN} RINGTUNE_READ_TOKEN=reader", config.display());
         home.start(&format!("{variables} operator --config settings.yaml --url {tuner} --listen {listen}"))
     }
 
