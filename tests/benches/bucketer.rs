@@ -6,7 +6,7 @@ use ringtune_engine::{Bucketer, Communicator, NonBlocking, Options, ReduceOp, Si
 
 const ROUNDS: usize = 101;
 const BUCKET: Size = Size(256 << 10);
-const TARGET: f64 = 10.0;
+const MIN_SPEEDUP: f64 = 10.0;
 
 /// Each round's microseconds one by one, and bucketed.
 fn measure(id: &UniqueId, rank: u32) -> Vec<[f64; 2]> {
@@ -54,5 +54,5 @@ fn main() {
     };
     println!("One by one: {:.0} us", median(&|round| round[0]));
     println!("In buckets of {BUCKET}: {:.0} us", median(&|round| round[1]));
-    println!("Speedup: {:.1} (target {TARGET})", median(&|round| round[0] / round[1]));
+    println!("Speedup: {:.1} (target {MIN_SPEEDUP})", median(&|round| round[0] / round[1]));
 }

@@ -11,12 +11,12 @@ use ringtune_engine::{Algorithm, Transport};
 
 const RANKS: u32 = 64;
 const ROUNDS: usize = 5;
-const TARGET: Duration = Duration::from_secs(5);
+const MAX_TIME: Duration = Duration::from_secs(5);
 
 fn main() -> ExitCode {
     serve_if_rank();
     println!(
-        "{RANKS} ranks, {ROUNDS} rounds; the target is {TARGET:?}. {} connections are to rank 0.",
+        "{RANKS} ranks, {ROUNDS} rounds; the target is {MAX_TIME:?}. {} connections are to rank 0.",
         RANKS - 1
     );
     println!(
@@ -32,7 +32,7 @@ fn main() -> ExitCode {
             for _ in 0..ROUNDS {
                 let mut job = Processes::run(RANKS, transport, algorithm, &[]);
                 held = job.holdings();
-                is_met &= job.time < TARGET && held == needed;
+                is_met &= job.time < MAX_TIME && held == needed;
                 times.push(job.time.as_secs_f64());
             }
             times.sort_by(f64::total_cmp);

@@ -12,7 +12,7 @@ use ringtune_testkit::{Process, eventually, free_port, status_number};
 const RANKS: usize = 4;
 const MAX_EXTRA_MIB: f64 = 64.0;
 const MAX_NOTICE: Duration = Duration::from_secs(2);
-const SLOWEST_KERNEL: f64 = 4.0;
+const MAX_KERNEL_SLOWDOWN: f64 = 4.0;
 
 /// Ranks that repeat one AllReduce until they are killed.
 fn busy_job(flags: &str) -> Vec<Process> {
@@ -77,13 +77,13 @@ fn main() -> ExitCode {
     }
     let ops = [ReduceOp::Sum, ReduceOp::Max];
     println!(
-        "Reducing over copying, for {ops:?} with {} (limit: {SLOWEST_KERNEL})",
+        "Reducing over copying, for {ops:?} with {} (limit: {MAX_KERNEL_SLOWDOWN})",
         ringtune_engine::instruction_set()
     );
     for &datatype in DataType::ALL {
         let [sum, max] = ops.map(|op| kernel_cost(datatype, op));
         println!("  {datatype:4} {sum:5.2} {max:5.2}");
-        holds &= sum.max(max) <= SLOWEST_KERNEL;
+        holds &= sum.max(max) <= MAX_KERNEL_SLOWDOWN;
     }
     ExitCode::from(u8::from(!holds))
 }

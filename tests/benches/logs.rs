@@ -9,7 +9,7 @@ use std::process::{Command, ExitCode};
 use std::time::Instant;
 
 use ringtune_api::FindingCode;
-use ringtune_inspect::{Doctor, Given, read_runs};
+use ringtune_inspect::{Doctor, ImportFlags, read_runs};
 use ringtune_testkit::{all_reduce_output, status_number};
 
 const LOG_BYTES: usize = 1_000_000_000;
@@ -76,7 +76,7 @@ fn measure(reader: &str, path: &str) -> bool {
         doctor.read(path, file).unwrap();
         assert!(doctor.finish().findings.iter().any(|finding| finding.code == FindingCode::ShmTooSmall));
     } else {
-        assert_eq!(read_runs(file, &Given::default()).unwrap().last().unwrap().rows.len(), 1);
+        assert_eq!(read_runs(file, &ImportFlags::default()).unwrap().last().unwrap().rows.len(), 1);
     }
     let seconds = start.elapsed().as_secs_f64();
     let megabytes = status_number(std::process::id(), "VmHWM").unwrap() as f64 * 1024.0 / 1e6;

@@ -9,8 +9,8 @@ use ringtune_testkit::{ControlPlane, Process, eventually, free_port};
 use serde_json::{Value, json};
 
 const SWEEPS: usize = 200;
-const LIMIT_FOR_ALL: Duration = Duration::from_secs(30);
-const LIMIT_FOR_ONE: Duration = Duration::from_secs(2);
+const MAX_TIME_FOR_ALL: Duration = Duration::from_secs(30);
+const MAX_TIME_FOR_ONE: Duration = Duration::from_secs(2);
 /// The pauses between rounds differ, so that they meet the operator's periodic work at different moments.
 const ROUNDS: u32 = 5;
 const SETTINGS: &str = "{namespaces: [default], leaseName: operator, \
@@ -101,7 +101,7 @@ fn measure(case: &str, spec: impl Fn(&str) -> Value) -> bool {
     }
     let [all_s, amid_s, start_s, handover_s] = [all, amid, start, handover].map(|time| time.as_secs_f64());
     println!("| {case} | {all_s:.1} s | {amid_s:.1} s | {start_s:.2} s | {handover_s:.2} s |");
-    all + amid < LIMIT_FOR_ALL && start.max(handover) < LIMIT_FOR_ONE
+    all + amid < MAX_TIME_FOR_ALL && start.max(handover) < MAX_TIME_FOR_ONE
 }
 
 fn main() {
@@ -117,6 +117,6 @@ fn main() {
     ];
     assert_eq!(
         within_limits, [true; 3],
-        "the limits are {LIMIT_FOR_ALL:?} for all and {LIMIT_FOR_ONE:?} for one"
+        "the limits are {MAX_TIME_FOR_ALL:?} for all and {MAX_TIME_FOR_ONE:?} for one"
     );
 }

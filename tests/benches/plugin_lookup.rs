@@ -10,7 +10,7 @@ use std::time::Instant;
 
 use ringtune_core::{Algorithm, Backend, Candidate, Collective, Profile, Protocol, Rule, Shape, Size};
 
-const TARGET_NANOS: f64 = 100.0;
+const MAX_NANOS: f64 = 100.0;
 const RULES: u64 = 64;
 const CALLS: usize = 1 << 20;
 const ROUNDS: usize = 21;
@@ -78,5 +78,5 @@ fn measure() -> ExitCode {
         println!("{case}: {median:.1} ns ({fastest:.1} to {slowest:.1}), among {RULES} rules");
         worst = worst.max(median);
     }
-    ExitCode::from(u8::from(worst >= TARGET_NANOS))
+    ExitCode::from(u8::from(worst >= MAX_NANOS))
 }

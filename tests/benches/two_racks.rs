@@ -8,7 +8,7 @@ use ringtune_testkit::Racks;
 use serde_json::Value;
 
 const ROUNDS: usize = 5;
-const LIMIT_MS: f64 = 200.0;
+const MAX_MILLIS: f64 = 200.0;
 const SWEEP: &str = "{apiVersion: ringtune.dev/v1alpha1, kind: Sweep, spec: {nodes: 4, ranksPerNode: 1, \
                      collectives: [AllReduce], sizes: {min: 4Ki, max: 4Mi, factor: 1024}, budgetSeconds: 150}}";
 
@@ -33,7 +33,7 @@ fn main() {
     };
     let rounds: Vec<_> =
         (0..ROUNDS).map(|_| [milliseconds("", 2), milliseconds(" --profile profile.json", 5)]).collect();
-    for (side, name) in ["Default".to_owned(), format!("Tuned (limit {LIMIT_MS} ms)")].iter().enumerate() {
+    for (side, name) in ["Default".to_owned(), format!("Tuned (limit {MAX_MILLIS} ms)")].iter().enumerate() {
         let mut times: Vec<_> = rounds.iter().map(|round| round[side]).collect();
         times.sort_by(f64::total_cmp);
         println!("{name}: {:.0} ms ({:.0} to {:.0})", times[ROUNDS / 2], times[0], times[ROUNDS - 1]);

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Context;
-use ringtune_inspect::{Overview, read_topology};
+use ringtune_inspect::{TopologyOverview, read_topology};
 use ringtune_topology::Topology;
 
 use crate::console;
@@ -25,7 +25,7 @@ pub fn run(Arguments { file, svg, json }: Arguments) -> anyhow::Result<()> {
         Some(path) => super::read(&path, |input| read_topology(input))?,
         None => Topology::here()?,
     };
-    let overview = Overview::new(&topology);
+    let overview = TopologyOverview::new(&topology);
     if let Some(path) = svg {
         std::fs::write(&path, overview.svg()).with_context(|| format!("cannot write {}", path.display()))?;
     }

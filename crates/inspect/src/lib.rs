@@ -6,11 +6,11 @@
 //! Input that cannot be used gives an [`Invalid`](ringtune_core::Invalid), to which the caller adds the file's name.
 //!
 //! ```
-//! use ringtune_inspect::{Benchmark, Given, read_runs};
+//! use ringtune_inspect::{Benchmark, ImportFlags, read_runs};
 //! use ringtune_core::Collective;
 //!
 //! let pasted = "1073741824  268435456  float  sum  -1  4000.0  268.44  469.76  0";
-//! let run = &read_runs(pasted.as_bytes(), &Given::default())?[0];
+//! let run = &read_runs(pasted.as_bytes(), &ImportFlags::default())?[0];
 //! assert_eq!((&run.collective, run.ranks), (&Some(Benchmark::Known(Collective::AllReduce)), Some(8)));
 //! # Ok::<(), ringtune_core::Invalid>(())
 //! ```
@@ -24,6 +24,6 @@ mod topology;
 
 pub use doctor::Doctor;
 pub use input::limits;
-pub use results::{Benchmark, Given, Measure, Row, Run, Status, read_runs};
+pub use results::{Benchmark, ImportFlags, Measure, ResultRow, Run, RunStatus, read_runs};
 pub use ringtune_diagnosis::logs::Diagnosis;
-pub use topology::{NearestNic, Overview, read_topology};
+pub use topology::{NearestNic, TopologyOverview, read_topology};

@@ -8,7 +8,7 @@ use ringtune_core::text::joined;
 
 use crate::graph::Topology;
 use crate::parts::{Nic, NicKind};
-use crate::path::{End, Path};
+use crate::path::{DevicePath, PathEnd};
 
 impl Topology {
     /// How `gpus` are wired, in words that are equal on identical machines. Such machines may give a job
@@ -29,11 +29,11 @@ impl Topology {
 
     /// The best NIC for each GPU, or nothing if no NIC is up. As in NCCL, any RDMA adapter comes before plain
     /// Ethernet. GPUs are spread over equally good NICs.
-    pub fn nearest_nics(&self) -> Vec<(&Nic, Path)> {
+    pub fn nearest_nics(&self) -> Vec<(&Nic, DevicePath)> {
         let mut users = vec![0_usize; self.nics.len()];
         let nearest = |gpu: usize| {
             let up = self.nics.iter().enumerate().filter(|(_, nic)| !nic.is_down);
-            let paths = up.map(|(place, nic)| (place, nic, self.pcie_path(gpu, End::Nic(place))));
+            let paths = up.map(|(place, nic)| (place, nic, self.pcie_path(gpu, PathEnd::Nic(place))));
             let (place, nic, path) = paths.min_by_key(|(place, nic, path)| {
                 let rate = nic.gigabits.unwrap_or(0.0) as u64;
                 (nic.kind == NicKind::Ethernet, path.cost(), Reverse(rate), users[*place])

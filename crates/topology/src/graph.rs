@@ -6,15 +6,15 @@ use ringtune_core::Invalid;
 use ringtune_core::limits::too_many;
 use serde::Serialize;
 
-use crate::parts::{Gpu, Link, Nic, Pcie, Peer, Place, Socket, Switch, normal_bus_id};
-use crate::path::{End, Path, PathKind};
+use crate::parts::{GpuDevice, GpuLink, Nic, PciPosition, Pcie, Peer, Socket, Switch, normal_bus_id};
+use crate::path::{DevicePath, PathEnd, PathKind};
 
 /// The most GPUs of a machine, and also its most NICs, switches and sockets.
 pub const MAX_DEVICES: usize = 512;
 
 /// How one machine's GPUs and network adapters are wired.
 ///
-/// Get it from [`Self::here`] or [`Self::from_xml`]. The PCIe tree is in each part's [`Place`], and NVLink and xGMI are in
+/// Get it from [`Self::here`] or [`Self::from_xml`]. The PCIe tree is in each part's [`PciPosition`], and NVLink and xGMI are in
 /// [`Self::links`]. Parts refer to each other by their indices in these lists, and methods take GPUs in the same way:
 /// [`Self::find_gpu`] gives the index for a PCI address. The CUDA engine asks for the [best ring](Self::best_ring), agents
 /// put its [facts](Self::facts) in a fingerprint, and `ringtune topo` prints it.
@@ -26,16 +26,16 @@ pub struct Topology {
     /// The PCIe switches, each after the one above it.
     pub switches: Vec<Switch>,
     /// The GPUs, by rising index.
-    pub gpus: Vec<Gpu>,
+    pub gpus: Vec<GpuDevice>,
     /// The network adapters, one for each port.
     pub nics: Vec<Nic>,
     /// The links that are not PCIe.
-    pub links: Vec<Link>,
+    pub links: Vec<GpuLink>,
     /// What the source leaves open.
     pub notes: Vec<String>,
     /// The paths from each GPU that the source gives in place of a tree.
     #[serde(skip)]
-    stated: BTreeMap<(usize, End), PathKind>,
+    stated: BTreeMap<(usize, PathEnd), PathKind>,
 }
 
 impl Topology {
@@ -60,11 +60,11 @@ impl Topology {
     }
 
     /// Adds a link, unless it is already known from the GPU at its other end.
-    pub fn add_link(&mut self, link: Link) {
+    pub fn add_link(&mut self, link: GpuLink) {
         match link.peer {
             Peer::Gpu(peer) if peer == link.gpu => {}
             Peer::Gpu(peer) if peer < link.gpu => {
-                let mirrored = Link { gpu: peer, peer: Peer::Gpu(link.gpu), ..link };
+                let mirrored = GpuLink { gpu: peer, peer: Peer::Gpu(link.gpu), ..link };
                 if self.link(peer, mirrored.peer).is_none() {
                     self.insert_link(mirrored);
                 }
@@ -74,7 +74,7 @@ impl Topology {
     }
 
     /// Keeps the links in order, with one entry for each pair of ends.
-    fn insert_link(&mut self, link: Link) {
+    fn insert_link(&mut self, link: GpuLink) {
         match self.links.binary_search_by_key(&(link.gpu, link.peer), |known| (known.gpu, known.peer)) {
             Ok(place) => self.links[place].count = self.links[place].count.saturating_add(link.count),
             Err(place) => self.links.insert(place, link),
@@ -82,29 +82,29 @@ impl Topology {
     }
 
     /// The link from `gpu` to `peer`. Between two GPUs, `gpu` is the earlier.
-    pub fn link(&self, gpu: usize, peer: Peer) -> Option<&Link> {
+    pub fn link(&self, gpu: usize, peer: Peer) -> Option<&GpuLink> {
         let place = self.links.binary_search_by_key(&(gpu, peer), |known| (known.gpu, known.peer));
         place.ok().map(|place| &self.links[place])
     }
 
     /// Records the path from `gpu` to `end`, for a source that gives paths and no tree.
-    pub fn state_path(&mut self, gpu: usize, end: End, kind: PathKind) {
+    pub fn state_path(&mut self, gpu: usize, end: PathEnd, kind: PathKind) {
         self.stated.insert((gpu, end), kind);
     }
 
     /// The best path between two indices into [`Self::gpus`].
-    pub fn gpu_path(&self, one: usize, other: usize) -> Path {
+    pub fn gpu_path(&self, one: usize, other: usize) -> DevicePath {
         let (low, high) = (one.min(other), one.max(other));
         let switched = self.link(low, Peer::NVSwitch).zip(self.link(high, Peer::NVSwitch));
         let switched = switched
             .map(|(one, other)| if one.gb_per_second() <= other.gb_per_second() { one } else { other });
-        let linked = self.link(low, Peer::Gpu(high)).into_iter().chain(switched).map(Path::over);
-        linked.min_by_key(Path::cost).unwrap_or_else(|| self.pcie_path(low, End::Gpu(high)))
+        let linked = self.link(low, Peer::Gpu(high)).into_iter().chain(switched).map(DevicePath::over);
+        linked.min_by_key(DevicePath::cost).unwrap_or_else(|| self.pcie_path(low, PathEnd::Gpu(high)))
     }
 
-    pub(crate) fn pcie_path(&self, gpu: usize, end: End) -> Path {
+    pub(crate) fn pcie_path(&self, gpu: usize, end: PathEnd) -> DevicePath {
         if let Some(kind) = self.stated.get(&(gpu, end)) {
-            return Path { kind: *kind, links: None, gb_per_second: None };
+            return DevicePath { kind: *kind, links: None, gb_per_second: None };
         }
         let (own, (place, pcie)) = (&self.gpus[gpu], self.attachment(end));
         let [mut ours, mut theirs] = [own.place, place].map(|place| self.switches_above(place));
@@ -120,22 +120,22 @@ impl Topology {
         };
         let links =
             ours.iter().chain(&theirs).map(|switch| self.switches[*switch].pcie).chain([own.pcie, pcie]);
-        Path {
+        DevicePath {
             kind,
             links: None,
             gb_per_second: links.flatten().map(|link| link.gb_per_second).reduce(f64::min),
         }
     }
 
-    fn attachment(&self, end: End) -> (Place, Option<Pcie>) {
+    fn attachment(&self, end: PathEnd) -> (PciPosition, Option<Pcie>) {
         match end {
-            End::Gpu(gpu) => (self.gpus[gpu].place, self.gpus[gpu].pcie),
-            End::Nic(nic) => (self.nics[nic].place, self.nics[nic].pcie),
+            PathEnd::Gpu(gpu) => (self.gpus[gpu].place, self.gpus[gpu].pcie),
+            PathEnd::Nic(nic) => (self.nics[nic].place, self.nics[nic].pcie),
         }
     }
 
     /// Nearest first.
-    fn switches_above(&self, place: Place) -> Vec<usize> {
+    fn switches_above(&self, place: PciPosition) -> Vec<usize> {
         std::iter::successors(place.switch, |switch| self.switches[*switch].place.switch).collect()
     }
 }

@@ -17,7 +17,7 @@ pub struct Socket {
 
 /// Where a device hangs in the PCIe tree.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
-pub struct Place {
+pub struct PciPosition {
     /// The socket.
     pub socket: usize,
     /// The switch right above it.
@@ -81,7 +81,7 @@ pub struct Switch {
     pub bus_id: Option<String>,
     /// Where it hangs.
     #[serde(flatten)]
-    pub place: Place,
+    pub place: PciPosition,
     /// Its link upwards.
     pub pcie: Option<Pcie>,
 }
@@ -89,7 +89,7 @@ pub struct Switch {
 /// A GPU.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Gpu {
+pub struct GpuDevice {
     /// Its number in the source, or else in the order of PCI addresses.
     pub index: u32,
     /// Its model or architecture.
@@ -98,7 +98,7 @@ pub struct Gpu {
     pub bus_id: Option<String>,
     /// Where it hangs.
     #[serde(flatten)]
-    pub place: Place,
+    pub place: PciPosition,
     /// Its link upwards.
     pub pcie: Option<Pcie>,
 }
@@ -119,14 +119,14 @@ pub struct Nic {
     pub bus_id: Option<String>,
     /// Where it hangs.
     #[serde(flatten)]
-    pub place: Place,
+    pub place: PciPosition,
     /// Its link upwards.
     pub pcie: Option<Pcie>,
 }
 
 impl Nic {
     /// A port of which nothing more is known.
-    pub fn new(name: &str, kind: NicKind, place: Place) -> Self {
+    pub fn new(name: &str, kind: NicKind, place: PciPosition) -> Self {
         Self { name: excerpt(name), kind, gigabits: None, is_down: false, bus_id: None, place, pcie: None }
     }
 
@@ -180,7 +180,7 @@ impl Display for NicKind {
 /// The bonded links between a GPU and one peer.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Link {
+pub struct GpuLink {
     /// What they are.
     pub kind: LinkKind,
     /// The GPU. Of two, it is the earlier.
@@ -193,7 +193,7 @@ pub struct Link {
     pub each_gb_per_second: f64,
 }
 
-impl Link {
+impl GpuLink {
     /// `count` NVLinks. `capability` is the compute capability, as in 90.
     pub fn nvlink(gpu: usize, peer: Peer, count: u32, capability: Option<u32>) -> Self {
         let each_gb_per_second = match capability {
@@ -211,7 +211,7 @@ impl Link {
     }
 }
 
-impl Display for Link {
+impl Display for GpuLink {
     fn fmt(&self, formatter: &mut Formatter<'_>) -> fmt::Result {
         write!(formatter, "{} x{}, {}", self.kind, self.count, Speed(self.gb_per_second()))
     }

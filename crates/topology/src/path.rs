@@ -4,7 +4,7 @@ use std::fmt::{self, Display, Formatter};
 
 use serde::Serialize;
 
-use crate::parts::{Link, LinkKind, Speed};
+use crate::parts::{GpuLink, LinkKind, Speed};
 
 /// How far a path goes, nearest first. The last five are `nvidia-smi`'s PIX, PXB, PHB, NODE and SYS.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -28,7 +28,7 @@ pub enum PathKind {
 /// A path, and the speed of its slowest link.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Path {
+pub struct DevicePath {
     /// How far it goes.
     pub kind: PathKind,
     /// How many NVLinks or xGMI links it has side by side.
@@ -37,7 +37,7 @@ pub struct Path {
     pub gb_per_second: Option<f64>,
 }
 
-impl Path {
+impl DevicePath {
     /// Less is better: any direct link before PCIe, and then the nearer path before the faster.
     pub fn cost(&self) -> (PathKind, i64) {
         (self.kind.max(PathKind::Xgmi), -(self.gb_per_second.unwrap_or(0.0) * 100.0) as i64)
@@ -57,13 +57,13 @@ impl Path {
         self.links.map_or(kind.into(), |count| format!("{kind} x{count}"))
     }
 
-    pub(crate) fn over(link: &Link) -> Self {
+    pub(crate) fn over(link: &GpuLink) -> Self {
         let kind = if link.kind == LinkKind::Xgmi { PathKind::Xgmi } else { PathKind::NVLink };
         Self { kind, links: Some(link.count), gb_per_second: Some(link.gb_per_second()) }
     }
 }
 
-impl Display for Path {
+impl Display for DevicePath {
     fn fmt(&self, formatter: &mut Formatter<'_>) -> fmt::Result {
         let bound = if self.kind >= PathKind::HostBridge { "at most " } else { "" };
         formatter.write_str(&self.name())?;
@@ -73,7 +73,7 @@ impl Display for Path {
 
 /// Where a path from a GPU leads.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum End {
+pub enum PathEnd {
     /// The GPU at this index.
     Gpu(usize),
     /// The NIC at this index.

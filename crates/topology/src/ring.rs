@@ -7,7 +7,7 @@ use ringtune_core::text::counted;
 use serde::Serialize;
 
 use crate::graph::Topology;
-use crate::path::Path;
+use crate::path::DevicePath;
 
 /// Up to this many, the search is exact. Its time doubles with each GPU.
 const MAX_EXACT_GPUS: usize = 16;
@@ -21,7 +21,7 @@ const MAX_PASSES: usize = 32;
 pub struct Bottleneck {
     /// Its path.
     #[serde(flatten)]
-    pub path: Path,
+    pub path: DevicePath,
     /// The indices of the first two GPUs that have it between them.
     pub between: [u32; 2],
     /// How many hops are as bad.
@@ -54,7 +54,7 @@ impl Topology {
             let level = levels.binary_search(&cost).unwrap_or(0).min(MAX_LEVELS);
             ((gpus.len() + 1) as f64).powi(level as i32)
         };
-        let weights = Weights(costs.iter().map(|row| row.iter().map(weight).collect()).collect());
+        let weights = HopWeights(costs.iter().map(|row| row.iter().map(weight).collect()).collect());
         let given = Vec::from_iter(0..gpus.len());
         let found = if gpus.len() <= MAX_EXACT_GPUS { weights.exact_ring() } else { weights.greedy_ring() };
         let best = if weights.of_ring(&found) < weights.of_ring(&given) { found } else { given };
@@ -78,9 +78,9 @@ pub fn hops(ring: &[usize]) -> impl Iterator<Item = (usize, usize)> {
     (0..count).map(|place| (ring[place], ring[(place + 1) % ring.len()]))
 }
 
-struct Weights(Vec<Vec<f64>>);
+struct HopWeights(Vec<Vec<f64>>);
 
-impl Weights {
+impl HopWeights {
     fn of_ring(&self, ring: &[usize]) -> f64 {
         hops(ring).map(|(one, other)| self.0[one][other]).sum()
     }

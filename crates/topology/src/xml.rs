@@ -10,7 +10,9 @@ use ringtune_core::limits::too_many;
 use ringtune_core::text::{counted, excerpt, ranges};
 
 use crate::graph::Topology;
-use crate::parts::{Gpu, Link, LinkKind, Nic, NicKind, Pcie, Peer, Place, Socket, Switch, normal_bus_id};
+use crate::parts::{
+    GpuDevice, GpuLink, LinkKind, Nic, NicKind, PciPosition, Pcie, Peer, Socket, Switch, normal_bus_id,
+};
 
 /// The largest topology file.
 pub const MAX_FILE_BYTES: u64 = 8 << 20;
@@ -22,11 +24,11 @@ impl Topology {
     /// Reads NCCL's XML, which a prompt or a title may precede. Gives `None` if `text` has no `<system>`.
     pub fn from_xml(text: &str) -> Result<Option<Self>, Invalid> {
         let Some(start) = find_start(text) else { return Ok(None) };
-        let system = Element::parse(text, start)?;
-        let mut builder = Builder::default();
+        let system = XmlElement::parse(text, start)?;
+        let mut builder = TopologyBuilder::default();
         for cpu in system.named("cpu") {
             let sockets = &mut builder.topology.sockets;
-            let place = Place { socket: sockets.len(), switch: None };
+            let place = PciPosition { socket: sockets.len(), switch: None };
             sockets.push(Socket { numa_node: cpu.number("numaid"), cpus: cpus_in(cpu.text("affinity")) });
             builder.add_below(cpu, place)?;
         }
@@ -44,13 +46,13 @@ fn find_start(text: &str) -> Option<usize> {
     Some(text[..root].find("<!--").unwrap_or(root))
 }
 
-struct Element {
+struct XmlElement {
     name: String,
     attributes: BTreeMap<String, String>,
-    children: Vec<Element>,
+    children: Vec<XmlElement>,
 }
 
-impl Element {
+impl XmlElement {
     /// The first element from `start` on. Entities that a document declares are never expanded.
     fn parse(text: &str, start: usize) -> Result<Self, Invalid> {
         let mut reader = Reader::from_str(&text[start..]);
@@ -122,15 +124,15 @@ impl Element {
 }
 
 #[derive(Default)]
-struct Builder<'a> {
+struct TopologyBuilder<'a> {
     topology: Topology,
     /// For each GPU, its `<gpu>`. A vendor's file has only the `<pci>` around that.
-    details: Vec<Option<&'a Element>>,
+    details: Vec<Option<&'a XmlElement>>,
     classless: usize,
 }
 
-impl<'a> Builder<'a> {
-    fn add_below(&mut self, parent: &'a Element, place: Place) -> Result<(), Invalid> {
+impl<'a> TopologyBuilder<'a> {
+    fn add_below(&mut self, parent: &'a XmlElement, place: PciPosition) -> Result<(), Invalid> {
         if parent.name == "cpu" {
             for net in parent.named("nic").flat_map(|nic| nic.named("net")) {
                 self.topology.nics.push(port(net, "", Nic::new("", NicKind::Ethernet, place)));
@@ -140,7 +142,7 @@ impl<'a> Builder<'a> {
         self.topology.check_size()
     }
 
-    fn add_device(&mut self, pci: &'a Element, place: Place) -> Result<(), Invalid> {
+    fn add_device(&mut self, pci: &'a XmlElement, place: PciPosition) -> Result<(), Invalid> {
         let bus_id = Some(normal_bus_id(pci.text("busid"))).filter(|bus_id| !bus_id.is_empty());
         let (class, pcie) = (pci.text("class"), Pcie::parse(pci.text("link_speed"), pci.text("link_width")));
         let is_leaf = pci.named("pci").next().is_none();
@@ -149,7 +151,7 @@ impl<'a> Builder<'a> {
             details.push(None);
         }
         for gpu in &details {
-            self.topology.gpus.push(Gpu {
+            self.topology.gpus.push(GpuDevice {
                 index: 0,
                 model: gpu.and_then(architecture),
                 bus_id: bus_id.clone(),
@@ -179,7 +181,7 @@ impl<'a> Builder<'a> {
             return Ok(());
         }
         self.topology.switches.push(Switch { bus_id, place, pcie });
-        self.add_below(pci, Place { switch: Some(self.topology.switches.len() - 1), ..place })
+        self.add_below(pci, PciPosition { switch: Some(self.topology.switches.len() - 1), ..place })
     }
 
     fn finish(self) -> Result<Topology, Invalid> {
@@ -228,9 +230,9 @@ impl<'a> Builder<'a> {
 fn link(
     topology: &Topology,
     gpu: usize,
-    details: &Element,
-    element: &Element,
-) -> Result<Option<Link>, Invalid> {
+    details: &XmlElement,
+    element: &XmlElement,
+) -> Result<Option<GpuLink>, Invalid> {
     let peer = match (&*element.name, element.text("tclass")) {
         ("c2c", _) | ("nvlink", "0x068001") => Some(Peer::Cpu),
         ("nvlink", "0x068000") => Some(Peer::NVSwitch),
@@ -245,12 +247,12 @@ fn link(
             format!("its <{name}> has the count {count:?}; expected a whole number"),
         )
     })?;
-    let nvlink = Link::nvlink(gpu, peer, count, details.number("sm"));
+    let nvlink = GpuLink::nvlink(gpu, peer, count, details.number("sm"));
     let link = match (&*element.name, element.number::<u32>("bw")) {
         ("xgmi", _) => {
-            Link { kind: LinkKind::Xgmi, each_gb_per_second: xgmi_speed(details.text("gcn")), ..nvlink }
+            GpuLink { kind: LinkKind::Xgmi, each_gb_per_second: xgmi_speed(details.text("gcn")), ..nvlink }
         }
-        ("c2c", Some(megabytes)) => Link { each_gb_per_second: f64::from(megabytes) / 1e3, ..nvlink },
+        ("c2c", Some(megabytes)) => GpuLink { each_gb_per_second: f64::from(megabytes) / 1e3, ..nvlink },
         _ => nvlink,
     };
     Ok((count > 0).then_some(link))
@@ -265,7 +267,7 @@ fn xgmi_speed(architecture: &str) -> f64 {
     }
 }
 
-fn architecture(gpu: &Element) -> Option<String> {
+fn architecture(gpu: &XmlElement) -> Option<String> {
     match gpu.text("gcn") {
         "" => gpu.number::<u32>("sm").map(|capability| format!("sm_{capability}")),
         name => Some(format!("gfx{}", excerpt(name.trim_start_matches("gfx")))),
@@ -273,7 +275,7 @@ fn architecture(gpu: &Element) -> Option<String> {
 }
 
 /// One `<net>` of `adapter`. An RDMA device on an Ethernet card is RoCE.
-fn port(net: &Element, class: &str, adapter: Nic) -> Nic {
+fn port(net: &XmlElement, class: &str, adapter: Nic) -> Nic {
     let name = net.text("name");
     let kind = match NicKind::by_name(name) {
         _ if adapter.kind != NicKind::Ethernet => adapter.kind,

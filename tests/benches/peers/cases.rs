@@ -9,8 +9,8 @@ use ringtune_core::{Candidate, DataType, Size};
 
 use crate::job::Job;
 use crate::library::Library::{self, Ringtune};
-use crate::order::{Order, Work};
 use crate::race::{Race, Samples, Spread};
+use crate::request::{TimedWork, TimingRequest};
 
 const MIB: usize = 1 << 20;
 
@@ -79,7 +79,7 @@ fn against_mpi(
 ) -> bool {
     println!("{collective}, f32, {ranks} ranks, {transport}. A ratio is the faster peer's time over ours.");
     let (peers, datatype) = (Library::peers(ranks), DataType::F32);
-    let work = |in_place, candidate| Work::Call { collective, datatype, in_place, candidate };
+    let work = |in_place, candidate| TimedWork::Call { collective, datatype, in_place, candidate };
     let mut ours = vec![(Ringtune.name(), work(false, None))];
     // MPI's Broadcast is in place, so only this one does the same work as the peers'.
     ours.extend((collective == Broadcast).then(|| ("in place".into(), work(true, None))));
@@ -116,7 +116,8 @@ fn against_mpi(
 fn against_memory(plan: &Plan) -> bool {
     const BYTES: usize = 64 * MIB;
     println!("AllReduce of 64 MiB against a streaming add of as much on each of two cores.");
-    let contenders = [Work::of(AllReduce, DataType::F32), Work::StreamingAdd].map(|work| (&Ringtune, work));
+    let contenders =
+        [TimedWork::of(AllReduce, DataType::F32), TimedWork::StreamingAdd].map(|work| (&Ringtune, work));
     let samples = &two_ranks(plan, &[BYTES]).run(&contenders)[0];
     let rates = samples.iter().map(|times| Spread::of(times.iter().map(|time| 2e-3 * BYTES as f64 / time)));
     let share = Spread::of_ratios(&samples[1], &samples[0]);
@@ -128,7 +129,7 @@ fn against_memory(plan: &Plan) -> bool {
 fn halves_against_f32(plan: &Plan) -> bool {
     println!("AllReduce, 2 ranks, Shm. A ratio is bytes per second over those of f32.");
     let contenders = [DataType::F32, DataType::Bf16, DataType::F16]
-        .map(|datatype| (&Ringtune, Work::of(AllReduce, datatype)));
+        .map(|datatype| (&Ringtune, TimedWork::of(AllReduce, datatype)));
     let results = two_ranks(plan, &plan.sizes).run(&contenders);
     print_row("size", ["f32", "bf16", "f16", "bf16's ratio", "f16's ratio"]);
     let mut least = f64::INFINITY;
@@ -142,22 +143,23 @@ fn halves_against_f32(plan: &Plan) -> bool {
 
 fn growth(plan: &Plan) -> bool {
     println!("AllReduce, f32, 2 ranks, Shm. Extra memory is a process's peak less its two buffers.");
-    let work = Work::of(AllReduce, DataType::F32);
-    let orders = [64, 160, 320, 640].map(|mib| Order { work, bytes: mib * MIB, calls: (640 / mib) as u32 });
-    // A peak is never forgotten, so each size has processes of its own.
-    let mut jobs = orders.each_ref().map(|_| Job::start(&Ringtune, 2, Shm));
-    let mut per_mib = orders.each_ref().map(|_| Samples::new());
+    let work = TimedWork::of(AllReduce, DataType::F32);
+    let requests =
+        [64, 160, 320, 640].map(|mib| TimingRequest { work, bytes: mib * MIB, calls: (640 / mib) as u32 });
+    // A process's peak memory never falls, so each size gets new processes.
+    let mut jobs = requests.each_ref().map(|_| Job::start(&Ringtune, 2, Shm));
+    let mut per_mib = requests.each_ref().map(|_| Samples::new());
     for _ in 0..plan.launches {
-        for ((job, order), samples) in jobs.iter_mut().zip(&orders).zip(&mut per_mib) {
-            samples.push(job.time(order) / (order.bytes / MIB) as f64);
+        for ((job, request), samples) in jobs.iter_mut().zip(&requests).zip(&mut per_mib) {
+            samples.push(job.time(request) / (request.bytes / MIB) as f64);
         }
     }
-    let extra_mib = |row: usize| (jobs[row].peak_bytes() - 2 * orders[row].bytes) as f64 / MIB as f64;
+    let extra_mib = |row: usize| (jobs[row].peak_bytes() - 2 * requests[row].bytes) as f64 / MIB as f64;
     print_row("size", ["time per MiB", "extra memory (MiB)"]);
     for (row, time) in times(&per_mib).enumerate() {
-        print_row(Size(orders[row].bytes as u64), [time.to_string(), format!("{:.1}", extra_mib(row))]);
+        print_row(Size(requests[row].bytes as u64), [time.to_string(), format!("{:.1}", extra_mib(row))]);
     }
-    let last = orders.len() - 1;
+    let last = requests.len() - 1;
     let slowdown = Spread::of_ratios(&per_mib[last], &per_mib[0]).median;
     judge("Time per byte at 640 MiB over that at 64 MiB", slowdown, ..1.15)
         & judge("Growth of extra memory, in MiB", extra_mib(last) - extra_mib(0), ..0.5)

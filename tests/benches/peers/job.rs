@@ -1,4 +1,4 @@
-//! Running ranks of one library. Between orders they block on a socket, and so leave the cores to
+//! Running ranks of one library. Between requests they block on a socket, and so leave the cores to
 //! the other libraries' ranks.
 
 use std::io::{BufRead, BufReader, Write};
@@ -9,9 +9,9 @@ use std::time::{Duration, Instant};
 use ringtune_core::Transport;
 
 use crate::library::Library;
-use crate::order::{Order, Work};
+use crate::request::{TimedWork, TimingRequest};
 
-const PATIENCE: Duration = Duration::from_secs(120);
+const MAX_WAIT: Duration = Duration::from_secs(120);
 const SAMPLE_MICROS: f64 = 20_000.0;
 const MIN_CALLS: u32 = 3;
 
@@ -23,7 +23,7 @@ pub struct Job {
 impl Job {
     pub fn start(library: &Library, ranks: u32, transport: Transport) -> Self {
         let directory = tempfile::tempdir().unwrap();
-        let socket = directory.path().join("orders");
+        let socket = directory.path().join("requests");
         let listener = UnixListener::bind(&socket).unwrap();
         listener.set_nonblocking(true).unwrap();
         let spawn = |mut command: Command| command.stdin(Stdio::null()).spawn().unwrap();
@@ -31,11 +31,11 @@ impl Job {
         let (mut job, start) = (Self { processes, lines: Vec::new() }, Instant::now());
         while job.lines.len() < ranks as usize {
             if let Ok((line, _)) = listener.accept() {
-                line.set_read_timeout(Some(PATIENCE)).unwrap();
+                line.set_read_timeout(Some(MAX_WAIT)).unwrap();
                 job.lines.push(BufReader::new(line));
             } else {
                 assert!(
-                    start.elapsed() < PATIENCE && job.running() == job.processes.len(),
+                    start.elapsed() < MAX_WAIT && job.running() == job.processes.len(),
                     "a rank did not start"
                 );
                 std::thread::sleep(Duration::from_millis(5));
@@ -53,9 +53,9 @@ impl Job {
     }
 
     /// The slowest rank's microseconds per call.
-    pub fn time(&mut self, order: &Order) -> f64 {
+    pub fn time(&mut self, request: &TimingRequest) -> f64 {
         for line in &mut self.lines {
-            line.get_mut().write_all(order.write().as_bytes()).unwrap();
+            line.get_mut().write_all(request.write().as_bytes()).unwrap();
         }
         let answer = |line: &mut BufReader<UnixStream>| {
             let mut text = String::new();
@@ -65,15 +65,15 @@ impl Job {
         self.lines.iter_mut().map(answer).fold(0.0, f64::max)
     }
 
-    /// Warms up with longer and longer runs, and returns an order that lasts one sample.
-    pub fn calibrate(&mut self, work: Work, bytes: usize) -> Order {
-        let mut order = Order { work, bytes, calls: 1 };
+    /// Warms up with longer and longer runs, and returns a request that lasts one sample.
+    pub fn calibrate(&mut self, work: TimedWork, bytes: usize) -> TimingRequest {
+        let mut request = TimingRequest { work, bytes, calls: 1 };
         loop {
-            let needed = (SAMPLE_MICROS / self.time(&order).max(0.01)) as u32;
-            if needed <= 4 * order.calls {
-                return Order { calls: needed.max(MIN_CALLS), ..order };
+            let needed = (SAMPLE_MICROS / self.time(&request).max(0.01)) as u32;
+            if needed <= 4 * request.calls {
+                return TimingRequest { calls: needed.max(MIN_CALLS), ..request };
             }
-            order.calls *= 8;
+            request.calls *= 8;
         }
     }
 

@@ -82,7 +82,7 @@ impl Library {
         }
     }
 
-    /// What starts `ranks` ranks that take orders from `socket`. Each has a core if there are enough.
+    /// What starts `ranks` ranks that take requests from `socket`. Each has a core if there are enough.
     pub fn commands(&self, ranks: u32, transport: Transport, socket: &Path) -> Vec<Command> {
         let (is_tcp, is_crowded) = (transport == Transport::Tcp, ranks as usize > cores().len());
         let binding = if is_crowded { "--bind-to none" } else { "--bind-to core" };

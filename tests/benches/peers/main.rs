@@ -8,9 +8,9 @@
 mod cases;
 mod job;
 mod library;
-mod order;
 mod race;
 mod rank;
+mod request;
 mod streaming_add;
 
 use std::process::ExitCode;

@@ -6,7 +6,7 @@ use ringtune_core::Transport;
 
 use crate::job::Job;
 use crate::library::Library;
-use crate::order::Work;
+use crate::request::TimedWork;
 
 /// Each launch gets other pages and cores, so no one placement decides a figure.
 const TURNS_PER_LAUNCH: usize = 3;
@@ -23,18 +23,18 @@ pub struct Race<'a> {
 
 impl Race<'_> {
     /// For each size, each contender's samples. Those of one turn are taken one straight after another.
-    pub fn run(&self, contenders: &[(&Library, Work)]) -> Vec<Vec<Samples>> {
+    pub fn run(&self, contenders: &[(&Library, TimedWork)]) -> Vec<Vec<Samples>> {
         let mut samples = vec![vec![Samples::new(); contenders.len()]; self.sizes.len()];
         for launch in 0..self.launches {
             let start = |(library, _): &(&Library, _)| Job::start(library, self.ranks, self.transport);
             let mut jobs: Vec<_> = contenders.iter().map(start).collect();
             for (bytes, samples) in self.sizes.iter().zip(&mut samples) {
-                let calibrate = |(job, (_, work)): (&mut Job, &(_, Work))| job.calibrate(*work, *bytes);
-                let orders: Vec<_> = jobs.iter_mut().zip(contenders).map(calibrate).collect();
+                let calibrate = |(job, (_, work)): (&mut Job, &(_, TimedWork))| job.calibrate(*work, *bytes);
+                let requests: Vec<_> = jobs.iter_mut().zip(contenders).map(calibrate).collect();
                 for turn in 0..TURNS_PER_LAUNCH {
                     for place in 0..jobs.len() {
                         let index = (launch + turn + place) % jobs.len();
-                        samples[index].push(jobs[index].time(&orders[index]));
+                        samples[index].push(jobs[index].time(&requests[index]));
                     }
                 }
             }

@@ -1,4 +1,4 @@
-/* One rank of an MPI library. It obeys the same orders as rank.rs, for f32 only. */
+/* One rank of an MPI library. It answers the same requests as rank.rs, for f32 only. */
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -82,11 +82,11 @@ int main(int argc, char **argv) {
     snprintf(address.sun_path, sizeof address.sun_path, "%s", argv[1]);
     int line = socket(AF_UNIX, SOCK_STREAM, 0);
     require(connect(line, (struct sockaddr *)&address, sizeof address) == 0, "cannot reach the benchmark");
-    FILE *orders = fdopen(line, "r");
-    char order[256], name[32];
-    while (fgets(order, sizeof order, orders)) {
+    FILE *requests = fdopen(line, "r");
+    char request[256], name[32];
+    while (fgets(request, sizeof request, requests)) {
         int bytes, calls;
-        require(sscanf(order, "%d %d %31s", &calls, &bytes, name) == 3, "an unreadable order");
+        require(sscanf(request, "%d %d %31s", &calls, &bytes, name) == 3, "an unreadable request");
         Collective collective = ALL_REDUCE;
         while (strcmp(name, NAMES[collective]) != 0)
             require(++collective <= BROADCAST, "an unknown collective");

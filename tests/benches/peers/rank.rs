@@ -1,4 +1,4 @@
-//! One rank of ringtune: it answers each order with its time per call, once it has checked the result.
+//! One rank of ringtune: it answers each request with its time per call, once it has checked the result.
 
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::net::UnixStream;
@@ -7,7 +7,7 @@ use std::time::Instant;
 use ringtune_engine::{Buffers, Call, Collective, Communicator, DataType, Options, UniqueId, bf16, f16};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
-use crate::order::{Order, Work};
+use crate::request::{TimedWork, TimingRequest};
 use crate::streaming_add;
 
 const PAGE_BYTES: usize = 4096;
@@ -29,8 +29,8 @@ pub fn serve(arguments: &[String]) {
     let communicator = Communicator::connect(&id, rank, ranks, &options).unwrap();
     let mut rank = Rank { communicator, buffers: Default::default(), filled: None };
     let line = UnixStream::connect(socket).unwrap();
-    for order in BufReader::new(&line).lines() {
-        let micros = rank.measure(&Order::read(&order.unwrap()).unwrap());
+    for request in BufReader::new(&line).lines() {
+        let micros = rank.measure(&TimingRequest::read(&request.unwrap()).unwrap());
         (&line).write_all(format!("{micros}\n").as_bytes()).unwrap();
     }
 }
@@ -63,11 +63,11 @@ struct Rank {
 }
 
 impl Rank {
-    fn measure(&mut self, &Order { work, bytes, calls }: &Order) -> f64 {
+    fn measure(&mut self, &TimingRequest { work, bytes, calls }: &TimingRequest) -> f64 {
         let Self { communicator, buffers: [input, output, operand], filled } = self;
         let (rank, ranks) = (communicator.rank() as usize, communicator.ranks() as usize);
         let (input, output) = (input.first(bytes), output.first(bytes));
-        let datatype = if let Work::Call { datatype, .. } = work { datatype } else { DataType::F32 };
+        let datatype = if let TimedWork::Call { datatype, .. } = work { datatype } else { DataType::F32 };
         if !filled.is_some_and(|(held, length)| held == datatype && length >= bytes) {
             let period = period(datatype, rank + 1, 0);
             input.chunks_mut(period.len()).for_each(|part| part.copy_from_slice(&period[..part.len()]));
@@ -75,7 +75,7 @@ impl Rank {
         }
         output.fill(0xff);
 
-        let Work::Call { collective, in_place, candidate, .. } = work else {
+        let TimedWork::Call { collective, in_place, candidate, .. } = work else {
             let operand = operand.first(bytes);
             operand.copy_from_slice(input);
             let micros = time(communicator, calls, |_| streaming_add::add(input, operand, output));

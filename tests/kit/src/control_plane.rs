@@ -8,7 +8,7 @@ use tempfile::TempDir;
 
 use crate::{Ended, Process, eventually, free_port};
 
-/// It ends with this value.
+/// The server, which stops when this value is dropped.
 pub struct ControlPlane {
     processes: [Process; 2],
     directory: TempDir,

@@ -27,12 +27,12 @@ pub use racks::Racks;
 pub use rustix::process::Signal;
 pub use small_disk::SmallDisk;
 
-/// It only keeps a broken test from hanging.
-const PATIENCE: Duration = Duration::from_secs(240);
+/// The longest that any helper waits, so that a broken test does not hang.
+const MAX_WAIT: Duration = Duration::from_secs(240);
 
-/// The first value that `look` gives.
+/// Polls `look` until it gives a value. `what` names the wait if it times out.
 pub fn eventually<T>(what: &str, look: impl FnMut() -> Option<T>) -> T {
-    within(PATIENCE, what, look)
+    within(MAX_WAIT, what, look)
 }
 
 fn within<T>(patience: Duration, what: &str, mut look: impl FnMut() -> Option<T>) -> T {

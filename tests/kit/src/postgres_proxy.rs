@@ -23,11 +23,11 @@ pub enum CutPoint {
 /// Passes plain connections from a loopback port to a server's.
 pub struct PostgresProxy {
     port: u16,
-    orders: Arc<Orders>,
+    controls: Arc<ProxyControls>,
 }
 
 #[derive(Default)]
-struct Orders {
+struct ProxyControls {
     /// A table, and where to cut the next insert into it.
     cut: Mutex<Option<(&'static str, CutPoint)>>,
     is_silent: AtomicBool,
@@ -38,12 +38,12 @@ impl PostgresProxy {
     /// Starts it, for the server at `server_port`.
     pub fn start(server_port: u16) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let proxy = Self { port: listener.local_addr().unwrap().port(), orders: Arc::default() };
-        let orders = proxy.orders.clone();
+        let proxy = Self { port: listener.local_addr().unwrap().port(), controls: Arc::default() };
+        let controls = proxy.controls.clone();
         thread::spawn(move || {
-            for client in listener.incoming().flatten().take_while(|_| !orders.is_closed.load(SeqCst)) {
-                let orders = orders.clone();
-                thread::spawn(move || Link::serve(client, server_port, &orders));
+            for client in listener.incoming().flatten().take_while(|_| !controls.is_closed.load(SeqCst)) {
+                let controls = controls.clone();
+                thread::spawn(move || ProxiedConnection::serve(client, server_port, &controls));
             }
         });
         proxy
@@ -56,41 +56,41 @@ impl PostgresProxy {
 
     /// Cuts the next connection that inserts into `table`.
     pub fn cut_next(&self, table: &'static str, point: CutPoint) {
-        *self.orders.cut.lock().unwrap() = Some((table, point));
+        *self.controls.cut.lock().unwrap() = Some((table, point));
     }
 
     /// Whether that has happened.
     pub fn has_cut(&self) -> bool {
-        self.orders.cut.lock().unwrap().is_none()
+        self.controls.cut.lock().unwrap().is_none()
     }
 
     /// While it is silent, connections stay open and carry nothing.
     pub fn set_silent(&self, is_silent: bool) {
-        self.orders.is_silent.store(is_silent, SeqCst);
+        self.controls.is_silent.store(is_silent, SeqCst);
     }
 }
 
 impl Drop for PostgresProxy {
     fn drop(&mut self) {
         self.set_silent(false);
-        self.orders.is_closed.store(true, SeqCst);
+        self.controls.is_closed.store(true, SeqCst);
         // This wakes the listener.
         let _ = TcpStream::connect(("127.0.0.1", self.port));
     }
 }
 
-struct Link<'a> {
+struct ProxiedConnection<'a> {
     client: TcpStream,
     server: TcpStream,
-    orders: &'a Orders,
+    controls: &'a ProxyControls,
     loses_next_answer: AtomicBool,
 }
 
-impl<'a> Link<'a> {
-    fn serve(client: TcpStream, server_port: u16, orders: &'a Orders) -> io::Result<()> {
+impl<'a> ProxiedConnection<'a> {
+    fn serve(client: TcpStream, server_port: u16, controls: &'a ProxyControls) -> io::Result<()> {
         let server = TcpStream::connect(("127.0.0.1", server_port))?;
         client.set_nodelay(true).and(server.set_nodelay(true))?;
-        let link = Self { client, server, orders, loses_next_answer: AtomicBool::new(false) };
+        let link = Self { client, server, controls, loses_next_answer: AtomicBool::new(false) };
         let close = |_: io::Result<()>| {
             let _ = (link.client.shutdown(Shutdown::Both), link.server.shutdown(Shutdown::Both));
         };
@@ -115,7 +115,7 @@ impl<'a> Link<'a> {
     fn pass_requests(&self) -> io::Result<()> {
         // Only the first message has no letter before its length.
         self.pass(&self.server, &self.read_message(0)?)?;
-        let mut session = Session::default();
+        let mut session = ClientSession::default();
         loop {
             let message = self.read_message(1)?;
             let Some((step, inserts)) = session.follow(message[0], &message[5..]) else {
@@ -124,9 +124,9 @@ impl<'a> Link<'a> {
             };
             let is_due = |(table, point): &mut (&str, CutPoint)| {
                 inserts.iter().any(|inserted| inserted == table)
-                    && (*point == CutPoint::InStatement) == (step == Step::Insert)
+                    && (*point == CutPoint::InStatement) == (step == WriteStep::Insert)
             };
-            let cut = self.orders.cut.lock().unwrap().take_if(is_due);
+            let cut = self.controls.cut.lock().unwrap().take_if(is_due);
             match cut.map(|(_, point)| point) {
                 Some(CutPoint::InStatement) => return self.pass(&self.server, &message[..message.len() / 2]),
                 Some(CutPoint::BeforeCommit) => return Ok(()),
@@ -146,7 +146,7 @@ impl<'a> Link<'a> {
     }
 
     fn pass(&self, mut to: &TcpStream, bytes: &[u8]) -> io::Result<()> {
-        while self.orders.is_silent.load(SeqCst) {
+        while self.controls.is_silent.load(SeqCst) {
             thread::sleep(Duration::from_millis(10));
         }
         to.write_all(bytes)
@@ -154,23 +154,23 @@ impl<'a> Link<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Step {
+enum WriteStep {
     Insert,
     Commit,
 }
 
 /// What a client's messages have done so far.
 #[derive(Default)]
-struct Session {
+struct ClientSession {
     /// The table of each prepared insert.
     prepared: HashMap<String, Option<String>>,
     uncommitted: Vec<String>,
     is_in_transaction: bool,
 }
 
-impl Session {
+impl ClientSession {
     /// If this message inserts or commits: which, and into what tables.
-    fn follow(&mut self, letter: u8, body: &[u8]) -> Option<(Step, Vec<String>)> {
+    fn follow(&mut self, letter: u8, body: &[u8]) -> Option<(WriteStep, Vec<String>)> {
         let mut texts = body.split(|byte| *byte == 0).map(String::from_utf8_lossy);
         let (first, second) = (texts.next().unwrap_or_default(), texts.next().unwrap_or_default());
         match (letter, first.split(' ').next().unwrap_or_default()) {
@@ -184,17 +184,17 @@ impl Session {
             (b'B', _) => {
                 let table = self.prepared.get(&*second)?.clone()?;
                 self.uncommitted.push(table.clone());
-                return Some((Step::Insert, vec![table]));
+                return Some((WriteStep::Insert, vec![table]));
             }
             // Sync, which commits a statement that stands alone.
             (b'S', _) if !self.is_in_transaction => {
-                return Some((Step::Commit, std::mem::take(&mut self.uncommitted)));
+                return Some((WriteStep::Commit, std::mem::take(&mut self.uncommitted)));
             }
             (b'Q', "BEGIN") => self.is_in_transaction = true,
             (b'Q', end @ ("COMMIT" | "ROLLBACK")) => {
                 self.is_in_transaction = false;
                 let tables = std::mem::take(&mut self.uncommitted);
-                return (end == "COMMIT").then_some((Step::Commit, tables));
+                return (end == "COMMIT").then_some((WriteStep::Commit, tables));
             }
             _ => {}
         }

@@ -81,7 +81,7 @@ impl PostgresServer {
 }
 
 impl Drop for PostgresServer {
-    /// SIGKILL would leave its System V memory behind.
+    /// It is not sent SIGKILL, which would leak its System V memory.
     fn drop(&mut self) {
         self.crash();
     }

@@ -7,9 +7,9 @@ use std::time::Duration;
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
-use crate::{PATIENCE, assert_says, eventually, within};
+use crate::{MAX_WAIT, assert_says, eventually, within};
 
-/// The words that tie a program's life to the thread that starts it, should the test itself be killed.
+/// A command prefix that kills a program when the thread that started it ends, even if the test is killed.
 pub const TETHER: [&str; 3] = ["setpriv", "--pdeathsig", "KILL"];
 
 /// A running process, whose output goes to files. Dropping it kills it.
@@ -18,7 +18,7 @@ pub struct Process {
     output: TempDir,
 }
 
-/// What a process left behind.
+/// The exit status and output of a process that has ended.
 #[derive(Debug)]
 pub struct Ended {
     /// Its exit status, unless a signal ended it.
@@ -78,7 +78,7 @@ impl Process {
 
     /// Waits for its end.
     pub fn wait(self) -> Ended {
-        self.wait_for(PATIENCE)
+        self.wait_for(MAX_WAIT)
     }
 
     pub(crate) fn wait_for(mut self, patience: Duration) -> Ended {
@@ -95,14 +95,14 @@ impl Drop for Process {
 }
 
 impl Ended {
-    /// The output of a success.
+    /// Asserts that it succeeded, and gives its standard output.
     #[track_caller]
     pub fn text(self) -> String {
         assert_eq!(self.code, Some(0), "{}\n{}", self.stdout, self.stderr);
         self.stdout
     }
 
-    /// The one JSON document that a success printed.
+    /// Asserts that it succeeded, and parses its standard output.
     #[track_caller]
     pub fn json(self) -> serde_json::Value {
         serde_json::from_str(&self.text()).unwrap()

@@ -8,7 +8,7 @@ use tempfile::TempDir;
 
 use crate::{Api, Process, eventually, free_port};
 
-/// It scrapes twice a second.
+/// A running server, which scrapes twice a second.
 pub struct Prometheus {
     api: Api,
     _process: Process,

@@ -8,7 +8,7 @@ use std::process::Command;
 use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 
 use crate::process::all_ids;
-use crate::{PATIENCE, Process, is_alive};
+use crate::{MAX_WAIT, Process, is_alive};
 
 /// Hosts 0 to 3, named `host0` and so on, at 10.0.0.1 to 10.0.0.4. The even ones share a rack, as do the odd ones.
 pub struct Racks {
@@ -73,22 +73,22 @@ impl Racks {
         };
         let processes: Vec<_> = (0..hosts).map(start).collect();
         // Sweeps on slow links take many minutes.
-        let outputs = processes.into_iter().map(|process| process.wait_for(4 * PATIENCE).text());
+        let outputs = processes.into_iter().map(|process| process.wait_for(4 * MAX_WAIT).text());
         outputs.collect::<Vec<_>>().swap_remove(0)
     }
 
-    /// The words that run a program on `host`.
+    /// A command prefix that runs a program on `host`.
     pub fn on(&self, host: usize) -> Vec<String> {
         enter(&self.hosts[host])
     }
 
-    /// Puts this thread on `host` for good, with the threads and processes that it then starts.
+    /// Moves this thread to `host` permanently, with the threads and processes that it then starts.
     pub fn move_thread_to(&self, host: usize) {
         let namespace = File::open(format!("/proc/{}/ns/net", self.hosts[host].id())).unwrap();
         move_into_link_name_space(namespace.as_fd(), Some(LinkNameSpaceType::Network)).unwrap();
     }
 
-    /// Loses, in silence, all that host `from` sends to host `to`.
+    /// Silently drops all that host `from` sends to host `to`.
     pub fn sever(&self, from: usize, to: usize) {
         // No host has this hardware address. A firewall rule or a route would give the sender an error.
         let entry = format!("10.0.0.{} dev eth0 lladdr 02:00:00:00:00:00 nud permanent", to + 1);

@@ -21,7 +21,7 @@ impl SmallDisk {
         Self { holder, directory: directory.into(), bytes }
     }
 
-    /// The words that run a program which sees it.
+    /// A command prefix that runs a program where it is mounted.
     pub fn on(&self) -> Vec<String> {
         ["nsenter", "--mount", "--target", &self.holder.id().to_string()].map(String::from).into()
     }

@@ -9,7 +9,7 @@ use ringtune_api::{Import, ImportedSweep};
 use ringtune_core::{
     Algorithm, Backend, Collective, Invalid, MAX_RANKS, NCCL_ALGORITHMS, NcclVersion, Protocol, check_name,
 };
-use ringtune_inspect::{Given, Run, read_runs};
+use ringtune_inspect::{ImportFlags, Run, read_runs};
 use serde::Serialize;
 
 use super::{name_of, or_standard_input, read};
@@ -76,7 +76,7 @@ struct GivenFlags {
     channels: Option<u32>,
 }
 
-impl From<GivenFlags> for Given {
+impl From<GivenFlags> for ImportFlags {
     fn from(flags: GivenFlags) -> Self {
         let GivenFlags { collective, ranks, nodes, gpu, nccl_version, algorithm, protocol, channels } = flags;
         Self { collective, ranks, nodes, gpu, nccl_version, algorithm, protocol, channels }
@@ -112,7 +112,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
         arguments;
     check_name("--cluster", &source.cluster)?;
     name.as_ref().map_or(Ok(()), |name| check_name("--name", name))?;
-    let (given, mut runs, mut recordings) = (Given::from(given), Vec::new(), Vec::new());
+    let (given, mut runs, mut recordings) = (ImportFlags::from(given), Vec::new(), Vec::new());
     for path in or_standard_input(files)? {
         for mut run in read(&path, |input| read_runs(input, &given))? {
             recordings.extend(run.recordings());

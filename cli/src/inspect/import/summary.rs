@@ -3,7 +3,7 @@
 use ringtune_api::{ImportedSweep, SweepStatus, Verdict};
 use ringtune_core::text::counted;
 use ringtune_core::{Rule, Size, describe_variables};
-use ringtune_inspect::{Run, Status};
+use ringtune_inspect::{Run, RunStatus};
 
 use super::{Report, RunInFile};
 use crate::table::{self, interval, number, ratio, words};
@@ -34,7 +34,7 @@ fn runs_table(runs: &[RunInFile]) -> String {
         }),
         number("Ranks", |one: &RunInFile| or_unknown(one.run.ranks.map(|ranks| ranks.to_string()))),
         words("Status", |one: &RunInFile| match one.run.status {
-            Status::Complete if !one.run.problems.is_empty() => "Not usable".into(),
+            RunStatus::Complete if !one.run.problems.is_empty() => "Not usable".into(),
             status => format!("{status:?}"),
         }),
         number("Rows", |one: &RunInFile| one.run.rows.len().to_string()),

@@ -27,7 +27,7 @@ pub(super) fn describe(head: &str) -> &'static str {
     let second = head.chars().skip(1).find(|letter| !letter.is_whitespace());
     match (head.chars().next(), second) {
         (None, _) => "an empty file",
-        _ if head.contains('\0') => "binary data (unpack an archive first)",
+        _ if head.contains('\0') => "binary data (unpack it, or save it as UTF-8)",
         (Some('<'), _) if head.to_ascii_lowercase().contains("<html") => "a web page",
         (Some('<'), _) => "XML of another kind",
         (Some('{'), _) | (Some('['), Some('{' | '"' | ']')) => "JSON of another kind",

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::io::{self, BufRead, ErrorKind};
 
+use anstream::adapter::strip_str;
 use ringtune_core::{Invalid, Size};
 
 use super::limits::MAX_LINE_BYTES;
@@ -58,26 +59,16 @@ fn check_length(number: u64, length: usize) -> Result<(), Invalid> {
     Err(Invalid::new(format!("line {number}"), problem))
 }
 
-/// `line` without colour codes and invisible marks, and with plain spaces and minus signs.
+/// `line` without colour codes, NULs and invisible marks, and with plain spaces and minus signs.
 fn clean(line: &str) -> Cow<'_, str> {
     if line.is_ascii() && memchr::memchr2(0x1b, 0, line.as_bytes()).is_none() {
         return Cow::Borrowed(line);
     }
-    let mut cleaned = String::with_capacity(line.len());
-    let mut letters = line.chars();
-    while let Some(letter) = letters.next() {
-        match letter {
-            '\x1b' => match letters.next() {
-                Some('[') => _ = letters.find(|letter| ('@'..='~').contains(letter)),
-                Some(']') => _ = letters.find(|letter| matches!(letter, '\x07' | '\\')),
-                Some('(') => _ = letters.next(),
-                _ => {}
-            },
-            '\0' | '\u{feff}' | '\u{200b}' => {}
-            '\u{2212}' => cleaned.push('-'),
-            _ if letter.is_whitespace() => cleaned.push(' '),
-            _ => cleaned.push(letter),
-        }
-    }
-    Cow::Owned(cleaned)
+    let plain = |letter: char| match letter {
+        '\u{feff}' | '\u{200b}' => None,
+        '\u{2212}' => Some('-'),
+        _ if letter.is_whitespace() => Some(' '),
+        _ => Some(letter),
+    };
+    strip_str(line).flat_map(str::chars).filter_map(plain).collect()
 }

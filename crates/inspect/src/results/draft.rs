@@ -6,19 +6,23 @@ use ringtune_core::file_hash;
 use ringtune_core::text::{counted, excerpt, joined};
 use ringtune_diagnosis::logs::{ALGO, PROTO};
 
-use super::given::Given;
-use super::inference::Possibilities;
-use super::run::{Benchmark, Row, Run, Status, agree};
-use super::settings::{MAX_CHANNELS, Settings};
+use super::flags::ImportFlags;
+use super::inference::PossibleRuns;
+use super::run::{Benchmark, ResultRow, Run, RunStatus, agree};
+use super::settings::{MAX_CHANNELS, RunSettings};
 
 /// How many damaged rows are quoted. The others are counted.
 const MAX_QUOTED: usize = 5;
 
+/// A run while it is being read.
+///
+/// The reader of each format fills in what its file states. [`Self::finish`] then infers the collective and the ranks where
+/// they are missing, applies the user's flags, and decides whether the times can be used.
 #[derive(Default)]
-pub(super) struct Draft {
+pub(super) struct RunDraft {
     pub(super) line: Option<u64>,
     pub(super) named: Option<Benchmark>,
-    /// The program in a command line before it, which may be another run's.
+    /// The program in an earlier command line. That line may belong to another run.
     pub(super) hinted: Option<Benchmark>,
     pub(super) has_op_column: Option<bool>,
     pub(super) ranks: Option<u32>,
@@ -27,9 +31,9 @@ pub(super) struct Draft {
     /// Whether its list of devices has been shortened, and so may lack hosts.
     pub(super) skips_ranks: bool,
     pub(super) gpus: BTreeSet<String>,
-    pub(super) settings: Settings,
+    pub(super) settings: RunSettings,
     pub(super) method: BTreeMap<&'static str, String>,
-    pub(super) rows: Vec<Row>,
+    pub(super) rows: Vec<ResultRow>,
     pub(super) failure: Option<String>,
     /// The checks that its footer says have failed.
     pub(super) failed_checks: u64,
@@ -38,17 +42,17 @@ pub(super) struct Draft {
     pub(super) lacks_end: bool,
     pub(super) is_interleaved: bool,
     pub(super) has_cpu_times: bool,
-    pub(super) damaged: Damaged,
+    pub(super) damaged: DamagedRows,
 }
 
 /// Rows that cannot be read.
 #[derive(Default)]
-pub(super) struct Damaged {
+pub(super) struct DamagedRows {
     quoted: Vec<String>,
     count: usize,
 }
 
-impl Damaged {
+impl DamagedRows {
     pub(super) fn add(&mut self, place: impl std::fmt::Display, text: &str) {
         self.count += 1;
         if self.count <= MAX_QUOTED {
@@ -63,25 +67,25 @@ impl Damaged {
     }
 }
 
-impl Draft {
-    /// Notes a flag such as `-G`, if it is not at its `usual` value.
-    pub(super) fn note_method(&mut self, name: &'static str, value: Option<u64>, usual: u64) {
-        self.method.extend(value.filter(|value| *value != usual).map(|value| (name, value.to_string())));
+impl RunDraft {
+    /// Notes a flag such as `-G`, if it is not at its `default` value.
+    pub(super) fn note_method(&mut self, name: &'static str, value: Option<u64>, default: u64) {
+        self.method.extend(value.filter(|value| *value != default).map(|value| (name, value.to_string())));
     }
 
-    pub(super) fn finish(mut self, given: &Given) -> Run {
-        let (mut notes, identity) = (self.doubts(), self.identity());
+    pub(super) fn finish(mut self, given: &ImportFlags) -> Run {
+        let (mut notes, identity) = (self.caveats(), self.identity());
         let (collective, ranks) = self.identify(given, &mut notes);
         for row in &mut self.rows {
             row.observed = row.observed.or(self.settings.choice(row.bytes, ranks));
         }
         let wrong = self.wrong_output();
         let status = if self.failure.is_some() || wrong.is_some() {
-            Status::Failed
+            RunStatus::Failed
         } else if self.lacks_end || self.damaged.count > 0 || self.rows.is_empty() {
-            Status::Truncated
+            RunStatus::Truncated
         } else {
-            Status::Complete
+            RunStatus::Complete
         };
         let mut variables = self.settings.variables(collective.as_ref().and_then(Benchmark::known));
         add_given(&mut variables, given, &mut notes);
@@ -115,9 +119,9 @@ impl Draft {
         file_hash(&serde_json::to_vec(&(&self.named, &self.hosts, variables, &self.rows)).unwrap_or_default())
     }
 
-    /// The collective and the ranks: as stated, else as the rows settle them, else as hinted or given.
-    fn identify(&self, given: &Given, notes: &mut Vec<String>) -> (Option<Benchmark>, Option<u32>) {
-        let mut possible = Possibilities::of(&self.rows, self.has_op_column);
+    /// The collective and the ranks. What the file states comes first, then what its rows imply, then hints and flags.
+    fn identify(&self, given: &ImportFlags, notes: &mut Vec<String>) -> (Option<Benchmark>, Option<u32>) {
+        let mut possible = PossibleRuns::of(&self.rows, self.has_op_column);
         let mut collective = self.named.clone().or(self.settings.collective.map(Benchmark::Known));
         if let Some(Benchmark::Known(named)) = collective {
             possible.assume_collective(Some(named));
@@ -180,16 +184,16 @@ impl Draft {
         ending.chain(self.damaged.problems()).chain(flagged).collect()
     }
 
-    fn doubts(&self) -> Vec<String> {
+    fn caveats(&self) -> Vec<String> {
         let mut notes = Vec::new();
         if !self.rows.is_empty() && self.rows.iter().all(|row| row.measure.wrong.is_none()) {
             notes.push("its outputs were not checked".into());
         }
-        let disagrees = |row: &&Row| !agree(row.bytes, row.measure.time_us, row.measure.algbw);
+        let disagrees = |row: &&ResultRow| !agree(row.bytes, row.measure.time_us, row.measure.algbw);
         if let Some(row) = self.rows.iter().find(disagrees).filter(|_| !self.has_cpu_times) {
             notes.push(format!("at {} bytes, its bandwidth does not follow from its time", row.bytes));
         }
-        let figures = self.rows.iter().flat_map(Row::measures).map(|one| one.busbw);
+        let figures = self.rows.iter().flat_map(ResultRow::measures).map(|one| one.busbw);
         let (sum, count) = figures.fold((0.0, 0.0), |(sum, count), busbw| (sum + busbw, count + 1.0));
         let differs = |stated: &f64| count > 0.0 && (sum / count - stated).abs() > 0.01 + stated * 0.005;
         if let Some(stated) = self.mean_busbw.filter(differs) {
@@ -202,7 +206,7 @@ impl Draft {
     }
 }
 
-fn add_given(variables: &mut BTreeMap<String, String>, given: &Given, notes: &mut Vec<String>) {
+fn add_given(variables: &mut BTreeMap<String, String>, given: &ImportFlags, notes: &mut Vec<String>) {
     let channels =
         MAX_CHANNELS.into_iter().find(|name| variables.contains_key(*name)).unwrap_or(MAX_CHANNELS[0]);
     for (flag, name, value) in [

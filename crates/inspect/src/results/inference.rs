@@ -7,7 +7,7 @@ use std::ops::RangeInclusive;
 
 use ringtune_core::Collective::{self, *};
 
-use super::run::{Measure, Row, element_bytes};
+use super::run::{Measure, ResultRow, element_bytes};
 
 /// `None` stands for Gather and Scatter, which no row tells apart.
 const CANDIDATES: [Option<Collective>; 8] = [
@@ -22,23 +22,24 @@ const CANDIDATES: [Option<Collective>; 8] = [
 ];
 const ANY: RangeInclusive<u32> = 1..=u32::MAX;
 
-struct Fit {
+struct PossibleRun {
     collective: Option<Collective>,
     ranks: RangeInclusive<u32>,
 }
 
-/// All that the rows allow. If that is nothing, they are of a modified benchmark and rule nothing out.
-pub(super) struct Possibilities(Vec<Fit>);
+/// Every collective and rank count that the rows allow. Rows that allow none come from a modified benchmark,
+/// and then nothing is ruled out.
+pub(super) struct PossibleRuns(Vec<PossibleRun>);
 
-impl Possibilities {
-    pub(super) fn of(rows: &[Row], has_op_column: Option<bool>) -> Self {
+impl PossibleRuns {
+    pub(super) fn of(rows: &[ResultRow], has_op_column: Option<bool>) -> Self {
         let fit = |collective| {
             let narrow = |ranks, row| {
                 let allowed =
                     ranks_for(collective, row).filter(|_| has_columns_of(collective, row, has_op_column))?;
                 overlap(ranks, allowed)
             };
-            Some(Fit { collective, ranks: rows.iter().try_fold(ANY, narrow)? })
+            Some(PossibleRun { collective, ranks: rows.iter().try_fold(ANY, narrow)? })
         };
         Self(CANDIDATES.into_iter().filter_map(fit).collect())
     }
@@ -57,7 +58,7 @@ impl Possibilities {
         is_allowed
     }
 
-    fn keep(&mut self, wanted: impl Fn(&Fit) -> bool) -> bool {
+    fn keep(&mut self, wanted: impl Fn(&PossibleRun) -> bool) -> bool {
         let is_allowed = self.0.is_empty() || self.0.iter().any(&wanted);
         if is_allowed {
             self.0.retain(wanted);
@@ -82,7 +83,7 @@ fn overlap(one: RangeInclusive<u32>, other: RangeInclusive<u32>) -> Option<Range
     Some(*one.start().max(other.start())..=*one.end().min(other.end())).filter(|both| !both.is_empty())
 }
 
-fn has_columns_of(collective: Option<Collective>, row: &Row, has_op_column: Option<bool>) -> bool {
+fn has_columns_of(collective: Option<Collective>, row: &ResultRow, has_op_column: Option<bool>) -> bool {
     let reduces = row.op.as_deref().is_some_and(|op| op != "none");
     let has_root = row.root.is_some_and(|root| root >= 0);
     let is_bare = row.op.is_none() && row.root.is_none();
@@ -105,7 +106,7 @@ fn has_columns_of(collective: Option<Collective>, row: &Row, has_op_column: Opti
     }
 }
 
-fn ranks_for(collective: Option<Collective>, row: &Row) -> Option<RangeInclusive<u32>> {
+fn ranks_for(collective: Option<Collective>, row: &ResultRow) -> Option<RangeInclusive<u32>> {
     let has_shares = collective.is_none_or(Collective::has_shares);
     let call_bytes =
         row.count.zip(element_bytes(&row.datatype)).map(|(count, each)| count.saturating_mul(each));
@@ -128,7 +129,7 @@ fn ranks_for(collective: Option<Collective>, row: &Row) -> Option<RangeInclusive
     overlap(by_size, by_factor)
 }
 
-/// What `busbw` over `algbw` can have been before both were rounded to six characters.
+/// The range of `busbw` over `algbw`, given that both were rounded to six characters.
 fn bus_factor(&Measure { algbw, busbw, .. }: &Measure) -> RangeInclusive<f64> {
     let error = |figure: f64| match figure {
         ..1e3 => 0.0051,

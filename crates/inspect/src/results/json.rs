@@ -9,43 +9,43 @@ use ringtune_core::{Invalid, NcclVersion};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::draft::Draft;
+use super::draft::RunDraft;
 use super::rccl;
-use super::run::{Benchmark, Measure, Row, wrong_elements};
+use super::run::{Benchmark, Measure, ResultRow, wrong_elements};
 use super::settings::tuning_variable;
 use crate::input::limits::{MAX_REPORT_BYTES, MAX_ROWS, MAX_RUNS};
 use crate::input::read_whole;
 
-/// A whole run of nccl-tests. Records of rccl-tests read as one that has nothing.
+/// A whole run of nccl-tests. A record of rccl-tests reads as an empty one.
 #[derive(Deserialize, Default)]
 #[serde(default)]
-struct Report {
+struct JsonRun {
     args: Vec<String>,
-    /// Of any type, so that no error can quote it.
+    /// It may hold secrets. Any type is accepted, so that no error quotes it.
     env: Value,
     nccl_version: Option<u32>,
-    config: Option<Config>,
-    results: Option<Vec<Entry>>,
-    out_of_bounds: Option<Summary>,
+    config: Option<JsonConfig>,
+    results: Option<Vec<JsonRow>>,
+    out_of_bounds: Option<JsonSummary>,
     #[serde(alias = "average_bus_bandwidith")]
-    average_bus_bandwidth: Option<Summary>,
+    average_bus_bandwidth: Option<JsonSummary>,
     errors: Vec<String>,
 }
 
 #[derive(Deserialize, Default)]
 #[serde(default)]
-struct Config {
+struct JsonConfig {
     nthreads: Option<u32>,
     ngpus: Option<u32>,
     aggregated_iterations: Option<u64>,
     graph: Option<u64>,
     blocking_collectives: Value,
-    devices: Vec<Device>,
+    devices: Vec<JsonDevice>,
 }
 
 #[derive(Deserialize, Default)]
 #[serde(default)]
-struct Device {
+struct JsonDevice {
     rank: Option<u32>,
     group: i64,
     hostname: Option<String>,
@@ -54,21 +54,21 @@ struct Device {
 
 #[derive(Deserialize, Default)]
 #[serde(default)]
-struct Entry {
+struct JsonRow {
     size: Option<u64>,
     count: Option<u64>,
     #[serde(rename = "type")]
     datatype: String,
     redop: String,
     root: Value,
-    out_of_place: Option<Figures>,
-    in_place: Option<Figures>,
+    out_of_place: Option<JsonFigures>,
+    in_place: Option<JsonFigures>,
 }
 
 /// A figure can be the text `nan`.
 #[derive(Deserialize, Default)]
 #[serde(default)]
-struct Figures {
+struct JsonFigures {
     time: Value,
     cpu_time: Value,
     alg_bw: Value,
@@ -78,7 +78,7 @@ struct Figures {
 
 #[derive(Deserialize, Default)]
 #[serde(default)]
-struct Summary {
+struct JsonSummary {
     count: u64,
     #[serde(alias = "bandwidith")]
     bandwidth: Value,
@@ -95,14 +95,14 @@ pub(super) fn is_among_other_text(head: &str) -> bool {
     !is_json(head) && head.contains("\"nccl_version\"")
 }
 
-pub(super) fn read(reader: impl Read) -> Result<Vec<Draft>, Invalid> {
+pub(super) fn read(reader: impl Read) -> Result<Vec<RunDraft>, Invalid> {
     let mut text = read_whole(reader, MAX_REPORT_BYTES, "results in JSON")?;
     let is_cut = close_brackets(&mut text);
-    let reports: Vec<Report> = documents(&text)?;
-    let is_report = |report: &Report| {
+    let reports: Vec<JsonRun> = documents(&text)?;
+    let is_report = |report: &JsonRun| {
         report.results.is_some() || report.config.is_some() || report.nccl_version.is_some()
     };
-    let mut drafts: Vec<_> = reports.into_iter().filter(is_report).map(Report::draft).collect();
+    let mut drafts: Vec<_> = reports.into_iter().filter(is_report).map(JsonRun::draft).collect();
     if drafts.is_empty() && text.contains("\"busBw\"") {
         drafts = rccl::drafts(documents(&text)?)?;
     }
@@ -163,10 +163,11 @@ fn close_brackets(text: &mut String) -> bool {
     true
 }
 
-impl Report {
-    fn draft(self) -> Draft {
+impl JsonRun {
+    fn draft(self) -> RunDraft {
         let program = self.args.first().filter(|program| program.contains("_perf"));
-        let mut draft = Draft { named: program.map(|program| Benchmark::named(program)), ..Draft::default() };
+        let mut draft =
+            RunDraft { named: program.map(|program| Benchmark::named(program)), ..RunDraft::default() };
         draft.settings.version = self.nccl_version.filter(|code| *code > 0).map(NcclVersion::from_code);
         let listed =
             self.env.as_array().into_iter().flatten().filter_map(|word| Some(word.as_str()?.to_owned()));
@@ -201,8 +202,8 @@ impl Report {
     }
 }
 
-impl Config {
-    fn describe(self, draft: &mut Draft) {
+impl JsonConfig {
+    fn describe(self, draft: &mut RunDraft) {
         draft.note_method("aggregatedCalls", self.aggregated_iterations, 1);
         draft.note_method("graphLaunches", self.graph, 0);
         draft.note_method("blocking", self.blocking_collectives.as_bool().map(u64::from), 0);
@@ -210,7 +211,7 @@ impl Config {
         // Only each process's first rank is listed.
         let each = self.nthreads.unwrap_or(1).saturating_mul(self.ngpus.unwrap_or(1)).max(1);
         let own = self.devices.iter().zip(0..).filter(|(device, _)| device.group == first.group);
-        let process = |(device, index): (&Device, u32)| device.rank.map_or(index, |rank| rank / each);
+        let process = |(device, index): (&JsonDevice, u32)| device.rank.map_or(index, |rank| rank / each);
         let processes = BTreeSet::from_iter(own.clone().map(process)).len() as u32;
         draft.ranks = Some(processes.saturating_mul(each));
         draft.hosts = own.clone().filter_map(|(device, _)| device.hostname.as_deref().map(excerpt)).collect();
@@ -218,8 +219,8 @@ impl Config {
     }
 }
 
-impl Entry {
-    fn row(self, draft: &mut Draft) -> Option<Row> {
+impl JsonRow {
+    fn row(self, draft: &mut RunDraft) -> Option<ResultRow> {
         let (measure, in_place) = match (self.out_of_place, self.in_place) {
             (Some(first), Some(second)) => (first.measure(draft)?, Some(second.measure(draft)?)),
             (Some(only), None) => (only.measure(draft)?, None),
@@ -229,7 +230,7 @@ impl Entry {
                 (measure, None)
             }
         };
-        Some(Row {
+        Some(ResultRow {
             bytes: self.size?,
             count: self.count,
             datatype: excerpt(&self.datatype),
@@ -242,8 +243,8 @@ impl Entry {
     }
 }
 
-impl Figures {
-    fn measure(self, draft: &mut Draft) -> Option<Measure> {
+impl JsonFigures {
+    fn measure(self, draft: &mut RunDraft) -> Option<Measure> {
         draft.has_cpu_times |= self.time.is_null() && !self.cpu_time.is_null();
         let time = self.time.as_f64().or(self.cpu_time.as_f64())?;
         Measure::new(time, self.alg_bw.as_f64()?, self.bus_bw.as_f64()?, wrong_elements(&self.nwrong))

@@ -1,7 +1,7 @@
 //! Reads what nccl-tests and rccl-tests write.
 
 mod draft;
-mod given;
+mod flags;
 mod inference;
 mod json;
 mod rccl;
@@ -17,13 +17,13 @@ use ringtune_core::Invalid;
 
 use crate::input::Input;
 
-pub use given::Given;
-pub use run::{Benchmark, Measure, Row, Run, Status};
+pub use flags::ImportFlags;
+pub use run::{Benchmark, Measure, ResultRow, Run, RunStatus};
 
 const EXPECTED: &str = "the output of nccl-tests or rccl-tests, as text, JSON or CSV";
 
 /// The runs in a file, in the order that they began. There is at least one.
-pub fn read_runs(reader: impl Read, given: &Given) -> Result<Vec<Run>, Invalid> {
+pub fn read_runs(reader: impl Read, given: &ImportFlags) -> Result<Vec<Run>, Invalid> {
     let Input { head, text } = Input::open(reader, EXPECTED)?;
     let drafts = if json::is_json(&head.text) {
         json::read(text)?

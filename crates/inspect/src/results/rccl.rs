@@ -6,13 +6,13 @@ use ringtune_core::text::excerpt;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::draft::Draft;
-use super::run::{Benchmark, Measure, Row, wrong_elements};
+use super::draft::RunDraft;
+use super::run::{Benchmark, Measure, ResultRow, wrong_elements};
 use crate::input::limits::MAX_RUNS;
 
 #[derive(Deserialize, Default)]
 #[serde(default, rename_all = "camelCase")]
-pub(super) struct Record {
+pub(super) struct RcclRecord {
     pub(super) name: String,
     pub(super) nodes: Option<u32>,
     /// Processes, each with `gpus_per_rank` GPUs.
@@ -31,8 +31,8 @@ pub(super) struct Record {
 }
 
 /// A new run begins wherever the collective or the shape changes.
-pub(super) fn drafts(records: Vec<Record>) -> Result<Vec<Draft>, Invalid> {
-    let mut drafts = Vec::<Draft>::new();
+pub(super) fn drafts(records: Vec<RcclRecord>) -> Result<Vec<RunDraft>, Invalid> {
+    let mut drafts = Vec::<RunDraft>::new();
     let mut awaits_in_place = false;
     for (number, record) in (1..).zip(records) {
         let row = record.row();
@@ -40,10 +40,11 @@ pub(super) fn drafts(records: Vec<Record>) -> Result<Vec<Draft>, Invalid> {
         let ranks =
             record.gpus_per_rank.map(|each| each.saturating_mul(record.ranks.unwrap_or(1))).or(record.ranks);
         let nodes = record.nodes.or(record.ranks.is_none().then_some(1));
-        let goes_on =
-            |last: &Draft| row.is_none() || (&last.named, last.ranks, last.nodes) == (&named, ranks, nodes);
+        let goes_on = |last: &RunDraft| {
+            row.is_none() || (&last.named, last.ranks, last.nodes) == (&named, ranks, nodes)
+        };
         if !drafts.last().is_some_and(goes_on) {
-            drafts.push(Draft { named, ranks, nodes, ..Draft::default() });
+            drafts.push(RunDraft { named, ranks, nodes, ..RunDraft::default() });
         }
         if drafts.len() > MAX_RUNS {
             return Err(too_many("runs", MAX_RUNS));
@@ -68,14 +69,14 @@ pub(super) fn drafts(records: Vec<Record>) -> Result<Vec<Draft>, Invalid> {
     Ok(drafts)
 }
 
-impl Record {
-    fn row(&self) -> Option<Row> {
-        Some(Row {
+impl RcclRecord {
+    fn row(&self) -> Option<ResultRow> {
+        Some(ResultRow {
             bytes: self.size?,
             datatype: excerpt(&self.datatype),
             op: Some(excerpt(&self.redop)).filter(|op| !op.is_empty()),
             measure: Measure::new(self.time?, self.alg_bw?, self.bus_bw?, wrong_elements(&self.wrong))?,
-            ..Row::default()
+            ..ResultRow::default()
         })
     }
 }

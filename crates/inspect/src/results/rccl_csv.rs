@@ -7,8 +7,8 @@ use ringtune_core::Invalid;
 use ringtune_core::limits::too_many;
 use ringtune_core::text::excerpt;
 
-use super::draft::Draft;
-use super::rccl::{self, Record};
+use super::draft::RunDraft;
+use super::rccl::{self, RcclRecord};
 use crate::input::limits::{MAX_REPORT_BYTES, MAX_ROWS};
 use crate::input::read_whole;
 
@@ -29,7 +29,7 @@ pub(super) fn delimiter(head: &str) -> Option<u8> {
     [b',', b';', b'\t'].into_iter().find(parts_header)
 }
 
-pub(super) fn read(reader: impl Read, delimiter: u8) -> Result<Vec<Draft>, Invalid> {
+pub(super) fn read(reader: impl Read, delimiter: u8) -> Result<Vec<RunDraft>, Invalid> {
     let text = read_whole(reader, MAX_REPORT_BYTES, "results in CSV")?;
     let mut options = ReaderBuilder::new();
     options.delimiter(delimiter).has_headers(false).flexible(true).trim(Trim::All);
@@ -48,7 +48,7 @@ pub(super) fn read(reader: impl Read, delimiter: u8) -> Result<Vec<Draft>, Inval
     rccl::drafts(records)
 }
 
-fn record(header: &[String], cells: &StringRecord) -> Option<Record> {
+fn record(header: &[String], cells: &StringRecord) -> Option<RcclRecord> {
     let mut names: Vec<_> = header.iter().take(cells.len() + 1).map(String::as_str).collect();
     // The header of some releases lacks `nodes`, though their rows have it.
     if cells.len() == names.len() + 1 && !names.contains(&"nodes") {
@@ -64,7 +64,7 @@ fn record(header: &[String], cells: &StringRecord) -> Option<Record> {
     let count = |wanted: &[&str]| cell(wanted).map(str::parse::<u32>).transpose().ok();
     let figure = |name: &str| cell(&[name])?.parse().ok();
     let (ranks, each_node) = (count(&["ranks"])?, count(&["rankspernode"])?);
-    Some(Record {
+    Some(RcclRecord {
         name: cell(&["name", "collective"]).unwrap_or_default().into(),
         nodes: count(&["nodes"])?.or_else(|| ranks?.checked_div(each_node?)),
         ranks,

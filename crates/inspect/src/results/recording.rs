@@ -7,7 +7,7 @@ use ringtune_core::text::counted;
 use ringtune_core::{Collective, DataType, Fingerprint, MAX_RANKS, describe_variables};
 use ringtune_diagnosis::logs::{ALGO, PROTO, enables_ll128, only_choice};
 
-use super::run::{Benchmark, Row, Run};
+use super::run::{Benchmark, ResultRow, Run};
 use super::settings::{MAX_CHANNELS, MIN_CHANNELS};
 
 const DEFAULT_RANKS_PER_NODE: u32 = 8;
@@ -46,7 +46,7 @@ impl Run {
         let (forced, others) = self.split_variables(collective);
         let mut by_kind = BTreeMap::<_, Vec<_>>::new();
         let mut left_out = BTreeMap::<_, usize>::new();
-        for Row { bytes, datatype, op, measure, observed, .. } in &self.rows {
+        for ResultRow { bytes, datatype, op, measure, observed, .. } in &self.rows {
             let time = RecordedTime {
                 bytes: *bytes,
                 time_us: measure.time_us,
@@ -98,7 +98,7 @@ impl Run {
         by_kind.into_iter().map(recording).collect()
     }
 
-    /// The variables that a rule can stand in for, and the others.
+    /// Splits the variables into those that a rule can express, and the others.
     fn split_variables(&self, collective: Collective) -> (Forced, BTreeMap<String, String>) {
         let value = |name: &str| self.variables.get(name);
         let counts =

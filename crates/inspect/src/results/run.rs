@@ -9,20 +9,23 @@ use serde::Serialize;
 use serde_json::Value;
 
 /// One start of a program such as `all_reduce_perf`.
+///
+/// [`read_runs`](crate::read_runs) gives every run in a file, also those that failed or were cut short, so that `import` can
+/// say what became of each. [`Self::recordings`] gives the part that the tuner stores.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Run {
     /// The line that it begins at, in text.
     pub line: Option<u64>,
-    /// What it measured, if that is settled.
+    /// What it measured, if that is known.
     pub collective: Option<Benchmark>,
-    /// The ranks of its communicator, if they are settled.
+    /// The ranks of its communicator, if they are known.
     pub ranks: Option<u32>,
     /// The nodes that they are on.
     pub nodes: Option<u32>,
     /// How it ended.
-    pub status: Status,
-    /// Why its times cannot be used. Without any, they can.
+    pub status: RunStatus,
+    /// Why its times cannot be used. It is empty if they can.
     pub problems: Vec<String>,
     /// What else its reader should know.
     pub notes: Vec<String>,
@@ -39,15 +42,15 @@ pub struct Run {
     /// What sets its times apart from a plain run's, such as CUDA graphs or a tuner plugin.
     pub method: BTreeMap<&'static str, String>,
     /// Its rows, in their own order.
-    pub rows: Vec<Row>,
-    /// A hash of what the file says of it, whatever flags came with that.
+    pub rows: Vec<ResultRow>,
+    /// A hash of what the file says of it, so that importing it again with other flags replaces it.
     #[serde(skip)]
     pub(super) identity: String,
 }
 
 /// How a run ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-pub enum Status {
+pub enum RunStatus {
     /// Nothing is missing or wrong.
     Complete,
     /// Its end is missing, or a row is damaged.
@@ -101,7 +104,7 @@ impl fmt::Display for Benchmark {
 /// The result at one size.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Row {
+pub struct ResultRow {
     /// The size of the whole buffer.
     pub bytes: u64,
     /// The elements in the call.
@@ -121,12 +124,12 @@ pub struct Row {
     pub observed: Option<Setting>,
 }
 
-impl Row {
+impl ResultRow {
     pub(super) fn measures(&self) -> impl Iterator<Item = &Measure> {
         [&self.measure].into_iter().chain(&self.in_place)
     }
 
-    /// What all copies of one command have alike in this row.
+    /// The fields that are equal in every copy of one command.
     pub(super) fn call(&self) -> (u64, &str, Option<&str>, Option<i64>) {
         (self.bytes, &self.datatype, self.op.as_deref(), self.root)
     }
@@ -147,7 +150,7 @@ pub struct Measure {
 }
 
 impl Measure {
-    /// Refuses figures that no clock gives.
+    /// Refuses figures that are negative, huge or not a number.
     pub(super) fn new(time_us: f64, algbw: f64, busbw: f64, wrong: Option<u64>) -> Option<Self> {
         let are_sane = [time_us, algbw, busbw].iter().all(|figure| (0.0..1e15).contains(figure));
         are_sane.then_some(Self { time_us, algbw, busbw, wrong })
@@ -159,7 +162,7 @@ pub(super) fn element_bytes(datatype: &str) -> Option<u64> {
     match datatype {
         "char" | "f8e4m3" | "f8e5m2" | "fp8_e4m3" | "fp8_e5m2" => Some(1),
         "int" => Some(4),
-        // Any word of a long log can come here, and few begin as a type does.
+        // Every word of a long log can come here, so the first letter rules most out cheaply.
         _ if !datatype
             .bytes()
             .next()

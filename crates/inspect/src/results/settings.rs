@@ -39,7 +39,7 @@ pub(super) fn tuning_variable(word: &str) -> Option<(&str, &str)> {
 }
 
 #[derive(Default, Clone)]
-pub(super) struct Settings {
+pub(super) struct RunSettings {
     pub(super) version: Option<NcclVersion>,
     pub(super) tuner: Option<String>,
     /// The collective of the calls that NCCL has logged.
@@ -56,7 +56,7 @@ pub(super) struct Settings {
     has_table: bool,
 }
 
-impl Settings {
+impl RunSettings {
     pub(super) fn set(&mut self, name: &str, value: &str) {
         if self.variables.len() < MAX_VARIABLES || self.variables.contains_key(name) {
             self.variables.insert(excerpt(name), excerpt(value));

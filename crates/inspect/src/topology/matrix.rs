@@ -6,7 +6,8 @@ use ringtune_core::Invalid;
 use ringtune_core::limits::too_many;
 use ringtune_core::text::excerpt;
 use ringtune_topology::{
-    End, Gpu, Link, MAX_DEVICES, Nic, NicKind, PathKind, Peer, Place, Socket, Switch, Topology,
+    GpuDevice, GpuLink, MAX_DEVICES, Nic, NicKind, PathEnd, PathKind, PciPosition, Peer, Socket, Switch,
+    Topology,
 };
 
 use crate::input::for_each_line;
@@ -215,7 +216,7 @@ impl Matrix {
     }
 
     /// Puts each device on a socket, and under the switches that it shares with a GPU.
-    fn places(&self, topology: &mut Topology) -> Vec<Place> {
+    fn places(&self, topology: &mut Topology) -> Vec<PciPosition> {
         let gpus = self.gpus().count();
         let has_same_cpus =
             |one, other| one < gpus && other < gpus && self.rows[&one].socket == self.rows[&other].socket;
@@ -224,7 +225,7 @@ impl Matrix {
             self.is_within(one, other, PathKind::Socket)
                 || (has_same_cpus(one, other) && !is_apart(one, other))
         });
-        let mut places = vec![Place::default(); self.names.len()];
+        let mut places = vec![PciPosition::default(); self.names.len()];
         for (device, first) in sockets.into_iter().enumerate() {
             if device == first {
                 places[first].socket = topology.sockets.len();
@@ -256,7 +257,7 @@ impl Matrix {
         let places = self.places(&mut topology);
         topology.gpus = self
             .gpus()
-            .map(|(device, index)| Gpu { index, place: places[device], ..Gpu::default() })
+            .map(|(device, index)| GpuDevice { index, place: places[device], ..GpuDevice::default() })
             .collect();
         let gpus = topology.gpus.len();
         for (label, place) in self.names.iter().zip(&places).skip(gpus) {
@@ -267,17 +268,17 @@ impl Matrix {
         let pairs = (0..gpus).flat_map(|gpu| (gpu + 1..self.names.len()).map(move |other| (gpu, other)));
         let switched = self.links_to_switch(gpus);
         for (gpu, other) in pairs {
-            let end = if other < gpus { End::Gpu(other) } else { End::Nic(other - gpus) };
+            let end = if other < gpus { PathEnd::Gpu(other) } else { PathEnd::Nic(other - gpus) };
             match self.rows[&gpu].cells[other] {
                 MatrixCell::Pcie(kind) => topology.state_path(gpu, end, kind),
                 MatrixCell::NVLinks(count) if other < gpus && switched.is_none() => {
-                    topology.add_link(Link::nvlink(gpu, Peer::Gpu(other), count, None));
+                    topology.add_link(GpuLink::nvlink(gpu, Peer::Gpu(other), count, None));
                 }
                 _ => {}
             }
         }
         if let Some(count) = switched {
-            (0..gpus).for_each(|gpu| topology.add_link(Link::nvlink(gpu, Peer::NVSwitch, count, None)));
+            (0..gpus).for_each(|gpu| topology.add_link(GpuLink::nvlink(gpu, Peer::NVSwitch, count, None)));
         }
         let notes = [
             (!topology.links.is_empty())

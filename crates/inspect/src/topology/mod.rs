@@ -12,7 +12,7 @@ use ringtune_topology::{MAX_FILE_BYTES, Topology};
 
 use crate::input::{Input, read_whole};
 
-pub use overview::{NearestNic, Overview};
+pub use overview::{NearestNic, TopologyOverview};
 
 const EXPECTED: &str = "NCCL's topology XML or the output of `nvidia-smi topo -m`";
 

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 
 use ringtune_core::text::{counted, joined, ranges};
-use ringtune_topology::{Bottleneck, Nic, Path, Peer, Topology};
+use ringtune_topology::{Bottleneck, DevicePath, Nic, Peer, Topology};
 use serde::Serialize;
 
 use super::tree::tree;
@@ -11,7 +11,7 @@ use super::tree::tree;
 /// What `ringtune topo` shows.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Overview<'a> {
+pub struct TopologyOverview<'a> {
     /// The machine.
     #[serde(flatten)]
     pub topology: &'a Topology,
@@ -36,7 +36,7 @@ pub struct NearestNic {
     /// The NIC's name.
     pub nic: String,
     /// The way there.
-    pub path: Path,
+    pub path: DevicePath,
 }
 
 /// For each GPU, a line for each kind of link with the peers that it leads to.
@@ -61,12 +61,12 @@ fn link_lines(machine: &Topology) -> Vec<String> {
     (0..machine.gpus.len()).flat_map(lines_of).collect()
 }
 
-impl<'a> Overview<'a> {
+impl<'a> TopologyOverview<'a> {
     /// Finds the nearest NICs and the best ring.
     pub fn new(topology: &'a Topology) -> Self {
         let in_order = Vec::from_iter(0..topology.gpus.len());
         let ring_places = topology.best_ring(&in_order);
-        let nearest = |(gpu, (nic, path)): (usize, (&Nic, Path))| NearestNic {
+        let nearest = |(gpu, (nic, path)): (usize, (&Nic, DevicePath))| NearestNic {
             gpu: topology.gpus[gpu].index,
             nic: nic.name.clone(),
             path,
@@ -93,7 +93,7 @@ impl<'a> Overview<'a> {
     }
 }
 
-impl Display for Overview<'_> {
+impl Display for TopologyOverview<'_> {
     fn fmt(&self, formatter: &mut Formatter<'_>) -> fmt::Result {
         let machine = self.topology;
         let counts =

@@ -5,7 +5,7 @@ use std::f64::consts::TAU;
 use maud::{Markup, html};
 use ringtune_topology::{Peer, hops};
 
-use super::overview::Overview;
+use super::overview::TopologyOverview;
 use super::tree::{PartKind, TreeRow, tree};
 
 const MARGIN: usize = 16;
@@ -30,7 +30,7 @@ fn label(entry: &TreeRow) -> String {
     format!("{}  {}", entry.name, entry.details.join("  "))
 }
 
-impl Overview<'_> {
+impl TopologyOverview<'_> {
     /// A whole SVG document.
     pub fn svg(&self) -> String {
         let tree = tree(self.topology);

@@ -1,6 +1,6 @@
 //! The PCIe tree as a list, for the text and the picture.
 
-use ringtune_topology::{Pcie, Place, Topology};
+use ringtune_topology::{PciPosition, Pcie, Topology};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum PartKind {
@@ -25,12 +25,12 @@ pub(super) fn tree(machine: &Topology) -> Vec<TreeRow> {
         let details =
             node.into_iter().chain(socket.cpus.as_ref().map(|cpus| format!("CPUs {cpus}"))).collect();
         entries.push(TreeRow { depth: 0, part: PartKind::Socket, name: format!("Socket {place}"), details });
-        list_below(machine, Place { socket: place, switch: None }, 1, &mut entries);
+        list_below(machine, PciPosition { socket: place, switch: None }, 1, &mut entries);
     }
     entries
 }
 
-fn list_below(machine: &Topology, above: Place, depth: usize, entries: &mut Vec<TreeRow>) {
+fn list_below(machine: &Topology, above: PciPosition, depth: usize, entries: &mut Vec<TreeRow>) {
     let entry = |part, name, kind: Option<String>, bus_id: &Option<String>, pcie: Option<Pcie>| {
         let details =
             [kind, bus_id.clone(), pcie.map(|link| link.to_string())].into_iter().flatten().collect();
@@ -52,6 +52,6 @@ fn list_below(machine: &Topology, above: Place, depth: usize, entries: &mut Vec<
     }
     for (place, switch) in machine.switches.iter().enumerate().filter(|(_, switch)| switch.place == above) {
         entries.push(entry(PartKind::Switch, "PCIe switch".into(), None, &switch.bus_id, switch.pcie));
-        list_below(machine, Place { switch: Some(place), ..above }, depth + 1, entries);
+        list_below(machine, PciPosition { switch: Some(place), ..above }, depth + 1, entries);
     }
 }

@@ -3,13 +3,13 @@
 use std::io::{Read, repeat};
 
 use ringtune_core::Invalid;
-use ringtune_inspect::{Doctor, Given, limits, read_runs, read_topology};
+use ringtune_inspect::{Doctor, ImportFlags, limits, read_runs, read_topology};
 use ringtune_testkit::assert_says;
 
 use crate::{HEALTHY_LOG, MATRIX, RESULTS, RESULTS_JSON, XML};
 
 type Reader = fn(&mut dyn Read) -> Invalid;
-const IMPORT: Reader = |input| read_runs(input, &Given::default()).unwrap_err();
+const IMPORT: Reader = |input| read_runs(input, &ImportFlags::default()).unwrap_err();
 const TOPO: Reader = |input| read_topology(input).unwrap_err();
 const DOCTOR: Reader = |input| Doctor::default().read("job.log", input).unwrap_err();
 
@@ -17,7 +17,7 @@ const DOCTOR: Reader = |input| Doctor::default().read("job.log", input).unwrap_e
 fn a_wrong_kind_of_file_is_named_beside_what_was_expected() {
     let kinds: [(&[u8], &str); 4] = [
         (b"", "an empty file"),
-        (b"\x1f\x8b\x08\0", "binary data (unpack an archive first)"),
+        (b"\x1f\x8b\x08\0", "binary data (unpack it, or save it as UTF-8)"),
         (b"{\"name\": 1}", "JSON of another kind"),
         (b"apiVersion: v1\nkind: Pod", "a YAML manifest"),
     ];

@@ -1,6 +1,6 @@
 //! What must hold for any input at all. The property tests and the fuzz targets both check it.
 
-use ringtune_inspect::{Doctor, Given, Overview, Status, read_runs, read_topology};
+use ringtune_inspect::{Doctor, ImportFlags, RunStatus, TopologyOverview, read_runs, read_topology};
 
 #[track_caller]
 fn assert_printable(text: impl ToString) {
@@ -9,12 +9,12 @@ fn assert_printable(text: impl ToString) {
 }
 
 pub fn results(bytes: &[u8]) {
-    let runs = read_runs(bytes, &Given::default()).map_err(assert_printable).unwrap_or_default();
+    let runs = read_runs(bytes, &ImportFlags::default()).map_err(assert_printable).unwrap_or_default();
     for mut run in runs {
-        assert!(run.status == Status::Complete || !run.problems.is_empty(), "{run:?}");
-        assert!(run.status != Status::Complete || !run.rows.is_empty(), "{run:?}");
+        assert!(run.status == RunStatus::Complete || !run.problems.is_empty(), "{run:?}");
+        assert!(run.status != RunStatus::Complete || !run.rows.is_empty(), "{run:?}");
         for recording in run.recordings() {
-            assert!(run.status == Status::Complete || recording.fault.is_some(), "{run:?}");
+            assert!(run.status == RunStatus::Complete || recording.fault.is_some(), "{run:?}");
             assert_eq!(recording.check(), Ok(()));
         }
         run.problems.iter().chain(&run.notes).chain(&run.hosts).chain(&run.gpu).for_each(assert_printable);
@@ -23,7 +23,7 @@ pub fn results(bytes: &[u8]) {
 
 pub fn topology(bytes: &[u8]) {
     let Ok(topology) = read_topology(bytes).map_err(assert_printable) else { return };
-    let overview = Overview::new(&topology);
+    let overview = TopologyOverview::new(&topology);
     let mut ring = overview.ring.clone();
     ring.sort_unstable();
     assert!(ring.into_iter().eq(topology.gpus.iter().map(|gpu| gpu.index)));

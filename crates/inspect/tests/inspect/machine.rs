@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use ringtune_inspect::Overview;
+use ringtune_inspect::TopologyOverview;
 use ringtune_testkit::{assert_says, compile_c};
 use ringtune_topology::Topology;
 use tempfile::TempDir;
@@ -58,7 +58,7 @@ fn sysfs_alone_gives_the_tree_and_says_what_is_missing() {
         "GPU 0: mlx5_0, through one PCIe switch (PIX), 63 GB/s",
         "NVML does not load",
     ];
-    assert_says(Overview::new(&topology), &lines);
+    assert_says(TopologyOverview::new(&topology), &lines);
 }
 
 #[test]
@@ -84,7 +84,7 @@ fn nvml_adds_the_links_that_are_up_and_hides_other_containers_gpus() {
     );
     let topology = Topology::of_machine(root.path(), &library).unwrap();
     assert_says(
-        Overview::new(&topology),
+        TopologyOverview::new(&topology),
         &["2 GPUs", "GPU 1  Made-up GPU  0000:81:00.0", "GPU 0 to GPU 1: NVLink x2, 50 GB/s"],
     );
 }

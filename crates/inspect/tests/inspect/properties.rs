@@ -2,7 +2,7 @@
 
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
-use ringtune_inspect::{Given, Status, read_runs, read_topology};
+use ringtune_inspect::{ImportFlags, RunStatus, read_runs, read_topology};
 use ringtune_testkit::all_reduce_output;
 
 use crate::{HEALTHY_LOG, MATRIX, RCCL_CSV, RESULTS, RESULTS_JSON, XML, invariants};
@@ -78,8 +78,8 @@ proptest! {
     fn a_run_that_is_cut_anywhere_before_its_footer_is_not_complete(place: Index, is_json: bool) {
         let (text, footer) = if is_json { (RESULTS_JSON, "\"errors\"") } else { (RESULTS, " OK") };
         let cut = &text[..place.index(text.find(footer).unwrap())];
-        for mut run in read_runs(cut.as_bytes(), &Given::default()).unwrap_or_default() {
-            prop_assert_eq!((run.status, run.recordings()), (Status::Truncated, Vec::new()));
+        for mut run in read_runs(cut.as_bytes(), &ImportFlags::default()).unwrap_or_default() {
+            prop_assert_eq!((run.status, run.recordings()), (RunStatus::Truncated, Vec::new()));
         }
     }
 
@@ -99,9 +99,9 @@ proptest! {
                 None => line.into(),
             };
         }
-        let runs = read_runs(text.as_bytes(), &Given::default()).unwrap();
+        let runs = read_runs(text.as_bytes(), &ImportFlags::default()).unwrap();
         let read = Vec::from_iter(runs[0].rows.iter().map(|row| (row.bytes, row.measure.time_us)));
-        prop_assert_eq!((runs.len(), runs[0].status, read), (1, Status::Complete, rows));
+        prop_assert_eq!((runs.len(), runs[0].status, read), (1, RunStatus::Complete, rows));
     }
 
     #[test]

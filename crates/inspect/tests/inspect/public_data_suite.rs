@@ -4,10 +4,10 @@
 use std::fs::File;
 use std::path::PathBuf;
 
-use ringtune_inspect::{Doctor, Given, Overview, Status, read_runs, read_topology};
+use ringtune_inspect::{Doctor, ImportFlags, RunStatus, TopologyOverview, read_runs, read_topology};
 
 fn check_results(file: File, name: &str, expected: &str) {
-    let runs = read_runs(file, &Given::default()).unwrap();
+    let runs = read_runs(file, &ImportFlags::default()).unwrap();
     let first = runs.iter().filter(|run| run.collective == runs[0].collective);
     let largest = first.flat_map(|run| &run.rows).rev().max_by_key(|row| row.bytes);
     for (key, value) in expected.split_whitespace().filter_map(|word| word.split_once('=')) {
@@ -20,7 +20,7 @@ fn check_results(file: File, name: &str, expected: &str) {
         };
         assert_eq!(Ok(found), value.parse(), "{key}");
     }
-    for (word, status) in [("failed", Status::Failed), ("truncated", Status::Truncated)] {
+    for (word, status) in [("failed", RunStatus::Failed), ("truncated", RunStatus::Truncated)] {
         assert_eq!(runs.iter().any(|run| run.status == status), name.to_lowercase().contains(word), "{word}");
     }
 }
@@ -29,7 +29,7 @@ fn check_topology(file: File, name: &str, expected: &str) {
     let topology = read_topology(file);
     assert_eq!(topology.is_err(), expected == "refuse", "{topology:?}");
     let Ok(topology) = topology else { return };
-    let overview = Overview::new(&topology);
+    let overview = TopologyOverview::new(&topology);
     if let Some(count) = expected.strip_prefix("gpus=") {
         assert_eq!(Ok(overview.ring.len()), count.parse());
     }

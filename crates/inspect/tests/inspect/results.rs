@@ -2,7 +2,7 @@
 
 use ringtune_core::Collective::{self, *};
 use ringtune_core::{Algorithm, Protocol};
-use ringtune_inspect::{Benchmark, Given, Run, Status, read_runs};
+use ringtune_inspect::{Benchmark, ImportFlags, Run, RunStatus, read_runs};
 use ringtune_testkit::{all_reduce_output, assert_says};
 
 use crate::{RCCL_CSV, RESULTS, RESULTS_JSON, as_saved};
@@ -11,7 +11,7 @@ const MAX_ROWS: [(u64, f64, f64); 3] =
     [(1 << 20, 50.0, 31.46), (2 << 20, 80.0, 39.32), (4 << 20, 128.0, 49.15)];
 
 fn read(text: impl AsRef<[u8]>) -> Vec<Run> {
-    read_runs(text.as_ref(), &Given::default()).unwrap()
+    read_runs(text.as_ref(), &ImportFlags::default()).unwrap()
 }
 
 #[track_caller]
@@ -33,7 +33,7 @@ fn a_run_reads_the_same_whatever_a_launcher_or_an_editor_adds() {
     let run = only(RESULTS);
     assert_eq!(
         (identity(&run), run.nodes, run.status),
-        ((Some(AllReduce), Some(4)), Some(2), Status::Complete)
+        ((Some(AllReduce), Some(4)), Some(2), RunStatus::Complete)
     );
     assert_eq!((run.gpu.as_deref(), run.nccl_version.as_deref()), (Some("Made-up GPU"), Some("2.29.2")));
     assert_eq!((rows(&run), run.notes.len()), (MAX_ROWS.into(), 0));
@@ -65,7 +65,7 @@ fn every_layout_is_read_by_its_header() {
     ];
     for (header, cells) in layouts {
         let run = only(format!("# size count type {header}\n 1048576 262144 float {cells}\n"));
-        assert_eq!((rows(&run), run.status), (vec![MAX_ROWS[0]], Status::Complete), "{header}");
+        assert_eq!((rows(&run), run.status), (vec![MAX_ROWS[0]], RunStatus::Complete), "{header}");
         assert_eq!(identity(&run), (Some(AllReduce), Some(4)), "{header}");
         assert_eq!(run.rows[0].observed.is_some(), header.contains("algo"));
     }
@@ -91,7 +91,7 @@ fn a_pasted_row_settles_only_what_follows_from_it() {
 
 #[test]
 fn flags_fill_in_and_never_overrule() {
-    let given = Given { collective: Some(Broadcast), ranks: Some(16), ..Given::default() };
+    let given = ImportFlags { collective: Some(Broadcast), ranks: Some(16), ..ImportFlags::default() };
     let pasted = "1048576 262144 float none 0 50.00 20.97 20.97 0";
     assert_eq!(only(pasted).missing_flags(), ["--ranks"]);
     assert_eq!(identity(&read_runs(pasted.as_bytes(), &given).unwrap()[0]), (Some(Broadcast), Some(16)));
@@ -108,7 +108,7 @@ fn a_log_line_on_the_root_s_heels_is_parted_from_it_and_names_the_setting() {
         "-1    50.00   20.97   31.46       0",
         &format!("-1{log}{log}    50.00   20.97   31.46       0{log}"),
     ));
-    assert_eq!((rows(&run), run.status, run.rows[0].root), (MAX_ROWS.into(), Status::Complete, Some(-1)));
+    assert_eq!((rows(&run), run.status, run.rows[0].root), (MAX_ROWS.into(), RunStatus::Complete, Some(-1)));
     assert_eq!(run.rows[0].observed.unwrap().to_string(), "Tree/LL, 4 channels");
 }
 
@@ -116,24 +116,24 @@ fn a_log_line_on_the_root_s_heels_is_parted_from_it_and_names_the_setting() {
 fn runs_that_went_wrong_say_so_and_give_no_times() {
     let start = &RESULTS[..RESULTS.find("     2097152").unwrap()];
     let cases = [
-        (start.into(), Status::Truncated, "stops after the row of 1048576 bytes"),
+        (start.into(), RunStatus::Truncated, "stops after the row of 1048576 bytes"),
         (
             format!("{start}birch: Test NCCL failure common.cu:1012 'remote process exited'"),
-            Status::Failed,
+            RunStatus::Failed,
             "remote process",
         ),
         (
             RESULTS.replace("39.32       0", "39.32      17"),
-            Status::Failed,
+            RunStatus::Failed,
             "wrong results in 1 row, the first at 2097152",
         ),
-        (RESULTS.replace("0 OK", "2 FAILED"), Status::Failed, "2 failed checks"),
-        (RESULTS.replace("   26.21", "Killed"), Status::Truncated, "line 15 is a row that cannot be read"),
-        (RESULTS.replace("     2097152  ", ""), Status::Truncated, "line 15 is a row that cannot be read"),
-        (RESULTS.replace("80.00", "80,00"), Status::Truncated, "line 15 is a row that cannot be read"),
+        (RESULTS.replace("0 OK", "2 FAILED"), RunStatus::Failed, "2 failed checks"),
+        (RESULTS.replace("   26.21", "Killed"), RunStatus::Truncated, "line 15 is a row that cannot be read"),
+        (RESULTS.replace("     2097152  ", ""), RunStatus::Truncated, "line 15 is a row that cannot be read"),
+        (RESULTS.replace("80.00", "80,00"), RunStatus::Truncated, "line 15 is a row that cannot be read"),
         (
             RESULTS_JSON[..RESULTS_JSON.find("\"out_of_bounds").unwrap()].into(),
-            Status::Truncated,
+            RunStatus::Truncated,
             "stops after",
         ),
     ];
@@ -179,8 +179,8 @@ fn runs_in_one_file_keep_their_own_settings() {
 
 #[test]
 fn a_flag_changes_a_run_s_setting_and_not_which_run_it_is() {
-    let given = Given { protocol: Some(Protocol::LL), ..Given::default() };
-    let [plain, flagged] = [Given::default(), given]
+    let given = ImportFlags { protocol: Some(Protocol::LL), ..ImportFlags::default() };
+    let [plain, flagged] = [ImportFlags::default(), given]
         .map(|given| read_runs(RESULTS.as_bytes(), &given).unwrap()[0].recordings().remove(0));
     assert_eq!((flagged.forced.protocol, &flagged.run), (Some(Protocol::LL), &plain.run));
     assert_ne!(only(RESULTS.replace("50.00", "50.01")).recordings()[0].run, plain.run);
@@ -191,7 +191,7 @@ fn json_gives_its_rows_and_nothing_of_its_environment_but_nccl_s_settings() {
     let mut run = only(RESULTS_JSON);
     assert_eq!(
         (identity(&run), run.nodes, run.status),
-        ((Some(AllGather), Some(4)), Some(2), Status::Complete)
+        ((Some(AllGather), Some(4)), Some(2), RunStatus::Complete)
     );
     assert_eq!(rows(&run), [(1 << 20, 50.0, 15.73), (2 << 20, 80.0, 19.66)]);
     let recordings = run.recordings();
@@ -239,7 +239,7 @@ fn rccl_s_csv_is_read_by_its_header_however_a_spreadsheet_saved_it() {
     let with_commas = only(RCCL_CSV.replace(',', ";").replace('.', ","));
     assert_eq!(
         (with_commas.status, with_commas.rows.len(), with_commas.problems.len()),
-        (Status::Truncated, 0, 4)
+        (RunStatus::Truncated, 0, 4)
     );
 }
 
@@ -248,6 +248,6 @@ fn a_shortened_list_of_devices_does_not_settle_the_nodes() {
     let is_kept = |line: &&str| !["Rank  1", "Rank  2", "NCCL INFO"].iter().any(|part| line.contains(part));
     let text = Vec::from_iter(RESULTS.lines().filter(is_kept)).join("\n");
     assert_eq!((only(&text).ranks, only(&text).nodes), (Some(4), None));
-    let given = Given { nodes: Some(4), ..Given::default() };
+    let given = ImportFlags { nodes: Some(4), ..ImportFlags::default() };
     assert_eq!(read_runs(text.as_bytes(), &given).unwrap()[0].nodes, Some(4));
 }

@@ -1,6 +1,6 @@
 //! NCCL's XML and the matrix of `nvidia-smi`.
 
-use ringtune_inspect::{Overview, read_topology};
+use ringtune_inspect::{TopologyOverview, read_topology};
 use ringtune_testkit::assert_says;
 use ringtune_topology::{NicKind, PathKind, Topology};
 
@@ -11,7 +11,7 @@ fn read(text: impl AsRef<[u8]>) -> Topology {
 }
 
 fn nearest_nics(topology: &Topology) -> Vec<String> {
-    Overview::new(topology)
+    TopologyOverview::new(topology)
         .nearest_nics
         .iter()
         .map(|one| format!("{} {:?}", one.nic, one.path.kind))
@@ -21,7 +21,7 @@ fn nearest_nics(topology: &Topology) -> Vec<String> {
 #[test]
 fn xml_gives_the_tree_with_its_speeds_and_a_ring_that_avoids_the_slow_hops() {
     let topology = read(XML);
-    let overview = Overview::new(&topology);
+    let overview = TopologyOverview::new(&topology);
     assert_eq!(overview.ring, [0, 2, 1, 3]);
     let kinds = Vec::from_iter(topology.nics.iter().map(|nic| (&*nic.name, nic.kind)));
     assert_eq!(
@@ -52,7 +52,7 @@ fn amd_s_links_are_xgmi() {
 #[test]
 fn the_matrix_reads_the_same_however_it_was_saved() {
     let topology = read(MATRIX);
-    let overview = Overview::new(&topology);
+    let overview = TopologyOverview::new(&topology);
     assert_eq!((&*overview.ring, overview.bottleneck.unwrap().path.links), (&[0, 2, 1, 3][..], Some(2)));
     assert_eq!(overview.index_order_bottleneck.unwrap().path.kind, PathKind::CrossSocket);
     assert_eq!(
@@ -75,14 +75,14 @@ fn a_ring_of_too_many_gpus_to_try_all_orders_still_follows_the_links() {
     let names = String::from_iter((0..24).map(|gpu| format!(" GPU{gpu}")));
     let row = |one| format!("\nGPU{one}{}", String::from_iter((0..24).map(|other| cell(one, other))));
     let topology = read(names + &String::from_iter((0..24).map(row)));
-    assert_eq!(Overview::new(&topology).bottleneck.unwrap().path.name(), "NVLink x2");
+    assert_eq!(TopologyOverview::new(&topology).bottleneck.unwrap().path.name(), "NVLink x2");
 }
 
 #[test]
 fn a_name_stays_text_in_the_picture_and_on_a_terminal() {
     let topology = read(XML.replace("mlx5_0", "&lt;script&gt;&#x9b;2J&amp;"));
-    assert_says(Overview::new(&topology).svg(), &["NIC &lt;script&gt; 2J&amp;"]);
-    assert_says(Overview::new(&topology), &["NIC <script> 2J&"]);
+    assert_says(TopologyOverview::new(&topology).svg(), &["NIC &lt;script&gt; 2J&amp;"]);
+    assert_says(TopologyOverview::new(&topology), &["NIC <script> 2J&"]);
 }
 
 #[test]

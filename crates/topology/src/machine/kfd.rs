@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::sysfs::{entries, value};
 use crate::graph::Topology;
-use crate::parts::{Link, LinkKind, Peer};
+use crate::parts::{GpuLink, LinkKind, Peer};
 
 const XGMI: u64 = 11;
 /// For a driver that gives no speed: that of the slowest generation.
@@ -27,7 +27,7 @@ pub(super) fn add_links(topology: &mut Topology, sysfs: &Path) {
         let peer = gpu_at(&nodes.join(property(link, "node_to")?.to_string()))?;
         let megabytes = property(link, "max_bandwidth").filter(|speed| *speed > 0).unwrap_or(MIN_MEGABYTES);
         let each_gb_per_second = megabytes as f64 / 1e3;
-        Some(Link {
+        Some(GpuLink {
             kind: LinkKind::Xgmi,
             gpu: gpu_at(node)?,
             peer: Peer::Gpu(peer),

@@ -11,9 +11,9 @@ use std::path::Path;
 use ringtune_core::text::decoder;
 use ringtune_core::{Invalid, Size};
 
-use self::nvml::{NvmlGpu, Remote};
+use self::nvml::{NvLinkRemote, NvmlGpu};
 use crate::graph::Topology;
-use crate::parts::{Gpu, Link, Peer, Socket};
+use crate::parts::{GpuDevice, GpuLink, Peer, Socket};
 use crate::xml::MAX_FILE_BYTES;
 
 /// Names a file that stands for this machine, whose sysfs may not show the real wiring if it is virtual.
@@ -57,7 +57,7 @@ fn discover(sysfs: &Path, library: &Path) -> Result<Topology, Invalid> {
     }
     for gpu in known.iter().flatten() {
         if topology.find_gpu(&gpu.bus_id).is_none() {
-            topology.gpus.push(Gpu { bus_id: Some(gpu.bus_id.clone()), ..Gpu::default() });
+            topology.gpus.push(GpuDevice { bus_id: Some(gpu.bus_id.clone()), ..GpuDevice::default() });
         }
     }
     // NVML and nvidia-smi count in this order too.
@@ -77,15 +77,15 @@ fn discover(sysfs: &Path, library: &Path) -> Result<Topology, Invalid> {
 fn add_nvidia_gpu(topology: &mut Topology, known: &NvmlGpu, sysfs: &Path) {
     let Some(gpu) = topology.find_gpu(&known.bus_id) else { return };
     topology.gpus[gpu].model = known.model.clone();
-    let peer = |remote: &Remote| match remote {
-        Remote::Switch => Some(Peer::NVSwitch),
-        Remote::Cpu => Some(Peer::Cpu),
-        Remote::Device(bus_id) if sysfs::is_nvswitch(sysfs, bus_id) => Some(Peer::NVSwitch),
-        Remote::Device(bus_id) => topology.find_gpu(bus_id).map(Peer::Gpu),
+    let peer = |remote: &NvLinkRemote| match remote {
+        NvLinkRemote::Switch => Some(Peer::NVSwitch),
+        NvLinkRemote::Cpu => Some(Peer::Cpu),
+        NvLinkRemote::Device(bus_id) if sysfs::is_nvswitch(sysfs, bus_id) => Some(Peer::NVSwitch),
+        NvLinkRemote::Device(bus_id) => topology.find_gpu(bus_id).map(Peer::Gpu),
     };
     let mut peers: Vec<_> = known.links.iter().filter_map(peer).collect();
     peers.sort();
     for bonded in peers.chunk_by(PartialEq::eq) {
-        topology.add_link(Link::nvlink(gpu, bonded[0], bonded.len() as u32, known.capability));
+        topology.add_link(GpuLink::nvlink(gpu, bonded[0], bonded.len() as u32, known.capability));
     }
 }

@@ -16,10 +16,10 @@ pub(super) struct NvmlGpu {
     pub(super) model: Option<String>,
     pub(super) capability: Option<u32>,
     /// One for each link that is up.
-    pub(super) links: Vec<Remote>,
+    pub(super) links: Vec<NvLinkRemote>,
 }
 
-pub(super) enum Remote {
+pub(super) enum NvLinkRemote {
     Device(String),
     Switch,
     Cpu,
@@ -80,20 +80,24 @@ fn describe(library: &Library, index: c_uint) -> Option<NvmlGpu> {
     })
 }
 
-fn remote(library: &Library, device: DeviceHandle, link: c_uint) -> Option<Remote> {
+fn remote(library: &Library, device: DeviceHandle, link: c_uint) -> Option<NvLinkRemote> {
     let (mut is_up, mut kind, mut pci) = (0, 0, PciInfo::default());
     call!(library, "nvmlDeviceGetNvLinkState", device => DeviceHandle, link => c_uint, &raw mut is_up => *mut c_uint)?;
     // Older drivers lack this, and the address then decides.
     call!(library, "nvmlDeviceGetNvLinkRemoteDeviceType", device => DeviceHandle, link => c_uint, &raw mut kind => *mut c_uint);
     match (is_up, kind) {
         (0, _) => None,
-        (_, 1) => Some(Remote::Cpu),
-        (_, 2) => Some(Remote::Switch),
+        (_, 1) => Some(NvLinkRemote::Cpu),
+        (_, 2) => Some(NvLinkRemote::Switch),
         _ => {
             call!(library, "nvmlDeviceGetNvLinkRemotePciInfo_v2", device => DeviceHandle, link => c_uint, &raw mut pci => *mut PciInfo)?;
             let bus_id = normal_bus_id(&text(&pci.bus_id));
             // A virtual machine is not shown the switches.
-            Some(if bus_id.starts_with("ffffff") { Remote::Switch } else { Remote::Device(bus_id) })
+            Some(if bus_id.starts_with("ffffff") {
+                NvLinkRemote::Switch
+            } else {
+                NvLinkRemote::Device(bus_id)
+            })
         }
     }
 }

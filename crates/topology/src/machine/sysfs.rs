@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use ringtune_core::text::excerpt;
 
 use crate::graph::Topology;
-use crate::parts::{Gpu, Nic, NicKind, Pcie, Place, Socket, Switch};
+use crate::parts::{GpuDevice, Nic, NicKind, PciPosition, Pcie, Socket, Switch};
 
 const NVIDIA: &str = "0x10de";
 const AMD: &str = "0x1002";
@@ -50,7 +50,7 @@ pub(super) fn read(sysfs: &Path, is_hidden: impl Fn(&str) -> bool) -> (Topology,
         if is_gpu && !(vendor == NVIDIA && is_hidden(&bus_id)) {
             let (place, model) = (place(&mut topology, &device), excerpt(&value(&device, "product_name")));
             let model = Some(model).filter(|model| !model.is_empty());
-            topology.gpus.push(Gpu {
+            topology.gpus.push(GpuDevice {
                 index: 0,
                 model,
                 bus_id: Some(bus_id),
@@ -71,13 +71,13 @@ pub(super) fn read(sysfs: &Path, is_hidden: impl Fn(&str) -> bool) -> (Topology,
 }
 
 /// Adds the switches above `device`. Below the root port, each has two directories: its port upwards and one downwards.
-fn place(topology: &mut Topology, device: &Path) -> Place {
+fn place(topology: &mut Topology, device: &Path) -> PciPosition {
     let node = value(device, "numa_node").parse().ok();
     let socket = topology.sockets.iter().position(|socket| socket.numa_node == node).unwrap_or(0);
     let mut bridges: Vec<_> =
         device.ancestors().skip(1).take_while(|above| value(above, "class").starts_with("0x0604")).collect();
     bridges.reverse();
-    let mut place = Place { socket, switch: None };
+    let mut place = PciPosition { socket, switch: None };
     for upstream in bridges.into_iter().skip(1).step_by(2) {
         let bus_id = Some(name(upstream));
         let known =
@@ -85,7 +85,7 @@ fn place(topology: &mut Topology, device: &Path) -> Place {
                 topology.switches.push(Switch { bus_id, place, pcie: link_above(upstream) });
                 topology.switches.len() - 1
             });
-        place = Place { switch: Some(known), ..topology.switches[known].place };
+        place = PciPosition { switch: Some(known), ..topology.switches[known].place };
     }
     place
 }
@@ -119,7 +119,7 @@ fn ports(device: &Path, vendor: &str) -> Vec<Nic> {
                     .and_then(|rate| rate.parse().ok())
                     .filter(|rate| *rate > 0.0),
                 is_down: !value(port, "state").contains("ACTIVE"),
-                ..Nic::new(&name, kind, Place::default())
+                ..Nic::new(&name, kind, PciPosition::default())
             });
         }
     }
@@ -134,7 +134,7 @@ fn ports(device: &Path, vendor: &str) -> Vec<Nic> {
             .filter(|rate| *rate > 0)
             .map(|rate| f64::from(rate) / 1e3),
         is_down: value(&interface, "operstate") == "down",
-        ..Nic::new(&name(&interface), NicKind::Ethernet, Place::default())
+        ..Nic::new(&name(&interface), NicKind::Ethernet, PciPosition::default())
     };
     found.extend(virtio.chain([device.into()]).flat_map(|holder| entries(holder.join("net"))).map(interface));
     if found.is_empty() {
@@ -151,5 +151,5 @@ fn unusable_rdma_adapter(device: &Path, vendor: &str) -> Option<Nic> {
         MELLANOX => NicKind::Rdma,
         _ => return None,
     };
-    Some(Nic { is_down: true, ..Nic::new(&name(device), kind, Place::default()) })
+    Some(Nic { is_down: true, ..Nic::new(&name(device), kind, PciPosition::default()) })
 }

@@ -2,7 +2,7 @@
 
 /// What a cell after the type, the operation and the root holds.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Column {
+pub(super) enum CellKind {
     Time,
     Algbw,
     Busbw,
@@ -16,24 +16,24 @@ pub(super) enum Column {
     Other,
 }
 
-impl Column {
+impl CellKind {
     pub(super) fn is_figure(self) -> bool {
         matches!(self, Self::Time | Self::Algbw | Self::Busbw | Self::Wrong | Self::Error)
     }
 }
 
 #[derive(Debug)]
-pub(super) struct Columns {
+pub(super) struct TableHeader {
     pub(super) has_op: bool,
     pub(super) has_root: bool,
     pub(super) has_cpu_times: bool,
     /// The first release printed milliseconds.
     pub(super) micros_per_unit: f64,
-    pub(super) cells: Vec<Column>,
+    pub(super) cells: Vec<CellKind>,
 }
 
-impl Columns {
-    const MOST: usize = 64;
+impl TableHeader {
+    const MAX_COLUMNS: usize = 64;
 
     pub(super) fn parse(line: &str) -> Option<Self> {
         let line = line.to_ascii_lowercase();
@@ -45,19 +45,23 @@ impl Columns {
         let names = &names[names.iter().position(|name| matches!(*name, "size" | "bytes"))?..];
         let (lead, rest) = names.split_at(names.iter().position(|name| matches!(*name, "time" | "cputime"))?);
         let column = |name: &&str| match *name {
-            "time" | "cputime" => Column::Time,
-            "algbw" => Column::Algbw,
-            "busbw" => Column::Busbw,
-            "wrong" => Column::Wrong,
-            "error" | "res" => Column::Error,
-            "algo" => Column::Algorithm,
-            "proto" => Column::Protocol,
-            "nchannels" | "channels" => Column::Channels,
-            _ => Column::Other,
+            "time" | "cputime" => CellKind::Time,
+            "algbw" => CellKind::Algbw,
+            "busbw" => CellKind::Busbw,
+            "wrong" => CellKind::Wrong,
+            "error" | "res" => CellKind::Error,
+            "algo" => CellKind::Algorithm,
+            "proto" => CellKind::Protocol,
+            "nchannels" | "channels" => CellKind::Channels,
+            _ => CellKind::Other,
         };
-        let cells: Vec<_> =
-            rest.iter().take_while(|name| **name != "timestamp").take(Self::MOST).map(column).collect();
-        (lead.contains(&"type") && cells.contains(&Column::Algbw) && cells.contains(&Column::Busbw)).then(
+        let cells: Vec<_> = rest
+            .iter()
+            .take_while(|name| **name != "timestamp")
+            .take(Self::MAX_COLUMNS)
+            .map(column)
+            .collect();
+        (lead.contains(&"type") && cells.contains(&CellKind::Algbw) && cells.contains(&CellKind::Busbw)).then(
             || Self {
                 has_op: lead.contains(&"redop") || lead.contains(&"op"),
                 has_root: lead.contains(&"root"),
@@ -69,8 +73,8 @@ impl Columns {
     }
 
     /// The cells of a row without a header, which begins with this many `figures`.
-    pub(super) fn guess(figures: usize) -> Option<Vec<Column>> {
-        use Column::*;
+    pub(super) fn guess(figures: usize) -> Option<Vec<CellKind>> {
+        use CellKind::*;
         let plain = [Time, Algbw, Busbw, Wrong];
         let measures = match figures {
             4 | 8 => plain.repeat(figures / 4),

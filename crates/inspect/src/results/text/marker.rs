@@ -1,4 +1,4 @@
-//! The lines around a table, whatever precedes them.
+//! Recognises the headers and footers around a table, after any prefix.
 
 use std::rc::Rc;
 use std::sync::LazyLock;
@@ -6,11 +6,11 @@ use std::sync::LazyLock;
 use aho_corasick::AhoCorasick;
 use ringtune_core::NcclVersion;
 
-use super::columns::Columns;
+use super::columns::TableHeader;
 use crate::text::{after, first_word, number_after};
 
-/// Every marker has one of these. One search for all of them dismisses the other lines of a long log.
-static CUES: LazyLock<AhoCorasick> = LazyLock::new(|| {
+/// Every marker has one of these. One search for all of them skips the other lines of a long log quickly.
+static KEYWORDS: LazyLock<AhoCorasick> = LazyLock::new(|| {
     let phrases = [
         "Test ",
         "ccl-tests",
@@ -30,12 +30,12 @@ const BUSBW: [&str; 4] = ["busbw", "BusBW", "BUSBW", "Busbw"];
 pub(super) enum Marker<'a> {
     Banner(Option<NcclVersion>),
     Program(&'a str),
-    /// From `nThread` on.
+    /// The line of flags, from `nThread` on.
     Flags(&'a str),
     Blocking,
-    Device(Device<'a>),
+    Device(DeviceLine<'a>),
     InPlaceOnly,
-    Header(Rc<Columns>),
+    Header(Rc<TableHeader>),
     /// The number of failed checks.
     Checks(u64),
     Mean {
@@ -51,7 +51,7 @@ pub(super) enum Marker<'a> {
     OwnBenchmark,
 }
 
-pub(super) struct Device<'a> {
+pub(super) struct DeviceLine<'a> {
     pub(super) rank: u32,
     pub(super) group: u32,
     pub(super) host: &'a str,
@@ -60,7 +60,7 @@ pub(super) struct Device<'a> {
 
 impl<'a> Marker<'a> {
     pub(super) fn parse(text: &'a str) -> Option<Self> {
-        if !CUES.is_match(text) {
+        if !KEYWORDS.is_match(text) {
             return None;
         }
         let from = |phrase| text.contains(phrase).then(|| &text[text.find(phrase).unwrap_or_default()..]);
@@ -74,17 +74,17 @@ impl<'a> Marker<'a> {
         } else if let Some(rest) = from("nThread").filter(|rest| rest.contains("minBytes")) {
             Some(Self::Flags(rest.trim_end()))
         } else if let Some(rest) = from("Rank ") {
-            Device::parse(rest).map(Self::Device)
+            DeviceLine::parse(rest).map(Self::Device)
         } else if let Some(rest) = from("Out of bounds values") {
             let failed = number_after(rest, ":").unwrap_or(0);
-            // A footer that is cut off says nothing.
+            // A footer that is cut off is ignored.
             (failed > 0 || rest.contains("OK") || rest.contains("FAILED"))
                 .then(|| Self::Checks(failed.max(rest.contains("FAILED").into())))
         } else if let Some(rest) = from("Avg bus bandwidth") {
             let busbw = after(rest, ":").and_then(|figure| first_word(figure).parse().ok());
             Some(Self::Mean { busbw, is_too_low: rest.contains("FAILED") })
         } else if BUSBW.iter().any(|name| text.contains(name)) {
-            Columns::parse(text).map(|columns| Self::Header(columns.into()))
+            TableHeader::parse(text).map(|columns| Self::Header(columns.into()))
         } else if text.contains("Blocking Enabled") {
             Some(Self::Blocking)
         } else if text.contains("  in-place") && !text.contains("out-of-place") {
@@ -101,7 +101,7 @@ fn is_failure(text: &str) -> bool {
     is_bad && [".cu", ".cpp:", ".cc:", ".h:"].iter().any(|file| text.contains(file))
 }
 
-impl<'a> Device<'a> {
+impl<'a> DeviceLine<'a> {
     /// Reads `Rank 0 Group 0 Pid 812 on host device 0 [0x07] NVIDIA A100`.
     fn parse(text: &'a str) -> Option<Self> {
         let (process, device) = text.split_once(" device ")?;

@@ -1,47 +1,47 @@
 //! The benchmarks' text, among whatever else a job prints.
 
 mod columns;
-mod launch;
+mod interleaving;
 mod marker;
 mod row;
 mod runs;
-mod seams;
+mod shell;
 
 use std::io::BufRead;
 use std::rc::Rc;
 
 use ringtune_core::Invalid;
 
-use self::columns::Columns;
+use self::columns::TableHeader;
+use self::interleaving::KnownHosts;
 use self::marker::Marker;
-use self::row::{OpenRow, Words};
-use self::runs::Runs;
-use self::seams::Seams;
-use super::draft::Draft;
+use self::row::{LineWords, OpenRow};
+use self::runs::RunSplitter;
+use super::draft::RunDraft;
 use crate::input::for_each_line;
 use crate::log;
 
-pub(super) fn read(text: impl BufRead) -> Result<Vec<Draft>, Invalid> {
-    let mut reader = Reader::default();
+pub(super) fn read(text: impl BufRead) -> Result<Vec<RunDraft>, Invalid> {
+    let mut reader = TextReader::default();
     for_each_line(text, |number, line| reader.read(number, line))?;
     reader.close_row()?;
     Ok(reader.runs.into_drafts())
 }
 
 #[derive(Default)]
-struct Reader {
-    runs: Runs,
-    seams: Seams,
-    columns: Option<Rc<Columns>>,
+struct TextReader {
+    runs: RunSplitter,
+    hosts: KnownHosts,
+    columns: Option<Rc<TableHeader>>,
     /// A row is printed in three parts, and any number of log lines can come between them.
     row: Option<OpenRow>,
 }
 
-impl Reader {
+impl TextReader {
     fn read(&mut self, number: u64, line: &str) -> Result<(), Invalid> {
-        let line = seams::without_tags(line);
+        let line = interleaving::without_tags(line);
         let mut records = log::records(&line).peekable();
-        let own = records.peek().map_or(&*line, |first| self.seams.text_before(&line, first));
+        let own = records.peek().map_or(&*line, |first| self.hosts.text_before(&line, first));
         if !own.trim_start().is_empty() {
             self.read_own(number, own)?;
         }
@@ -57,7 +57,7 @@ impl Reader {
                 "looks like the output of `ringtune bench`; expected that of nccl-tests or rccl-tests";
             return Err(Invalid::new("", problem));
         }
-        // A failure is printed where the row stands.
+        // A failure is printed on the unfinished row's line.
         if matches!(marker, None | Some(Marker::Failure { .. })) {
             self.read_cells(number, text)?;
         }
@@ -65,13 +65,13 @@ impl Reader {
             if let Some(version) = log::version_in(text) {
                 self.runs.settings().version = Some(version);
             }
-            self.runs.launch.read(text);
+            self.runs.shell.read(text);
             return Ok(());
         };
         self.close_row()?;
         match &marker {
             Marker::Header(columns) => self.columns = Some(columns.clone()),
-            Marker::Device(device) => self.seams.learn(device.host),
+            Marker::Device(device) => self.hosts.learn(device.host),
             _ => {}
         }
         self.runs.mark(number, marker)?;
@@ -86,8 +86,8 @@ impl Reader {
         if !awaits_cells && !row::names_a_type(text) {
             return Ok(());
         }
-        let words = Words::of(text, self.columns.is_some());
-        let is_used = self.row.as_mut().is_some_and(|row| row.go_on(words.before_rows()));
+        let words = LineWords::of(text, self.columns.is_some());
+        let is_used = self.row.as_mut().is_some_and(|row| row.extend(words.before_rows()));
         if !is_used && words.has_stray_cells(self.runs.is_in_table()) {
             self.close_row()?;
             self.runs.add_damaged(number, text)?;

@@ -6,22 +6,22 @@ use std::rc::Rc;
 use ringtune_core::Setting;
 use ringtune_core::text::excerpt;
 
-use super::columns::{Column, Columns};
+use super::columns::{CellKind, TableHeader};
 use crate::log::nccl_setting;
-use crate::results::run::{Measure, Row, agree, element_bytes};
+use crate::results::run::{Measure, ResultRow, agree, element_bytes};
 use crate::text::{split_digits, split_tail};
 
 const UNCHECKED: &str = "N/A";
 const MAX_CELLS: usize = 64;
 
 /// The words of one line.
-pub(super) struct Words<'a> {
+pub(super) struct LineWords<'a> {
     all: Vec<&'a str>,
     /// Where each row begins.
     starts: Vec<usize>,
 }
 
-impl<'a> Words<'a> {
+impl<'a> LineWords<'a> {
     pub(super) fn of(text: &'a str, has_header: bool) -> Self {
         let split = |at_commas: bool| {
             let is_gap =
@@ -30,7 +30,7 @@ impl<'a> Words<'a> {
             let starts = (0..all.len()).filter(|index| starts_row(&all[*index..], has_header)).collect();
             Self { all, starts }
         };
-        // Where something else parts the cells, a comma is inside a number.
+        // If another mark separates the cells, a comma belongs to a number.
         let words = split(false);
         let is_unsplit =
             || words.starts.is_empty() && words.all.iter().all(|word| element_bytes(word).is_none());
@@ -58,7 +58,7 @@ impl<'a> Words<'a> {
         (0..words.len()).any(is_typed) || (is_in_table && (is_bare || measure_start(words, 0).is_some()))
     }
 
-    pub(super) fn rows(&self, line: u64, columns: Option<Rc<Columns>>) -> impl Iterator<Item = OpenRow> {
+    pub(super) fn rows(&self, line: u64, columns: Option<Rc<TableHeader>>) -> impl Iterator<Item = OpenRow> {
         let ends = self.starts.iter().skip(1).copied().chain([self.all.len()]);
         self.starts.iter().zip(ends).filter_map(move |(start, end)| {
             let [size, count, datatype, rest @ ..] = &self.all[*start..end] else { return None };
@@ -75,12 +75,12 @@ impl<'a> Words<'a> {
                     .take(4)
                     .take_while(|word| is_figure(word))
                     .count(),
-                lead: Row {
+                lead: ResultRow {
                     bytes: size_in(size)?,
                     count: count.parse().ok(),
                     datatype: excerpt(datatype),
                     op: op.first().map(|op| excerpt(op)),
-                    ..Row::default()
+                    ..ResultRow::default()
                 },
                 cells: Vec::new(),
             };
@@ -115,7 +115,7 @@ fn starts_row(words: &[&str], has_header: bool) -> bool {
             || (has_header && measure_start(&rest[..rest.len().min(7)], 0).is_some()))
 }
 
-/// A wide size can touch the line's prefix.
+/// A long size may follow the line's prefix without a space.
 fn size_in(word: &str) -> Option<u64> {
     let (prefix, digits) = split_tail(word, |byte| byte.is_ascii_digit());
     digits.parse().ok().filter(|_| prefix.is_empty() || prefix.ends_with([':', ']', '>']))
@@ -153,11 +153,11 @@ fn unstuck(word: &str) -> Option<&str> {
 /// A row that later lines may add to.
 pub(super) struct OpenRow {
     pub(super) line: u64,
-    columns: Option<Rc<Columns>>,
-    /// A timestamp in seconds looks like a cell.
+    columns: Option<Rc<TableHeader>>,
+    /// How many numbers the line's prefix has. A timestamp in seconds looks like a cell.
     numbers_in_prefix: usize,
-    lead: Row,
-    /// From the root on, if there is one.
+    lead: ResultRow,
+    /// The cells from the root on, or from the first time if there is no root.
     cells: Vec<String>,
 }
 
@@ -167,7 +167,7 @@ impl OpenRow {
     }
 
     /// Takes the cells in a later line, and says whether it had any and they were needed.
-    pub(super) fn go_on(&mut self, words: &[&str]) -> bool {
+    pub(super) fn extend(&mut self, words: &[&str]) -> bool {
         let most = self.columns.as_ref().map_or(8, |columns| columns.cells.len());
         let start = measure_start(words, self.numbers_in_prefix).filter(|_| self.cells.len() + 3 <= most + 1);
         start.inspect(|start| self.take(&words[*start..])).is_some()
@@ -182,7 +182,7 @@ impl OpenRow {
                         None => (false, true),
                         Some(column) => (
                             column.is_some_and(|column| !column.is_figure()),
-                            matches!(column, Some(Column::Wrong | Column::Error)),
+                            matches!(column, Some(CellKind::Wrong | CellKind::Error)),
                         ),
                     }
                 }
@@ -214,30 +214,30 @@ impl OpenRow {
     }
 
     /// The row, unless it is cut short or damaged.
-    pub(super) fn read(&self) -> Option<Row> {
+    pub(super) fn read(&self) -> Option<ResultRow> {
         let (root, cells) = self.cells.split_at_checked(self.has_root().into())?;
         let root = root.first().map(|root| root.parse()).transpose().ok()?;
         let columns = match &self.columns {
             Some(columns) => (cells.len() <= columns.cells.len()).then(|| columns.cells.clone())?,
-            None => Columns::guess(figures_in(cells))?,
+            None => TableHeader::guess(figures_in(cells))?,
         };
-        // The part in place can be left out, but no part can be cut.
-        if columns.get(cells.len()).is_some_and(|next| next.is_figure() && *next != Column::Time) {
+        // The in-place cells may be missing altogether, but not in part.
+        if columns.get(cells.len()).is_some_and(|next| next.is_figure() && *next != CellKind::Time) {
             return None;
         }
         let named: Vec<_> = columns.into_iter().zip(cells.iter().map(String::as_str)).collect();
         let unit = self.columns.as_ref().map_or(1.0, |columns| columns.micros_per_unit);
         let mut measures =
-            named.chunk_by(|_, (next, _)| *next != Column::Time).map(|part| measure(part, unit));
+            named.chunk_by(|_, (next, _)| *next != CellKind::Time).map(|part| measure(part, unit));
         let measure = measures.next()??;
         let in_place = measures.next().map_or(Some(None), |second| second.map(Some))?;
-        Some(Row { root, measure, in_place, observed: setting(&named), ..self.lead.clone() })
+        Some(ResultRow { root, measure, in_place, observed: setting(&named), ..self.lead.clone() })
     }
 }
 
 impl fmt::Display for OpenRow {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Row { bytes, count, datatype, op, .. } = &self.lead;
+        let ResultRow { bytes, count, datatype, op, .. } = &self.lead;
         let (count, op) = (count.unwrap_or_default(), op.as_deref().unwrap_or_default());
         write!(formatter, "{bytes} {count} {datatype} {op} {}", self.cells.join(" "))
     }
@@ -247,30 +247,30 @@ fn figures_in(cells: &[String]) -> usize {
     cells.iter().take_while(|cell| is_figure(cell)).count()
 }
 
-fn cell<'a>(named: &[(Column, &'a str)], wanted: Column) -> Option<&'a str> {
+fn cell<'a>(named: &[(CellKind, &'a str)], wanted: CellKind) -> Option<&'a str> {
     named.iter().find(|(column, _)| *column == wanted).map(|(_, cell)| *cell)
 }
 
-fn measure(named: &[(Column, &str)], micros_per_unit: f64) -> Option<Measure> {
+fn measure(named: &[(CellKind, &str)], micros_per_unit: f64) -> Option<Measure> {
     let figure = |column| cell(named, column)?.parse::<f64>().ok();
     let check = |column| cell(named, column).filter(|cell| *cell != UNCHECKED);
     // Without a header, a figure below 1 in the last place is a deviation, and so rounds down to no wrong element.
     let count =
         |cell: &str| cell.parse::<f64>().ok().filter(|count| *count >= 0.0).map_or(1, |count| count as u64);
     let deviates = |cell: &str| u64::from(!cell.parse::<f64>().is_ok_and(f64::is_finite));
-    let wrong = check(Column::Wrong).map(count).or(check(Column::Error).map(deviates));
+    let wrong = check(CellKind::Wrong).map(count).or(check(CellKind::Error).map(deviates));
     Measure::new(
-        figure(Column::Time)? * micros_per_unit,
-        figure(Column::Algbw)?,
-        figure(Column::Busbw)?,
+        figure(CellKind::Time)? * micros_per_unit,
+        figure(CellKind::Algbw)?,
+        figure(CellKind::Busbw)?,
         wrong,
     )
 }
 
-fn setting(named: &[(Column, &str)]) -> Option<Setting> {
+fn setting(named: &[(CellKind, &str)]) -> Option<Setting> {
     Some(nccl_setting(
-        cell(named, Column::Algorithm)?.parse().ok()?,
-        cell(named, Column::Protocol)?.parse().ok()?,
-        cell(named, Column::Channels).and_then(|count| count.parse().ok()),
+        cell(named, CellKind::Algorithm)?.parse().ok()?,
+        cell(named, CellKind::Protocol)?.parse().ok()?,
+        cell(named, CellKind::Channels).and_then(|count| count.parse().ok()),
     ))
 }

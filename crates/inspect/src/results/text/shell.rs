@@ -1,22 +1,22 @@
-//! What the shell's lines before a run tell of it.
+//! The program and the variables in the shell commands that precede a run.
 
 use std::collections::BTreeMap;
 
 use ringtune_core::text::excerpt;
 
-use crate::results::draft::Draft;
+use crate::results::draft::RunDraft;
 use crate::results::run::Benchmark;
 use crate::results::settings::tuning_variable;
 
 #[derive(Default)]
-pub(super) struct Launch {
+pub(super) struct ShellContext {
     program: Option<Benchmark>,
     /// For the next command only.
     variables: BTreeMap<String, String>,
     exported: BTreeMap<String, String>,
 }
 
-impl Launch {
+impl ShellContext {
     pub(super) fn read(&mut self, line: &str) {
         // The benchmark's own last line names the run before.
         if line.contains("_perf") && !line.contains("concluded") {
@@ -38,8 +38,8 @@ impl Launch {
         variables.extend(set.map(|(name, value)| (name.to_owned(), excerpt(value))));
     }
 
-    /// Tells a run that has just begun.
-    pub(super) fn describe(&mut self, draft: &mut Draft) {
+    /// Copies what is known into a run that has just begun.
+    pub(super) fn apply_to(&mut self, draft: &mut RunDraft) {
         draft.hinted = self.program.take();
         for (name, value) in self.exported.iter().chain(&std::mem::take(&mut self.variables)) {
             draft.settings.set(name, value);

@@ -6,9 +6,9 @@ use std::collections::HashSet;
 use crate::log::LogRecord;
 
 const MAX_HOSTS: usize = 1 << 14;
-const MAX_HOST: usize = 255;
+const MAX_HOST_BYTES: usize = 255;
 /// The most letters of a cell that can pass for the start of a host's name.
-const MAX_CELL: usize = 12;
+const MAX_CELL_BYTES: usize = 12;
 
 /// `line` without mpirun's tags, which it also puts in the middle of a line that was flushed in parts.
 pub(super) fn without_tags(line: &str) -> Cow<'_, str> {
@@ -27,16 +27,19 @@ pub(super) fn without_tags(line: &str) -> Cow<'_, str> {
     Cow::Owned(plain)
 }
 
-/// NCCL starts a record right behind a cell, as in `-138dcf168f605:812:812`. Only knowing the host parts them.
+/// NCCL can start a record right after a cell: `-138dcf168f605:812:812` is the cell `-1` and a host's name.
+/// Only a known name shows where to split them.
 #[derive(Default)]
-pub(super) struct Seams {
+pub(super) struct KnownHosts {
     hosts: HashSet<String>,
 }
 
-impl Seams {
+impl KnownHosts {
     pub(super) fn learn(&mut self, host: &str) {
         let host = host.split('.').next().unwrap_or_default();
-        if (1..=MAX_HOST).contains(&host.len()) && self.hosts.len() < MAX_HOSTS && !self.hosts.contains(host)
+        if (1..=MAX_HOST_BYTES).contains(&host.len())
+            && self.hosts.len() < MAX_HOSTS
+            && !self.hosts.contains(host)
         {
             self.hosts.insert(host.into());
         }
@@ -53,7 +56,7 @@ impl Seams {
             self.learn(name);
             return before;
         }
-        let known = (0..name.len().min(MAX_CELL)).find(|cell| self.hosts.contains(&name[*cell..]));
+        let known = (0..name.len().min(MAX_CELL_BYTES)).find(|cell| self.hosts.contains(&name[*cell..]));
         // An unknown name stays on the cell, which is then read as far as it can be.
         &line[..record.start + known.unwrap_or(name.len())]
     }

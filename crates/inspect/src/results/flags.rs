@@ -4,7 +4,7 @@ use ringtune_core::{Algorithm, Collective, NcclVersion, Protocol};
 
 /// What the user says of runs. It fills in only what a file does not settle.
 #[derive(Debug, Clone, Default)]
-pub struct Given {
+pub struct ImportFlags {
     /// The collective.
     pub collective: Option<Collective>,
     /// The ranks on all nodes together.
