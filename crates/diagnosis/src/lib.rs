@@ -8,6 +8,8 @@ mod cause;
 mod finding;
 #[cfg(feature = "logs")]
 pub mod logs;
+mod waits;
 
 pub use cause::{FindingCode, Severity};
 pub use finding::{Culprit, Finding, merge_findings};
+pub use waits::{RankState, Stall, follow_waits};
