@@ -6,7 +6,7 @@ FROM ${BASE}
 LABEL org.opencontainers.image.title=ringtune \
       org.opencontainers.image.licenses=Apache-2.0
 
-COPY target/dist/ringtune /usr/local/bin/ringtune
+COPY target/dist/ringtune target/dist/ringtune-job /usr/local/bin/
 COPY target/dist/libnccl-tuner-ringtune.so /usr/local/lib/libnccl-tuner-ringtune.so
 COPY LICENSE /usr/share/doc/ringtune/LICENSE
 

@@ -65,7 +65,7 @@ database:
 retention:
   # How long samples are kept. Those that a live revision rests on stay longer.
   samplesDays: 90
-  # How long a job that no longer fetches stays pinned to its revision.
+  # How long an unused pin lasts, if its job has neither a UID nor a run.
   pinsDays: 28
   # For all clusters together.
   maxPins: 1000000

@@ -4,9 +4,6 @@ use std::fmt::Display;
 use std::io::{self, Write};
 
 use anyhow::Context;
-use tracing::level_filters::LevelFilter;
-use tracing_subscriber::filter::Targets;
-use tracing_subscriber::prelude::*;
 
 /// Standard output was closed, as by `head`. That needs no message.
 #[derive(Debug)]
@@ -16,16 +13,6 @@ impl Display for ReaderLeft {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         formatter.write_str("standard output was closed")
     }
-}
-
-pub fn start_logging(level: LevelFilter) {
-    let filter = Targets::new().with_target("ringtune", level).with_default(level.min(LevelFilter::ERROR));
-    let lines = tracing_subscriber::fmt::layer()
-        .with_writer(io::stderr)
-        .with_ansi(false)
-        .with_target(false)
-        .log_internal_errors(false);
-    tracing_subscriber::registry().with(lines).with(filter).init();
 }
 
 pub fn print(line: impl Display) -> anyhow::Result<()> {

@@ -3,11 +3,7 @@
 mod agent;
 mod bench;
 mod console;
-mod exec;
-mod fetch;
-mod files;
 mod inspect;
-mod job;
 mod operator;
 mod process;
 mod replay;
@@ -18,11 +14,11 @@ mod storage;
 mod table;
 mod tune;
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use ringtune_core::Invalid;
+use ringtune_job::commands::JobCommand;
+use ringtune_job::{files, program};
 use tracing::level_filters::LevelFilter;
 
 /// Finds a cluster's fastest collective-communication settings by measuring them.
@@ -64,10 +60,8 @@ enum Command {
     Serve(serve::Arguments),
     /// Run one node's part of a sweep that a tuner holds
     Agent(agent::Arguments),
-    /// Write a job's pinned profiles, environment and plugin into a directory
-    Fetch(fetch::Arguments),
-    /// Become a job's command, with the environment that `fetch` wrote
-    Exec(exec::Arguments),
+    #[command(flatten)]
+    Job(JobCommand),
     /// Check the GPU backends on this hardware
     Selftest(selftest::Arguments),
     /// Run the Kubernetes operator
@@ -75,11 +69,9 @@ enum Command {
     /// Create the chart's Secret, unless it exists
     #[command(hide = true)]
     CreateSecret { name: String, keys: Vec<String> },
-    /// Copy this program and the plugin into a directory, for a container of another image
-    Install {
-        /// The directory
-        directory: PathBuf,
-    },
+    /// Check that a tuner is ready and takes this token, for `helm test`
+    #[command(hide = true)]
+    TestTuner { url: String },
     /// Print the script that completes this program's commands and flags in a shell
     Completions {
         /// The shell
@@ -91,10 +83,11 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    forget_empty_variables();
+    // SAFETY: no other thread has started yet.
+    unsafe { program::forget_empty_variables() };
     let Arguments { log, command } = Arguments::parse();
     let usual_level = if matches!(command, Command::Tune(_)) { LevelFilter::WARN } else { LevelFilter::INFO };
-    console::start_logging(log.unwrap_or(usual_level));
+    program::start_logging(log.unwrap_or(usual_level));
     let result = match command {
         Command::Tune(arguments) => tune::run(arguments),
         Command::Bench(arguments) => bench::run(arguments),
@@ -109,12 +102,11 @@ fn main() -> ExitCode {
         Command::Approve(arguments) => results::approve::run(arguments),
         Command::Serve(arguments) => serve::run(arguments),
         Command::Agent(arguments) => agent::run(arguments),
-        Command::Fetch(arguments) => fetch::run(arguments),
-        Command::Exec(arguments) => exec::run(arguments),
+        Command::Job(command) => command.run(),
         Command::Selftest(arguments) => selftest::run(arguments),
         Command::Operator(arguments) => operator::run(arguments),
         Command::CreateSecret { name, keys } => operator::create_secret(&name, &keys),
-        Command::Install { directory } => files::install_self(&directory),
+        Command::TestTuner { url } => operator::test_tuner(&url),
         Command::Completions { shell } => print_completions(shell),
         Command::Rank => return ExitCode::from(u8::from(!ringtune_agent::serve_rank())),
     };
@@ -133,24 +125,10 @@ fn print_completions(shell: clap_complete::Shell) -> anyhow::Result<()> {
     console::print(String::from_utf8(script)?.trim_end())
 }
 
-/// Templates and job scripts often set a variable to nothing, and mean it to be unset.
-fn forget_empty_variables() {
-    for (name, value) in std::env::vars_os() {
-        if value.is_empty() && name.as_encoded_bytes().starts_with(b"RINGTUNE_") {
-            // SAFETY: no other thread has started yet.
-            unsafe { std::env::remove_var(name) };
-        }
-    }
-}
-
 fn is_wrong_usage(error: &anyhow::Error) -> bool {
     let by_engine = |error: &ringtune_engine::Error| error.kind() == ringtune_engine::ErrorKind::Invalid;
-    error.is::<Invalid>()
+    program::is_wrong_usage(error)
         || error.downcast_ref().is_some_and(by_engine)
         || matches!(error.downcast_ref(), Some(ringtune_agent::Error::Invalid(_)))
-        || matches!(
-            error.downcast_ref(),
-            Some(ringtune_client::Error::Invalid(_) | ringtune_client::Error::Refused { status: 400, .. })
-        )
         || matches!(error.downcast_ref(), Some(ringtune_tuner::Error::Invalid(_)))
 }

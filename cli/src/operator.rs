@@ -1,6 +1,7 @@
-//! `ringtune operator`, and the chart's hook.
+//! `ringtune operator`, and the chart's hooks.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use ringtune_client::Client;
 use ringtune_core::Invalid;
@@ -25,10 +26,11 @@ pub struct Arguments {
 }
 
 pub fn run(Arguments { config, url, listen }: Arguments) -> anyhow::Result<()> {
-    let settings = files::read(&config, Settings::read)?.with_tuner_ca(ca_text()?);
+    let settings = files::read(&config, Settings::read)?;
     let token = process::token()?
         .ok_or_else(|| Invalid::new("RINGTUNE_TOKEN", "is not set; expected the tuner's token"))?;
     let tuner = Client::new(&url)?.with_token(token.as_str())?;
+    let settings = settings.with_tuner_ca(tuner.ca_certificate().map(String::from));
     let (runtime, stopped) = process::start_runtime()?;
     let result = runtime.block_on(async {
         let probes = serve::bind(&listen).await?;
@@ -39,15 +41,11 @@ pub fn run(Arguments { config, url, listen }: Arguments) -> anyhow::Result<()> {
     result
 }
 
-/// A path would mean nothing in an agent's pod.
-fn ca_text() -> Result<Option<String>, Invalid> {
-    match process::variable("RINGTUNE_CA_CERT")? {
-        None => Ok(None),
-        Some(text) if text.contains("-----BEGIN") => Ok(Some(text)),
-        Some(path) => std::fs::read_to_string(&path)
-            .map(Some)
-            .map_err(|error| Invalid::new("RINGTUNE_CA_CERT", format!("cannot read {path}: {error}"))),
-    }
+pub fn test_tuner(url: &str) -> anyhow::Result<()> {
+    let tuner = Client::reader(url)?.retrying(Duration::from_secs(60), &process::STOP);
+    tuner.check_ready()?;
+    tracing::info!("the tuner is ready, and {} cluster(s) have published", tuner.clusters()?.len());
+    Ok(())
 }
 
 pub fn create_secret(name: &str, keys: &[String]) -> anyhow::Result<()> {

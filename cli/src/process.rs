@@ -1,6 +1,5 @@
 //! This process: its signals, its environment, and how it starts ranks.
 
-use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
@@ -9,6 +8,7 @@ use ringtune_agent::RankCommand;
 use ringtune_api::SweepSpec;
 use ringtune_core::{Backend, Invalid};
 use ringtune_engine::Options;
+use ringtune_job::program::own_file;
 use ringtune_tuner::Token;
 use tokio::runtime::Runtime;
 use tokio::signal::unix::{SignalKind, signal};
@@ -42,10 +42,6 @@ pub fn start_runtime() -> anyhow::Result<(Runtime, JoinHandle<()>)> {
         });
     });
     Ok((runtime, stopped))
-}
-
-pub fn own_file() -> anyhow::Result<PathBuf> {
-    std::env::current_exe().context("cannot find this program's file")
 }
 
 pub fn rank_command<'a>(

@@ -32,11 +32,11 @@ pub struct Arguments {
     #[arg(long, env = "RINGTUNE_KEEP_SAMPLES_DAYS", value_name = "DAYS", default_value_t = Retention::default().sample_days,
           value_parser = value_parser!(u32).range(..=36_500))]
     keep_samples_days: u32,
-    /// Keep a job's pin this long after its latest fetch
+    /// Keep a pin this long after its latest fetch, if its job has neither a run nor a UID
     #[arg(long, env = "RINGTUNE_KEEP_PINS_DAYS", value_name = "DAYS", default_value_t = Retention::default().pin_days,
           value_parser = value_parser!(u32).range(1..=36_500))]
     keep_pins_days: u32,
-    /// Refuse new jobs while all clusters together have this many pins
+    /// At this many pins, refuse new jobs from an address that holds a thousandth of them
     #[arg(long, env = "RINGTUNE_MAX_PINS", value_name = "N", default_value_t = Retention::default().max_pins,
           value_parser = value_parser!(u64).range(1..))]
     max_pins: u64,

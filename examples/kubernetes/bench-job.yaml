@@ -1,4 +1,6 @@
 # Two pods fetch one pinned revision, and run `ringtune bench` with it.
+# The ranks admit each other by a secret, so first:
+#   kubectl create secret generic bench-secret --from-literal secret="$(openssl rand -hex 32)"
 apiVersion: v1
 kind: Service
 metadata:
@@ -30,6 +32,8 @@ spec:
             - --job=$(JOB_UID)
             - --out=/ringtune
           env:
+            - name: RINGTUNE_READ_TOKEN
+              valueFrom: {secretKeyRef: {name: ringtune-read-token, key: token, optional: true}}
             - name: JOB_UID
               valueFrom: {fieldRef: {fieldPath: "metadata.labels['batch.kubernetes.io/controller-uid']"}}
           volumeMounts: [{name: ringtune, mountPath: /ringtune}]
@@ -37,12 +41,14 @@ spec:
         - name: bench
           image: localhost/ringtune:0.1.0
           command: [/ringtune/ringtune, exec, --]
-          args: [/ringtune/ringtune, bench, all_reduce, -b, 1K, -e, 1M]
+          args: [/usr/local/bin/ringtune, bench, all_reduce, -b, 1K, -e, 1M]
           env:
             - name: RANK
               valueFrom: {fieldRef: {fieldPath: "metadata.labels['batch.kubernetes.io/job-completion-index']"}}
             - name: RINGTUNE_NODE
               valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
+            - name: RINGTUNE_SECRET
+              valueFrom: {secretKeyRef: {name: bench-secret, key: secret}}
             - {name: WORLD_SIZE, value: "2"}
             - {name: MASTER_ADDR, value: bench-0.bench}
             - {name: MASTER_PORT, value: "29500"}

@@ -1,5 +1,7 @@
 # Mounts one revision, so its pods start and restart with no tuner at all.
 # A Sweep names its ConfigMap in status.configMap.
+# The ranks admit each other by a secret, so first:
+#   kubectl create secret generic bench-secret --from-literal secret="$(openssl rand -hex 32)"
 apiVersion: v1
 kind: Service
 metadata:
@@ -29,6 +31,8 @@ spec:
             - {name: RINGTUNE_PROFILE, value: /ringtune/profile.json}
             - name: RANK
               valueFrom: {fieldRef: {fieldPath: "metadata.labels['batch.kubernetes.io/job-completion-index']"}}
+            - name: RINGTUNE_SECRET
+              valueFrom: {secretKeyRef: {name: bench-secret, key: secret}}
             - {name: WORLD_SIZE, value: "2"}
             - {name: MASTER_ADDR, value: mounted-0.mounted}
             - {name: MASTER_PORT, value: "29500"}

@@ -1,10 +1,9 @@
 # A Kubeflow PyTorchJob. Put in your own image and script.
-# Its pods are not told the job's UID, so the pin goes by namespace and name: a later job of the
-# same name gets the same revision, until the pin has been idle for 28 days.
+# Its pods are not told the job's UID, so the pin goes by name. `kubectl create -f` gives each run a new one.
 apiVersion: kubeflow.org/v1
 kind: PyTorchJob
 metadata:
-  name: train
+  generateName: train-
 spec:
   nprocPerNode: "8"
   pytorchReplicaSpecs:
@@ -20,9 +19,12 @@ spec:
                 - fetch
                 - --url=http://ringtune-tuner.ringtune.svc:8080
                 - --cluster=demo
-                - --job=$(NAMESPACE)/$(JOB_NAME)
+                - --job=$(NAMESPACE)/train
+                - --run=$(JOB_NAME)
                 - --out=/ringtune
               env:
+                - name: RINGTUNE_READ_TOKEN
+                  valueFrom: {secretKeyRef: {name: ringtune-read-token, key: token, optional: true}}
                 - name: NAMESPACE
                   valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
                 - name: JOB_NAME

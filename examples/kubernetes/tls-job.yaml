@@ -28,6 +28,6 @@ spec:
         - name: bench
           image: localhost/ringtune:0.1.0
           command: [/ringtune/ringtune, exec, --]
-          args: [/ringtune/ringtune, bench, all_reduce, --ranks, "2", -b, 1K, -e, 1M]
+          args: [/usr/local/bin/ringtune, bench, all_reduce, --ranks, "2", -b, 1K, -e, 1M]
           volumeMounts: [{name: ringtune, mountPath: /ringtune, readOnly: true}]
       volumes: [{name: ringtune, emptyDir: {}}]

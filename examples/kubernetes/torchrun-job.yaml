@@ -1,4 +1,5 @@
 # torchrun in an Indexed Job. Put in your own image and script.
+# Under a JobSet, whose Jobs each have a UID, take the label jobset.sigs.k8s.io/jobset-uid instead.
 apiVersion: v1
 kind: Service
 metadata:
@@ -30,6 +31,8 @@ spec:
             - --job=$(JOB_UID)
             - --out=/ringtune
           env:
+            - name: RINGTUNE_READ_TOKEN
+              valueFrom: {secretKeyRef: {name: ringtune-read-token, key: token, optional: true}}
             - name: JOB_UID
               valueFrom: {fieldRef: {fieldPath: "metadata.labels['batch.kubernetes.io/controller-uid']"}}
           volumeMounts: [{name: ringtune, mountPath: /ringtune}]

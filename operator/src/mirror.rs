@@ -6,7 +6,8 @@ use std::time::Duration;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
 use kube::api::{ListParams, ObjectMeta, PostParams};
-use ringtune_core::{Cluster, DEFAULT_DIRECTORY};
+use ringtune_client::ConfigRequest;
+use ringtune_core::{Cluster, DEFAULT_DIRECTORY, PROFILE_FILE, Profile, Revision};
 
 use crate::Error;
 use crate::context::{Context, in_time};
@@ -24,27 +25,39 @@ pub(crate) async fn write(
     cluster: &str,
     number: u64,
 ) -> Result<String, Error> {
-    let wanted = cluster.to_owned();
-    let revision = context.ask_tuner(move |tuner| tuner.revision(&wanted, None, Some(number))).await?;
+    let request =
+        ConfigRequest { cluster: cluster.into(), revision: Some(number.into()), ..Default::default() };
+    let revision = context.ask_tuner(move |tuner| tuner.config(&request)).await?.revision;
     let files = revision.job_files(cluster, DEFAULT_DIRECTORY, None).map_err(ringtune_client::Error::from)?;
-    let (name, mut labels) = (names::config_map(cluster, number), names::labels("revision", cluster));
+    let mut labels = names::labels("revision", cluster);
     labels.extend([(CLUSTER_LABEL.into(), cluster.into()), (REVISION_LABEL.into(), number.to_string())]);
-    let config_map = ConfigMap {
-        metadata: ObjectMeta { name: Some(name.clone()), labels: Some(labels), ..Default::default() },
+    let mut config_map = ConfigMap {
+        metadata: ObjectMeta { labels: Some(labels), ..Default::default() },
         immutable: Some(true),
         data: Some(files.into_iter().map(|(file, text)| (file.into(), text)).collect()),
         ..Default::default()
     };
-    let api = context.api::<ConfigMap>(namespace);
-    match api.create(&PostParams::default(), &config_map).await.map_err(Error::from) {
-        Ok(_) => Ok(name),
-        Err(error) if !error.is_conflict() => Err(error),
-        Err(_) if api.get(&name).await?.data == config_map.data => Ok(name),
-        // Jobs may be running with it, so it is not replaced.
-        Err(_) => Err(Error::Impossible(format!(
-            "ConfigMap {name} exists with other content, as after a reset of the database; delete it to have it written anew"
-        ))),
+    // After a restore of the database, another revision may have had this number. Jobs may be running with its
+    // ConfigMap, so that stays, and this revision's gets the digest in its name.
+    let (api, plain) = (context.api::<ConfigMap>(namespace), names::config_map(cluster, number));
+    let digest = revision.digest();
+    for name in [plain.clone(), format!("{plain}-{digest}")] {
+        config_map.metadata.name = Some(name.clone());
+        match api.create(&PostParams::default(), &config_map).await.map_err(Error::from) {
+            Ok(_) => return Ok(name),
+            Err(error) if !error.is_conflict() => return Err(error),
+            Err(_) if digest_in(api.get(&name).await?).as_ref() == Some(&digest) => return Ok(name),
+            Err(_) => {}
+        }
     }
+    Err(Error::Impossible(format!(
+        "ConfigMap {plain}-{digest} exists with other content; delete it to have it written anew"
+    )))
+}
+
+fn digest_in(config_map: ConfigMap) -> Option<String> {
+    let profiles = Profile::read_all(config_map.data?.get(PROFILE_FILE)?.as_bytes()).ok()?;
+    Some(Revision { number: 0, profiles }.digest())
 }
 
 /// Keeps each cluster's current and newest revisions in every namespace.

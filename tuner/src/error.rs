@@ -18,8 +18,14 @@ pub enum Error {
     /// It needs samples that have expired.
     #[error("{0}")]
     Expired(String),
-    /// It needs a new pin, and there are as many as are allowed.
-    #[error("the tuner holds {0} pins, which is its limit; raise its --max-pins, or lower --keep-pins-days")]
+    /// It would pin a job to a revision of the caller's choice, and carries no token.
+    #[error("pinning a job to a named revision needs the tuner's RINGTUNE_READ_TOKEN or RINGTUNE_TOKEN")]
+    NeedsToken,
+    /// It needs a new pin, there are as many as are allowed, and the caller has made its share of them.
+    #[error(
+        "the tuner holds {0} pins, which is its limit, and this address has had its share; raise its --max-pins, or \
+         lower --keep-pins-days"
+    )]
     TooManyPins(u64),
     /// It would publish a revision that jobs cannot be given.
     #[error("the next revision would take {bytes} bytes, and the limit is {limit}")]

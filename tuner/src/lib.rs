@@ -25,4 +25,4 @@ pub use search::{Choice, Finished, Replay, Replayed};
 pub use service::Service;
 pub use service::analysis::Question;
 pub use service::retention::{Expired, Retention};
-pub use store::{Database, Pin, PinRequest, RevisionSummary, Store};
+pub use store::{Database, JobRun, NewPin, Pin, RevisionSummary, Store};

@@ -14,6 +14,7 @@ use tokio::net::{TcpListener, TcpSocket};
 use tokio::runtime::Runtime;
 
 const TOKEN: &str = "test-token";
+const TAKES_A_PIN_S_SECRET: &str = "/v1/clusters/{cluster}/choices";
 const SHAPE: &str = "/v1/clusters/east/config?backend=Cpu&nodes=1&ranks=2";
 
 struct Tuner {
@@ -133,7 +134,7 @@ fn every_write_needs_the_token() {
         api.post(&format!("/v1/sweeps/{id}/token"), "").json()["token"].as_str().unwrap().to_owned()
     });
     let mut open_to_agents = Vec::new();
-    for (path, methods) in paths {
+    for (path, methods) in paths.into_iter().filter(|(path, _)| *path != TAKES_A_PIN_S_SECRET) {
         for method in methods.as_object().unwrap().keys().filter(|method| *method != "get") {
             let send = |api: &Api| api.send(&method.to_uppercase(), &path.replace(['{', '}'], ""), "{}");
             send(&tuner.api).problem(401);
@@ -161,6 +162,7 @@ fn with_a_read_token_every_route_but_the_probes_needs_one() {
         ["/", "/sweeps/id", "/metrics", "/openapi.json", "/v1/sweeps/id2"]
             .map(|path| (path.into(), json!({"get": 1}))),
     );
+    paths.remove(TAKES_A_PIN_S_SECRET).unwrap();
     let mut open = Vec::new();
     for (path, methods) in paths {
         for method in methods.as_object().unwrap().keys() {

@@ -1,7 +1,6 @@
 """Fetching a job's profiles, and applying them."""
 
 import atexit
-import ctypes
 import json
 import logging
 import os
@@ -12,16 +11,16 @@ from pathlib import Path
 from typing import Any
 
 from ringtune import _job
-from ringtune._native import Error, Settings
+from ringtune._native import Error, JobSettings
 
-_PLUGIN = "libnccl-tuner-ringtune.so"
+_PLUGIN = Path(__file__).with_name("libnccl-tuner-ringtune.so")
 _log = logging.getLogger("ringtune")
 
 
 class Tuned:
     """One job's settings, from `fetch` or `load`. Where nothing is tuned, they change nothing."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: JobSettings) -> None:
         self._settings = settings
         for warning in settings.warnings:
             _log.warning("ringtune: %s", warning)
@@ -66,28 +65,18 @@ class Tuned:
         distributed = sys.modules.get("torch.distributed")
         if distributed is not None and distributed.is_available() and distributed.is_initialized():
             raise Error("apply() must come before init_process_group, which reads the environment")
-        variables = self._settings.variables(_load_plugin() if self._settings.needs_plugin() else None)
-        os.environ.pop("RINGTUNE_SELECT", None)
-        os.environ.update(variables, RINGTUNE_PROFILE=_write(self._settings.export("json")))
+        named = _job.variable("RINGTUNE_NCCL_PLUGIN")
+        variables = self._settings.variables(Path(named).absolute() if named else _PLUGIN)
+        variables["RINGTUNE_PROFILE"] = _write(self._settings.export("json"))
+        for name, value in variables.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
         return self
 
     def __repr__(self) -> str:
         return f"Tuned(revision={self.revision}, {len(self.profiles)} profile(s))"
-
-
-def _load_plugin() -> Path:
-    """NCCL would go on without a plugin that does not load, and so choose unlike the other ranks."""
-    named = _job.variable("RINGTUNE_NCCL_PLUGIN")
-    path = Path(named).absolute() if named else Path(__file__).with_name(_PLUGIN)
-    try:
-        # Once loaded it is found by its name too, which is the only way in some releases of NCCL.
-        ctypes.CDLL(str(path)).ringtuneSteer  # noqa: B018
-    except (OSError, AttributeError) as error:
-        raise Error(
-            f"the profile needs ringtune's NCCL plugin, which does not load: {error}. "
-            "Install a released wheel, or name the file in RINGTUNE_NCCL_PLUGIN"
-        ) from None
-    return path
 
 
 def _write(text: str) -> str:
@@ -114,11 +103,12 @@ def fetch(
     *,
     cluster: str | None = None,
     job: str | None = None,
+    run: str | None = None,
     workload: str | None = None,
     backend: str = "Nccl",
     nodes: int | None = None,
     ranks: int | None = None,
-    revision: int | None = None,
+    revision: int | str | None = None,
     gpu: str | None = None,
     nccl_version: str | None = None,
     timeout: float = 120,
@@ -128,29 +118,35 @@ def fetch(
     Args:
         url: The tuner. By default RINGTUNE_URL.
         cluster: The name that profiles are published under. By default RINGTUNE_CLUSTER.
-        job: What all ranks of this job, and no other job, call it. By default RINGTUNE_JOB, torchrun's
-            id or Slurm's.
+        job: What all ranks of this job, and no other job, call it. By default RINGTUNE_JOB, Slurm's
+            id or torchrun's.
+        run: What tells this run of the job from earlier ones under its id. By default RINGTUNE_RUN, or
+            an id of this launch of torchrun, mpirun or Slurm.
         workload: The workloads whose buckets and rules the job gets, with commas between. By default
             RINGTUNE_WORKLOAD.
         backend: Whose buckets the job gets: "Nccl", "Cuda" or "Cpu".
         nodes: With `ranks`, the shape of the group that reduces gradients. By default the whole job's.
         ranks: That group's ranks on all of its nodes together.
-        revision: Pins a new job to this revision. By default the current one.
+        revision: Pins a new job to this revision, as 7 or "7@DIGEST", given a token. By default
+            the current one.
         gpu: The GPU model. By default this node's.
         nccl_version: As in "2.27.5". By default that of PyTorch or of NVIDIA's wheel.
         timeout: How many seconds to keep trying to reach the tuner.
 
     Raises:
-        Error: If the tuner cannot be reached. Do not train on without it: other ranks may have the profile.
+        Error: If the tuner cannot be reached or has no such cluster, or if this rank would choose unlike the
+            others. Do not train on: other ranks may have the profile.
     """
     url, cluster = _needed("url", url, "RINGTUNE_URL"), _needed("cluster", cluster, "RINGTUNE_CLUSTER")
     if not 0 < timeout <= 86_400:
         raise Error(f"timeout: {timeout} is out of range; choose more than 0 seconds, and at most a day")
-    if revision is not None and not 0 <= revision < 2**63:
+    if isinstance(revision, int) and not 0 <= revision < 2**63:
         raise Error(f"revision: {revision} is out of range")
     stated = _job.describe(backend, workload, nodes, ranks, gpu, nccl_version)
     patience = timedelta(seconds=timeout)
-    return Tuned(Settings.fetch(url, cluster, job or _job.job_id(), revision, patience, stated))
+    job, run = _job.identify(job, run, patience)
+    named = None if revision is None else str(revision)
+    return Tuned(JobSettings.fetch(_job.FetchRequest(url, cluster, job, run, named, patience), stated))
 
 
 def load(
@@ -165,4 +161,5 @@ def load(
 ) -> Tuned:
     """As `fetch`, from a profile file. By default that is RINGTUNE_PROFILE, which `ringtune exec` sets."""
     stated = _job.describe(backend, workload, nodes, ranks, gpu, nccl_version)
-    return Tuned(Settings.load(path or _needed("path", None, "RINGTUNE_PROFILE"), stated))
+    path = path or _needed("path", None, "RINGTUNE_PROFILE")
+    return Tuned(JobSettings.load(path, _job.variable("RINGTUNE_PIN"), stated))

@@ -4,18 +4,36 @@ import ctypes
 import importlib.metadata
 import os
 import sys
+import uuid
 from dataclasses import dataclass
+from datetime import timedelta
 
 from ringtune._native import Error
 
 
 @dataclass(frozen=True)
-class Job:
+class JobDescription:
+    """What a job states of itself, and what is found on its node."""
+
     backend: str
     workload: str | None
     shape: tuple[int, int] | None
     gpu: str | None
     nccl_version: str | None
+    found_gpu: str | None
+    found_nccl_version: str | None
+
+
+@dataclass(frozen=True)
+class FetchRequest:
+    """Which revision to fetch, from where, and for whom."""
+
+    url: str
+    cluster: str
+    job: str
+    run: str | None
+    revision: str | None
+    timeout: timedelta
 
 
 def variable(name: str) -> str | None:
@@ -30,16 +48,32 @@ def _count(name: str) -> int | None:
     return None if text is None else int(text)
 
 
-def job_id() -> str:
-    # torchrun's id is "none" unless it was given one or runs standalone.
-    run = variable("TORCHELASTIC_RUN_ID")
-    found = variable("RINGTUNE_JOB") or (run if run != "none" else None) or variable("SLURM_JOB_ID")
-    if found is None:
+def identify(job: str | None, run: str | None, timeout: timedelta) -> tuple[str, str | None]:
+    """The job's id, and its run. Without a run, the native part takes Slurm's."""
+    run = run or variable("RINGTUNE_RUN")
+    launch = None if run else _torchrun_launch(timeout)
+    torchruns, slurms = variable("TORCHELASTIC_RUN_ID"), variable("SLURM_JOB_ID")
+    # Scripts often hold a fixed --rdzv-id, and it is "none" by default, so alone it is the last resort.
+    default = torchruns if launch else slurms or (torchruns if torchruns != "none" else None)
+    job = job or variable("RINGTUNE_JOB") or default
+    if job is None:
+        raise Error("job: is needed, so that all ranks get one revision; pass it, or set RINGTUNE_JOB")
+    return job, run or launch or variable("PMIX_NAMESPACE")
+
+
+def _torchrun_launch(timeout: timedelta) -> str | None:
+    """An id that is new for each launch. The first rank leaves it in torchrun's store, for all others."""
+    if variable("TORCHELASTIC_USE_AGENT_STORE") != "True":
+        return None
+    try:
+        from torch.distributed import TCPStore
+
+        store = TCPStore(os.environ["MASTER_ADDR"], int(os.environ["MASTER_PORT"]), timeout=timeout)
+        return store.compare_set("ringtune/run", "", f"torchrun-{uuid.uuid4()}").decode()
+    except (ImportError, KeyError, ValueError, RuntimeError) as error:
         raise Error(
-            "job: is needed, so that all ranks get one revision; pass it, set RINGTUNE_JOB, "
-            "or give torchrun an --rdzv-id that is new for each job"
-        )
-    return found
+            f"run: cannot ask torchrun's store for it; pass it, or set RINGTUNE_RUN: {error}"
+        ) from None
 
 
 def shape(nodes: int | None, ranks: int | None) -> tuple[int, int] | None:
@@ -93,12 +127,14 @@ def describe(
     ranks: int | None,
     gpu: str | None,
     version: str | None,
-) -> Job:
-    """What is stated wins over the environment, and that over what is found."""
-    return Job(
+) -> JobDescription:
+    """What is stated wins over the environment."""
+    return JobDescription(
         backend=backend,
         workload=workload or variable("RINGTUNE_WORKLOAD"),
         shape=shape(nodes, ranks),
-        gpu=gpu or variable("RINGTUNE_GPU") or gpu_model(),
-        nccl_version=version or variable("RINGTUNE_NCCL_VERSION") or nccl_version(),
+        gpu=gpu or variable("RINGTUNE_GPU"),
+        nccl_version=version or variable("RINGTUNE_NCCL_VERSION"),
+        found_gpu=gpu_model(),
+        found_nccl_version=nccl_version(),
     )

@@ -1,21 +1,11 @@
 //! `ringtune._native`: what the Python package shares with the rest of ringtune. It is no public interface.
 
 mod engine;
+mod error;
 mod settings;
 
-use pyo3::exceptions::PyRuntimeError;
+use error::{Error, fail};
 use pyo3::prelude::*;
-
-pyo3::create_exception!(
-    ringtune,
-    Error,
-    PyRuntimeError,
-    "A failure of ringtune's. Its text names the cause."
-);
-
-fn fail(cause: impl std::fmt::Display) -> PyErr {
-    Error::new_err(cause.to_string())
-}
 
 /// Refuses a Sweep file that could not run.
 #[pyfunction]
@@ -28,7 +18,7 @@ mod native {
     #[pymodule_export]
     use super::engine::{Communicator, Handle};
     #[pymodule_export]
-    use super::settings::Settings;
+    use super::settings::JobSettings;
     #[pymodule_export]
     use super::{Error, check_sweep};
 

@@ -8,140 +8,173 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use pyo3::prelude::*;
-use ringtune_client::Client;
-use ringtune_core::{
-    Backend, Export, Format, Invalid, JobTraits, Profile, Selection, Workloads, check_name, plugin_variables,
-};
+use ringtune_api::JobRole;
+use ringtune_client::{Client, ConfigRequest};
+use ringtune_core::{Backend, Export, Format, Invalid, JobTraits, Profile, Revision, Workloads, check_name};
+use ringtune_job::{JobFacts, NcclVariables, NodeFacts, Participant, PinHandle, Resolution, activate, agree};
 
-use crate::fail;
+use crate::error::fail;
 
-/// What Python states of the job.
+/// How long `load` keeps trying the tuner, where only the tuner can settle its choice.
+const LOAD_TIMEOUT: Duration = Duration::from_secs(120);
+
+/// Python's `_job.JobDescription`: what the job states, and what Python has found.
 #[derive(FromPyObject)]
-pub(crate) struct Stated {
+pub(crate) struct JobDescription {
     backend: String,
     workload: Option<String>,
     shape: Option<(u32, u32)>,
     gpu: Option<String>,
     nccl_version: Option<String>,
+    found_gpu: Option<String>,
+    found_nccl_version: Option<String>,
 }
 
-fn parse<T: std::str::FromStr<Err: std::fmt::Display>>(field: &str, text: &str) -> PyResult<T> {
-    text.parse().map_err(|problem| fail(Invalid::new(field, problem)))
+/// Python's `_job.FetchRequest`.
+#[derive(FromPyObject)]
+pub(crate) struct FetchRequest {
+    url: String,
+    cluster: String,
+    job: String,
+    run: Option<String>,
+    revision: Option<String>,
+    timeout: Duration,
 }
 
+fn parse<T: std::str::FromStr<Err: std::fmt::Display>>(
+    field: &str,
+    text: &Option<String>,
+) -> PyResult<Option<T>> {
+    text.as_ref().map(|text| text.parse().map_err(|problem| fail(Invalid::new(field, problem)))).transpose()
+}
+
+impl JobDescription {
+    fn read(self) -> PyResult<(Backend, JobFacts)> {
+        let facts = JobFacts {
+            stated: JobTraits {
+                version: parse("nccl_version", &self.nccl_version)?,
+                gpu: self.gpu,
+                shape: self.shape,
+            },
+            workloads: parse("workload", &self.workload)?.or(Some(Workloads(Default::default()))),
+            found: NodeFacts {
+                gpu: self.found_gpu,
+                version: parse("nccl_version", &self.found_nccl_version)?,
+            },
+            nccl: NcclVariables::read(),
+        };
+        Ok((self.backend.parse().map_err(|problem| fail(Invalid::new("backend", problem)))?, facts))
+    }
+}
+
+/// Runs `work` on a thread of its own, so that this one can see Ctrl-C and set the flag that `work` is given.
+fn interruptibly<T: Send + 'static>(
+    python: Python<'_>,
+    work: impl FnOnce(&'static AtomicBool) -> anyhow::Result<T> + Send + 'static,
+) -> PyResult<T> {
+    let (stop, (done, mut outcome)) = (&*Box::leak(Box::<AtomicBool>::default()), mpsc::channel());
+    std::thread::Builder::new().spawn(move || done.send(work(stop)).is_ok())?;
+    loop {
+        let outcome = &mut outcome;
+        match python.detach(move || outcome.recv_timeout(Duration::from_millis(100))) {
+            Err(mpsc::RecvTimeoutError::Timeout) => {
+                python.check_signals().inspect_err(|_| stop.store(true, Relaxed))?
+            }
+            ended => return ended.map_err(fail)?.map_err(|error| fail(format_args!("{error:#}"))),
+        }
+    }
+}
+
+/// What one process of a Python job runs with. Python's `Tuned` wraps it.
 #[pyclass(frozen)]
-pub(crate) struct Settings {
+pub(crate) struct JobSettings {
     #[pyo3(get)]
     revision: Option<u64>,
     #[pyo3(get)]
     warnings: Vec<String>,
-    profiles: Vec<Profile>,
+    resolution: Resolution,
     backend: Backend,
-    job: JobTraits,
+    facts: JobFacts,
 }
 
-impl Settings {
-    /// Reads what is stated, so that a mistake there pins no job.
-    fn new(stated: &Stated) -> PyResult<(Self, Option<Workloads>)> {
-        let version = stated.nccl_version.as_ref().map(|text| parse("nccl_version", text)).transpose()?;
-        let job = JobTraits { version, gpu: stated.gpu.clone(), shape: stated.shape };
-        let settings = Self {
-            revision: None,
-            warnings: Vec::new(),
-            profiles: Vec::new(),
-            backend: parse("backend", &stated.backend)?,
-            job,
-        };
-        Ok((settings, stated.workload.as_ref().map(|text| parse("workload", text)).transpose()?))
-    }
-
-    fn with(mut self, mut profiles: Vec<Profile>, workloads: Option<Workloads>) -> Self {
-        let workloads = workloads.unwrap_or(Workloads(Default::default()));
-        let is_own = |profile: &&Profile| {
-            profile.backend == self.backend
-                && self.job.staleness(profile).is_none()
-                && self.job.shape.is_none_or(|shape| shape == (profile.nodes, profile.ranks))
-        };
-        let shape = self
-            .job
+impl JobSettings {
+    fn new(
+        revision: &Revision,
+        (backend, facts): (Backend, JobFacts),
+        pin: Option<PinHandle>,
+        timeout: Duration,
+        stop: &'static AtomicBool,
+    ) -> anyhow::Result<Self> {
+        let role = if facts.found.gpu.is_some() { JobRole::Python } else { JobRole::PythonWithoutGpu };
+        let resolution = agree(
+            revision,
+            &facts,
+            &Participant { pin: pin.as_ref(), role, directory: None, timeout, stop },
+        )?;
+        let job = &resolution.traits;
+        let is_own = |profile: &&Profile| profile.backend == backend && job.fits(profile);
+        let shape = job
             .shape
             .map_or(String::new(), |(nodes, ranks)| format!(" with {ranks} rank(s) on {nodes} node(s)"));
-        let untuned = workloads.untuned(profiles.iter().filter(is_own)).into_iter();
-        let backend = self.backend;
-        self.warnings.extend(untuned.map(|name| {
-            format!("workload {name} is not tuned for {backend}{shape}, so it keeps its framework's buckets")
-        }));
-        profiles.iter_mut().for_each(|profile| profile.fit_workloads(&workloads));
-        self.warnings.extend(Selection::new(&profiles, &self.job).warnings);
-        Self { profiles, ..self }
+        let untuned =
+            facts.workloads.iter().flat_map(|named| named.untuned(revision.profiles.iter().filter(is_own)));
+        let warnings = untuned
+            .map(|name| {
+                format!(
+                    "workload {name} is not tuned for {backend}{shape}, so it keeps its framework's buckets"
+                )
+            })
+            .chain(resolution.warnings.clone())
+            .collect();
+        Ok(Self { revision: Some(revision.number), warnings, resolution, backend, facts })
     }
 }
 
 #[pymethods]
-impl Settings {
+impl JobSettings {
     #[staticmethod]
-    fn fetch(
-        python: Python<'_>,
-        url: &str,
-        cluster: String,
-        job: String,
-        revision: Option<u64>,
-        timeout: Duration,
-        stated: Stated,
-    ) -> PyResult<Self> {
-        check_name("cluster", &cluster).map_err(fail)?;
-        let (mut settings, workloads) = Self::new(&stated)?;
-        // It retries on a thread of its own, so that this one can see Ctrl-C.
-        let (stop, (done, mut outcome)) = (&*Box::leak(Box::<AtomicBool>::default()), mpsc::channel());
-        let (tuner, traits) =
-            (Client::reader(url).map_err(fail)?.retrying(timeout, stop), settings.job.clone());
-        std::thread::Builder::new()
-            .spawn(move || done.send(tuner.revision_for(&cluster, Some(&job), revision, &traits)).is_ok())?;
-        let (revision, fit) = loop {
-            let outcome = &mut outcome;
-            match python.detach(move || outcome.recv_timeout(Duration::from_millis(100))) {
-                Err(mpsc::RecvTimeoutError::Timeout) => {
-                    python.check_signals().inspect_err(|_| stop.store(true, Relaxed))?
-                }
-                fetched => break fetched.map_err(fail)?.map_err(fail)?,
-            }
-        };
-        // What the job's first fetch stated holds for all of its ranks.
-        (settings.job.gpu, settings.job.version) =
-            (fit.traits.gpu, fit.traits.version.or(settings.job.version));
-        (settings.revision, settings.warnings) = (Some(revision.number), fit.stale);
-        Ok(settings.with(revision.profiles, workloads))
+    fn fetch(python: Python<'_>, request: FetchRequest, job: JobDescription) -> PyResult<Self> {
+        // All is checked first, so that a mistake pins no job.
+        check_name("cluster", &request.cluster).map_err(fail)?;
+        let ((backend, mut facts), revision) = (job.read()?, parse("revision", &request.revision)?);
+        let FetchRequest { url, cluster, job, run, timeout, .. } = request;
+        let request = ConfigRequest { cluster, job: Some(job), run, revision, traits: facts.traits() };
+        interruptibly(python, move |stop| {
+            let (fetched, pin) = PinHandle::fetch(&Client::reader(&url)?.retrying(timeout, stop), request)?;
+            facts.stated.gpu = fetched.traits.gpu.or(facts.stated.gpu);
+            facts.found.version = facts.found.version.or(fetched.traits.version);
+            let mut settings = Self::new(&fetched.revision, (backend, facts), pin, timeout, stop)?;
+            settings.warnings.extend(fetched.notes.into_iter().chain(fetched.stale));
+            Ok(settings)
+        })
     }
 
     #[staticmethod]
-    fn load(path: PathBuf, stated: Stated) -> PyResult<Self> {
-        let ((settings, workloads), profiles) =
-            (Self::new(&stated)?, ringtune_engine::read_profiles(path).map_err(fail)?);
-        Ok(Self { revision: profiles.first().and_then(|profile| profile.revision), ..settings }
-            .with(profiles, workloads))
+    fn load(python: Python<'_>, path: PathBuf, pin: Option<PathBuf>, job: JobDescription) -> PyResult<Self> {
+        let (job, profiles) = (job.read()?, ringtune_engine::read_profiles(path).map_err(fail)?);
+        let number = profiles.first().and_then(|profile| profile.revision);
+        let revision = Revision { number: number.unwrap_or_default(), profiles };
+        let settings = interruptibly(python, move |stop| {
+            Self::new(&revision, job, pin.as_deref().map(PinHandle::read).transpose()?, LOAD_TIMEOUT, stop)
+        })?;
+        Ok(Self { revision: number, ..settings })
     }
 
     fn export(&self, format: &str) -> PyResult<String> {
-        let format: Format = parse("format", format)?;
-        let mut profiles = self.profiles.clone();
+        let format: Format = format.parse().map_err(fail)?;
+        let mut profiles = self.resolution.profiles.clone();
         profiles.retain(|profile| format.framework().is_none() || profile.backend == self.backend);
-        Export { profiles: &profiles, job: self.job.clone(), directory: "" }.render(format).map_err(fail)
+        Export { profiles: &profiles, job: self.resolution.traits.clone(), directory: "" }
+            .render(format)
+            .map_err(fail)
     }
 
-    fn needs_plugin(&self) -> bool {
-        Selection::new(&self.profiles, &self.job).needs_plugin()
-    }
-
-    /// NCCL's variables, with those that load `plugin` if there is one.
-    fn variables(&self, plugin: Option<PathBuf>) -> PyResult<BTreeMap<String, String>> {
-        let selection = Selection::new(&self.profiles, &self.job);
-        let mut variables = selection.env.clone();
-        if let Some(plugin) = plugin {
-            variables.extend(
-                plugin_variables(&plugin, self.job.version, |name| std::env::var(name).ok()).map_err(fail)?,
-            );
-            variables.insert("RINGTUNE_SELECT".into(), selection.digests());
-        }
-        Ok(variables)
+    /// NCCL's variables, with those that load `plugin` if a rule needs it. One without a value is to be unset.
+    fn variables(&self, plugin: PathBuf) -> PyResult<BTreeMap<String, Option<String>>> {
+        activate(&self.resolution, &self.facts, || Ok(plugin)).map_err(|error| {
+            fail(format_args!(
+                "{error:#}. Install a released wheel, or name the plugin's file in RINGTUNE_NCCL_PLUGIN"
+            ))
+        })
     }
 }

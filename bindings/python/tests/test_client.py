@@ -4,7 +4,9 @@ import os
 import socket
 import subprocess
 import sys
+import urllib.request
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -90,7 +92,7 @@ def test_an_nccl_that_takes_no_path_finds_the_plugin_by_name():
 def test_a_plugin_that_does_not_load_stops_the_job_before_anything_is_set():
     write_profiles()
     os.environ["RINGTUNE_NCCL_PLUGIN"] = "profile.json"
-    with pytest.raises(ringtune.Error, match="plugin, which does not load"):
+    with pytest.raises(ringtune.Error, match="the plugin does not load"):
         ringtune.load("profile.json", workload="net").apply()
     assert "NCCL_NTHREADS" not in os.environ
 
@@ -113,6 +115,64 @@ def test_a_job_keeps_its_revision_and_an_untuned_cluster_stops_none(serve):
     )
     early, late = ringtune.fetch(), ringtune.fetch(job="late")
     assert (early.revision, early.profiles, late.revision, late.profiles[0]["backend"]) == (0, [], 1, "Cpu")
+
+
+def import_a_rule():
+    """Publishes the next revision of `local`, with a rule for NCCL 2.29.2 on "H100"."""
+    header = "# nccl-tests version 2.17.8 nccl-headers=22902 nccl-library=22902\n"
+    header += "# Collective test starting: all_reduce_perf\n# Using devices\n"
+    for rank in range(2):
+        header += f"#  Rank  {rank} Group  0 Pid 71 on birch device  {rank} [0000:1{rank}:00] H100\n"
+    header += "# size count type redop root time algbw busbw #wrong time algbw busbw #wrong\n"
+    forced = "birch:71:71 [0] NCCL INFO NCCL_ALGO set by environment to Tree\n"
+    for name, log, figures in [("a", "", "100.0 10.49 10.49 0"), ("b", forced, "50.0 20.97 20.97 0")]:
+        row = f"1048576 262144 float sum -1 {figures} {figures}\n"
+        Path(name).write_text(f"{log}{header}{row}# Out of bounds values : 0 OK\n")
+    subprocess.run(
+        ["ringtune", "import", "a", "b", "--publish-unconfirmed", "--data-dir", "data"], check=True
+    )
+
+
+def roll_back(url):
+    headers = {"Authorization": "Bearer test-token"}
+    urllib.request.urlopen(urllib.request.Request(f"{url}/v1/clusters/local/rollback", b"", headers)).close()
+
+
+def test_a_rank_that_would_choose_differently_is_stopped_and_both_are_named(serve, tmp_path):
+    import_a_rule()
+    os.environ.update(RINGTUNE_URL=serve(), RINGTUNE_CLUSTER="local", RINGTUNE_JOB="j", TMPDIR=str(tmp_path))
+
+    def fetch(rank, version="2.29.2", gpu="H100"):
+        os.environ.update(RANK=str(rank), RINGTUNE_NODE=f"node-{rank}")
+        return ringtune.fetch(gpu=gpu, nccl_version=version)
+
+    fetch(0)
+    with pytest.raises(ringtune.Error, match=r"(?s)node-0 has .* 2\.29\.2.*node-1 has .* 2\.31\.2"):
+        fetch(1, "2.31.2")
+    fetch(1, gpu="A100").apply()
+    assert (bool(os.environ["RINGTUNE_SELECT"]), os.environ["RINGTUNE_USER_NCCL_PROTO"]) == (True, "")
+    with pytest.raises(ringtune.Error, match="there is no cluster lokal; choose from local"):
+        ringtune.fetch(cluster="lokal")
+
+
+def test_a_job_that_asks_for_the_efficiency_policy_gets_no_tuner(caplog):
+    write_profiles()
+    os.environ["NCCL_CTA_POLICY"] = "EFFICIENCY"
+    ringtune.load("profile.json", workload="net").apply()
+    assert "NCCL_TUNER_PLUGIN" not in os.environ and "efficiency policy" in caplog.text
+
+
+def test_a_new_run_under_an_old_id_starts_afresh(serve, torchrun):
+    import_a_rule()
+    os.environ.update(RINGTUNE_URL=serve(), RINGTUNE_CLUSTER="local")
+
+    def under_slurm(job):
+        with mock.patch.dict(os.environ, SLURM_JOB_ID=job, TORCHELASTIC_RUN_ID="456"):
+            return ringtune.fetch().revision
+
+    assert (under_slurm("7"), torchrun("pinned.py").split()) == (1, ["1", "1"])
+    roll_back(os.environ["RINGTUNE_URL"])
+    assert (under_slurm("7"), under_slurm("8"), torchrun("pinned.py").split()) == (1, 0, ["0", "0"])
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@
 
 mod grid;
 mod network;
+mod pin;
 mod pods;
 mod recording;
 mod search;
@@ -17,6 +18,7 @@ mod validation;
 
 pub use grid::{Grid, GridRow};
 pub use network::{Link, LinkMatrix, Network};
+pub use pin::{Agreement, JobChoice, JobRole, Proposal};
 pub use pods::{
     Amount, EnvSource, EnvVar, FieldPath, KeyIn, PullPolicy, RESERVED_VARIABLES, Resources, SecretName,
     TaintEffect, Toleration, TolerationOperator,

@@ -1,24 +1,48 @@
 //! One method for each route.
 
 use ringtune_api::{
-    Assignment, Import, ImportedSweep, Invitation, Join, Joined, MAX_IMPORT_BYTES, Report, Sweep,
-    SweepStatus, SweepToken,
+    Agreement, Assignment, Import, ImportedSweep, Invitation, Join, Joined, MAX_IMPORT_BYTES, Proposal,
+    Report, Sweep, SweepStatus, SweepToken,
 };
-use ringtune_core::{Cluster, Invalid, JobTraits, Profile, Revision, check_name};
+use ringtune_core::{Cluster, Invalid, JobTraits, Profile, Revision, RevisionName, check_name};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 use ureq::http::Method;
 
-use crate::{Client, Error};
+use crate::client::Client;
+use crate::error::Error;
 
-/// How a revision was fitted to a job.
+/// Which revision to fetch, and for whom.
 #[derive(Debug, Clone, Default)]
-pub struct Fit {
+pub struct ConfigRequest {
+    /// The cluster.
+    pub cluster: String,
+    /// The job, whose first fetch pins it.
+    pub job: Option<String>,
+    /// What tells this run of the job from others under the same id.
+    pub run: Option<String>,
+    /// The revision. By default it is the job's, or the current one.
+    pub revision: Option<RevisionName>,
+    /// The GPU model and NCCL. Profiles that were measured on others are left out.
+    pub traits: JobTraits,
+}
+
+/// A revision as the tuner has fitted it to a job.
+#[derive(Clone)]
+pub struct FetchedRevision {
+    /// The revision, without its stale profiles.
+    pub revision: Revision,
+    /// The digest of the whole revision.
+    pub digest: Option<String>,
+    /// The secret of the job's pin.
+    pub secret: Option<String>,
     /// What all of the job's ranks are taken to run on: what its first fetch stated.
     pub traits: JobTraits,
     /// Why some shapes got no profile.
     pub stale: Vec<String>,
+    /// What else the job's owner should know.
+    pub notes: Vec<String>,
 }
 
 impl Client {
@@ -27,51 +51,64 @@ impl Client {
         parse(self.request(Method::GET, "/v1/clusters", "")?.body())
     }
 
-    /// A revision, checked to be whole. With a `job` it is the job's pinned one.
-    pub fn revision(&self, cluster: &str, job: Option<&str>, wanted: Option<u64>) -> Result<Revision, Error> {
-        Ok(self.revision_for(cluster, job, wanted, &JobTraits::default())?.0)
+    /// Checks that the tuner can serve new jobs.
+    pub fn check_ready(&self) -> Result<(), Error> {
+        self.request(Method::GET, "/readyz", "").map(drop)
     }
 
-    /// As [`Client::revision`], without the profiles that are stale for a job with these `traits`.
-    pub fn revision_for(
-        &self,
-        cluster: &str,
-        job: Option<&str>,
-        wanted: Option<u64>,
-        traits: &JobTraits,
-    ) -> Result<(Revision, Fit), Error> {
+    /// A revision, checked to be whole.
+    pub fn config(&self, request: &ConfigRequest) -> Result<FetchedRevision, Error> {
+        let ConfigRequest { cluster, job, run, revision: wanted, traits } = request;
         check_name("--cluster", cluster)?;
-        let query = url::form_urlencoded::Serializer::new(String::new())
-            .extend_pairs(job.map(|job| ("job", job)))
-            .extend_pairs(wanted.map(|number| ("revision", number.to_string())))
-            .extend_pairs(traits.gpu.as_ref().map(|gpu| ("gpu", gpu)))
-            .extend_pairs(traits.version.map(|version| ("ncclVersion", version.to_string())))
-            .finish();
+        let parameters = [
+            ("job", job.clone()),
+            ("run", run.clone()),
+            ("revision", wanted.as_ref().map(|name| name.number.to_string())),
+            ("digest", wanted.as_ref().and_then(|name| name.digest.clone())),
+            ("gpu", traits.gpu.clone()),
+            ("ncclVersion", traits.version.map(|version| version.to_string())),
+        ];
+        let given = parameters.into_iter().filter_map(|(name, value)| Some((name, value?)));
+        let query = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(given).finish();
         let response = self.request(Method::GET, &format!("/v1/clusters/{cluster}/config?{query}"), "")?;
-        let number =
-            response.headers().get("ringtune-revision").and_then(|value| value.to_str().ok()?.parse().ok());
-        let number =
-            number.ok_or_else(|| Error::Unreadable("it names no revision; is the URL a tuner's?".into()))?;
+        let header = |name| Some(response.headers().get(name)?.to_str().ok()?.to_owned());
+        let number = header("ringtune-revision")
+            .and_then(|text| text.parse().ok())
+            .ok_or_else(|| Error::Unreadable("it names no revision; is the URL a tuner's?".into()))?;
         let profiles = Profile::read_all(response.body().as_bytes())
             .map_err(|invalid| Error::Unreadable(invalid.to_string()))?;
         let is_intact = |profile: &Profile| {
             profile.revision == Some(number) && profile.digest == Some(profile.content_digest())
         };
-        if !profiles.iter().all(is_intact) || wanted.is_some_and(|wanted| wanted != number) {
+        if !profiles.iter().all(is_intact) || wanted.as_ref().is_some_and(|wanted| wanted.number != number) {
             return Err(Error::Unreadable(format!("revision {number} does not match its digests or number")));
         }
-        let mut fit = Fit::default();
-        for (name, value) in url::form_urlencoded::parse(
-            response.headers().get("ringtune-fit").map_or(&[], |header| header.as_bytes()),
-        ) {
+        let mut fetched = FetchedRevision {
+            revision: Revision { number, profiles },
+            digest: header("ringtune-digest"),
+            secret: header("ringtune-pin"),
+            traits: JobTraits::default(),
+            stale: Vec::new(),
+            notes: Vec::from_iter(header("ringtune-note")),
+        };
+        for (name, value) in
+            url::form_urlencoded::parse(header("ringtune-fit").unwrap_or_default().as_bytes())
+        {
             match &*name {
-                "gpu" => fit.traits.gpu = Some(value.into()),
-                "ncclVersion" => fit.traits.version = Some(value.parse().map_err(Error::Unreadable)?),
-                "stale" => fit.stale.push(value.into()),
+                "gpu" => fetched.traits.gpu = Some(value.into()),
+                "ncclVersion" => fetched.traits.version = Some(value.parse().map_err(Error::Unreadable)?),
+                "stale" => fetched.stale.push(value.into()),
                 _ => {}
             }
         }
-        Ok((Revision { number, profiles }, fit))
+        Ok(fetched)
+    }
+
+    /// Offers one process's choice for its whole job, and returns the choice that holds.
+    pub fn propose(&self, cluster: &str, proposal: &Proposal) -> Result<Agreement, Error> {
+        check_name("--cluster", cluster)?;
+        let path = format!("/v1/clusters/{cluster}/choices");
+        parse(self.request(Method::POST, &path, &json!(proposal).to_string())?.body())
     }
 
     /// Gives new jobs a revision that awaits approval.

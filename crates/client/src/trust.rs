@@ -9,11 +9,22 @@ use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 const VARIABLE: &str = "RINGTUNE_CA_CERT";
 
+/// The PEM text that `RINGTUNE_CA_CERT` holds or names. Text lets a pod take its CA from a Secret with no volume.
+pub(crate) fn ca_certificate() -> Result<Option<String>, Invalid> {
+    let Some(value) = std::env::var_os(VARIABLE).filter(|value| !value.is_empty()) else { return Ok(None) };
+    if let Some(text) = value.to_str().filter(|text| text.contains("-----BEGIN")) {
+        return Ok(Some(text.into()));
+    }
+    let bytes = std::fs::read(&value)
+        .map_err(|error| Invalid::new(VARIABLE, format!("cannot read {value:?}: {error}")))?;
+    Ok(Some(String::from_utf8_lossy(&bytes).into()))
+}
+
 /// Plain HTTP can meet TLS only at a proxy, so it loads no roots of its own.
-pub(crate) fn tls_config(is_secure: bool) -> Result<TlsConfig, Invalid> {
-    let roots = match std::env::var_os(VARIABLE).filter(|value| !value.is_empty()) {
+pub(crate) fn tls_config(is_secure: bool, ca_certificate: Option<&str>) -> Result<TlsConfig, Invalid> {
+    let roots = match ca_certificate {
         _ if !is_secure => Vec::new(),
-        Some(value) => given(value)?,
+        Some(pem) => certificates(pem)?,
         None => rustls_native_certs::load_native_certs().certs,
     };
     if is_secure && roots.is_empty() {
@@ -26,21 +37,15 @@ pub(crate) fn tls_config(is_secure: bool) -> Result<TlsConfig, Invalid> {
         .build())
 }
 
-/// The text itself lets a pod take its CA from a Secret with no volume.
-fn given(value: std::ffi::OsString) -> Result<Vec<CertificateDer<'static>>, Invalid> {
-    let text = match value.to_str().filter(|text| text.contains("-----BEGIN")) {
-        Some(text) => text.as_bytes().to_vec(),
-        None => std::fs::read(&value)
-            .map_err(|error| Invalid::new(VARIABLE, format!("cannot read {value:?}: {error}")))?,
-    };
-    match CertificateDer::pem_slice_iter(&text).collect::<Result<Vec<_>, _>>() {
+fn certificates(pem: &str) -> Result<Vec<CertificateDer<'static>>, Invalid> {
+    match CertificateDer::pem_slice_iter(pem.as_bytes()).collect::<Result<Vec<_>, _>>() {
         Ok(roots) if roots.is_empty() => Err(Invalid::new(VARIABLE, "holds no certificate in PEM form")),
         Ok(roots) => Ok(roots),
         Err(error) => Err(Invalid::new(VARIABLE, format!("is not valid PEM: {error}"))),
     }
 }
 
-/// A failed request, with what mends it where the cause is TLS.
+/// A failed request, with the remedy if the cause is TLS.
 pub(crate) fn describe(error: &ureq::Error) -> String {
     let cause = match error {
         ureq::Error::Rustls(cause) => Some(cause),

@@ -26,6 +26,7 @@ mod nccl;
 mod profile;
 mod revision;
 mod rule;
+mod selection;
 mod size;
 mod switches;
 #[doc(hidden)]
@@ -39,16 +40,17 @@ pub use buckets::{Buckets, Framework, Parallelism, Workloads, check_bucket_size}
 pub use candidate::{Candidate, Setting};
 pub use collective::{Collective, DataType, ReduceOp};
 pub use document::{MAX_DOCUMENT_BYTES, read_document, to_yaml};
-pub use export::{Export, Format, plugin_variables};
+pub use export::{EFFICIENCY_NOTE, Export, Format, plugin_variables};
 pub use fingerprint::{Fingerprint, MAX_FACTS};
 pub use invalid::{Invalid, check_name};
 pub use limits::MAX_RANKS;
-pub use nccl::{
-    JobTraits, NCCL_ALGORITHMS, NCCL_COLLECTIVES, NCCL_PROTOCOLS, NcclVersion, PLUGIN_FILE, Selection,
-};
+pub use nccl::{NCCL_ALGORITHMS, NCCL_COLLECTIVES, NCCL_PROTOCOLS, NcclVersion, PLUGIN_FILE};
 pub use profile::{Profile, Shape};
-pub use revision::{Cluster, DEFAULT_DIRECTORY, ENV_FILE, PROFILE_FILE, Revision, file_hash, read_env_file};
+pub use revision::{
+    Cluster, DEFAULT_DIRECTORY, ENV_FILE, PROFILE_FILE, Revision, RevisionName, file_hash, read_env_file,
+};
 pub use rule::{Rule, overlay_rules};
+pub use selection::{JobTraits, Selection};
 pub use size::Size;
 pub use switches::Switches;
 pub use variables::{VariableValue, describe_variables};

@@ -1,5 +1,8 @@
 //! Revisions, and the two files that a job gets one as: from `ringtune fetch` or from a ConfigMap.
 
+use std::fmt;
+use std::str::FromStr;
+
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -11,6 +14,8 @@ pub const PROFILE_FILE: &str = "profile.json";
 pub const ENV_FILE: &str = "ringtune.env";
 /// Where pods mount those files.
 pub const DEFAULT_DIRECTORY: &str = "/ringtune";
+
+const DIGEST_DIGITS: usize = 16;
 
 /// A name that profiles have been published under.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -35,6 +40,13 @@ pub struct Revision {
 }
 
 impl Revision {
+    /// A short hash of its profiles' digests. A restored database gives old numbers to new revisions, and this
+    /// tells them apart.
+    pub fn digest(&self) -> String {
+        let digests: String = self.profiles.iter().map(Profile::content_digest).collect();
+        file_hash(digests.as_bytes())[..DIGEST_DIGITS].into()
+    }
+
     /// The name and text of each file, for a job that will find them in `directory`. The
     /// environment file, which points to the other, comes last. `gpu` is the model that the whole job is taken to have.
     pub fn job_files(
@@ -54,6 +66,47 @@ impl Revision {
         let lines = variables.map(|(name, value)| variables::export_line(name, &value));
         let environment = lines.collect::<Result<_, _>>()?;
         Ok([(PROFILE_FILE, profiles), (ENV_FILE, environment)])
+    }
+}
+
+/// How people name a revision: `7`, or with its [digest](Revision::digest), `7@5d41402abc4b2a76`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct RevisionName {
+    /// Its number.
+    pub number: u64,
+    /// Its digest, if that is given.
+    pub digest: Option<String>,
+}
+
+impl From<u64> for RevisionName {
+    fn from(number: u64) -> Self {
+        Self { number, digest: None }
+    }
+}
+
+impl FromStr for RevisionName {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (number, digest) =
+            text.split_once('@').map_or((text, None), |(number, rest)| (number, Some(rest)));
+        let is_digest =
+            |text: &str| text.len() == DIGEST_DIGITS && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+        match number.parse() {
+            Ok(number) if digest.is_none_or(is_digest) => {
+                Ok(Self { number, digest: digest.map(str::to_lowercase) })
+            }
+            _ => Err(format!(
+                "{text:?} is not a revision's number, alone or with its digest as in 7@5d41402abc4b2a76"
+            )),
+        }
+    }
+}
+
+impl fmt::Display for RevisionName {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}", self.number)?;
+        self.digest.iter().try_for_each(|digest| write!(formatter, "@{digest}"))
     }
 }
 

@@ -1,11 +1,12 @@
 //! The Job, Service and Secret that run a sweep.
 
 use k8s_openapi::ByteString;
-use k8s_openapi::api::batch::v1::Job;
-use k8s_openapi::api::core::v1::{Secret, Service};
+use k8s_openapi::api::batch::v1::{Job, JobSpec};
+use k8s_openapi::api::core::v1::{PodSpec, Secret, Service};
 use kube::ResourceExt;
 use ringtune_api::{Amount, Resources, SweepSpec};
-use ringtune_core::{Backend, Size};
+use ringtune_core::Size;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::Error;
@@ -19,13 +20,13 @@ const METRICS_PORT: u16 = 29619;
 const TOKEN_KEY: &str = "token";
 const CA_KEY: &str = "ca.crt";
 const OWN_PROGRAM: &str = "/usr/local/bin/ringtune";
-/// Where the agent is copied to in another image. It is not a path that one would have.
+/// Where the agent is copied to in another image. No image is likely to have this path.
 const COPY_DIRECTORY: &str = "/.ringtune";
 /// An agent stops at once. This bounds how long a frozen one keeps a GPU from training.
-const GRACE_SECONDS: u32 = 5;
+const GRACE_SECONDS: i64 = 5;
 /// How long pods stay on a node that has stopped answering. Kubernetes' default is five minutes.
-const LOST_NODE_SECONDS: u32 = 15;
-/// For the last trial, and for waiting out the tuner, which the budget does not always count.
+const LOST_NODE_SECONDS: i64 = 15;
+/// For the last trial, and for outages of the tuner, which the budget does not always count.
 const DEADLINE_MARGIN_SECONDS: u64 = 600;
 
 /// How agents reach the tuner.
@@ -44,7 +45,7 @@ pub(super) fn secret(sweep: &Sweep, token: &str, tuner: Tuner) -> Secret {
 
 /// Gives node 0's pod a name for the rendezvous, and lets Prometheus find the agents.
 pub(super) fn service(sweep: &Sweep) -> Result<Service, Error> {
-    Ok(serde_json::from_value(json!({
+    typed(json!({
         "metadata": names::child(sweep, names::base(sweep)),
         "spec": {
             "clusterIP": "None",
@@ -52,9 +53,10 @@ pub(super) fn service(sweep: &Sweep) -> Result<Service, Error> {
             "selector": {SWEEP_ID_LABEL: names::id(sweep)},
             "ports": [{"name": "rendezvous", "port": RENDEZVOUS_PORT}, {"name": "metrics", "port": METRICS_PORT}],
         },
-    }))?)
+    }))
 }
 
+/// One try at running a sweep. Each attempt has a Job of its own, with one agent pod on each node.
 pub(super) struct Attempt<'a> {
     pub(super) sweep: &'a Sweep,
     pub(super) spec: &'a SweepSpec,
@@ -71,28 +73,67 @@ impl Attempt<'_> {
         let queue = spec.queue_name.clone().map(|queue| ("kueue.x-k8s.io/queue-name".into(), queue));
         metadata.labels.get_or_insert_default().extend(queue);
         let budget_left = u64::from(spec.budget_seconds).saturating_sub(self.spent_seconds as u64);
-        Ok(serde_json::from_value(json!({
-            "metadata": metadata,
-            "spec": {
-                "completionMode": "Indexed",
-                "completions": spec.nodes,
-                "parallelism": spec.nodes,
-                "suspend": spec.queue_name.is_some(),
-                "activeDeadlineSeconds": u64::from(spec.start_timeout_seconds) + budget_left + DEADLINE_MARGIN_SECONDS,
-                "backoffLimit": 0,
-                // This leaves the cause in the Job after an evicted pod is gone.
-                "podFailurePolicy": {"rules": [
-                    {"action": "FailJob", "onPodConditions": [{"type": "DisruptionTarget", "status": "True"}]},
-                ]},
-                "template": {"metadata": pod_metadata, "spec": self.pod(settings, tuner)},
-            },
-        }))?)
+        let deadline = u64::from(spec.start_timeout_seconds) + budget_left + DEADLINE_MARGIN_SECONDS;
+        let job = JobSpec {
+            completion_mode: Some("Indexed".into()),
+            completions: Some(spec.nodes as i32),
+            parallelism: Some(spec.nodes as i32),
+            suspend: Some(spec.queue_name.is_some()),
+            active_deadline_seconds: Some(deadline as i64),
+            backoff_limit: Some(0),
+            // This leaves the cause in the Job after an evicted pod is gone.
+            pod_failure_policy: typed(json!({"rules": [
+                {"action": "FailJob", "onPodConditions": [{"type": "DisruptionTarget", "status": "True"}]},
+            ]}))?,
+            template: typed(json!({"metadata": pod_metadata, "spec": self.pod(settings, tuner)?}))?,
+            ..Default::default()
+        };
+        Ok(Job { metadata, spec: Some(job), status: None })
     }
 
-    fn pod(&self, settings: &PodSettings, tuner: Tuner) -> Value {
-        let spec = self.spec;
-        let resources = self.resources(settings);
+    fn pod(&self, settings: &PodSettings, tuner: Tuner) -> Result<PodSpec, Error> {
+        let (spec, resources) = (self.spec, self.resources(settings));
+        let (agent, installers) = self.containers(settings, tuner, &resources);
         let shm = spec.shm_size.unwrap_or(Size(u64::from(spec.ranks_per_node) << 30));
+        let pull_secrets = Vec::from_iter(settings.image_pull_secrets.iter().chain(&spec.image_pull_secrets));
+        Ok(PodSpec {
+            restart_policy: Some("Never".into()),
+            subdomain: Some(names::base(self.sweep)),
+            priority_class_name: Some(settings.priority_class_name.clone()),
+            termination_grace_period_seconds: Some(GRACE_SECONDS),
+            service_account_name: settings.service_account_name.clone(),
+            automount_service_account_token: Some(false),
+            enable_service_links: Some(false),
+            host_network: Some(settings.host_network),
+            dns_policy: Some(
+                if settings.host_network { "ClusterFirstWithHostNet" } else { "ClusterFirst" }.into(),
+            ),
+            security_context: settings.pod_security_context.clone(),
+            image_pull_secrets: typed(json!(pull_secrets))?,
+            node_selector: Some(spec.node_selector.clone()),
+            tolerations: typed(
+                self.tolerations(resources.limits.contains_key(&settings.gpu_resource)).into(),
+            )?,
+            // One agent on a node, of whichever sweep.
+            affinity: typed(json!({"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [{
+                "labelSelector": {"matchExpressions": [{"key": SWEEP_ID_LABEL, "operator": "Exists"}]},
+                "namespaceSelector": {},
+                "topologyKey": "kubernetes.io/hostname",
+            }]}}))?,
+            init_containers: typed(installers.into())?,
+            containers: vec![typed(agent)?],
+            volumes: typed(json!([
+                {"name": "shm", "emptyDir": {"medium": "Memory", "sizeLimit": shm.to_string()}},
+                {"name": "tmp", "emptyDir": {}},
+                {"name": "ringtune", "emptyDir": {}},
+            ]))?,
+            ..Default::default()
+        })
+    }
+
+    /// The agent, and for a Sweep with its own image, the init container that copies the agent into that.
+    fn containers(&self, settings: &PodSettings, tuner: Tuner, resources: &Resources) -> (Value, Vec<Value>) {
+        let spec = self.spec;
         let copy = json!({"name": "ringtune", "mountPath": COPY_DIRECTORY});
         let container = |name: &str, command: Value, resources: &Resources, mounts: Value| {
             let amounts = |list: &std::collections::BTreeMap<String, Amount>| {
@@ -111,7 +152,7 @@ impl Attempt<'_> {
         };
         let mounts =
             json!([{"name": "shm", "mountPath": "/dev/shm"}, {"name": "tmp", "mountPath": "/tmp"}, copy]);
-        let mut agent = container("agent", self.command(tuner.url), &resources, mounts);
+        let mut agent = container("agent", self.command(tuner.url), resources, mounts);
         let secret = |name, key| json!({"name": name, "valueFrom": {"secretKeyRef": {"name": names::base(self.sweep), "key": key}}});
         let (token, ca) =
             (secret("RINGTUNE_TOKEN", TOKEN_KEY), tuner.ca.map(|_| secret("RINGTUNE_CA_CERT", CA_KEY)));
@@ -134,39 +175,12 @@ impl Attempt<'_> {
             }
             installers.push(container(
                 "install",
-                json!([OWN_PROGRAM, "install", COPY_DIRECTORY]),
+                json!([OWN_PROGRAM, "install", "--whole", COPY_DIRECTORY]),
                 &plain,
                 json!([copy]),
             ));
         }
-        json!({
-            "restartPolicy": "Never",
-            "subdomain": names::base(self.sweep),
-            "priorityClassName": settings.priority_class_name,
-            "terminationGracePeriodSeconds": GRACE_SECONDS,
-            "serviceAccountName": settings.service_account_name,
-            "automountServiceAccountToken": false,
-            "enableServiceLinks": false,
-            "hostNetwork": settings.host_network,
-            "dnsPolicy": if settings.host_network { "ClusterFirstWithHostNet" } else { "ClusterFirst" },
-            "securityContext": settings.pod_security_context,
-            "imagePullSecrets": settings.image_pull_secrets.iter().chain(&spec.image_pull_secrets).collect::<Vec<_>>(),
-            "nodeSelector": spec.node_selector,
-            "tolerations": self.tolerations(resources.limits.contains_key(&settings.gpu_resource)),
-            // One agent on a node, of whichever sweep.
-            "affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [{
-                "labelSelector": {"matchExpressions": [{"key": SWEEP_ID_LABEL, "operator": "Exists"}]},
-                "namespaceSelector": {},
-                "topologyKey": "kubernetes.io/hostname",
-            }]}},
-            "initContainers": installers,
-            "containers": [agent],
-            "volumes": [
-                {"name": "shm", "emptyDir": {"medium": "Memory", "sizeLimit": shm.to_string()}},
-                {"name": "tmp", "emptyDir": {}},
-                {"name": "ringtune", "emptyDir": {}},
-            ],
-        })
+        (agent, installers)
     }
 
     fn command(&self, tuner_url: &str) -> Value {
@@ -187,7 +201,7 @@ impl Attempt<'_> {
 
     fn resources(&self, settings: &PodSettings) -> Resources {
         let mut resources = self.spec.resources.clone();
-        if self.spec.backend != Backend::Cpu {
+        if self.spec.backend.capabilities().uses_gpus {
             resources
                 .limits
                 .entry(settings.gpu_resource.clone())
@@ -208,4 +222,9 @@ impl Attempt<'_> {
         // The first match counts, and a wildcard of the Sweep's must not keep pods on a lost node.
         [ours, own].concat()
     }
+}
+
+/// Deeply nested parts are far shorter as JSON than as Kubernetes' types, so they are written so and converted.
+fn typed<T: DeserializeOwned>(value: Value) -> Result<T, Error> {
+    Ok(serde_json::from_value(value)?)
 }

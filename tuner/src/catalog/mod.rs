@@ -8,8 +8,10 @@
 
 mod pins;
 mod pointers;
+mod timeouts;
 
 use std::convert::Infallible;
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
@@ -18,21 +20,44 @@ use pins::Pins;
 use pointers::Pointers;
 use quick_cache::Weighter;
 use quick_cache::sync::Cache;
-use ringtune_core::Revision;
+use ringtune_api::{Agreement, Proposal};
+use ringtune_core::{JobTraits, Revision, RevisionName};
+use subtle::ConstantTimeEq;
+use timeouts::{SHORT_TIMEOUT, within};
 
-use crate::{Error, Retention, Store};
+use crate::error::Error;
+use crate::service::retention::Retention;
+use crate::store::{JobRun, NewPin, Pin, Store};
 
-/// How long a fetch waits for the database where memory has no answer.
-const PATIENCE: Duration = Duration::from_secs(5);
-/// The same where it has one that is merely not the latest, or the database is known to be down.
-const SHORT_PATIENCE: Duration = Duration::from_secs(1);
 const REFRESH_EVERY: Duration = Duration::from_secs(1);
 const REVISIONS_BYTES: u64 = 24 << 20;
 
+/// What a fetch asks of its job's pin, should it be the job's first.
+pub(crate) struct PinRequest<'a> {
+    pub(crate) revision: Option<&'a RevisionName>,
+    pub(crate) traits: &'a JobTraits,
+    pub(crate) address: IpAddr,
+    pub(crate) has_token: bool,
+}
+
 pub(crate) struct KnownRevision {
     pub(crate) revision: Revision,
+    pub(crate) digest: String,
     /// No other content ever has this number, not even after the database is restored.
     pub(crate) serial: u64,
+}
+
+impl KnownRevision {
+    /// Refuses it if `wanted` names another by digest.
+    pub(crate) fn check_digest(&self, wanted: Option<&str>) -> Result<(), Error> {
+        match wanted.filter(|wanted| *wanted != self.digest) {
+            None => Ok(()),
+            Some(wanted) => Err(Error::Conflict(format!(
+                "revision {} has the digest {}, not {wanted}; a restored database gives old numbers to new revisions",
+                self.revision.number, self.digest
+            ))),
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -46,6 +71,10 @@ impl Weighter<(String, u64), Arc<KnownRevision>> for ByBytes {
     }
 }
 
+/// Answers fetches from memory wherever that cannot be wrong.
+///
+/// A fetch with a job calls [`Catalog::pinned`], and any other [`Catalog::current`] and [`Catalog::revision`].
+/// The server runs [`Catalog::keep_fresh`] beside them.
 pub(crate) struct Catalog {
     store: Store,
     pointers: Pointers,
@@ -57,15 +86,13 @@ pub(crate) struct Catalog {
 
 impl Catalog {
     pub(crate) fn new(store: Store, retention: Retention) -> Self {
+        let empty = Revision { number: 0, profiles: Vec::new() };
         Self {
             pointers: Pointers::new(store.clone()),
-            pins: Pins::new(retention),
+            pins: Pins::new(store.clone(), retention),
             // Few expected items make few shards, each with room for the largest revisions.
             revisions: Cache::with_weighter(64, REVISIONS_BYTES, ByBytes),
-            empty: Arc::new(KnownRevision {
-                revision: Revision { number: 0, profiles: Vec::new() },
-                serial: 0,
-            }),
+            empty: Arc::new(KnownRevision { digest: empty.digest(), revision: empty, serial: 0 }),
             next_serial: AtomicU64::new(1),
             store,
         }
@@ -84,13 +111,91 @@ impl Catalog {
         }
         let read = async {
             let revision = Box::pin(self.store.revision(cluster, Some(number))).await?;
-            Ok(Arc::new(KnownRevision { revision, serial: self.next_serial.fetch_add(1, Ordering::Relaxed) }))
+            Ok(Arc::new(KnownRevision {
+                digest: revision.digest(),
+                revision,
+                serial: self.next_serial.fetch_add(1, Ordering::Relaxed),
+            }))
         };
         within(
-            self.pointers.patience(),
+            self.pointers.timeout(),
             self.revisions.get_or_insert_async(&(cluster.to_owned(), number), read),
         )
         .await
+    }
+
+    /// The job's pin, renewed, and its revision. A job without a pin gets the one that `request` asks for.
+    pub(crate) async fn pinned(
+        &self,
+        id: &JobRun,
+        request: &PinRequest<'_>,
+    ) -> Result<(Pin, Arc<KnownRevision>), Error> {
+        let pin = self.pins.get(id, self.pointers.health(), || self.new_pin(&id.cluster, request)).await?;
+        if let Some(wanted) = request.revision.filter(|wanted| wanted.number != pin.revision) {
+            return Err(Error::Conflict(format!(
+                "job {:?} is pinned to revision {}, not {wanted}; its ranks must all use one",
+                id.job, pin.revision
+            )));
+        }
+        let known = self.revision_of(&id.cluster, &pin).await?;
+        Ok((pin, known))
+    }
+
+    async fn new_pin(&self, cluster: &str, request: &PinRequest<'_>) -> Result<NewPin, Error> {
+        let number = match request.revision {
+            Some(_) if !request.has_token => return Err(Error::NeedsToken),
+            Some(wanted) => wanted.number,
+            None => pointers::current(&self.pointers.refresh().await?, cluster),
+        };
+        // Memory may hold what this number meant before a restore.
+        let revision = self.store.revision(cluster, Some(number)).await?;
+        let stored = KnownRevision { digest: revision.digest(), revision, serial: 0 };
+        stored.check_digest(request.revision.and_then(|wanted| wanted.digest.as_deref()))?;
+        let address = request.address.to_canonical().to_string();
+        Ok(NewPin { revision: number, digest: Some(stored.digest), traits: request.traits.clone(), address })
+    }
+
+    async fn revision_of(&self, cluster: &str, pin: &Pin) -> Result<Arc<KnownRevision>, Error> {
+        let known = self.revision(cluster, pin.revision).await?;
+        if known.check_digest(pin.digest.as_deref()).is_ok() {
+            return Ok(known);
+        }
+        self.forget();
+        let known = Box::pin(self.revision(cluster, pin.revision)).await?;
+        known.check_digest(pin.digest.as_deref()).map(|()| known)
+    }
+
+    /// The choice that holds for the job that `proposal` comes from.
+    pub(crate) async fn agree(&self, id: &JobRun, proposal: &Proposal) -> Result<Agreement, Error> {
+        let lost = || Error::NotFound(format!("job {:?} has no pin with that secret", id.job));
+        let pin = self.pins.get(id, self.pointers.health(), || async { Err(lost()) }).await?;
+        if pin.secret.as_bytes().ct_eq(proposal.secret.as_bytes()).into() {
+            return within(self.pointers.timeout(), self.store.agree(id, proposal)).await;
+        }
+        // The pin has expired or was lost in a restore, and another pod of the job has made a new one.
+        let known = self.revision_of(&id.cluster, &pin).await?;
+        if known.digest == proposal.revision_digest {
+            return Err(lost());
+        }
+        Err(Error::Conflict(format!(
+            "job {:?} has been pinned anew, to revision {}, since this node fetched another; fetch again, or replace this pod",
+            id.job, pin.revision
+        )))
+    }
+
+    /// What the owner of a job with this `pin` may not expect.
+    pub(crate) fn note(&self, id: &JobRun, pin: &Pin) -> Option<String> {
+        match self.pointers.last_current(&id.cluster) {
+            None if pin.revision == 0 => Some(format!(
+                "no cluster named {} has published anything, so the job runs untuned",
+                id.cluster
+            )),
+            Some(current) if current != pin.revision && !id.is_unique() => Some(format!(
+                "the job is pinned to revision {}, while new jobs get {current}; a new run needs a new id or run",
+                pin.revision
+            )),
+            _ => None,
+        }
     }
 
     /// Keeps every cluster's current revision in memory, so that an outage finds it there.
@@ -107,44 +212,44 @@ impl Catalog {
                         loaded.insert(name.clone(), pointer.current);
                     }
                 }
-                self.pins.recount(&self.store).await;
+                self.pins.recount().await;
             }
             tokio::time::sleep(REFRESH_EVERY).await;
         }
     }
 
     pub(crate) async fn close(&self) {
-        let _ = tokio::time::timeout(SHORT_PATIENCE, self.pointers.close()).await;
+        let _ = tokio::time::timeout(SHORT_TIMEOUT, self.pointers.close()).await;
     }
 
     /// A database that went back in time may give its numbers and jobs to other content.
     fn forget_if_restored(&self) {
-        if self.pointers.take_setback() {
-            tracing::warn!(
-                "the database has fewer revisions than it had, so all that was read from it is forgotten"
-            );
-            self.revisions.clear();
-            self.pins.clear();
+        if self.pointers.take_restored() {
+            self.forget();
         }
     }
-}
 
-async fn within<T>(patience: Duration, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
-    tokio::time::timeout(patience, work).await.unwrap_or(Err(Error::Silent))
+    fn forget(&self) {
+        tracing::warn!("the database has been restored, so all that was read from it is forgotten");
+        self.revisions.clear();
+        self.pins.clear();
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn size_of_call<F>(_: impl FnOnce(&'static Catalog, &'static ringtune_core::JobTraits) -> F) -> usize {
+    fn size_of_call<F>(
+        _: impl FnOnce(&'static Catalog, (&'static JobRun, &'static PinRequest)) -> F,
+    ) -> usize {
         size_of::<F>()
     }
 
     #[test]
     fn a_waiting_fetch_holds_no_room_for_a_query() {
         let sizes = [
-            size_of_call(|catalog, traits| catalog.pin("demo", "job", None, traits)),
+            size_of_call(|catalog, (id, request)| catalog.pinned(id, request)),
             size_of_call(|catalog, _| catalog.current("demo")),
             size_of_call(|catalog, _| catalog.revision("demo", 1)),
         ];

@@ -2,113 +2,130 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
+use std::time::Duration;
 
 use quick_cache::sync::Cache;
-use ringtune_core::JobTraits;
 
-use super::{Catalog, PATIENCE, SHORT_PATIENCE, pointers, within};
-use crate::store::{check_job, now};
-use crate::{Error, Pin, PinRequest, Retention, Store};
+use super::timeouts::{SHORT_TIMEOUT, TIMEOUT, within};
+use crate::error::Error;
+use crate::service::retention::Retention;
+use crate::store::{JobRun, NewPin, Pin, Store, now};
 
-const PINS_REMEMBERED: usize = 32_768;
+const MAX_CACHED_PINS: usize = 32_768;
 /// A pin is made to last this much longer than promised, so that a job's fetches write at most once in this time.
 const SLACK_SECONDS: i64 = 3600;
 /// Another replica's clock may be this far ahead, and may let it take a pin for expired.
 const CLOCK_SKEW_SECONDS: i64 = 3600;
 const RECOUNT_SECONDS: i64 = 60;
+/// At the limit, an address is refused only if it holds one part in this many. So no caller can lock others out.
+const SHARES: u64 = 1000;
+/// A new tuner has no cluster that a name could be a misspelling of. It lets this many jobs start untuned.
+const MAX_PINS_WITHOUT_CLUSTERS: u64 = 100;
+const MAX_CLUSTERS_NAMED: u32 = 50;
 
-struct KnownPin {
+struct CachedPin {
     pin: Pin,
     /// Held by the one fetch that renews it.
     renewal: tokio::sync::Mutex<()>,
 }
 
+/// The pins that this replica has served, and the limits on new ones.
 pub(super) struct Pins {
+    store: Store,
     retention: Retention,
-    known: Cache<(String, String), Arc<KnownPin>>,
+    cache: Cache<JobRun, Arc<CachedPin>>,
     /// The database's last count, and those that this replica has made since.
     count: AtomicU64,
     counted_at: AtomicI64,
 }
 
 impl Pins {
-    pub(super) fn new(retention: Retention) -> Self {
-        Self { retention, known: Cache::new(PINS_REMEMBERED), count: 0.into(), counted_at: 0.into() }
+    pub(super) fn new(store: Store, retention: Retention) -> Self {
+        Self { store, retention, cache: Cache::new(MAX_CACHED_PINS), count: 0.into(), counted_at: 0.into() }
     }
 
     pub(super) fn clear(&self) {
-        self.known.clear();
+        self.cache.clear();
     }
 
-    pub(super) async fn recount(&self, store: &Store) {
+    pub(super) async fn recount(&self) {
         if now() - self.counted_at.load(Ordering::Relaxed) >= RECOUNT_SECONDS
-            && let Ok(count) = within(PATIENCE, store.count_pins()).await
+            && let Ok(count) = within(TIMEOUT, self.store.count_pins(now())).await
         {
             self.count.store(count, Ordering::Relaxed);
             self.counted_at.store(now(), Ordering::Relaxed);
         }
     }
-}
 
-impl Catalog {
-    /// The job's pin, renewed. A job without one is pinned to `wanted`, or to the current revision.
-    pub(crate) async fn pin(
+    /// The job's pin, renewed unless the database `is_down`. A job without one gets what `new` gives.
+    pub(super) async fn get<New: Future<Output = Result<NewPin, Error>>>(
         &self,
-        cluster: &str,
-        job: &str,
-        wanted: Option<u64>,
-        traits: &JobTraits,
+        id: &JobRun,
+        (timeout, is_down): (Duration, bool),
+        new: impl Fn() -> New,
     ) -> Result<Pin, Error> {
-        check_job(job)?;
-        let (key, now) = ((cluster.to_owned(), job.to_owned()), now());
-        let promised = now + self.pins.retention.pin_seconds();
-        let request = PinRequest { cluster, job, now, until: promised + SLACK_SECONDS };
-        let remember = |pin| Arc::new(KnownPin { pin, renewal: Default::default() });
-        let is_doubtful = |known: &Arc<KnownPin>| known.pin.expires_at < now + CLOCK_SKEW_SECONDS;
+        let now = now();
+        let promised = now + self.retention.pin_seconds();
+        let until = promised + SLACK_SECONDS;
+        let cached = |pin| Arc::new(CachedPin { pin, renewal: Default::default() });
+        let may_have_expired = |known: &Arc<CachedPin>| known.pin.expires_at < now + CLOCK_SKEW_SECONDS;
         let known = loop {
             // Of all ranks that come at once, one asks the database and the others wait for it.
-            let store = async { Box::pin(self.store_pin(request, wanted, traits)).await.map(remember) };
-            let known =
-                within(self.pointers.patience(), self.pins.known.get_or_insert_async(&key, store)).await?;
-            if !is_doubtful(&known) {
+            let read = async { Box::pin(self.renew_or_make(id, now, until, &new)).await.map(cached) };
+            let known = within(timeout, self.cache.get_or_insert_async(id, read)).await?;
+            if !may_have_expired(&known) {
                 break known;
             }
-            self.pins.known.remove_if(&key, is_doubtful);
+            self.cache.remove_if(id, may_have_expired);
         };
         if known.pin.expires_at < promised
-            && !self.pointers.is_down()
+            && !is_down
             && let Ok(_renewal) = known.renewal.try_lock()
-            && let Ok(Some(renewed)) = within(SHORT_PATIENCE, Box::pin(self.store.renew_pin(request))).await
+            && let Ok(Some(renewed)) =
+                within(SHORT_TIMEOUT, Box::pin(self.store.renew_pin(id, now, until))).await
         {
-            self.pins.known.insert(key, remember(renewed));
+            self.cache.insert(id.clone(), cached(renewed));
         }
-        match (wanted, known.pin.revision) {
-            (Some(wanted), pinned) if wanted != pinned => Err(Error::Conflict(format!(
-                "job {job:?} is pinned to revision {pinned}, not {wanted}; its ranks must all use one"
-            ))),
-            _ => Ok(known.pin.clone()),
-        }
+        Ok(known.pin.clone())
     }
 
-    async fn store_pin(
+    async fn renew_or_make<New: Future<Output = Result<NewPin, Error>>>(
         &self,
-        request: PinRequest<'_>,
-        wanted: Option<u64>,
-        traits: &JobTraits,
+        id: &JobRun,
+        now: i64,
+        until: i64,
+        new: impl Fn() -> New,
     ) -> Result<Pin, Error> {
-        if let Some(pin) = self.store.renew_pin(request).await? {
+        if let Some(pin) = self.store.renew_pin(id, now, until).await? {
             return Ok(pin);
         }
-        let most = self.pins.retention.max_pins;
-        if self.pins.count.load(Ordering::Relaxed) >= most {
-            return Err(Error::TooManyPins(most));
+        let (new, limit) = (new().await?, self.retention.max_pins);
+        if new.revision == 0 {
+            self.check_cluster(&id.cluster, now).await?;
         }
-        let number = match wanted {
-            Some(number) => self.revision(request.cluster, number).await?.revision.number,
-            None => pointers::current(&self.pointers.refresh().await?, request.cluster),
-        };
-        let pin = self.store.pin(request, number, traits).await?;
-        self.pins.count.fetch_add(1, Ordering::Relaxed);
+        if self.count.load(Ordering::Relaxed) >= limit
+            && self.store.has_pins(&new.address, limit.div_ceil(SHARES), now).await?
+        {
+            return Err(Error::TooManyPins(limit));
+        }
+        let pin = self.store.pin(id, now, until, &new).await?;
+        self.count.fetch_add(1, Ordering::Relaxed);
         Ok(pin)
+    }
+
+    /// A job cannot start without a pin, or its later pods could get a revision that its first ones lack.
+    async fn check_cluster(&self, cluster: &str, now: i64) -> Result<(), Error> {
+        let Some(others) = self.store.other_clusters(cluster, MAX_CLUSTERS_NAMED).await? else {
+            return Ok(());
+        };
+        let existing = match others.len() {
+            0 if self.store.count_pins(now).await? < MAX_PINS_WITHOUT_CLUSTERS => return Ok(()),
+            0 => "there is none yet".into(),
+            count if count < MAX_CLUSTERS_NAMED as usize => format!("choose from {}", others.join(", ")),
+            _ => format!("choose from {} and those at /v1/clusters", others.join(", ")),
+        };
+        Err(Error::NotFound(format!(
+            "there is no cluster {cluster}; {existing}. A cluster exists from its first sweep on"
+        )))
     }
 }

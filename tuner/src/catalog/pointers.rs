@@ -8,9 +8,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::{PATIENCE, SHORT_PATIENCE, within};
-use crate::store::PointerReader;
-use crate::{Error, Store};
+use super::timeouts::{SHORT_TIMEOUT, TIMEOUT, within};
+use crate::error::Error;
+use crate::store::{PointerReader, Store};
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Pointer {
@@ -30,21 +30,26 @@ pub(super) struct Pointers {
     reader: tokio::sync::Mutex<PointerReader>,
     last: Mutex<Option<Reading>>,
     is_down: AtomicBool,
-    has_setback: AtomicBool,
+    was_restored: AtomicBool,
 }
 
 impl Pointers {
     pub(super) fn new(store: Store) -> Self {
         let reader = PointerReader::new(store).into();
-        Self { reader, last: Mutex::default(), is_down: false.into(), has_setback: false.into() }
+        Self { reader, last: Mutex::default(), is_down: false.into(), was_restored: false.into() }
     }
 
     pub(super) fn is_down(&self) -> bool {
         self.is_down.load(Ordering::Relaxed)
     }
 
-    pub(super) fn patience(&self) -> Duration {
-        if self.is_down() { SHORT_PATIENCE } else { PATIENCE }
+    pub(super) fn timeout(&self) -> Duration {
+        if self.is_down() { SHORT_TIMEOUT } else { TIMEOUT }
+    }
+
+    /// How long to wait for the database, and whether it is known to be down.
+    pub(super) fn health(&self) -> (Duration, bool) {
+        (self.timeout(), self.is_down())
     }
 
     pub(super) async fn close(&self) {
@@ -52,33 +57,37 @@ impl Pointers {
     }
 
     /// Whether a cluster has lost revisions since this was last asked.
-    pub(super) fn take_setback(&self) -> bool {
-        self.has_setback.load(Ordering::Relaxed) && self.has_setback.swap(false, Ordering::Relaxed)
+    pub(super) fn take_restored(&self) -> bool {
+        self.was_restored.load(Ordering::Relaxed) && self.was_restored.swap(false, Ordering::Relaxed)
     }
 
     pub(super) async fn refresh(&self) -> Result<Clusters, Error> {
-        self.read_within(PATIENCE).await
+        self.read_within(TIMEOUT).await
     }
 
     pub(super) async fn current_or_last(&self, cluster: &str) -> Result<u64, Error> {
-        let last = self.last().as_ref().map(|reading| reading.clusters.clone());
-        // That a cluster was untuned is not worth repeating: a script would take it for a fresh answer.
-        match last.and_then(|clusters| Some(clusters.get(cluster)?.current)) {
+        // An outage must not make a cluster look untuned, so one that was not known gets no old answer.
+        match self.last_current(cluster) {
             Some(number) if self.is_down() => Ok(number),
             Some(number) => Ok(self
-                .read_within(SHORT_PATIENCE)
+                .read_within(SHORT_TIMEOUT)
                 .await
                 .map_or(number, |clusters| current(&clusters, cluster))),
-            None => Ok(current(&self.read_within(self.patience()).await?, cluster)),
+            None => Ok(current(&self.read_within(self.timeout()).await?, cluster)),
         }
+    }
+
+    /// The cluster's current revision at the last reading, if it had published by then.
+    pub(super) fn last_current(&self, cluster: &str) -> Option<u64> {
+        Some(self.last().as_ref()?.clusters.get(cluster)?.current)
     }
 
     fn last(&self) -> MutexGuard<'_, Option<Reading>> {
         self.last.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    async fn read_within(&self, patience: Duration) -> Result<Clusters, Error> {
-        let result = within(patience, self.read()).await;
+    async fn read_within(&self, timeout: Duration) -> Result<Clusters, Error> {
+        let result = within(timeout, self.read()).await;
         if self.is_down.swap(result.is_err(), Ordering::Relaxed) != result.is_err() {
             match &result {
                 Ok(_) => tracing::info!("the database answers again"),
@@ -104,7 +113,7 @@ impl Pointers {
         let has_lost =
             |(name, old): (&String, &Pointer)| clusters.get(name).map_or(0, |new| new.latest) < old.latest;
         if earlier.is_some_and(|earlier| earlier.clusters.iter().any(has_lost)) {
-            self.has_setback.store(true, Ordering::Relaxed);
+            self.was_restored.store(true, Ordering::Relaxed);
         }
         Ok(clusters)
     }

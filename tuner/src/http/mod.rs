@@ -126,6 +126,7 @@ struct Api;
 fn router(tuner: Tuner) -> Router {
     let (router, mut api) = OpenApiRouter::with_openapi(<Api as utoipa::OpenApi>::openapi())
         .routes(routes!(config::config))
+        .routes(routes!(config::propose))
         .routes(routes!(profiles::clusters))
         .routes(routes!(profiles::revisions))
         .routes(routes!(profiles::rollback))

@@ -50,6 +50,7 @@ impl From<Error> for Problem {
             Error::Conflict(detail) => return Self::new(StatusCode::CONFLICT, detail),
             Error::RevisionTooLarge { .. } => return Self::new(StatusCode::CONFLICT, error),
             Error::Expired(detail) => return Self::new(StatusCode::GONE, detail),
+            Error::NeedsToken => return Self::new(StatusCode::UNAUTHORIZED, error),
             Error::TooManyPins(_) => return Self::new(StatusCode::TOO_MANY_REQUESTS, error),
             Error::Silent => return Self::new(StatusCode::SERVICE_UNAVAILABLE, error),
             Error::Open(_) | Error::Incompatible(_) | Error::Database(_) => {

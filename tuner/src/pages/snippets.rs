@@ -29,7 +29,7 @@ pub(super) fn for_jobs(site: &Site, cluster: &Cluster, profile: &Profile) -> Mar
       - --job=$(JOB_UID)
       - --out=/ringtune
     env:
-      - name: JOB_UID
+      - name: JOB_UID  # under a JobSet, take the label jobset.sigs.k8s.io/jobset-uid
         valueFrom: {{fieldRef: {{fieldPath: \"metadata.labels['batch.kubernetes.io/controller-uid']\"}}}}
       - name: RINGTUNE_READ_TOKEN
         valueFrom: {{secretKeyRef: {{name: ringtune-read-token, key: token, optional: true}}}}
@@ -56,7 +56,7 @@ volumes: [{{name: ringtune, emptyDir: {{}}}}]",
     );
     html! {
         h3 { "From a shell or Slurm" }
-        p.muted { "Every node gives the same " code { "JOB_ID" } ", which pins the job to one revision." }
+        p.muted { "Every node gives the same " code { "JOB_ID" } ", which pins the job to one revision. Outside Slurm, take a new one for each run, as from " code { "uuidgen" } "." }
         (snippet(&shell))
         details #kubernetes { summary { "In a Kubernetes Job" } (snippet(&pod)) }
         @for (workload, buckets) in &profile.buckets {

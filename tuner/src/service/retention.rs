@@ -15,9 +15,9 @@ const DAY: i64 = 86_400;
 pub struct Retention {
     /// The days after its end for which any sweep keeps its trials and samples. 0 means for good.
     pub sample_days: u32,
-    /// The days for which a pin lasts after its job's latest fetch.
+    /// The days for which a pin lasts after its job's latest fetch. That of a unique job outlasts them.
     pub pin_days: u32,
-    /// The most pins, in all clusters together.
+    /// The most pins, in all clusters together, before an address that has its share is refused.
     pub max_pins: u64,
 }
 
@@ -46,15 +46,16 @@ impl Service {
     /// Deletes what has expired at `time`. Several replicas may do so at once.
     pub async fn expire(&self, retention: Retention, time: SystemTime) -> Result<Expired, Error> {
         let now = unix_seconds(time);
-        let pins = expiry::delete_pins(&mut *self.store.acquire().await?, now).await?;
+        let pins = self.store.delete_expired_pins(now, retention.max_pins).await?;
         let mut expired = Expired { pins, sweeps: 0 };
         if retention.sample_days > 0 {
             let cutoff = now - i64::from(retention.sample_days) * DAY;
-            let ids = expiry::expirable(&mut *self.store.acquire().await?, cutoff).await?;
+            let ids = expiry::expirable(&mut *self.store.acquire().await?, cutoff, now).await?;
             // One transaction for each sweep keeps running sweeps from waiting long on SQLite.
             for id in ids {
                 let mut transaction = self.store.begin().await?;
-                expired.sweeps += u64::from(expiry::delete_samples(&mut transaction, &id, cutoff).await?);
+                expired.sweeps +=
+                    u64::from(expiry::delete_samples(&mut transaction, &id, cutoff, now).await?);
                 transaction.commit().await?;
             }
         }

@@ -1,11 +1,11 @@
-//! Deleting old samples and pins. Revisions, sweeps' results and imported runs are kept for good.
+//! Deleting old samples. Revisions, sweeps' results and imported runs are kept for good.
 
 use sqlx::AnyConnection;
 
 use crate::Error;
 
 /// Sweeps that have ended before $1, and that nothing live rests on. A revision is live while it is current, is
-/// the one that a rollback would return to, awaits approval, or has a pin. The latest sweep of a shape stays too,
+/// the one that a rollback would return to, awaits approval, or has a pin that has not expired at $3. The latest sweep of a shape stays too,
 /// as the one to compare the next with.
 const EXPIRABLE: &str = "
     SELECT id FROM sweeps
@@ -20,17 +20,16 @@ const EXPIRABLE: &str = "
         WHERE evidence.sweep_id = sweeps.id
           AND (evidence.revision IN (clusters.current_revision, newest.parent)
                OR revisions.awaits_approval = 1
-               OR EXISTS (SELECT 1 FROM pins WHERE pins.cluster = evidence.cluster AND pins.revision = evidence.revision)))";
-
-/// Returns how many pins it deleted.
-pub(crate) async fn delete_pins(connection: &mut AnyConnection, now: i64) -> Result<u64, Error> {
-    let query = sqlx::query("DELETE FROM pins WHERE expires_at < $1").bind(now);
-    Ok(query.execute(connection).await?.rows_affected())
-}
+               OR EXISTS (SELECT 1 FROM pins WHERE pins.cluster = evidence.cluster AND pins.revision = evidence.revision
+                          AND pins.expires_at >= $3)))";
 
 /// The ids of the sweeps whose samples may go.
-pub(crate) async fn expirable(connection: &mut AnyConnection, cutoff: i64) -> Result<Vec<String>, Error> {
-    Ok(sqlx::query_scalar(EXPIRABLE).bind(cutoff).bind("").fetch_all(connection).await?)
+pub(crate) async fn expirable(
+    connection: &mut AnyConnection,
+    cutoff: i64,
+    now: i64,
+) -> Result<Vec<String>, Error> {
+    Ok(sqlx::query_scalar(EXPIRABLE).bind(cutoff).bind("").bind(now).fetch_all(connection).await?)
 }
 
 /// Deletes a sweep's trials and samples, and says whether it did. It needs a transaction.
@@ -38,11 +37,19 @@ pub(crate) async fn delete_samples(
     connection: &mut AnyConnection,
     id: &str,
     cutoff: i64,
+    now: i64,
 ) -> Result<bool, Error> {
     let lock = sqlx::query("UPDATE sweeps SET is_expired = is_expired WHERE id = $1").bind(id);
     lock.execute(&mut *connection).await?;
     // A rollback or a pin may have made it live again since it was listed.
-    if sqlx::query(EXPIRABLE).bind(cutoff).bind(id).fetch_optional(&mut *connection).await?.is_none() {
+    if sqlx::query(EXPIRABLE)
+        .bind(cutoff)
+        .bind(id)
+        .bind(now)
+        .fetch_optional(&mut *connection)
+        .await?
+        .is_none()
+    {
         return Ok(false);
     }
     for statement in [

@@ -18,8 +18,7 @@ pub(crate) mod trials;
 use std::time::{Duration, SystemTime};
 
 pub use open::Database;
-pub(crate) use pins::check_job;
-pub use pins::{Pin, PinRequest};
+pub use pins::{JobRun, NewPin, Pin};
 pub(crate) use pointers::PointerReader;
 pub(crate) use revisions::Published;
 pub use revisions::RevisionSummary;

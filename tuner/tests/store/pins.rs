@@ -1,12 +1,12 @@
 //! Pins, as jobs see them through replicas that share only the database.
 
 use std::collections::BTreeSet;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use ringtune_core::Algorithm::{Ring, Tree};
-use ringtune_core::JobTraits;
 use ringtune_testkit::{Answer, assert_says, eventually};
-use ringtune_tuner::{Database, PinRequest, Retention, Service, Settings};
+use ringtune_tuner::{Database, JobRun, NewPin, Retention, Service, Settings, Token};
+use serde_json::json;
 use tokio::task::{JoinSet, block_in_place};
 
 use crate::common::{publish, small_sweep};
@@ -19,7 +19,11 @@ crate::on_both_databases!(
     without_the_database_only_what_is_known_is_answered,
     a_pin_lasts_as_long_as_it_was_ever_promised,
     a_fetch_renews_a_pin_that_another_replica_made,
-    at_the_limit_only_new_jobs_are_refused,
+    a_pin_that_no_later_job_can_inherit_outlasts_its_expiry,
+    at_the_limit_only_those_who_made_the_pins_are_refused,
+    only_a_cluster_that_exists_takes_pins,
+    naming_a_revision_needs_a_token_and_can_name_its_digest,
+    processes_that_race_get_one_choice,
     job_names_stay_text,
 );
 
@@ -63,9 +67,7 @@ async fn a_job_keeps_its_revision_through_publishing_rollback_and_restart(
     for replica in [first, Replica::start(database).await] {
         assert_eq!(["before", "during", "after"].map(|job| pin(&replica, job)), [0, 2, 1]);
         assert_says(fetch(&replica, "job=during&revision=1").problem(409), &["pinned to revision 2, not 1"]);
-        assert_eq!([revision(fetch(&replica, "job=chosen&revision=2")), pin(&replica, "chosen")], [2, 2]);
-        assert!([404, 409].contains(&fetch(&replica, "job=mistaken&revision=9").status));
-        assert_eq!(pin(&replica, "mistaken"), 1);
+        assert_eq!(revision(fetch(&replica, "job=during&run=next")), 1);
         replica.stop().await;
     }
 }
@@ -111,44 +113,126 @@ async fn without_the_database_only_what_is_known_is_answered(database: &Database
     replica.get("/v1/clusters/west/config").problem(503);
 }
 
-async fn a_pin_lasts_as_long_as_it_was_ever_promised(_: &Database, store: Service) {
-    let traits = JobTraits::default();
-    let at = |now, until| PinRequest { cluster: "east", job: "long", now, until };
-    let pin = async |now, until, offered| store.store().pin(at(now, until), offered, &traits).await.unwrap();
+fn id(job: &str, run: Option<&str>) -> JobRun {
+    JobRun::new("east", job, run).unwrap()
+}
+
+fn at(revision: u64) -> NewPin {
+    NewPin { revision, ..NewPin::default() }
+}
+
+async fn a_pin_lasts_as_long_as_it_was_ever_promised(_: &Database, service: Service) {
+    let (store, job) = (service.store(), id("long", None));
+    let pin = async |now, until, offered| store.pin(&job, now, until, &at(offered)).await.unwrap();
     assert_eq!(pin(0, 100, 0).await.revision, 0);
     assert_eq!(pin(50, 60, 1).await.expires_at, 100, "a replica that keeps pins less long shortens none");
-    assert_eq!(store.store().renew_pin(at(100, 200)).await.unwrap().unwrap().expires_at, 200);
+    assert_eq!(store.renew_pin(&job, 100, 200).await.unwrap().unwrap().expires_at, 200);
     assert_eq!(pin(200, 300, 1).await.revision, 0);
-    assert!(store.store().renew_pin(at(301, 400)).await.unwrap().is_none());
+    assert!(store.renew_pin(&job, 301, 400).await.unwrap().is_none());
     assert_eq!(pin(301, 400, 1).await.revision, 1);
 }
 
-async fn a_fetch_renews_a_pin_that_another_replica_made(database: &Database, store: Service) {
-    let at = |now, until| PinRequest { cluster: "east", job: "old", now, until };
-    store.store().pin(at(0, now() + 600), 0, &JobTraits::default()).await.unwrap();
-    publish(&store, &small_sweep(1), "a", Tree).await;
+async fn a_fetch_renews_a_pin_that_another_replica_made(database: &Database, service: Service) {
+    let (store, job) = (service.store(), id("old", None));
+    store.pin(&job, 0, now() + 600, &at(0)).await.unwrap();
+    publish(&service, &small_sweep(1), "a", Tree).await;
     let start = now();
     assert_eq!(pin(&Replica::start(database).await, "old"), 0);
-    let expires_at = store.store().renew_pin(at(0, 0)).await.unwrap().unwrap().expires_at;
-    assert_eq!((expires_at - start) / DAY, 28);
+    assert_eq!((store.renew_pin(&job, 0, 0).await.unwrap().unwrap().expires_at - start) / DAY, 28);
 }
 
-async fn at_the_limit_only_new_jobs_are_refused(database: &Database, _: Service) {
-    let settings =
-        || Settings { retention: Retention { max_pins: 2, ..Retention::default() }, ..Settings::default() };
-    assert_eq!(pin(&Replica::start(database).await, "a"), 0);
-    let replica = Replica::with(database, settings()).await;
-    // It counts the other replica's pin in the background.
+async fn a_pin_that_no_later_job_can_inherit_outlasts_its_expiry(database: &Database, service: Service) {
+    const UID: &str = "team/0b7c2f6e-51d3-4c0a-9e57-3a1f8d2b6c44";
+    let jobs = [id("oldest", Some("1")), id(UID, None), id("train", Some("slurm-7.0")), id("train", None)];
+    for (job, until) in jobs.iter().zip(1..) {
+        service.store().pin(job, 0, until, &at(0)).await.unwrap();
+    }
+    publish(&service, &small_sweep(1), "a", Tree).await;
+    let retention = Retention { max_pins: 2, ..Retention::default() };
+    let later = SystemTime::UNIX_EPOCH + Duration::from_secs(400 * DAY as u64);
+    assert_eq!(service.expire(retention, later).await.unwrap().pins, 2);
+    let replica = Replica::start(database).await;
+    let queries = ["job=oldest&run=1", &format!("job={UID}"), "job=train&run=slurm-7.0", "job=train"];
+    assert_eq!(queries.map(|query| revision(fetch(&replica, query))), [1, 0, 0, 1]);
+}
+
+async fn at_the_limit_only_those_who_made_the_pins_are_refused(database: &Database, service: Service) {
+    publish(&service, &small_sweep(1), "a", Tree).await;
+    for job in ["x", "y"] {
+        let elsewhere = NewPin { address: "192.0.2.1".into(), ..at(1) };
+        service.store().pin(&id(job, None), 0, now() + DAY, &elsewhere).await.unwrap();
+    }
+    let retention = Retention { max_pins: 2, ..Retention::default() };
+    let replica = Replica::with(database, Settings { retention, ..Settings::default() }).await;
+    assert_eq!(pin(&replica, "a"), 1);
+    // It counts the other pins in the background.
     let mut jobs = 0..;
     let refusal = block_in_place(|| {
         eventually("a job is refused", || {
-            let path = format!("/v1/clusters/made-up-{}/config?job=b", jobs.next()?);
+            let path = format!("/v1/clusters/east/config?job={}", jobs.next()?);
             Some(replica.api.get(&path)).filter(|answer| answer.status != 200)
         })
     });
     assert_says(refusal.problem(429), &["2 pins", "--max-pins"]);
     assert!(jobs.start <= 3 && refusal.header("retry-after") == "60");
-    assert_eq!((pin(&replica, "a"), fetch(&replica, "").status), (0, 200));
+    assert_eq!((pin(&replica, "a"), fetch(&replica, "").status), (1, 200));
+}
+
+async fn only_a_cluster_that_exists_takes_pins(database: &Database, service: Service) {
+    let replica = Replica::start(database).await;
+    let pin_on = |cluster: &str, job: u32| replica.get(&format!("/v1/clusters/{cluster}/config?job={job}"));
+    // A tuner with no cluster at all lets a few jobs start.
+    assert!((0..100).all(|job| pin_on("west", job).status == 200));
+    assert_says(pin_on("west", 100).problem(404), &["there is no cluster west; there is none yet"]);
+
+    service.create_sweep(&small_sweep(1)).await.unwrap();
+    assert_says(pin_on("eats", 0).problem(404), &["there is no cluster eats; choose from east"]);
+    assert_eq!(pin(&replica, "early"), 0);
+    publish(&service, &small_sweep(1), "a", Tree).await;
+    assert_eq!([pin(&replica, "early"), pin(&replica, "late"), revision(pin_on("west", 0))], [0, 1, 0]);
+}
+
+async fn naming_a_revision_needs_a_token_and_can_name_its_digest(database: &Database, service: Service) {
+    publish_two(&service).await;
+    let token = Some(Token::new("TOKEN", "secret").unwrap());
+    let mut replica = Replica::with(database, Settings { token, ..Settings::default() }).await;
+    assert_says(fetch(&replica, "job=chosen&revision=1").problem(401), &["RINGTUNE_TOKEN"]);
+    let [first, second] =
+        ["revision=1", "revision=2"].map(|query| fetch(&replica, query).header("ringtune-digest").to_owned());
+    assert_says(fetch(&replica, &format!("revision=1&digest={second}")).problem(409), &[&first, &second]);
+
+    replica.api = replica.api.with_token("secret");
+    fetch(&replica, "job=mistaken&revision=9").problem(404);
+    fetch(&replica, &format!("job=mistaken&revision=1&digest={second}")).problem(409);
+    assert_eq!(revision(fetch(&replica, &format!("job=chosen&revision=1&digest={first}"))), 1);
+    assert_eq!([pin(&replica, "chosen"), pin(&replica, "mistaken")], [1, 2]);
+}
+
+async fn processes_that_race_get_one_choice(database: &Database, service: Service) {
+    publish(&service, &small_sweep(1), "a", Tree).await;
+    let replicas = [Replica::start(database).await, Replica::start(database).await];
+    let fetched = fetch(&replicas[0], "job=j");
+    let proposal = |secret: &str, last_round: u32, digest: String| {
+        json!({"job": "j", "secret": secret, "revisionDigest": fetched.header("ringtune-digest"), "role": "Exec",
+               "lastRound": last_round, "choice": {"digest": digest, "description": "'); --"}})
+    };
+    for round in 0..5 {
+        let mut ranks = JoinSet::new();
+        for rank in 0..12 {
+            let api = replicas[rank % 2].api.clone();
+            let body = proposal(fetched.header("ringtune-pin"), round, format!("{round}/{rank}"));
+            ranks.spawn_blocking(move || api.post("/v1/clusters/east/choices", body).json());
+        }
+        let answers = ranks.join_all().await;
+        assert!(answers.iter().all(|answer| *answer == answers[0]), "{answers:?}");
+        assert_eq!(answers[0]["round"], round + 1);
+        assert_says(&answers[0]["choice"]["digest"], &[&format!("{round}/")]);
+    }
+    block_in_place(|| replicas[0].api.post("/v1/clusters/east/choices", proposal("guess", 9, "x".into())))
+        .problem(404);
+    // Its choices go with the pin.
+    let later = SystemTime::now() + Duration::from_secs(30 * DAY as u64);
+    assert_eq!(service.expire(Retention::default(), later).await.unwrap().pins, 1);
 }
 
 async fn job_names_stay_text(database: &Database, store: Service) {

@@ -4,9 +4,9 @@ use std::time::{Duration, SystemTime};
 
 use ringtune_api::{Sweep, SweepStatus};
 use ringtune_core::Algorithm::{OneShot, Ring, Tree};
-use ringtune_core::{JobTraits, Size};
+use ringtune_core::Size;
 use ringtune_testkit::assert_says;
-use ringtune_tuner::{Database, Expired, PinRequest, Retention, Service};
+use ringtune_tuner::{Database, Expired, JobRun, NewPin, Retention, Service};
 
 use crate::common::{Agent, favouring, publish, small_sweep};
 use crate::serving::Replica;
@@ -51,8 +51,8 @@ async fn old_samples_go_but_for_those_that_live_revisions_rest_on(database: &Dat
     publish(&store, &small_sweep(1), "other hardware", Tree).await;
     publish_many(&store, 9).await;
     let until = after(100).duration_since(SystemTime::UNIX_EPOCH).unwrap().as_secs() as i64;
-    let request = PinRequest { cluster: "east", job: "long", now: 0, until };
-    store.store().pin(request, 5, &JobTraits::default()).await.unwrap();
+    let pin = NewPin { revision: 5, ..NewPin::default() };
+    store.store().pin(&JobRun::new("east", "long", None).unwrap(), 0, until, &pin).await.unwrap();
 
     let expire = async |retention, days| store.expire(retention, after(days)).await.unwrap();
     assert_eq!(expire(Retention::default(), 89).await, Expired::default());

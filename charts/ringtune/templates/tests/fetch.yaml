@@ -1,4 +1,4 @@
-# Pins a job, as a job's init container does. That takes the Service, the tuner and a write to its database.
+# Reaches the tuner as a job's init container does. That takes the Service, the read token and a write to the database.
 apiVersion: v1
 kind: Pod
 metadata:
@@ -13,9 +13,7 @@ spec:
   containers:
     - name: fetch
       {{- include "ringtune.container" (list . .Values.image .Values.operator) | nindent 6 }}
-      args: [fetch, "--url={{ include "ringtune.tunerUrl" . }}", --cluster=helm-test, --job=helm-test, --timeout=60]
+      args: [test-tuner, "{{ include "ringtune.tunerUrl" . }}"]
       env:
         {{- include "ringtune.caVariable" . | nindent 8 }}
         {{- include "ringtune.readTokenVariable" . | nindent 8 }}
-      volumeMounts: [{name: ringtune, mountPath: /ringtune}]
-  volumes: [{name: ringtune, emptyDir: {}}]

@@ -4,10 +4,7 @@
 //! It has no way to leave a call alone. So the rules are followed by what NCCL was seen to choose,
 //! and those by rows that match everything. Channels of 0 leave the count to NCCL.
 
-use crate::{
-    Algorithm, Candidate, Fingerprint, NCCL_COLLECTIVES, NcclVersion, Profile, Protocol, Rule, Selection,
-    Size,
-};
+use crate::{Algorithm, Candidate, Fingerprint, NCCL_COLLECTIVES, Profile, Protocol, Rule, Selection, Size};
 
 const PREAMBLE: &str = "\
 # Use the example tuner of NCCL 2.30.3 or later: earlier ones misread the cost table.
@@ -18,8 +15,9 @@ const LARGEST: u64 = 999_999_999_999_999;
 /// Up to here, a call that nothing is known about gets the low-latency protocol.
 const SMALL: u64 = 64 << 10;
 
-pub(super) fn render(selection: &Selection<'_>, version: Option<NcclVersion>) -> String {
-    let mut text = super::heading(selection, version) + PREAMBLE;
+/// The file's text, after its heading.
+pub(super) fn render(selection: &Selection<'_>) -> String {
+    let mut text = PREAMBLE.to_owned();
     if !selection.env.is_empty() {
         text += "# The rules were confirmed under the variables in the profile's env. Set those too.\n";
     }

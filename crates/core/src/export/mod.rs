@@ -5,7 +5,7 @@ mod env;
 mod frameworks;
 mod plugin;
 
-pub use plugin::plugin_variables;
+pub use plugin::{EFFICIENCY_NOTE, plugin_variables};
 
 use crate::{Backend, Framework, Invalid, JobTraits, NcclVersion, PROFILE_FILE, Profile, Selection, to_yaml};
 
@@ -83,27 +83,21 @@ pub struct Export<'a> {
 impl Export<'_> {
     /// The text of the file.
     pub fn render(&self, format: Format) -> Result<String, Invalid> {
-        let selected = || {
-            let version = self.version()?;
-            let job = JobTraits { version, ..self.job.clone() };
-            Ok::<_, Invalid>((version, Selection::new(self.profiles, &job)))
-        };
         if let Some(framework) = format.framework() {
-            let fits = |profile: &&Profile| {
-                self.job.staleness(profile).is_none()
-                    && self.job.shape.is_none_or(|shape| shape == (profile.nodes, profile.ranks))
-            };
-            return Ok(frameworks::render(
-                frameworks::choose(self.profiles.iter().filter(fits), framework)?,
-                framework,
-            ));
+            let fitting = self.profiles.iter().filter(|profile| self.job.fits(profile));
+            return Ok(frameworks::render(frameworks::choose(fitting, framework)?, framework));
         }
         match format {
             Format::Yaml => to_yaml(&self.profiles),
-            Format::Env => {
-                selected().and_then(|(version, selection)| env::render(&selection, version, self.directory))
+            Format::Env | Format::Csv => {
+                let version = self.version()?;
+                let selection = Selection::new(self.profiles, &JobTraits { version, ..self.job.clone() });
+                let body = match format {
+                    Format::Env => env::render(&selection, version, self.directory)?,
+                    _ => csv::render(&selection),
+                };
+                Ok(heading(&selection, version) + &body)
             }
-            Format::Csv => selected().map(|(version, selection)| csv::render(&selection, version)),
             _ => Ok(serde_json::json!(self.profiles).to_string() + "\n"),
         }
     }

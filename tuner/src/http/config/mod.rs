@@ -1,99 +1,43 @@
-//! The route that jobs fetch their profiles from.
+//! The routes that jobs use: fetching their profiles, and agreeing on their choice.
 
-mod selection;
+mod answer;
+mod query;
 
-use std::convert::Infallible;
-use std::sync::Arc;
+use std::net::SocketAddr;
 
+use answer::AnswerKey;
+pub(super) use answer::Answers;
+use axum::Json;
 use axum::body::Bytes;
-use axum::extract::{Path, RawQuery, State};
-use axum::http::{HeaderMap, StatusCode, header};
-use axum::response::{IntoResponse, Response};
-use quick_cache::Weighter;
-use quick_cache::sync::Cache;
-use ringtune_core::{Backend, Shape, check_name};
-use selection::{Config, Selection};
+use axum::extract::{ConnectInfo, Path, RawQuery, State};
+use axum::http::{HeaderMap, HeaderValue};
+use axum::response::Response;
+use query::{Config, ConfigQuery};
+use ringtune_api::{Agreement, Proposal};
+use ringtune_core::{Backend, Invalid, RevisionName, check_name, read_document};
 
 use super::Tuner;
+use super::access::has_token;
 use super::parameters::Parameters;
 use super::problem::Problem;
+use crate::catalog::PinRequest;
+use crate::store::JobRun;
 
-const PARAMETERS: [&str; 10] = [
+/// An answer depends on the first eight.
+const PARAMETERS: [&str; 12] = [
     "backend",
     "nodes",
     "ranks",
     "fingerprint",
     "format",
     "workload",
-    "job",
-    "revision",
-    "ncclVersion",
     "gpu",
+    "ncclVersion",
+    "job",
+    "run",
+    "revision",
+    "digest",
 ];
-const ANSWERS_BYTES: u64 = 24 << 20;
-
-/// What every fetch of one revision with the same parameters gets.
-struct Answer {
-    has_profile: bool,
-    /// The shapes that the job is refused.
-    stale: Vec<Shape>,
-    fit: String,
-    media_type: &'static str,
-    /// The ETag and the body.
-    content: Result<(String, Bytes), Problem>,
-}
-
-/// All that an answer depends on.
-#[derive(Clone, PartialEq, Eq, Hash)]
-struct Question {
-    cluster: String,
-    /// The revision's serial number in the catalog.
-    revision: u64,
-    words: [Option<String>; 8],
-}
-
-#[derive(Clone)]
-struct ByBytes;
-
-impl Weighter<Question, Arc<Answer>> for ByBytes {
-    fn weight(&self, question: &Question, answer: &Arc<Answer>) -> u64 {
-        let content =
-            answer.content.as_ref().map_or_else(|problem| 2 * problem.detail.len(), |(_, body)| body.len());
-        let words: usize = question.words.iter().flatten().map(String::len).sum();
-        (1024 + words + answer.fit.len() + content) as u64
-    }
-}
-
-/// Answers that have been given. Revisions never change, so none can go stale.
-pub(super) struct Answers(Cache<Question, Arc<Answer>, ByBytes>);
-
-impl Default for Answers {
-    fn default() -> Self {
-        // Few expected items make few shards, each with room for the largest answers.
-        Self(Cache::with_weighter(128, ANSWERS_BYTES, ByBytes))
-    }
-}
-
-impl Answer {
-    fn respond(&self, revision: u64, request: &HeaderMap) -> Response {
-        let headers = [
-            ("ringtune-revision", &*revision.to_string()),
-            ("ringtune-fit", &self.fit),
-            ("cache-control", "no-cache"),
-        ];
-        let (tag, body) = match &self.content {
-            Ok((tag, body)) => (tag.as_str(), body),
-            Err(problem) => return (headers, problem.clone()).into_response(),
-        };
-        let known =
-            request.get(header::IF_NONE_MATCH).and_then(|value| value.to_str().ok()).unwrap_or_default();
-        if known.split(',').any(|known| known.trim().trim_start_matches("W/") == tag) {
-            return (StatusCode::NOT_MODIFIED, headers, [(header::ETAG, tag)]).into_response();
-        }
-        (headers, [(header::ETAG, tag), (header::CONTENT_TYPE, self.media_type)], body.clone())
-            .into_response()
-    }
-}
 
 /// Fetch a profile, or all of a revision's.
 #[utoipa::path(
@@ -105,7 +49,9 @@ impl Answer {
         ("nodes" = Option<u32>, Query),
         ("ranks" = Option<u32>, Query, description = "The ranks on all nodes together"),
         ("job" = Option<String>, Query, description = "Pins this job to one revision, or renews its pin"),
-        ("revision" = Option<u64>, Query, description = "By default the job's, or the current one"),
+        ("run" = Option<String>, Query, description = "What tells this run of the job from others under its id"),
+        ("revision" = Option<u64>, Query, description = "By default the job's, or the current one. Pinning a new job to it needs a token"),
+        ("digest" = Option<String>, Query, description = "With `revision`, the `Ringtune-Digest` that it must have"),
         ("fingerprint" = Option<String>, Query, description = "A fingerprint's id. By default, the newest profile"),
         ("format" = Option<String>, Query, description = "`json` (the default), `yaml`, `env` or `csv`. With `workload`, also `ddp`, `deepspeed`, `megatron` or `horovod`"),
         ("workload" = Option<String>, Query, description = "The job's workloads, with commas between. Their rules join the profile's, and other workloads' buckets are left out"),
@@ -113,7 +59,7 @@ impl Answer {
         ("gpu" = Option<String>, Query, description = "The job's GPU model. A profile of another is stale, and is left out"),
     ),
     responses(
-        (status = OK, body = Config, headers(("Ringtune-Revision" = u64), ("Ringtune-Fit" = String), ("ETag" = String))),
+        (status = OK, body = Config, headers(("Ringtune-Revision" = u64), ("Ringtune-Digest" = String), ("Ringtune-Pin" = String), ("Ringtune-Note" = String), ("Ringtune-Fit" = String), ("ETag" = String))),
         (status = NOT_MODIFIED, description = "`If-None-Match` holds the current `ETag`"),
     ),
 )]
@@ -121,30 +67,78 @@ pub(super) async fn config(
     State(tuner): State<Tuner>,
     Path(cluster): Path<String>,
     RawQuery(query): RawQuery,
+    ConnectInfo(peer): ConnectInfo<SocketAddr>,
     request: HeaderMap,
 ) -> Result<Response, Problem> {
     check_name("cluster", &cluster)?;
     let parameters = Parameters::new(query, &PARAMETERS)?;
-    let (mut selection, wanted) = (Selection::read(&parameters)?, parameters.number("revision")?);
+    let (mut query, wanted) = (ConfigQuery::read(&parameters)?, named_revision(&parameters)?);
+    let (catalog, mut secret, mut note) = (&tuner.catalog, None, None);
     // The pin is made even for an untuned shape, or a later rank could get rules that this one lacks.
-    let number = match (parameters.text("job"), wanted) {
-        (Some(job), _) => {
-            let pin = tuner.catalog.pin(&cluster, job, wanted, &selection.job).await?;
-            selection.job = pin.traits;
-            pin.revision
+    let known = match (parameters.text("job"), parameters.text("run"), &wanted) {
+        (Some(job), run, _) => {
+            let id = JobRun::new(&cluster, job, run)?;
+            let has_token = wanted.is_some() && has_token(&tuner, &request);
+            let asked =
+                PinRequest { revision: wanted.as_ref(), traits: &query.job, address: peer.ip(), has_token };
+            let (pin, known) = catalog.pinned(&id, &asked).await?;
+            note = catalog.note(&id, &pin);
+            (query.job, secret) = (pin.traits, Some(pin.secret));
+            known
         }
-        (None, Some(number)) => number,
-        (None, None) => tuner.catalog.current(&cluster).await?,
+        (None, Some(_), _) => return Err(Invalid::new("job", "is needed with run").into()),
+        (None, None, Some(wanted)) => catalog.revision(&cluster, wanted.number).await?,
+        (None, None, None) => catalog.revision(&cluster, catalog.current(&cluster).await?).await?,
     };
-    let known = tuner.catalog.revision(&cluster, number).await?;
-    let words = std::array::from_fn(|index| match index {
-        6 => selection.job.gpu.clone(),
-        7 => selection.job.version.map(|version| version.to_string()),
-        _ => parameters.text(PARAMETERS[index]).map(String::from),
+    known.check_digest(wanted.as_ref().and_then(|wanted| wanted.digest.as_deref()))?;
+
+    let parameters = std::array::from_fn(|index| match PARAMETERS[index] {
+        "gpu" => query.job.gpu.clone(),
+        "ncclVersion" => query.job.version.map(|version| version.to_string()),
+        name => parameters.text(name).map(String::from),
     });
-    let question = Question { cluster, revision: known.serial, words };
-    let make = async { Ok::<_, Infallible>(Arc::new(selection.answer(&question.cluster, &known.revision))) };
-    let Ok(answer) = tuner.answers.0.get_or_insert_async(&question, make).await;
-    tuner.fetches.count(&question.cluster, number, answer.has_profile, &answer.stale);
-    Ok(answer.respond(number, &request))
+    let key = AnswerKey { cluster, revision: known.serial, parameters };
+    let answer = tuner.answers.get(&key, || query.answer(&key.cluster, &known.revision)).await;
+    tuner.fetches.count(&key.cluster, known.revision.number, answer.has_profile, &answer.stale);
+    let mut response = answer.respond(&request);
+    response.headers_mut().insert("ringtune-revision", known.revision.number.into());
+    for (name, text) in [
+        ("ringtune-digest", Some(&known.digest)),
+        ("ringtune-pin", secret.as_ref()),
+        ("ringtune-note", note.as_ref()),
+    ] {
+        if let Some(value) = text.and_then(|text| HeaderValue::from_str(text).ok()) {
+            response.headers_mut().insert(name, value);
+        }
+    }
+    Ok(response)
+}
+
+fn named_revision(parameters: &Parameters) -> Result<Option<RevisionName>, Invalid> {
+    match (parameters.number::<u64>("revision")?, parameters.get::<String>("digest")?) {
+        (number, None) => Ok(number.map(RevisionName::from)),
+        (Some(number), Some(digest)) => {
+            format!("{number}@{digest}").parse().map(Some).map_err(|problem| Invalid::new("digest", problem))
+        }
+        (None, Some(_)) => Err(Invalid::new("revision", "is needed with digest")),
+    }
+}
+
+/// Propose one process's choice for its whole job, and get the choice that holds. The pin's secret stands in for a token.
+#[utoipa::path(
+    post,
+    path = "/v1/clusters/{cluster}/choices",
+    params(("cluster" = String, Path)),
+    request_body = Proposal,
+    responses((status = OK, body = Agreement)),
+)]
+pub(super) async fn propose(
+    State(tuner): State<Tuner>,
+    Path(cluster): Path<String>,
+    body: Bytes,
+) -> Result<Json<Agreement>, Problem> {
+    let proposal: Proposal = read_document(&body)?;
+    proposal.check()?;
+    let id = JobRun::new(&cluster, &proposal.job, proposal.run.as_deref())?;
+    Ok(Json(tuner.catalog.agree(&id, &proposal).await?))
 }

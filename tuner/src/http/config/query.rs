@@ -8,8 +8,8 @@ use ringtune_core::{
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::Answer;
-use crate::Error;
+use super::answer::ConfigAnswer;
+use crate::error::Error;
 use crate::http::parameters::Parameters;
 use crate::http::problem::Problem;
 
@@ -25,7 +25,8 @@ pub(super) enum Config {
     Text(String),
 }
 
-pub(super) struct Selection {
+/// The parameters of a fetch that say what it wants of a revision.
+pub(super) struct ConfigQuery {
     backend: Option<Backend>,
     shape: Option<Shape>,
     fingerprint: Option<String>,
@@ -35,7 +36,7 @@ pub(super) struct Selection {
     pub(super) job: JobTraits,
 }
 
-impl Selection {
+impl ConfigQuery {
     pub(super) fn read(parameters: &Parameters) -> Result<Self, Invalid> {
         let backend = parameters.get("backend")?;
         let shape = match (backend, parameters.number("nodes")?, parameters.number("ranks")?) {
@@ -101,21 +102,21 @@ impl Selection {
             .map_or(Vec::new(), |named| named.untuned(revision.profiles.iter().filter(fits)))
     }
 
-    pub(super) fn answer(&self, cluster: &str, revision: &Revision) -> Answer {
+    pub(super) fn answer(&self, cluster: &str, revision: &Revision) -> ConfigAnswer {
         let stale: Vec<_> = self.stale(revision).into_iter().map(|(shape, _)| shape).collect();
         let is_given = |profile: &Profile| self.matches(profile) && !stale.contains(&profile.shape());
         let content = self.apply(cluster, revision.clone()).and_then(|config| self.render(config));
-        Answer {
+        ConfigAnswer {
             has_profile: revision.profiles.iter().any(is_given),
             stale,
-            fit: self.verdict(revision),
+            fit: self.fit_header(revision),
             media_type: self.format.media_type(),
             content: content.map(|body| (format!("\"{}\"", &file_hash(body.as_bytes())[..32]), body.into())),
         }
     }
 
     /// What the answer was chosen by, and what was left out, encoded as a query is.
-    fn verdict(&self, revision: &Revision) -> String {
+    fn fit_header(&self, revision: &Revision) -> String {
         let stated = [
             ("gpu", self.job.gpu.clone()),
             ("ncclVersion", self.job.version.map(|version| version.to_string())),

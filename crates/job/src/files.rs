@@ -6,8 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use anyhow::Context;
-use ringtune_agent::find_plugin;
-use ringtune_core::{Invalid, MAX_DOCUMENT_BYTES, PLUGIN_FILE};
+use ringtune_core::{Invalid, MAX_DOCUMENT_BYTES};
 
 /// Gives the file's bytes to `parse`, and names the file in any error.
 pub fn read<T>(path: &Path, parse: impl FnOnce(&[u8]) -> Result<T, Invalid>) -> Result<T, Invalid> {
@@ -18,7 +17,7 @@ pub fn read<T>(path: &Path, parse: impl FnOnce(&[u8]) -> Result<T, Invalid>) -> 
     parse(&bytes).map_err(|invalid| Invalid::new(name, invalid))
 }
 
-/// The file is readable by all, since a job's container may run as another user.
+/// Replaces the file `name` in one step, and creates `directory` if need be.
 pub fn write(directory: &Path, name: &str, mut content: impl Read, mode: u32) -> anyhow::Result<()> {
     let path = directory.join(name);
     let mut replace = || {
@@ -29,15 +28,4 @@ pub fn write(directory: &Path, name: &str, mut content: impl Read, mode: u32) ->
         file.persist(&path).map(drop).map_err(|failed| failed.error)
     };
     replace().with_context(|| format!("cannot write {}", path.display()))
-}
-
-/// Copies this program, and the plugin if there is one. A build for `Cpu` alone may lack it.
-pub fn install_self(directory: &Path) -> anyhow::Result<()> {
-    let program = File::open(crate::process::own_file()?).context("cannot read this program's file")?;
-    write(directory, "ringtune", program, 0o755)?;
-    let Ok(path) = find_plugin() else {
-        return Ok(());
-    };
-    let plugin = File::open(&path).with_context(|| format!("cannot read {}", path.display()))?;
-    write(directory, PLUGIN_FILE, plugin, 0o755)
 }

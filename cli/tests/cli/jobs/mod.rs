@@ -1,9 +1,11 @@
 //! `ringtune fetch` and `ringtune exec`.
 
+mod nodes;
+
 use std::io::{Read, Write};
 use std::net::TcpListener;
 
-use ringtune_testkit::{Process, eventually, free_port};
+use ringtune_testkit::{Process, assert_says, eventually, free_port};
 use serde_json::{Value, json};
 
 use crate::common::{BINARY, Home};
@@ -46,12 +48,58 @@ fn fetch_waits_for_the_tuner_and_an_untuned_cluster_stops_no_job() {
     let fetch = home.start(&format!("fetch --url http://{address} --cluster new --job j --out out --json"));
     eventually("a try fails", || fetch.stderr().contains("trying again").then_some(()));
     let _tuner = home.serve(&format!("--listen {address}"));
+    let fetched = fetch.wait();
+    assert_says(&fetched.stderr, &["no cluster named new has published anything"]);
     assert_eq!(
-        fetch.wait().json(),
+        fetched.json(),
         json!({"cluster": "new", "job": "j", "revision": 0, "profiles": 0, "stale": []})
     );
     let report = home.run(&format!("exec --dir out -- {BINARY} bench barrier --ranks 2 -n 1 --json")).json();
     assert_eq!(report["profileDigest"], Value::Null);
+}
+
+#[test]
+fn a_mistyped_cluster_is_refused_with_those_that_exist() {
+    let (home, _) = tuned_home();
+    let (_tuner, api) = home.serve("");
+    home.run(&format!("fetch --url {} --cluster lokal --job j --out out", api.url))
+        .assert_fails(1, &["there is no cluster lokal; choose from local"]);
+    assert!(!home.0.path().join("out").exists());
+}
+
+#[test]
+fn a_new_run_under_an_old_id_starts_afresh() {
+    let (home, _) = tuned_home();
+    let (_tuner, api) = home.serve("");
+    let fetch = |variables: &str| {
+        home.run(&format!("{variables} fetch --url {} --cluster local --job train --out out --json", api.url))
+    };
+    let revisions = |runs: [&str; 3]| runs.map(|run| fetch(run).json()["revision"].clone());
+    let old = ["SLURM_JOB_ID=7", "RINGTUNE_RUN=monday", "SLURM_ARRAY_JOB_ID=3 SLURM_JOB_ID=4"];
+    assert_eq!((revisions(old), &fetch("").json()["revision"]), ([1, 1, 1].map(Value::from), &json!(1)));
+    api.post("/v1/clusters/local/rollback", "").json();
+    assert_eq!(
+        revisions(["SLURM_JOB_ID=8", "RINGTUNE_RUN=tuesday", "SLURM_JOB_ID=7 SLURM_RESTART_COUNT=1"]),
+        [0; 3]
+    );
+    assert_eq!(revisions([old[0], old[1], "SLURM_ARRAY_JOB_ID=3 SLURM_JOB_ID=5"]), [1; 3]);
+    assert_says(fetch("").stderr, &["pinned to revision 1, while new jobs get 0"]);
+}
+
+#[test]
+fn pods_get_the_small_program_unless_they_ask_for_the_whole() {
+    let home = Home::new();
+    home.run("install small").text();
+    home.run("install --whole whole").text();
+    let read = |path: &str| std::fs::read(home.0.path().join(path)).unwrap();
+    assert!(read("small/ringtune") == read(env!("CARGO_BIN_EXE_ringtune-job")));
+    assert!(read("whole/ringtune") == read(BINARY));
+
+    let small = home.0.path().join("small/ringtune");
+    let bench = || Process::start(&mut home.program(&[small.to_str().unwrap()], "bench --help")).wait();
+    assert_says(bench().text(), &["--minbytes"]);
+    std::fs::remove_file(home.0.path().join("small/.ringtune-whole")).unwrap();
+    bench().assert_fails(1, &["only fetch, exec and install", "install --whole"]);
 }
 
 #[test]

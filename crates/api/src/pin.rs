@@ -1,0 +1,81 @@
+//! How the processes of one job check, through its pin, that they have chosen the same settings.
+
+use ringtune_core::Invalid;
+use ringtune_core::limits::check_printable;
+use serde::{Deserialize, Serialize};
+
+const MAX_CHOICE_BYTES: usize = 2048;
+
+/// What a process is about to run with.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct JobChoice {
+    /// A hash of all that must be the same on every rank.
+    pub digest: String,
+    /// The GPU model that it chose by. Processes that have another model adopt this one.
+    pub gpu: Option<String>,
+    /// The host, what it has and what it gets, for the error that names both sides.
+    pub description: String,
+}
+
+ringtune_core::words! {
+    /// The kind of process that chooses. Each kind knows other facts, so each is compared only with its own.
+    pub enum JobRole as "role" {
+        /// `ringtune fetch`.
+        Fetch,
+        /// `ringtune exec` on a node with GPUs.
+        Exec,
+        /// `ringtune exec` without a GPU, as on a launcher.
+        ExecWithoutGpu,
+        /// The Python package on a node with GPUs.
+        Python,
+        /// The Python package without a GPU.
+        PythonWithoutGpu,
+    }
+}
+
+/// A process's offer of its choice for the whole job.
+///
+/// A job may run several commands, one after another, so choices are made in numbered rounds. A process that has
+/// taken part in the latest round opens the next. Any other gets the latest round's choice, and must match it.
+#[derive(Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct Proposal {
+    /// The job's id.
+    pub job: String,
+    /// The job's run, if its fetch named one.
+    pub run: Option<String>,
+    /// The `Ringtune-Pin` header of its fetch. It stands in for a token.
+    pub secret: String,
+    /// The `Ringtune-Digest` header of its fetch.
+    pub revision_digest: String,
+    /// The kind of process.
+    pub role: JobRole,
+    /// The last round that the process took part in, or 0.
+    pub last_round: u32,
+    /// Its choice.
+    pub choice: JobChoice,
+}
+
+impl Proposal {
+    /// Checks the parts that the tuner stores and shows to the job's other processes.
+    pub fn check(&self) -> Result<(), Invalid> {
+        let JobChoice { digest, gpu, description } = &self.choice;
+        [digest, description]
+            .into_iter()
+            .chain(gpu)
+            .try_for_each(|text| check_printable("choice", text, MAX_CHOICE_BYTES))
+    }
+}
+
+/// The choice that holds for a job: the first that was proposed in its latest round.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Agreement {
+    /// The round, from 1.
+    pub round: u32,
+    /// The choice.
+    pub choice: JobChoice,
+}

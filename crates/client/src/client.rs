@@ -1,0 +1,188 @@
+//! Connecting, authenticating and retrying.
+
+use std::net::IpAddr;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use ringtune_core::Invalid;
+use ureq::http::{HeaderValue, Method, Request, Response, Uri};
+
+use crate::error::Error;
+use crate::trust;
+
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(35);
+/// A Service with no pod behind it may drop packets in silence, and a fresh try may find one.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+const MAX_ANSWER_BYTES: u64 = 256 << 20;
+const MAX_PAUSE: Duration = Duration::from_secs(3);
+
+/// A client for one tuner, with a method for each route.
+///
+/// Make one with [`Client::new`] or [`Client::reader`], and add [`Client::with_token`] and [`Client::retrying`] as
+/// needed. Calls block. Clones share their connections.
+#[derive(Clone)]
+pub struct Client {
+    http: ureq::Agent,
+    base: String,
+    ca_certificate: Option<String>,
+    authorization: Option<HeaderValue>,
+    retry_time: Duration,
+    stop: Option<&'static AtomicBool>,
+}
+
+impl Client {
+    /// A client that sends no token, and tries each request once.
+    pub fn new(url: &str) -> Result<Self, Invalid> {
+        Self::build(url, false, trust::ca_certificate)
+    }
+
+    /// As [`Client::new`], trusting the issuer whose PEM text is `ca_certificate`, or else the environment's.
+    pub fn trusting(url: &str, ca_certificate: Option<String>) -> Result<Self, Invalid> {
+        Self::build(url, false, || ca_certificate.map_or_else(trust::ca_certificate, |pem| Ok(Some(pem))))
+    }
+
+    /// As [`Client::new`], with the token in `RINGTUNE_READ_TOKEN` or `RINGTUNE_TOKEN`, if there is one.
+    pub fn reader(url: &str) -> Result<Self, Invalid> {
+        let client = Self::new(url)?;
+        let given = |name| Some((name, std::env::var_os(name).filter(|token| !token.is_empty())?));
+        match ["RINGTUNE_READ_TOKEN", "RINGTUNE_TOKEN"].into_iter().find_map(given) {
+            Some((name, token)) => client
+                .with_token(token.to_string_lossy().trim())
+                .map_err(|invalid| Invalid::new(name, invalid.problem)),
+            None => Ok(client),
+        }
+    }
+
+    /// As [`Client::new`], for a tuner on the same network, whatever proxy the environment names.
+    pub fn without_proxy(url: &str) -> Result<Self, Invalid> {
+        Self::build(url, true, trust::ca_certificate)
+    }
+
+    fn build(
+        url: &str,
+        skips_proxy: bool,
+        issuer: impl FnOnce() -> Result<Option<String>, Invalid>,
+    ) -> Result<Self, Invalid> {
+        if url.contains('@') {
+            // Errors repeat the URL, so it must hold no secret.
+            return Err(Invalid::new("--url", "must hold no password; put the token in RINGTUNE_TOKEN"));
+        }
+        let is_usable =
+            |uri: &Uri| matches!(uri.scheme_str(), Some("http" | "https")) && uri.query().is_none();
+        let uri = url.parse::<Uri>().ok().filter(is_usable);
+        let host = uri.as_ref().and_then(Uri::host).map(|host| host.trim_matches(['[', ']']));
+        let host = host.ok_or_else(|| {
+            Invalid::new("--url", format!("{url:?} is not of the form http://HOST:PORT or https://HOST:PORT"))
+        })?;
+        let mut config = ureq::Agent::config_builder()
+            .http_status_as_error(false)
+            .timeout_connect(Some(CONNECT_TIMEOUT))
+            .max_redirects(0);
+        let is_secure = uri.as_ref().and_then(Uri::scheme_str) == Some("https");
+        let ca_certificate = if is_secure { issuer()? } else { None };
+        config = config.tls_config(trust::tls_config(is_secure, ca_certificate.as_deref())?);
+        let is_inside = host == "localhost" || host.ends_with(".svc") || host.ends_with(".svc.cluster.local");
+        if skips_proxy || is_inside || host.parse().is_ok_and(|address: IpAddr| address.is_loopback()) {
+            // A proxy from the environment would see the token, and could not reach this tuner.
+            config = config.proxy(None);
+        }
+        Ok(Self {
+            http: config.build().new_agent(),
+            base: url.trim_end_matches('/').to_owned(),
+            ca_certificate,
+            authorization: None,
+            retry_time: Duration::ZERO,
+            stop: None,
+        })
+    }
+
+    /// Sends `token` with every request.
+    pub fn with_token(self, token: &str) -> Result<Self, Invalid> {
+        let mut header = HeaderValue::from_str(&format!("Bearer {token}"))
+            .map_err(|_| Invalid::new("RINGTUNE_TOKEN", "must be printable ASCII"))?;
+        header.set_sensitive(true);
+        Ok(Self { authorization: Some(header), ..self })
+    }
+
+    /// Retries each request, with back-off, for up to `time` or until `stop` is set.
+    pub fn retrying(self, time: Duration, stop: &'static AtomicBool) -> Self {
+        Self { retry_time: time, stop: Some(stop), ..self }
+    }
+
+    /// The tuner's address.
+    pub fn url(&self) -> &str {
+        &self.base
+    }
+
+    /// The PEM text of the issuer that it trusts in place of the system's.
+    pub fn ca_certificate(&self) -> Option<&str> {
+        self.ca_certificate.as_deref()
+    }
+
+    /// Sleeps, unless the stop flag is set.
+    pub fn pause(&self, duration: Duration) -> Result<(), Error> {
+        let start = Instant::now();
+        while !self.stop.is_some_and(|stop| stop.load(Ordering::Relaxed)) {
+            match duration.checked_sub(start.elapsed()) {
+                Some(left) => std::thread::sleep(left.min(Duration::from_millis(50))),
+                None => return Ok(()),
+            }
+        }
+        Err(Error::Interrupted)
+    }
+
+    pub(crate) fn request(&self, method: Method, path: &str, body: &str) -> Result<Response<String>, Error> {
+        let (start, mut pause) = (Instant::now(), Duration::from_millis(50));
+        loop {
+            let left = self.retry_time.saturating_sub(start.elapsed());
+            let limit = if self.retry_time.is_zero() {
+                REQUEST_TIMEOUT
+            } else {
+                left.clamp(Duration::from_secs(1), REQUEST_TIMEOUT)
+            };
+            let trouble = match self.send(&method, path, body, limit) {
+                Ok(response) if response.status().is_success() => return Ok(response),
+                Ok(response) => match (response.status().as_u16(), detail(response.body())) {
+                    (status @ (408 | 429 | 500..), detail) => format!("{detail} (HTTP {status})"),
+                    (status, detail) => return Err(Error::Refused { status, detail }),
+                },
+                Err(error) => trust::describe(&error),
+            };
+            let unavailable = format!("the tuner at {} is not available: {trouble}", self.base);
+            if start.elapsed() >= self.retry_time {
+                return Err(Error::Unavailable(unavailable));
+            }
+            tracing::warn!("{unavailable}; trying again");
+            // The clock's low bits keep a thousand pods from all coming back at once.
+            let jitter = 0.5 + f64::from(start.elapsed().subsec_nanos() % 997) / 997.0;
+            self.pause(pause.mul_f64(jitter).min(left))?;
+            pause = (pause * 2).min(MAX_PAUSE);
+        }
+    }
+
+    fn send(
+        &self,
+        method: &Method,
+        path: &str,
+        body: &str,
+        limit: Duration,
+    ) -> Result<Response<String>, ureq::Error> {
+        let mut request = Request::builder().method(method).uri(format!("{}{path}", self.base));
+        if let Some(authorization) = &self.authorization {
+            request = request.header("Authorization", authorization);
+        }
+        let response = if method == Method::GET {
+            self.http.run(self.http.configure_request(request.body(())?).timeout_global(Some(limit)).build())
+        } else {
+            let request = request.header("Content-Type", "application/json").body(body)?;
+            self.http.run(self.http.configure_request(request).timeout_global(Some(limit)).build())
+        };
+        let (head, mut body) = response?.into_parts();
+        Ok(Response::from_parts(head, body.with_config().limit(MAX_ANSWER_BYTES).read_to_string()?))
+    }
+}
+
+fn detail(problem: &str) -> String {
+    let document: serde_json::Value = serde_json::from_str(problem).unwrap_or_default();
+    document["detail"].as_str().unwrap_or("no reason was given").to_owned()
+}

@@ -1,0 +1,141 @@
+//! `ringtune exec`. An init container cannot set another container's environment, so this does.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::io::Write;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, anyhow, bail, ensure};
+use ringtune_api::JobRole;
+use ringtune_core::{
+    Backend, DEFAULT_DIRECTORY, ENV_FILE, Invalid, PLUGIN_FILE, PROFILE_FILE, Profile, Revision, file_hash,
+    read_env_file,
+};
+
+use super::flags::JobFlags;
+use crate::activate::{activate, find_plugin};
+use crate::agree::agree;
+use crate::facts::{NcclVariables, NodeFacts};
+use crate::pin::PinHandle;
+use crate::probe::NodeProbe;
+use crate::program::own_file;
+use crate::{files, launchers};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// What `fetch` wrote, or a mounted revision [default: this program's directory if it is such, or /ringtune]
+    #[arg(long, env = "RINGTUNE_DIR", value_name = "DIR")]
+    dir: Option<PathBuf>,
+    #[command(flatten)]
+    flags: JobFlags,
+    /// The job's command and its arguments
+    #[arg(required = true, trailing_var_arg = true)]
+    command: Vec<OsString>,
+}
+
+pub(super) fn run(Arguments { dir, flags, command }: Arguments) -> anyhow::Result<()> {
+    let beside_self = Some(own_file()?.with_file_name("")).filter(|own| own.join(ENV_FILE).exists());
+    let directory = std::path::absolute(dir.or(beside_self).unwrap_or(DEFAULT_DIRECTORY.into()))?;
+    let directory: PathBuf = directory.components().collect();
+    refuse_launcher(&command, &directory, &flags)?;
+    // Running untuned is no way out: the job's other ranks may have their profile.
+    let variables =
+        environment(&directory, &flags).map_err(|error| anyhow!("the command was not started: {error:#}"))?;
+    let mut process = Command::new(&command[0]);
+    for (name, value) in variables {
+        match value {
+            Some(value) => process.env(name, value),
+            None => process.env_remove(name),
+        };
+    }
+    Err(process.args(&command[1..]).exec()).with_context(|| format!("cannot start {:?}", command[0]))
+}
+
+fn refuse_launcher(command: &[OsString], directory: &Path, flags: &JobFlags) -> anyhow::Result<()> {
+    let own = own_file()?;
+    let mut exec = vec![own.display().to_string(), "exec".into()];
+    if own.parent() != Some(directory) {
+        exec.extend(["--dir".into(), directory.display().to_string()]);
+    }
+    exec.extend(flags.words().into_iter().chain(["--".into()]));
+    let command: Vec<_> = command.iter().map(|word| word.to_string_lossy().into_owned()).collect();
+    let Some(line) = launchers::corrected(&command, &exec) else { return Ok(()) };
+    let problem = format!(
+        "the command was not started: its launcher would leave the ranks on other hosts untuned, and the job would \
+         hang. With {} on every host, start each rank through `exec`:\n\n    {line}\n",
+        directory.display()
+    );
+    Err(Invalid::new("", problem).into())
+}
+
+fn environment(directory: &Path, flags: &JobFlags) -> anyhow::Result<BTreeMap<String, Option<String>>> {
+    let (mut variables, revision) = read_revision(directory)
+        .map_err(|error| anyhow!("{error:#}. `ringtune fetch` writes this directory"))?;
+    tracing::info!(
+        "starting with revision {}, which has {} profile(s)",
+        revision.number,
+        revision.profiles.len()
+    );
+    flags.warn_of_untuned_workloads(&revision);
+    let pin_file = Some(directory.join(PinHandle::FILE)).filter(|path| path.exists());
+    let pin = pin_file.as_deref().map(PinHandle::read).transpose()?;
+
+    let mut facts = flags.facts();
+    // The pin's model is the same on every node, which this node's own may not be.
+    facts.stated.gpu = variables.get("RINGTUNE_GPU").cloned().or(facts.stated.gpu);
+    if revision.profiles.iter().any(|profile| profile.backend == Backend::Nccl) {
+        let NodeProbe { gpu, version } = NodeProbe::run(true)?;
+        let gpu = match gpu {
+            Err(problem) if facts.stated.gpu.is_none() => {
+                bail!("{problem}. Other nodes may choose by their GPU model, so state it with --gpu")
+            }
+            gpu => gpu.unwrap_or(facts.stated.gpu.clone()),
+        };
+        (facts.found, facts.nccl) = (NodeFacts { gpu, version }, NcclVariables::read());
+    }
+    let role = if facts.found.gpu.is_some() { JobRole::Exec } else { JobRole::ExecWithoutGpu };
+    let resolution = agree(&revision, &facts, &flags.participant(pin.as_ref(), role, directory))?;
+    resolution.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+
+    // The volume may be mounted at another path here than where it was written.
+    let mut profile_file = directory.join(PROFILE_FILE);
+    // Even leaving out another workload's buckets changes the digest by which the plugin finds a profile.
+    if resolution.profiles != revision.profiles {
+        // The directory may be a ConfigMap's, which cannot be written.
+        let mut file = tempfile::NamedTempFile::with_prefix("ringtune-")
+            .context("the workload's profile needs a temporary file; set TMPDIR")?;
+        file.write_all(&serde_json::to_vec(&resolution.profiles)?)?;
+        profile_file = file.keep()?.1;
+    }
+    // With the pin and the agreed model, Python's `load` chooses as this did.
+    for (name, path) in [("RINGTUNE_PROFILE", Some(profile_file)), ("RINGTUNE_PIN", pin_file)] {
+        let text = path.map(|path| path.into_os_string().into_string()).transpose();
+        variables.extend(
+            text.ok().context("the directory's path is not UTF-8 text")?.map(|text| (name.into(), text)),
+        );
+    }
+    if role == JobRole::Exec {
+        variables.extend(resolution.traits.gpu.clone().map(|model| ("RINGTUNE_GPU".into(), model)));
+    }
+    let plugin =
+        || Some(directory.join(PLUGIN_FILE)).filter(|path| path.exists()).map_or_else(find_plugin, Ok);
+    let for_nccl = activate(&resolution, &facts, plugin)?;
+    Ok(variables.into_iter().map(|(name, value)| (name, Some(value))).chain(for_nccl).collect())
+}
+
+/// The variables of `ringtune.env`, and the revision that they vouch for.
+fn read_revision(directory: &Path) -> anyhow::Result<(BTreeMap<String, String>, Revision)> {
+    let variables = BTreeMap::from_iter(files::read(&directory.join(ENV_FILE), read_env_file)?);
+    let path = directory.join(PROFILE_FILE);
+    let (profiles, hash) = files::read(&path, |bytes| Ok((Profile::read_all(bytes)?, file_hash(bytes))))?;
+    let given = |name: &str| variables.get(name).with_context(|| format!("{ENV_FILE} does not set {name}"));
+    let number = given("RINGTUNE_REVISION")?.parse().context("RINGTUNE_REVISION is not a number")?;
+    ensure!(
+        *given("RINGTUNE_PROFILE_SHA256")? == hash,
+        "{} is not the file that revision {number} was written as",
+        path.display()
+    );
+    Ok((variables, Revision { number, profiles }))
+}
