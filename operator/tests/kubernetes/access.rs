@@ -4,6 +4,7 @@ use ringtune_testkit::{assert_says, eventually};
 use serde_json::Value;
 
 use crate::cluster::{Cluster, ROOT, manifest, text};
+use crate::turns::Turn;
 
 const TUNER: &str = "ringtune-tuner.closed.svc";
 const READ_TOKEN: &str = "the-token-that-reads";
@@ -34,7 +35,10 @@ fn give_the_database_tls(cluster: &Cluster, directory: &str) {
     cluster.sql("SELECT pg_reload_conf()");
 }
 
-pub fn a_release_works_with_tls_and_a_read_token(cluster: &Cluster) {
+#[test]
+#[ignore = "needs root, and the images that scripts/test builds"]
+fn a_release_works_with_tls_and_a_read_token() {
+    let cluster = &Turn::take();
     let files = tempfile::tempdir().unwrap();
     let directory = files.path().to_str().unwrap();
     issue_certificates(cluster, directory);

@@ -7,9 +7,9 @@ use ringtune_testkit::{Ended, Process, eventually};
 use serde_json::Value;
 
 pub const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
-/// Sweeps that go on until a stage has done with them: each trial takes a good part of a second.
-pub const LONG: &str = "cluster: long, ranksPerNode: 1, collectives: [AllReduce], sizes: {min: 1Ki, max: 4Ki}, \
-                        budgetSeconds: 900, search: {channels: [1, 2], chunkSizes: [256, 512, 64Ki]}";
+/// A sweep that goes on until a test has done with it: each trial takes a good part of a second.
+const LONG: &str = "ranksPerNode: 1, collectives: [AllReduce], budgetSeconds: 900, \
+                    search: {channels: [1, 2], chunkSizes: [256, 512, 64Ki]}";
 
 pub struct Cluster {
     name: String,
@@ -21,10 +21,8 @@ pub fn note(line: impl std::fmt::Display) {
 }
 
 impl Cluster {
-    pub fn start() -> Self {
-        let cluster = Self { name: std::env::var("HUB").expect("scripts/test names the cluster in HUB") };
-        cluster.script("cluster start").text();
-        cluster
+    pub fn new() -> Self {
+        Self { name: std::env::var("HUB").expect("scripts/test names the cluster in HUB") }
     }
 
     /// `line` is split as a shell would, and begins with the name of one of the scripts.
@@ -63,6 +61,14 @@ impl Cluster {
         self.apply("", &manifest("Sweep", name, spec)).text();
     }
 
+    /// It publishes under its own name, so no other test's rules are its contenders.
+    pub fn apply_long_sweep(&self, name: &str, max_size: &str, spec: &str) {
+        self.apply_sweep(
+            name,
+            &format!("{LONG}, cluster: {name}, sizes: {{min: 1Ki, max: {max_size}}}, {spec}"),
+        );
+    }
+
     /// The Sweep, once its status is as `wanted`.
     pub fn sweep_when(&self, name: &str, wanted: impl Fn(&Value) -> bool) -> Value {
         eventually(&format!("Sweep {name} moves on"), || {
@@ -98,11 +104,23 @@ impl Cluster {
         self.list(&format!("pods -n ringtune -l app.kubernetes.io/component={component}"))
     }
 
-    /// Reads from the tuner's Service, once it answers.
+    /// Reads from a tuner with the token that jobs get, once one answers.
     pub fn tuner(&self, path: &str) -> Value {
-        let line =
-            format!("kubectl get --raw /api/v1/namespaces/ringtune/services/ringtune-tuner:8080/proxy{path}");
-        eventually("the tuner answers", || Some(self.run(&line)).filter(|ended| ended.code == Some(0))).json()
+        let answer = || {
+            let token = self.secret("ringtune-read-token", "token");
+            let from = |pod: &Value| {
+                let url = format!("http://{}:8080{path}", pod["status"]["podIP"].as_str()?);
+                Some(self.run(&format!("curl -fsS --connect-timeout 2 --oauth2-bearer {token} '{url}'")))
+            };
+            self.pods_of("tuner").iter().filter_map(from).find(|ended| ended.code == Some(0))
+        };
+        eventually("the tuner answers", answer).json()
+    }
+
+    fn secret(&self, name: &str, key: &str) -> String {
+        self.kubectl(&format!(
+            r#"get secret -n ringtune {name} -o 'go-template={{{{index .data "{key}" | base64decode}}}}'"#
+        ))
     }
 
     pub fn trials(&self, sweep: &Value) -> Vec<Value> {
@@ -129,7 +147,7 @@ impl Cluster {
 
     /// The bundled database, for another release to use.
     pub fn database_url(&self) -> String {
-        let password = self.kubectl(r#"get secret -n ringtune ringtune-credentials -o 'go-template={{index .data "postgres-password" | base64decode}}'"#);
+        let password = self.secret("ringtune-credentials", "postgres-password");
         format!("postgres://ringtune:{password}@ringtune-postgres.ringtune.svc/postgres")
     }
 
@@ -146,20 +164,6 @@ impl Cluster {
     pub fn audit(&self) -> Vec<Value> {
         let log = std::fs::read_to_string(self.state_file("log/audit.json")).unwrap();
         log.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
-    }
-}
-
-impl Drop for Cluster {
-    fn drop(&mut self) {
-        if std::thread::panicking() {
-            let logs = "logs --prefix --tail 25 -l app.kubernetes.io/name=ringtune";
-            let events =
-                "get events --sort-by .metadata.creationTimestamp --field-selector involvedObject.kind!=Pod";
-            for line in ["get sweeps,pods -A -o wide", events, logs, &format!("{logs} -n ringtune")] {
-                note(self.run(&format!("kubectl --request-timeout 20s {line}")).stdout);
-            }
-        }
-        self.script("cluster down");
     }
 }
 

@@ -4,12 +4,13 @@ use k8s_openapi::jiff::Timestamp;
 use ringtune_testkit::{assert_says, eventually};
 use serde_json::{Value, json};
 
-use crate::cluster::{Cluster, LONG, items, message, note, text};
+use crate::cluster::{Cluster, items, message, note, text};
+use crate::turns::Turn;
 
 const GPU: &str = "resources: {limits: {nvidia.com/gpu: 1}}";
 
 /// Waits for the end, and checks that `earlier` trials were kept, and none was skipped or doubled.
-fn assert_completes(cluster: &Cluster, name: &str, earlier: &[Value]) -> Value {
+pub(super) fn assert_completes(cluster: &Cluster, name: &str, earlier: &[Value]) -> Value {
     let sweep = cluster.sweep_when(name, |status| status["phase"] == "Succeeded");
     let trials = cluster.trials(&sweep);
     assert_eq!((&trials[..earlier.len()], &sweep["status"]["trials"]), (earlier, &json!(trials.len())));
@@ -30,13 +31,15 @@ fn assert_completes(cluster: &Cluster, name: &str, earlier: &[Value]) -> Value {
     sweep
 }
 
-fn describe(cluster: &Cluster, name: &str) -> String {
+pub(super) fn describe(cluster: &Cluster, name: &str) -> String {
     cluster.kubectl(&format!("describe sweep {name}"))
 }
 
-pub fn a_sweep_outlives_its_operator_tuner_and_agent(cluster: &Cluster) {
-    let spec = LONG.replace("max: 4Ki", "max: 256Ki");
-    cluster.apply_sweep("battered", &format!("{spec}, nodes: 2, image: 'localhost/old:1'"));
+#[test]
+#[ignore = "needs root, and the images that scripts/test builds"]
+fn a_sweep_outlives_its_operator_tuner_and_agent() {
+    let cluster = &Turn::take();
+    cluster.apply_long_sweep("battered", "256Ki", "nodes: 2, image: 'localhost/old:1'");
     let sweep = cluster.sweep_progressing("battered");
     let agent = cluster.agents("battered").remove(0);
     assert_eq!(agent["spec"]["containers"][0]["image"], "localhost/old:1");
@@ -73,8 +76,11 @@ pub fn a_sweep_outlives_its_operator_tuner_and_agent(cluster: &Cluster) {
     assert_says(describe(cluster, "battered"), &["AgentFailed", name, "status 137"]);
 }
 
-pub fn training_preempts_a_sweep_which_then_resumes(cluster: &Cluster) {
-    cluster.apply_sweep("yielding", &format!("{LONG}, nodes: 3, {GPU}"));
+#[test]
+#[ignore = "needs root, and the images that scripts/test builds"]
+fn training_preempts_a_sweep_which_then_resumes() {
+    let cluster = &Turn::take();
+    cluster.apply_long_sweep("yielding", "4Ki", &format!("nodes: 3, {GPU}"));
     let earlier = cluster.trials(&cluster.sweep_progressing("yielding"));
     let container = format!("{{name: train, image: 'localhost/pause:1', {GPU}}}");
     cluster
@@ -102,10 +108,13 @@ pub fn training_preempts_a_sweep_which_then_resumes(cluster: &Cluster) {
     assert_says(describe(cluster, "yielding").to_lowercase(), &["attempt 1 ended", "preempt"]);
 }
 
-pub fn sweeps_queue_suspend_and_keep_results_when_deleted(cluster: &Cluster) {
-    cluster.apply_sweep("first", &format!("{LONG}, nodes: 2"));
+#[test]
+#[ignore = "needs root, and the images that scripts/test builds"]
+fn sweeps_queue_suspend_and_keep_results_when_deleted() {
+    let cluster = &Turn::take();
+    cluster.apply_long_sweep("first", "4Ki", "nodes: 2");
     cluster.sweep_with_reason("first", "Measuring");
-    cluster.apply_sweep("second", &format!("{LONG}, nodes: 2"));
+    cluster.apply_long_sweep("second", "4Ki", "nodes: 2");
     assert_says(message(&cluster.sweep_with_reason("second", "Queued")), &["behind Sweep default/first"]);
     assert!(cluster.agents("second").is_empty());
 
@@ -129,14 +138,4 @@ pub fn sweeps_queue_suspend_and_keep_results_when_deleted(cluster: &Cluster) {
     cluster.kubectl("delete sweep first --cascade=foreground");
     assert!(cluster.list("jobs,services,secrets -l ringtune.dev/sweep=first").is_empty());
     cluster.get(&format!("configmap {}", text(&first["status"]["configMap"])));
-}
-
-pub fn a_sweep_moves_off_a_lost_node(cluster: &Cluster) {
-    cluster.kubectl("cordon n1");
-    cluster.apply_sweep("moving", &format!("{LONG}, nodes: 2"));
-    let earlier = cluster.trials(&cluster.sweep_progressing("moving"));
-    cluster.script("kubernetes unplug 3").text();
-    cluster.kubectl("uncordon n1");
-    assert_completes(cluster, "moving", &earlier);
-    assert_says(describe(cluster, "moving"), &["Disrupted", "on node n3"]);
 }

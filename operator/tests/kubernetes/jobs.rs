@@ -6,13 +6,15 @@ use ringtune_testkit::{assert_says, eventually};
 use serde_json::Value;
 
 use crate::cluster::{Cluster, text};
+use crate::turns::Turn;
 
 const PROFILE: &str = "/v1/clusters/demo/config?backend=Cpu&nodes=2&ranks=2";
 
-pub fn a_sweep_crosses_pods_and_publishes(cluster: &Cluster) {
-    cluster.kubectl("apply -f examples/kubernetes/sweep.yaml");
-    cluster.sweep_with_reason("two-nodes", "Measuring");
-    let agents = cluster.agents("two-nodes");
+#[test]
+#[ignore = "needs root, and the images that scripts/test builds"]
+fn a_sweep_crosses_pods_and_publishes() {
+    let cluster = &mut Turn::take();
+    let agents = cluster.demo();
     assert_eq!(BTreeSet::from_iter(agents.iter().map(|pod| text(&pod["spec"]["nodeName"]))).len(), 2);
     assert!(
         agents.iter().all(|pod| pod["spec"]["priority"] == -10 && pod["spec"]["preemptionPolicy"] == "Never")
@@ -22,7 +24,7 @@ pub fn a_sweep_crosses_pods_and_publishes(cluster: &Cluster) {
     let (sweep, profile) = (cluster.get("sweep two-nodes"), cluster.tuner(PROFILE));
     assert_eq!(profile["fingerprint"]["transport"], "Tcp");
     assert_eq!(sweep["status"]["trials"], cluster.trials(&sweep).len());
-    let table = cluster.kubectl("get sweeps");
+    let table = cluster.kubectl("get sweep two-nodes");
     let row: Vec<_> = table.lines().nth(1).unwrap().split_whitespace().collect();
     assert_eq!(row[..6], ["two-nodes", "demo", "Succeeded", "100%", "1", text(&sweep["status"]["bestGain"])]);
 
@@ -42,11 +44,14 @@ fn run_example(cluster: &Cluster, file: &str, job: &str, digest: &str) -> String
         &logs,
         &[&format!("nodes=2 ranks=2 transport=Tcp profile={digest}"), "Out of bounds values : 0 OK"],
     );
-    cluster.kubectl(&format!("delete -f examples/kubernetes/{file}.yaml"));
     logs
 }
 
-pub fn two_pods_fetch_one_revision_and_run_with_it(cluster: &Cluster) {
+#[test]
+#[ignore = "needs root, and the images that scripts/test builds"]
+fn two_pods_fetch_one_revision_and_run_with_it() {
+    let cluster = &mut Turn::take();
+    cluster.demo();
     let logs = run_example(cluster, "bench-job", "bench", text(&cluster.tuner(PROFILE)["digest"]));
     assert_eq!(logs.matches("has revision 1 of cluster demo").count(), 2, "{logs}");
     assert_eq!(logs.matches("starting with revision 1").count(), 2, "{logs}");
@@ -54,7 +59,11 @@ pub fn two_pods_fetch_one_revision_and_run_with_it(cluster: &Cluster) {
     cluster.kubectl("apply --dry-run=server -f examples/kubernetes/torchrun-job.yaml -f examples/kubernetes/schedule.yaml -f examples/kubernetes/nccl-sweep.yaml");
 }
 
-pub fn a_mounted_revision_needs_no_tuner(cluster: &Cluster) {
+#[test]
+#[ignore = "needs root, and the images that scripts/test builds"]
+fn a_mounted_revision_needs_no_tuner() {
+    let cluster = &mut Turn::take();
+    cluster.demo();
     let profile = cluster.tuner(PROFILE);
     // Under Helm's name, so that its next upgrade meets no rival for the field.
     let scale = |replicas| {

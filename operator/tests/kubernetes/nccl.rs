@@ -4,6 +4,7 @@ use ringtune_testkit::{assert_says, stand_in_file};
 use serde_json::{Value, json};
 
 use crate::cluster::{Cluster, ROOT, message, text};
+use crate::turns::Turn;
 
 const IMAGE: &str = "localhost/training:1";
 
@@ -20,7 +21,10 @@ fn load_image(cluster: &Cluster) {
     cluster.script(&format!("kubernetes image {IMAGE} {root}")).text();
 }
 
-pub fn a_sweep_in_a_training_image_tunes_that_image_s_jobs(cluster: &Cluster) {
+#[test]
+#[ignore = "needs root, and the images that scripts/test builds"]
+fn a_sweep_in_a_training_image_tunes_that_image_s_jobs() {
+    let cluster = &Turn::take();
     load_image(cluster);
     let quirk = json!({"when": "TREE/LL128", "effect": {"time": 0.4}});
     let env = json!([
@@ -59,12 +63,10 @@ pub fn a_sweep_in_a_training_image_tunes_that_image_s_jobs(cluster: &Cluster) {
         "Ring/LL, 2 channels",
     ];
     assert_says(logs, &said);
-    cluster.kubectl("delete -f examples/kubernetes/bench-job.yaml");
 
     cluster.apply_sweep("no-driver", "backend: Nccl, nodes: 2, ranksPerNode: 1, backoffLimit: 0");
     assert_says(
         message(&cluster.sweep_with_reason("no-driver", "BackoffLimitExceeded")),
         &["there is no NVIDIA driver here"],
     );
-    cluster.kubectl("delete sweep nccl no-driver");
 }

@@ -3,9 +3,14 @@
 use ringtune_api::Sweep;
 use ringtune_testkit::assert_says;
 
-use crate::cluster::{Cluster, LONG, manifest, message};
+use crate::cluster::{manifest, message};
+use crate::turns::Turn;
 
-pub fn the_api_server_refuses_invalid_sweeps(cluster: &Cluster) {
+#[test]
+#[ignore = "needs root, and the images that scripts/test builds"]
+fn the_api_server_refuses_invalid_sweeps() {
+    let cluster = &mut Turn::take();
+    cluster.demo();
     let offer = |kind, name, spec| cluster.apply("--dry-run=server", &manifest(kind, name, spec));
     for (spec, phrase) in [
         ("nodes: 0", "spec.nodes"),
@@ -55,7 +60,10 @@ pub fn the_api_server_refuses_invalid_sweeps(cluster: &Cluster) {
         .assert_fails(1, &["spec.template.nodes"]);
 }
 
-pub fn a_sweep_that_cannot_start_says_why_and_frees_its_pods(cluster: &Cluster) {
+#[test]
+#[ignore = "needs root, and the images that scripts/test builds"]
+fn a_sweep_that_cannot_start_says_why_and_frees_its_pods() {
+    let cluster = &Turn::take();
     cluster.apply("-n kube-public", &manifest("Sweep", "elsewhere", "")).text();
     cluster.apply_sweep("too-wide", "nodes: 4, startTimeoutSeconds: 6, backoffLimit: 1");
     cluster.sweep_with_reason("too-wide", "StartTimeout");
@@ -86,7 +94,7 @@ pub fn a_sweep_that_cannot_start_says_why_and_frees_its_pods(cluster: &Cluster) 
     cluster.kubectl("delete quota none");
 
     // What Kueue does to admit a Job.
-    cluster.apply_sweep("kueued", &format!("{LONG}, nodes: 2, queueName: research"));
+    cluster.apply_long_sweep("kueued", "4Ki", "nodes: 2, queueName: research");
     cluster.sweep_with_reason("kueued", "WaitingForKueue");
     let held = "jobs -l kueue.x-k8s.io/queue-name=research";
     let job = ringtune_testkit::eventually("the Job exists", || cluster.list(held).pop());
@@ -97,7 +105,14 @@ pub fn a_sweep_that_cannot_start_says_why_and_frees_its_pods(cluster: &Cluster) 
     cluster.kubectl("delete sweep kueued");
 }
 
-pub fn a_sweep_that_cannot_work_fails_and_says_why(cluster: &Cluster) {
+#[test]
+#[ignore = "needs root, and the images that scripts/test builds"]
+fn a_sweep_that_cannot_work_fails_and_says_why() {
+    let cluster = &mut Turn::take();
+    let set_cores =
+        |cores: &str| format!("kubernetes node 3 sh -c 'taskset -apc {cores} $(pgrep -x containerd)'");
+    let own_cores = cluster.script(&set_cores("")).text();
+    cluster.undo_with(&set_cores(own_cores.lines().next().unwrap().rsplit(' ').next().unwrap()));
     let fails = |name, spec, reason, phrases: &[&str]| {
         cluster.apply_sweep(name, spec);
         assert_says(message(&cluster.sweep_with_reason(name, reason)), phrases);
@@ -109,12 +124,6 @@ pub fn a_sweep_that_cannot_work_fails_and_says_why(cluster: &Cluster) {
     fails("huge", "sizes: {max: 1Ti}", "AgentRefused", &["spec.sizes.max", "memory"]);
 
     // Containers inherit their runtime's cores, so node 3 then has one where the others have several.
-    let set_cores = |cores: &str| {
-        cluster
-            .script(&format!("kubernetes node 3 sh -c 'taskset -apc {cores} $(pgrep -x containerd)'"))
-            .text()
-    };
-    let before = set_cores("0");
+    cluster.script(&set_cores("0")).text();
     fails("unlike", "nodes: 3", "SweepFailed", &["is unlike", "cores is"]);
-    set_cores(before.lines().next().unwrap().rsplit(' ').next().unwrap());
 }

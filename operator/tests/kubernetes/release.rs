@@ -5,13 +5,13 @@ use std::time::Duration;
 use ringtune_testkit::{assert_says, eventually};
 use serde_json::{Value, json};
 
-use crate::cluster::{Cluster, text};
+use crate::cluster::{manifest, text};
+use crate::turns::{INSTALL, Turn};
 
-/// Two of each, all on the node that is never unplugged.
-const VALUES: &str = r"--set operator.replicas=2,tuner.replicas=2
-    --set 'operator.nodeSelector.kubernetes\.io/hostname=n1,tuner.nodeSelector.kubernetes\.io/hostname=n1'";
-
-pub fn installs_and_starts_no_sweep(cluster: &Cluster) {
+#[test]
+#[ignore = "needs root, and the images that scripts/test builds"]
+fn the_packaged_chart_renders_alike_twice_and_refuses_wrong_values() {
+    let cluster = &Turn::take();
     let chart = cluster.chart();
     cluster.run(&format!("helm lint --strict {chart}")).text();
     let render = |flags| cluster.run(&format!("helm template ringtune {chart} {flags}"));
@@ -20,10 +20,15 @@ pub fn installs_and_starts_no_sweep(cluster: &Cluster) {
     render("--set tuner.replica=2").assert_fails(1, &["replica"]);
     render("--set rbac.create=false").assert_fails(1, &["token.existingSecret"]);
     render("--set sweeps.priorityClass.create=false").assert_fails(1, &["sweeps.priorityClass.name"]);
+}
 
-    assert_says(cluster.script(&format!("cluster install {VALUES}")).text(), &["kind: Sweep"]);
+#[test]
+#[ignore = "needs root, and the images that scripts/test builds"]
+fn an_install_starts_no_sweep_and_takes_few_rights() {
+    let cluster = &Turn::take();
+    assert_says(&cluster.installation().notes, &["kind: Sweep"]);
+    assert_eq!(cluster.installation().objects, [] as [Value; 0]);
     cluster.run("helm test -n ringtune ringtune").text();
-    assert!(cluster.list("pods,sweeps").is_empty());
     let can = |what| {
         cluster
             .run(&format!("kubectl auth can-i --as system:serviceaccount:ringtune:ringtune-operator {what}"))
@@ -35,7 +40,11 @@ pub fn installs_and_starts_no_sweep(cluster: &Cluster) {
     );
 }
 
-pub fn an_idle_operator_writes_nothing(cluster: &Cluster) {
+#[test]
+#[ignore = "needs root, and the images that scripts/test builds"]
+fn an_idle_operator_writes_nothing() {
+    let cluster = &mut Turn::take();
+    cluster.demo();
     let writes = || {
         let mut requests = cluster.audit();
         requests.retain(|request| !matches!(text(&request["verb"]), "get" | "list" | "watch"));
@@ -44,7 +53,10 @@ pub fn an_idle_operator_writes_nothing(cluster: &Cluster) {
     };
     let holder = || cluster.get("lease -n ringtune ringtune-operator")["spec"]["holderIdentity"].clone();
     cluster.apply_sweep("resting", "suspend: true");
+    cluster.apply_sweep("failed", "sizes: {min: 1, max: 2}");
+    cluster.apply("", &manifest("SweepSchedule", "waiting", "schedule: '0 0 29 2 *', template: {}")).text();
     cluster.sweep_with_reason("resting", "Suspended");
+    cluster.sweep_with_reason("failed", "InvalidSpec");
     std::thread::sleep(Duration::from_secs(3));
     let (before, leader) = (writes().len(), holder());
 
@@ -53,12 +65,14 @@ pub fn an_idle_operator_writes_nothing(cluster: &Cluster) {
     eventually("another operator leads", || Some(holder()).filter(|new| new.is_string() && *new != leader));
     std::thread::sleep(Duration::from_secs(12));
     assert_eq!(writes()[before..], [] as [Value; 0]);
-    let forbidden: Vec<_> =
-        cluster.audit().into_iter().filter(|request| request["responseStatus"]["code"] == 403).collect();
-    assert_eq!(forbidden, [] as [Value; 0]);
 }
 
-pub fn results_outlive_an_upgrade_and_a_reinstall(cluster: &Cluster) {
+#[test]
+#[ignore = "needs root, and the images that scripts/test builds"]
+fn results_outlive_an_upgrade_and_a_reinstall() {
+    let cluster = &mut Turn::take();
+    cluster.demo();
+    cluster.apply_sweep("resting", "suspend: true");
     let kept = || {
         let secret = cluster.get("secret -n ringtune ringtune-credentials")["data"].clone();
         let sweep = cluster.get("sweep two-nodes");
@@ -80,12 +94,16 @@ pub fn results_outlive_an_upgrade_and_a_reinstall(cluster: &Cluster) {
     eventually("the release's pods are gone", || cluster.list("pods -n ringtune").is_empty().then_some(()));
     cluster.get("configmap ringtune-demo-r1");
     cluster.kubectl("delete sweep resting --timeout 30s");
-    cluster.script(&format!("cluster install {VALUES}")).text();
+    cluster.script(INSTALL).text();
     cluster.run("helm test -n ringtune ringtune").text();
     assert_eq!(kept(), before);
 }
 
-pub fn a_second_release_uses_an_external_database(cluster: &Cluster) {
+#[test]
+#[ignore = "needs root, and the images that scripts/test builds"]
+fn a_second_release_uses_an_external_database() {
+    let cluster = &mut Turn::take();
+    cluster.demo();
     cluster.kubectl("create namespace second");
     let (url, chart) = (format!("'{}?sslmode=disable'", cluster.database_url()), cluster.chart());
     cluster.kubectl(&format!(

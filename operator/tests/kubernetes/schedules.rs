@@ -2,9 +2,13 @@
 
 use ringtune_testkit::{assert_says, eventually};
 
-use crate::cluster::{ANY_NOISE, Cluster, manifest, text};
+use crate::cluster::{ANY_NOISE, manifest, text};
+use crate::turns::Turn;
 
-pub fn a_schedule_follows_its_image_and_hardware(cluster: &Cluster) {
+#[test]
+#[ignore = "needs root, and the images that scripts/test builds"]
+fn a_schedule_follows_its_image_and_hardware() {
+    let cluster = &Turn::take();
     let label = |driver| {
         cluster
             .kubectl(&format!("label nodes --all --overwrite nvidia.com/cuda.driver-version.full={driver}"))
