@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use ringtune_api::Grid;
 use ringtune_core::{Candidate, Collective, MAX_RANKS, Size};
-use ringtune_tuner::{Choice, Replay};
+use ringtune_search::{Choice, Replay};
 
 use crate::table::{self, number, ratio, time, words};
 use crate::{console, files};

@@ -14,14 +14,13 @@ mod import;
 mod overview;
 mod pages;
 mod revision;
-mod search;
 mod service;
 mod store;
 
 pub use analysis::{Change, Comparison, Explanation, FittedLink, Grounds, SizeComparison, Tried};
 pub use error::Error;
 pub use http::{Guests, Settings, Tls, Token, serve};
-pub use search::{Choice, Finished, Replay, Replayed};
+pub use ringtune_api::Finished;
 pub use service::Service;
 pub use service::analysis::Question;
 pub use service::retention::{Expired, Retention};

@@ -121,8 +121,7 @@ spec:
                     minimum: 0
                     type: integer
                   budgetSeconds:
-                    default: 60
-                    description: How long measuring may take.
+                    description: How long measuring may take. Without it, 60 seconds for Cpu and 600 on GPUs.
                     format: int64
                     maximum: 86400
                     minimum: 1

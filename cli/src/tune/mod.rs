@@ -42,7 +42,7 @@ pub struct Arguments {
     /// The name to publish under [default: local]
     #[arg(long, value_name = "NAME")]
     cluster: Option<String>,
-    /// How long measuring may take [default: 60; with a --backend on GPUs, 600]
+    /// How long measuring may take [default: 60; on GPUs, 600]
     #[arg(long, value_name = "SECONDS", allow_negative_numbers = true)]
     budget: Option<u32>,
     /// How far samples may differ before the sweep is too noisy to judge [default: 65]
@@ -97,11 +97,6 @@ fn measure(
     (place, (listener, url), secret): (&Place, (TcpListener, String), Option<Token>),
     arguments: &Arguments,
 ) -> anyhow::Result<SweepStatus> {
-    if place.is_one_of_several() && secret.is_none() {
-        tracing::warn!(
-            "any host that reaches this one can take the place of a node that has yet to join; set RINGTUNE_TOKEN on every node to prevent that"
-        );
-    }
     let mut guests = runtime.block_on(async {
         Guests::invite(tokio::net::TcpListener::from_std(listener)?, store.clone(), sweep, secret)
     })?;
@@ -153,7 +148,7 @@ async fn show(store: &Service, sweep: &SweepStatus, arguments: &Arguments) -> an
     match (arguments.json, profiles) {
         (true, [only]) => console::print_json(only)?,
         (true, _) => console::print_json(&profiles)?,
-        (false, _) => console::print(summary::table(sweep, &profiles[0].env))?,
+        (false, _) => console::print(summary::table(sweep, profiles))?,
     }
     console::note(summary::closing(sweep, profiles, &arguments.storage.as_flags()));
     Ok(())

@@ -51,7 +51,14 @@ impl Place {
                 format!("{port} is out of range; choose from 1 to 65533"),
             ));
         }
-        Ok(Self { node, master: Some((host.trim_matches(['[', ']']).into(), port)) })
+        let host = host.trim_matches(['[', ']']);
+        let is_loopback = host.eq_ignore_ascii_case("localhost")
+            || host.parse().is_ok_and(|address: IpAddr| address.is_loopback());
+        if !is_loopback && process::token()?.is_none() {
+            let problem = "is not set, so any host could join this sweep as a node; give every node the same secret in it";
+            return Err(Invalid::new("RINGTUNE_TOKEN", problem));
+        }
+        Ok(Self { node, master: Some((host.into(), port)) })
     }
 
     pub(super) fn is_one_of_several(&self) -> bool {

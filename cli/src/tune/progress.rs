@@ -26,7 +26,7 @@ impl Progress {
             "Tuning {} on {} ranks, for at most {}s.",
             subjects.join(" and "),
             spec.shape().ranks,
-            spec.budget_seconds
+            spec.budget()
         ));
         if sweep.trials > 0 {
             note(format_args!("Going on after {} trials and {:.0}s.", sweep.trials, sweep.spent_seconds));

@@ -11,9 +11,6 @@ use crate::files;
 /// How far back `--resume` looks.
 const SWEEPS_SEARCHED: u32 = 1000;
 
-/// A sweep starts its ranks again and again, which alone can take minutes.
-const GPU_BUDGET_SECONDS: u32 = 600;
-
 /// The checked sweep. Flags override the file.
 pub(super) fn sweep(arguments: &Arguments) -> Result<Sweep, Invalid> {
     let mut sweep = arguments
@@ -33,9 +30,7 @@ pub(super) fn sweep(arguments: &Arguments) -> Result<Sweep, Invalid> {
     spec.backend = arguments.backend.unwrap_or(spec.backend);
     spec.nodes = arguments.nodes.unwrap_or(spec.nodes);
     spec.ranks_per_node = arguments.ranks.unwrap_or(spec.ranks_per_node);
-    let starts_slowly = arguments.file.is_none() && spec.backend != Backend::Cpu;
-    spec.budget_seconds =
-        arguments.budget.unwrap_or(if starts_slowly { GPU_BUDGET_SECONDS } else { spec.budget_seconds });
+    spec.budget_seconds = arguments.budget.or(spec.budget_seconds);
     spec.max_noise_percent = arguments.max_noise.unwrap_or(spec.max_noise_percent);
     spec.transport = arguments.transport.unwrap_or(spec.transport);
     spec.cluster = arguments.cluster.as_ref().unwrap_or(&spec.cluster).clone();
@@ -53,7 +48,7 @@ pub(super) fn sweep(arguments: &Arguments) -> Result<Sweep, Invalid> {
         let (largest, field) = sweep.spec.largest_buffer();
         check_memory(field, largest, sweep.spec.ranks_per_node)?;
     }
-    Ok(sweep)
+    Ok(Sweep { spec: sweep.spec.with_budget(), ..sweep })
 }
 
 pub(super) fn nothing_to_resume(cluster: &str, place: &Place) -> Invalid {

@@ -1,22 +1,30 @@
 //! What a sweep chose, and what it gained.
 
-use std::collections::BTreeMap;
-
 use ringtune_api::{SizeResult, SweepStatus, Verdict};
 use ringtune_core::{Backend, Profile, Shape, Transport, describe_variables};
 
 use super::workloads;
 use crate::table::{self, interval, number, ratio, setting, time, words};
 
-fn chosen(result: &SizeResult) -> String {
+/// Whether a size that was left undecided still has its earlier rule.
+fn keeps_rule(result: &SizeResult, profiles: &[Profile]) -> bool {
+    let mut own =
+        profiles.iter().filter(|profile| (profile.nodes, profile.ranks) == (result.nodes, result.ranks));
+    result.verdict == Verdict::Undecided
+        && own.any(|one| one.rule_for(result.collective, result.bytes.0).is_some())
+}
+
+fn chosen(result: &SizeResult, profiles: &[Profile]) -> String {
     match result.verdict {
+        _ if keeps_rule(result, profiles) => "the earlier rule".into(),
         Verdict::Tuned => setting(result.tuned),
         Verdict::Default => "the default".into(),
         Verdict::Undecided | Verdict::Unconfirmed => "undecided".into(),
     }
 }
 
-pub(super) fn table(sweep: &SweepStatus, env: &BTreeMap<String, String>) -> String {
+pub(super) fn table(sweep: &SweepStatus, profiles: &[Profile]) -> String {
+    let env = &profiles[0].env;
     let is_verified = sweep.results.iter().any(|result| result.overall_speedup.is_some());
     let ranks =
         sweep.spec.groups.as_ref().map(|_| number("Ranks", |result: &SizeResult| result.ranks.to_string()));
@@ -25,16 +33,16 @@ pub(super) fn table(sweep: &SweepStatus, env: &BTreeMap<String, String>) -> Stri
         number("Size", |result: &SizeResult| result.bytes.to_string()),
         words("Default", |result: &SizeResult| setting(result.default)),
         number("Time (us)", |result: &SizeResult| time(result.default_us)),
-        words("Chosen", chosen),
+        words("Chosen", |result: &SizeResult| chosen(result, profiles)),
         number("Time (us)", |result: &SizeResult| time(result.tuned_us)),
         number("Speedup", |result: &SizeResult| ratio(result.speedup)),
         number("95% interval", |result: &SizeResult| interval(result.speedup_interval)),
     ];
     let overall = is_verified.then(|| number("Overall", |result: &SizeResult| ratio(result.overall_speedup)));
     let mut lines = vec![table::render(&sweep.results, ranks.into_iter().chain(usual).chain(overall))];
-    lines.push(match sweep.spec.backend {
-        Backend::Nccl => "\nSettings are what NCCL ran: algorithm/protocol, channels.".into(),
-        _ => "\nSettings are algorithm, channels x chunk size.".into(),
+    lines.push(match sweep.spec.backend.capabilities().runs_schedules {
+        false => "\nSettings are what NCCL ran: algorithm/protocol, channels.".into(),
+        true => "\nSettings are algorithm, channels x chunk size.".into(),
     });
     lines.extend((!env.is_empty()).then(|| format!("Both sides ran with {}.", describe_variables(env))));
     lines.extend(is_verified.then(|| "Overall is all that is published, against the untouched NCCL.".into()));
@@ -59,21 +67,29 @@ pub(super) fn closing(sweep: &SweepStatus, profiles: &[Profile], storage_flags: 
             (groups.len() > 1)
                 .then(|| format!("The nodes form {} groups: {}.", groups.len(), groups.join(", "))),
         );
-        lines.extend(network.slow.iter().map(|finding| format!("warning: {finding}")));
     }
     let (launch, own_ranks) = match nodes {
         1 => (String::new(), format!(" --ranks {ranks}")),
         _ => (format!("RANK=... WORLD_SIZE={ranks} "), String::new()),
     };
     lines.extend(sweep.rejected.iter().map(ToString::to_string));
-    let undecided = sweep.results.iter().filter(|result| result.verdict == Verdict::Undecided).count();
+    let undecided = sweep
+        .results
+        .iter()
+        .filter(|result| result.verdict == Verdict::Undecided && !keeps_rule(result, profiles))
+        .count();
     if undecided > 0 {
         lines.push(format!(
             "Too little was measured at {undecided} size(s); a larger --budget may decide them."
         ));
     }
+    if !sweep.holds.is_empty() {
+        lines.push("warning: jobs get nothing from this sweep until you approve it, because:".into());
+        lines.extend(sweep.holds.iter().map(|reason| format!("  - {reason}")));
+    }
+    let verb = if sweep.holds.is_empty() { "Published" } else { "Held" };
     lines.push(format!(
-        "Published revision {} of cluster {cluster} with {} rule(s), from {} trials in {:.0}s of sweep {}. To use it:",
+        "{verb} revision {} of cluster {cluster} with {} rule(s), from {} trials in {:.0}s of sweep {}. To use it:",
         sweep.revision.unwrap_or_default(),
         profiles.iter().map(|profile| profile.rules.len()).sum::<usize>(),
         sweep.trials,
@@ -82,7 +98,7 @@ pub(super) fn closing(sweep: &SweepStatus, profiles: &[Profile], storage_flags: 
     ));
     let (url, collective) = ("http://127.0.0.1:8080", sweep.spec.tuned_collectives()[0]);
     let transport = if sweep.spec.transport == Transport::Tcp { " --transport tcp" } else { "" };
-    if sweep.spec.require_approval {
+    if sweep.needs_approval() {
         let revision = sweep.revision.unwrap_or_default();
         lines.push(format!(
             "  ringtune approve {revision} --cluster {cluster}{storage_flags}    # until then, no job gets it"

@@ -111,9 +111,10 @@ mod root_suite {
             agent.wait().text();
         }
         let outcomes = column(&column(&curl(&format!("{url}/v1/sweeps/{id}/trials")), "outcome"), "result");
-        let (probe, others) = outcomes.as_array().unwrap().split_first().unwrap();
-        assert!(probe == "Linked" && others.iter().all(|result| result == "Measured"), "{outcomes}");
-        let profile = curl(&format!("{url}/v1/clusters/local/config?backend=Cpu&nodes=2&ranks=4"));
+        let mut kinds = outcomes.as_array().unwrap().clone();
+        kinds.dedup();
+        assert_eq!(kinds, ["Linked", "Measured"]);
+        let profile = curl(&format!("{url}/v1/clusters/local/config?backend=Cpu&nodes=2&ranks=4&revision=1"));
         assert_eq!(profile["fingerprint"]["transport"], "Auto");
     }
 }

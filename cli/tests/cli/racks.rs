@@ -35,9 +35,15 @@ pub fn tune_with_a_slow_host(home: &Home, slow_host: &str) {
     );
     let names = ["host0", "host1", "host2", slow_host];
     let start = |node| {
-        start(&racks, home, node, &format!("NODE_RANK={node} RINGTUNE_NODE={} tune sweep.yaml", names[node]))
+        start(
+            &racks,
+            home,
+            node,
+            &format!("NODE_RANK={node} RINGTUNE_TOKEN=ours RINGTUNE_NODE={} tune sweep.yaml", names[node]),
+        )
     };
     assert_says(finish([0, 1, 2, 3].map(start)).stderr, &["is slow"]);
+    home.run("approve 1 --cluster racks").text();
 }
 
 #[test]
@@ -48,6 +54,10 @@ fn a_sweep_of_several_nodes_names_the_variable_that_it_lacks() {
     home.run("NODE_RANK=1 tune --nodes 2").assert_fails(2, &["MASTER_ADDR"]);
     home.run("NODE_RANK=1 MASTER_ADDR=127.0.0.1 MASTER_PORT=65535 tune --nodes 2")
         .assert_fails(2, &["MASTER_PORT"]);
+    for node in [0, 1] {
+        home.run(&format!("NODE_RANK={node} MASTER_ADDR=node0 MASTER_PORT=29500 tune --nodes 2"))
+            .assert_fails(2, &["RINGTUNE_TOKEN", "any host could join"]);
+    }
     home.run("tune --nodes 0").assert_fails(2, &["--nodes"]);
 }
 
@@ -63,8 +73,8 @@ mod root_suite {
             "nodes: 4, ranksPerNode: 1, collectives: [AllReduce], sizes: {min: 128Ki, max: 128Ki}, budgetSeconds: 200, \
              search: {algorithms: [Ring, Hierarchical], channels: [1], chunkSizes: [64Ki]}",
         );
-        let ended = finish(tune(&racks, &home, "", "sweep.yaml --json"));
-        assert_says(&ended.stderr, &["form 2 groups", "set RINGTUNE_TOKEN"]);
+        let ended = finish(tune(&racks, &home, "RINGTUNE_TOKEN=ours", "sweep.yaml --json"));
+        assert_says(&ended.stderr, &["form 2 groups"]);
         assert!(!ended.stderr.contains("is slow"), "{}", ended.stderr);
         let (log, profile) = (ended.stderr.clone(), ended.json());
         assert_eq!(profile["nodeOrder"], json!([["host0", "host2"], ["host1", "host3"]]), "{log}");
@@ -97,12 +107,12 @@ mod root_suite {
     #[test]
     #[ignore = "needs root, for network namespaces"]
     fn a_slow_node_is_named_strangers_are_refused_and_an_interrupted_sweep_resumes() {
-        let (racks, home) = (Racks::new([400, 400, 20, 400], 10_000), Home::new());
+        let (racks, home) = (Racks::new([200, 200, 110, 200], 10_000), Home::new());
         home.write_sweep(
             "nodes: 4, ranksPerNode: 1, collectives: [AllGather], sizes: {max: 4Ki}, budgetSeconds: 30",
         );
         let [first, others @ ..] = tune(&racks, &home, "RINGTUNE_TOKEN=ours", "sweep.yaml");
-        start(&racks, &home, 1, "NODE_RANK=1 tune sweep.yaml")
+        start(&racks, &home, 1, "NODE_RANK=1 RINGTUNE_TOKEN=theirs tune sweep.yaml")
             .wait()
             .assert_fails(1, &["RINGTUNE_TOKEN differs"]);
         start(&racks, &home, 1, "NODE_RANK=4 RINGTUNE_TOKEN=ours tune sweep.yaml")
@@ -123,6 +133,11 @@ mod root_suite {
             other.wait().assert_fails(1, &[]);
         }
         let ended = finish(tune(&racks, &home, "RINGTUNE_TOKEN=ours", "--resume"));
-        assert_says(&ended.stderr, &["Going on after", "node host2 is slow", "Published revision 1"]);
+        assert_says(
+            &ended.stderr,
+            &["Going on after", "node host2 is slow", "Held revision 1", "ringtune approve 1"],
+        );
+        let (_tuner, api) = home.serve("");
+        assert_eq!(api.get("/v1/clusters").json()[0]["currentRevision"], 0);
     }
 }

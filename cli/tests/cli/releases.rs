@@ -82,6 +82,21 @@ fn without_prose(mut document: Value) -> Value {
     document
 }
 
+/// The default of `budgetSeconds` now depends on the backend, which a schema cannot say. The changelog has that change.
+fn without_budget_default(mut document: Value) -> Value {
+    if let Some(Value::Object(schema)) = document.get_mut("budgetSeconds") {
+        schema.remove("default");
+    }
+    match &mut document {
+        Value::Object(fields) => {
+            fields.values_mut().for_each(|value| *value = without_budget_default(value.take()))
+        }
+        Value::Array(list) => list.iter_mut().for_each(|value| *value = without_budget_default(value.take())),
+        _ => {}
+    }
+    document
+}
+
 /// Each command's flags and variables, from its help.
 fn flags(home: &Home) -> Value {
     let help = home.run("--help").text();
@@ -122,7 +137,8 @@ fn every_released_route_resource_and_flag_remains() {
             std::fs::write(directory.join(file), format!("{today:#}\n")).unwrap();
         }
         for release in releases() {
-            assert_eq!(lost(&read(&release.join(file)), &today, true), None, "{}/{file}", release.display());
+            let released = without_budget_default(read(&release.join(file)));
+            assert_eq!(lost(&released, &today, true), None, "{}/{file}", release.display());
         }
     }
 }

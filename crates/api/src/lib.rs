@@ -32,6 +32,7 @@ pub use search::Search;
 pub use status::{Phase, Rejection, SizeResult, Stage, StepPoint, SweepStatus, Verdict, WorkloadResult};
 pub use sweep::{Metadata, Sizes, Sweep, SweepSpec, WORKLOAD_SHARE};
 pub use trial::{
-    Assignment, Invitation, Join, Joined, Offer, Outcome, Purpose, Report, SweepToken, Timing, Trial,
+    Assignment, Finished, Invitation, Join, Joined, Offer, Outcome, Purpose, Report, SweepToken, Timing,
+    Trial,
 };
 pub use validation::MAX_WORKLOADS;

@@ -12,8 +12,10 @@ use ringtune_core::{Algorithm, Backend, Invalid, Protocol, Size, VariableValue, 
 
 /// Each costs a launch of every rank.
 const MAX_VARIABLE_VALUES: usize = 128;
-const DEFAULT_VARIABLES: &[(&str, &[&str])] =
-    &[("NCCL_BUFFSIZE", &["2097152", "8388608"]), ("NCCL_MIN_CTAS", &["32"]), ("NCCL_NTHREADS", &["256"])];
+const DEFAULT_VARIABLES: &[(&str, &str)] =
+    &[("NCCL_BUFFSIZE", "2097152"), ("NCCL_BUFFSIZE", "8388608"), ("NCCL_NTHREADS", "256")];
+/// This takes SMs from a job's compute and overrides each communicator's own limit, which bare calls cannot show.
+const DEFAULT_WORKLOAD_VARIABLE: (&str, &str) = ("NCCL_MIN_CTAS", "32");
 
 /// The settings to try. A list that is left out means the backend's usual choices.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -36,11 +38,13 @@ pub struct Search {
 }
 
 impl Search {
-    /// Each variable and value for an `Nccl` sweep to try.
-    pub fn variables(&self) -> Vec<(&str, &str)> {
+    pub(crate) fn variables(&self, has_workloads: bool) -> Vec<(&str, &str)> {
         let Some(listed) = &self.env else {
-            let usual = DEFAULT_VARIABLES.iter();
-            return usual.flat_map(|(name, values)| values.iter().map(|value| (*name, *value))).collect();
+            return DEFAULT_VARIABLES
+                .iter()
+                .copied()
+                .chain(has_workloads.then_some(DEFAULT_WORKLOAD_VARIABLE))
+                .collect();
         };
         listed.iter().flat_map(|(name, values)| values.iter().map(|value| (&**name, &*value.0))).collect()
     }
@@ -85,6 +89,6 @@ impl Search {
             check_list(name, values, |_, value| variables::check(name, &value.0))
                 .map_err(|invalid| invalid.within("env"))?;
         }
-        check_count("env", self.variables().len(), MAX_VARIABLE_VALUES)
+        check_count("env", self.variables(false).len(), MAX_VARIABLE_VALUES)
     }
 }

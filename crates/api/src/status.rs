@@ -52,7 +52,7 @@ ringtune_core::words! {
         Unconfirmed,
         /// Nothing was faster than the default beyond noise.
         Default,
-        /// Too little was measured to decide. An earlier rule, if any, stays.
+        /// Too little was measured to decide. An earlier rule that nothing refuted stays.
         Undecided,
     }
 }
@@ -130,7 +130,7 @@ pub struct SweepStatus {
     pub spec: SweepSpec,
     /// Where it is in its life.
     pub phase: Phase,
-    /// Why it failed.
+    /// Why it failed, or why its revision is held and how to approve it.
     pub message: Option<String>,
     /// 1, and one more each time that it is resumed.
     pub attempt: u32,
@@ -155,6 +155,10 @@ pub struct SweepStatus {
     pub network: Option<Network>,
     /// The faults in NCCL's logs, once it has read them.
     pub findings: Option<Vec<Finding>>,
+    /// Why its revision was kept from jobs until someone approves it, other than by `requireApproval`: the signs of an
+    /// unhealthy set-up, and what the revision would cost the published profile.
+    #[serde(default)]
+    pub holds: Vec<String>,
 }
 
 impl SweepStatus {
@@ -170,6 +174,20 @@ impl SweepStatus {
             true => self.fingerprint == profile.fingerprint,
             false => facts.all(|(name, value)| profile.fact(name) == Some(value)),
         }
+    }
+
+    /// Whether jobs get its revision only once someone has approved it.
+    pub fn needs_approval(&self) -> bool {
+        self.spec.require_approval || !self.holds.is_empty()
+    }
+
+    /// Why its revision was held, and the command that approves it.
+    pub fn describe_holds(&self) -> Option<String> {
+        let (revision, cluster) = (self.revision.filter(|_| !self.holds.is_empty())?, &self.spec.cluster);
+        Some(format!(
+            "revision {revision} is held from jobs until `ringtune approve {revision} --cluster {cluster}`: {}",
+            self.holds.join("; ")
+        ))
     }
 
     /// Whether it consists of imported runs.

@@ -64,8 +64,10 @@ pub struct SweepSpec {
     pub collectives: Vec<Collective>,
     /// The buffer sizes to tune.
     pub sizes: Sizes,
-    /// How long measuring may take.
-    pub budget_seconds: u32,
+    /// How long measuring may take. Without it, 60 seconds for Cpu and 600 on GPUs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "openapi", schema(value_type = u32))]
+    pub budget_seconds: Option<u32>,
     /// The element type. Without it, F32 for Cpu and Bf16 on GPUs.
     pub datatype: Option<DataType>,
     /// The engine's transport.
@@ -119,7 +121,7 @@ impl Default for SweepSpec {
             ranks_per_node: 2,
             collectives: vec![Collective::AllReduce, Collective::AllGather, Collective::ReduceScatter],
             sizes: Sizes::default(),
-            budget_seconds: 60,
+            budget_seconds: None,
             datatype: None,
             transport: Transport::Auto,
             groups: None,
@@ -218,6 +220,21 @@ impl SweepSpec {
     /// The step of each of its workloads.
     pub fn trainings(&self) -> Vec<Training> {
         self.workloads.iter().map(|workload| self.training(workload)).collect()
+    }
+
+    /// How long measuring may take, in seconds. A sweep on GPUs starts its ranks many times, which alone takes minutes.
+    pub fn budget(&self) -> u32 {
+        self.budget_seconds.unwrap_or(if self.backend.capabilities().uses_gpus { 600 } else { 60 })
+    }
+
+    /// The spec as a tuner stores and shows it, which always states its budget.
+    pub fn with_budget(self) -> Self {
+        Self { budget_seconds: Some(self.budget()), ..self }
+    }
+
+    /// Each variable and value for an `Nccl` sweep to try.
+    pub fn variables(&self) -> Vec<(&str, &str)> {
+        self.search.variables(!self.workloads.is_empty())
     }
 
     /// The size nearest below `bytes` that `collective` can be measured at.

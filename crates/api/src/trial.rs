@@ -300,7 +300,17 @@ fn slowest(ours: Vec<f64>, theirs: Vec<f64>) -> Option<Vec<f64>> {
         .then(|| ours.into_iter().zip(theirs).map(|(one, other)| one.max(other)).collect())
 }
 
-/// An agent's first word.
+/// A trial and how it ended.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Finished {
+    /// What was asked for.
+    pub trial: Trial,
+    /// What came of it, over all nodes.
+    pub outcome: Outcome,
+}
+
+/// An agent's request to take part in a sweep.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]

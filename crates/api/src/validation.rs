@@ -79,7 +79,7 @@ impl SweepSpec {
         check_range("nodes", self.nodes, 1..=MAX_RANKS)?;
         let fewest = if self.nodes == 1 { 2 } else { 1 };
         check_range("ranksPerNode", self.ranks_per_node, fewest..=(MAX_RANKS / self.nodes).min(256))?;
-        check_range("budgetSeconds", self.budget_seconds, 1..=86_400)?;
+        check_range("budgetSeconds", self.budget(), 1..=86_400)?;
         check_range("maxNoisePercent", self.max_noise_percent, 1..=1_000_000)?;
         if self.transport == Transport::Shm && self.nodes > 1 {
             return Err(Invalid::new("transport", "Shm cannot cross nodes; choose from Auto, Tcp"));
@@ -196,10 +196,11 @@ impl SweepSpec {
             }
             let seconds = training.compute_time().as_secs_f64();
             let needed = (seconds * MIN_STEPS * self.workloads.len() as f64 / WORKLOAD_SHARE).ceil();
-            if needed > self.budget_seconds.into() {
+            if needed > self.budget().into() {
                 let problem = format!(
                     "{} is too short for {}, whose step computes for {seconds:.2}s; choose {needed} or more",
-                    self.budget_seconds, workload.name
+                    self.budget(),
+                    workload.name
                 );
                 return Err(Invalid::new("budgetSeconds", problem));
             }

@@ -31,8 +31,6 @@ mod trace;
 mod verify;
 
 pub use cost::{Counts, Link};
-#[cfg(feature = "surface")]
-pub use cost::{Estimate, Observation, Point, Surface};
 pub use defaults::{default_algorithm, default_chunk_bytes};
 pub use gpu::{GpuQueues, LL_SLOT_BYTES, VECTOR_BYTES};
 pub use layout::Layout;

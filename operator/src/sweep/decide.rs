@@ -149,12 +149,11 @@ impl Decision {
                 let (cluster, faster, sizes) = (&status.spec.cluster, speedups.len(), status.results.len());
                 let waits =
                     if status.spec.require_approval { "; jobs get it after `ringtune approve`" } else { "" };
-                let slow = status.network.iter().flat_map(|network| &network.slow);
-                let slow: String = slow.flat_map(|finding| ["; ", finding]).collect();
                 let message = format!(
-                    "published revision {revision} of cluster {cluster}; {faster} of {sizes} sizes are faster{waits}{slow}"
+                    "published revision {revision} of cluster {cluster}; {faster} of {sizes} sizes are faster{waits}"
                 );
-                self.enter(Phase::Succeeded, Notice::normal("Published", message));
+                let held = status.describe_holds().map(|reasons| Notice::warning("HeldForApproval", reasons));
+                self.enter(Phase::Succeeded, held.unwrap_or(Notice::normal("Published", message)));
             }
             (TunerPhase::Failed, _) => {
                 self.enter(

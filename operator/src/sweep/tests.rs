@@ -360,3 +360,17 @@ fn what_nccl_s_logs_show_is_a_condition_and_stops_nothing() {
     world.tuner().findings = Some(Vec::new());
     assert_eq!(healthy(world.settle()).unwrap().status, "True");
 }
+
+#[test]
+fn a_held_sweep_says_why_and_how_to_approve_it() {
+    let mut world = World::running();
+    let status = world.tuner();
+    (status.phase, status.revision, status.holds) =
+        (TunerPhase::Succeeded, Some(4), vec!["node a is slow".into()]);
+    assert_is(
+        &world.step().state,
+        Phase::Succeeded,
+        "HeldForApproval",
+        &["ringtune approve 4 --cluster", "node a is slow"],
+    );
+}

@@ -72,7 +72,7 @@ impl Attempt<'_> {
         let pod_metadata = json!({"labels": metadata.labels, "annotations": spec.annotations});
         let queue = spec.queue_name.clone().map(|queue| ("kueue.x-k8s.io/queue-name".into(), queue));
         metadata.labels.get_or_insert_default().extend(queue);
-        let budget_left = u64::from(spec.budget_seconds).saturating_sub(self.spent_seconds as u64);
+        let budget_left = u64::from(spec.budget()).saturating_sub(self.spent_seconds as u64);
         let deadline = u64::from(spec.start_timeout_seconds) + budget_left + DEADLINE_MARGIN_SECONDS;
         let job = JobSpec {
             completion_mode: Some("Indexed".into()),

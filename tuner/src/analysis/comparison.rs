@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{TrialsBySize, recorded, timings};
-use crate::search::statistics::{median, normal_score, spread_of_differences};
 use crate::{Error, Finished};
+use ringtune_search::statistics::{median, normal_score, spread_of_differences};
 
 /// A smaller change is not reported, however certain it is.
 const MIN_CHANGE: f64 = 1.05;

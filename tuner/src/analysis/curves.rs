@@ -8,7 +8,7 @@ use ringtune_core::{Algorithm, Backend, Candidate, Collective, Setting, describe
 use super::standing::families;
 use super::timings;
 use crate::Finished;
-use crate::search::statistics::median;
+use ringtune_search::statistics::median;
 
 /// An import can have thousands. A chart gets an even choice of them.
 const MAX_SIZES: usize = 64;

@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 
 use super::{TrialsBySize, recorded, timings};
 use crate::Finished;
-use crate::search::statistics::{MIN_GAIN, median};
+use ringtune_search::statistics::{MIN_GAIN, median};
 
 /// The rule for one call, and the measurements behind it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::timings;
-use crate::search::statistics::median;
 use crate::{Error, Finished};
+use ringtune_search::statistics::median;
 
 /// Latency and bandwidth, fitted to each algorithm's best time at each size of a sweep.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]

@@ -7,7 +7,7 @@ use ringtune_core::Setting;
 
 use super::Tried;
 use crate::Finished;
-use crate::search::statistics::{MIN_GAIN, median};
+use ringtune_search::statistics::{MIN_GAIN, median};
 
 /// The runs at one size that had the same variables and came to the same candidate.
 pub(super) struct Runs<'a> {

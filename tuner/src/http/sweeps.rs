@@ -102,7 +102,7 @@ pub(super) async fn trials(State(tuner): State<Tuner>, Path(id): Path<String>) -
     responses((status = OK, body = LinkMatrix)),
 )]
 pub(super) async fn links(State(tuner): State<Tuner>, Path(id): Path<String>) -> Answer<LinkMatrix> {
-    Ok(Json(crate::search::link_matrix(&tuner.service.trials(&id).await?)))
+    Ok(Json(ringtune_search::link_matrix(&tuner.service.trials(&id).await?)))
 }
 
 /// Stop a sweep's agents, and keep its trials.

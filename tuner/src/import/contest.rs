@@ -7,7 +7,7 @@ use ringtune_core::{Candidate, Collective, Size};
 
 use super::Sample;
 use super::refusals::Refusals;
-use crate::search::statistics::{FALSE_RULE_CHANCE, MIN_GAIN, median, median_error, normal_score};
+use ringtune_search::statistics::{FALSE_RULE_CHANCE, MIN_GAIN, median, median_error, normal_score};
 
 /// The checked runs that each side needs for a gain to be confirmed.
 pub(super) const CONFIRMING_RUNS: usize = 3;

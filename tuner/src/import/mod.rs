@@ -21,7 +21,7 @@ use self::contest::Contest;
 pub(crate) use self::publishing::Publication;
 use self::refusals::Refusals;
 use crate::Finished;
-use crate::search::statistics::median;
+use ringtune_search::statistics::median;
 
 /// A sweep's results are one document.
 const MAX_SIZES: usize = 10_000;

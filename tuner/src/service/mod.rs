@@ -7,13 +7,14 @@ mod overview;
 mod reports;
 pub(crate) mod retention;
 mod revisions;
+mod search;
 mod summaries;
 mod sweeps;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use crate::search::Recollection;
+use self::search::RunningSearch;
 use crate::{Database, Error, Store};
 
 /// The tuner without its HTTP: runs sweeps, judges imports, publishes revisions and explains results.
@@ -25,14 +26,14 @@ use crate::{Database, Error, Store};
 #[derive(Clone)]
 pub struct Service {
     store: Store,
-    /// Running sweeps' first trials. A finished trial never changes, so this cannot go stale.
-    histories: Arc<Mutex<HashMap<String, Recollection>>>,
+    /// By sweep. Each is checked against the database before it is used.
+    searches: Arc<Mutex<HashMap<String, RunningSearch>>>,
 }
 
 impl Service {
     /// Opens `database`, and creates or upgrades its tables.
     pub async fn open(database: &Database) -> Result<Self, Error> {
-        Ok(Self { store: Store::open(database).await?, histories: Arc::default() })
+        Ok(Self { store: Store::open(database).await?, searches: Arc::default() })
     }
 
     /// The store beneath it.

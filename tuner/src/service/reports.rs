@@ -3,16 +3,14 @@
 use std::collections::BTreeSet;
 
 use ringtune_api::{
-    Assignment, Finding, Join, Joined, Link, LinkMatrix, Offer, Outcome, Phase, Purpose, Report, Stage,
-    SweepStatus, Trial, merge_findings,
+    Assignment, Finding, Join, Joined, Link, LinkMatrix, Offer, Outcome, Phase, Purpose, Report, SweepStatus,
+    Trial, merge_findings,
 };
 use ringtune_core::{Backend, Fingerprint, Invalid};
 use sqlx::{AnyConnection, Row};
 
-use super::{Service, revisions, sweeps};
+use super::{Service, sweeps};
 use crate::Error;
-use crate::revision::withdraw;
-use crate::search::{Bar, Decision, decide, network_of};
 use crate::store::{Columns, to_json, trials};
 
 impl Service {
@@ -118,47 +116,6 @@ impl Service {
             }
         }
         self.commit(transaction, &sweep).await.map(|()| true)
-    }
-
-    /// Opens the sweep's next trial, or ends it.
-    async fn advance(&self, connection: &mut AnyConnection, sweep: &mut SweepStatus) -> Result<(), Error> {
-        let mut known = self.take_history(&sweep.id);
-        trials::extend_history(connection, &sweep.id, sweep.trials, &mut known.history).await?;
-        if known.earlier.is_none() {
-            known.earlier = Some(trials::of_earlier_sweep(connection, sweep).await?);
-        }
-        // Jobs must lose a rule that corrupts data now, however this sweep ends.
-        for bar in known.history.last().into_iter().flat_map(Bar::for_wrong_result).collect::<Vec<_>>() {
-            let current = revisions::current(connection, &sweep.spec.cluster).await?;
-            if let Some(profiles) = withdraw(current.profiles, sweep, &bar) {
-                revisions::publish_profiles(connection, &sweep.spec.cluster, &sweep.id, profiles).await?;
-            }
-        }
-        let decision = decide(&sweep.spec, sweep.fingerprint.as_ref(), &known, sweep.spent_seconds);
-        if known.history.last().is_some_and(|last| last.trial.purpose == Purpose::Probe)
-            && !matches!(&decision, Decision::Run(trial, _) if trial.purpose == Purpose::Probe)
-        {
-            sweep.network = network_of(&known.history);
-        }
-        // The last trial belongs to this transaction, which may yet be rolled back.
-        known.history.pop();
-        self.keep_history(&sweep.id, known);
-        match decision {
-            Decision::Run(trial, progress) => {
-                let progress = sweep.stage.map_or(progress, |stage| stage.progress.max(progress));
-                sweep.stage = Some(Stage { purpose: trial.purpose, progress });
-                trials::open(connection, &sweep.id, &trial).await?;
-            }
-            Decision::Fail(reason) => (sweep.phase, sweep.message) = (Phase::Failed, Some(reason)),
-            Decision::Publish(conclusion) => {
-                revisions::publish(connection, sweep, &conclusion).await?;
-                sweep.stage = sweep.stage.map(|stage| Stage { progress: 1.0, ..stage });
-                sweep.results = conclusion.results;
-                sweep.workloads = conclusion.workloads;
-                sweep.rejected = conclusion.rejected;
-            }
-        }
-        Ok(())
     }
 }
 

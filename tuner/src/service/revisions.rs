@@ -7,7 +7,6 @@ use sqlx::AnyConnection;
 use super::{Service, evidence};
 use crate::analysis::Origin;
 use crate::revision::{rebase, revise};
-use crate::search::Conclusion;
 use crate::store::{now, revisions};
 use crate::{Error, RevisionSummary};
 
@@ -135,23 +134,24 @@ async fn publish_rebased(
     add(connection, cluster, Draft { sweeps, profiles, origins, awaits_approval: false }).await
 }
 
-/// Publishes a sweep's conclusion, and ends the sweep.
+/// Publishes the profiles that a sweep has `measured`, and ends the sweep.
 ///
 /// If the revision would be too large, the sweep fails. It keeps its results, and publishes when it is resumed.
 pub(super) async fn publish(
     connection: &mut AnyConnection,
     sweep: &mut SweepStatus,
-    conclusion: &Conclusion,
+    measured: &[Profile],
 ) -> Result<(), Error> {
     let mut cluster = revisions::lock(connection, &sweep.spec.cluster).await?;
     let parent = revisions::read(connection, &cluster.name, cluster.current_revision).await?;
-    let profiles = revise(parent.profiles, conclusion);
-    let measured = profiles.iter().take(conclusion.findings.len());
-    let origins = origins(&cluster, &sweep.id, measured, &conclusion.results);
-    let draft =
-        Draft { sweeps: vec![&sweep.id], profiles, origins, awaits_approval: sweep.spec.require_approval };
+    let profiles = revise(parent.profiles, measured);
+    let origins = origins(&cluster, &sweep.id, measured.iter(), &sweep.results);
+    let draft = Draft { sweeps: vec![&sweep.id], profiles, origins, awaits_approval: sweep.needs_approval() };
     match add(connection, &mut cluster, draft).await {
-        Ok(number) => (sweep.phase, sweep.revision) = (Phase::Succeeded, Some(number)),
+        Ok(number) => {
+            (sweep.phase, sweep.revision) = (Phase::Succeeded, Some(number));
+            sweep.message = sweep.describe_holds();
+        }
         Err(error @ Error::RevisionTooLarge { .. }) => {
             let advice = "roll back to a smaller revision and resume this sweep, which then publishes its \
                           results without measuring again, or sweep under another cluster name";

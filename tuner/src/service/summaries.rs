@@ -67,7 +67,7 @@ async fn compare_with_previous(
     judged.results.retain(|result| result.verdict != Verdict::Undecided || !has_rule(result));
     let mut sides = [(previous, Vec::new()), (judged, Vec::new())];
     for (side, history) in &mut sides {
-        trials::extend_history(connection, &side.id, side.trials, history).await?;
+        *history = trials::finished(connection, &side.id, 0..side.trials).await?;
     }
     // It fails only where they have no size in common.
     Ok(Comparison::new(&sides[0], &sides[1]).ok())

@@ -1,13 +1,10 @@
 //! Creating, reading, suspending and resuming sweeps.
 
-use std::sync::PoisonError;
-
 use ringtune_api::{Outcome, Phase, Sweep, SweepStatus};
 use ringtune_core::check_name;
 use sqlx::{Any, AnyConnection, Transaction};
 
 use super::{Service, summaries};
-use crate::search::Recollection;
 use crate::store::{SweepEntry, Tallies, Tally, imports, now, sweeps, trials};
 use crate::{Error, Finished, import};
 
@@ -22,9 +19,10 @@ impl Service {
         check_name("id", id)?;
         sweep.check()?;
         let connection = &mut *self.store.acquire().await?;
-        sweeps::insert(connection, id, sweep.metadata.name.as_deref(), &sweep.spec).await?;
+        let spec = sweep.spec.clone().with_budget();
+        sweeps::insert(connection, id, sweep.metadata.name.as_deref(), &spec).await?;
         let stored = sweeps::read(connection, id).await?;
-        if stored.spec != sweep.spec {
+        if stored.spec != spec {
             return Err(Error::Conflict(format!("sweep {id} exists with another spec")));
         }
         Ok(stored)
@@ -72,8 +70,7 @@ impl Service {
             // An import stores runs, and its trials are derived from them.
             return Ok(import::history(&imports::runs_of_sweep(connection, id).await?));
         }
-        let mut history = Vec::new();
-        trials::extend_history(connection, id, sweep.trials, &mut history).await?;
+        let history = trials::finished(connection, id, 0..sweep.trials).await?;
         // Checked last, since the samples may have been deleted while they were read.
         if sweeps::entry(connection, id).await?.is_expired {
             return Err(Error::Expired(format!(
@@ -141,17 +138,9 @@ impl Service {
         tallies.store(&mut transaction).await?;
         transaction.commit().await?;
         if sweep.phase != Phase::Running {
-            self.take_history(&sweep.id);
+            self.searches().remove(&sweep.id);
         }
         Ok(())
-    }
-
-    pub(super) fn take_history(&self, id: &str) -> Recollection {
-        self.histories.lock().unwrap_or_else(PoisonError::into_inner).remove(id).unwrap_or_default()
-    }
-
-    pub(super) fn keep_history(&self, id: &str, history: Recollection) {
-        self.histories.lock().unwrap_or_else(PoisonError::into_inner).insert(id.to_owned(), history);
     }
 }
 

@@ -31,6 +31,7 @@ pub(crate) struct SweepHeader {
     pub(crate) name: Option<String>,
     pub(crate) spec: SweepSpec,
     pub(crate) fingerprint: Fingerprint,
+    pub(crate) awaits_approval: bool,
     pub(crate) is_expired: bool,
 }
 
@@ -67,7 +68,7 @@ pub(crate) async fn write(connection: &mut AnyConnection, sweep: &SweepStatus) -
     sqlx::query(
         "UPDATE sweeps SET phase = $2, message = $3, attempt = $4, fingerprint = $5, stage = $6, trials = $7,
                            spent_seconds = $8, revision = $9, results = $10, rejected = $11, network = $12,
-                           spec = $13, findings = $14, workloads = $15
+                           spec = $13, findings = $14, workloads = $15, holds = $16
          WHERE id = $1",
     )
     .bind(&sweep.id)
@@ -86,6 +87,7 @@ pub(crate) async fn write(connection: &mut AnyConnection, sweep: &SweepStatus) -
     .bind(to_json(&sweep.spec)?)
     .bind(sweep.findings.as_ref().map(to_json).transpose()?)
     .bind(to_json(&sweep.workloads)?)
+    .bind(to_json(&sweep.holds)?)
     .execute(connection)
     .await?;
     Ok(())
@@ -145,7 +147,10 @@ pub(crate) async fn latest_success(
     is_wanted: impl Fn(&SweepHeader) -> bool,
 ) -> Result<Option<SweepStatus>, Error> {
     let query = sqlx::query(
-        "SELECT id, name, spec, fingerprint, is_expired FROM sweeps
+        "SELECT id, name, spec, fingerprint, is_expired,
+                (SELECT awaits_approval FROM revisions
+                 WHERE revisions.cluster = sweeps.cluster AND revisions.revision = sweeps.revision) AS awaits_approval
+         FROM sweeps
          WHERE phase = 'Succeeded' AND cluster = $1
            AND ($2 = '' OR (created_at, id) < (SELECT created_at, id FROM sweeps WHERE id = $2))
          ORDER BY created_at DESC, id DESC LIMIT 1000",
@@ -156,6 +161,7 @@ pub(crate) async fn latest_success(
             name: row.try_get("name")?,
             spec: row.json("spec")?,
             fingerprint: row.json::<Option<_>>("fingerprint")?.unwrap_or_default(),
+            awaits_approval: row.try_get::<Option<i64>, _>("awaits_approval")? == Some(1),
             is_expired: is_expired(&row)?,
         };
         if is_wanted(&header) {
@@ -228,5 +234,6 @@ fn status(row: &AnyRow) -> Result<SweepStatus, Error> {
         results: row.json("results")?,
         workloads: row.json("workloads")?,
         rejected: row.json("rejected")?,
+        holds: row.json("holds")?,
     })
 }

@@ -1,43 +1,21 @@
 //! Trials and their samples.
 
-use ringtune_api::{Outcome, Phase, SweepSpec, SweepStatus, Trial};
+use std::ops::Range;
+
+use ringtune_api::{Finished, Outcome, Trial};
 use sqlx::{AnyConnection, Row};
 
 use super::{Columns, to_json};
-use crate::{Error, Finished};
+use crate::Error;
 
-/// The trials of the latest sweep before this one that measured the same shape, type and hardware.
-pub(crate) async fn of_earlier_sweep(
-    connection: &mut AnyConnection,
-    sweep: &SweepStatus,
-) -> Result<Vec<Finished>, Error> {
-    let query = sqlx::query(
-        "SELECT id, spec, trials FROM sweeps
-         WHERE cluster = $1 AND phase = $2 AND fingerprint = $3 AND is_expired = 0
-           AND (created_at, id) < (SELECT created_at, id FROM sweeps WHERE id = $4)
-         ORDER BY created_at DESC, id DESC LIMIT 100",
-    );
-    let query =
-        query.bind(&sweep.spec.cluster).bind(Phase::Succeeded.name()).bind(to_json(&sweep.fingerprint)?);
-    let mut history = Vec::new();
-    for row in query.bind(&sweep.id).fetch_all(&mut *connection).await? {
-        let spec: SweepSpec = row.json("spec")?;
-        if (spec.shape(), spec.element_type()) == (sweep.spec.shape(), sweep.spec.element_type()) {
-            extend_history(connection, row.try_get("id")?, row.number("trials")?, &mut history).await?;
-            break;
-        }
-    }
-    Ok(history)
-}
-
-/// Reads the trials that `history` lacks, until it holds the first `finished`.
-pub(crate) async fn extend_history(
+/// The finished trials with these `numbers`, and their samples.
+pub(crate) async fn finished(
     connection: &mut AnyConnection,
     id: &str,
-    finished: u32,
-    history: &mut Vec<Finished>,
-) -> Result<(), Error> {
-    let select = |sql| sqlx::query(sql).bind(id).bind(history.len() as i64).bind(i64::from(finished));
+    numbers: Range<u32>,
+) -> Result<Vec<Finished>, Error> {
+    let mut history = Vec::new();
+    let select = |sql| sqlx::query(sql).bind(id).bind(i64::from(numbers.start)).bind(i64::from(numbers.end));
     let trials = select(
         "SELECT request, outcome FROM trials WHERE sweep_id = $1 AND number >= $2 AND number < $3 ORDER BY number",
     );
@@ -49,13 +27,15 @@ pub(crate) async fn extend_history(
         history.push(Finished { trial: row.json("request")?, outcome: row.json("outcome")? });
     }
     for row in samples.fetch_all(connection).await? {
-        let outcome = history.get_mut(row.number::<usize>("trial")?).map(|finished| &mut finished.outcome);
+        let outcome = history
+            .get_mut((row.number::<u32>("trial")? - numbers.start) as usize)
+            .map(|finished| &mut finished.outcome);
         if let Some(Outcome::Measured { candidate, default }) = outcome {
             candidate.samples_us.push(row.try_get("candidate_us")?);
             default.samples_us.extend(row.try_get::<Option<f64>, _>("default_us")?);
         }
     }
-    Ok(())
+    Ok(history)
 }
 
 pub(crate) async fn find(

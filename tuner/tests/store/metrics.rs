@@ -82,7 +82,7 @@ async fn a_slower_sweep_is_a_regression_unless_it_ran_on_other_devices(database:
 async fn a_budget_too_short_to_confirm_a_rule_again_is_no_regression(database: &Database, store: Service) {
     publish(&store, &small_sweep(1), "x", Tree).await;
     let mut short = small_sweep(1);
-    short.spec.budget_seconds = 1;
+    short.spec.budget_seconds = Some(1);
     let results = publish(&store, &short, "x", Tree).await.results;
     assert!(results.iter().any(|result| result.verdict == Verdict::Undecided && result.default_us.is_some()));
     let tuner = Replica::start(database).await;

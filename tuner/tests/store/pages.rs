@@ -108,6 +108,7 @@ async fn what_users_supplied_stays_text(database: &Database, store: Service) {
             store.report(&id, &agent.report(&trial, outcome)).await.unwrap();
         }
     }
+    store.approve("east", 1).await.unwrap();
     let failed = run(&store, &small_sweep(1), |_| Outcome::NotRun { error: MARKUP.into() }).await;
     let tuner = Replica::start(database).await;
     assert_eq!(values(&tuner, "ringtune_slow_links", &[("nodes", "4")]), [1.0]);

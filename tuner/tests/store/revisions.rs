@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use ringtune_api::Phase;
+use ringtune_api::{Assignment, Outcome, Phase, Report, Trial};
 use ringtune_core::Algorithm::{OneShot, Ring, Tree};
 use ringtune_core::Size;
 use ringtune_testkit::assert_says;
 use ringtune_tuner::{Database, Service};
 use tokio::task::JoinSet;
 
-use crate::common::{Agent, fingerprint, measured, publish, small_sweep};
+use crate::common::{Agent, favouring, fingerprint, measured, publish, small_sweep};
 use crate::serving::Replica;
 
 crate::on_both_databases!(
@@ -18,6 +18,9 @@ crate::on_both_databases!(
     a_rollback_follows_parents_and_the_next_sweep_builds_on_it,
     an_empty_profile_of_other_hardware_hides_no_tuned_one,
     a_sweep_without_room_keeps_its_results_until_there_is_some,
+    a_sweep_that_never_searches_a_published_rule_keeps_it,
+    a_sweep_with_a_finding_is_held_until_it_is_approved,
+    a_slow_set_up_is_held_again_until_a_sweep_of_it_is_approved,
 );
 
 async fn a_revision_never_changes_and_other_profiles_carry_over(_: &Database, store: Service) {
@@ -105,4 +108,53 @@ async fn a_sweep_without_room_keeps_its_results_until_there_is_some(_: &Database
     let resumed = Agent::join(&store, &refused.id, 0, &large(14)).await.finish(|_| unreachable!()).await;
     assert_eq!((resumed.phase, resumed.revision, resumed.message), (Phase::Succeeded, Some(14), None));
     assert_eq!(store.revision("east", None).await.unwrap().profiles[0].rules[0].algorithm, Ring);
+}
+
+async fn a_sweep_that_never_searches_a_published_rule_keeps_it(_: &Database, service: Service) {
+    let mut narrow = small_sweep(1);
+    narrow.spec.search.algorithms = Some(vec![Ring]);
+    let id = service.create_sweep(&narrow).await.unwrap().id;
+    // The rule is published while the narrow sweep is already running.
+    let agent = Agent::join(&service, &id, 0, "a").await;
+    publish(&service, &small_sweep(1), "a", Tree).await;
+    assert_eq!(agent.finish(|trial| favouring(Tree, trial)).await.revision, Some(2));
+    let rules = async |number| service.revision("east", Some(number)).await.unwrap().profiles.remove(0).rules;
+    assert_eq!((rules(2).await[0].algorithm, rules(2).await), (Tree, rules(1).await));
+}
+
+async fn a_sweep_with_a_finding_is_held_until_it_is_approved(_: &Database, service: Service) {
+    let id = service.create_sweep(&small_sweep(1)).await.unwrap().id;
+    let agent = Agent::join(&service, &id, 0, "a").await;
+    let Assignment::Run { trial, .. } = agent.next().await else { panic!("no trial is open") };
+    let finding = serde_json::json!([{"code": "gdr-off", "severity": "Warning", "summary": "Data goes through the host.",
+                                      "evidence": "", "advice": "", "culprits": []}]);
+    let findings = serde_json::from_value(finding).unwrap();
+    service.report(&id, &Report { findings, ..agent.report(&trial, favouring(Tree, &trial)) }).await.unwrap();
+    let ended = agent.finish(|trial| favouring(Tree, trial)).await;
+    assert_eq!(
+        (ended.phase, ended.holds),
+        (Phase::Succeeded, vec!["gdr-off: Data goes through the host".into()])
+    );
+    assert_says(ended.message.unwrap(), &["ringtune approve 1 --cluster east", "gdr-off"]);
+    assert_eq!(service.revision("east", None).await.unwrap().number, 0);
+    assert_eq!(service.approve("east", 1).await.unwrap().current_revision, 1);
+}
+
+async fn a_slow_set_up_is_held_again_until_a_sweep_of_it_is_approved(_: &Database, service: Service) {
+    publish(&service, &small_sweep(1), "a", Tree).await;
+    let at_55_percent = |trial: &Trial| {
+        let mut outcome = favouring(Ring, trial);
+        if let Outcome::Measured { candidate, default } = &mut outcome {
+            candidate.samples_us.iter_mut().chain(&mut default.samples_us).for_each(|time| *time /= 0.55);
+        }
+        outcome
+    };
+    let current_after_sweep = async || {
+        let id = service.create_sweep(&small_sweep(1)).await.unwrap().id;
+        Agent::join(&service, &id, 0, "a").await.finish(at_55_percent).await;
+        service.revision("east", None).await.unwrap().number
+    };
+    assert_eq!([current_after_sweep().await, current_after_sweep().await], [1, 1]);
+    service.approve("east", 3).await.unwrap();
+    assert_eq!(current_after_sweep().await, 4);
 }

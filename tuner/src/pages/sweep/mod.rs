@@ -16,8 +16,8 @@ use super::parts::{self, Tone, cluster_link, notice, snippet, speedup, tile};
 use super::{Page, Site, format};
 use crate::Finished;
 use crate::analysis::{Curves, Gain, speedup_at};
-use crate::search::link_matrix;
 use crate::store::SweepEntry;
+use ringtune_search::link_matrix;
 
 pub(crate) fn page(site: &Site, entry: &SweepEntry, history: &[Finished]) -> Page {
     let (sweep, matrix) = (&entry.status, link_matrix(history));
@@ -75,6 +75,14 @@ pub(crate) fn page(site: &Site, entry: &SweepEntry, history: &[Finished]) -> Pag
 fn state(sweep: &SweepStatus) -> Markup {
     let SweepStatus { id, spec, .. } = sweep;
     match sweep.phase {
+        Phase::Succeeded if !sweep.holds.is_empty() => {
+            let advice = html! {
+                ul { @for reason in &sweep.holds { li { (reason) } } }
+                p { "Mend the cause and sweep again, or give the revision to jobs as it is:" }
+                (snippet(&format!("ringtune approve {} --cluster {}", sweep.revision.unwrap_or_default(), spec.cluster)))
+            };
+            notice(Tone::Warn, "Its revision was held for approval", advice)
+        }
         Phase::Succeeded => html! {},
         Phase::Running => {
             let activity = match sweep.stage.map(|stage| stage.purpose) {
@@ -137,7 +145,7 @@ fn tiles(entry: &SweepEntry) -> Markup {
             }
             (tile("Trials", sweep.trials, spent))
             @if !sweep.phase.has_ended() {
-                @let budget = f64::from(sweep.spec.budget_seconds);
+                @let budget = f64::from(sweep.spec.budget());
                 (tile("Budget left", format::duration(budget - sweep.spent_seconds), format!("of {}; it may need less", format::duration(budget))))
             }
         }

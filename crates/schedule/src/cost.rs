@@ -1,0 +1,111 @@
+//! What an algorithm costs: time = steps x latency + bytes sent / bandwidth + bytes reduced / speed.
+
+use ringtune_core::{Algorithm, Collective};
+
+use crate::{Layout, Pattern, Program, Step};
+
+/// What the busiest rank of a schedule does.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Counts {
+    /// The longest chain of messages, each sent after the one before has arrived.
+    pub steps: u32,
+    /// The bytes that it sends or, if more, receives, for each byte of the whole buffer.
+    pub sent: f64,
+    /// The bytes that it reduces, for each byte of the whole buffer.
+    pub reduced: f64,
+}
+
+impl Counts {
+    /// The counts of the engine's schedule. An algorithm of NCCL's gets those of its nearest kin.
+    pub fn of(collective: Collective, algorithm: Algorithm, ranks: u32) -> Self {
+        use Algorithm::*;
+        let own = Algorithm::for_collective(collective);
+        let kin: &[_] = match algorithm {
+            Ring => &[Chain],
+            CollNetChain | NVLSTree => &[DoubleBinaryTree],
+            PAT => &[RecursiveDoubling, RecursiveHalving],
+            _ => &[TwoShot, Direct],
+        };
+        let algorithm = *[algorithm].iter().chain(kin).find(|one| own.contains(one)).unwrap_or(&own[0]);
+        let (layout, pattern) =
+            (Layout::flat(ranks), Pattern { receiver: ranks - 1, ..Pattern::new(collective, algorithm) });
+        let mut counts = Self { steps: steps(collective, algorithm, ranks), sent: 0.0, reduced: 0.0 };
+        // Every part that a rank can play is played near one of these places.
+        let near = |place: u32| (place.saturating_sub(4)..place + 5).filter(|rank| *rank < ranks);
+        for rank in [0, ranks / 2, 1 << ranks.ilog2(), ranks].into_iter().flat_map(near) {
+            let program = Program::lower(pattern, &layout, rank).expect("the pattern is the engine's");
+            let share = |counts: fn(&&Step) -> bool| {
+                let blocks = program.steps.iter().filter(counts).filter_map(|step| step.spans().next());
+                blocks.map(|span| f64::from(span.count)).sum::<f64>() / f64::from(program.blocking.blocks)
+            };
+            counts.sent =
+                counts.sent.max(share(|step| step.send.is_some())).max(share(|step| step.sender().is_some()));
+            counts.reduced = counts.reduced.max(share(|step| step.operand.is_some()));
+        }
+        counts
+    }
+
+    /// The steps, the bytes sent and the bytes reduced, for a whole buffer of `bytes`.
+    pub fn terms(self, bytes: f64) -> [f64; 3] {
+        [self.steps.into(), self.sent * bytes, self.reduced * bytes]
+    }
+}
+
+fn steps(collective: Collective, algorithm: Algorithm, ranks: u32) -> u32 {
+    use Algorithm::*;
+    let (depth, extra) = (ranks.ilog2(), if ranks.is_power_of_two() { 0 } else { 2 });
+    let passes = if matches!(collective, Collective::AllReduce | Collective::Barrier) { 2 } else { 1 };
+    match algorithm {
+        _ if ranks == 1 => 0,
+        Ring | Chain | Hierarchical => passes * (ranks - 1),
+        Tree | DoubleBinaryTree => passes * depth,
+        RecursiveDoubling | RecursiveHalving => depth + extra,
+        HalvingDoubling => 2 * depth + extra,
+        TwoShot | ReduceBroadcast => 2,
+        _ => 1,
+    }
+}
+
+/// One kind of link, which every pair of ranks is taken to have.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Link {
+    /// The time of a step, in microseconds.
+    pub latency_us: f64,
+    /// The time to send a byte, in microseconds.
+    pub us_per_byte: f64,
+    /// The time to reduce a byte, in microseconds.
+    pub us_per_reduced_byte: f64,
+}
+
+impl Link {
+    /// The time in microseconds of a schedule with these `counts`, on a whole buffer of `bytes`.
+    pub fn price(self, counts: Counts, bytes: u64) -> f64 {
+        let [steps, sent, reduced] = counts.terms(bytes as f64);
+        steps * self.latency_us + sent * self.us_per_byte + reduced * self.us_per_reduced_byte
+    }
+
+    /// The link with the least squared relative error over these counts, sizes and times. No cost is negative.
+    pub fn fit(timed: &[(Counts, u64, f64)]) -> Self {
+        let rows: Vec<_> = timed
+            .iter()
+            .map(|(counts, bytes, time)| counts.terms(*bytes as f64).map(|term| term / time))
+            .collect();
+        let mut costs = [0.0; 3];
+        for index in (0..3).cycle().take(3000) {
+            let error =
+                |row: &[f64; 3]| 1.0 - row.iter().zip(costs).map(|(term, cost)| term * cost).sum::<f64>();
+            let slope: f64 = rows.iter().map(|row| row[index] * error(row)).sum();
+            let curvature: f64 = rows.iter().map(|row| row[index].powi(2)).sum();
+            if curvature > 0.0 {
+                costs[index] = (costs[index] + slope / curvature).max(0.0);
+            }
+        }
+        // What adds a millionth to no time is left over from rounding.
+        for (index, cost) in costs.iter_mut().enumerate() {
+            if rows.iter().all(|row| row[index] * *cost < 1e-6) {
+                *cost = 0.0;
+            }
+        }
+        Self { latency_us: costs[0], us_per_byte: costs[1], us_per_reduced_byte: costs[2] }
+    }
+}

@@ -1,0 +1,149 @@
+//! What every stage of the search reads.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use ringtune_api::{Group, SweepSpec};
+use ringtune_core::{Fingerprint, Profile, Shape};
+
+use crate::cell::Cell;
+use crate::exclusions::Exclusions;
+use crate::exploring::{Contender, Explorer, contenders};
+use crate::fabric::{Fabric, link_matrix};
+use crate::history::{Env, History};
+use crate::plan::{PlannedTrial, Repeats, SAMPLES_PER_CELL};
+use crate::posterior::{Observed, Posterior};
+use crate::space::{Space, overrides_run_time_choice};
+
+/// The latest result of a pure function.
+struct Memo<K, V>(RefCell<Option<(K, Arc<V>)>>);
+
+impl<K, V> Default for Memo<K, V> {
+    fn default() -> Self {
+        Self(RefCell::new(None))
+    }
+}
+
+impl<K: PartialEq, V> Memo<K, V> {
+    /// `make` gets the result that it replaces.
+    fn get(&self, key: K, make: impl FnOnce(Option<&V>) -> V) -> Arc<V> {
+        let value = match self.0.take() {
+            Some((own, value)) if own == key => value,
+            previous => Arc::new(make(previous.as_ref().map(|(_, value)| &**value))),
+        };
+        self.0.replace(Some((key, value.clone())));
+        value
+    }
+}
+
+/// Saves working out the same thing for each trial, and changes no decision. It holds until the next probe or survey.
+#[derive(Default)]
+pub(crate) struct SearchCache {
+    fabric: Memo<(), Fabric>,
+    space: Memo<Env, Space>,
+    posterior: Memo<usize, Posterior>,
+    round: Memo<(u32, usize), Vec<PlannedTrial>>,
+    contenders: Memo<(usize, usize), Vec<Option<Contender>>>,
+}
+
+impl SearchCache {
+    /// For a replay, whose settings are those of its grid.
+    pub(crate) fn with_space(space: Space) -> Self {
+        Self { space: Memo(RefCell::new(Some((Env::new(), Arc::new(space))))), ..Self::default() }
+    }
+}
+
+/// A sweep at the moment of one decision.
+pub(crate) struct Context<'a> {
+    pub(crate) spec: &'a SweepSpec,
+    /// What its nodes joined with.
+    pub(crate) fingerprint: Option<&'a Fingerprint>,
+    pub(crate) cells: &'a [Cell],
+    pub(crate) history: &'a History,
+    /// An earlier sweep of the same hardware. It guides the search, and proves nothing.
+    pub(crate) earlier: &'a History,
+    /// The profiles that the cluster's jobs get now.
+    pub(crate) published: &'a [Profile],
+    pub(crate) exclusions: Exclusions,
+    /// The part of the budget that is for sizes, and the share of that which is used.
+    pub(crate) budget_seconds: f64,
+    pub(crate) spent: f64,
+    pub(crate) repeats: Repeats,
+    /// Whether a small gain needs a third confirmation.
+    pub(crate) confirms_thrice: bool,
+    pub(crate) cache: &'a SearchCache,
+}
+
+impl Context<'_> {
+    pub(crate) fn micros_per_cell(&self) -> f64 {
+        self.budget_seconds * 1e6 / self.cells.len() as f64
+    }
+
+    pub(crate) fn sample_micros(&self) -> u32 {
+        (self.micros_per_cell() / SAMPLES_PER_CELL).clamp(200.0, 10_000.0) as u32
+    }
+
+    pub(crate) fn fabric(&self) -> Arc<Fabric> {
+        self.cache.fabric.get((), |_| Fabric::new(&link_matrix(&self.history.probes)))
+    }
+
+    pub(crate) fn space(&self, env: &Env) -> Arc<Space> {
+        let offer = |cell: &Cell| self.history.offer(cell.centre.series(), env);
+        self.cache.space.get(env.clone(), |_| Space::new(self.spec, &self.fabric(), self.cells, offer))
+    }
+
+    /// As of the first `end` calls.
+    pub(crate) fn posterior(&self, env: &Env, end: usize) -> Arc<Posterior> {
+        self.cache.posterior.get(end, |previous| {
+            let (space, history, earlier) = (&*self.space(env), self.history, self.earlier);
+            Observed { space, history, earlier, end }.posterior(self.cells, previous)
+        })
+    }
+
+    pub(crate) fn contenders(&self, env: &Env, end: usize) -> Arc<Vec<Option<Contender>>> {
+        let key = (end, self.exclusions.count());
+        self.cache
+            .contenders
+            .get(key, |_| contenders(self.cells, &self.posterior(env, end), &self.exclusions))
+    }
+
+    /// All trials of a `round` of exploring that starts after the first `start` calls.
+    pub(crate) fn round(&self, env: &Env, round: u32, start: usize) -> Arc<Vec<PlannedTrial>> {
+        self.cache.round.get((round, start), |_| {
+            let (space, exclusions) = (&*self.space(env), &Exclusions::new(self.history, start));
+            let explorer = Explorer { cells: self.cells, space, exclusions, repeats: self.repeats.exploring };
+            let trials =
+                if round == 0 { explorer.screen() } else { explorer.refine(&self.posterior(env, start)) };
+            trials.into_iter().map(|trial| PlannedTrial { round, ..trial }).collect()
+        })
+    }
+
+    /// For each group, the profile that this sweep will replace, or an empty one.
+    pub(crate) fn incumbents(&self) -> Vec<(Group, Profile)> {
+        let incumbent = |cells: &[Cell]| {
+            let (group, offer) =
+                (cells[0].centre.group, self.history.offer(cells[0].centre.series(), &Env::new()));
+            let facts = [offer.map(|offer| &offer.facts), self.fingerprint];
+            let fingerprint = (facts != [None; 2]).then(|| {
+                Fingerprint(BTreeMap::from_iter(facts.iter().flatten().flat_map(|one| one.0.clone())))
+            });
+            let nodes = offer.map_or(group.nodes, |offer| offer.nodes);
+            let shape = Shape { backend: self.spec.backend, nodes, ranks: group.ranks };
+            let published =
+                self.published.iter().find(|one| one.shape() == shape && one.fingerprint == fingerprint);
+            let mut profile = match published {
+                Some(published) => {
+                    Profile { cluster: None, revision: None, digest: None, ..published.clone() }
+                }
+                None => Profile { fingerprint, ..Profile::new(shape, Vec::new()) },
+            };
+            profile.retain_rules(|rule| {
+                self.exclusions.may_publish(rule.collective, rule.candidate())
+                    && !overrides_run_time_choice(rule.settings)
+            });
+            (group, profile)
+        };
+        self.cells.chunk_by(|one, other| one.centre.group == other.centre.group).map(incumbent).collect()
+    }
+}

@@ -1,0 +1,95 @@
+//! The settings that have gone wrong, and are neither tried again nor published.
+
+use ringtune_api::{Finished, Outcome, Rejection};
+use ringtune_core::{Candidate, Collective, Protocol};
+
+use crate::history::{Env, Family, History, fault};
+
+/// A candidate that gave a wrong result, crashed or hung. It must not be published at any size.
+#[derive(Debug, Clone)]
+pub struct Disqualification {
+    collective: Collective,
+    candidate: Candidate,
+    was_wrong: bool,
+    reason: String,
+}
+
+impl Disqualification {
+    /// The trial's candidate or those of its step, if they gave wrong results and the default did not.
+    pub fn for_wrong_result(Finished { trial, outcome }: &Finished) -> Vec<Self> {
+        let (Outcome::Wrong { default: 0, .. }, Some(reason)) = (outcome, fault(outcome, trial.bytes.0))
+        else {
+            return Vec::new();
+        };
+        let flows = trial.step.iter().flat_map(|step| &step.flows);
+        let asked =
+            flows.map(|flow| (flow.collective, flow.candidate)).chain([(trial.collective, trial.candidate)]);
+        let disqualify = |(collective, candidate): (_, Option<_>)| {
+            Some(Self { collective, candidate: candidate?, was_wrong: true, reason: reason.clone() })
+        };
+        asked.filter_map(disqualify).collect()
+    }
+
+    /// Whether it rules out `candidate` for `collective`.
+    ///
+    /// A wrong result rules out its algorithm and protocol with any channels and chunks, since those can come to the
+    /// same setting at other sizes. A wrong LL128 is the hardware's fault, so it is ruled out for every call.
+    pub fn forbids(&self, collective: Collective, candidate: Candidate) -> bool {
+        let (own, is_same_collective) = (self.candidate, self.collective == collective);
+        let is_related = own.protocol == candidate.protocol
+            && (own.protocol == Some(Protocol::LL128)
+                || (is_same_collective && own.algorithm == candidate.algorithm));
+        (is_same_collective && own == candidate) || (self.was_wrong && is_related)
+    }
+}
+
+/// What a sweep's faults rule out.
+pub(crate) struct Exclusions {
+    disqualified: Vec<Disqualification>,
+    /// These have failed twice and never run. Trying each of their other settings would cost a launch.
+    broken: Vec<Family>,
+}
+
+impl Exclusions {
+    /// As of the first `end` calls.
+    pub(crate) fn new(history: &History, end: usize) -> Self {
+        let disqualify = |(Finished { trial, outcome }, reason): (&Finished, _)| {
+            let was_wrong = matches!(outcome, Outcome::Wrong { .. });
+            Some(Disqualification {
+                collective: trial.collective,
+                candidate: trial.candidate?,
+                was_wrong,
+                reason,
+            })
+        };
+        let disqualified: Vec<_> = history.faults(end).filter_map(disqualify).collect();
+        let failures = disqualified.iter().filter(|one| !one.was_wrong);
+        let mut failed: Vec<_> =
+            failures.map(|one| (one.collective, one.candidate.algorithm, one.candidate.protocol)).collect();
+        failed.retain(|family| history.first_runs.get(family).is_none_or(|first| *first >= end));
+        failed.sort();
+        let broken =
+            failed.chunk_by(PartialEq::eq).filter(|same| same.len() >= 2).map(|same| same[0]).collect();
+        Self { disqualified, broken }
+    }
+
+    /// It grows with each fault, so it tells one state of the exclusions from another.
+    pub(crate) fn count(&self) -> usize {
+        self.disqualified.len()
+    }
+
+    pub(crate) fn may_publish(&self, collective: Collective, candidate: Candidate) -> bool {
+        !self.disqualified.iter().any(|one| one.forbids(collective, candidate))
+    }
+
+    pub(crate) fn may_explore(&self, collective: Collective, candidate: Candidate) -> bool {
+        self.may_publish(collective, candidate)
+            && !self.broken.contains(&(collective, candidate.algorithm, candidate.protocol))
+    }
+
+    pub(crate) fn rejections(&self) -> impl Iterator<Item = Rejection> {
+        self.disqualified.iter().cloned().map(|Disqualification { collective, candidate, reason, .. }| {
+            Rejection { collective, candidate: Some(candidate), env: Env::new(), reason }
+        })
+    }
+}

@@ -1,0 +1,96 @@
+//! What becomes of the published rules. Each part of one goes only when a measurement beats or refutes it.
+
+use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
+
+use ringtune_api::{Group, Purpose};
+use ringtune_core::{Candidate, Collective, Rule, Size, overlay_rules};
+
+use crate::cell::{Cell, Site, halfway};
+use crate::confirming::Contest;
+
+/// What a sweep has shown of a published rule at one size.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Fate {
+    Unmeasured,
+    /// It was measured, and nothing spoke against it.
+    Upheld,
+    /// Another setting was faster. The rule stays where no new rule reaches.
+    Beaten,
+    Refuted,
+}
+
+/// A published rule, cut into the parts that each of its measured sizes speaks for.
+pub(crate) fn judge(
+    contest: &Contest<'_>,
+    winners: &[Option<Candidate>],
+    group: Group,
+    rule: &Rule,
+) -> Vec<(Rule, Fate)> {
+    let (history, candidate) = (contest.context.history, rule.candidate());
+    let cells: Vec<&Cell> = contest
+        .context
+        .cells
+        .iter()
+        .filter(|cell| cell.centre.series() == (group, rule.collective))
+        .collect();
+    let (Some(first), Some(last)) = (cells.first(), cells.last()) else {
+        return vec![(rule.clone(), Fate::Unmeasured)];
+    };
+    let range = rule.min_bytes.0..=rule.max_bytes.0;
+    let measured = history
+        .sites_in(first.centre, &range)
+        .filter(|site| !history.confirming(*site, candidate).is_empty());
+    let centres = cells.iter().map(|cell| cell.centre).filter(|site| range.contains(&site.bytes));
+    let sites = Vec::from_iter(BTreeSet::from_iter(measured.chain(centres)));
+    let fate = |site: Site| {
+        let own = contest.evidence(site, candidate);
+        let is_beaten = match cells.iter().find(|cell| cell.centre == site) {
+            Some(cell) => winners[cell.index].is_some_and(|winner| winner != candidate),
+            None => {
+                let rivals = history.measured(site, |trial| trial.purpose == Purpose::Confirm);
+                rivals
+                    .iter()
+                    .filter_map(|one| one.trial.candidate)
+                    .any(|one| contest.evidence(site, one).beats(&own))
+            }
+        };
+        match own.trials() {
+            _ if own.refutes() || contest.fails_in_jobs(site, candidate) => Fate::Refuted,
+            _ if is_beaten => Fate::Beaten,
+            0 => Fate::Unmeasured,
+            _ => Fate::Upheld,
+        }
+    };
+    // No measurement speaks for sizes beyond the sweep's own.
+    let (mut start, end) = (first.centre.bytes.max(*range.start()), last.centre.bytes.min(*range.end()));
+    let mut parts = Vec::new();
+    for (place, site) in sites.iter().enumerate() {
+        let next =
+            sites.get(place + 1).map_or(end + 1, |next| halfway(site.bytes, next.bytes).max(site.bytes + 1));
+        parts.push((Rule { min_bytes: Size(start), max_bytes: Size(next - 1), ..rule.clone() }, fate(*site)));
+        start = next;
+    }
+    let beyond =
+        overlay_rules(vec![rule.clone()], &Vec::from_iter(parts.iter().map(|(part, _)| span(part))), &[]);
+    parts.extend(beyond.into_iter().map(|part| (part, Fate::Unmeasured)));
+    parts
+}
+
+/// The `new` rules laid over the `parts` that are kept. They do not reach into one that they have not beaten.
+pub(crate) fn merge(contest: &Contest<'_>, parts: Vec<(Rule, Fate)>, new: Vec<Rule>) -> Vec<Rule> {
+    let clip = |rule: Rule| {
+        let defended = parts.iter().filter(|(part, fate)| {
+            *fate != Fate::Beaten && part.candidate() != rule.candidate() && contest.can_measure(part)
+        });
+        let defended: Vec<_> = defended.map(|(part, _)| span(part)).collect();
+        overlay_rules(vec![rule], &defended, &[])
+    };
+    let new: Vec<_> = new.into_iter().flat_map(clip).collect();
+    let kept = parts.into_iter().map(|(part, _)| part).collect();
+    overlay_rules(kept, &Vec::from_iter(new.iter().map(span)), &new)
+}
+
+pub(crate) fn span(rule: &Rule) -> (Collective, RangeInclusive<u64>) {
+    (rule.collective, rule.min_bytes.0..=rule.max_bytes.0)
+}

@@ -1,0 +1,12 @@
+//! The search against simulated machines and recorded times.
+
+mod grids;
+mod holds;
+mod incumbents;
+mod machine;
+mod nccl;
+mod noise;
+mod racks;
+mod replay;
+mod settings;
+mod steps;
