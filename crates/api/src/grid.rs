@@ -7,7 +7,7 @@ use ringtune_core::{Candidate, Invalid, Size};
 
 const COLUMNS: [&str; 5] = ["bytes", "algorithm", "protocol", "channels", "time_us"];
 const MAX_SIZES: usize = 200;
-const MAX_ROWS_OF_A_SIZE: usize = 2000;
+const MAX_ROWS_PER_SIZE: usize = 2000;
 
 /// The times at each size.
 #[derive(Debug, Clone, PartialEq)]
@@ -54,7 +54,7 @@ impl Grid {
             if record.iter().all(str::is_empty) {
                 continue;
             }
-            // The reader counts a row from the blank lines before it.
+            // The CSV reader's position for a row is that of the blank lines before it.
             let start = record.position().map_or(0, |position| position.byte() as usize);
             let at_line = |problem: String| {
                 let line = 1
@@ -80,8 +80,8 @@ impl Grid {
         if !(1..=MAX_SIZES).contains(&times.len()) {
             return Err(Invalid::new("", format!("has {} sizes; expected 1 to {MAX_SIZES}", times.len())));
         }
-        if let Some((size, _)) = times.iter().find(|(_, settings)| settings.len() > MAX_ROWS_OF_A_SIZE) {
-            return Err(Invalid::new("", format!("has more than {MAX_ROWS_OF_A_SIZE} rows at {size} bytes")));
+        if let Some((size, _)) = times.iter().find(|(_, settings)| settings.len() > MAX_ROWS_PER_SIZE) {
+            return Err(Invalid::new("", format!("has more than {MAX_ROWS_PER_SIZE} rows at {size} bytes")));
         }
         let row = |(size, mut settings): (u64, BTreeMap<_, f64>)| {
             let lacking =

@@ -17,14 +17,14 @@ mod trial;
 mod validation;
 
 pub use grid::{Grid, GridRow};
-pub use network::{Link, LinkMatrix, Network};
+pub use network::{LinkMatrix, Network};
 pub use pin::{Agreement, JobChoice, JobRole, Proposal};
 pub use pods::{
     Amount, EnvSource, EnvVar, FieldPath, KeyIn, PullPolicy, RESERVED_VARIABLES, Resources, SecretName,
     TaintEffect, Toleration, TolerationOperator,
 };
 pub use recording::{Forced, Import, ImportedSweep, MAX_IMPORT_BYTES, RecordedTime, Recording, Testbed};
-pub use ringtune_diagnosis::{Culprit, Finding, FindingCode, Severity, merge_findings};
+pub use ringtune_diagnosis::{Culprit, Finding, FindingCode, Link, Severity, merge_findings};
 pub use ringtune_workload::{
     Action, Flow, Group, Groups, MAX_TENSORS, Preset, Step, Tensor, Training, Transfer, Workload,
 };

@@ -1,21 +1,10 @@
 //! The network between a sweep's nodes, as it was measured.
 
+use ringtune_diagnosis::{Finding, Link};
 use serde::{Deserialize, Serialize};
 
-/// One direction between two nodes.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct Link {
-    /// The sending node, from 0.
-    pub from: u32,
-    /// The receiving node.
-    pub to: u32,
-    /// Half of a small message's round trip, in microseconds.
-    pub latency_us: f64,
-    /// What it carried while the round's other pairs sent too.
-    pub bytes_per_second: f64,
-}
+const MAX_SENTENCES: usize = 20;
+const MAX_FINDINGS: usize = 256;
 
 /// Some or all of the links between nodes.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -36,7 +25,7 @@ impl LinkMatrix {
 
     /// Whom `node` meets in `round`. Of an odd number, one rests.
     pub fn partner(node: u32, nodes: u32, round: u32) -> Option<u32> {
-        // Nodes on a circle meet their mirror images, and the one on the mirror meets the node at the centre.
+        // Round-robin tournament pairing (circle method).
         let circle = Self::rounds(nodes);
         let mirrored = |node: u32| (2 * round.checked_rem(circle)? + circle - node).checked_rem(circle);
         let partner = match mirrored(node)? {
@@ -56,6 +45,22 @@ pub struct Network {
     pub groups: Vec<Vec<String>>,
     /// A sentence for each node or link that is much slower than its peers.
     pub slow: Vec<String>,
+    /// The same as findings, with their culprits. A sweep of release 0.1.0 has none.
+    #[serde(default)]
+    pub findings: Vec<Finding>,
+}
+
+impl Network {
+    /// Keeps the first of very many `findings`.
+    pub fn new(groups: Vec<Vec<String>>, mut findings: Vec<Finding>) -> Self {
+        let sentence = |finding: &Finding| format!("{}: {}", finding.summary, finding.evidence);
+        let mut slow = Vec::from_iter(findings.iter().take(MAX_SENTENCES).map(sentence));
+        if findings.len() > MAX_SENTENCES {
+            slow.push(format!("{} more nodes or links are slow", findings.len() - MAX_SENTENCES));
+        }
+        findings.truncate(MAX_FINDINGS);
+        Self { groups, slow, findings }
+    }
 }
 
 #[cfg(test)]

@@ -19,7 +19,7 @@ pub struct JobChoice {
     pub description: String,
 }
 
-ringtune_core::words! {
+ringtune_core::named_enum! {
     /// The kind of process that chooses. Each kind knows other facts, so each is compared only with its own.
     pub enum JobRole as "role" {
         /// `ringtune fetch`.

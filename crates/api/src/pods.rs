@@ -84,7 +84,7 @@ sections! {
     }
 }
 
-ringtune_core::words! {
+ringtune_core::named_enum! {
     /// How a toleration compares a taint's value.
     pub enum TolerationOperator as "operator" {
         /// It must be the same.
@@ -94,7 +94,7 @@ ringtune_core::words! {
     }
 }
 
-ringtune_core::words! {
+ringtune_core::named_enum! {
     /// What a taint does to pods that do not tolerate it.
     pub enum TaintEffect as "effect" {
         /// They are not placed there.
@@ -106,7 +106,7 @@ ringtune_core::words! {
     }
 }
 
-ringtune_core::words! {
+ringtune_core::named_enum! {
     /// When a node pulls an image.
     pub enum PullPolicy as "pull policy" {
         /// For every pod.

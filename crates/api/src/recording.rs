@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::SweepStatus;
 use ringtune_core::MAX_FACTS;
 use ringtune_core::invalid::check_range;
-use ringtune_core::limits::{TEXT_BYTES, check_count, check_each, check_names, check_printable};
+use ringtune_core::limits::{MAX_TEXT_BYTES, check_count, check_each, check_names, check_printable};
 use ringtune_core::{
     Algorithm, Collective, DataType, Fingerprint, Invalid, MAX_RANKS, Protocol, Rule, Setting, check_name,
 };
@@ -54,7 +54,7 @@ pub struct ImportedSweep {
     pub added: u32,
     /// How many were stored before with other flags.
     pub corrected: u32,
-    /// The rules that its runs speak for.
+    /// The rules that its runs support.
     pub rules: Vec<Rule>,
     /// How many of those are published.
     pub published: u32,
@@ -75,14 +75,14 @@ pub struct Recording {
     pub collective: Collective,
     /// What NCCL was told to use.
     pub forced: Forced,
-    /// What was wrong with its outputs. Its times then count for nothing.
+    /// What was wrong with its outputs. Its times are then not used.
     pub fault: Option<String>,
     /// Its times. A size comes more than once where the run went through several cycles.
     pub times: Vec<RecordedTime>,
 }
 
 impl Recording {
-    /// What tells it from every other. One run can have several element types and operations.
+    /// Its unique key. One run can have several element types and operations.
     pub fn identity(&self) -> (&str, DataType, Option<&str>) {
         (&self.run, self.testbed.datatype, self.testbed.fingerprint.get(Fingerprint::OPERATION))
     }
@@ -107,7 +107,7 @@ impl Recording {
             .chain(hosts.iter().map(|text| ("testbed.hosts", text)))
             .chain(forced.map(|text| ("forced.variables", text)))
             .chain(self.fault.iter().map(|text| ("fault", text)))
-            .try_for_each(|(field, text)| check_printable(field, text, TEXT_BYTES))?;
+            .try_for_each(|(field, text)| check_printable(field, text, MAX_TEXT_BYTES))?;
         if self.times.is_empty() || !self.times.iter().all(RecordedTime::is_credible) {
             return Err(Invalid::new("times", "must be one or more, of 1 byte to 1Ti and 1e-9 to 1e15 us"));
         }
@@ -115,7 +115,7 @@ impl Recording {
     }
 }
 
-/// All that runs must have in common for their times to be set side by side.
+/// All that runs must have in common for their times to be compared.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -132,7 +132,7 @@ pub struct Testbed {
     pub datatype: DataType,
 }
 
-/// The choices that variables took from NCCL. A run with none is of the default.
+/// The settings that variables forced on NCCL. A run with none measures the default.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -145,7 +145,7 @@ pub struct Forced {
     pub protocol: Option<Protocol>,
     /// The most channels.
     pub channels: Option<u32>,
-    /// Whether that is also the fewest, which no rule can ask for.
+    /// Whether the minimum is set to the same count, which no rule can express.
     pub pins_channels: bool,
     /// Whether they turn LL128 on without NCCL's check that it is safe.
     pub enables_ll128: bool,
@@ -167,7 +167,7 @@ pub struct RecordedTime {
 }
 
 impl RecordedTime {
-    /// Whether a call can have had this size and taken this long.
+    /// Whether its size and time are within the limits.
     pub fn is_credible(&self) -> bool {
         (1..=1 << 40).contains(&self.bytes) && (1e-9..=1e15).contains(&self.time_us)
     }

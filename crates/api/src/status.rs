@@ -9,7 +9,7 @@ use ringtune_core::{
     Candidate, Collective, Fingerprint, Framework, Parallelism, Profile, Setting, Size, describe_variables,
 };
 
-ringtune_core::words! {
+ringtune_core::named_enum! {
     /// Where a sweep is in its life.
     pub enum Phase as "phase" {
         /// Not every node has joined.
@@ -43,7 +43,7 @@ pub struct Stage {
     pub progress: f64,
 }
 
-ringtune_core::words! {
+ringtune_core::named_enum! {
     /// What a sweep decided at one size.
     pub enum Verdict as "verdict" {
         /// A candidate was confirmed faster, and has a rule.

@@ -15,7 +15,7 @@ use ringtune_core::{
 const MAX_FINDINGS: usize = 256;
 const MAX_CHOICES: usize = 256;
 
-ringtune_core::words! {
+ringtune_core::named_enum! {
     /// Why a trial runs.
     pub enum Purpose as "purpose" {
         /// To measure the links between nodes.

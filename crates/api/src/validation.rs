@@ -3,7 +3,7 @@
 use ringtune_core::document::Document;
 use ringtune_core::invalid::{check_list, check_range};
 use ringtune_core::limits::{
-    NAME_BYTES, TEXT_BYTES, check_each, check_map, check_names, check_printable, check_text,
+    MAX_NAME_BYTES, MAX_TEXT_BYTES, check_each, check_map, check_names, check_printable, check_text,
 };
 use ringtune_core::words::list;
 use ringtune_core::{Collective, Invalid, MAX_RANKS, Size, Transport, check_name};
@@ -67,7 +67,7 @@ impl Metadata {
     fn check(&self) -> Result<(), Invalid> {
         self.name.as_ref().map_or(Ok(()), |name| check_name("name", name))?;
         check_names("namespace", &self.namespace)?;
-        check_map("labels", &self.labels, MAX_LABELS, NAME_BYTES)?;
+        check_map("labels", &self.labels, MAX_LABELS, MAX_NAME_BYTES)?;
         check_map("annotations", &self.annotations, MAX_LABELS, MAX_ANNOTATION_BYTES)
     }
 }
@@ -219,10 +219,10 @@ impl SweepSpec {
             check_names("key", &one.key).and(check_names("value", &one.value))
         })?;
         check_each("imagePullSecrets", &self.image_pull_secrets, 32, |one| check_names("name", [&one.name]))?;
-        check_map("nodeSelector", &self.node_selector, MAX_LABELS, NAME_BYTES)?;
+        check_map("nodeSelector", &self.node_selector, MAX_LABELS, MAX_NAME_BYTES)?;
         check_map("annotations", &self.annotations, MAX_LABELS, MAX_ANNOTATION_BYTES)?;
-        check_map("resources.requests", &self.resources.requests, MAX_LABELS, NAME_BYTES)?;
-        check_map("resources.limits", &self.resources.limits, MAX_LABELS, NAME_BYTES)?;
+        check_map("resources.requests", &self.resources.requests, MAX_LABELS, MAX_NAME_BYTES)?;
+        check_map("resources.limits", &self.resources.limits, MAX_LABELS, MAX_NAME_BYTES)?;
         check_printable("image", self.image.as_deref().unwrap_or_default(), 1024)?;
         for (index, variable) in self.env.iter().enumerate() {
             let place = format!("env[{index}]");
@@ -268,7 +268,7 @@ impl EnvVar {
             (Some(_), Some(_)) => {
                 Err(Invalid::new("valueFrom", "cannot stand beside value; give one of them"))
             }
-            (Some(value), None) => check_text("value", value, TEXT_BYTES),
+            (Some(value), None) => check_text("value", value, MAX_TEXT_BYTES),
             (None, Some(EnvSource { secret_key_ref, config_map_key_ref, field_ref })) => {
                 let keys = secret_key_ref.iter().chain(config_map_key_ref);
                 let paths = field_ref.iter().map(|field| &field.field_path);

@@ -2,7 +2,7 @@
 
 use crate::Collective;
 
-words! {
+named_enum! {
     /// The path that the engine's data takes.
     #[derive(Default)]
     #[non_exhaustive]
@@ -30,7 +30,7 @@ impl Transport {
     }
 }
 
-words! {
+named_enum! {
     /// How messages are framed.
     #[non_exhaustive]
     pub enum Protocol as "protocol" {
@@ -43,7 +43,7 @@ words! {
     }
 }
 
-words! {
+named_enum! {
     /// A way to carry out a collective. [`Backend::algorithms`](crate::Backend::algorithms) says which fit which.
     #[non_exhaustive]
     pub enum Algorithm as "algorithm" {

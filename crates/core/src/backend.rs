@@ -7,7 +7,7 @@ use crate::{Algorithm, Collective, DataType, Invalid, Protocol, Size};
 /// The most channels that the engine splits a collective over on the host.
 pub const MAX_CHANNELS: u32 = 16;
 
-words! {
+named_enum! {
     /// What is measured. A result holds only for the backend that it was measured on.
     #[derive(Default)]
     #[non_exhaustive]

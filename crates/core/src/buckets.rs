@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::invalid::check_range;
 use crate::{Collective, DataType, Invalid, Rule, Size, check_name};
 
-words! {
+named_enum! {
     /// How a job spreads a model over its ranks, which decides what it sends.
     #[derive(Default)]
     pub enum Parallelism as "parallelism" {
@@ -44,7 +44,7 @@ impl Parallelism {
         matches!(self, Self::Data | Self::Sharded)
     }
 
-    /// The frameworks whose bucket options apply to it, the usual one first.
+    /// The frameworks whose bucket options apply to it, the default first.
     pub const fn frameworks(self) -> &'static [Framework] {
         match self {
             Self::Data => Framework::ALL,
@@ -54,7 +54,7 @@ impl Parallelism {
     }
 }
 
-words! {
+named_enum! {
     /// A training framework that has an option for the size of buckets.
     pub enum Framework as "framework" {
         /// PyTorch's DistributedDataParallel.

@@ -1,6 +1,6 @@
 //! What a call does: the collective, its element type and its reduction.
 
-words! {
+named_enum! {
     /// A communication pattern.
     pub enum Collective as "collective" {
         /// Every rank gets the reduction of all ranks' buffers.
@@ -28,7 +28,7 @@ impl Collective {
         matches!(self, Self::AllReduce | Self::ReduceScatter | Self::Reduce)
     }
 
-    /// Whether one rank plays a part of its own.
+    /// Whether it has a root rank.
     pub const fn has_root(self) -> bool {
         matches!(self, Self::Broadcast | Self::Reduce)
     }
@@ -62,7 +62,7 @@ impl Collective {
     }
 }
 
-words! {
+named_enum! {
     /// An element type. nccl-tests' names, such as `half` and `float`, are read too.
     #[derive(Default)]
     pub enum DataType as "datatype" {
@@ -102,7 +102,7 @@ impl DataType {
     }
 }
 
-words! {
+named_enum! {
     /// How elements are combined. Integers wrap on overflow, and a NaN always propagates.
     #[derive(Default)]
     pub enum ReduceOp as "operation" {

@@ -5,13 +5,16 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::limits::{TEXT_BYTES, check_map};
+use crate::limits::{MAX_TEXT_BYTES, check_map};
 use crate::{Invalid, NcclVersion, Transport};
 
 /// The most facts from one source. A profile has a node's and a survey's together.
 pub const MAX_FACTS: usize = 64;
 
-/// Named facts about a node, such as its device and transport. Each backend records its own.
+/// Named facts about a node, such as its device and transport.
+///
+/// A result holds only for the fingerprint that it was measured on. Each backend records its own facts, a sweep's nodes must
+/// agree on them, and a profile carries them so that a job on other hardware does not take it.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(transparent)]
@@ -60,8 +63,8 @@ impl Fingerprint {
 
     /// Checks the number and length of its facts.
     #[doc(hidden)]
-    pub fn check(&self, field: &str, most_facts: usize) -> Result<(), Invalid> {
-        check_map(field, &self.0, most_facts, TEXT_BYTES)?;
+    pub fn check(&self, field: &str, max_facts: usize) -> Result<(), Invalid> {
+        check_map(field, &self.0, max_facts, MAX_TEXT_BYTES)?;
         match self.get(Self::NCCL_VERSION).map(str::parse::<NcclVersion>) {
             Some(Err(problem)) => Err(Invalid::new(Self::NCCL_VERSION, problem).within(field)),
             _ => Ok(()),

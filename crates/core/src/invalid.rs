@@ -4,9 +4,12 @@ use std::fmt::{self, Display};
 use std::ops::RangeInclusive;
 
 /// A message can quote its input, and goes to terminals, logs and databases.
-const MESSAGE_BYTES: usize = 8 << 10;
+const MAX_MESSAGE_BYTES: usize = 8 << 10;
 
 /// Input that cannot be used, with the field at fault.
+///
+/// Every reader and check returns it. The code that finds a problem names the field as it sees it, and each caller puts
+/// its own name in front. The command line exits with 2 on it, and the tuner answers 400.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub struct Invalid {
@@ -17,10 +20,10 @@ pub struct Invalid {
 }
 
 impl Invalid {
-    /// Blames `field`.
+    /// An error about `field`.
     #[doc(hidden)]
     pub fn new(field: impl Into<String>, problem: impl Display) -> Self {
-        Self { field: shortened(field.into()), problem: shortened(problem.to_string()) }
+        Self { field: printable_message(field.into()), problem: printable_message(problem.to_string()) }
     }
 
     /// Places the field inside `parent`.
@@ -29,7 +32,7 @@ impl Invalid {
     pub fn within(mut self, parent: &str) -> Self {
         if !parent.is_empty() {
             let dot = if self.field.is_empty() { "" } else { "." };
-            self.field = shortened(format!("{parent}{dot}{}", self.field));
+            self.field = printable_message(format!("{parent}{dot}{}", self.field));
         }
         self
     }
@@ -94,15 +97,15 @@ pub fn check_name(field: &str, name: &str) -> Result<(), Invalid> {
     ))
 }
 
-/// `text` without control characters but for lines and tabs. Where it is too long, its middle is left out.
-pub fn shortened(mut text: String) -> String {
+/// `text` without control characters, except line ends and tabs. If it is too long, its middle is left out.
+pub fn printable_message(mut text: String) -> String {
     const GAP: &str = " ... ";
-    let steers = |letter: char| letter.is_control() && !matches!(letter, '\n' | '\t');
-    if text.contains(steers) {
-        text = text.replace(steers, "?");
+    let is_unprintable = |letter: char| letter.is_control() && !matches!(letter, '\n' | '\t');
+    if text.contains(is_unprintable) {
+        text = text.replace(is_unprintable, "?");
     }
-    if text.len() > MESSAGE_BYTES {
-        let kept = (MESSAGE_BYTES - GAP.len()) / 2;
+    if text.len() > MAX_MESSAGE_BYTES {
+        let kept = (MAX_MESSAGE_BYTES - GAP.len()) / 2;
         text.replace_range(text.floor_char_boundary(kept)..text.ceil_char_boundary(text.len() - kept), GAP);
         text.shrink_to_fit();
     }

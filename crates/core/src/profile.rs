@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 use crate::document::Document;
 use crate::fingerprint::MAX_FACTS;
 use crate::invalid::check_range;
-use crate::limits::{NAME_BYTES, check_count, check_each, check_names, check_printable};
+use crate::limits::{MAX_NAME_BYTES, check_count, check_each, check_names, check_printable};
 use crate::rule::{check_overlaps, check_speedup};
 use crate::{
     Backend, Buckets, Collective, Fingerprint, Invalid, MAX_RANKS, NcclVersion, Rule, Workloads, check_name,
@@ -166,7 +166,7 @@ impl Profile {
         }
     }
 
-    /// Makes it the profile of a job that runs these `workloads`: their rules join its own, and other buckets go.
+    /// Fits it to a job that runs `workloads`. Their rules are laid over its own, and other workloads are dropped.
     pub fn fit_workloads(&mut self, workloads: &Workloads) {
         self.buckets.retain(|name, _| workloads.0.contains(name));
         for buckets in self.buckets.values_mut().filter(|buckets| !buckets.rules.is_empty()) {
@@ -248,7 +248,7 @@ impl Profile {
         check_count("env", self.env.len(), MAX_VARIABLES)?;
         check_names("nodeOrder", self.node_order.iter().flatten().flatten())?;
         for (field, text) in [("cluster", &self.cluster), ("digest", &self.digest)] {
-            check_printable(field, text.as_deref().unwrap_or_default(), NAME_BYTES)?;
+            check_printable(field, text.as_deref().unwrap_or_default(), MAX_NAME_BYTES)?;
         }
         self.fingerprint.as_ref().map_or(Ok(()), |facts| facts.check("fingerprint", 2 * MAX_FACTS))
     }

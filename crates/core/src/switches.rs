@@ -17,7 +17,7 @@ pub struct Switches {
     /// Whether long messages bypass the cache on their way to a shared-memory queue.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub streaming_sends: Option<bool>,
-    /// Whether ranks stand in the profile's `nodeOrder`, and not by host.
+    /// Whether ranks are ordered by the profile's `nodeOrder`, and not by host.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub node_order: bool,
 }
@@ -33,7 +33,7 @@ impl Switches {
 
     /// Without the choices about streaming.
     #[doc(hidden)]
-    pub const fn order_alone(self) -> Self {
+    pub const fn without_streaming(self) -> Self {
         Self { node_order: self.node_order, ..Self::NONE }
     }
 
@@ -42,7 +42,7 @@ impl Switches {
         if !can.orders_nodes && !self.is_empty() {
             return Err(Invalid::new("settings", format!("must be empty for {backend}")));
         }
-        if !can.streams_stores && self != self.order_alone() {
+        if !can.streams_stores && self != self.without_streaming() {
             return Err(Invalid::new("settings", format!("can hold only nodeOrder for {backend}")));
         }
         Ok(())

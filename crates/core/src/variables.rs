@@ -6,7 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
 use crate::Invalid;
-use crate::limits::{NAME_BYTES, check_text};
+use crate::limits::{MAX_NAME_BYTES, check_text};
 
 /// A variable's value. A whole number is read as its digits.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -54,11 +54,11 @@ impl schemars::JsonSchema for VariableValue {
     }
 
     fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
-        schemars::json_schema!({"x-kubernetes-int-or-string": true, "maxLength": MAX_VALUE})
+        schemars::json_schema!({"x-kubernetes-int-or-string": true, "maxLength": MAX_VALUE_BYTES})
     }
 }
 
-const MAX_VALUE: usize = 256;
+const MAX_VALUE_BYTES: usize = 256;
 
 pub fn read_all<'de, D: Deserializer<'de>>(reader: D) -> Result<BTreeMap<String, String>, D::Error> {
     let variables = BTreeMap::<String, VariableValue>::deserialize(reader)?;
@@ -87,12 +87,12 @@ pub fn export_line(name: &str, value: &str) -> Result<String, Invalid> {
 
 /// Checks a variable that would be set in other people's jobs.
 pub fn check(name: &str, value: &str) -> Result<(), Invalid> {
-    check_text("", name, NAME_BYTES)?;
+    check_text("", name, MAX_NAME_BYTES)?;
     if !is_name(name) {
         return Err(Invalid::new("", format!("{name:?} is not a name of letters, digits and '_'")));
     }
     let refuse = |problem: &str| Err(Invalid::new(name, problem));
-    if value.len() > MAX_VALUE || value.contains(char::is_control) {
+    if value.len() > MAX_VALUE_BYTES || value.contains(char::is_control) {
         return refuse("must be at most 256 bytes, with no control character");
     }
     let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));

@@ -26,7 +26,7 @@ pub fn list<T: std::fmt::Display>(values: &[T]) -> String {
 
 /// Declares such an enum, with its parser, `Display` and schemas.
 #[macro_export]
-macro_rules! words {
+macro_rules! named_enum {
     (
         $(#[$meta:meta])*
         pub enum $name:ident as $kind:literal {
@@ -87,7 +87,7 @@ macro_rules! words {
         impl<'de> serde::Deserialize<'de> for $name {
             fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
                 let expected = format!("one of {}", Self::NAMES.join(", "));
-                let text = deserializer.deserialize_str($crate::words::Text(expected))?;
+                let text = deserializer.deserialize_str($crate::words::NameVisitor(expected))?;
                 text.parse().map_err(serde::de::Error::custom)
             }
         }
@@ -95,9 +95,9 @@ macro_rules! words {
 }
 
 /// Reads a string, and lists the valid choices when it finds something else.
-pub struct Text(pub String);
+pub struct NameVisitor(pub String);
 
-impl serde::de::Visitor<'_> for Text {
+impl serde::de::Visitor<'_> for NameVisitor {
     type Value = String;
 
     fn expecting(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-ringtune_core::words! {
+ringtune_core::named_enum! {
     /// How grave a finding is.
     pub enum Severity as "severity" {
         /// The job runs, but slower or less safely than it could.

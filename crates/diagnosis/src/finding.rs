@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::fmt;
 
-use ringtune_core::limits::{NAME_BYTES, TEXT_BYTES, check_each, check_printable};
+use ringtune_core::limits::{MAX_NAME_BYTES, MAX_TEXT_BYTES, check_each, check_printable};
 use ringtune_core::text::joined;
 use ringtune_core::{Invalid, MAX_RANKS};
 use serde::{Deserialize, Serialize};
@@ -29,12 +29,10 @@ pub struct Finding {
     pub summary: String,
     /// The line of a log, or the measurement, that shows it.
     pub evidence: String,
-    /// The name of that line's file.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub file: Option<String>,
-    /// That line's number.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub line: Option<u64>,
+    /// The name of that line's file. It is empty for a measurement.
+    pub file: String,
+    /// That line's number. It is 0 for a measurement.
+    pub line: u64,
     /// What to do.
     pub advice: String,
     /// Who is at fault. It is empty where the evidence does not decide.
@@ -72,7 +70,7 @@ impl Culprit {
 
     fn check(&self) -> Result<(), Invalid> {
         [("host", &self.host), ("adapter", &self.adapter), ("peer", &self.peer)].into_iter().try_for_each(
-            |(field, name)| check_printable(field, name.as_deref().unwrap_or_default(), NAME_BYTES),
+            |(field, name)| check_printable(field, name.as_deref().unwrap_or_default(), MAX_NAME_BYTES),
         )
     }
 }
@@ -86,23 +84,32 @@ impl Finding {
         culprits: Vec<Culprit>,
     ) -> Self {
         let (summary, evidence, advice) = (summary.into(), evidence.into(), code.advice().into());
-        Self { code, severity: code.severity(), summary, evidence, file: None, line: None, advice, culprits }
+        Self {
+            code,
+            severity: code.severity(),
+            summary,
+            evidence,
+            file: String::new(),
+            line: 0,
+            advice,
+            culprits,
+        }
     }
 
     /// Checks that its text is fit to store and to print.
     pub fn check(&self) -> Result<(), Invalid> {
-        let file = self.file.as_deref().unwrap_or_default();
-        [("summary", &*self.summary), ("evidence", &self.evidence), ("file", file), ("advice", &self.advice)]
+        let Self { summary, evidence, file, advice, .. } = self;
+        [("summary", summary), ("evidence", evidence), ("file", file), ("advice", advice)]
             .into_iter()
-            .try_for_each(|(field, text)| check_printable(field, text, TEXT_BYTES))?;
+            .try_for_each(|(field, text)| check_printable(field, text, MAX_TEXT_BYTES))?;
         check_each("culprits", &self.culprits, MAX_RANKS as usize, Culprit::check)
     }
 
     /// The evidence, after its file and line if it has them.
     pub fn located_evidence(&self) -> String {
-        match (&self.file, self.line) {
-            (Some(file), Some(line)) => format!("{file}:{line}: {}", self.evidence),
-            _ => self.evidence.clone(),
+        match self.line {
+            0 => self.evidence.clone(),
+            line => format!("{}:{line}: {}", self.file, self.evidence),
         }
     }
 

@@ -2,14 +2,17 @@
 //!
 //! **This crate is internal to ringtune,** and any release may change it.
 //!
-//! It does no I/O and reads no clock. Callers gather the evidence, and every analysis gives the same [`Finding`].
+//! It does no I/O and reads no clock. Callers gather the evidence, and every analysis gives the same [`Finding`]:
+//! [`slow_hosts`] and [`slow_links`] judge probes, [`follow_waits`] a stalled job, and the module `logs` what NCCL logged.
 
 mod cause;
 mod finding;
+mod links;
 #[cfg(feature = "logs")]
 pub mod logs;
 mod waits;
 
 pub use cause::{FindingCode, Severity};
 pub use finding::{Culprit, Finding, merge_findings};
+pub use links::{Link, MIN_SHARE_OF_RATE, median, slow_hosts, slow_links};
 pub use waits::{RankState, Stall, follow_waits};

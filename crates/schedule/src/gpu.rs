@@ -83,7 +83,7 @@ impl GpuQueues {
             protocol: if is_ll { Protocol::LL } else { Protocol::Simple },
             channels: rounds.min(channels as usize) as u32,
             chunk_bytes: Some(Size((slice * blocking.widest as usize) as u64)),
-            settings: candidate.settings.order_alone(),
+            settings: candidate.settings.without_streaming(),
         };
         Partition { bytes, block_bytes: block, slice_bytes: slice, rounds, setting }
     }

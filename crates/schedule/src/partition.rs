@@ -158,7 +158,7 @@ fn can_stream(transport: Transport, message: usize) -> bool {
 /// Those of `asked` that change how a buffer of `bytes` runs, in messages of up to `message` bytes.
 fn effective(asked: Switches, transport: Transport, bytes: usize, message: usize) -> Switches {
     if !can_stream(transport, message) {
-        return asked.order_alone();
+        return asked.without_streaming();
     }
     let is_change =
         |streams: &bool| bytes >= MIN_STREAMED_OUTPUT && *streams != (bytes >= DEFAULT_STREAMING_BYTES);

@@ -7,7 +7,7 @@ use ringtune_api::Link;
 use crate::statistics::median;
 
 /// Links whose speeds differ by this factor are of different kinds.
-pub(crate) const SLOWER: f64 = 2.0;
+const MIN_SPEED_GAP: f64 = 2.0;
 
 /// For each node, the speed to each other node that it was measured with: that of the slower direction.
 pub(crate) struct Speeds(Vec<BTreeMap<u32, f64>>);
@@ -56,7 +56,7 @@ impl Speeds {
         let gaps =
             (1..).zip(pairs.array_windows()).map(|(joins, [(last, _), (next, _)])| (joins, last / next));
         let Some((joins, _)) =
-            gaps.filter(|(_, gap)| *gap >= SLOWER).max_by(|one, other| one.1.total_cmp(&other.1))
+            gaps.filter(|(_, gap)| *gap >= MIN_SPEED_GAP).max_by(|one, other| one.1.total_cmp(&other.1))
         else {
             return vec![nodes.to_vec()];
         };
@@ -79,7 +79,7 @@ impl Speeds {
         }
         let usual = median(self.pairs(nodes).into_iter().map(|(speed, _)| speed)).unwrap_or_default();
         let slow = |one: u32, other: u32| {
-            u32::from(self.0[one as usize].get(&other).is_some_and(|speed| speed * SLOWER < usual))
+            u32::from(self.0[one as usize].get(&other).is_some_and(|speed| speed * MIN_SPEED_GAP < usual))
         };
         // Turning a stretch of the ring around changes two of its links.
         let (mut ring, count) = (nodes.to_vec(), nodes.len());

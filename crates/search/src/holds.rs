@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 
 use ringtune_api::{SizeResult, SweepStatus};
 use ringtune_core::{Fingerprint, Profile};
+use ringtune_diagnosis::MIN_SHARE_OF_RATE;
 
-use crate::fabric::MIN_SHARE_OF_RATE;
 use crate::statistics::median;
 
 /// Why a finished `sweep` has to be held, from its findings, links and results. `earlier` are the results of the latest

@@ -2,6 +2,8 @@
 
 use std::f64::consts::{PI, SQRT_2};
 
+pub use ringtune_diagnosis::median;
+
 /// A gain smaller than this is not worth a rule, however certain it is.
 pub const MIN_GAIN: f64 = 1.02;
 /// The chance that a sweep in which nothing beats the default still publishes a rule.
@@ -10,13 +12,6 @@ pub const FALSE_RULE_CHANCE: f64 = 0.01;
 const OUTLIER: f64 = 1.25;
 /// From this many samples on, a test needs no knowledge of the noise.
 pub(crate) const MIN_FOR_SIGN_TEST: usize = 10;
-
-/// The middle value, if there is any.
-pub fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
-    let mut values: Vec<_> = values.into_iter().collect();
-    values.sort_by(f64::total_cmp);
-    Some((values.get(values.len() / 2)? + values[(values.len() - 1) / 2]) / 2.0)
-}
 
 pub(crate) fn log_median(samples: &[f64]) -> Option<f64> {
     median(samples.iter().map(|sample| sample.ln()))

@@ -6,7 +6,7 @@ use ringtune_core::{DataType, Parallelism, Size};
 
 use crate::Tensor;
 
-ringtune_core::words! {
+ringtune_core::named_enum! {
     /// A well-known model.
     pub enum Preset as "preset" {
         /// ResNet-50 on images of 224 x 224.
@@ -20,16 +20,16 @@ ringtune_core::words! {
     }
 }
 
-/// What turns an architecture into bytes and times.
+/// The figures that turn an architecture into sizes and compute times.
 #[derive(Clone, Copy)]
-pub(crate) struct Scale {
+pub(crate) struct StepScale {
     pub(crate) batch: u64,
     pub(crate) gigaflops: u64,
     pub(crate) ranks: u64,
     pub(crate) datatype: DataType,
 }
 
-impl Scale {
+impl StepScale {
     fn tensor(self, elements: u64, forward_flops: u64) -> Tensor {
         let micros = forward_flops as f64 / self.gigaflops as f64 / 1e3;
         Tensor {
@@ -70,7 +70,7 @@ impl Preset {
         Some(Transformer { blocks, hidden, inner, tokens, vocabulary })
     }
 
-    pub(crate) fn tensors(self, parallelism: Parallelism, scale: Scale) -> Vec<Tensor> {
+    pub(crate) fn tensors(self, parallelism: Parallelism, scale: StepScale) -> Vec<Tensor> {
         let Some(model) = self.transformer().filter(|_| !parallelism.has_buckets()) else {
             let tensor = |(elements, flops): Parameter| scale.tensor(elements, flops * scale.batch);
             return self.parameters().into_iter().map(tensor).collect();
@@ -178,7 +178,7 @@ mod tests {
 
     #[test]
     fn ranks_share_a_layer_or_the_model_and_send_its_activations() {
-        let scale = Scale { batch: 4, gigaflops: 1000, ranks: 2, datatype: DataType::Bf16 };
+        let scale = StepScale { batch: 4, gigaflops: 1000, ranks: 2, datatype: DataType::Bf16 };
         let of = |parallelism| {
             let tensors = Preset::Gpt2.tensors(parallelism, scale);
             let millis = tensors.iter().map(|one| one.forward_micros).sum::<u32>() / 1000;

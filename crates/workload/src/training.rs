@@ -127,12 +127,12 @@ pub enum Action {
 }
 
 #[derive(Default)]
-struct Script {
+struct ActionList {
     actions: Vec<Action>,
     calls: usize,
 }
 
-impl Script {
+impl ActionList {
     fn compute(&mut self, micros: u32) {
         match self.actions.last_mut() {
             Some(Action::Compute(earlier)) => *earlier += u64::from(micros),
@@ -242,7 +242,7 @@ impl Training {
         let forward: Pass = self.tensors.iter().map(|one| (one.bytes.0, one.forward_micros)).collect();
         let backward: Pass =
             self.tensors.iter().rev().map(|one| (one.bytes.0, one.backward_micros)).collect();
-        let mut script = Script::default();
+        let mut list = ActionList::default();
         for (pass, is_backward) in [(forward, false), (backward, true)] {
             let buckets = |collective, is_used| match is_used {
                 true => self.buckets(&pass, collective, flows),
@@ -250,27 +250,27 @@ impl Training {
             };
             match self.parallelism {
                 Parallelism::Data => {
-                    self.overlap(&mut script, &pass, &[], AllReduce, &buckets(AllReduce, is_backward))
+                    self.overlap(&mut list, &pass, &[], AllReduce, &buckets(AllReduce, is_backward))
                 }
                 Parallelism::Sharded => {
                     let (gathers, reductions) =
                         (buckets(AllGather, true), buckets(ReduceScatter, is_backward));
-                    self.overlap(&mut script, &pass, &gathers, ReduceScatter, &reductions)
+                    self.overlap(&mut list, &pass, &gathers, ReduceScatter, &reductions)
                 }
                 Parallelism::Tensor => pass.iter().for_each(|&(bytes, micros)| {
-                    script.compute(micros);
-                    script.call(self.transfer(AllReduce, bytes));
+                    list.compute(micros);
+                    list.call(self.transfer(AllReduce, bytes));
                 }),
                 Parallelism::Expert => pass.iter().for_each(|&(bytes, micros)| {
-                    script.call(self.transfer(AllToAll, bytes));
-                    script.compute(micros);
-                    script.call(self.transfer(ReduceScatter, bytes));
-                    script.call(self.transfer(AllToAll, bytes));
+                    list.call(self.transfer(AllToAll, bytes));
+                    list.compute(micros);
+                    list.call(self.transfer(ReduceScatter, bytes));
+                    list.call(self.transfer(AllToAll, bytes));
                 }),
-                Parallelism::Pipeline => self.pass_on(&mut script, &pass, place, is_backward),
+                Parallelism::Pipeline => self.pass_on(&mut list, &pass, place, is_backward),
             }
         }
-        script.actions
+        list.actions
     }
 
     /// Frameworks pad a buffer to what can be shared evenly.
@@ -301,40 +301,40 @@ impl Training {
     /// Computes a pass. Each gather starts while the bucket before it is in use, and each reduction once it is full.
     fn overlap(
         &self,
-        script: &mut Script,
+        list: &mut ActionList,
         pass: &Pass,
         gathers: &[Bucket],
         reduces: Collective,
         reductions: &[Bucket],
     ) {
         let (mut gathers, mut reductions) = (gathers.iter(), reductions.iter().peekable());
-        let mut prefetch = |script: &mut Script| {
+        let mut prefetch = |list: &mut ActionList| {
             gathers
                 .next()
-                .map(|(last, bytes)| (*last, script.start(self.transfer(Collective::AllGather, *bytes))))
+                .map(|(last, bytes)| (*last, list.start(self.transfer(Collective::AllGather, *bytes))))
         };
-        let (mut fetching, mut fetched) = (prefetch(script), 0);
+        let (mut fetching, mut fetched) = (prefetch(list), 0);
         for (index, (_, micros)) in pass.iter().enumerate() {
             if let Some((last, call)) = fetching.filter(|_| index == fetched) {
-                script.actions.push(Action::Wait(call));
-                (fetching, fetched) = (prefetch(script), last + 1);
+                list.actions.push(Action::Wait(call));
+                (fetching, fetched) = (prefetch(list), last + 1);
             }
-            script.compute(*micros);
+            list.compute(*micros);
             if let Some((_, bytes)) = reductions.next_if(|(last, _)| *last == index) {
-                script.start(self.transfer(reduces, *bytes));
+                list.start(self.transfer(reduces, *bytes));
             }
         }
     }
 
     /// One stage's part of a pass. As in GPipe, all microbatches go forward before any goes back.
-    fn pass_on(&self, script: &mut Script, pass: &Pass, place: u32, is_backward: bool) {
+    fn pass_on(&self, list: &mut ActionList, pass: &Pass, place: u32, is_backward: bool) {
         let mut neighbours = [place.checked_sub(1), Some(place + 1).filter(|next| *next < self.group.ranks)];
         neighbours.rotate_left(is_backward.into());
         for &(bytes, micros) in pass {
             let bytes = self.padded(Collective::SendRecv, bytes);
-            neighbours[0].into_iter().for_each(|source| script.call(Transfer::Recv(source, bytes)));
-            script.compute(micros);
-            neighbours[1].map(|sink| script.start(Transfer::Send(sink, bytes)));
+            neighbours[0].into_iter().for_each(|source| list.call(Transfer::Recv(source, bytes)));
+            list.compute(micros);
+            neighbours[1].map(|sink| list.start(Transfer::Send(sink, bytes)));
         }
     }
 }

@@ -4,7 +4,7 @@ use ringtune_core::invalid::check_range;
 use ringtune_core::{Backend, DataType, Framework, Invalid, Parallelism, Size, check_name};
 use serde::{Deserialize, Serialize};
 
-use crate::presets::Scale;
+use crate::presets::StepScale;
 use crate::{Group, Preset, Tensor, Training};
 
 /// The most tensors in one workload.
@@ -47,7 +47,7 @@ impl Workload {
         let tensors = self.preset.map_or_else(
             || self.tensors.clone(),
             |preset| {
-                let scale = Scale {
+                let scale = StepScale {
                     batch: self.batch.unwrap_or(if is_cpu { 1 } else { preset.default_batch() }).into(),
                     // An H100 at 40% of its peak, and a server's socket.
                     gigaflops: self.gigaflops.unwrap_or(if is_cpu { 2000 } else { 400_000 }).into(),

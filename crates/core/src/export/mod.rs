@@ -9,7 +9,7 @@ pub use plugin::{EFFICIENCY_NOTE, plugin_variables};
 
 use crate::{Backend, Framework, Invalid, JobTraits, NcclVersion, PROFILE_FILE, Profile, Selection, to_yaml};
 
-words! {
+named_enum! {
     /// A form that profiles are given in.
     #[derive(Default)]
     pub enum Format as "format" {

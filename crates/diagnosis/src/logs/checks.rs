@@ -85,8 +85,8 @@ impl LogFacts {
         Finding {
             severity: severity.unwrap_or(code.severity()),
             advice: advice.unwrap_or(code.advice()).into(),
-            file: Some(sighting.file.to_string()),
-            line: Some(sighting.line),
+            file: sighting.file.to_string(),
+            line: sighting.line,
             ..Finding::new(code, summary, sighting.text, culprits)
         }
     }

@@ -82,7 +82,7 @@ fn each_fault_gives_its_one_finding_with_evidence_and_a_remedy() {
         assert_eq!(codes(&diagnosis), [code], "{evidence}");
         let finding = &diagnosis.findings[0];
         assert_says(&finding.evidence, &[evidence]);
-        assert_eq!(log.lines().nth(finding.line.unwrap() as usize - 1), Some(&*finding.evidence));
+        assert_eq!(log.lines().nth(finding.line as usize - 1), Some(&*finding.evidence));
         assert_says(&finding.advice, &[advice]);
     }
 }

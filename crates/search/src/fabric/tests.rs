@@ -1,6 +1,7 @@
 //! Groups, order and findings from made-up matrices.
 
 use rand::{Rng, SeedableRng};
+use ringtune_api::Link;
 
 use super::*;
 
