@@ -1,7 +1,7 @@
 //! The kernels, compiled by NVIDIA's own compiler.
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use libloading::Library;
 
@@ -15,9 +15,7 @@ struct Nvrtc(Library, #[expect(dead_code, reason = "the compiler looks for it on
 
 impl Nvrtc {
     fn load() -> Self {
-        let wheel = PathBuf::from(
-            std::env::var_os("RINGTUNE_TEST_NVRTC_WHEEL").expect("scripts/test installs the wheel"),
-        );
+        let wheel = ringtune_testkit::wheel("nvrtc-12.0.140");
         // SAFETY: these are NVIDIA's libraries.
         let open =
             |name: &str| unsafe { Library::new(wheel.join("nvidia/cuda_nvrtc/lib").join(name)) }.unwrap();

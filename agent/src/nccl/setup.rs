@@ -91,7 +91,7 @@ impl NcclSetup {
         self.env.iter().for_each(|(name, value)| set(name, value));
         if self.surveys {
             set("NCCL_DEBUG", "INFO");
-            set("NCCL_DEBUG_SUBSYS", "INIT,ENV");
+            set("NCCL_DEBUG_SUBSYS", "INIT,ENV,BOOTSTRAP");
             let directory = self.log_directory.as_deref().unwrap_or(files.path());
             set(LOG_VARIABLE, &directory.join(log_name(rank)).to_string_lossy());
         }

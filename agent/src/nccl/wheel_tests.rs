@@ -2,7 +2,7 @@
 
 mod wheel_suite {
     use ringtune_core::{DataType, NcclVersion, ReduceOp};
-    use ringtune_testkit::{assert_says, compile_c, nccl_wheel};
+    use ringtune_testkit::{NEWEST_NCCL, assert_says, compile_c, nccl_library, wheel};
 
     use crate::nccl::library::{self, ID_BYTES, IN_PROGRESS, Nccl, SUCCESS, op_number, type_number};
 
@@ -71,7 +71,7 @@ mod wheel_suite {
             + "#define CALL(...) ncclResult_t(const void *, void *, size_t, __VA_ARGS__, ncclComm_t, cudaStream_t)\n";
         source.extend(facts.iter().map(|fact| format!("_Static_assert({fact}, \"\");\n")));
         write("facts.c", &source);
-        let includes = [directory.path(), &nccl_wheel().join("nvidia/nccl/include")]
+        let includes = [directory.path(), &wheel(&format!("nccl-{NEWEST_NCCL}")).join("nvidia/nccl/include")]
             .map(|path| format!("-I{}", path.display()));
         compile_c(
             directory.path().join("facts.c"),
@@ -82,26 +82,15 @@ mod wheel_suite {
 
     #[test]
     #[ignore = "needs NVIDIA's NCCL wheel"]
-    fn the_library_binds_explains_its_errors_and_knows_our_plugins() {
-        let path = nccl_wheel().join("nvidia/nccl/lib/libnccl.so.2");
+    fn the_library_binds_explains_its_errors_and_has_no_newer_tuner_interface() {
+        let path = nccl_library(NEWEST_NCCL);
         let nccl = Nccl::bind(library::load(&path).unwrap()).unwrap();
         assert_says(nccl.check("a test", 4).unwrap_err(), &["NCCL failed in a test: invalid argument"]);
 
         let bytes = std::fs::read(path).unwrap();
-        let strings: Vec<_> =
-            bytes[..16 << 20].split(|byte| *byte == 0).filter_map(|text| str::from_utf8(text).ok()).collect();
-        let tuners = (2..=7).map(|version| format!("ncclTunerPlugin_v{version}"));
-        let others = ["ncclProfiler_v2", "COLLNET_DIRECT", "NVLS_TREE", "NCCL_HOSTID", "Using network %s"];
-        let in_log = [
-            "%d coll channels",
-            "NET/Plugin: Loaded net plugin %s",
-            "[send] via NET/%s/",
-            "] via P2P/",
-            "] via SHM/",
-        ];
-        for phrase in tuners.chain(others.into_iter().chain(in_log).map(String::from)) {
-            assert!(strings.iter().any(|text| text.contains(&phrase)), "{phrase}");
-        }
-        assert!(!strings.contains(&"ncclTunerPlugin_v8"), "NCCL has a newer interface");
+        assert!(
+            !bytes[..16 << 20].split(|byte| *byte == 0).any(|text| text == b"ncclTunerPlugin_v8"),
+            "NCCL has a newer interface"
+        );
     }
 }

@@ -1,77 +1,69 @@
 //! What NCCL calls. Each function trusts its arguments to be as NCCL's header describes them.
 
 use std::ffi::{c_int, c_void};
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::null_mut;
 
 use crate::abi::{
-    Answer, Call, Context, INTERNAL_ERROR, INVALID_ARGUMENT, InitV2, InitV5, Logger, Name, Opening, QueryV2,
-    QueryV3, QueryV4, SUCCESS, Status, Tuner, TunerV6,
+    AnswerV2, INVALID_ARGUMENT, InitArguments, InitV2, InitV5, Logger, NAME, NcclResult, PluginContext,
+    Query, QueryV2, QueryV3, QueryV4, SUCCESS, TunerExport, TunerExportV6, catch_panic,
 };
-use crate::communicator::Communicator;
-use crate::costs::Costs;
-use crate::displaced::Displaced;
-
-pub(crate) const NAME: Name = Name(c"ringtune".as_ptr());
+use crate::chained::ChainedTuner;
+use crate::communicator::CommunicatorState;
+use crate::costs::CostTable;
 
 #[unsafe(export_name = "ncclTunerPlugin_v2")]
-static V2: Tuner<InitV2, QueryV2> =
-    Tuner { name: NAME, init: init_v2::<2>, query: query_v2, finish: Some(finish) };
+static V2: TunerExport<InitV2, QueryV2> =
+    TunerExport { name: NAME, init: init_v2::<2>, query: query_v2, finish: Some(finish) };
 #[unsafe(export_name = "ncclTunerPlugin_v3")]
-static V3: Tuner<InitV2, QueryV3> =
-    Tuner { name: NAME, init: init_v2::<3>, query: query_v3, finish: Some(finish) };
+static V3: TunerExport<InitV2, QueryV3> =
+    TunerExport { name: NAME, init: init_v2::<3>, query: query_v3, finish: Some(finish) };
 #[unsafe(export_name = "ncclTunerPlugin_v4")]
-static V4: Tuner<InitV2, QueryV4> =
-    Tuner { name: NAME, init: init_v2::<4>, query: query_v4, finish: Some(finish) };
+static V4: TunerExport<InitV2, QueryV4> =
+    TunerExport { name: NAME, init: init_v2::<4>, query: query_v4, finish: Some(finish) };
 #[unsafe(export_name = "ncclTunerPlugin_v5")]
-static V5: Tuner<Option<InitV5>, Option<QueryV4>> = from_v5::<5>().base;
+static V5: TunerExport<Option<InitV5>, Option<QueryV4>> = from_v5::<5>().base;
 #[unsafe(export_name = "ncclTunerPlugin_v6")]
-static V6: TunerV6 = from_v5::<6>();
+static V6: TunerExportV6 = from_v5::<6>();
 #[unsafe(export_name = "ncclTunerPlugin_v7")]
-static V7: TunerV6 = from_v5::<7>();
+static V7: TunerExportV6 = from_v5::<7>();
 
-const fn from_v5<const VERSION: u32>() -> TunerV6 {
-    let base = Tuner {
+const fn from_v5<const VERSION: u32>() -> TunerExportV6 {
+    let base = TunerExport {
         name: NAME,
         init: Some(init_v5::<VERSION> as InitV5),
         query: Some(query_v4 as QueryV4),
         finish: Some(finish),
     };
-    TunerV6 { base, chunk: Some(query_chunk) }
-}
-
-/// A panic becomes an error. That stops the job, which is better than one rank choosing differently.
-pub(crate) fn guarded(work: impl FnOnce() -> Status) -> Status {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or(INTERNAL_ERROR)
+    TunerExportV6 { base, chunk: Some(query_chunk) }
 }
 
 unsafe extern "C" fn init_v2<const VERSION: u32>(
     ranks: usize,
     nodes: usize,
     logger: Logger,
-    context: *mut Context,
-) -> Status {
+    context: *mut PluginContext,
+) -> NcclResult {
     // SAFETY: the arguments are NCCL's, and those that it lacks are null.
     unsafe { init_v5::<VERSION>(context, 0, ranks, nodes, logger, null_mut(), null_mut()) }
 }
 
 unsafe extern "C" fn init_v5<const VERSION: u32>(
-    context: *mut Context,
+    context: *mut PluginContext,
     id: u64,
     ranks: usize,
     nodes: usize,
     logger: Logger,
     domains: *mut c_void,
     constants: *mut f64,
-) -> Status {
+) -> NcclResult {
     // SAFETY: NCCL passes a place for the context.
     let Some(context) = (unsafe { context.as_mut() }) else {
         return INVALID_ARGUMENT;
     };
     *context = null_mut();
-    let opening = Opening { interface: VERSION, id, ranks, nodes, logger, domains, constants };
-    // SAFETY: `opening` holds NCCL's arguments.
-    guarded(|| match unsafe { Communicator::open(&opening) } {
+    let arguments = InitArguments { interface: VERSION, id, ranks, nodes, logger, domains, constants };
+    // SAFETY: `arguments` holds NCCL's arguments.
+    catch_panic(|| match unsafe { CommunicatorState::open(&arguments) } {
         Ok(communicator) => {
             *context = Box::into_raw(Box::new(communicator)).cast();
             SUCCESS
@@ -82,13 +74,18 @@ unsafe extern "C" fn init_v5<const VERSION: u32>(
 
 /// # Safety
 /// `context` must be null, or come from `init_v5` and not be finished.
-unsafe fn with(context: Context, work: impl FnOnce(&Communicator) -> Option<Status>) -> Status {
+unsafe fn with(
+    context: PluginContext,
+    work: impl FnOnce(&CommunicatorState) -> Option<NcclResult>,
+) -> NcclResult {
     // SAFETY: by this function's contract.
-    guarded(|| unsafe { context.cast::<Communicator>().as_ref() }.and_then(work).unwrap_or(INVALID_ARGUMENT))
+    catch_panic(|| {
+        unsafe { context.cast::<CommunicatorState>().as_ref() }.and_then(work).unwrap_or(INVALID_ARGUMENT)
+    })
 }
 
 unsafe extern "C" fn query_v2(
-    context: Context,
+    context: PluginContext,
     collective: c_int,
     bytes: usize,
     collnet: c_int,
@@ -97,27 +94,27 @@ unsafe extern "C" fn query_v2(
     algorithm: *mut c_int,
     protocol: *mut c_int,
     channels: *mut c_int,
-) -> Status {
+) -> NcclResult {
     // SAFETY: NCCL passes its context and three separate integers.
     unsafe {
         with(context, |communicator| {
             let (algorithm, protocol, channels) =
                 (algorithm.as_mut()?, protocol.as_mut()?, channels.as_mut()?);
-            let mut answer = Answer { algorithm: *algorithm, protocol: *protocol, channels: *channels };
+            let mut answer = AnswerV2 { algorithm: *algorithm, protocol: *protocol, channels: *channels };
             let status = communicator.answer(
-                Call { collective, bytes, grouped, registered: 0 },
+                Query { collective, bytes, grouped, registered: 0 },
                 collnet,
                 nvls,
                 &mut answer,
             );
-            Answer { algorithm: *algorithm, protocol: *protocol, channels: *channels } = answer;
+            AnswerV2 { algorithm: *algorithm, protocol: *protocol, channels: *channels } = answer;
             Some(status)
         })
     }
 }
 
 unsafe extern "C" fn query_v3(
-    context: Context,
+    context: PluginContext,
     collective: c_int,
     bytes: usize,
     grouped: c_int,
@@ -125,13 +122,13 @@ unsafe extern "C" fn query_v3(
     algorithms: c_int,
     protocols: c_int,
     channels: *mut c_int,
-) -> Status {
+) -> NcclResult {
     // SAFETY: the arguments are NCCL's.
     unsafe { query_v4(context, collective, bytes, grouped, costs, algorithms, protocols, 0, channels) }
 }
 
 unsafe extern "C" fn query_v4(
-    context: Context,
+    context: PluginContext,
     collective: c_int,
     bytes: usize,
     grouped: c_int,
@@ -140,7 +137,7 @@ unsafe extern "C" fn query_v4(
     protocols: c_int,
     registered: c_int,
     channels: *mut c_int,
-) -> Status {
+) -> NcclResult {
     if costs.is_null() || algorithms < 1 || protocols < 1 {
         return INVALID_ARGUMENT;
     }
@@ -148,9 +145,9 @@ unsafe extern "C" fn query_v4(
     unsafe {
         with(context, |communicator| {
             let cells = std::slice::from_raw_parts_mut(costs, algorithms as usize * protocols as usize);
-            let costs = &mut Costs { cells, protocols: protocols as usize };
+            let costs = &mut CostTable { cells, protocols: protocols as usize };
             Some(communicator.adjust(
-                Call { collective, bytes, grouped, registered },
+                Query { collective, bytes, grouped, registered },
                 costs,
                 channels.as_mut()?,
             ))
@@ -158,33 +155,35 @@ unsafe extern "C" fn query_v4(
     }
 }
 
-/// No rule sets a chunk size, but the displaced tuner may.
+/// No rule sets a chunk size, but the chained tuner may.
 unsafe extern "C" fn query_chunk(
-    context: Context,
+    context: PluginContext,
     collective: c_int,
     bytes: usize,
     algorithm: c_int,
     protocol: c_int,
     channels: c_int,
     chunk: *mut usize,
-) -> Status {
+) -> NcclResult {
     // SAFETY: the arguments are NCCL's, and are passed on with the other tuner's own context.
     unsafe {
-        with(context, |communicator| match communicator.displaced.as_ref().and_then(Displaced::chunk_query) {
-            Some((query, theirs)) => {
-                Some(query(theirs, collective, bytes, algorithm, protocol, channels, chunk))
+        with(context, |communicator| {
+            match communicator.chained.as_ref().and_then(ChainedTuner::chunk_query) {
+                Some((query, theirs)) => {
+                    Some(query(theirs, collective, bytes, algorithm, protocol, channels, chunk))
+                }
+                None => Some(SUCCESS),
             }
-            None => Some(SUCCESS),
         })
     }
 }
 
 /// NCCL calls this after a failed `init` too.
-unsafe extern "C" fn finish(context: Context) -> Status {
+unsafe extern "C" fn finish(context: PluginContext) -> NcclResult {
     if context.is_null() {
         return SUCCESS;
     }
     // SAFETY: `init_v5` made the box, and NCCL does not use the context again.
-    let communicator = unsafe { Box::from_raw(context.cast::<Communicator>()) };
-    guarded(|| communicator.displaced.map_or(SUCCESS, Displaced::close))
+    let communicator = unsafe { Box::from_raw(context.cast::<CommunicatorState>()) };
+    catch_panic(|| communicator.chained.map_or(SUCCESS, ChainedTuner::close))
 }

@@ -3,24 +3,16 @@
 //! Version 2 of the interface is the oldest that names the setting, and later releases still load it.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
-use std::sync::atomic::{AtomicI32, AtomicPtr, Ordering};
 
 use ringtune_core::Candidate;
 
-use crate::abi::{Context, Name, SUCCESS, Status};
-use crate::costs::Choice;
-use crate::entry::{NAME, guarded};
-use crate::steering;
-
-const GROUP_EVENT: u8 = 1;
-const COLLECTIVE_EVENT: u8 = 2;
-
-/// NCCL's mask of the events to report. It is one for the process, and is read at each call.
-static MASK: AtomicPtr<c_int> = AtomicPtr::new(std::ptr::null_mut());
+use crate::abi::{NAME, Name, NcclResult, PluginContext, SUCCESS, catch_panic};
+use crate::costs::NcclSetting;
+use crate::steering::{self, COLLECTIVE_EVENT};
 
 /// The start of every event, and the rest of a collective's.
 #[repr(C)]
-struct Event {
+struct ProfilerEvent {
     kind: u8,
     parent: *mut c_void,
     rank: c_int,
@@ -43,11 +35,11 @@ struct Event {
 #[repr(C)]
 struct Profiler {
     name: Name,
-    init: unsafe extern "C" fn(*mut Context, *mut c_int) -> Status,
-    start: unsafe extern "C" fn(Context, *mut *mut c_void, *const Event) -> Status,
-    stop: extern "C" fn(*mut c_void) -> Status,
-    record: extern "C" fn(*mut c_void, c_int, *mut c_void) -> Status,
-    finish: extern "C" fn(Context) -> Status,
+    init: unsafe extern "C" fn(*mut PluginContext, *mut c_int) -> NcclResult,
+    start: unsafe extern "C" fn(PluginContext, *mut *mut c_void, *const ProfilerEvent) -> NcclResult,
+    stop: extern "C" fn(*mut c_void) -> NcclResult,
+    record: extern "C" fn(*mut c_void, c_int, *mut c_void) -> NcclResult,
+    finish: extern "C" fn(PluginContext) -> NcclResult,
 }
 
 #[unsafe(export_name = "ncclProfiler_v2")]
@@ -56,29 +48,23 @@ static PROFILER: Profiler =
 
 /// NCCL reports a collective only if the handle of its group is not null.
 fn placeholder() -> *mut c_void {
-    (&raw const MASK).cast_mut().cast()
+    std::ptr::dangling_mut()
 }
 
-pub(crate) fn activate(is_on: bool) {
-    let mask = MASK.load(Ordering::Relaxed);
-    if !mask.is_null() {
-        let events = if is_on { GROUP_EVENT | COLLECTIVE_EVENT } else { 0 };
-        // SAFETY: the mask is a global of NCCL's, which reads it atomically and stays loaded in a rank.
-        unsafe { AtomicI32::from_ptr(mask) }.store(events.into(), Ordering::Relaxed);
-    }
-}
-
-unsafe extern "C" fn init(context: *mut Context, mask: *mut c_int) -> Status {
+unsafe extern "C" fn init(context: *mut PluginContext, mask: *mut c_int) -> NcclResult {
     // SAFETY: NCCL passes a place for the context.
     unsafe { context.write(placeholder()) };
-    MASK.store(mask, Ordering::Relaxed);
-    activate(steering::is_watching());
+    steering::note_event_mask(mask);
     SUCCESS
 }
 
-unsafe extern "C" fn start(_: Context, handle: *mut *mut c_void, event: *const Event) -> Status {
+unsafe extern "C" fn start(
+    _: PluginContext,
+    handle: *mut *mut c_void,
+    event: *const ProfilerEvent,
+) -> NcclResult {
     // SAFETY: NCCL passes a place for the handle and a whole event. A collective's names are C strings.
-    guarded(|| unsafe {
+    catch_panic(|| unsafe {
         handle.write(placeholder());
         if (*event).kind == COLLECTIVE_EVENT
             && let Some(choice) = choice_in(&*event)
@@ -89,21 +75,21 @@ unsafe extern "C" fn start(_: Context, handle: *mut *mut c_void, event: *const E
     })
 }
 
-unsafe fn choice_in(event: &Event) -> Option<Choice> {
+unsafe fn choice_in(event: &ProfilerEvent) -> Option<NcclSetting> {
     // SAFETY: the caller passes a collective's event.
     let word =
         |text: *const c_char| (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_str().ok())?;
-    Choice::of(Candidate {
+    NcclSetting::of(Candidate {
         protocol: Some(word(event.protocol)?.parse().ok()?),
         channels: Some(event.channels.into()),
         ..Candidate::new(word(event.algorithm)?.parse().ok()?)
     })
 }
 
-extern "C" fn ignore(_: *mut c_void) -> Status {
+extern "C" fn ignore(_: *mut c_void) -> NcclResult {
     SUCCESS
 }
 
-extern "C" fn ignore_state(_: *mut c_void, _: c_int, _: *mut c_void) -> Status {
+extern "C" fn ignore_state(_: *mut c_void, _: c_int, _: *mut c_void) -> NcclResult {
     SUCCESS
 }

@@ -1,28 +1,38 @@
 //! The profile file, and which of its profiles a communicator gets.
 
+use std::ffi::{OsStr, c_void};
 use std::fs::File;
 use std::io::Read;
-use std::path::Path;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use ringtune_core::{Backend, MAX_DOCUMENT_BYTES, Profile, Shape, describe_variables};
+use ringtune_core::{Backend, MAX_DOCUMENT_BYTES, PROFILE_FILE, Profile, Shape, describe_variables};
 
-use crate::host::{Host, variable};
+use crate::nccl::{Nccl, library_at, variable};
 
 /// The file's profiles. It is read once, so that all of a process's communicators see one revision.
-pub(crate) fn read_once(host: Host) -> Result<&'static [Profile], &'static str> {
+pub(crate) fn read_once(nccl: Nccl) -> Result<&'static [Profile], &'static str> {
     static PROFILES: OnceLock<Result<Vec<Profile>, String>> = OnceLock::new();
-    let read = || match std::env::var_os("RINGTUNE_PROFILE").filter(|path| !path.is_empty()) {
-        Some(path) => read(host, path.as_ref()),
-        None => {
-            host.info("RINGTUNE_PROFILE is not set, so no rule applies");
+    let read = || match std::env::var_os("RINGTUNE_PROFILE") {
+        Some(path) if !path.is_empty() => read(nccl, path.as_ref()),
+        // Some launchers pass NCCL's variables on to other hosts, and drop all others.
+        None if let Some(path) = beside_plugin() => read(nccl, &path),
+        _ => {
+            nccl.info("RINGTUNE_PROFILE is not set, so no rule applies");
             Ok(Vec::new())
         }
     };
     PROFILES.get_or_init(read).as_deref().map_err(String::as_str)
 }
 
-fn read(host: Host, path: &Path) -> Result<Vec<Profile>, String> {
+fn beside_plugin() -> Option<PathBuf> {
+    let plugin = library_at(beside_plugin as *const c_void)?;
+    Some(Path::new(OsStr::from_bytes(plugin.to_bytes())).with_file_name(PROFILE_FILE))
+        .filter(|path| path.exists())
+}
+
+fn read(nccl: Nccl, path: &Path) -> Result<Vec<Profile>, String> {
     let refuse = |problem: &dyn std::fmt::Display| {
         format!(
             "cannot use RINGTUNE_PROFILE, {}: {problem}. Stopping, since a rank without its profile would hang the others",
@@ -42,29 +52,38 @@ fn read(host: Host, path: &Path) -> Result<Vec<Profile>, String> {
         }
         profiles.retain(|profile| digests.contains(&profile.content_digest()));
     }
-    host.info(format_args!("read {} profile(s) for NCCL from {}", profiles.len(), path.display()));
-    for name in ["NCCL_ALGO", "NCCL_PROTO"] {
-        if let Some(value) = variable(name).filter(|_| !profiles.is_empty()) {
-            host.warn(format_args!(
-                "{name}={value} overrides the profile: rules for what it excludes do not apply{}. Unset it",
-                if name == "NCCL_PROTO" { ", nor do rules for LL128" } else { "" }
-            ));
-        }
+    nccl.info(format_args!("read {} profile(s) for NCCL from {}", profiles.len(), path.display()));
+    if !profiles.is_empty() {
+        report_overrides(nccl);
     }
     Ok(profiles)
 }
 
+fn report_overrides(nccl: Nccl) {
+    for (name, also) in [("NCCL_ALGO", ""), ("NCCL_PROTO", ", nor do rules for LL128")] {
+        let Some(value) = variable(name) else { continue };
+        let effect =
+            format!("{name}={value} overrides the profile: rules for what it excludes do not apply{also}");
+        // AWS's network plugin sets NCCL_PROTO itself, where other protocols would corrupt data.
+        match std::env::var(format!("RINGTUNE_USER_{name}")).is_ok_and(|at_start| at_start != value) {
+            true => nccl
+                .info(format_args!("{effect}. It was set after the job started, as some network plugins do")),
+            false => nccl.warn(format_args!("{effect}. Unset it, unless your network needs it")),
+        }
+    }
+}
+
 /// The newest profile of `shape` that holds for this NCCL and this process's variables.
-pub(crate) fn choose(host: Host, profiles: &[Profile], shape: Shape) -> Option<&Profile> {
+pub(crate) fn choose(nccl: Nccl, profiles: &[Profile], shape: Shape) -> Option<&Profile> {
     let mut shaped = profiles.iter().filter(|profile| profile.shape() == shape).peekable();
     if shaped.peek().is_none() {
-        host.info(format_args!("no profile for {shape}"));
+        nccl.info(format_args!("no profile for {shape}"));
         return None;
     }
-    let version = host.version();
+    let version = nccl.version();
     // One that only lacks its variables is the one to tell of.
     let nearest = shaped.clone().min_by_key(|profile| profile.nccl_version() != version)?;
-    let misfit = |profile: &Profile| {
+    let mismatch = |profile: &Profile| {
         let lacks_env = profile.env.iter().any(|(name, value)| std::env::var(name).as_ref() != Ok(value));
         match (profile.nccl_version(), version) {
             (Some(measured), Some(own)) if measured != own => {
@@ -79,11 +98,11 @@ pub(crate) fn choose(host: Host, profiles: &[Profile], shape: Shape) -> Option<&
             _ => None,
         }
     };
-    let chosen = shaped.find(|profile| misfit(profile).is_none());
+    let chosen = shaped.find(|profile| mismatch(profile).is_none());
     match chosen {
-        None => host
-            .warn(format_args!("NCCL keeps its own choices: the profile for {shape} {}", misfit(nearest)?)),
-        Some(profile) => host.info(format_args!(
+        None => nccl
+            .warn(format_args!("NCCL keeps its own choices: the profile for {shape} {}", mismatch(nearest)?)),
+        Some(profile) => nccl.info(format_args!(
             "applying {} rule(s) for {shape} from revision {}, digest {}",
             profile.rules.len(),
             profile.revision.map_or("none".into(), |number| number.to_string()),

@@ -2,45 +2,47 @@
 
 use ringtune_core::{Collective, Profile};
 
-use crate::costs::Choice;
+use crate::costs::NcclSetting;
 
-struct Span {
+struct SizeRange {
     min: u64,
     max: u64,
-    choice: Choice,
+    choice: NcclSetting,
 }
 
-pub(crate) struct Rules {
+pub(crate) struct RuleIndex {
     /// In rising order.
-    spans: Vec<Span>,
-    /// For each number of bits in a size, how many spans end below all such sizes. A profile has few
+    ranges: Vec<SizeRange>,
+    /// For each number of bits in a size, how many ranges end below all such sizes. A profile has few
     /// rules between two powers of two, so this leaves little to search.
     below: [u32; 66],
 }
 
-impl Rules {
+impl RuleIndex {
     pub(crate) fn new(profile: Option<&Profile>, collective: Collective) -> Self {
         let rules =
             profile.iter().flat_map(|profile| &profile.rules).filter(|rule| rule.collective == collective);
-        let mut spans: Vec<_> = rules
+        let mut ranges: Vec<_> = rules
             .filter_map(|rule| {
-                Some(Span {
+                Some(SizeRange {
                     min: rule.min_bytes.0,
                     max: rule.max_bytes.0,
-                    choice: Choice::of(rule.candidate())?,
+                    choice: NcclSetting::of(rule.candidate())?,
                 })
             })
             .collect();
-        spans.sort_by_key(|span| span.min);
-        let below = std::array::from_fn(|bits| spans.partition_point(|span| bits_in(span.max) < bits) as u32);
-        Self { spans, below }
+        ranges.sort_by_key(|range| range.min);
+        let below =
+            std::array::from_fn(|bits| ranges.partition_point(|range| bits_in(range.max) < bits) as u32);
+        Self { ranges, below }
     }
 
     #[inline]
-    pub(crate) fn find(&self, bytes: u64) -> Option<Choice> {
+    pub(crate) fn find(&self, bytes: u64) -> Option<NcclSetting> {
         let [first, end] = [0, 1].map(|more| self.below[bits_in(bytes) + more] as usize);
-        let span = self.spans.get(first + self.spans[first..end].partition_point(|span| span.max < bytes))?;
-        (span.min <= bytes).then_some(span.choice)
+        let range =
+            self.ranges.get(first + self.ranges[first..end].partition_point(|range| range.max < bytes))?;
+        (range.min <= bytes).then_some(range.choice)
     }
 }
 

@@ -4,18 +4,22 @@
 //! bytes, and above them a bit that says that there is one.
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicPtr, AtomicU32};
 
 use ringtune_core::{NCCL_ALGORITHMS, NCCL_PROTOCOLS};
 
-use crate::costs::{Choice, Costs, Limits};
-use crate::profiler;
+use crate::costs::{CostTable, NcclSetting, Restrictions};
+
+const GROUP_EVENT: u8 = 1;
+pub(crate) const COLLECTIVE_EVENT: u8 = 2;
 
 static STEERED: AtomicU32 = AtomicU32::new(0);
 static WATCHING: AtomicBool = AtomicBool::new(false);
 static OFFERED: AtomicU32 = AtomicU32::new(0);
 static OBSERVED: AtomicU32 = AtomicU32::new(0);
 static NODES: AtomicU32 = AtomicU32::new(0);
+/// NCCL's mask of the events to tell its profiler of. It is one for the process, and is read at each call.
+static EVENT_MASK: AtomicPtr<i32> = AtomicPtr::new(std::ptr::null_mut());
 
 /// Applies `setting` to every call in place of the rules, or with 0, stops doing so.
 /// A protocol that NCCL does not have means the algorithm's cheapest.
@@ -32,7 +36,7 @@ extern "C" fn watch(is_on: bool) {
         OBSERVED.store(0, Relaxed);
     }
     WATCHING.store(is_on, Relaxed);
-    profiler::activate(is_on);
+    set_event_mask();
 }
 
 /// For the last recorded call, bit `3 x algorithm + protocol` of each choice that a rule could make.
@@ -55,27 +59,43 @@ extern "C" fn nodes() -> u32 {
 }
 
 #[inline]
-pub(crate) fn steered() -> Option<Choice> {
+pub(crate) fn steered() -> Option<NcclSetting> {
     let [algorithm, protocol, channels, is_set] = STEERED.load(Relaxed).to_le_bytes();
     let protocol = Some(protocol).filter(|number| usize::from(*number) < NCCL_PROTOCOLS.len());
-    (is_set != 0).then_some(Choice { algorithm, protocol, channels })
+    (is_set != 0).then_some(NcclSetting { algorithm, protocol, channels })
 }
 
-pub(crate) fn is_watching() -> bool {
+pub(crate) fn note_event_mask(mask: *mut i32) {
+    EVENT_MASK.store(mask, Relaxed);
+    set_event_mask();
+}
+
+fn set_event_mask() {
+    let mask = EVENT_MASK.load(Relaxed);
+    if !mask.is_null() {
+        let events = if is_watching() { GROUP_EVENT | COLLECTIVE_EVENT } else { 0 };
+        // SAFETY: the mask is a global of NCCL's, which reads it atomically and stays loaded in a rank.
+        unsafe { AtomicI32::from_ptr(mask) }.store(events.into(), Relaxed);
+    }
+}
+
+fn is_watching() -> bool {
     WATCHING.load(Relaxed)
 }
 
+/// From 2.31 NCCL first asks about its symmetric kernels, with a table in which nothing is available. That one is
+/// no offer.
 #[inline]
-pub(crate) fn narrow_offer(costs: &Costs<'_>, limits: &Limits) {
-    if is_watching() {
+pub(crate) fn narrow_offer(costs: &CostTable<'_>, restrictions: &Restrictions) {
+    if is_watching() && costs.cells.iter().any(|cost| *cost >= 0.0) {
         let columns = NCCL_PROTOCOLS.len();
         let bits = 0..NCCL_ALGORITHMS.len() * columns;
-        let allowed = bits.filter(|bit| costs.allowed(bit / columns, bit % columns, limits).is_some());
+        let allowed = bits.filter(|bit| costs.allowed(bit / columns, bit % columns, restrictions).is_some());
         OFFERED.fetch_and(allowed.map(|bit| 1 << bit).sum(), Relaxed);
     }
 }
 
-pub(crate) fn note_observed(Choice { algorithm, protocol, channels }: Choice) {
+pub(crate) fn note_observed(NcclSetting { algorithm, protocol, channels }: NcclSetting) {
     OBSERVED.store(u32::from_le_bytes([algorithm, protocol.unwrap_or(u8::MAX), channels, 1]), Relaxed);
 }
 

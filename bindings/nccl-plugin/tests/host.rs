@@ -173,6 +173,16 @@ fn nccl_algo_and_nccl_proto_get_a_warning_and_ll128_is_then_not_trusted() {
 }
 
 #[test]
+fn a_protocol_that_a_network_plugin_set_is_not_the_user_s_to_unset() {
+    let host = Host::new(&always("Tree", "LL128", 4));
+    for (at_start, warns) in [("", false), ("simple", true)] {
+        let ended = host.run(&format!("RINGTUNE_USER_NCCL_PROTO={at_start} NCCL_PROTO=simple 6 2x16 4:8"));
+        assert_eq!([ended.stderr.contains("WARN"), ended.stderr.contains("Unset it")], [warns; 2]);
+        assert_eq!(choices(ended), [UNTOUCHED]);
+    }
+}
+
+#[test]
 fn a_profile_holds_only_for_its_nccl_version_and_its_variables() {
     let measured_on = |version, channels| {
         with(always("Tree", "LL", channels), "fingerprint", json!({"ncclVersion": version}))
@@ -228,12 +238,14 @@ fn a_named_profile_that_cannot_be_read_stops_the_job() {
 }
 
 #[test]
-fn the_displaced_tuner_of_every_version_answers_first_and_a_rule_overrides_it() {
+fn the_chained_tuner_of_every_version_answers_first_and_a_rule_overrides_it() {
     let host = Host::new(&profile(2, 16, &[rule("AllReduce", [100, 199], "Ring", "Simple", None)]));
     for vendor in INTERFACES {
         build_vendor_tuner(&host.0.path().join(format!("libnccl-tuner-v{vendor}.so")), vendor);
         for interface in INTERFACES {
-            let ended = host.run(&format!("RINGTUNE_NEXT_TUNER=v{vendor} {interface} 2x16 4:99 4:100 2:100"));
+            let ended = host.run(&format!(
+                "VENDOR_ECHO=1 RINGTUNE_NEXT_TUNER=v{vendor} {interface} 2x16 4:99 4:100 2:100"
+            ));
             if vendor > interface {
                 assert_eq!(choices(ended), [UNTOUCHED, "Ring/Simple 0", UNTOUCHED]);
                 continue;
@@ -242,6 +254,14 @@ fn the_displaced_tuner_of_every_version_answers_first_and_a_rule_overrides_it() 
                 &ended.stderr,
                 &["vendor starts 2x16", &format!("tuner Vendor (v{vendor})"), "vendor finishes"],
             );
+            let told = if vendor == 2 {
+                "call 4 99 grouped=1 collnet=0 nvls=1"
+            } else {
+                "call 4 99 grouped=1 Ring/LL=3"
+            };
+            assert_says(&ended.stderr, &[told]);
+            assert_eq!(ended.stderr.contains("domains 1 8 8"), vendor >= 5);
+            assert_eq!(ended.stderr.contains("chunk 4 99 1/2 1 512"), vendor >= 6);
             let constants: Vec<_> =
                 ended.stderr.lines().filter(|line| line.starts_with("constant")).collect();
             match (vendor, interface) {
@@ -249,7 +269,7 @@ fn the_displaced_tuner_of_every_version_answers_first_and_a_rule_overrides_it() 
                 (_, 7) => assert_eq!(constants, ["constant 3 is 3.5", "constant 155 is 155.5"]),
                 _ => assert_eq!(constants, ["constant 3 is 3.5", "constant 143 is 143.5"]),
             }
-            assert_eq!(ended.stdout.contains("\"chunk\": 99"), vendor >= 6);
+            assert_eq!(ended.stdout.contains("\"chunk\": 256"), vendor >= 6);
             assert_eq!(
                 choices(ended),
                 ["Tree/LL 3", "Ring/Simple 0", UNTOUCHED],
@@ -261,7 +281,7 @@ fn the_displaced_tuner_of_every_version_answers_first_and_a_rule_overrides_it() 
 }
 
 #[test]
-fn the_displaced_tuner_is_found_wherever_nccl_would_have_found_it() {
+fn the_chained_tuner_is_found_wherever_nccl_would_have_found_it() {
     let host = Host::new(&json!([]));
     let path = |name: &str| host.0.path().join(name);
     let forwards = |variables: &str| host.choices(&format!("{variables} 6 2x16 4:8")) == ["Tree/LL 3"];

@@ -16,7 +16,10 @@ use std::time::{Duration, Instant};
 
 pub use control_plane::ControlPlane;
 pub use http::{Answer, Api};
-pub use native::{build_vendor_tuner, compile_c, nccl_wheel, plugin_file, stand_in_file};
+pub use native::{
+    NCCL_WITHOUT_PLUGIN_PATHS, NEWEST_NCCL, OLDEST_NCCL, build_vendor_tuner, compile_c, nccl_library,
+    nccl_releases, plugin_file, stand_in_file, wheel,
+};
 pub use nccl_tests::all_reduce_output;
 pub use postgres::Postgres;
 pub use postgres_proxy::{CutPoint, PostgresProxy};

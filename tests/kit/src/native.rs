@@ -16,14 +16,35 @@ pub fn plugin_file() -> PathBuf {
     built("libringtune_nccl_plugin.so")
 }
 
-/// The stand-in for the CUDA driver and NCCL.
+/// The stand-in for the GPU.
 pub fn stand_in_file() -> PathBuf {
     built("libringtune_stand_in.so")
 }
 
-/// The directory that NVIDIA's NCCL wheel is installed in.
-pub fn nccl_wheel() -> PathBuf {
-    std::env::var_os("RINGTUNE_TEST_NCCL_WHEEL").expect("scripts/test installs the wheel").into()
+/// The oldest NCCL that can be measured. `scripts/lib/wheels.sh` installs these releases.
+pub const OLDEST_NCCL: &str = "2.24.3";
+/// An NCCL that finds plugins only by name.
+pub const NCCL_WITHOUT_PLUGIN_PATHS: &str = "2.27.3";
+/// The newest NCCL.
+pub const NEWEST_NCCL: &str = "2.32.7";
+
+/// The releases that whole sweeps run on.
+pub fn nccl_releases() -> Vec<String> {
+    let named =
+        std::env::var("RINGTUNE_TEST_NCCL_RELEASES").unwrap_or(format!("{OLDEST_NCCL},{NEWEST_NCCL}"));
+    named.split(',').map(String::from).collect()
+}
+
+/// The directory that one of NVIDIA's wheels is installed in, such as `nccl-2.32.7`.
+pub fn wheel(name: &str) -> PathBuf {
+    Path::new(&std::env::var_os("RINGTUNE_TEST_WHEELS").expect("scripts/test installs the wheels")).join(name)
+}
+
+/// NVIDIA's own `libnccl.so.2`.
+pub fn nccl_library(release: &str) -> PathBuf {
+    let path = wheel(&format!("nccl-{release}")).join("nvidia/nccl/lib/libnccl.so.2");
+    assert!(path.exists(), "{} is not installed", path.display());
+    path
 }
 
 /// Compiles `source`, which is a path from the repository's root, with every warning an error.

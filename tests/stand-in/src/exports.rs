@@ -1,6 +1,6 @@
 //! Exporting functions to C.
 
-use std::ffi::c_int;
+use std::ffi::{CStr, c_char, c_int};
 
 /// Exports each function under its own name. A result that is left out means success.
 macro_rules! exports {
@@ -13,6 +13,30 @@ macro_rules! exports {
     )+};
 }
 pub(crate) use exports;
+
+/// Defines `modelled`, which gives the address of the function for a name. Several names can share one function.
+macro_rules! functions {
+    ($(fn $($name:ident)|+ ($($argument:tt: $kind:ty),*) $body:block)+) => {
+        pub(super) fn modelled(name: &str) -> Option<usize> {
+            match name {
+                $($(stringify!($name))|+ => {
+                    extern "C" fn function($($argument: $kind),*) -> std::ffi::c_int {
+                        #[allow(clippy::redundant_closure_call, reason = "a body may return early")]
+                        crate::exports::Status::code((|| $body)())
+                    }
+                    Some(function as *const () as usize)
+                })+
+                _ => None,
+            }
+        }
+    };
+}
+pub(crate) use functions;
+
+pub(crate) fn text(pointer: *const c_char) -> String {
+    // SAFETY: only C callers give these, as C strings.
+    unsafe { CStr::from_ptr(pointer) }.to_str().unwrap().into()
+}
 
 pub(crate) trait Status {
     fn code(self) -> c_int;

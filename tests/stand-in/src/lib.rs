@@ -1,15 +1,16 @@
-//! Stands in for `libcuda.so.1` and `libnccl.so.2` in tests. Its times are made up, and say nothing of any GPU.
+//! Stands in for the GPU in tests. Its times are made up, and say nothing of any real one.
 //!
-//! Device memory is host memory, and the engine's kernel runs on host threads. As NCCL, it has the
-//! engine move the data between processes,
-//! loads the tuner and the profiler that the environment names, and runs the cheapest cell of the
-//! cost table. Its bindings to them are written apart from the plugin's own. `STAND_IN` holds a
-//! [`machine::Machine`] as JSON, which makes settings slow, wrong or hung.
+//! One shared library is linked under three names:
+//!
+//! - As `libcuda.so.1` it is the driver. Device memory is host memory, a stream is a thread, and the engine's kernel
+//!   runs on host threads.
+//! - As `libnccl.so.2` it passes each call on to NVIDIA's own library, which makes every decision. It then does what
+//!   the kernel that NCCL launched would do: it moves and reduces the data, ends the call, and takes time.
+//! - As `libnvidia-ml.so.1` it describes the GPUs to NCCL.
+//!
+//! `STAND_IN` holds a [`machine::Machine`] as JSON, which names the NCCL, and makes settings slow, wrong or hung.
 
-mod choice;
 mod cuda;
 mod exports;
 mod machine;
 mod nccl;
-mod plugins;
-mod point_to_point;

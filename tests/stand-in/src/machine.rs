@@ -24,10 +24,8 @@ pub(crate) struct Machine {
     /// A GPU that cannot open other processes' memory.
     pub(crate) gpu_without_ipc: Option<usize>,
     pub(crate) model: String,
-    /// As `ncclGetVersion` gives it.
-    pub(crate) version: i32,
-    /// What NCCL warns of as it fails to connect. Without it, it connects.
-    pub(crate) connect_failure: Option<String>,
+    /// The path of NVIDIA's `libnccl.so.2`.
+    pub(crate) nccl: Option<String>,
     /// Each changes the calls that it matches.
     pub(crate) quirks: Vec<Quirk>,
     /// A file that gets a line for each call and each abort.
@@ -44,8 +42,7 @@ impl Default for Machine {
             gpus_per_switch: 8,
             gpu_without_ipc: None,
             model: "Stand-in GPU".into(),
-            version: 23007,
-            connect_failure: None,
+            nccl: None,
             quirks: Vec::new(),
             journal: None,
         }
@@ -77,8 +74,6 @@ pub(crate) enum Effect {
     Hang,
     /// As `Hang`, and the communicator reports an error.
     AsyncError,
-    /// Runs with Simple, whatever the tuner chose.
-    RunsAsSimple,
 }
 
 impl Machine {
@@ -92,26 +87,13 @@ impl Machine {
     }
 
     pub(crate) fn note(&self, line: &str) {
-        self.journal.iter().for_each(|path| append(path, line));
-    }
-}
-
-pub(crate) fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok()
-}
-
-fn append(path: &str, line: &str) {
-    let mut file = std::fs::File::options().create(true).append(true).open(path).unwrap();
-    file.write_all(format!("{line}\n").as_bytes()).unwrap();
-}
-
-/// NCCL's log, which is off unless `NCCL_DEBUG` asks for the level.
-pub(crate) fn log(level: &str, message: &str) {
-    if variable("NCCL_DEBUG").is_some_and(|wanted| wanted == "INFO" || wanted == level) {
-        let line = format!("host:{0}:{0} [0] NCCL {level} {message}", std::process::id());
-        match variable("NCCL_DEBUG_FILE") {
-            Some(path) => append(&path, &line),
-            None => println!("{line}"),
+        if let Some(path) = &self.journal {
+            let mut file = std::fs::File::options().create(true).append(true).open(path).unwrap();
+            file.write_all(format!("{line}\n").as_bytes()).unwrap();
         }
     }
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok()
 }

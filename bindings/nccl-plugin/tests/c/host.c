@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "tuner.h"
 
@@ -56,7 +57,7 @@ static void open_communicator(size_t nodes, size_t ranks) {
   }
   for (size_t index = 0; index < count; index++) constants[index] = index;
   int status = interface < 5 ? tuner->init.v2(ranks, nodes, log_line, &context)
-                             : tuner->init.v5(&context, 77, ranks, nodes, log_line, &domains, constants);
+                             : tuner->init.v5(&context, getpid(), ranks, nodes, log_line, &domains, constants);
   if (status) exit(tuner->finish(context) ? 9 : status);
   for (size_t index = 0; index < count; index++)
     if (constants[index] != index) fprintf(stderr, "constant %zu is %g\n", index, constants[index]);

@@ -1,11 +1,13 @@
 /* Stands for a cloud vendor's tuner, exporting interface VERSION. It runs every AllReduce as Tree with LL
- * on 3 channels, in chunks of 99 bytes, and changes two of NCCL's constants. */
+ * on 3 channels, in chunks of half the size, and changes two of NCCL's constants. With VENDOR_ECHO it prints what it is told. */
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "tuner.h"
 
 static int state;
+
+#define ECHO(...) (getenv("VENDOR_ECHO") ? fprintf(stderr, "vendor is told " __VA_ARGS__) : 0)
 
 static int start(size_t ranks, size_t nodes, logger *log, void **context) {
   char text[64];
@@ -27,7 +29,9 @@ static int start_v5(void **context, uint64_t id, size_t ranks, size_t nodes, log
 #else
   struct constants_v5 *constants = given;
 #endif
-  if (!id || domains->count != 1) return 4;
+  if (!id) return 4;
+  ECHO("domains %d %d %d\n", domains->count, domains->fewest_ranks, domains->most_ranks);
+  for (int table = 0; table < 5; table++) ECHO("bandwidth %g\n", constants->bandwidths[table][2][1]);
   constants->base[RING][LL] += 0.5;
   constants->bandwidths[4][3][2] += 0.5;
   return start(ranks, nodes, log, context);
@@ -37,7 +41,8 @@ static int start_v5(void **context, uint64_t id, size_t ranks, size_t nodes, log
 #if VERSION == 2
 static int query(void *context, int collective, size_t bytes, int collnet, int nvls, int grouped, int *algorithm,
                  int *protocol, int *channels) {
-  if (context != &state || !bytes || collnet || !nvls || grouped != 1) return 4;
+  if (context != &state || !bytes) return 4;
+  ECHO("call %d %zu grouped=%d collnet=%d nvls=%d\n", collective, bytes, grouped, collnet, nvls);
   if (collective == 4) *algorithm = TREE, *protocol = LL, *channels = 3;
   return 0;
 }
@@ -47,15 +52,19 @@ static int query(void *context, int collective, size_t bytes, int grouped, float
                  __attribute__((unused)) int registered,
 #endif
                  int *channels) {
-  if (context != &state || !bytes || grouped != 1 || rows < PAT || columns != PROTOCOLS) return 4;
-  if (collective == 4) ((float *)costs)[TREE * PROTOCOLS + LL] = 0, *channels = 3;
+  if (context != &state || !bytes || rows < PAT || columns != PROTOCOLS) return 4;
+  float *cells = (float *)costs;
+  ECHO("call %d %zu grouped=%d Ring/LL=%g PAT=%g\n", collective, bytes, grouped, cells[RING * PROTOCOLS + LL],
+       rows > PAT ? cells[PAT * PROTOCOLS + SIMPLE] : -1);
+  if (collective == 4 && cells[TREE * PROTOCOLS + LL] >= 0) cells[TREE * PROTOCOLS + LL] = 0, *channels = 3;
   return 0;
 }
 #endif
 
 static int chunk(void *context, int collective, size_t bytes, int algorithm, int protocol, int channels, size_t *chunk) {
-  if (context != &state || !bytes || algorithm != RING || protocol != SIMPLE || channels != 1) return 4;
-  if (collective == 4) *chunk = 99;
+  if (context != &state) return 4;
+  ECHO("chunk %d %zu %d/%d %d %zu\n", collective, bytes, algorithm, protocol, channels, *chunk);
+  if (collective == 4) *chunk /= 2;
   return 0;
 }
 

@@ -85,12 +85,9 @@ fn the_ring_and_the_fingerprint_follow_the_topology() {
     assert_eq!(ring, json!([0, 2, 1, 3]));
     assert_says(&bench.stderr, &["follows the GPUs' links: ranks [0, 2, 1, 3]"]);
     bench.text();
-
-    for (backend, nics) in [("Cuda", Value::Null), ("Nccl", json!("InfiniBand 100 Gb/s, RoCE 50 Gb/s"))] {
-        let spec = format!("backend: {backend}, collectives: [Broadcast], sizes: {{min: 1Ki, max: 1Ki}}");
-        let facts = gpu.tune(&spec, "RINGTUNE_TOPO_FILE=topo.xml|--json").json()["fingerprint"].take();
-        assert_eq!((&facts["gpuLinks"], &facts["nics"]), (&json!("NVLink x4"), &nics));
-    }
+    let spec = "backend: Cuda, collectives: [Broadcast], sizes: {min: 1Ki, max: 1Ki}";
+    let facts = gpu.tune(spec, "RINGTUNE_TOPO_FILE=topo.xml|--json").json()["fingerprint"].take();
+    assert_eq!((&facts["gpuLinks"], &facts["nics"]), (&json!("NVLink x4"), &Value::Null));
     gpu.run("RINGTUNE_TOPO_FILE=absent.xml tune --backend cuda")
         .assert_fails(1, &["RINGTUNE_TOPO_FILE: absent.xml"]);
 }

@@ -1,24 +1,52 @@
-/* A job that knows nothing of ringtune. Two ranks make one AllReduce of each size in bytes that is given. */
-#include <stdint.h>
+/* A job that knows nothing of ringtune. Each argument is one call: BYTES for an AllReduce of that whole buffer, or
+ * gather=BYTES for an AllGather.
+ *
+ * It runs JOB_HERE (2) of JOB_RANKS (2) ranks, from JOB_FIRST (0) on. They find each other by the file "id". */
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+enum { FLOAT32 = 7, UINT8 = 1, SUM = 0 };
 struct id { char bytes[128]; };
 int cuCtxSetCurrent(size_t), cuMemAlloc_v2(void **, size_t);
-int ncclGetUniqueId(struct id *), ncclCommInitRank(void **, int, struct id, int);
-int ncclAllReduce(void *, void *, size_t, int, int, void *, void *);
+int ncclGetUniqueId(struct id *), ncclCommInitRank(void **, int, struct id, int), ncclCommDestroy(void *);
+int ncclAllReduce(void *, void *, size_t, int, int, void *, void *), ncclAllGather(void *, void *, size_t, int, void *, void *);
 
-int main(int count, char **sizes) {
-  int channel[2], status = 0;
+static int number(const char *name, int otherwise) { return getenv(name) ? atoi(getenv(name)) : otherwise; }
+
+static int share_id(int rank, struct id *id) {
+  FILE *file;
+  if (rank == 0)
+    return ncclGetUniqueId(id) || !(file = fopen("id.new", "w")) || !fwrite(id, sizeof *id, 1, file) || fclose(file) || rename("id.new", "id");
+  for (int tries = 0; !(file = fopen("id", "r")); usleep(10000))
+    if (++tries == 6000) return 1;
+  return !fread(id, sizeof *id, 1, file);
+}
+
+static int run_rank(int rank, int ranks, char **calls) {
   struct id id;
-  void *communicator, *buffer;
-  if (pipe(channel)) return 1;
-  int rank = fork() == 0;
-  if (rank ? read(channel[0], &id, sizeof id) < 0 : ncclGetUniqueId(&id) || write(channel[1], &id, sizeof id) < 0) return 1;
-  if (cuCtxSetCurrent(rank + 1) || cuMemAlloc_v2(&buffer, 1 << 20) || ncclCommInitRank(&communicator, 2, id, rank)) return 2;
-  for (int index = 1; index < count; index++)
-    if (ncclAllReduce(buffer, buffer, atoi(sizes[index]), 1, 0, communicator, NULL)) return 3;
-  if (rank == 0) wait(&status);
-  return status != 0;
+  void *communicator, *input, *output;
+  if (cuCtxSetCurrent(rank + 1) || share_id(rank, &id) || cuMemAlloc_v2(&input, 64 << 20) || cuMemAlloc_v2(&output, 64 << 20)) return 1;
+  int failure = ncclCommInitRank(&communicator, ranks, id, rank);
+  if (rank == 0) remove("id");
+  if (failure) return 2;
+  for (; *calls && !failure; calls++) {
+    size_t bytes = atol(*calls);
+    /* NCCL has symmetric kernels for floats only, and only bytes reach every edge of a rule. */
+    if (!strncmp(*calls, "gather=", 7)) failure = ncclAllGather(input, output, atol(*calls + 7) / ranks, UINT8, communicator, NULL);
+    else if (bytes % 4) failure = ncclAllReduce(input, output, bytes, UINT8, SUM, communicator, NULL);
+    else failure = ncclAllReduce(input, output, bytes / 4, FLOAT32, SUM, communicator, NULL);
+  }
+  return failure ? 3 : ncclCommDestroy(communicator) ? 4 : 0;
+}
+
+int main(__attribute__((unused)) int count, char **words) {
+  int status, worst = 0;
+  for (int place = 0; place < number("JOB_HERE", 2); place++)
+    if (fork() == 0) return run_rank(number("JOB_FIRST", 0) + place, number("JOB_RANKS", 2), words + 1);
+  while (wait(&status) > 0)
+    if (status) worst = WIFEXITED(status) ? WEXITSTATUS(status) : 9;
+  return worst;
 }

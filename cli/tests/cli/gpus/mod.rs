@@ -1,22 +1,19 @@
-//! The GPU backends, from a Sweep to the choices of a job. A stand-in plays the driver and NCCL.
+//! The GPU backends, from a Sweep to the choices of a job. A stand-in plays the GPU.
 
 mod cuda;
-mod machines;
-mod nccl_bench;
-mod nccl_jobs;
-mod nccl_sweeps;
-mod workloads;
+mod hardware;
+mod wheel_suite;
 
 use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 use std::process::Command;
 
-use ringtune_testkit::{Ended, Process, plugin_file, stand_in_file};
+use ringtune_testkit::{Ended, NEWEST_NCCL, Process, nccl_library, plugin_file, stand_in_file};
 use serde_json::{Value, json};
 
-use crate::common::{BINARY, Home, items};
+use crate::common::{BINARY, Home};
 
-/// Sizes of 16Ki, 64Ki and 256Ki. The stand-in's default is Ring, with LL up to 64Ki and Simple above.
+/// Sizes of 16Ki, 64Ki and 256Ki, at which NCCL chooses Ring with LL for two ranks.
 pub const SMALL: &str =
     "backend: Nccl, collectives: [AllReduce], sizes: {min: 16Ki, max: 256Ki}, budgetSeconds: 600";
 
@@ -33,19 +30,32 @@ pub fn quirk(when: &str, bytes: [u64; 2], effect: Value) -> Value {
 pub const ALL_SIZES: [u64; 2] = [0, u64::MAX];
 
 impl GpuHome {
+    /// A machine with no NCCL.
     pub fn new(mut machine: Value) -> Self {
         let home = Home::new();
         machine["journal"] = json!(home.0.path().join("journal"));
+        home.write("journal", "");
         let gpu = Self { home, machine };
         std::fs::create_dir(gpu.path("lib")).unwrap();
-        for name in ["lib/libcuda.so.1", "lib/libnccl.so.2"] {
+        symlink(stand_in_file(), gpu.path("lib/libcuda.so.1")).unwrap();
+        gpu
+    }
+
+    pub fn with_nccl(release: &str, machine: Value) -> Self {
+        let mut gpu = Self::new(machine);
+        gpu.install_nccl(release);
+        for name in ["lib/libnccl.so.2", "lib/libnvidia-ml.so.1"] {
             symlink(stand_in_file(), gpu.path(name)).unwrap();
         }
         gpu
     }
 
     pub fn with_quirks(quirks: &[Value]) -> Self {
-        Self::new(json!({"quirks": quirks}))
+        Self::with_nccl(NEWEST_NCCL, json!({"quirks": quirks}))
+    }
+
+    fn install_nccl(&mut self, release: &str) {
+        self.machine["nccl"] = json!(nccl_library(release));
     }
 
     fn path(&self, name: &str) -> PathBuf {
@@ -59,6 +69,7 @@ impl GpuHome {
             ("STAND_IN", PathBuf::from(self.machine.to_string())),
             ("LD_LIBRARY_PATH", self.path("lib")),
             ("RINGTUNE_NCCL_LIBRARY", self.path("lib/libnccl.so.2")),
+            ("NCCL_SOCKET_IFNAME", "lo".into()),
             ("RINGTUNE_NCCL_PLUGIN", plugin_file()),
         ];
         command.envs(variables.into_iter().filter(|(name, _)| !line.contains(&format!("{name}="))));
@@ -82,14 +93,4 @@ impl GpuHome {
         self.home.write("journal", "");
         text
     }
-}
-
-/// A profile's rules, as `MIN-MAX Algorithm/Protocol channels`.
-fn rules(profile: &Value) -> Vec<String> {
-    let describe = |rule: &Value| {
-        let [min, max, algorithm, protocol, channels] =
-            ["minBytes", "maxBytes", "algorithm", "protocol", "channels"].map(|key| &rule[key]);
-        format!("{min}-{max} {algorithm}/{protocol} {channels}").replace('"', "")
-    };
-    items(&profile["rules"]).iter().map(describe).collect()
 }

@@ -36,6 +36,13 @@ pub(super) const SYMPTOMS: &[Symptom] = &[
         advice: "Check `nvidia-smi nvlink -s`, the fabric manager, and the kernel's log for Xid errors.",
     },
     Symptom {
+        phrases: &["ringtune: the ranks of one communicator have different profiles"],
+        code: FindingCode::TunerNotLoaded,
+        severity: Severity::Error,
+        summary: "Ranks had different profiles, and ringtune's plugin stopped the job.",
+        advice: "Start every rank through `ringtune exec`, with the same revision, flags and variables.",
+    },
+    Symptom {
         phrases: &["ringtune: cannot use"],
         code: FindingCode::TunerNotLoaded,
         severity: Severity::Error,

@@ -1,16 +1,15 @@
 //! Modules and launches. The collectives' kernel runs as the host's build of the same source. The agent's busy
 //! kernel only takes time.
 
-use std::ffi::{CStr, c_char, c_int};
-use std::sync::atomic::Ordering::SeqCst;
+use std::ffi::{c_char, c_int};
 use std::time::Instant;
 
-use ringtune_engine::f16;
+use half::f16;
 
 use super::current_device;
 use super::memory::memory;
-use super::streams::{Stream, spend};
-use crate::exports::{Out, exports};
+use super::streams::{Stream, run_kernel};
+use crate::exports::{Out, exports, text};
 use crate::machine::MACHINE;
 
 /// Few, so that tests are quick, and odd, so that nothing divides evenly.
@@ -37,11 +36,6 @@ extern "C" fn stand_in_narrow_half(value: f32) -> u16 {
 /// Its PTX.
 struct Module(String);
 
-fn text(pointer: *const c_char) -> String {
-    // SAFETY: it is a C string.
-    unsafe { CStr::from_ptr(pointer) }.to_str().unwrap().into()
-}
-
 exports! {
     fn cuModuleLoadData(module: Out<Box<Module>>, ptx: *const c_char) { module.set(Box::new(Module(text(ptx)))) }
     fn cuModuleUnload(module: Box<Module>) { drop(module) }
@@ -67,7 +61,7 @@ exports! {
     ) {
         let stream = stream.expect("the null stream is not modelled");
         if function == BUSY {
-            spend(Some(stream), f64::from(blocks) * BUSY_BLOCK_MICROS / f64::from(MACHINE.multiprocessors));
+            run_kernel(Some(stream), move || f64::from(blocks) * BUSY_BLOCK_MICROS / f64::from(MACHINE.multiprocessors));
             return;
         }
         assert!((1..=MACHINE.multiprocessors as u32).contains(&blocks), "{blocks} blocks are not all resident");
@@ -75,12 +69,11 @@ exports! {
         MACHINE.note(&format!("launch blocks={blocks} device={}", current_device()));
         // SAFETY: the first argument is a launch.
         let launch = unsafe { std::slice::from_raw_parts(*arguments, stand_in_launch_bytes) }.to_vec();
-        let nanos = stream.nanos.clone();
-        stream.run_later(move || {
+        run_kernel(Some(stream), move || {
             let start = Instant::now();
             // SAFETY: the caller keeps all that it points to valid.
             unsafe { stand_in_run(launch.as_ptr(), blocks, threads) };
-            nanos.fetch_add(start.elapsed().as_nanos() as u64, SeqCst);
+            start.elapsed().as_secs_f64() * 1e6
         })
     }
 }

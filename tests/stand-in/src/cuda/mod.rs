@@ -5,15 +5,15 @@ pub(crate) mod memory;
 pub(crate) mod streams;
 
 use std::cell::RefCell;
-use std::ffi::{CStr, c_char, c_int};
+use std::ffi::{c_char, c_int};
 
-use crate::exports::{Out, exports, require};
+use crate::exports::{Out, exports, require, text};
 use crate::machine::MACHINE;
 
 const OUT_OF_MEMORY: c_int = 2;
 const NO_DEVICE: c_int = 100;
 const INVALID_DEVICE: c_int = 101;
-const NOT_SUPPORTED: c_int = 801;
+pub(crate) const NOT_SUPPORTED: c_int = 801;
 
 thread_local! {
     /// A context is its device's number plus 1.
@@ -23,6 +23,18 @@ thread_local! {
 /// The device of this thread's context. Ends the process if there is none.
 pub(crate) fn current_device() -> usize {
     CONTEXTS.with_borrow(|stack| stack.last().expect("a context is current") - 1)
+}
+
+/// This thread's context, or 0.
+pub(crate) fn context() -> usize {
+    CONTEXTS.with_borrow(|stack| stack.last().copied().unwrap_or(0))
+}
+
+pub(crate) fn set_context(context: usize) {
+    CONTEXTS.with_borrow_mut(|stack| {
+        stack.pop();
+        stack.push(context)
+    })
 }
 
 fn check_device(device: c_int) -> Result<(), c_int> {
@@ -43,10 +55,7 @@ exports! {
     fn cuDeviceGet(device: Out<c_int>, ordinal: c_int) { check_device(ordinal).map(|()| device.set(ordinal)) }
     fn cuDeviceGetName(name: Out<u8>, _: c_int, _: c_int) { name.fill(format!("{}\0", MACHINE.model).as_bytes()) }
     fn cuDeviceGetPCIBusId(id: Out<u8>, _: c_int, device: c_int) { id.fill(format!("0000:{device:02}:00.0\0").as_bytes()) }
-    fn cuDeviceGetByPCIBusId(device: Out<c_int>, id: *const c_char) {
-        // SAFETY: it is a C string.
-        device.set(unsafe { CStr::from_ptr(id) }.to_str().unwrap()[5..7].parse().unwrap())
-    }
+    fn cuDeviceGetByPCIBusId(device: Out<c_int>, id: *const c_char) { device.set(text(id)[5..7].parse().unwrap()) }
     fn cuDeviceCanAccessPeer(can: Out<c_int>, one: c_int, other: c_int) {
         can.set((one / MACHINE.gpus_per_switch == other / MACHINE.gpus_per_switch).into())
     }
@@ -63,13 +72,8 @@ exports! {
     fn cuDeviceTotalMem_v2(bytes: Out<usize>, _: c_int) { bytes.set(memory::CAPACITY) }
     fn cuDevicePrimaryCtxRetain(context: Out<usize>, device: c_int) { context.set(device as usize + 1) }
     fn cuDevicePrimaryCtxRelease_v2(_: c_int) {}
-    fn cuCtxGetCurrent(context: Out<usize>) { context.set(CONTEXTS.with_borrow(|stack| stack.last().copied().unwrap_or(0))) }
-    fn cuCtxSetCurrent(context: usize) {
-        CONTEXTS.with_borrow_mut(|stack| {
-            stack.pop();
-            stack.push(context)
-        })
-    }
+    fn cuCtxGetCurrent(current: Out<usize>) { current.set(context()) }
+    fn cuCtxSetCurrent(context: usize) { set_context(context) }
     fn cuCtxPushCurrent_v2(context: usize) { CONTEXTS.with_borrow_mut(|stack| stack.push(context)) }
     fn cuCtxPopCurrent_v2(context: Out<usize>) { context.set(CONTEXTS.with_borrow_mut(|stack| stack.pop().unwrap())) }
     fn cuCtxEnablePeerAccess(context: usize, _: u32) { assert_ne!(context - 1, current_device()) }

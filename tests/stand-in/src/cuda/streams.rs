@@ -1,19 +1,17 @@
-//! Streams, each of which is a thread, and events. A stream has a clock, which only its kernels, its
-//! collectives and its waits for events move.
+//! Streams, each of which is a thread, and events. A stream has a clock, which only its kernels and its waits
+//! for events move.
 
 use std::ffi::c_int;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
 
 use super::current_device;
 use crate::exports::{Out, exports, require};
 
 const NOT_READY: c_int = 600;
-
-/// Makes it look as if a kernel never ended.
-pub(crate) static IS_STUCK: AtomicBool = AtomicBool::new(false);
 
 type Task = Box<dyn FnOnce() + Send>;
 
@@ -21,7 +19,7 @@ pub(crate) struct Stream {
     device: usize,
     tasks: Sender<Task>,
     pending: Arc<AtomicUsize>,
-    pub(super) nanos: Arc<AtomicU64>,
+    nanos: Arc<AtomicU64>,
 }
 
 impl Stream {
@@ -37,7 +35,7 @@ impl Stream {
         Box::new(Self { device: current_device(), tasks, pending, nanos: Arc::default() })
     }
 
-    pub(super) fn run_later(&self, task: impl FnOnce() + Send + 'static) {
+    fn run_later(&self, task: impl FnOnce() + Send + 'static) {
         self.pending.fetch_add(1, SeqCst);
         self.tasks.send(Box::new(task)).unwrap();
     }
@@ -51,10 +49,15 @@ pub(super) fn enqueue(stream: Option<&Stream>, task: impl FnOnce() + Send + 'sta
     }
 }
 
-/// Lets that much time pass, after all that is on the stream. The null stream keeps no time.
-pub(crate) fn spend(stream: Option<&Stream>, micros: f64) {
-    let nanos = stream.map(|stream| stream.nanos.clone()).unwrap_or_default();
-    enqueue(stream, move || _ = nanos.fetch_add((micros * 1e3) as u64, SeqCst));
+/// `kernel` may wait for other ranks, and gives the microseconds that it took. The null stream runs it at once.
+pub(crate) fn run_kernel(stream: Option<&Stream>, kernel: impl FnOnce() -> f64 + Send + 'static) {
+    match stream {
+        Some(stream) => {
+            let nanos = stream.nanos.clone();
+            stream.run_later(move || _ = nanos.fetch_add((kernel() * 1e3) as u64, SeqCst))
+        }
+        None => _ = kernel(),
+    }
 }
 
 /// The time at which a stream got to some point.
@@ -101,7 +104,10 @@ exports! {
     }
     fn cuEventDestroy_v2(event: Box<Event>) { drop(event) }
     fn cuEventRecord(event: &Event, stream: Option<&Stream>) { *event.latest.lock().unwrap() = mark(stream) }
-    fn cuEventQuery(event: &Event) { require(event.latest().get().is_some() && !IS_STUCK.load(SeqCst), NOT_READY) }
+    fn cuEventQuery(event: &Event) {
+        // Callers poll in a loop, on the cores that the kernels need.
+        require(event.latest().get().is_some(), NOT_READY).inspect_err(|_| std::thread::sleep(Duration::from_micros(50)))
+    }
     fn cuEventSynchronize(event: &Event) { _ = event.latest().wait() }
     fn cuEventElapsedTime(millis: Out<f32>, start: &Event, end: &Event) {
         assert!(start.can_time && end.can_time);

@@ -1,4 +1,4 @@
-//! The NCCL that loaded the plugin: its log, its version, and its way of opening libraries.
+//! The NCCL that loaded the plugin: its log, its version, and its way of arguments libraries.
 
 use std::ffi::{CStr, CString, c_int, c_ulong, c_void};
 use std::fmt::Display;
@@ -8,16 +8,16 @@ use std::ptr::NonNull;
 
 use ringtune_core::NcclVersion;
 
-use crate::abi::{Logger, SUCCESS, Status};
+use crate::abi::{Logger, NcclResult, SUCCESS};
 
 const WARN: c_int = 2;
 const INFO: c_int = 3;
 const INIT_AND_TUNING: c_ulong = 0x1 | 0x40;
 
 #[derive(Clone, Copy)]
-pub(crate) struct Host(pub(crate) Logger);
+pub(crate) struct Nccl(pub(crate) Logger);
 
-impl Host {
+impl Nccl {
     pub(crate) fn info(self, message: impl Display) {
         self.log(INFO, INIT_AND_TUNING, &message);
     }
@@ -46,20 +46,14 @@ impl Host {
     /// One that is linked statically may not answer, and then `RINGTUNE_NCCL_VERSION` does.
     pub(crate) fn version(self) -> Option<NcclVersion> {
         let asked = || {
-            let mut place = MaybeUninit::<libc::Dl_info>::zeroed();
-            // SAFETY: dladdr takes any address, and fills `place` unless it returns 0.
-            let place = unsafe {
-                (libc::dladdr(self.0? as *const c_void, place.as_mut_ptr()) != 0)
-                    .then(|| place.assume_init())?
-            };
-            // SAFETY: the name is a C string that lives as long as the library.
-            let file = unsafe { CStr::from_ptr(NonNull::new(place.dli_fname.cast_mut())?.as_ptr()) };
-            let library = Library::open_raw(file, libc::RTLD_NOLOAD).or_else(|| Library::open_raw(c"", 0))?;
+            let file = library_at(self.0? as *const c_void)?;
+            let library = SharedLibrary::open_raw(file, libc::RTLD_NOLOAD)
+                .or_else(|| SharedLibrary::open_raw(c"", 0))?;
             let address = library.symbol(c"ncclGetVersion")?.as_ptr();
             let mut code = 0;
             // SAFETY: nccl.h declares the function so.
             let status = unsafe {
-                std::mem::transmute::<*mut c_void, unsafe extern "C" fn(*mut c_int) -> Status>(address)(
+                std::mem::transmute::<*mut c_void, unsafe extern "C" fn(*mut c_int) -> NcclResult>(address)(
                     &mut code,
                 )
             };
@@ -69,10 +63,20 @@ impl Host {
     }
 }
 
-/// A shared library. It is never closed, so its symbols stay valid.
-pub(crate) struct Library(NonNull<c_void>);
+/// The file of the loaded library that holds `address`.
+pub(crate) fn library_at(address: *const c_void) -> Option<&'static CStr> {
+    let mut found = MaybeUninit::<libc::Dl_info>::zeroed();
+    // SAFETY: dladdr takes any address, and fills `found` unless it returns 0. The name lives as long as the library.
+    unsafe {
+        let found = (libc::dladdr(address, found.as_mut_ptr()) != 0).then(|| found.assume_init())?;
+        Some(CStr::from_ptr(NonNull::new(found.dli_fname.cast_mut())?.as_ptr()))
+    }
+}
 
-impl Library {
+/// A shared library. It is never closed, so its symbols stay valid.
+pub(crate) struct SharedLibrary(NonNull<c_void>);
+
+impl SharedLibrary {
     pub(crate) fn open(name: &str, flags: c_int) -> Option<Self> {
         Self::open_raw(&CString::new(name).ok()?, flags)
     }

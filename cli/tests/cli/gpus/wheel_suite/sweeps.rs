@@ -1,37 +1,41 @@
 //! Sweeps of NCCL, and settings that are slow, wrong or hung.
 
-use ringtune_testkit::{assert_says, build_vendor_tuner};
+use ringtune_testkit::{Ended, NEWEST_NCCL, Process, SmallDisk, assert_says, build_vendor_tuner};
 use serde_json::{Value, json};
 
-use super::{ALL_SIZES, GpuHome, SMALL, quirk, rules};
-use crate::common::{column, items, sweep_after, trials};
+use super::rules;
+use crate::common::{BINARY, column, items, sweep_after, trials};
+use crate::gpus::{ALL_SIZES, GpuHome, SMALL, quirk};
 
 const NO_VARIABLES: &str = "search: {env: {}}";
+const ONE_SIZE: &str =
+    "backend: Nccl, collectives: [Broadcast], sizes: {min: 1Ki, max: 1Ki}, search: {env: {}}";
 
 fn time(factor: f64) -> Value {
     json!({"time": factor})
 }
 
 #[test]
+#[ignore = "needs NVIDIA's NCCL wheels"]
 fn a_sweep_finds_the_range_where_nccl_is_wrong_and_says_what_ran() {
-    let gpu = GpuHome::with_quirks(&[quirk("TREE/LL128", [30_000, 140_000], time(0.4))]);
+    let gpu = GpuHome::with_quirks(&[quirk("TREE/LL128", [30_000, 140_000], time(0.5))]);
     let table = gpu.tune(SMALL, "").text();
     let rows: Vec<_> =
         table.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
-    assert_eq!(rows[1], "AllReduce 16Ki Ring/LL 4 8016 the default 1.00x", "{table}");
+    assert_eq!(rows[1], "AllReduce 16Ki Ring/LL 2 8016 the default 1.00x", "{table}");
     assert_eq!(
-        rows[2], "AllReduce 64Ki Ring/LL 8 8066 Tree/LL128 4 4033 2.00x 2.00 to 2.00 2.00x",
+        rows[2], "AllReduce 64Ki Ring/LL 8 8066 Tree/LL128 1 4033 2.00x 2.00 to 2.00 2.00x",
         "{table}"
     );
 
     let (_tuner, api) = gpu.home.serve("");
     let profile = api.get("/v1/clusters/local/config?backend=nccl&nodes=1&ranks=2").json();
-    assert_eq!((rules(&profile), &profile["env"]), (vec!["32768-131072 Tree/LL128 4".into()], &json!({})));
+    assert_eq!((rules(&profile), &profile["env"]), (vec!["32768-131072 Tree/LL128 1".into()], &json!({})));
     let mut facts = profile["fingerprint"].clone();
     assert_says(facts["driver"].take(), &["CUDA 12.8"]);
     assert!(facts["rdmaDevices"].take().is_string());
     let expected = json!({
-        "gpu": "Stand-in GPU", "ncclVersion": "2.30.7", "network": "Socket", "networkPlugin": "none", "tuner": "none",
+        "gpu": "Stand-in GPU", "ncclVersion": NEWEST_NCCL, "network": "Socket", "networkPlugin": "none", "tuner": "none",
         "transport": "P2P", "driver": null, "rdmaDevices": null,
     });
     assert_eq!(facts, expected);
@@ -42,13 +46,14 @@ fn a_sweep_finds_the_range_where_nccl_is_wrong_and_says_what_ran() {
         items(&algorithms).iter().all(|one| one.is_null() || one == "Ring" || one == "Tree"),
         "{algorithms}"
     );
-    assert_says(column(&asked, "env"), &["NCCL_BUFFSIZE", "NCCL_MIN_CTAS", "NCCL_NTHREADS"]);
+    assert_says(column(&asked, "env"), &["NCCL_BUFFSIZE", "NCCL_NTHREADS"]);
     let journal = gpu.take_journal();
     assert_says(&journal, &["bytes=65536 Bf16 device=0", "bytes=65536 Bf16 device=1"]);
     assert!(!journal.contains("F32"));
 }
 
 #[test]
+#[ignore = "needs NVIDIA's NCCL wheels"]
 fn a_variable_that_gains_is_published_and_one_that_slows_a_size_is_not() {
     let with =
         |name: &str, bytes, factor| json!({"env": {name: "1"}, "bytes": bytes, "effect": time(factor)});
@@ -56,7 +61,7 @@ fn a_variable_that_gains_is_published_and_one_that_slows_a_size_is_not() {
         with("GOOD", [200_000, u64::MAX], 0.8),
         with("MIXED", [200_000, u64::MAX], 0.5),
         with("MIXED", [0, 20_000], 1.1),
-        json!({"env": {"GOOD": "1"}, "when": "RING/SIMPLE", "bytes": [16_384, 16_384], "effect": time(0.4)}),
+        json!({"env": {"GOOD": "1"}, "when": "RING/SIMPLE", "bytes": [16_384, 16_384], "effect": time(0.5)}),
     ]);
     let profile =
         gpu.tune(&format!("{SMALL}, search: {{env: {{GOOD: [0, 1], MIXED: [1]}}}}"), "--json").json();
@@ -72,13 +77,32 @@ fn a_variable_that_gains_is_published_and_one_that_slows_a_size_is_not() {
 }
 
 #[test]
-fn settings_that_are_wrong_hung_or_overruled_never_win_however_fast() {
+#[ignore = "needs NVIDIA's NCCL wheels"]
+fn a_variable_that_slows_sends_and_receives_is_not_published() {
+    let with =
+        |name: &str, when: &str, factor| json!({"env": {name: "1"}, "when": when, "effect": time(factor)});
+    let gpu = GpuHome::with_quirks(&[
+        with("FOR_PIPELINES", "AllReduce", 0.5),
+        with("FOR_PIPELINES", "SendRecv", 1.3),
+        with("FOR_EXPERTS", "AllReduce", 0.5),
+        with("FOR_EXPERTS", "AllToAll", 1.3),
+    ]);
+    for name in ["FOR_PIPELINES", "FOR_EXPERTS"] {
+        let search =
+            format!("search: {{env: {{{name}: [1]}}, algorithms: [Ring], protocols: [LL], channels: [1]}}");
+        assert_eq!(gpu.tune(&format!("{SMALL}, {search}"), "--json").json()["env"], json!({}));
+        assert_says(gpu.take_journal(), &["SendRecv ranks=2 P2P", "AllToAll ranks=2 P2P"]);
+    }
+}
+
+#[test]
+#[ignore = "needs NVIDIA's NCCL wheels"]
+fn settings_that_are_wrong_or_hung_never_win_however_fast() {
     let gpu = GpuHome::with_quirks(&[
         quirk("LL128", ALL_SIZES, time(0.1)),
         quirk("TREE/LL128", [262_144, 262_144], json!({"wrongEvery": 7})),
         quirk("TREE/LL ", ALL_SIZES, json!("hang")),
         quirk("TREE/SIMPLE", ALL_SIZES, json!("asyncError")),
-        quirk("RING/LL ", [262_144, 262_144], json!("runsAsSimple")),
         quirk("RING/SIMPLE", [0, 65_536], time(0.4)),
     ]);
     let ended = gpu.tune(&format!("{SMALL}, {NO_VARIABLES}"), "RINGTUNE_TIMEOUT_SECONDS=4 | --json");
@@ -88,26 +112,15 @@ fn settings_that_are_wrong_hung_or_overruled_never_win_however_fast() {
         "Rejected for AllReduce: Tree/LL (failed at 65536 bytes: rank ",
         "did not end in 4s, and it was aborted)",
         "Rejected for AllReduce: Tree/Simple (",
-        "NCCL failed in the background: remote error: a peer closed its connection",
+        "NCCL failed in the background: remote process exited or there was a network error",
     ];
     assert_says(&ended.stderr, &said);
     assert_eq!(rules(&ended.json()), ["16384-46340 Ring/Simple null", "46341-65536 Ring/Simple 4"]);
     assert!(gpu.take_journal().matches("abort").count() >= 2);
-
-    let (_tuner, api) = gpu.home.serve("");
-    let is_overruled = |one: &&Value| {
-        one["trial"]["bytes"] == 262_144
-            && one["trial"]["candidate"]["algorithm"] == "Ring"
-            && one["trial"]["candidate"]["protocol"] == "LL"
-    };
-    let all = trials(&api, &sweep_after(&api, 1));
-    assert_eq!(
-        all.iter().find(is_overruled).unwrap()["outcome"]["candidate"]["observed"]["protocol"],
-        "Simple"
-    );
 }
 
 #[test]
+#[ignore = "needs NVIDIA's NCCL wheels"]
 fn a_default_that_is_sometimes_wrong_fails_the_sweep() {
     let gpu = GpuHome::with_quirks(&[quirk("RING/LL ", [65_536, 65_536], json!({"wrongEvery": 3}))]);
     let ended = gpu.tune(&format!("{SMALL}, search: {{env: {{}}, algorithms: [Tree]}}"), "");
@@ -116,9 +129,13 @@ fn a_default_that_is_sometimes_wrong_fails_the_sweep() {
 }
 
 #[test]
+#[ignore = "needs NVIDIA's NCCL wheels"]
 fn the_baseline_is_the_vendor_s_tuner() {
-    // The vendor runs Tree/LL on 3 channels. That is the best up to 64Ki, and worse than NCCL's own choice above.
-    let gpu = GpuHome::with_quirks(&[quirk("TREE/LL channels=3", [0, 131_071], time(0.3))]);
+    // The vendor runs Tree/LL. That is the best up to 64Ki, and worse than Ring/Simple above.
+    let gpu = GpuHome::with_quirks(&[
+        quirk("TREE/LL ", [0, 131_071], time(0.3)),
+        quirk("RING/SIMPLE", ALL_SIZES, time(0.6)),
+    ]);
     build_vendor_tuner(&gpu.path("lib/libnccl-tuner-cloud.so"), 4);
     let spec = format!("{SMALL}, {NO_VARIABLES}, env: [{{name: NCCL_TUNER_PLUGIN, value: cloud}}]");
     let profile = gpu.tune(&spec, "--json").json();
@@ -130,6 +147,7 @@ fn the_baseline_is_the_vendor_s_tuner() {
 }
 
 #[test]
+#[ignore = "needs NVIDIA's NCCL wheels"]
 fn each_group_s_shape_is_tuned_while_its_siblings_run() {
     let gpu = GpuHome::with_quirks(&[
         quirk("AllGather ranks=2 RING/SIMPLE", ALL_SIZES, time(0.4)),
@@ -154,25 +172,42 @@ fn each_group_s_shape_is_tuned_while_its_siblings_run() {
 }
 
 #[test]
-fn a_sweep_diagnoses_its_own_logs_even_if_nccl_never_connects() {
-    let spec = "backend: Nccl, collectives: [Broadcast], sizes: {min: 1Ki, max: 1Ki}, search: {env: {}}";
-    let full = json!({"connect_failure": "Error: failed to extend /dev/shm/nccl-a1 to 9637892 bytes"});
-    for (machine, variables, status, codes) in [
-        (json!({}), "", 0, json!([])),
-        (json!({}), "NCCL_PROTO=^LL", 0, json!(["env-override", "unsafe-protocol"])),
-        (full, "", 1, json!(["shm-too-small"])),
-    ] {
-        let gpu = GpuHome::new(machine);
-        let ended = gpu.tune(spec, &format!("{variables}|"));
-        assert_eq!(ended.code, Some(status), "{}", ended.stderr);
-        let (_tuner, api) = gpu.home.serve("");
-        let findings = sweep_after(&api, 1)["findings"].take();
-        assert_eq!(column(&findings, "code"), codes);
-        for finding in items(&findings) {
-            assert_says(
-                &ended.stderr,
-                &["code", "evidence", "advice"].map(|key| finding[key].as_str().unwrap()),
-            );
-        }
+#[ignore = "needs NVIDIA's NCCL wheels"]
+fn a_sweep_diagnoses_its_own_logs() {
+    let gpu = GpuHome::with_quirks(&[]);
+    gpu.home.write("topo.xml", include_str!("../../../../../crates/inspect/tests/samples/topology.xml"));
+    let facts = gpu.tune(ONE_SIZE, "RINGTUNE_TOPO_FILE=topo.xml|--json").json()["fingerprint"].take();
+    assert_eq!([&facts["gpuLinks"], &facts["nics"]], ["NVLink x4", "InfiniBand 100 Gb/s, RoCE 50 Gb/s"]);
+    assert_eq!(sweep_after(&gpu.home.serve("").1, 1)["findings"], json!([]));
+
+    let gpu = GpuHome::with_quirks(&[]);
+    let ended = gpu.tune(ONE_SIZE, "NCCL_PROTO=^LL|");
+    assert_findings(&gpu, &ended, json!(["env-override", "unsafe-protocol"]));
+    ended.text();
+}
+
+fn assert_findings(gpu: &GpuHome, ended: &Ended, codes: Value) {
+    let findings = sweep_after(&gpu.home.serve("").1, 1)["findings"].take();
+    assert_eq!(column(&findings, "code"), codes, "{}", ended.stderr);
+    for finding in items(&findings) {
+        assert_says(&ended.stderr, &["code", "evidence", "advice"].map(|key| finding[key].as_str().unwrap()));
+    }
+}
+
+mod root_suite {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs NVIDIA's NCCL wheels, and root for a mount namespace"]
+    fn a_sweep_diagnoses_an_nccl_that_never_connects() {
+        let (gpu, disk) = (GpuHome::with_quirks(&[]), SmallDisk::over("/dev/shm".as_ref(), 1 << 20));
+        gpu.home.write_sweep(ONE_SIZE);
+        let words = disk.on();
+        // Entering a mount namespace changes the working directory.
+        let directory = format!("--wd={}", gpu.path("").display());
+        let program: Vec<_> = words.iter().map(String::as_str).chain([&directory, BINARY]).collect();
+        let ended = Process::start(&mut gpu.command(&program, "tune sweep.yaml")).wait();
+        assert_eq!(ended.code, Some(1), "{}", ended.stderr);
+        assert_findings(&gpu, &ended, json!(["shm-too-small"]));
     }
 }

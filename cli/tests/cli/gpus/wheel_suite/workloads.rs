@@ -1,15 +1,16 @@
 //! Sweeps of workloads on GPUs, and how jobs get their buckets.
 
-use ringtune_testkit::assert_says;
+use ringtune_testkit::{NEWEST_NCCL, assert_says};
 use serde_json::{Value, json};
 
-use super::{GpuHome, quirk};
+use crate::gpus::{GpuHome, quirk};
 use crate::workloads::{assert_every_kind_was_timed, every_kind};
 
 #[test]
+#[ignore = "needs NVIDIA's NCCL wheels"]
 fn every_kind_of_workload_replays_on_both_backends() {
     for (backend, search) in [("Nccl", "env: {}"), ("Cuda", "chunkSizes: [32K]")] {
-        let gpu = GpuHome::new(json!({"gpus": 3}));
+        let gpu = GpuHome::with_nccl(NEWEST_NCCL, json!({"gpus": 3}));
         let search = format!(
             "search: {{algorithms: [Ring{}], protocols: [Simple], channels: [2], bucketSizes: [32K], {search}}}",
             if backend == "Cuda" { ", Direct" } else { "" }
@@ -33,6 +34,7 @@ fn sweep() -> String {
 }
 
 #[test]
+#[ignore = "needs NVIDIA's NCCL wheels"]
 fn a_job_gets_the_bucket_size_that_overlaps_best_in_its_frameworks_unit() {
     let gpu = GpuHome::with_quirks(&[quirk("AllReduce", [1 << 20, u64::MAX], json!({"time": 3.0}))]);
     assert_says(gpu.tune(&sweep(), "").text(), &["AllReduce in buckets of 512Ki"]);
@@ -78,9 +80,10 @@ fn a_job_gets_the_bucket_size_that_overlaps_best_in_its_frameworks_unit() {
 }
 
 #[test]
+#[ignore = "needs NVIDIA's NCCL wheels"]
 fn a_workloads_own_channels_reach_only_the_jobs_that_name_it() {
     // The size sweep measures the typical and the largest call, so only a step shows this gain.
-    let gpu = GpuHome::with_quirks(&[quirk("channels=4", [100_000, 100_000], json!({"time": 0.05}))]);
+    let gpu = GpuHome::with_quirks(&[quirk("SIMPLE channels=4", [100_000, 100_000], json!({"time": 0.05}))]);
     let search = "search: {algorithms: [Ring], protocols: [Simple], channels: [4], env: {}}";
     let workload = "{name: net, parallelism: Tensor, tensors: [{bytes: 100000}, {bytes: 400000}]}";
     gpu.tune(

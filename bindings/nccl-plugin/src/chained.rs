@@ -4,11 +4,11 @@ use std::ffi::{CStr, CString, c_int};
 use std::ops::Range;
 
 use crate::abi::{
-    Answer, Call, ChunkQuery, Context, Finish, InitV2, InitV5, Name, Opening, QueryV2, QueryV3, QueryV4,
-    SUCCESS, Status, Tuner, TunerV6,
+    AnswerV2, ChunkQuery, Finish, InitArguments, InitV2, InitV5, Name, NcclResult, PluginContext, Query,
+    QueryV2, QueryV3, QueryV4, SUCCESS, TunerExport, TunerExportV6,
 };
-use crate::costs::Costs;
-use crate::host::{Host, Library, variable};
+use crate::costs::CostTable;
+use crate::nccl::{Nccl, SharedLibrary, variable};
 
 const COLLNET_CHAIN: usize = 3;
 const NVLS: usize = 4;
@@ -21,71 +21,75 @@ const TABLES: usize = 5;
 const TABLE_V5: usize = 4 * 3;
 const TABLE_V7: usize = 5 * 3;
 
-enum Query {
+enum QueryFunction {
     V2(QueryV2),
     V3(QueryV3),
     V4(QueryV4),
 }
 
-/// The displaced tuner's state for one communicator.
-pub(crate) struct Displaced {
-    context: Context,
-    query: Option<Query>,
+/// The chained tuner's state for one communicator.
+pub(crate) struct ChainedTuner {
+    context: PluginContext,
+    query: Option<QueryFunction>,
     chunk: Option<ChunkQuery>,
     finish: Option<Finish>,
 }
 
-impl Displaced {
+impl ChainedTuner {
     /// Starts it for a communicator. Its failure is passed on, as NCCL would have met it.
     ///
     /// # Safety
-    /// `opening` must be what NCCL passed.
-    pub(crate) unsafe fn open(opening: &Opening) -> Result<Option<Self>, Status> {
-        let Some(library) = find(Host(opening.logger)) else {
+    /// `arguments` must be what NCCL passed.
+    pub(crate) unsafe fn open(arguments: &InitArguments) -> Result<Option<Self>, NcclResult> {
+        let Some(library) = find(Nccl(arguments.logger)) else {
             return Ok(None);
         };
         let export = |version| library.symbol(&CString::new(format!("ncclTunerPlugin_v{version}")).ok()?);
-        let newest = (2..=opening.interface).rev().find_map(|version| Some((version, export(version)?)));
+        let newest = (2..=arguments.interface).rev().find_map(|version| Some((version, export(version)?)));
         let Some((version, export)) = newest else {
             return Ok(None);
         };
-        // SAFETY: a symbol of that name is that version's struct, and `opening` is valid.
+        // SAFETY: a symbol of that name is that version's struct, and `arguments` is valid.
         let (name, started) = unsafe {
             match version {
-                2 => Self::start_v2(export.cast().read(), Query::V2, opening),
-                3 => Self::start_v2(export.cast().read(), Query::V3, opening),
-                4 => Self::start_v2(export.cast().read(), Query::V4, opening),
-                5 => Self::start_v5(TunerV6 { base: export.cast().read(), chunk: None }, version, opening),
-                _ => Self::start_v5(export.cast().read(), version, opening),
+                2 => Self::start_v2(export.cast().read(), QueryFunction::V2, arguments),
+                3 => Self::start_v2(export.cast().read(), QueryFunction::V3, arguments),
+                4 => Self::start_v2(export.cast().read(), QueryFunction::V4, arguments),
+                5 => Self::start_v5(
+                    TunerExportV6 { base: export.cast().read(), chunk: None },
+                    version,
+                    arguments,
+                ),
+                _ => Self::start_v5(export.cast().read(), version, arguments),
             }
         };
         // SAFETY: a tuner's name is a C string.
         let name = if name.0.is_null() { c"unnamed" } else { unsafe { CStr::from_ptr(name.0) } };
-        Host(opening.logger)
+        Nccl(arguments.logger)
             .info(format_args!("forwarding to tuner {} (v{version})", name.to_string_lossy()));
         started.map(Some)
     }
 
     unsafe fn start_v2<Q>(
-        tuner: Tuner<Option<InitV2>, Option<Q>>,
-        wrap: fn(Q) -> Query,
-        opening: &Opening,
-    ) -> (Name, Result<Self, Status>) {
+        tuner: TunerExport<Option<InitV2>, Option<Q>>,
+        wrap: fn(Q) -> QueryFunction,
+        arguments: &InitArguments,
+    ) -> (Name, Result<Self, NcclResult>) {
         let mut context = std::ptr::null_mut();
         // SAFETY: these are the arguments that NCCL would have passed.
         let status = tuner.init.map_or(SUCCESS, |init| unsafe {
-            init(opening.ranks, opening.nodes, opening.logger, &mut context)
+            init(arguments.ranks, arguments.nodes, arguments.logger, &mut context)
         });
         let started = Self { context, query: tuner.query.map(wrap), chunk: None, finish: tuner.finish };
         (tuner.name, if status == SUCCESS { Ok(started) } else { Err(status) })
     }
 
     unsafe fn start_v5(
-        TunerV6 { base, chunk }: TunerV6,
+        TunerExportV6 { base, chunk }: TunerExportV6,
         version: u32,
-        opening: &Opening,
-    ) -> (Name, Result<Self, Status>) {
-        let Opening { id, ranks, nodes, logger, domains, constants, .. } = *opening;
+        arguments: &InitArguments,
+    ) -> (Name, Result<Self, NcclResult>) {
+        let InitArguments { id, ranks, nodes, logger, domains, constants, .. } = *arguments;
         let mut context = std::ptr::null_mut();
         let mut init = |constants| {
             // SAFETY: these are the arguments that NCCL would have passed.
@@ -93,7 +97,7 @@ impl Displaced {
                 |init: InitV5| unsafe { init(&mut context, id, ranks, nodes, logger, domains, constants) };
             base.init.map_or(SUCCESS, call)
         };
-        let status = if opening.interface >= 7 && version < 7 && !constants.is_null() {
+        let status = if arguments.interface >= 7 && version < 7 && !constants.is_null() {
             // SAFETY: version 7's constants are this many, and are the tuner's to change.
             with_v5_layout(
                 unsafe { std::slice::from_raw_parts_mut(constants, LATENCIES + TABLES * TABLE_V7) },
@@ -102,28 +106,28 @@ impl Displaced {
         } else {
             init(constants)
         };
-        let started = Self { context, query: base.query.map(Query::V4), chunk, finish: base.finish };
+        let started = Self { context, query: base.query.map(QueryFunction::V4), chunk, finish: base.finish };
         (base.name, if status == SUCCESS { Ok(started) } else { Err(status) })
     }
 
-    pub(crate) fn adjust(&self, call: Call, costs: &mut Costs<'_>, channels: &mut c_int) -> Status {
-        let Call { collective, bytes, grouped, registered } = call;
+    pub(crate) fn adjust(&self, call: Query, costs: &mut CostTable<'_>, channels: &mut c_int) -> NcclResult {
+        let Query { collective, bytes, grouped, registered } = call;
         let (rows, columns) = (costs.rows() as c_int, costs.protocols as c_int);
         let cells = costs.cells.as_mut_ptr();
         match self.query {
             None => SUCCESS,
             // SAFETY: the context is this tuner's own, and the table has those rows and columns.
-            Some(Query::V4(query)) => unsafe {
+            Some(QueryFunction::V4(query)) => unsafe {
                 query(self.context, collective, bytes, grouped, cells, rows, columns, registered, channels)
             },
             // SAFETY: as above.
-            Some(Query::V3(query)) => unsafe {
+            Some(QueryFunction::V3(query)) => unsafe {
                 query(self.context, collective, bytes, grouped, cells, rows, columns, channels)
             },
             // NCCL adapts such a tuner in the same way.
-            Some(Query::V2(_)) => {
+            Some(QueryFunction::V2(_)) => {
                 let has = |algorithm| c_int::from(costs.available(algorithm, SIMPLE).is_some());
-                let mut answer = Answer { algorithm: -1, protocol: -1, channels: *channels };
+                let mut answer = AnswerV2 { algorithm: -1, protocol: -1, channels: *channels };
                 let status = self.answer(call, has(COLLNET_CHAIN), has(NVLS) | has(NVLS_TREE), &mut answer);
                 if let Some(cell) = costs.available(answer.algorithm as usize, answer.protocol as usize) {
                     costs.cells[cell] = 0.0;
@@ -134,8 +138,16 @@ impl Displaced {
         }
     }
 
-    pub(crate) fn answer(&self, call: Call, collnet: c_int, nvls: c_int, answer: &mut Answer) -> Status {
-        let (Some(Query::V2(query)), Answer { algorithm, protocol, channels }) = (&self.query, answer) else {
+    pub(crate) fn answer(
+        &self,
+        call: Query,
+        collnet: c_int,
+        nvls: c_int,
+        answer: &mut AnswerV2,
+    ) -> NcclResult {
+        let (Some(QueryFunction::V2(query)), AnswerV2 { algorithm, protocol, channels }) =
+            (&self.query, answer)
+        else {
             return SUCCESS;
         };
         // SAFETY: the context is this tuner's own.
@@ -154,18 +166,18 @@ impl Displaced {
         }
     }
 
-    pub(crate) fn chunk_query(&self) -> Option<(ChunkQuery, Context)> {
+    pub(crate) fn chunk_query(&self) -> Option<(ChunkQuery, PluginContext)> {
         Some((self.chunk?, self.context))
     }
 
-    pub(crate) fn close(self) -> Status {
+    pub(crate) fn close(self) -> NcclResult {
         // SAFETY: the context is this tuner's own, and is not used again.
         self.finish.map_or(SUCCESS, |finish| unsafe { finish(self.context) })
     }
 }
 
 /// Lends version 7's constants to an older tuner, whose tables lack the last GPU generation.
-fn with_v5_layout(constants: &mut [f64], use_them: impl FnOnce(*mut f64) -> Status) -> Status {
+fn with_v5_layout(constants: &mut [f64], use_them: impl FnOnce(*mut f64) -> NcclResult) -> NcclResult {
     let table = |index: usize, width: usize| LATENCIES + index * width..LATENCIES + index * width + TABLE_V5;
     let tables = (0..TABLES).map(|index| (table(index, TABLE_V5), table(index, TABLE_V7)));
     let parts: Vec<(Range<usize>, Range<usize>)> = tables.chain([(0..LATENCIES, 0..LATENCIES)]).collect();
@@ -181,15 +193,15 @@ fn with_v5_layout(constants: &mut [f64], use_them: impl FnOnce(*mut f64) -> Stat
 }
 
 /// Looks where NCCL would have looked, had `NCCL_TUNER_PLUGIN` not been taken over.
-fn find(host: Host) -> Option<Library> {
+fn find(nccl: Nccl) -> Option<SharedLibrary> {
     let named = variable("RINGTUNE_NEXT_TUNER").or_else(named_in_conf_files);
     if named.as_ref().is_some_and(|name| name.eq_ignore_ascii_case("none")) {
         return None;
     }
-    let is_another = |library: &Library| library.symbol(c"ringtuneSteer").is_none();
+    let is_another = |library: &SharedLibrary| library.symbol(c"ringtuneSteer").is_none();
     let own_library = open_plugin("libnccl-tuner", named.as_deref(), 0);
     if let (None, Some(name)) = (&own_library, &named) {
-        host.info(format_args!("the displaced tuner {name:?} cannot be loaded"));
+        nccl.info(format_args!("the chained tuner {name:?} cannot be loaded"));
     }
     own_library.filter(is_another).or_else(|| {
         // A network plugin can hold a tuner. NCCL has loaded the one that it uses by now.
@@ -204,13 +216,12 @@ fn find(host: Host) -> Option<Library> {
     })
 }
 
-fn open_plugin(prefix: &str, name: Option<&str>, flags: c_int) -> Option<Library> {
+fn open_plugin(prefix: &str, name: Option<&str>, flags: c_int) -> Option<SharedLibrary> {
     match name.filter(|name| !name.is_empty()) {
-        None => Library::open(&format!("{prefix}.so"), flags),
-        Some(name) if name.contains('/') => Library::open(name, flags),
-        Some(name) => {
-            Library::open(name, flags).or_else(|| Library::open(&format!("{prefix}-{name}.so"), flags))
-        }
+        None => SharedLibrary::open(&format!("{prefix}.so"), flags),
+        Some(name) if name.contains('/') => SharedLibrary::open(name, flags),
+        Some(name) => SharedLibrary::open(name, flags)
+            .or_else(|| SharedLibrary::open(&format!("{prefix}-{name}.so"), flags)),
     }
 }
 

@@ -1,0 +1,101 @@
+//! Checks that a communicator's ranks on this node have the same rules. NCCL does not, and hangs where they differ.
+//!
+//! Each rank appends a record to a file named after the communicator's id. NCCL holds a node's ranks at a barrier
+//! after it has started their tuners, so by the first call every record is there, and no rank has to wait.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::path::PathBuf;
+
+use ringtune_core::Profile;
+
+use crate::abi::InitArguments;
+use crate::nccl::variable;
+
+/// A record is a digest, and then text for people, padded with spaces.
+const RECORD_BYTES: usize = 512;
+const DIGEST_BYTES: usize = "sha256:".len() + 64;
+
+pub(crate) struct Agreement {
+    path: PathBuf,
+    file: File,
+    own: [u8; RECORD_BYTES],
+}
+
+impl Agreement {
+    pub(crate) fn announce(arguments: &InitArguments, profile: Option<&Profile>) -> io::Result<Self> {
+        // SAFETY: it takes nothing, and cannot fail.
+        let user = unsafe { libc::geteuid() };
+        let InitArguments { id, nodes, ranks, .. } = *arguments;
+        let path = PathBuf::from(format!("/dev/shm/ringtune-{user}-{id:016x}-{nodes}x{ranks}"));
+        let mut options = File::options();
+        let file = options
+            .read(true)
+            .append(true)
+            .create(true)
+            .mode(0o600)
+            .custom_flags(libc::O_NOFOLLOW)
+            .open(&path)?;
+        // With NCCL_COMM_ID, one job after another has the same id. Records count only while a rank holds a lock.
+        if file.try_lock().is_ok() {
+            file.set_len(0)?;
+        }
+        file.lock_shared()?;
+        let agreement = Self { path, file, own: record(profile) };
+        (&agreement.file).write_all(&agreement.own)?;
+        // Removing it as soon as all have it open leaves nothing behind a job that is killed.
+        if agreement.file.metadata()?.len() as usize >= ranks.div_ceil(nodes.max(1)) * RECORD_BYTES {
+            agreement.remove_file();
+        }
+        Ok(agreement)
+    }
+
+    /// Names both sides if another rank differs from this one. Otherwise it allocates nothing.
+    pub(crate) fn check(&self) -> Result<(), String> {
+        self.remove_file();
+        let (mut other, mut offset) = ([0; RECORD_BYTES], 0);
+        while self.file.read_exact_at(&mut other, offset).is_ok() {
+            if other[..DIGEST_BYTES] != self.own[..DIGEST_BYTES] {
+                let [own, other] =
+                    [&self.own, &other].map(|record| String::from_utf8_lossy(&record[DIGEST_BYTES..]));
+                return Err(format!(
+                    "the ranks of one communicator have different profiles, and would hang: {}, but {}. \
+                     Start every rank with the same revision, flags and variables",
+                    own.trim(),
+                    other.trim()
+                ));
+            }
+            offset += RECORD_BYTES as u64;
+        }
+        Ok(())
+    }
+
+    fn remove_file(&self) {
+        let _ = std::fs::remove_file(&self.path);
+    }
+}
+
+impl Drop for Agreement {
+    fn drop(&mut self) {
+        self.remove_file();
+    }
+}
+
+fn record(profile: Option<&Profile>) -> [u8; RECORD_BYTES] {
+    let rank = ["RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"].into_iter().find_map(variable);
+    let process = format!(
+        "process {}{}",
+        std::process::id(),
+        rank.map_or(String::new(), |rank| format!(" (rank {rank})"))
+    );
+    let text = match profile.filter(|profile| !profile.rules.is_empty()) {
+        None => format!("{:DIGEST_BYTES$}{process} has no rule", ""),
+        Some(profile) => {
+            let digest = profile.content_digest();
+            let revision = profile.revision.map_or(String::new(), |number| format!(" of revision {number}"));
+            format!("{digest}{process} has the profile {digest}{revision}")
+        }
+    };
+    std::array::from_fn(|index| text.as_bytes().get(index).copied().unwrap_or(b' '))
+}

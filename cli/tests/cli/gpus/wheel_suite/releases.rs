@@ -1,0 +1,141 @@
+//! The main job from end to end, on each release under test: a sweep, its profile, and a job that applies it.
+
+use ringtune_testkit::{Process, Racks, assert_says, nccl_releases};
+use serde_json::{Value, json};
+
+use crate::common::{BINARY, TOKEN, column, items};
+use crate::gpus::{ALL_SIZES, GpuHome, quirk};
+
+const SWEEP: &str = "backend: Nccl, collectives: [AllReduce, AllGather], sizes: {min: 16Ki, max: 1Mi, factor: 8}, \
+                     search: {env: {}}";
+/// The sweep's three sizes of each collective, and one beyond them.
+const CALLS: &str = "16384 131072 1048576 4194304 gather=16384 gather=131072 gather=1048576";
+const LOGGED: &str = "NCCL_DEBUG=INFO NCCL_DEBUG_SUBSYS=INIT,ENV,BOOTSTRAP,TUNING";
+
+/// NCCL chooses neither of the two fast settings by itself. Two settings that it does not choose are slower.
+fn machine(release: &str) -> GpuHome {
+    let quirks = [
+        quirk("AllReduce ranks=4 TREE/SIMPLE", [131_072, 131_072], json!({"time": 0.5})),
+        quirk("AllGather ranks=4 RING/LL128 channels=1 ", [1 << 20, 1 << 20], json!({"time": 0.7})),
+        quirk("AllGather ranks=4 RING/LL128 channels=2 ", [1 << 20, 1 << 20], json!({"time": 0.85})),
+        quirk("AllGather ranks=4 RING/LL128", [1 << 20, 1 << 20], json!({"time": 0.9})),
+        quirk("TREE/SIMPLE", [16_384, 16_384], json!({"time": 1.5})),
+        quirk("NVLS", ALL_SIZES, json!({"time": 1.2})),
+    ];
+    let gpu = GpuHome::with_nccl(release, json!({"quirks": quirks}));
+    gpu.build_job();
+    gpu
+}
+
+/// What NCCL's own TUNING lines say ran, in the words of the stand-in's journal.
+fn logged_settings(log: &str) -> Vec<String> {
+    let setting = |line: &str| {
+        let (algorithm, rest) = line.split_once(" Bytes -> Algo ")?.1.split_once(" proto ")?;
+        let (protocol, rest) = rest.split_once(" channel{Lo..Hi}={")?;
+        let (low, high) = rest.split_once('}')?.0.split_once("..")?;
+        let channels = high.parse::<u32>().ok()? - low.parse::<u32>().ok()? + 1;
+        Some(format!("{algorithm}/{protocol} channels={channels}"))
+    };
+    log.lines().filter_map(setting).collect()
+}
+
+/// `run_job` runs [`CALLS`] after the given words, and returns NCCL's log.
+fn check(gpu: &GpuHome, release: &str, profile: &Value, run_job: impl Fn(&str) -> String) {
+    let planted = |key| column(&profile["rules"], key);
+    assert_eq!(profile["fingerprint"]["ncclVersion"], release);
+    assert_eq!(
+        ["collective", "minBytes", "maxBytes", "algorithm", "protocol"].map(planted),
+        [
+            json!(["AllReduce", "AllGather"]),
+            json!([131_072, 1 << 20]),
+            json!([131_072, 1 << 20]),
+            json!(["Tree", "Ring"]),
+            json!(["Simple", "LL128"])
+        ],
+        "on {release}"
+    );
+    assert_eq!(planted("channels")[1], 1, "on {release}");
+
+    let (_, untuned) = (run_job(""), gpu.kernels());
+    let (log, tuned) = (run_job("out/ringtune exec --"), gpu.kernels());
+    assert_eq!(logged_settings(&log), tuned, "on {release}");
+    assert!(
+        tuned[1].starts_with("TREE/SIMPLE") && tuned[6] == "RING/LL128 channels=1",
+        "{tuned:?} on {release}"
+    );
+    let changed: Vec<_> = (0..untuned.len()).filter(|call| tuned[*call] != untuned[*call]).collect();
+    assert_eq!(changed, [1, 6], "{untuned:?} became {tuned:?} on {release}");
+
+    gpu.home.write("job.log", log);
+    let diagnosis = gpu.run("doctor job.log").text();
+    assert_says(&diagnosis, &[release, "No findings"]);
+    assert!(!diagnosis.contains("WARN") && !diagnosis.contains("4Mi to 4Mi"), "{diagnosis}");
+}
+
+#[test]
+#[ignore = "needs NVIDIA's NCCL wheels"]
+fn one_nvswitch_node() {
+    for release in nccl_releases() {
+        let gpu = machine(&release);
+        let profile = gpu.tune(&format!("{SWEEP}, ranksPerNode: 4"), "--json").json();
+        assert_eq!(profile["fingerprint"]["transport"], "P2P");
+        let (_tuner, api) = gpu.home.serve("");
+        gpu.fetch(&api, "").text();
+        check(&gpu, &release, &profile, |start| {
+            gpu.shell(&format!("{LOGGED} JOB_RANKS=4 JOB_HERE=4"), &format!("{start} ./job {CALLS}")).text()
+        });
+    }
+}
+
+#[test]
+#[ignore = "needs NVIDIA's NCCL wheels"]
+fn selftest() {
+    for release in nccl_releases() {
+        let report =
+            GpuHome::with_nccl(&release, json!({"gpus": 2})).run("selftest --backend nccl --json").json();
+        assert_eq!(items(&report["checks"]).len(), 14);
+        assert_says(&report, &[&release, "2 ranks, 24 channels, over P2P"]);
+    }
+}
+
+mod root_suite {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs NVIDIA's NCCL wheels, and root for network namespaces"]
+    fn two_nodes() {
+        let racks = Racks::new([10_000; 4], 10_000);
+        for release in nccl_releases() {
+            let gpu = machine(&release);
+            let start = |node: usize, script: &str| {
+                let words = racks.on(node);
+                let program: Vec<_> =
+                    words.iter().map(String::as_str).chain(["sh", "-c", script, BINARY]).collect();
+                let variables = format!(
+                    "NCCL_SOCKET_IFNAME=eth0 NODE_RANK={node} MASTER_ADDR=10.0.0.1 MASTER_PORT=29500 RINGTUNE_TOKEN={TOKEN} \
+                     JOB_RANKS=4 JOB_FIRST={}",
+                    2 * node
+                );
+                Process::start(&mut gpu.command(&program, &variables))
+            };
+            let on_both =
+                |script: &str| [0, 1].map(|node| start(node, script)).map(|process| process.wait().text());
+            gpu.home.write_sweep(&format!("{SWEEP}, nodes: 2, ranksPerNode: 2"));
+            let profile: Value = serde_json::from_str(&on_both("$0 tune sweep.yaml --json")[0]).unwrap();
+            assert_eq!(
+                (&profile["nodes"], &profile["fingerprint"]["transport"]),
+                (&json!(2), &json!("NET/Socket, P2P"))
+            );
+
+            let _tuner = start(0, "exec $0 serve --listen 10.0.0.1:8080");
+            on_both(
+                "mkdir $NODE_RANK && $0 fetch --url http://10.0.0.1:8080 --cluster local --job j --out $NODE_RANK/out",
+            );
+            check(&gpu, &release, &profile, |words| {
+                gpu.take_journal();
+                let words = words.replace("out/", "$NODE_RANK/out/");
+                on_both(&format!("NCCL_IB_DISABLE=1 {LOGGED} {words} ./job {CALLS}")).concat()
+            });
+        }
+    }
+}
