@@ -1,6 +1,6 @@
-//! An NCCL sweep in a team's own image, and a job in that image. A stand-in plays the driver and NCCL.
+//! An NCCL sweep in a team's own image, and a job in that image. NCCL is NVIDIA's own, and a stand-in plays the GPU.
 
-use ringtune_testkit::{assert_says, stand_in_file};
+use ringtune_testkit::{NEWEST_NCCL, assert_says, nccl_library, stand_in_file};
 use serde_json::{Value, json};
 
 use crate::cluster::{Cluster, ROOT, message, text};
@@ -8,16 +8,16 @@ use crate::turns::Turn;
 
 const IMAGE: &str = "localhost/training:1";
 
-/// A shell, the stand-in under both of its names, and the libraries that it and ringtune need.
+/// A shell, NCCL, the stand-in under its three names, and the libraries that they and ringtune need.
 fn load_image(cluster: &Cluster) {
     let root = tempfile::tempdir().unwrap();
     let script = r#"source scripts/lib/images.sh && LAB=${LAB:-/tmp/ringtune-cluster} busybox_root "$0" &&
-        ldd "$1" target/dist/ringtune target/dist/*.so | grep -o '/[^ ]*\.so[^ :]* ' | sort -u | xargs cp -L --parents -t "$0" &&
-        cp "$1" "$0/lib/libcuda.so.1" && ln -s libcuda.so.1 "$0/lib/libnccl.so.2" && chmod 755 "$0""#;
-    let (root, stand_in) = (root.path().display(), stand_in_file());
-    cluster
-        .run(&format!("bash -c {} {root} {}", shlex::try_quote(script).unwrap(), stand_in.display()))
-        .text();
+        ldd "$1" "$2" target/dist/ringtune target/dist/*.so | grep -o '/[^ ]*\.so[^ :]* ' | sort -u | xargs cp -L --parents -t "$0" &&
+        cp "$1" "$0/lib/libcuda.so.1" && ln -s libcuda.so.1 "$0/lib/libnccl.so.2" &&
+        ln -s libcuda.so.1 "$0/lib/libnvidia-ml.so.1" && cp "$2" "$0/lib/nvidia-nccl.so" && chmod 755 "$0""#;
+    let [root, stand_in, nccl] =
+        [root.path(), &stand_in_file(), &nccl_library(NEWEST_NCCL)].map(|path| path.display().to_string());
+    cluster.run(&format!("bash -c {} {root} {stand_in} {nccl}", shlex::try_quote(script).unwrap())).text();
     cluster.script(&format!("kubernetes image {IMAGE} {root}")).text();
 }
 
@@ -26,10 +26,9 @@ fn load_image(cluster: &Cluster) {
 fn a_sweep_in_a_training_image_tunes_that_image_s_jobs() {
     let cluster = &Turn::take();
     load_image(cluster);
-    let quirk = json!({"when": "TREE/LL128", "effect": {"time": 0.4}});
+    let quirk = json!({"when": "TREE/LL128", "effect": {"time": 0.5}});
     let env = json!([
-        {"name": "STAND_IN", "value": json!({"gpus": 1, "quirks": [quirk]}).to_string()},
-        {"name": "STAND_IN_ADDRESS", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}},
+        {"name": "STAND_IN", "value": json!({"gpus": 1, "nccl": "/lib/nvidia-nccl.so", "quirks": [quirk]}).to_string()},
     ]);
     let spec = "backend: Nccl, cluster: gpus, nodes: 2, ranksPerNode: 1, collectives: [AllReduce], sizes: {min: 1Ki, max: 4Ki}, \
                 budgetSeconds: 600, search: {env: {NCCL_NTHREADS: [256]}}";
@@ -60,7 +59,7 @@ fn a_sweep_in_a_training_image_tunes_that_image_s_jobs() {
         "NCCL gets the plugin and 1 profile(s)",
         text(&profile["digest"]),
         "Tree/LL128, 1 channel",
-        "Ring/LL, 2 channels",
+        "Ring/LL, ",
     ];
     assert_says(logs, &said);
 

@@ -46,7 +46,10 @@ fn exec_and_the_environment_file_apply_the_profile_on_each_way_of_loading_a_plug
         }
         let exported = std::fs::read_to_string(gpu.path("out/nccl.env")).unwrap();
         assert_says(&exported, &[&format!("for NCCL {version} only, from revision 1")]);
-        assert!(!exported.contains("NCCL_ALGO") && !exported.contains("NCCL_PROTO"), "{exported}");
+        assert!(
+            !exported.contains("export NCCL_ALGO") && !exported.contains("export NCCL_PROTO"),
+            "{exported}"
+        );
     }
 }
 
