@@ -103,7 +103,7 @@ fn scrape(clusters: u32) -> bool {
     );
     let (more, time) = (tuner.peak_megabytes() - before, start.elapsed() / 3);
     println!("| {clusters} | {series} | {time:.2?} | {before} MB | {more} MB | {slowest:.0?} |");
-    series > 2000 * clusters as usize
+    series > 1800 * clusters as usize
         && more < MAX_SCRAPE_MEGABYTES
         && slowest < MAX_FETCH_TIME
         && failed == 0

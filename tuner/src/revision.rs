@@ -42,16 +42,18 @@ pub(crate) fn withdraw(
 pub(crate) fn rebase(
     base: &[Profile],
     mut changed: Vec<Profile>,
-    current: Vec<Profile>,
+    mut current: Vec<Profile>,
 ) -> Result<Vec<Profile>, Shape> {
     let digest_in = |profiles: &[Profile], like: &Profile| {
         profiles.iter().find(|one| are_rivals(one, like)).map(Profile::content_digest)
     };
+    // An import's profile is removed when its last rule is withdrawn.
+    let removed = Vec::from_iter(base.iter().filter(|profile| digest_in(&changed, profile).is_none()));
     changed.retain(|profile| digest_in(base, profile) != Some(profile.content_digest()));
-    if let Some(clash) =
-        changed.iter().find(|profile| digest_in(base, profile) != digest_in(&current, profile))
-    {
+    let mut touched = changed.iter().chain(removed.iter().copied());
+    if let Some(clash) = touched.find(|profile| digest_in(base, profile) != digest_in(&current, profile)) {
         return Err(clash.shape());
     }
+    current.retain(|profile| !removed.iter().any(|old| are_rivals(old, profile)));
     Ok(revise(current, &changed))
 }

@@ -137,3 +137,28 @@ fn no_secret_of_a_json_file_s_environment_is_printed_or_stored() {
     }
     assert!(seen.contains("nccl-tests") && !seen.contains("hunter2"));
 }
+
+#[test]
+fn a_run_that_is_given_as_text_and_as_json_counts_once() {
+    let (home, sample) = (Home::new(), include_str!("../../../crates/inspect/tests/samples/results.json"));
+    home.write("run.json", sample.replace("50.0", "50.003"));
+    for (large, problems) in [(80.0, json!(["it is the same run as run.json"])), (81.0, json!([]))] {
+        home.write("run.log", output("", [50.0, large]));
+        let runs = &home.run("import run.log run.json --dry-run --json").json()["runs"];
+        assert_eq!(column(runs, "problems"), json!([problems, []]));
+    }
+}
+
+#[test]
+fn runs_whose_log_shows_a_fault_are_held_until_they_are_approved() {
+    let (home, log) = (Home::new(), include_str!("../../../crates/inspect/tests/samples/healthy.log"));
+    let on_sockets = log.replace("network IB", "network Socket").replace("NET/IB/0/GDRDMA", "NET/Socket/0");
+    home.write("default.log", output("", [100.0, 200.0]) + &on_sockets);
+    home.write("tree.log", output("NCCL_ALGO=Tree", [50.0, 250.0]));
+    let held = home.pipe("default.log", "import - tree.log --publish-unconfirmed").text();
+    assert_says(held, &["ringtune approve 1", "socket-fallback"]);
+    let (_tuner, api) = home.serve("");
+    assert_eq!(api.get("/v1/clusters/local/config").json(), json!([]));
+    home.run("approve 1").text();
+    assert_eq!(api.get("/v1/clusters/local/config").json()[0]["rules"][0]["algorithm"], "Tree");
+}

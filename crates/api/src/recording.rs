@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::SweepStatus;
+use crate::{Finding, SweepStatus};
 use ringtune_core::MAX_FACTS;
 use ringtune_core::invalid::check_range;
 use ringtune_core::limits::{MAX_TEXT_BYTES, check_count, check_each, check_names, check_printable};
@@ -18,6 +18,7 @@ const MAX_RECORDINGS: usize = 50_000;
 /// As many as a file of results can have rows.
 const MAX_TIMES: usize = 200_000;
 const MAX_FORCED: usize = 64;
+const MAX_FINDINGS: usize = 256;
 
 /// Runs to store.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -77,6 +78,9 @@ pub struct Recording {
     pub forced: Forced,
     /// What was wrong with its outputs. Its times are then not used.
     pub fault: Option<String>,
+    /// What its log shows to be wrong with the machine, such as a fall-back to sockets.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub findings: Vec<Finding>,
     /// Its times. A size comes more than once where the run went through several cycles.
     pub times: Vec<RecordedTime>,
 }
@@ -101,6 +105,7 @@ impl Recording {
         check_names("run", [&self.run])?;
         check_count("testbed.hosts", hosts.len(), MAX_RANKS as usize)?;
         check_count("forced.variables", self.forced.variables.len(), MAX_FORCED)?;
+        check_each("findings", &self.findings, MAX_FINDINGS, Finding::check)?;
         check_count("times", self.times.len(), MAX_TIMES)?;
         let forced = self.forced.variables.iter().flat_map(<[_; 2]>::from);
         (fingerprint.0.values().map(|text| ("testbed.fingerprint", text)))

@@ -61,7 +61,7 @@ pub(super) async fn serve(
         match accepted {
             Ok((stream, peer)) => {
                 let _ = stream.set_nodelay(true);
-                let connection = Connection {
+                let connection = ClientConnection {
                     peer,
                     router: router.clone(),
                     draining: draining.clone(),
@@ -92,7 +92,7 @@ pub(super) async fn serve(
     let _ = timeout(DRAIN_TIME, drain.closed()).await;
 }
 
-struct Connection {
+struct ClientConnection {
     peer: SocketAddr,
     router: Router,
     draining: watch::Receiver<()>,
@@ -100,7 +100,7 @@ struct Connection {
     write_time: Duration,
 }
 
-impl Connection {
+impl ClientConnection {
     async fn serve_tls(self, mut stream: TcpStream, acceptor: TlsAcceptor) {
         let handshake = async {
             let mut start = [0];
@@ -159,7 +159,7 @@ mod tests {
             client.write_all(request.as_bytes()).await.unwrap();
             let router = Router::new().route("/", get(async || "x".repeat(1 << 20)));
             let peer = ([127, 0, 0, 1], 1).into();
-            let connection = Connection { peer, router, draining, idle_time, write_time };
+            let connection = ClientConnection { peer, router, draining, idle_time, write_time };
             timeout(Duration::from_secs(60), connection.serve(server)).await.expect(request);
         }
     }

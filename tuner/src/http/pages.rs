@@ -17,11 +17,11 @@ use crate::{Error, Service};
 
 pub(super) const MEDIA_TYPE: &str = "text/html; charset=utf-8";
 const LATEST_SWEEPS: u32 = 8;
-const SWEEPS_A_PAGE: u32 = 50;
-const REVISIONS_A_PAGE: u32 = 20;
+const SWEEPS_PER_PAGE: u32 = 50;
+const REVISIONS_PER_PAGE: u32 = 20;
 
 /// What a page is made from.
-struct Request {
+struct PageRequest {
     service: Service,
     site: Site,
     /// The cluster or sweep in the path.
@@ -30,7 +30,7 @@ struct Request {
 }
 
 pub(super) fn routes() -> Router<Tuner> {
-    fn page<Made>(make: fn(Request) -> Made) -> axum::routing::MethodRouter<Tuner>
+    fn page<Made>(make: fn(PageRequest) -> Made) -> axum::routing::MethodRouter<Tuner>
     where
         Made: Future<Output = Result<Page, Error>> + Send + 'static,
     {
@@ -39,7 +39,8 @@ pub(super) fn routes() -> Router<Tuner> {
             let (site, name) =
                 (Site::seen_from(uri.path()), uri.path().split('/').nth(2).unwrap_or_default().into());
             let query = uri.query().map(String::from);
-            match make(Request { service: tuner.service.clone(), site: site.clone(), name, query }).await {
+            match make(PageRequest { service: tuner.service.clone(), site: site.clone(), name, query }).await
+            {
                 Ok(page) => respond(StatusCode::OK, page.render(&site)),
                 Err(error) => fail(&site, &error.into()),
             }
@@ -105,32 +106,33 @@ pub(super) async fn report(
     Ok(respond(StatusCode::OK, tuner.service.html_report(&cluster, sweep.as_deref()).await?))
 }
 
-async fn overview(Request { service, site, .. }: Request) -> Result<Page, Error> {
-    let mut clusters = pages::overview::Clusters::default();
+async fn overview(PageRequest { service, site, .. }: PageRequest) -> Result<Page, Error> {
+    let mut clusters = pages::overview::OverviewPage::default();
     for (_, activity) in service.activity().await?.into_iter().filter(|(name, _)| !name.is_empty()) {
         clusters.add(&site, &service.overview(activity).await?, now());
     }
     Ok(clusters.page(&site, &service.sweep_entries(None, None, LATEST_SWEEPS).await?))
 }
 
-async fn sweeps(Request { service, site, query, .. }: Request) -> Result<Page, Error> {
+async fn sweeps(PageRequest { service, site, query, .. }: PageRequest) -> Result<Page, Error> {
     let parameters = Parameters::new(query, &["cluster", "before"])?;
     let (cluster, before) = (parameters.get::<String>("cluster")?, parameters.get::<String>("before")?);
-    let mut entries = service.sweep_entries(cluster.as_deref(), before.as_deref(), SWEEPS_A_PAGE + 1).await?;
-    let has_more = entries.len() > SWEEPS_A_PAGE as usize;
-    entries.truncate(SWEEPS_A_PAGE as usize);
+    let mut entries =
+        service.sweep_entries(cluster.as_deref(), before.as_deref(), SWEEPS_PER_PAGE + 1).await?;
+    let has_more = entries.len() > SWEEPS_PER_PAGE as usize;
+    entries.truncate(SWEEPS_PER_PAGE as usize);
     let last = entries.last().filter(|_| has_more);
     let older = last
         .map(|last| format!("cluster={}&before={}", cluster.as_deref().unwrap_or_default(), last.status.id));
     Ok(pages::sweeps::page(&site, cluster.as_deref(), &entries, older))
 }
 
-async fn sweep(Request { service, site, name, .. }: Request) -> Result<Page, Error> {
+async fn sweep(PageRequest { service, site, name, .. }: PageRequest) -> Result<Page, Error> {
     let entry = service.sweep_entry(&name).await?;
     Ok(pages::sweep::page(&site, &entry, &service.remaining_trials(&name).await?))
 }
 
-async fn cluster(Request { service, site, name, query }: Request) -> Result<Page, Error> {
+async fn cluster(PageRequest { service, site, name, query }: PageRequest) -> Result<Page, Error> {
     let wanted = Parameters::new(query, &["revision"])?.number("revision")?;
     let latest = &service.sweep_entries(Some(&name), None, LATEST_SWEEPS).await?;
     let activity = service.activity().await?.remove(&name);
@@ -138,11 +140,14 @@ async fn cluster(Request { service, site, name, query }: Request) -> Result<Page
     let overview = &service.overview(activity).await?;
     let (cluster, shown) = &service.published(&name, wanted).await?;
     let newest = wanted.map_or(cluster.latest_revision, |number: u64| {
-        number.saturating_add(u64::from(REVISIONS_A_PAGE / 4))
+        number.saturating_add(u64::from(REVISIONS_PER_PAGE / 4))
     });
-    let revisions = &service.revisions(&name, newest, REVISIONS_A_PAGE).await?;
+    let revisions = &service.revisions(&name, newest, REVISIONS_PER_PAGE).await?;
     let now = now();
-    Ok(pages::cluster::page(&site, pages::cluster::View { overview, cluster, shown, revisions, latest, now }))
+    Ok(pages::cluster::page(
+        &site,
+        pages::cluster::ClusterView { overview, cluster, shown, revisions, latest, now },
+    ))
 }
 
 const PROFILE_PARAMETERS: [&str; 5] = ["backend", "nodes", "ranks", "fingerprint", "revision"];
@@ -153,7 +158,7 @@ fn fingerprint(parameters: &Parameters) -> Result<Option<String>, Invalid> {
     id.as_ref().map_or(Ok(()), |id| check_name("fingerprint", id)).map(|()| id)
 }
 
-async fn profile(Request { service, site, name, query }: Request) -> Result<Page, Error> {
+async fn profile(PageRequest { service, site, name, query }: PageRequest) -> Result<Page, Error> {
     let parameters = Parameters::new(query, &PROFILE_PARAMETERS)?;
     let (backend, nodes, ranks) =
         (parameters.needed("backend")?, parameters.needed("nodes")?, parameters.needed("ranks")?);
@@ -169,10 +174,10 @@ async fn profile(Request { service, site, name, query }: Request) -> Result<Page
     })?;
     let parent = published.summary.as_ref().map_or(0, |summary| summary.parent);
     let earlier = &service.revision(&name, Some(parent)).await?.profiles;
-    Ok(pages::profile::page(&site, pages::profile::View { cluster, published, profile, earlier }))
+    Ok(pages::profile::page(&site, pages::profile::ProfileView { cluster, published, profile, earlier }))
 }
 
-async fn evidence(Request { service, site, name, query }: Request) -> Result<Page, Error> {
+async fn evidence(PageRequest { service, site, name, query }: PageRequest) -> Result<Page, Error> {
     let parameters =
         Parameters::new(query, &[&PROFILE_PARAMETERS[..], &["collective", "bytes", "sweep"]].concat())?;
     let (question, id) = (super::questions::read_question(&parameters)?, fingerprint(&parameters)?);
@@ -180,9 +185,9 @@ async fn evidence(Request { service, site, name, query }: Request) -> Result<Pag
     Ok(pages::evidence::page(&site, &explanation, id.as_deref()))
 }
 
-async fn algorithms(Request { site, query, .. }: Request) -> Result<Page, Error> {
+async fn algorithms(PageRequest { site, query, .. }: PageRequest) -> Result<Page, Error> {
     let parameters = Parameters::new(query, &["collective", "algorithm", "ranks", "nodes"])?;
-    let request = pages::algorithm::Request {
+    let request = pages::algorithm::AlgorithmQuery {
         collective: parameters.get("collective")?,
         algorithm: parameters.get("algorithm")?,
         ranks: parameters.number("ranks")?,

@@ -8,8 +8,8 @@ use ringtune_core::{
     Backend, Candidate, Collective, Fingerprint, Profile, Rule, Size, describe_variables, overlay_rules,
 };
 
-use super::Judgement;
-use super::contest::CONFIRMING_RUNS;
+use super::Evaluation;
+use super::sizes::CONFIRMING_RUNS;
 
 /// The rules that one imported sweep offers for publishing, and how they differ from those it offered before.
 ///
@@ -29,9 +29,14 @@ impl Publication {
         Self { added: without(&offered, earlier), removed: without(earlier, &offered), offered, withheld }
     }
 
+    /// Treats all offered rules as new.
+    pub(crate) fn add_all_again(&mut self) {
+        self.added = self.offered.clone();
+    }
+
     /// Applies it to a cluster's `profiles`, and says whether that changed them.
-    pub(crate) fn apply(&self, profiles: &mut Vec<Profile>, judgement: &Judgement) -> bool {
-        let index = profiles.iter().position(|profile| judgement.shares(profile));
+    pub(crate) fn apply(&self, profiles: &mut Vec<Profile>, evaluation: &Evaluation) -> bool {
+        let index = profiles.iter().position(|profile| evaluation.shares(profile));
         let before = index.map_or(&[][..], |index| &profiles[index].rules);
         // Where the profile has another setting, another sweep has decided since.
         let setting = |rule: &Rule| (rule.candidate(), rule.unconfirmed);
@@ -47,9 +52,9 @@ impl Publication {
         if rules == before {
             return false;
         }
-        let mut profile = index.map_or_else(|| judgement.empty_profile(), |index| profiles.remove(index));
+        let mut profile = index.map_or_else(|| evaluation.empty_profile(), |index| profiles.remove(index));
         if !rules.is_empty() {
-            let defaults = defaults(&judgement.results);
+            let defaults = defaults(&evaluation.results);
             profile.defaults = overlay_rules(profile.defaults, &ranges(&defaults), &defaults);
             profiles.insert(index.filter(|_| added.is_empty()).unwrap_or(0), Profile { rules, ..profile });
         }
@@ -57,14 +62,14 @@ impl Publication {
     }
 
     /// How many of its rules jobs get from the `current` profiles, and why they do not get the others.
-    pub(crate) fn outcome(self, current: &[Profile], judgement: &Judgement) -> (u32, Option<String>) {
-        let facts = &judgement.testbed.fingerprint;
+    pub(crate) fn outcome(self, current: &[Profile], evaluation: &Evaluation) -> (u32, Option<String>) {
+        let facts = &evaluation.testbed.fingerprint;
         let is_displaced = current.iter().any(|one| {
-            one.shape() == judgement.shape()
+            one.shape() == evaluation.shape()
                 && !one.is_imported()
                 && NEEDED_FACTS.iter().all(|(fact, _)| one.fact(fact) == facts.get(fact))
         });
-        let used = current.iter().find(|profile| judgement.shares(profile)).filter(|_| !is_displaced);
+        let used = current.iter().find(|profile| evaluation.shares(profile)).filter(|_| !is_displaced);
         let is_used = |rule: &&Rule| {
             let found = used.and_then(|used| used.rule_for(rule.collective, rule.min_bytes.0));
             found.is_some_and(|found| found.candidate() == rule.candidate())
@@ -90,7 +95,7 @@ fn without(rules: &[Rule], others: &[Rule]) -> Vec<Rule> {
     rules.iter().filter(|rule| !known.contains(&decision(rule))).cloned().collect()
 }
 
-/// The `rules` to publish, and why any others are withheld. What was chosen `earlier` needs no second request.
+/// The `rules` to publish, and why any others are withheld. What was offered `earlier` needs no second request.
 fn select(
     testbed: &Testbed,
     rules: &[Rule],
@@ -103,10 +108,10 @@ fn select(
     });
     let mut doubtful = without(rules, earlier);
     doubtful.retain(|rule| !is_requested && (rule.unconfirmed || !conditions.is_empty()));
-    let chosen = without(rules, &doubtful);
+    let offered = without(rules, &doubtful);
     let lacking = NEEDED_FACTS.into_iter().filter(|(fact, _)| testbed.fingerprint.get(fact).is_none());
     let flags = Vec::from_iter(lacking.map(|(_, flag)| flag)).join(" and ");
-    if !chosen.is_empty() && !flags.is_empty() {
+    if !offered.is_empty() && !flags.is_empty() {
         let why =
             format!("Nothing is published, since the runs do not say what the rules hold for. Give {flags}.");
         return (Vec::new(), Some(why));
@@ -122,7 +127,7 @@ fn select(
             describe_variables(&conditions)
         ),
     });
-    (chosen, why)
+    (offered, why)
 }
 
 fn ranges<'a>(rules: impl IntoIterator<Item = &'a Rule>) -> Vec<(Collective, RangeInclusive<u64>)> {

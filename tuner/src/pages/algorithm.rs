@@ -1,7 +1,8 @@
-//! A picture of how an algorithm moves its blocks, drawn from the schedule that the engine runs.
+//! A diagram of how an algorithm moves its blocks, drawn from the schedule that the engine runs.
 
 use maud::{Markup, Render, html};
-use ringtune_core::{Algorithm, Backend, Collective, Invalid, Shape};
+use ringtune_core::text::counted;
+use ringtune_core::{Algorithm, Collective, Invalid, Shape};
 use ringtune_schedule::{Contributors, Frame, Layout, Pattern, Schedule, Transfer, trace};
 
 use super::parts::{self, tile};
@@ -9,14 +10,14 @@ use super::{Page, Site, format};
 
 /// More would not fit a screen.
 const MAX_RANKS: u32 = 16;
-/// They show on a light and on a dark ground, and neighbours differ.
+/// Each is visible on light and dark backgrounds, and differs clearly from the next.
 const RANK_COLOURS: [&str; MAX_RANKS as usize] = [
     "#3b7ddd", "#e8902a", "#2aa68f", "#d6558f", "#8f6ad9", "#86ab32", "#dc5648", "#35add1", "#b8862f",
     "#5a67d8", "#3fa34d", "#b557c4", "#c9b21f", "#6f8fa6", "#e57f6b", "#a0745a",
 ];
-/// A link from a result shows no more.
+/// A link from a result opens a diagram of at most this many ranks.
 const MAX_LINKED_RANKS: u32 = 8;
-/// The picture of so many fits a phone. Others scroll.
+/// A diagram of up to this many ranks is scaled to fit a phone. Larger ones scroll.
 const MAX_FITTED_RANKS: u32 = 4;
 const LABEL_WIDTH: u32 = 60;
 const GAP: u32 = 20;
@@ -24,7 +25,7 @@ const TOP: u32 = 26;
 const CELL_HEIGHT: u32 = 32;
 const ROW: u32 = 96;
 
-/// `content`, linked to the picture of `algorithm`. NCCL's schedules are its own, so they have none.
+/// `content`, linked to the diagram of `algorithm`. NCCL's schedules are its own, so they have none.
 pub(super) fn link(
     site: &Site,
     shape: Shape,
@@ -32,7 +33,7 @@ pub(super) fn link(
     algorithm: Algorithm,
     content: impl Render,
 ) -> Markup {
-    if shape.backend == Backend::Nccl {
+    if !shape.backend.capabilities().runs_schedules {
         return html! { (content) };
     }
     let (ranks, nodes) = (shape.ranks.clamp(2, MAX_LINKED_RANKS), shape.nodes);
@@ -44,25 +45,24 @@ pub(super) fn link(
     )
 }
 
-/// What is left out gets a usual value.
-pub(crate) struct Request {
+/// What is left out gets a default.
+pub(crate) struct AlgorithmQuery {
     pub(crate) collective: Option<Collective>,
     pub(crate) algorithm: Option<Algorithm>,
     pub(crate) ranks: Option<u32>,
     pub(crate) nodes: Option<u32>,
 }
 
-pub(crate) fn page(site: &Site, request: Request) -> Result<Page, Invalid> {
-    let (collective, ranks) =
-        (request.collective.unwrap_or(Collective::AllReduce), request.ranks.unwrap_or(4));
+pub(crate) fn page(site: &Site, query: AlgorithmQuery) -> Result<Page, Invalid> {
+    let (collective, ranks) = (query.collective.unwrap_or(Collective::AllReduce), query.ranks.unwrap_or(4));
     let offered = Algorithm::for_collective(collective);
     // The form sends the old algorithm with a new collective.
-    let algorithm = request.algorithm.filter(|one| offered.contains(one)).unwrap_or(offered[0]);
+    let algorithm = query.algorithm.filter(|one| offered.contains(one)).unwrap_or(offered[0]);
     if !(2..=MAX_RANKS).contains(&ranks) {
         return Err(Invalid::new("ranks", format!("{ranks} cannot be drawn; choose from 2 to {MAX_RANKS}")));
     }
     let has_nodes = algorithm == Algorithm::Hierarchical;
-    let nodes = if has_nodes { request.nodes.unwrap_or(2).clamp(1, ranks) } else { 1 };
+    let nodes = if has_nodes { query.nodes.unwrap_or(2).clamp(1, ranks) } else { 1 };
     let groups: Vec<_> =
         (0..nodes).map(|node| Vec::from_iter(node * ranks / nodes..(node + 1) * ranks / nodes)).collect();
     let pattern = Pattern {
@@ -76,7 +76,7 @@ pub(crate) fn page(site: &Site, request: Request) -> Result<Page, Invalid> {
     let sent_by =
         |rank| transfers().filter(|one| one.from == rank).map(|one| one.blocks.len()).sum::<usize>();
     let most_sent = (0..ranks).map(sent_by).max().unwrap_or(0) as f64 / f64::from(blocks);
-    let picture = Picture::new(&frames[0], &groups);
+    let diagram = ScheduleDiagram::new(&frames[0], &groups);
     let title = format!("{collective} by {algorithm}");
     let body = html! {
         (parts::heading(&[], &title, "Drawn from the schedule that ringtune's engine runs. NCCL's own are not shown."))
@@ -87,7 +87,7 @@ pub(crate) fn page(site: &Site, request: Request) -> Result<Page, Invalid> {
             @if has_nodes { (choice("Nodes", "nodes", 1..=ranks, nodes)) }
             button { "Show" }
         }
-        @if let Some(asked) = request.algorithm.filter(|asked| *asked != algorithm) {
+        @if let Some(asked) = query.algorithm.filter(|asked| *asked != algorithm) {
             p.muted { "The engine has no " (asked) " for " (collective) ", so this is " (algorithm) "." }
         }
         div.tiles {
@@ -107,7 +107,7 @@ pub(crate) fn page(site: &Site, request: Request) -> Result<Page, Invalid> {
                 @for (step, label) in [(-1, "Back"), (1, "Next"), (0, "All steps")] { button type="button" data-step=(step) { (label) } }
                 span #narration aria-live="polite" {}
             }
-            div.scroll role="group" aria-label="The schedule" tabindex="0" { (picture.draw(&title, &frames)) }
+            div.scroll role="group" aria-label="The schedule" tabindex="0" { (diagram.draw(&title, &frames)) }
         }
     };
     Ok(Page { title, section: "algorithms", refresh: None, body })
@@ -133,13 +133,12 @@ fn narrate(transfers: &[Transfer]) -> String {
     let fates = [(reduced, "reduced"), (transfers.len() - reduced, "copied")]
         .into_iter()
         .filter(|(count, _)| *count > 0);
-    let fates =
-        Vec::from_iter(fates.map(|(count, fate)| format!("{} {fate}", format::count(count, "message"))));
+    let fates = Vec::from_iter(fates.map(|(count, fate)| format!("{} {fate}", counted(count, "message"))));
     if fates.is_empty() { "what each rank is given".into() } else { fates.join(", and ") }
 }
 
 /// Ranks are columns, and time runs down.
-struct Picture<'a> {
+struct ScheduleDiagram<'a> {
     ranks: u32,
     blocks: u32,
     /// The width of a block, and that of a rank's column with the gap after it.
@@ -148,7 +147,7 @@ struct Picture<'a> {
     groups: &'a [Vec<u32>],
 }
 
-impl<'a> Picture<'a> {
+impl<'a> ScheduleDiagram<'a> {
     fn new(start: &Frame, groups: &'a [Vec<u32>]) -> Self {
         let (ranks, blocks) = (start.holdings.len() as u32, start.holdings[0].len() as u32);
         let width = if ranks <= MAX_FITTED_RANKS { 540 } else { 1040 };
@@ -221,7 +220,7 @@ impl<'a> Picture<'a> {
         let ([from_left, from_right], [to_left, to_right]) = (span(*from, 0), span(*to, 1));
         let (start, end, bend) = (top + CELL_HEIGHT + 3 - ROW, top - 3, (ROW - CELL_HEIGHT) / 2);
         let (x1, x2) = ((from_left + from_right) / 2, (to_left + to_right) / 2);
-        let places = Vec::from_iter(blocks.iter().map(|[place, _]| place.to_string())).join(", ");
+        let places = Vec::from_iter(blocks.iter().map(|[position, _]| position.to_string())).join(", ");
         let tip = format!(
             "Rank {from} sends block{} {places} to rank {to}, which {} it",
             if blocks.len() > 1 { "s" } else { "" },

@@ -40,26 +40,26 @@ impl Series {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Scale {
+pub(super) enum AxisScale {
     FromZero,
     Logarithmic,
 }
 
 struct Axis {
-    scale: Scale,
+    scale: AxisScale,
     ends: [f64; 2],
     ticks: Vec<f64>,
 }
 
 impl Axis {
-    fn new(scale: Scale, least: f64, most: f64) -> Self {
+    fn new(scale: AxisScale, least: f64, most: f64) -> Self {
         let round_numbers = |from: f64| {
             (from.log10().floor() as i32..)
                 .flat_map(|power| [1.0, 2.0, 5.0].map(|digit| digit * 10_f64.powi(power)))
         };
         let (least, most) = (least.clamp(1e-12, 1e30), most.clamp(1e-12, 1e30));
         let step_for = |span: f64| round_numbers(span / 6.0).find(|step| *step * 6.0 >= span).unwrap_or(span);
-        if scale == Scale::FromZero {
+        if scale == AxisScale::FromZero {
             let step = step_for(most);
             let steps = (most / step).ceil();
             return Self {
@@ -85,8 +85,9 @@ impl Axis {
     }
 
     /// In percent of the axis.
-    fn place(&self, value: f64) -> f64 {
-        let measure = |value: f64| if self.scale == Scale::FromZero { value } else { value.max(1e-12).ln() };
+    fn position(&self, value: f64) -> f64 {
+        let measure =
+            |value: f64| if self.scale == AxisScale::FromZero { value } else { value.max(1e-12).ln() };
         let [start, end] = self.ends.map(measure);
         ((measure(value) - start) / (end - start) * 100.0).clamp(0.0, 100.0)
     }
@@ -106,7 +107,7 @@ pub(super) fn legend(series: &[Series]) -> Markup {
 pub(super) struct Chart<'a> {
     pub(super) title: &'a str,
     pub(super) note: &'a str,
-    pub(super) scale: Scale,
+    pub(super) scale: AxisScale,
     pub(super) label: fn(f64) -> String,
     /// Later ones are drawn on top.
     pub(super) series: &'a [Series],
@@ -121,13 +122,14 @@ impl Chart<'_> {
         let (Some(first), Some(last)) = (sizes.first(), sizes.last()) else { return html! {} };
         let [first, last] = [first, last].map(|bytes| (*bytes).max(1) as f64);
         let margin = (last / first).powf(0.03).max(1.01);
-        let across =
-            Axis { scale: Scale::Logarithmic, ends: [first / margin, last * margin], ticks: Vec::new() };
+        let x_axis =
+            Axis { scale: AxisScale::Logarithmic, ends: [first / margin, last * margin], ticks: Vec::new() };
         let values = marks.flat_map(|mark| mark.values);
-        let up = Axis::new(self.scale, values.clone().fold(f64::MAX, f64::min), values.fold(0.0, f64::max));
-        let x = |bytes: u64| across.place(bytes.max(1) as f64);
-        let y = |value: f64| 100.0 - up.place(value);
-        let percent = |place: f64| format!("{place:.1}%");
+        let y_axis =
+            Axis::new(self.scale, values.clone().fold(f64::MAX, f64::min), values.fold(0.0, f64::max));
+        let x = |bytes: u64| x_axis.position(bytes.max(1) as f64);
+        let y = |value: f64| 100.0 - y_axis.position(value);
+        let percent = |position: f64| format!("{position:.1}%");
         let mut labelled = f64::MIN;
         sizes.retain(|bytes| {
             let has_room = x(*bytes) - labelled >= 100.0 / MAX_TICKS as f64;
@@ -141,7 +143,7 @@ impl Chart<'_> {
             figure.chart {
                 figcaption { strong { (self.title) } " " span.muted { (self.note) } }
                 div.plot { svg role="img" aria-label=(self.title) {
-                    @for tick in &up.ticks {
+                    @for tick in &y_axis.ticks {
                         line.grid x1="0" x2="100%" y1=(percent(y(*tick))) y2=(percent(y(*tick))) {}
                         text.up x="-8" y=(percent(y(*tick))) {
                             @if *tick == 0.0 { "0" } @else { (format::trimmed((self.label)(*tick))) }
@@ -182,13 +184,13 @@ mod tests {
 
     #[test]
     fn axes_have_round_ticks_and_hold_every_value() {
-        assert_eq!(Axis::new(Scale::FromZero, 3.0, 17.0).ticks, [0.0, 5.0, 10.0, 15.0, 20.0]);
-        assert_eq!(Axis::new(Scale::Logarithmic, 3.0, 70.0).ticks, [5.0, 10.0, 20.0, 50.0]);
-        assert_eq!(Axis::new(Scale::Logarithmic, 3.0, 7000.0).ticks, [10.0, 100.0, 1000.0]);
-        for scale in [Scale::FromZero, Scale::Logarithmic] {
+        assert_eq!(Axis::new(AxisScale::FromZero, 3.0, 17.0).ticks, [0.0, 5.0, 10.0, 15.0, 20.0]);
+        assert_eq!(Axis::new(AxisScale::Logarithmic, 3.0, 70.0).ticks, [5.0, 10.0, 20.0, 50.0]);
+        assert_eq!(Axis::new(AxisScale::Logarithmic, 3.0, 7000.0).ticks, [10.0, 100.0, 1000.0]);
+        for scale in [AxisScale::FromZero, AxisScale::Logarithmic] {
             for value in [0.0, 1e-9, 7.0, 1e27] {
                 let axis = Axis::new(scale, value, value);
-                assert!(axis.place(value).is_finite() && axis.ticks.len() >= 2, "{value}");
+                assert!(axis.position(value).is_finite() && axis.ticks.len() >= 2, "{value}");
             }
         }
     }

@@ -9,7 +9,7 @@ use crate::RevisionSummary;
 use crate::overview::ClusterOverview;
 use crate::store::{Published, SweepEntry};
 
-pub(crate) struct View<'a> {
+pub(crate) struct ClusterView<'a> {
     pub(crate) overview: &'a ClusterOverview,
     pub(crate) cluster: &'a Cluster,
     pub(crate) shown: &'a Published,
@@ -19,7 +19,10 @@ pub(crate) struct View<'a> {
     pub(crate) now: i64,
 }
 
-pub(crate) fn page(site: &Site, View { overview, cluster, shown, revisions, latest, now }: View<'_>) -> Page {
+pub(crate) fn page(
+    site: &Site,
+    ClusterView { overview, cluster, shown, revisions, latest, now }: ClusterView<'_>,
+) -> Page {
     let name = &cluster.name;
     let summary = html! {
         @if cluster.current_revision == 0 { "New jobs run with their defaults." }
@@ -35,14 +38,14 @@ pub(crate) fn page(site: &Site, View { overview, cluster, shown, revisions, late
                 }
                 td.wide { (sweep_link(site, &one.sweep)) }
                 td.wide { @if one.parent > 0 { (revision_link(site, name, one.parent)) } @else { (parts::nothing()) } }
-                td { (format::moment(one.created_at)) }
+                td { (format::timestamp(one.created_at)) }
             }
         }
     };
     let body = html! {
         (parts::heading(&[site.link("", "Clusters")], name, summary))
-        (standing(site, cluster, shown))
-        @if shown.number() == cluster.current_revision { (overview::gravest_first(overview::notices(site, overview, now))) }
+        (activation_notice(site, cluster, shown))
+        @if shown.number() == cluster.current_revision { (overview::by_severity(overview::notices(site, overview, now))) }
         section.card {
             header { h2 { "Profiles of revision " (shown.number()) } }
             (overview::shapes(site, overview, shown))
@@ -65,7 +68,7 @@ pub(crate) fn page(site: &Site, View { overview, cluster, shown, revisions, late
 }
 
 /// For a revision that new jobs do not get, how to give it to them.
-pub(super) fn standing(site: &Site, cluster: &Cluster, shown: &Published) -> Markup {
+pub(super) fn activation_notice(site: &Site, cluster: &Cluster, shown: &Published) -> Markup {
     let (name, number) = (&cluster.name, shown.number());
     if number == cluster.current_revision {
         return html! {};

@@ -13,8 +13,8 @@ pub(crate) fn page(site: &Site, explanation: &Explanation, fingerprint: Option<&
     let Explanation { cluster, revision, shape, collective, bytes, rule, grounds } = explanation;
     let measured = grounds.as_ref().map_or(*bytes, |grounds| grounds.result.bytes);
     let title = format!("{collective} at {}", format::size(measured.0));
-    let mut trail = vec![site.link("", "Clusters"), cluster_link(site, cluster)];
-    trail.extend(revision.map(|number| {
+    let mut breadcrumbs = vec![site.link("", "Clusters"), cluster_link(site, cluster)];
+    breadcrumbs.extend(revision.map(|number| {
         let (query, facts) = (parts::shape_query(*shape), fingerprint.unwrap_or_default());
         site.link(
             &format!("clusters/{cluster}/profile?{query}&fingerprint={facts}&revision={number}"),
@@ -30,7 +30,7 @@ pub(crate) fn page(site: &Site, explanation: &Explanation, fingerprint: Option<&
         None => "No published rule covers this size, so the default runs.".into(),
     };
     let body = html! {
-        (parts::heading(&trail, &title, summary))
+        (parts::heading(&breadcrumbs, &title, summary))
         @if let Some(grounds) = grounds { (measurements(site, grounds)) } @else {
             (notice(Tone::Info, "No sweep has measured this size", "Run a sweep whose sizes and collectives include it."))
         }
@@ -99,15 +99,15 @@ fn samples(trials: &[Finished], winner: Option<ringtune_core::Candidate>) -> Mar
         };
         strips.push((trial, is_winner, setting, own, beside));
     }
-    // The proof comes first, and then the search that led to it, latest first.
+    // The winner's trials come first, and then the others, latest first.
     strips.sort_by_key(|(trial, is_winner, ..)| (!is_winner, std::cmp::Reverse(trial.number)));
     let all = strips.iter().flat_map(|(.., own, beside)| own.iter().chain(*beside).copied());
     let (least, most) = (all.clone().fold(f64::MAX, f64::min), all.fold(0.0, f64::max));
-    let place =
+    let position =
         |time: f64| format!("{:.1}%", 2.0 + 96.0 * (time / least).ln() / (most / least).ln().max(1e-9));
     let dots = |class: &str, times: &[f64], y: u32| {
         html! {
-            g class={ "series " (class) } { @for time in times { circle cx=(place(*time)) cy=(y) r="3" data-tip=(format::time(*time)) {} } }
+            g class={ "series " (class) } { @for time in times { circle cx=(position(*time)) cy=(y) r="3" data-tip=(format::time(*time)) {} } }
         }
     };
     let median = |times: &[f64]| Spread::of(times.iter().copied()).map(|spread| format::time(spread.median));

@@ -1,6 +1,7 @@
 //! Numbers as people read them.
 
 use maud::{Markup, html};
+use ringtune_core::text::counted;
 use ringtune_core::{Fingerprint, Shape};
 
 /// Three significant digits.
@@ -9,7 +10,7 @@ fn rounded(number: f64) -> String {
     format!("{number:.decimals$}")
 }
 
-/// Drops the zeros that say nothing on an axis, or of an exact size.
+/// Drops trailing zeros, for axis labels and exact sizes.
 pub(super) fn trimmed(text: String) -> String {
     match text.split_once(' ') {
         Some((number, unit)) if number.contains('.') => {
@@ -52,11 +53,6 @@ pub(super) fn interval([least, most]: [f64; 2]) -> String {
     format!("{least:.2} to {most:.2}")
 }
 
-pub(super) fn count(number: impl TryInto<usize>, noun: &str) -> String {
-    let number = number.try_into().unwrap_or(usize::MAX);
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
-
 pub(super) fn duration(seconds: f64) -> String {
     match seconds.round() as u64 {
         seconds @ ..120 => format!("{seconds} s"),
@@ -66,7 +62,7 @@ pub(super) fn duration(seconds: f64) -> String {
 }
 
 pub(super) fn shape(Shape { backend, nodes, ranks }: Shape) -> String {
-    format!("{backend}, {} on {}", count(ranks, "rank"), count(nodes, "node"))
+    format!("{backend}, {} on {}", counted(ranks, "rank"), counted(nodes, "node"))
 }
 
 /// The facts that tell most profiles apart.
@@ -79,11 +75,11 @@ pub(super) fn hardware(facts: Option<&Fingerprint>) -> String {
     Vec::from_iter([device, library, path, source].into_iter().flatten()).join(" · ")
 }
 
-/// The script turns it into an age.
-pub(super) fn moment(unix_seconds: i64) -> Markup {
-    let moment = jiff::Timestamp::from_second(unix_seconds).unwrap_or_default();
-    let text = moment.strftime("%Y-%m-%d %H:%M UTC").to_string();
-    html! { time datetime=(moment) title=(text) { (text) } }
+/// The script shows it as an age, such as "3 hours ago".
+pub(super) fn timestamp(unix_seconds: i64) -> Markup {
+    let timestamp = jiff::Timestamp::from_second(unix_seconds).unwrap_or_default();
+    let text = timestamp.strftime("%Y-%m-%d %H:%M UTC").to_string();
+    html! { time datetime=(timestamp) title=(text) { (text) } }
 }
 
 #[cfg(test)]

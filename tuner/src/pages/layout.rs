@@ -12,7 +12,7 @@ const ICON: &str = "data:image/svg+xml,%3Csvg xmlns='http://www.w3.org/2000/svg'
     %3Ccircle cx='10' cy='10' r='7' fill='none' stroke='%232563eb' stroke-width='3'/%3E\
     %3Ccircle cx='15' cy='5' r='4' fill='%23f59e0b'/%3E%3C/svg%3E";
 
-/// The Content-Security-Policy. A browser runs only this script, even if some text were to escape its quotes.
+/// The Content-Security-Policy. A browser runs only this script, even if some text were not escaped.
 pub(crate) static POLICY: LazyLock<String> = LazyLock::new(|| {
     let [style, script] = [STYLE, SCRIPT].map(|text| BASE64_STANDARD.encode(Sha256::digest(text)));
     format!(
@@ -24,10 +24,10 @@ pub(crate) static POLICY: LazyLock<String> = LazyLock::new(|| {
 /// How a document reaches the other pages. Links are relative, so that a proxy can serve them under any path.
 #[derive(Debug, Clone)]
 pub(crate) enum Site {
-    /// The way back to `/`.
+    /// A served page, with the relative path from it to `/`.
     At(String),
-    /// A file that stands alone.
-    Absent,
+    /// A saved report, which has no links.
+    Standalone,
 }
 
 impl Site {
@@ -48,11 +48,13 @@ impl Site {
     }
 }
 
+/// A page's own content. Each view makes one from stored values, and [`Page::render`] wraps it in the menu, the
+/// style sheet and the script.
 pub(crate) struct Page {
     pub(super) title: String,
     /// The path of the menu's entry that it belongs to.
     pub(super) section: &'static str,
-    /// After so many seconds, the script fetches it again.
+    /// The seconds after which the script reloads it.
     pub(super) refresh: Option<u32>,
     pub(super) body: Markup,
 }

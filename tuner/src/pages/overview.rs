@@ -1,6 +1,7 @@
 //! The first page: what needs attention, what each cluster has gained, and the latest sweeps.
 
 use maud::{Markup, html};
+use ringtune_core::text::counted;
 
 use super::parts::{self, Tone, badge, cluster_link, notice, revision_link, speedup, sweep_link};
 use super::{Page, Site, format, sweeps};
@@ -12,13 +13,13 @@ const RECENT_SECONDS: f64 = 3.0 * 86_400.0;
 
 /// The page's parts. Clusters are added one by one, so that memory never holds the profiles of all.
 #[derive(Default)]
-pub(crate) struct Clusters {
+pub(crate) struct OverviewPage {
     notices: Vec<(Tone, Markup)>,
     cards: Vec<Markup>,
     unpublished: Vec<String>,
 }
 
-impl Clusters {
+impl OverviewPage {
     pub(crate) fn add(&mut self, site: &Site, overview: &ClusterOverview, now: i64) {
         let cluster = &overview.activity.cluster;
         self.notices.extend(notices(site, overview, now));
@@ -31,7 +32,7 @@ impl Clusters {
                     h2 { (cluster_link(site, &cluster.name)) }
                     span.muted {
                         (revision_link(site, &cluster.name, cluster.current_revision))
-                        @if let Some(summary) = &overview.current.summary { ", published " (format::moment(summary.created_at)) }
+                        @if let Some(summary) = &overview.current.summary { ", published " (format::timestamp(summary.created_at)) }
                     }
                 }
                 (shapes(site, overview, &overview.current))
@@ -45,7 +46,7 @@ impl Clusters {
                 (sweeps::first_steps("Nothing is tuned yet"))
             } @else {
                 (parts::heading(&[], "Clusters", "What new jobs get, and how much faster than the default it is."))
-                (gravest_first(self.notices))
+                (by_severity(self.notices))
                 @for card in self.cards { (card) }
                 @if !self.unpublished.is_empty() {
                     p.card.muted {
@@ -89,7 +90,7 @@ pub(super) fn shapes(site: &Site, overview: &ClusterOverview, published: &Publis
                 td { (parts::trend(overview.trend(profile.shape()).filter(|_| is_in_use))) }
                 td.wide {
                     @if let Some(origin) = published.latest_origin_of(profile) {
-                        (site.link(&format!("sweeps/{}", origin.sweep), format::moment(origin.measured_at)))
+                        (site.link(&format!("sweeps/{}", origin.sweep), format::timestamp(origin.measured_at)))
                     } @else { (parts::nothing()) }
                 }
             }
@@ -98,7 +99,7 @@ pub(super) fn shapes(site: &Site, overview: &ClusterOverview, published: &Publis
     parts::table("Profiles", &["Shape", "#Mean speedup", "#~Best", "#~Rules", "Trend", "~Measured"], rows)
 }
 
-pub(super) fn gravest_first(mut notices: Vec<(Tone, Markup)>) -> Markup {
+pub(super) fn by_severity(mut notices: Vec<(Tone, Markup)>) -> Markup {
     notices.sort_by_key(|(tone, _)| *tone);
     html! { @for (_, notice) in notices { (notice) } }
 }
@@ -121,10 +122,10 @@ pub(super) fn notices(site: &Site, overview: &ClusterOverview, now: i64) -> Vec<
     }
     let its_sweeps = site.link(&format!("sweeps?cluster={cluster}"), "its sweeps");
     for (tally, value) in &activity.tallies {
-        let (when, is_recent) = (format::moment(*value as i64), now as f64 - value < RECENT_SECONDS);
+        let (when, is_recent) = (format::timestamp(*value as i64), now as f64 - value < RECENT_SECONDS);
         match tally {
             Tally::WrongAt if is_recent => {
-                let advice = html! { "Seen " (when) ". The setting is barred, but jobs may use it by default. See " (its_sweeps) "." };
+                let advice = html! { "Seen " (when) ". The setting is disqualified, but jobs may use it by default. See " (its_sweeps) "." };
                 add(Tone::Bad, "a collective gave a wrong result", advice);
             }
             Tally::FailedAt(shape) if is_recent => {
@@ -146,11 +147,7 @@ pub(super) fn notices(site: &Site, overview: &ClusterOverview, now: i64) -> Vec<
     if let Some(newest) = activity.unapproved.last() {
         let advice =
             html! { "No job gets " (revision_link(site, cluster, *newest)) " until it is approved." };
-        add(
-            Tone::Info,
-            &format!("{} to approve", format::count(activity.unapproved.len(), "revision")),
-            advice,
-        );
+        add(Tone::Info, &format!("{} to approve", counted(activity.unapproved.len(), "revision")), advice);
     }
     found
 }

@@ -30,7 +30,7 @@ function setText(element, text) {
   if (element.textContent !== text) element.textContent = text;
 }
 
-// A saved report keeps its dates, and knows of no tuner.
+// A saved report shows absolute dates, and has no tuner to ask.
 function localize() {
   if (!isServed) return;
   for (const time of all("time")) setText(time, age(time.getAttribute("datetime")));
@@ -59,7 +59,7 @@ async function copy(button) {
     await navigator.clipboard.writeText(code.textContent ?? "");
     button.textContent = "Copied";
   } catch {
-    // Browsers keep the clipboard from pages that come over plain HTTP.
+    // Browsers deny the clipboard to pages that come over plain HTTP.
     getSelection()?.selectAllChildren(code);
     button.textContent = document.execCommand("copy") ? "Copied" : "Selected";
   }

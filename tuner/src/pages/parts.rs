@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 
 use maud::{Markup, Render, html};
 use ringtune_api::{Phase, SweepStatus};
+use ringtune_core::text::counted;
 use ringtune_core::{Profile, Shape};
 
 use super::{Site, format};
 use crate::analysis::{Trend, fingerprint_id};
 
-/// How something is coloured. Its words must say the same.
+/// The colour of a badge or notice, worst first. Its text must be clear without the colour.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Tone {
     Bad,
@@ -78,12 +79,8 @@ pub(super) fn snippet(text: &str) -> Markup {
 
 pub(super) fn trend(trend: Option<Trend>) -> Markup {
     match trend {
-        Some(Trend { slower: slower @ 1.., .. }) => {
-            badge(Tone::Bad, format::count(slower, "size") + " slower")
-        }
-        Some(Trend { faster: faster @ 1.., .. }) => {
-            badge(Tone::Good, format::count(faster, "size") + " faster")
-        }
+        Some(Trend { slower: slower @ 1.., .. }) => badge(Tone::Bad, counted(slower, "size") + " slower"),
+        Some(Trend { faster: faster @ 1.., .. }) => badge(Tone::Good, counted(faster, "size") + " faster"),
         Some(_) => badge(Tone::Plain, "No change"),
         None => nothing(),
     }
@@ -104,7 +101,7 @@ pub(super) fn progress(sweep: &SweepStatus) -> Markup {
     html! { span.progress { progress max="100" value=(percent) aria-label="Progress" {} (percent) "%" } }
 }
 
-/// The end of an id, since the start of one is its time.
+/// The end of a long id. Ids begin with a timestamp, so their starts look alike.
 pub(super) fn short_id(id: &str) -> &str {
     if id.len() > 24 { &id[id.floor_char_boundary(id.len() - 8)..] } else { id }
 }
@@ -135,11 +132,11 @@ pub(super) fn profile_query(profile: &Profile) -> String {
     format!("{}&fingerprint={}&revision={revision}", shape_query(profile.shape()), fingerprint_id(profile))
 }
 
-/// `trail` leads to the page, `title` names it, and `summary` says what it is about.
-pub(super) fn heading(trail: &[Markup], title: impl Render, summary: impl Render) -> Markup {
+/// `breadcrumbs` leads to the page, `title` names it, and `summary` says what it is about.
+pub(super) fn heading(breadcrumbs: &[Markup], title: impl Render, summary: impl Render) -> Markup {
     html! {
         div.heading {
-            @if !trail.is_empty() { p.trail { @for step in trail { span { (step) } } } }
+            @if !breadcrumbs.is_empty() { p.trail { @for step in breadcrumbs { span { (step) } } } }
             h1 { (title) }
             p.summary { (summary) }
         }

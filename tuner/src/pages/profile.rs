@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 
 use maud::{Markup, html};
+use ringtune_core::text::counted;
 use ringtune_core::{Buckets, Candidate, Cluster, Profile, Rule};
 
 use super::parts::{self, Tone, badge, cluster_link, revision_link, speedup, sweep_link, tile};
 use super::{Page, Site, algorithm, cluster, format, rule_changes, snippets};
 use crate::store::Published;
 
-pub(crate) struct View<'a> {
+pub(crate) struct ProfileView<'a> {
     pub(crate) cluster: &'a Cluster,
     pub(crate) published: &'a Published,
     pub(crate) profile: &'a Profile,
@@ -17,23 +18,26 @@ pub(crate) struct View<'a> {
     pub(crate) earlier: &'a [Profile],
 }
 
-pub(crate) fn page(site: &Site, View { cluster, published, profile, earlier }: View<'_>) -> Page {
+pub(crate) fn page(
+    site: &Site,
+    ProfileView { cluster, published, profile, earlier }: ProfileView<'_>,
+) -> Page {
     let (name, title, gain) = (&cluster.name, format::shape(profile.shape()), published.gain_of(profile));
-    let trail =
+    let breadcrumbs =
         [site.link("", "Clusters"), cluster_link(site, name), revision_link(site, name, published.number())];
     let mut facts: Vec<_> = profile.fingerprint.iter().flat_map(|facts| parts::pairs(&facts.0)).collect();
     facts.extend(profile.node_order.as_ref().map(|groups| ("nodeOrder", describe_order(groups))));
     facts.extend(profile.digest.clone().map(|digest| ("digest", digest)));
     let body = html! {
-        (parts::heading(&trail, &title, format::hardware(profile.fingerprint.as_ref())))
-        (cluster::standing(site, cluster, published))
+        (parts::heading(&breadcrumbs, &title, format::hardware(profile.fingerprint.as_ref())))
+        (cluster::activation_notice(site, cluster, published))
         div.tiles {
-            @let sizes = gain.map(|gain| format!("geometric mean of {}", format::count(gain.sizes, "size")));
+            @let sizes = gain.map(|gain| format!("geometric mean of {}", counted(gain.sizes, "size")));
             (tile("Mean speedup", speedup(gain.map(|gain| gain.mean)), sizes.unwrap_or_default()))
             (tile("Best speedup", speedup(gain.map(|gain| gain.best)), "over the default"))
             (tile("Rules", profile.rules.len(), "other calls keep the default"))
             @if let Some(origin) = published.latest_origin_of(profile) {
-                (tile("Measured", format::moment(origin.measured_at), html! { "by sweep " (sweep_link(site, &origin.sweep)) }))
+                (tile("Measured", format::timestamp(origin.measured_at), html! { "by sweep " (sweep_link(site, &origin.sweep)) }))
             }
         }
         section.card #rules {
@@ -115,8 +119,8 @@ fn changes(
     earlier: &[Profile],
 ) -> Markup {
     let parent = published.summary.as_ref().map_or(0, |summary| summary.parent);
-    let mut rivals = earlier.iter().filter(|one| one.shape() == profile.shape());
-    let before = rivals.clone().find(|one| one.fingerprint == profile.fingerprint).or(rivals.next());
+    let mut same_shape = earlier.iter().filter(|one| one.shape() == profile.shape());
+    let before = same_shape.clone().find(|one| one.fingerprint == profile.fingerprint).or(same_shape.next());
     let Some(before) = before else {
         return html! {
             header { h2 { "Changes" } }

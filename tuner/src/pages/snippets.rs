@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 use ringtune_core::{
-    Backend, Buckets, Cluster, Collective, DEFAULT_DIRECTORY, Export, Format, Framework, JobTraits, Profile,
+    Buckets, Cluster, Collective, DEFAULT_DIRECTORY, Export, Format, Framework, JobTraits, Profile,
     Transport, Workloads,
 };
 
@@ -49,7 +49,10 @@ volumes: [{{name: ringtune, emptyDir: {{}}}}]",
     );
     let mut formats = vec![("json", "JSON"), ("yaml", "YAML")];
     formats.extend(
-        (profile.backend == Backend::Nccl)
+        profile
+            .backend
+            .capabilities()
+            .uses_plugin
             .then_some([("env", "NCCL's variables"), ("csv", "nccl_tuner.conf")])
             .into_iter()
             .flatten(),
@@ -94,7 +97,7 @@ fn bench_line(profile: &Profile) -> String {
     let Profile { backend, nodes, ranks, .. } = *profile;
     let collective = profile.rules.first().map_or(Collective::AllReduce, |rule| rule.collective);
     let uses_tcp = profile.fingerprint.as_ref().and_then(|facts| facts.transport()) == Some(Transport::Tcp);
-    let transport = if uses_tcp && backend != Backend::Nccl { " --transport tcp" } else { "" };
+    let transport = if uses_tcp && backend.capabilities().uses_transports { " --transport tcp" } else { "" };
     let bench = format!("ringtune bench {collective} --backend {backend}{transport} --profile profile.json");
     match nodes {
         1 => format!("{bench} --ranks {ranks}"),

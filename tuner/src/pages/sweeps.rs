@@ -53,7 +53,7 @@ pub(super) fn first_steps(title: &str) -> Markup {
     }
 }
 
-/// The kinds of trouble that its page tells of.
+/// The kinds of problem that its page shows.
 fn findings(sweep: &SweepStatus) -> impl Iterator<Item = &'static str> {
     let kinds = [
         ("Rejections", !sweep.rejected.is_empty()),
@@ -81,7 +81,7 @@ pub(super) fn table(site: &Site, entries: &[SweepEntry]) -> Markup {
                 td.number { (parts::speedup(Gain::of_sweep(sweep).map(|gain| gain.mean))) }
                 td.wide { (parts::trend(entry.trend())) }
                 td.number.wide { (sweep.trials) }
-                td.wide { (format::moment(entry.created_at)) }
+                td.wide { (format::timestamp(entry.created_at)) }
             }
         }
     };

@@ -1,17 +1,21 @@
-//! Importing runs. Those of one testbed and name are a sweep, which is judged again whenever they change.
+//! Importing runs. Those of one testbed and name are a sweep, which is evaluated again whenever they change.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ringtune_api::{Import, ImportedSweep, Phase, Recording, SweepStatus, Testbed};
+use ringtune_api::{
+    Import, ImportedSweep, Phase, Recording, SizeResult, SweepStatus, Testbed, merge_findings,
+};
 use ringtune_core::{Cluster, Invalid, Profile, Rule, check_name, file_hash};
+use ringtune_search::signs_of_trouble;
 use sqlx::AnyConnection;
 
 use super::revisions::{Draft, add, origins};
 use super::{Service, summaries};
 use crate::Error;
-use crate::import::{Judgement, Publication};
+use crate::import::{Evaluation, Publication};
 use crate::store::imports::{self, RunKeys};
-use crate::store::{revisions, sweeps};
+use crate::store::revisions;
+use crate::store::sweeps::{self, SweepHeader};
 
 /// How an import changes the runs of one sweep.
 struct RunChanges {
@@ -24,18 +28,21 @@ struct RunChanges {
     has_imported_runs: bool,
 }
 
-/// One of an import's sweeps, judged on all of its runs.
-struct Judged {
+/// One of an import's sweeps, evaluated on all of its runs.
+struct EvaluatedSweep {
     sweep: SweepStatus,
     changes: RunChanges,
     runs: u32,
     rules: Vec<Rule>,
-    judgement: Judgement,
+    evaluation: Evaluation,
     publication: Publication,
+    /// Whether its latest revision awaits approval.
+    is_held: bool,
 }
 
 impl Service {
     /// Stores runs, publishes what they show as one revision, and returns the sweeps that they belong to.
+    /// What comes from an unhealthy set-up goes into a second revision, which awaits approval.
     /// A run that is stored already is not stored again.
     pub async fn import(&self, cluster: &str, import: &Import) -> Result<Vec<ImportedSweep>, Error> {
         check_name("cluster", cluster)?;
@@ -45,13 +52,15 @@ impl Service {
         let keys = keys.collect::<Result<Vec<_>, _>>()?;
         let mut transaction = self.store.begin().await?;
         let mut cluster = revisions::lock(&mut transaction, cluster).await?;
-        let mut judged = Vec::new();
+        let (mut evaluated, others) =
+            (Vec::new(), sweeps::successes(&mut transaction, &cluster.name, None).await?);
         for (id, changes) in store_runs(&mut transaction, &import.recordings, &keys).await? {
-            judged.push(judge(&mut transaction, &cluster.name, &id, changes, import).await?);
+            evaluated.push(evaluate(&mut transaction, &cluster.name, &id, changes, import, &others).await?);
         }
-        let current = publish(&mut transaction, &mut cluster, &mut judged).await?;
+        let current = publish(&mut transaction, &mut cluster, &mut evaluated, false).await?;
+        publish(&mut transaction, &mut cluster, &mut evaluated, true).await?;
         let mut imported = Vec::new();
-        for one in judged {
+        for one in evaluated {
             imported.extend(store_sweep(&mut transaction, one, &current).await?);
         }
         transaction.commit().await?;
@@ -112,52 +121,87 @@ async fn store_runs(
     Ok(all_changes)
 }
 
-async fn judge(
+async fn evaluate(
     connection: &mut AnyConnection,
     cluster: &str,
     id: &str,
     changes: RunChanges,
     import: &Import,
-) -> Result<Judged, Error> {
+    others: &[SweepHeader],
+) -> Result<EvaluatedSweep, Error> {
     let runs = imports::runs_of_sweep(connection, id).await?;
     let wrong = imports::wrong_runs(connection, &hardware(cluster, &changes.testbed)?).await?;
-    let judgement = Judgement::new(changes.testbed.clone(), &runs, &wrong, &changes.new_runs)?;
-    let (spec, rules) = (judgement.spec(cluster), judgement.rules());
+    let evaluation = Evaluation::new(changes.testbed.clone(), &runs, &wrong, &changes.new_runs)?;
+    let (spec, rules) = (evaluation.spec(cluster), evaluation.rules());
     sweeps::insert(connection, id, import.name.as_deref(), &spec).await?;
-    let has_results = !judgement.results.is_empty();
-    let sweep = SweepStatus {
+    let has_results = !evaluation.results.is_empty();
+    let findings = merge_findings(runs.iter().flat_map(|run| run.findings.clone()));
+    let mut sweep = SweepStatus {
+        findings: Some(findings).filter(|findings| !findings.is_empty()),
         spec,
         phase: if has_results { Phase::Succeeded } else { Phase::Failed },
         message: (!has_results).then(|| "none of its runs can be used".into()),
-        trials: judgement.trials,
+        trials: evaluation.trials,
         fingerprint: Some(changes.testbed.fingerprint.clone()),
-        results: judgement.results.clone(),
-        rejected: judgement.rejected.clone(),
+        results: evaluation.results.clone(),
+        rejected: evaluation.rejected.clone(),
         ..sweeps::read(connection, id).await?
     };
+    sweep.holds = signs_of_trouble(&sweep, &baseline(connection, &sweep, others).await?);
+    let is_held = others.iter().any(|other| other.id == id && other.awaits_approval);
     let earlier = imports::offered_rules(connection, id).await?;
-    let publication = Publication::new(&changes.testbed, &rules, &earlier, import.publish_unconfirmed);
+    let mut publication = Publication::new(&changes.testbed, &rules, &earlier, import.publish_unconfirmed);
+    // The next revision is not made from the held one, so it needs that one's rules too.
+    if is_held && !changes.new_runs.is_empty() {
+        publication.add_all_again();
+    }
     if publication.offered != earlier {
         imports::write_offered_rules(connection, id, &publication.offered).await?;
     }
-    Ok(Judged { sweep, changes, runs: runs.len() as u32, rules, judgement, publication })
+    Ok(EvaluatedSweep { sweep, changes, runs: runs.len() as u32, rules, evaluation, publication, is_held })
 }
 
-/// Publishes one revision for all of the sweeps, if they change anything. Returns the profiles that jobs now get.
+/// The results of the latest earlier import of the same hardware that was healthy, or has been approved.
+async fn baseline(
+    connection: &mut AnyConnection,
+    sweep: &SweepStatus,
+    others: &[SweepHeader],
+) -> Result<Vec<SizeResult>, Error> {
+    let is_alike = |other: &&SweepHeader| {
+        (other.spec.shape(), other.spec.datatype) == (sweep.spec.shape(), sweep.spec.datatype)
+            && sweep.fingerprint.as_ref() == Some(&other.fingerprint)
+            && !other.awaits_approval
+    };
+    let older = others.iter().position(|other| other.id == sweep.id).map_or(others, |own| &others[own + 1..]);
+    for other in older.iter().filter(is_alike) {
+        let other = sweeps::read(connection, &other.id).await?;
+        if other.holds.is_empty() || other.revision.is_some() {
+            return Ok(other.results);
+        }
+    }
+    Ok(Vec::new())
+}
+
+/// Publishes one revision for all healthy sweeps, or with `is_held` for all others, if they change anything.
+/// Returns its profiles.
 async fn publish(
     connection: &mut AnyConnection,
     cluster: &mut Cluster,
-    judged: &mut [Judged],
+    evaluated: &mut [EvaluatedSweep],
+    is_held: bool,
 ) -> Result<Vec<Profile>, Error> {
     let mut profiles = revisions::read(connection, &cluster.name, cluster.current_revision).await?.profiles;
-    let mut apply = |one: &Judged| {
-        one.judgement.withdraw_wrong(&mut profiles) | one.publication.apply(&mut profiles, &one.judgement)
+    let is_included = |one: &EvaluatedSweep| one.sweep.holds.is_empty() != is_held;
+    // A rule that gives wrong results never waits for approval.
+    let mut apply = |one: &EvaluatedSweep| {
+        one.evaluation.withdraw_wrong(&mut profiles)
+            | (is_included(one) && one.publication.apply(&mut profiles, &one.evaluation))
     };
-    let applied = Vec::from_iter(judged.iter().map(&mut apply));
+    let applied = Vec::from_iter(evaluated.iter().map(&mut apply));
     // Slower rules go last, so that the order of the files does not decide.
     let mut authors = Vec::new();
-    for (one, has_applied) in judged.iter_mut().zip(applied) {
-        if one.judgement.withdraw_slower(&mut profiles) || has_applied {
+    for (one, has_applied) in evaluated.iter_mut().zip(applied) {
+        if (is_included(one) && one.evaluation.withdraw_slower(&mut profiles)) || has_applied {
             authors.push(one);
         }
     }
@@ -165,8 +209,8 @@ async fn publish(
         return Ok(profiles);
     }
     let mut fresh = BTreeMap::new();
-    for Judged { sweep, judgement, .. } in authors.iter().map(|one| &**one) {
-        let own = profiles.iter().filter(|profile| judgement.shares(profile));
+    for EvaluatedSweep { sweep, evaluation, .. } in authors.iter().map(|one| &**one) {
+        let own = profiles.iter().filter(|profile| evaluation.shares(profile));
         for origin in origins(cluster, &sweep.id, own, &sweep.results) {
             fresh.insert((origin.shape.to_string(), origin.fingerprint.clone(), origin.collective), origin);
         }
@@ -175,7 +219,7 @@ async fn publish(
         sweeps: authors.iter().rev().map(|one| &*one.sweep.id).collect(),
         profiles: profiles.clone(),
         origins: fresh.into_values().collect(),
-        awaits_approval: false,
+        awaits_approval: is_held,
     };
     let number = add(connection, cluster, draft).await.map_err(|error| match error {
         Error::RevisionTooLarge { .. } => {
@@ -184,24 +228,29 @@ async fn publish(
         }
         error => error,
     })?;
-    authors.into_iter().for_each(|one| one.sweep.revision = Some(number));
+    authors.into_iter().for_each(|one| (one.sweep.revision, one.is_held) = (Some(number), is_held));
     Ok(profiles)
 }
 
 /// A sweep without a usable run is kept only if a revision names it.
 async fn store_sweep(
     connection: &mut AnyConnection,
-    Judged { sweep, changes, runs, rules, judgement, publication }: Judged,
+    EvaluatedSweep { mut sweep, changes, runs, rules, evaluation, publication, is_held }: EvaluatedSweep,
     current: &[Profile],
 ) -> Result<Option<ImportedSweep>, Error> {
     let has_results = !sweep.results.is_empty();
+    if sweep.revision.is_some() && !is_held {
+        sweep.holds.clear();
+    }
+    sweep.message = sweep.describe_holds().or(sweep.message);
     summaries::record_import(connection, &sweep).await?;
     if has_results || sweep.revision.is_some() {
         sweeps::write(connection, &sweep).await?;
     } else {
         sweeps::delete(connection, &sweep.id).await?;
     }
-    let (published, withheld) = publication.outcome(current, &judgement);
+    let (published, withheld) = publication.outcome(current, &evaluation);
+    let withheld = sweep.describe_holds().map(|why| format!("Its {why}.")).or(withheld);
     let RunChanges { added, corrected, has_imported_runs, .. } = changes;
     let imported = ImportedSweep { sweep, runs, added, corrected, rules, published, withheld };
     Ok((has_results && has_imported_runs).then_some(imported))

@@ -67,6 +67,6 @@ impl Service {
             found => found?,
         };
         let history = self.remaining_trials(&entry.status.id).await?;
-        Ok(pages::sweep::page(&Site::Absent, &entry, &history).render(&Site::Absent))
+        Ok(pages::sweep::page(&Site::Standalone, &entry, &history).render(&Site::Standalone))
     }
 }

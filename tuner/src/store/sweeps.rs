@@ -139,13 +139,25 @@ pub(crate) async fn list(
     query.bind(i64::from(limit)).fetch_all(connection).await?.iter().map(entry_in).collect()
 }
 
-/// The newest of the cluster's last thousand successful sweeps that `is_wanted`, and is older than `before`.
+/// The newest of those [`successes`] that `is_wanted`.
 pub(crate) async fn latest_success(
     connection: &mut AnyConnection,
     cluster: &str,
     before: Option<&str>,
     is_wanted: impl Fn(&SweepHeader) -> bool,
 ) -> Result<Option<SweepStatus>, Error> {
+    match successes(connection, cluster, before).await?.into_iter().find(|header| is_wanted(header)) {
+        Some(header) => read(connection, &header.id).await.map(Some),
+        None => Ok(None),
+    }
+}
+
+/// The cluster's last thousand successful sweeps that are older than `before`, newest first.
+pub(crate) async fn successes(
+    connection: &mut AnyConnection,
+    cluster: &str,
+    before: Option<&str>,
+) -> Result<Vec<SweepHeader>, Error> {
     let query = sqlx::query(
         "SELECT id, name, spec, fingerprint, is_expired,
                 (SELECT awaits_approval FROM revisions
@@ -155,20 +167,24 @@ pub(crate) async fn latest_success(
            AND ($2 = '' OR (created_at, id) < (SELECT created_at, id FROM sweeps WHERE id = $2))
          ORDER BY created_at DESC, id DESC LIMIT 1000",
     );
-    for row in query.bind(cluster).bind(before.unwrap_or_default()).fetch_all(&mut *connection).await? {
-        let header = SweepHeader {
+    let header = |row: &AnyRow| {
+        Ok(SweepHeader {
             id: row.try_get("id")?,
             name: row.try_get("name")?,
             spec: row.json("spec")?,
             fingerprint: row.json::<Option<_>>("fingerprint")?.unwrap_or_default(),
             awaits_approval: row.try_get::<Option<i64>, _>("awaits_approval")? == Some(1),
-            is_expired: is_expired(&row)?,
-        };
-        if is_wanted(&header) {
-            return read(connection, &header.id).await.map(Some);
-        }
-    }
-    Ok(None)
+            is_expired: is_expired(row)?,
+        })
+    };
+    query
+        .bind(cluster)
+        .bind(before.unwrap_or_default())
+        .fetch_all(connection)
+        .await?
+        .iter()
+        .map(header)
+        .collect()
 }
 
 /// The number of sweeps by cluster and phase.

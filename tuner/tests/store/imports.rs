@@ -25,6 +25,7 @@ crate::on_both_databases!(
     a_revision_too_large_for_jobs_is_refused,
     one_import_is_one_revision,
     runs_that_show_a_rule_to_be_slower_withdraw_it_whatever_their_name_or_hosts,
+    what_an_unhealthy_set_up_shows_waits_for_approval,
 );
 
 /// A run of the default, with these times at 1Ki, 2Ki, 4Ki and so on.
@@ -49,6 +50,7 @@ pub fn run(name: impl ToString, times: &[f64]) -> Recording {
         collective: Collective::AllReduce,
         forced: Forced::default(),
         fault: None,
+        findings: Vec::new(),
         times: times.iter().zip(10..).map(time).collect(),
     }
 }
@@ -363,4 +365,22 @@ async fn runs_that_show_a_rule_to_be_slower_withdraw_it_whatever_their_name_or_h
     let named = Import { name: Some("friday".into()), publish_unconfirmed: false, recordings };
     store.import("east", &named).await.unwrap();
     assert_eq!(published(&store).await, "4: []");
+}
+
+async fn what_an_unhealthy_set_up_shows_waits_for_approval(_: &Database, store: Service) {
+    let at_55_percent = |mut runs: Vec<Recording>| {
+        runs.iter_mut().flat_map(|run| &mut run.times).for_each(|time| time.time_us /= 0.55);
+        runs
+    };
+    import(&store, false, &tree_against_default("a", &[5.0, 10.0], 3)).await;
+    let held = import(&store, false, &at_55_percent(tree_against_default("slow", &[10.0, 5.0], 3))).await;
+    assert_says(held.withheld.unwrap(), &["ringtune approve 2", "1.82 times slower"]);
+    assert_eq!((held.published, published(&store).await.as_str()), (0, r#"1: ["1Ki-1Ki Tree"]"#));
+    // A held import is no baseline for the next.
+    let next = import(&store, false, &at_55_percent(tree_against_default("slow too", &[20.0; 2], 3))).await;
+    assert_eq!((next.sweep.revision, published(&store).await.as_str()), (Some(3), r#"1: ["1Ki-1Ki Tree"]"#));
+
+    publish(&store, &small_sweep(1), "x", Ring).await;
+    store.approve("east", 3).await.unwrap();
+    assert_eq!(published(&store).await, r#"5: ["1Ki-4Ki Ring, 1 channel, chunks of 64Ki"]"#);
 }

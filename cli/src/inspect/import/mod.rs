@@ -1,16 +1,18 @@
 //! `ringtune import`.
 
+mod reading;
 mod summary;
 
 use std::path::PathBuf;
 
 use clap::value_parser;
-use ringtune_api::{Import, ImportedSweep};
+use reading::{RunInFile, mark_duplicates, read_file};
+use ringtune_api::{Import, ImportedSweep, Recording};
 use ringtune_core::{
     Algorithm, Backend, Collective, Invalid, MAX_RANKS, NCCL_ALGORITHMS, NcclVersion, Protocol, check_name,
 };
-use ringtune_inspect::{ImportFlags, Run, read_runs};
-use serde::Serialize;
+use ringtune_inspect::ImportFlags;
+use summary::ImportOutput;
 
 use super::{name_of, or_standard_input, read};
 use crate::console;
@@ -88,25 +90,6 @@ fn nccl_algorithm(word: &str) -> Result<Algorithm, String> {
     word.parse().ok().filter(|algorithm| NCCL_ALGORITHMS.contains(algorithm)).ok_or_else(choices)
 }
 
-#[derive(Serialize)]
-struct RunInFile {
-    file: String,
-    #[serde(flatten)]
-    run: Run,
-}
-
-impl RunInFile {
-    fn place(&self) -> String {
-        self.run.line.map_or(self.file.clone(), |line| format!("{}:{line}", self.file))
-    }
-}
-
-#[derive(Serialize)]
-struct Report {
-    runs: Vec<RunInFile>,
-    sweeps: Vec<ImportedSweep>,
-}
-
 pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     let Arguments { files, dry_run, name, same_machine, publish_unconfirmed, source, json, given } =
         arguments;
@@ -114,10 +97,12 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     name.as_ref().map_or(Ok(()), |name| check_name("--name", name))?;
     let (given, mut runs, mut recordings) = (ImportFlags::from(given), Vec::new(), Vec::new());
     for path in or_standard_input(files)? {
-        for mut run in read(&path, |input| read_runs(input, &given))? {
-            recordings.extend(run.recordings());
-            runs.push(RunInFile { file: name_of(&path), run });
-        }
+        runs.extend(read(&path, |input| read_file(&name_of(&path), input, &given))?);
+    }
+    mark_duplicates(&mut runs);
+    for RunInFile { run, findings, .. } in &mut runs {
+        recordings
+            .extend(run.recordings().into_iter().map(|one| Recording { findings: findings.clone(), ..one }));
     }
     if same_machine {
         recordings.iter_mut().for_each(|recording| recording.testbed.hosts.clear());
@@ -130,7 +115,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
             sweeps = store(&source, &Import { name, publish_unconfirmed, recordings })?;
         }
     }
-    let report = Report { runs, sweeps };
+    let report = ImportOutput { runs, sweeps };
     if json {
         console::print_json(&report)?
     } else {
@@ -146,7 +131,7 @@ fn check_is_settled(found: &RunInFile) -> Result<(), Invalid> {
         flags => {
             let problem =
                 format!("does not settle what ran; give {}. Nothing is stored", flags.join(" and "));
-            Err(Invalid::new(found.place(), problem))
+            Err(Invalid::new(found.location(), problem))
         }
     }
 }

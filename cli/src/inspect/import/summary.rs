@@ -1,14 +1,21 @@
-//! The runs that were read, and the sweeps that they came to.
+//! The runs that were read, and the sweeps that they belong to.
 
 use ringtune_api::{ImportedSweep, SweepStatus, Verdict};
 use ringtune_core::text::counted;
 use ringtune_core::{Rule, Size, describe_variables};
 use ringtune_inspect::{Run, RunStatus};
 
-use super::{Report, RunInFile};
+use super::reading::RunInFile;
 use crate::table::{self, interval, number, ratio, words};
 
-pub(super) fn describe(Report { runs, sweeps }: &Report, source_flags: &str) -> String {
+/// What `--json` prints.
+#[derive(serde::Serialize)]
+pub(super) struct ImportOutput {
+    pub(super) runs: Vec<RunInFile>,
+    pub(super) sweeps: Vec<ImportedSweep>,
+}
+
+pub(super) fn describe(ImportOutput { runs, sweeps }: &ImportOutput, source_flags: &str) -> String {
     let remarks: Vec<_> = runs.chunk_by(|one, next| one.file == next.file).flat_map(remarks).collect();
     let mut parts = vec![runs_table(runs), remarks.join("\n")];
     parts.extend(sweeps.iter().map(|sweep| describe_sweep(sweep, source_flags)));
@@ -28,7 +35,7 @@ fn runs_table(runs: &[RunInFile]) -> String {
     };
     let peak = |run: &Run| run.rows.iter().map(|row| row.measure.busbw).reduce(f64::max);
     let columns = [
-        words("Run", RunInFile::place),
+        words("Run", RunInFile::location),
         words("Collective", |one: &RunInFile| {
             or_unknown(one.run.collective.as_ref().map(ToString::to_string))
         }),
@@ -62,8 +69,8 @@ fn remarks(of_file: &[RunInFile]) -> Vec<String> {
         }
     }
     let line = |(remark, first, more): (String, &RunInFile, usize)| match more {
-        0 => format!("{}: {remark}", first.place()),
-        _ => format!("{} and {}: {remark}", first.place(), counted(more, "more run")),
+        0 => format!("{}: {remark}", first.location()),
+        _ => format!("{} and {}: {remark}", first.location(), counted(more, "more run")),
     };
     said.into_iter().map(line).collect()
 }
@@ -102,8 +109,8 @@ fn describe_sweep(imported: &ImportedSweep, source_flags: &str) -> String {
         )
     }));
     lines.extend(withheld.clone());
-    let telling = results.iter().rfind(|result| result.winner.is_some()).or(results.last());
-    lines.extend(telling.map(|result| {
+    let example = results.iter().rfind(|result| result.winner.is_some()).or(results.last());
+    lines.extend(example.map(|result| {
         format!(
             "To see why: ringtune explain {} {} --sweep {id}{source_flags}",
             result.collective, result.bytes

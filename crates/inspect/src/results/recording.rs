@@ -92,6 +92,7 @@ impl Run {
                 collective,
                 forced: forced.clone(),
                 fault: self.problems.iter().find(|problem| problem.starts_with("wrong")).cloned(),
+                findings: Vec::new(),
                 times,
             }
         };

@@ -55,7 +55,7 @@ pub(super) fn render(clusters: Arc<[Arc<ClusterMetrics>]>) -> impl Iterator<Item
         let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
         let clusters = clusters.clone();
         let series = (0..clusters.len()).map(move |index| {
-            let mut series = Series { name, cluster: &clusters[index], text: String::new() };
+            let mut series = SeriesWriter { name, cluster: &clusters[index], text: String::new() };
             // The empty name only counts the fetches of revision 0.
             if !series.cluster.activity.cluster.name.is_empty() {
                 write(&mut series);
@@ -70,13 +70,13 @@ pub(super) fn render(clusters: Arc<[Arc<ClusterMetrics>]>) -> impl Iterator<Item
 
 /// Writes one family's series of one cluster. Labels' values are checked names, numbers and fixed words, so none
 /// needs escaping.
-struct Series<'a> {
+struct SeriesWriter<'a> {
     name: &'static str,
     cluster: &'a ClusterMetrics,
     text: String,
 }
 
-impl Series<'_> {
+impl SeriesWriter<'_> {
     fn write(&mut self, shape: Option<Shape>, labels: &[(&str, &dyn Display)], value: f64) {
         let text = &mut self.text;
         let _ = write!(text, "{}{{cluster=\"{}\"", self.name, self.cluster.activity.cluster.name);
@@ -142,9 +142,9 @@ impl Series<'_> {
 const FETCHES: &str = "ringtune_fetches_total";
 
 /// A name, its help, and what writes its series.
-type Family = (&'static str, &'static str, fn(&mut Series<'_>));
+type MetricFamily = (&'static str, &'static str, fn(&mut SeriesWriter<'_>));
 
-const FAMILIES: &[Family] = &[
+const FAMILIES: &[MetricFamily] = &[
     (
         "ringtune_bus_bandwidth_bytes_per_second",
         "Bus bandwidth in the latest sweep, as nccl-tests defines it.",
@@ -231,7 +231,7 @@ const FAMILIES: &[Family] = &[
     }),
     ("ringtune_gpu_seconds_total", "Time in trials, times their GPUs.", |series| {
         series.by_cluster(|one| {
-            let on_gpus = Backend::ALL.iter().filter(|backend| **backend != Backend::Cpu);
+            let on_gpus = Backend::ALL.iter().filter(|backend| backend.capabilities().uses_gpus);
             on_gpus
                 .filter_map(|backend| one.get(&Tally::RankSeconds(*backend)))
                 .fold(0.0, |sum, one| sum + one)

@@ -3,13 +3,14 @@
 use maud::{Markup, html};
 use ringtune_api::{Finding, Outcome, Rejection, Severity, SweepStatus, Verdict};
 use ringtune_core::describe_variables;
+use ringtune_core::text::counted;
 
 use crate::pages::parts::{self, Tone, notice, sweep_link};
 use crate::pages::{Site, format};
 use crate::store::SweepEntry;
 use crate::{Change, Comparison, Finished};
 
-/// Of each kind.
+/// The most entries of each kind.
 const MAX_LISTED: usize = 20;
 
 pub(super) fn all(site: &Site, entry: &SweepEntry, history: &[Finished]) -> Markup {
@@ -29,7 +30,7 @@ pub(super) fn all(site: &Site, entry: &SweepEntry, history: &[Finished]) -> Mark
             html! { code { "ringtune explain" } " lists all of a collective's." },
         ));
     }
-    found.extend(troubles(sweep, history));
+    found.extend(failed_trials(sweep, history));
     if let undecided @ 1.. =
         sweep.results.iter().filter(|result| result.verdict == Verdict::Undecided).count()
     {
@@ -40,7 +41,7 @@ pub(super) fn all(site: &Site, entry: &SweepEntry, history: &[Finished]) -> Mark
         };
         found.push(notice(
             Tone::Info,
-            format!("Too little was measured at {}", format::count(undecided, "size")),
+            format!("Too little was measured at {}", counted(undecided, "size")),
             advice,
         ));
     }
@@ -80,7 +81,7 @@ fn regressions(site: &Site, comparison: &Comparison) -> Option<Markup> {
             (parts::table("Slower sizes", &["Call", "#~Ranks", "#Before", "#Now", "#Slower by"], rows))
         }
     };
-    let title = format!("Slower than before at {}", format::count(comparison.regressions, "size"));
+    let title = format!("Slower than before at {}", counted(comparison.regressions, "size"));
     (comparison.regressions > 0).then(|| notice(Tone::Bad, title, advice))
 }
 
@@ -98,29 +99,29 @@ fn fault(finding @ Finding { code, severity, summary, advice, .. }: &Finding) ->
 }
 
 pub(in crate::pages) fn rejection(Rejection { collective, candidate, env, reason }: &Rejection) -> Markup {
-    let barred = match candidate {
+    let setting = match candidate {
         Some(candidate) => candidate.to_string(),
         None if env.is_empty() => "the default".into(),
         None => describe_variables(env),
     };
     notice(
         Tone::Warn,
-        format!("Rejected for {collective}: {barred}"),
+        format!("Rejected for {collective}: {setting}"),
         html! { (reason) ". It is never published." },
     )
 }
 
 /// Until a sweep has succeeded, only its trials tell what went wrong.
-fn troubles(sweep: &SweepStatus, history: &[Finished]) -> Option<Markup> {
-    let trouble = |Finished { trial, outcome }: &Finished| match outcome {
+fn failed_trials(sweep: &SweepStatus, history: &[Finished]) -> Option<Markup> {
+    let failure = |Finished { trial, outcome }: &Finished| match outcome {
         Outcome::Wrong { candidate, default } => {
             Some(format!("{trial}: {candidate} wrong elements, and {default} by the default"))
         }
         Outcome::Failed { error } | Outcome::NotRun { error } => Some(format!("{trial}: {error}")),
         _ => None,
     };
-    let mut lines: Vec<_> = history.iter().filter_map(trouble).collect();
-    let title = format!("{} went wrong", format::count(lines.len(), "trial"));
+    let mut lines: Vec<_> = history.iter().filter_map(failure).collect();
+    let title = format!("{} went wrong", counted(lines.len(), "trial"));
     lines.dedup();
     (!lines.is_empty() && sweep.results.is_empty()).then(|| notice(Tone::Warn, title, list(&lines)))
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use maud::{Markup, html};
+use ringtune_core::text::counted;
 
 use crate::analysis::{Curves, Point};
 use crate::pages::format;
@@ -48,7 +49,7 @@ pub(super) fn draw(Curves { sizes, default, winners, by_channels, .. }: &Curves)
                         th scope="row" { (count) }
                         @for bytes in sizes {
                             @if let Some((point, factor, is_chosen)) = cell(*count, *bytes) {
-                                @let tip = format!("{}\n{}, {}", point.setting, format::time(point.time.median), format::count(point.time.samples, "sample"));
+                                @let tip = format!("{}\n{}, {}", point.setting, format::time(point.time.median), counted(point.time.samples, "sample"));
                                 td class={ (shade(factor)) @if is_chosen { " picked" } } data-tip=(tip) { (format::factor(factor)) }
                             } @else { td.untried data-tip="Not measured" {} }
                         }

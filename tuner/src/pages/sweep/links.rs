@@ -7,9 +7,9 @@ use ringtune_api::{Link, LinkMatrix, Network};
 
 use crate::pages::format;
 
-/// Of more nodes, those with the slowest links are shown.
+/// With more nodes than this, only those with the slowest links are shown.
 const MAX_NODES: usize = 48;
-/// With more, a cell has no room for its number.
+/// With more nodes than this, a cell has no room for its number.
 const MAX_WITH_NUMBERS: usize = 10;
 /// How many times worse than the best link a cell must be to get the next stronger colour.
 const SHADES: [f64; 4] = [1.25, 2.0, 4.0, 10.0];
@@ -18,9 +18,10 @@ pub(super) fn views(matrix: &LinkMatrix, network: Option<&Network>) -> Markup {
     let groups = network.map_or(&[][..], |network| &network.groups);
     let shown = nodes_to_show(matrix, groups);
     let links: BTreeMap<_, _> = matrix.links.iter().map(|link| ((link.from, link.to), link)).collect();
-    let (fastest, soonest) = matrix.links.iter().fold((0.0, f64::MAX), |(fastest, soonest), link| {
-        (link.bytes_per_second.max(fastest), link.latency_us.min(soonest))
-    });
+    let (fastest, lowest_latency) =
+        matrix.links.iter().fold((0.0, f64::MAX), |(fastest, lowest_latency), link| {
+            (link.bytes_per_second.max(fastest), link.latency_us.min(lowest_latency))
+        });
     let name = |node: u32| matrix.nodes.get(node as usize).map_or("", String::as_str);
     let has_numbers = shown.len() <= MAX_WITH_NUMBERS;
     let draw = |title: &str, cell: &dyn Fn(&Link) -> (String, f64)| {
@@ -52,7 +53,7 @@ pub(super) fn views(matrix: &LinkMatrix, network: Option<&Network>) -> Markup {
         }
         div.charts.single[shown.len() > 5] {
             (draw("Bandwidth", &|link| (format::rate(link.bytes_per_second), fastest / link.bytes_per_second)))
-            (draw("Latency", &|link| (format::time(link.latency_us), link.latency_us / soonest)))
+            (draw("Latency", &|link| (format::time(link.latency_us), link.latency_us / lowest_latency)))
         }
         p.caption {
             "The stronger the colour, the further a link is behind the best. Pairs were measured at the same time, so they share any trunk."
@@ -73,7 +74,7 @@ fn nodes_to_show(matrix: &LinkMatrix, groups: &[Vec<String>]) -> Vec<u32> {
     let mut nodes = Vec::from_iter(0..matrix.nodes.len() as u32);
     nodes.sort_by(|one, other| slowest[*one as usize].total_cmp(&slowest[*other as usize]));
     nodes.truncate(MAX_NODES);
-    let place = |node: u32| groups.iter().flatten().position(|name| *name == matrix.nodes[node as usize]);
-    nodes.sort_by_cached_key(|node| (place(*node), *node));
+    let position = |node: u32| groups.iter().flatten().position(|name| *name == matrix.nodes[node as usize]);
+    nodes.sort_by_cached_key(|node| (position(*node), *node));
     nodes
 }

@@ -9,6 +9,7 @@ mod workloads;
 pub(super) use findings::rejection;
 use maud::{Markup, html};
 use ringtune_api::{Phase, Purpose, SweepStatus};
+use ringtune_core::text::counted;
 use ringtune_core::{Collective, Shape};
 pub(super) use sizes::choice;
 
@@ -26,19 +27,19 @@ pub(crate) fn page(site: &Site, entry: &SweepEntry, history: &[Finished]) -> Pag
     let title =
         format!("{} {}", if sweep.is_imported() { "Import" } else { "Sweep" }, parts::sweep_name(sweep));
     let trainings = spec.trainings();
-    let mut trail = vec![cluster_link(site, &spec.cluster)];
-    trail.extend(sweep.revision.map(|number| parts::revision_link(site, &spec.cluster, number)));
+    let mut breadcrumbs = vec![cluster_link(site, &spec.cluster)];
+    breadcrumbs.extend(sweep.revision.map(|number| parts::revision_link(site, &spec.cluster, number)));
     let summary = html! {
         (format::shape(spec.shape())) " · "
         @if sweep.fingerprint.is_some() { (format::hardware(sweep.fingerprint.as_ref())) " · " }
-        (format::moment(entry.created_at))
+        (format::timestamp(entry.created_at))
     };
     let name = |(_, ranks, collective): (u32, u32, Collective)| match spec.groups {
         Some(_) => (format!("{collective}-{ranks}"), format!("{collective} in groups of {ranks}")),
         None => (collective.to_string(), collective.to_string()),
     };
     let body = html! {
-        (parts::heading(&trail, html! { (title) " " (parts::phase(sweep)) }, summary))
+        (parts::heading(&breadcrumbs, html! { (title) " " (parts::phase(sweep)) }, summary))
         (state(sweep))
         @if entry.is_expired {
             (notice(Tone::Info, "Its samples have expired", "No live revision rests on it, so only its results are kept. A new sweep has charts again."))
@@ -61,7 +62,7 @@ pub(crate) fn page(site: &Site, entry: &SweepEntry, history: &[Finished]) -> Pag
             @let ((id, heading), shape) = (name(*family), Shape { backend: spec.backend, nodes: *nodes, ranks: *ranks });
             section.card id=(id) {
                 header { h2 { (heading) } }
-                (sizes::Family { site, sweep, shape, collective: *collective, curves, id: &id }.views())
+                (sizes::CollectiveSection { site, sweep, shape, collective: *collective, curves, id: &id }.views())
             }
         }
         @if !matrix.links.is_empty() { section.card #links { (links::views(&matrix, sweep.network.as_ref())) } }
@@ -75,7 +76,7 @@ pub(crate) fn page(site: &Site, entry: &SweepEntry, history: &[Finished]) -> Pag
 fn state(sweep: &SweepStatus) -> Markup {
     let SweepStatus { id, spec, .. } = sweep;
     match sweep.phase {
-        Phase::Succeeded if !sweep.holds.is_empty() => {
+        Phase::Succeeded if sweep.describe_holds().is_some() => {
             let advice = html! {
                 ul { @for reason in &sweep.holds { li { (reason) } } }
                 p { "Mend the cause and sweep again, or give the revision to jobs as it is:" }
@@ -98,7 +99,7 @@ fn state(sweep: &SweepStatus) -> Markup {
         }
         Phase::Pending => {
             let advice = html! {
-                p { "It starts once an agent has joined on " (format::count(spec.nodes, "node")) ". On Kubernetes, "
+                p { "It starts once an agent has joined on " (counted(spec.nodes, "node")) ". On Kubernetes, "
                     code { "kubectl describe sweep" } " says what its pods wait for. Elsewhere, start one on each node:" }
                 (snippet(&format!("ringtune agent --url \"$RINGTUNE_URL\" --sweep {id}")))
             };
@@ -128,7 +129,7 @@ fn tiles(entry: &SweepEntry) -> Markup {
         false => format!(
             "in {} on {}",
             format::duration(sweep.spent_seconds),
-            format::count(sweep.spec.shape().ranks, "rank")
+            counted(sweep.spec.shape().ranks, "rank")
         ),
     };
     let faster = sweep.results.iter().filter(|result| result.winner.is_some());
@@ -136,9 +137,9 @@ fn tiles(entry: &SweepEntry) -> Markup {
     html! {
         div.tiles {
             @if let Some(gain) = Gain::of_sweep(sweep) {
-                (tile("Mean speedup", speedup(Some(gain.mean)), format!("{} of {} faster", faster.count(), format::count(gain.sizes, "size"))))
-                @let place = best.map(|best| format!("{} at {}", best.collective, format::size(best.bytes.0)));
-                (tile("Best speedup", speedup(Some(gain.best)), place.unwrap_or("no size has a rule".into())))
+                (tile("Mean speedup", speedup(Some(gain.mean)), format!("{} of {} faster", faster.count(), counted(gain.sizes, "size"))))
+                @let position = best.map(|best| format!("{} at {}", best.collective, format::size(best.bytes.0)));
+                (tile("Best speedup", speedup(Some(gain.best)), position.unwrap_or("no size has a rule".into())))
             }
             @if let Some(trend) = entry.trend() {
                 (tile("Since the sweep before", parts::trend(Some(trend)), format!("of {} compared", trend.compared)))

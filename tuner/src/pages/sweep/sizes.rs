@@ -2,11 +2,12 @@
 
 use maud::{Markup, html};
 use ringtune_api::{SizeResult, SweepStatus, Verdict};
+use ringtune_core::text::counted;
 use ringtune_core::{Collective, Shape};
 
 use super::heat_map;
 use crate::analysis::{Curves, Point};
-use crate::pages::chart::{Chart, Mark, Scale, Series, Style, legend};
+use crate::pages::chart::{AxisScale, Chart, Mark, Series, Style, legend};
 use crate::pages::parts::{self, Tone, badge};
 use crate::pages::{Site, algorithm, format};
 
@@ -14,13 +15,13 @@ use crate::pages::{Site, algorithm, format};
 const MAX_LINES: usize = 20;
 const MAX_ROWS: usize = 256;
 
-pub(super) struct Family<'a> {
+pub(super) struct CollectiveSection<'a> {
     pub(super) site: &'a Site,
     pub(super) sweep: &'a SweepStatus,
     pub(super) shape: Shape,
     pub(super) collective: Collective,
     pub(super) curves: &'a Curves,
-    /// Its section's.
+    /// The id of its HTML section.
     pub(super) id: &'a str,
 }
 
@@ -33,7 +34,7 @@ pub(in crate::pages) fn choice(result: &SizeResult) -> String {
     })
 }
 
-impl Family<'_> {
+impl CollectiveSection<'_> {
     pub(super) fn views(&self) -> Markup {
         let Curves { sizes, all_sizes, algorithms, .. } = self.curves;
         let times = self.series(|point| [point.time.low, point.time.median, point.time.high]);
@@ -44,9 +45,9 @@ impl Family<'_> {
             (legend(&times))
             div.charts {
                 @if self.collective != Collective::Barrier {
-                    (Chart { title: "Bus bandwidth", note: "higher is better", scale: Scale::FromZero, label: format::rate, series: &rates }.draw())
+                    (Chart { title: "Bus bandwidth", note: "higher is better", scale: AxisScale::FromZero, label: format::rate, series: &rates }.draw())
                 }
-                (Chart { title: "Latency", note: "lower is better", scale: Scale::Logarithmic, label: format::time, series: &times }.draw())
+                (Chart { title: "Latency", note: "lower is better", scale: AxisScale::Logarithmic, label: format::time, series: &times }.draw())
             }
             p.caption {
                 "Each algorithm is shown at its fastest setting, and rings mark the sizes where the default was beaten. "
@@ -74,7 +75,7 @@ impl Family<'_> {
                 format::time(time.low),
                 format::time(time.high),
                 format::rate(self.bandwidth(point, time.median)),
-                format::count(time.samples, "sample"),
+                counted(time.samples, "sample"),
             );
             Mark { bytes: point.bytes, values: values(point), tip, is_ringed }
         };

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use maud::{Markup, html};
 use ringtune_api::{Flow, StepPoint, Training, Verdict, WorkloadResult};
 use ringtune_core::Collective;
+use ringtune_core::text::counted;
 
-use crate::pages::chart::{Chart, Mark, Scale, Series, Style, legend};
+use crate::pages::chart::{AxisScale, Chart, Mark, Series, Style, legend};
 use crate::pages::format;
 use crate::pages::parts::{self, Tone, notice, speedup, tile};
 
@@ -46,7 +47,7 @@ pub(super) fn views(result: &WorkloadResult, training: Option<&Training>) -> Mar
     html! {
         header {
             h2 { "Workload " (result.name) }
-            span.muted { (result.parallelism) " parallel, " (format::count(result.ranks, "rank")) }
+            span.muted { (result.parallelism) " parallel, " (counted(result.ranks, "rank")) }
         }
         div.tiles {
             (tile("Default step", time(result.default_us), default))
@@ -57,11 +58,11 @@ pub(super) fn views(result: &WorkloadResult, training: Option<&Training>) -> Mar
         }
         @for failure in &result.failures { (notice(Tone::Warn, "A setting failed", failure)) }
         @if !result.points.is_empty() {
-            div.charts { @for (collective, usual) in &bucketed {
-                @let (series, title) = (series(result, *collective, *usual), format!("Step time by {collective}'s bucket size"));
+            div.charts { @for (collective, default_bytes) in &bucketed {
+                @let (series, title) = (series(result, *collective, *default_bytes), format!("Step time by {collective}'s bucket size"));
                 section id={ (id(result)) "-" (collective) } {
                     (legend(&series))
-                    (Chart { title: &title, note: "lower is better", scale: Scale::Logarithmic, label: format::time, series: &series }.draw())
+                    (Chart { title: &title, note: "lower is better", scale: AxisScale::Logarithmic, label: format::time, series: &series }.draw())
                 }
             } }
             @if !bucketed.is_empty() {
@@ -75,11 +76,12 @@ pub(super) fn views(result: &WorkloadResult, training: Option<&Training>) -> Mar
     }
 }
 
-/// A line for each setting of `collective`'s calls, at the best of whatever else was varied. `usual` is its default bucket.
-fn series(result: &WorkloadResult, collective: Collective, usual: u64) -> Vec<Series> {
+/// A line for each setting of `collective`'s calls, at the best of whatever else was varied. `default_bytes` is its default bucket.
+fn series(result: &WorkloadResult, collective: Collective, default_bytes: u64) -> Vec<Series> {
     let flow_in = |flows: &[Flow]| flows.iter().find(|flow| flow.collective == collective).copied();
-    let bucket =
-        |flows: &[Flow]| flow_in(flows).and_then(|flow| flow.bucket_bytes).map_or(usual, |size| size.0);
+    let bucket = |flows: &[Flow]| {
+        flow_in(flows).and_then(|flow| flow.bucket_bytes).map_or(default_bytes, |size| size.0)
+    };
     let mut lines = BTreeMap::<_, BTreeMap<_, &StepPoint>>::new();
     for point in &result.points {
         let line = lines.entry(flow_in(&point.flows).and_then(|flow| flow.candidate)).or_default();
@@ -96,7 +98,7 @@ fn series(result: &WorkloadResult, collective: Collective, usual: u64) -> Vec<Se
             Flow::describe(&point.flows),
             format::time(point.step_us),
             format::factor(point.speedup),
-            format::count(point.samples, "step")
+            counted(point.samples, "step")
         ),
         is_ringed: false,
     };
@@ -115,11 +117,18 @@ fn series(result: &WorkloadResult, collective: Collective, usual: u64) -> Vec<Se
         is_ringed,
     };
     if let Some(micros) = result.default_us {
-        let sizes = lines.values().flat_map(BTreeMap::keys).copied().chain([usual]);
-        let mut across = vec![sizes.clone().min().unwrap_or(usual), usual, sizes.max().unwrap_or(usual)];
-        across.dedup();
-        let name = format!("The default, in buckets of {}", format::size(usual));
-        let marks = across.into_iter().map(|bytes| level(&name, bytes, micros, bytes == usual)).collect();
+        let sizes = lines.values().flat_map(BTreeMap::keys).copied().chain([default_bytes]);
+        let mut bucket_sizes = vec![
+            sizes.clone().min().unwrap_or(default_bytes),
+            default_bytes,
+            sizes.max().unwrap_or(default_bytes),
+        ];
+        bucket_sizes.dedup();
+        let name = format!("The default, in buckets of {}", format::size(default_bytes));
+        let marks = bucket_sizes
+            .into_iter()
+            .map(|bytes| level(&name, bytes, micros, bytes == default_bytes))
+            .collect();
         series.push(Series { name: "Default".into(), style: Style::Default, marks });
     }
     if let Some((flows, micros)) = result.winner.as_ref().zip(result.tuned_us) {

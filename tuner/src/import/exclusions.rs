@@ -5,61 +5,62 @@ use std::collections::{BTreeMap, BTreeSet};
 use ringtune_api::{Recording, Rejection};
 use ringtune_core::{Algorithm, Backend, Candidate, Collective, Protocol, Setting};
 
-use super::{Sample, samples_of};
+use super::samples::{Sample, samples_of};
 
 /// What is known to have run while an output was wrong.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Suspect {
+struct WrongSetting {
     collective: Collective,
     algorithm: Option<Algorithm>,
     protocol: Option<Protocol>,
 }
 
-impl Suspect {
-    /// LL128 goes wrong by the hardware's fault, so for all calls.
+impl WrongSetting {
+    /// When LL128 gives wrong results the hardware is at fault, so it is forbidden for every collective.
     fn forbids(&self, collective: Collective, candidate: Candidate) -> bool {
         let may_have_protocol = match (self.protocol, candidate.protocol) {
             (Some(wrong), Some(own)) => wrong == own,
             (Some(_), None) => self.algorithm.is_some(),
             (None, _) => true,
         };
-        let is_kin = self.algorithm.is_none_or(|wrong| wrong == candidate.algorithm) && may_have_protocol;
-        (is_kin && collective == self.collective)
+        let matches = self.algorithm.is_none_or(|wrong| wrong == candidate.algorithm) && may_have_protocol;
+        (matches && collective == self.collective)
             || [self.protocol, candidate.protocol] == [Some(Protocol::LL128); 2]
     }
 }
 
+/// The settings that may not become rules, and why each excluded run was left out.
 #[derive(Default)]
-pub(super) struct Refusals {
-    suspects: BTreeSet<Suspect>,
+pub(super) struct Exclusions {
+    wrong_settings: BTreeSet<WrongSetting>,
     /// The first reason, by collective and variables.
     reasons: BTreeMap<(Collective, BTreeMap<String, String>), String>,
 }
 
-impl Refusals {
-    /// `faulty` are the wrong runs of all sweeps of the same hardware and shape.
-    pub(super) fn new(runs: &[Recording], faulty: &[Recording]) -> Self {
-        let mut refusals = Self::default();
+impl Exclusions {
+    /// `wrong` are the wrong runs of all sweeps of the same hardware and shape.
+    pub(super) fn new(runs: &[Recording], wrong: &[Recording]) -> Self {
+        let mut exclusions = Self::default();
         for run in runs {
             let Some(fault) = &run.fault else { continue };
-            refusals.note(run, fault);
+            exclusions.note(run, fault);
         }
-        for run in faulty {
-            refusals.suspects.extend(samples_of(run).map(|(_, sample)| Suspect {
+        for run in wrong {
+            exclusions.wrong_settings.extend(samples_of(run).map(|(_, sample)| WrongSetting {
                 collective: run.collective,
                 algorithm: sample.candidate().map(|ran| ran.algorithm),
                 protocol: sample.candidate().and_then(|ran| ran.protocol).or(run.forced.protocol),
             }));
         }
-        refusals
+        exclusions
     }
 
     /// Whether `candidate` may be what gave a wrong output.
     pub(super) fn forbid(&self, collective: Collective, candidate: Candidate) -> bool {
-        self.suspects.iter().any(|suspect| suspect.forbids(collective, candidate))
+        self.wrong_settings.iter().any(|setting| setting.forbids(collective, candidate))
     }
 
-    /// The rule that `sample` speaks for, if it differs from what ran as the `default` and may be published.
+    /// The setting of `sample` as a rule, if it differs from what ran as the `default` and may be published.
     pub(super) fn admit(&mut self, sample: &Sample<'_>, default: Option<Setting>) -> Option<Candidate> {
         let candidate = self.check(sample, default).map_err(|reason| self.note(sample.run, &reason)).ok()?;
         let is_known_to_be = |ran: Setting| {

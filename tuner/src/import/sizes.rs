@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use ringtune_api::{SizeResult, Testbed, Verdict};
 use ringtune_core::{Candidate, Collective, Size};
 
-use super::Sample;
-use super::refusals::Refusals;
+use super::exclusions::Exclusions;
+use super::samples::Sample;
 use ringtune_search::statistics::{FALSE_RULE_CHANCE, MIN_GAIN, median, median_error, normal_score};
 
 /// The checked runs that each side needs for a gain to be confirmed.
@@ -18,9 +18,9 @@ const MIN_UNCONFIRMED_LOSS: f64 = 1.25;
 
 /// The runs of one setting at one size.
 #[derive(Default)]
-struct Side<'a>(Vec<Sample<'a>>);
+struct SettingRuns<'a>(Vec<Sample<'a>>);
 
-impl Side<'_> {
+impl SettingRuns<'_> {
     fn times(&self) -> impl Iterator<Item = f64> {
         self.0.iter().map(|sample| sample.time_us)
     }
@@ -42,80 +42,93 @@ impl Side<'_> {
 }
 
 /// The standard deviation between runs of one setting, if any was run twice.
-fn spread<'a>(sides: impl IntoIterator<Item = &'a Side<'a>>) -> f64 {
-    let scatters = sides.into_iter().map(Side::scatter);
+fn spread<'a>(sides: impl IntoIterator<Item = &'a SettingRuns<'a>>) -> f64 {
+    let scatters = sides.into_iter().map(SettingRuns::scatter);
     let (squares, freedom) = scatters.fold((0.0, 0.0), |sum, one| (sum.0 + one.0, sum.1 + one.1));
     (squares / freedom.max(1.0)).sqrt()
 }
 
-pub(super) struct Contest<'a> {
+/// All runs at one size of one collective.
+pub(super) struct RunsAtSize<'a> {
     collective: Collective,
     bytes: u64,
-    default: Side<'a>,
+    default: SettingRuns<'a>,
     /// The settings that may become a rule.
-    challengers: BTreeMap<Candidate, Side<'a>>,
+    candidates: BTreeMap<Candidate, SettingRuns<'a>>,
     has_other_runs: bool,
 }
 
-struct Gain<'a> {
+struct Improvement<'a> {
     candidate: Candidate,
-    side: &'a Side<'a>,
+    side: &'a SettingRuns<'a>,
     speedup: f64,
     /// Only a confirmed gain has one.
     interval: Option<[f64; 2]>,
 }
 
-impl<'a> Contest<'a> {
+impl<'a> RunsAtSize<'a> {
     pub(super) fn new(
         (collective, bytes): (Collective, u64),
         samples: &[Sample<'a>],
-        refusals: &mut Refusals,
+        exclusions: &mut Exclusions,
     ) -> Self {
         let (default, others): (Vec<_>, Vec<_>) = samples.iter().partition(|sample| sample.is_default());
-        let mut challengers = BTreeMap::<_, Side<'_>>::new();
+        let mut candidates = BTreeMap::<_, SettingRuns<'_>>::new();
         for sample in &others {
             if let Some(candidate) =
-                refusals.admit(sample, default.first().and_then(|one: &Sample<'_>| one.observed))
+                exclusions.admit(sample, default.first().and_then(|one: &Sample<'_>| one.observed))
             {
-                challengers.entry(candidate).or_default().0.push(*sample);
+                candidates.entry(candidate).or_default().0.push(*sample);
             }
         }
-        Self { collective, bytes, default: Side(default), challengers, has_other_runs: !others.is_empty() }
+        Self {
+            collective,
+            bytes,
+            default: SettingRuns(default),
+            candidates,
+            has_other_runs: !others.is_empty(),
+        }
     }
 
     fn spread(&self) -> f64 {
-        spread(self.challengers.values().chain([&self.default]))
+        spread(self.candidates.values().chain([&self.default]))
     }
 
     /// A confirmed gain exceeds `score` standard errors, and its slowest run beats the default's fastest.
     fn gain(
         &'a self,
         candidate: Candidate,
-        side: &'a Side<'a>,
-        usual_spread: f64,
+        side: &'a SettingRuns<'a>,
+        typical_spread: f64,
         score: f64,
-    ) -> Option<Gain<'a>> {
+    ) -> Option<Improvement<'a>> {
         let speedup = self.default.time()? / side.time()?;
         if !(side.is_repeated() && self.default.is_repeated()) {
-            return (speedup > MIN_UNCONFIRMED_GAIN).then_some(Gain {
+            return (speedup > MIN_UNCONFIRMED_GAIN).then_some(Improvement {
                 candidate,
                 side,
                 speedup,
                 interval: None,
             });
         }
-        let spread = spread([side, &self.default]).max(usual_spread);
+        let spread = spread([side, &self.default]).max(typical_spread);
         let error = spread * median_error(side.0.len()).hypot(median_error(self.default.0.len()));
         let bounds = |score: f64| [-score, score].map(|score| speedup * (score * error).exp());
         let is_apart = side.times().reduce(f64::max)? < self.default.times().reduce(f64::min)?;
         let interval = Some(bounds(normal_score(0.025)));
-        (is_apart && bounds(score)[0] > MIN_GAIN).then_some(Gain { candidate, side, speedup, interval })
+        (is_apart && bounds(score)[0] > MIN_GAIN).then_some(Improvement {
+            candidate,
+            side,
+            speedup,
+            interval,
+        })
     }
 
-    /// The settings that were slower than the default. Old runs have had their say, so one run must be new.
-    pub(super) fn losers(&self, new_runs: &BTreeSet<String>) -> Vec<Candidate> {
-        let mut losers = Vec::new();
-        for (candidate, side) in &self.challengers {
+    /// The settings that were slower than the default. Only a new run counts, or importing old files again
+    /// would withdraw later rules.
+    pub(super) fn slower_settings(&self, new_runs: &BTreeSet<String>) -> Vec<Candidate> {
+        let mut slower_settings = Vec::new();
+        for (candidate, side) in &self.candidates {
             let Some(slowdown) = side.time().zip(self.default.time()).map(|(own, default)| own / default)
             else {
                 continue;
@@ -125,24 +138,24 @@ impl<'a> Contest<'a> {
             let is_new =
                 side.0.iter().chain(&self.default.0).any(|sample| new_runs.contains(&sample.run.run));
             if is_new && slowdown > if is_confirmed { MIN_GAIN } else { MIN_UNCONFIRMED_LOSS } {
-                losers.push(*candidate);
+                slower_settings.push(*candidate);
                 // If NCCL chose the protocol, then a rule that leaves it open runs the same.
                 if side.0.iter().any(|sample| !sample.run.forced.variables.contains_key("NCCL_PROTO")) {
-                    losers.push(Candidate { protocol: None, ..*candidate });
+                    slower_settings.push(Candidate { protocol: None, ..*candidate });
                 }
             }
         }
-        losers
+        slower_settings
     }
 
-    fn result(&'a self, testbed: &Testbed, usual_spread: f64, score: f64) -> SizeResult {
+    fn result(&'a self, testbed: &Testbed, typical_spread: f64, score: f64) -> SizeResult {
         let gains =
-            self.challengers.iter().filter_map(|(one, side)| self.gain(*one, side, usual_spread, score));
+            self.candidates.iter().filter_map(|(one, side)| self.gain(*one, side, typical_spread, score));
         let best = gains.max_by(|one, other| {
             one.interval.is_some().cmp(&other.interval.is_some()).then(one.speedup.total_cmp(&other.speedup))
         });
         let verdict = match &best {
-            Some(Gain { interval: Some(_), .. }) => Verdict::Tuned,
+            Some(Improvement { interval: Some(_), .. }) => Verdict::Tuned,
             Some(_) => Verdict::Unconfirmed,
             None if self.has_other_runs && !self.default.0.is_empty() => Verdict::Default,
             None => Verdict::Undecided,
@@ -166,10 +179,10 @@ impl<'a> Contest<'a> {
 }
 
 /// A few runs can agree by chance, so no size counts as steadier than the sweep's sizes are on the whole.
-pub(super) fn decide(testbed: &Testbed, contests: &[Contest<'_>]) -> Vec<SizeResult> {
-    let repeated = contests.iter().filter(|contest| contest.default.is_repeated());
-    let usual_spread = median(repeated.map(Contest::spread)).unwrap_or(0.0);
-    let comparisons: usize = contests.iter().map(|contest| contest.challengers.len()).sum();
+pub(super) fn decide(testbed: &Testbed, all_runs: &[RunsAtSize<'_>]) -> Vec<SizeResult> {
+    let repeated = all_runs.iter().filter(|at_size| at_size.default.is_repeated());
+    let typical_spread = median(repeated.map(RunsAtSize::spread)).unwrap_or(0.0);
+    let comparisons: usize = all_runs.iter().map(|at_size| at_size.candidates.len()).sum();
     let score = normal_score(FALSE_RULE_CHANCE / comparisons.max(1) as f64);
-    contests.iter().map(|contest| contest.result(testbed, usual_spread, score)).collect()
+    all_runs.iter().map(|at_size| at_size.result(testbed, typical_spread, score)).collect()
 }

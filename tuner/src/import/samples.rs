@@ -1,0 +1,83 @@
+//! Imported runs as samples: one for each run and size.
+
+use std::collections::BTreeMap;
+
+use ringtune_api::{Group, Outcome, Purpose, Recording, Trial};
+use ringtune_core::{Backend, Candidate, Collective, Protocol, Setting, Size};
+
+use crate::Finished;
+use ringtune_search::statistics::median;
+
+/// One run at one size.
+#[derive(Clone, Copy)]
+pub(super) struct Sample<'a> {
+    pub(super) run: &'a Recording,
+    pub(super) time_us: f64,
+    pub(super) is_checked: bool,
+    pub(super) observed: Option<Setting>,
+}
+
+impl Sample<'_> {
+    pub(super) fn is_default(&self) -> bool {
+        self.run.forced.variables.is_empty()
+    }
+
+    /// The rule that would reproduce this run. What NCCL reports having run wins over what was asked for.
+    pub(super) fn candidate(&self) -> Option<Candidate> {
+        let forced = &self.run.forced;
+        let algorithm = self.observed.map(|ran| ran.algorithm).or(forced.algorithm)?;
+        let has_one_protocol = Backend::Nccl.protocols(algorithm) == [Protocol::Simple];
+        let protocol = self.observed.map(|ran| ran.protocol).or(has_one_protocol.then_some(Protocol::Simple));
+        Some(Candidate {
+            protocol: protocol.or(forced.protocol),
+            channels: forced.channels,
+            ..Candidate::new(algorithm)
+        })
+    }
+}
+
+/// Rows of one run at one size share its processes, so together they are one sample.
+pub(super) fn samples_of(run: &Recording) -> impl Iterator<Item = (u64, Sample<'_>)> {
+    let mut by_size = BTreeMap::<_, Vec<_>>::new();
+    run.times.iter().for_each(|time| by_size.entry(time.bytes).or_default().push(time));
+    by_size.into_iter().filter_map(move |(bytes, rows)| {
+        let time_us = median(rows.iter().map(|row| row.time_us))?;
+        let is_checked = rows.iter().all(|row| row.is_checked);
+        Some((bytes, Sample { run, time_us, is_checked, observed: rows[0].observed }))
+    })
+}
+
+/// The samples of the runs whose outputs were not wrong.
+pub(super) fn by_size(runs: &[Recording]) -> BTreeMap<(Collective, u64), Vec<Sample<'_>>> {
+    let mut sizes = BTreeMap::<_, Vec<_>>::new();
+    for (bytes, sample) in runs.iter().filter(|run| run.fault.is_none()).flat_map(samples_of) {
+        sizes.entry((sample.run.collective, bytes)).or_default().push(sample);
+    }
+    sizes
+}
+
+/// A trial for each sample.
+pub(crate) fn history(runs: &[Recording]) -> Vec<Finished> {
+    let samples =
+        by_size(runs).into_iter().flat_map(|(size, samples)| samples.into_iter().map(move |one| (size, one)));
+    let finished = |(number, ((collective, bytes), sample)): (u32, (_, Sample<'_>))| Finished {
+        trial: Trial {
+            number,
+            launch: 0,
+            purpose: Purpose::Import,
+            round: 0,
+            group: Group::whole(sample.run.testbed.nodes, sample.run.testbed.ranks),
+            collective,
+            bytes: Size(bytes),
+            candidate: sample.candidate().filter(|_| !sample.is_default()),
+            env: sample.run.forced.variables.clone(),
+            profiles: Vec::new(),
+            repeats: 1,
+            alone: true,
+            sample_micros: 0,
+            step: None,
+        },
+        outcome: Outcome::Recorded { observed: sample.observed, time_us: sample.time_us },
+    };
+    (0..).zip(samples).map(finished).collect()
+}
