@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::Context;
 use clap::value_parser;
 use ringtune_core::Invalid;
-use ringtune_tuner::{Database, Error, Retention, Service, Settings, Tls};
+use ringtune_tuner::{Database, Error, Retention, ServerSettings, Service, Tls};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::TcpListener;
 
@@ -41,7 +41,7 @@ pub struct Arguments {
           value_parser = value_parser!(u64).range(1..))]
     max_pins: u64,
     /// Close the oldest connection when there would be more than this many
-    #[arg(long, env = "RINGTUNE_MAX_CONNECTIONS", value_name = "N", default_value_t = Settings::default().max_connections as u32,
+    #[arg(long, env = "RINGTUNE_MAX_CONNECTIONS", value_name = "N", default_value_t = ServerSettings::default().max_connections as u32,
           value_parser = value_parser!(u32).range(1..))]
     max_connections: u32,
     /// On loopback, also answer to this host name without a token, as behind a proxy. May be repeated
@@ -55,9 +55,9 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    fn settings(&self) -> Result<Settings, Invalid> {
+    fn settings(&self) -> Result<ServerSettings, Invalid> {
         let files = self.tls_cert.clone().zip(self.tls_key.clone());
-        let settings = Settings {
+        let settings = ServerSettings {
             token: process::token()?,
             read_token: process::token_in("RINGTUNE_READ_TOKEN")?,
             tls: files.map(|(certificate, key)| Tls::from_files(certificate, key)).transpose()?,
@@ -86,8 +86,8 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
         let listener = bind(&arguments.listen).await?;
         // All ranks of a job connect at once. With the usual backlog, most would have to try again.
         rustix::net::listen(&listener, i32::MAX).context("cannot raise the backlog of connections")?;
-        let store = tokio::select! {
-            store = open(&database, Duration::from_secs(arguments.database_wait.into())) => store?,
+        let service = tokio::select! {
+            service = open(&database, Duration::from_secs(arguments.database_wait.into())) => service?,
             _ = &mut stopped => return Ok(()),
         };
         let writes =
@@ -95,8 +95,8 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
         let reads = if settings.read_token.is_some() { " to holders of a token" } else { "" };
         let scheme = if settings.tls.is_some() { "https" } else { "http" };
         tracing::info!("serving {database}{writes}{reads} at {scheme}://{}", listener.local_addr()?);
-        ringtune_tuner::serve(listener, store.clone(), settings, async { drop(stopped.await) }).await?;
-        store.close().await;
+        ringtune_tuner::serve(listener, service.clone(), settings, async { drop(stopped.await) }).await?;
+        service.close().await;
         Ok(())
     })
 }

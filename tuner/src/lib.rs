@@ -8,6 +8,7 @@
 
 mod analysis;
 mod catalog;
+mod clock;
 mod error;
 mod http;
 mod import;
@@ -19,9 +20,9 @@ mod store;
 
 pub use analysis::{Change, Comparison, Explanation, FittedLink, Grounds, SizeComparison, Tried};
 pub use error::Error;
-pub use http::{Guests, Settings, Tls, Token, serve};
+pub use http::{ServerSettings, Tls, Token, WorkerNodes, serve};
 pub use ringtune_api::Finished;
 pub use service::Service;
-pub use service::analysis::Question;
+pub use service::analysis::ExplainQuery;
 pub use service::retention::{Expired, Retention};
 pub use store::{Database, JobRun, NewPin, Pin, RevisionSummary, Store};

@@ -5,12 +5,12 @@ use ringtune_api::Phase;
 use ringtune_core::{Cluster, Profile, Shape};
 
 use crate::analysis::{Standing, Trend};
-use crate::store::{Published, Tally};
+use crate::store::{Counter, Published};
 
 /// The few numbers of one cluster that are cheap to read for all clusters at once.
 pub(crate) struct ClusterActivity {
     pub(crate) cluster: Cluster,
-    pub(crate) tallies: Vec<(Tally, f64)>,
+    pub(crate) counters: Vec<(Counter, f64)>,
     /// The number of its sweeps in each phase.
     pub(crate) phases: Vec<(Phase, u64)>,
     /// The progress of the running sweep of each shape that reported last.
@@ -23,15 +23,15 @@ impl ClusterActivity {
     pub(crate) fn new(name: &str) -> Self {
         Self {
             cluster: Cluster { name: name.into(), current_revision: 0, latest_revision: 0 },
-            tallies: Vec::new(),
+            counters: Vec::new(),
             phases: Vec::new(),
             running: Vec::new(),
             unapproved: Vec::new(),
         }
     }
 
-    pub(crate) fn get(&self, tally: &Tally) -> Option<f64> {
-        self.tallies.iter().find(|(known, _)| known == tally).map(|(_, value)| *value)
+    pub(crate) fn get(&self, counter: &Counter) -> Option<f64> {
+        self.counters.iter().find(|(known, _)| known == counter).map(|(_, value)| *value)
     }
 }
 
@@ -47,7 +47,7 @@ pub(crate) struct ClusterOverview {
 impl ClusterOverview {
     /// Whether a job with another GPU or NCCL has been refused `profile` since it was measured.
     pub(crate) fn is_stale(&self, profile: &Profile) -> bool {
-        let refused_in = self.activity.get(&Tally::StaleIn(profile.shape()));
+        let refused_in = self.activity.get(&Counter::StaleIn(profile.shape()));
         let measured_in = self.current.latest_origin_of(profile).map_or(0, |origin| origin.revision);
         refused_in.is_some_and(|revision| revision >= measured_in as f64)
     }

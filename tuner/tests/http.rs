@@ -7,7 +7,7 @@ use ringtune_api::Assignment;
 use ringtune_core::Algorithm::{self, Ring, Tree};
 use ringtune_core::Profile;
 use ringtune_testkit::{Api, assert_says};
-use ringtune_tuner::{Database, Guests, Service, Settings, Token, serve};
+use ringtune_tuner::{Database, ServerSettings, Service, Token, WorkerNodes, serve};
 use serde_json::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpSocket};
@@ -19,7 +19,7 @@ const SHAPE: &str = "/v1/clusters/east/config?backend=Cpu&nodes=1&ranks=2";
 
 struct Tuner {
     api: Api,
-    store: Service,
+    service: Service,
     runtime: Runtime,
     _directory: tempfile::TempDir,
 }
@@ -30,20 +30,20 @@ fn secret(text: &str) -> Token {
 
 impl Tuner {
     fn start(token: Option<&str>) -> Self {
-        Self::with(Settings { token: token.map(secret), ..Settings::default() })
+        Self::with(ServerSettings { token: token.map(secret), ..ServerSettings::default() })
     }
 
-    fn with(settings: Settings) -> Self {
+    fn with(settings: ServerSettings) -> Self {
         let (runtime, directory) = (Runtime::new().unwrap(), tempfile::tempdir().unwrap());
-        let store = runtime.block_on(Service::open(&Database::sqlite(directory.path()))).unwrap();
+        let service = runtime.block_on(Service::open(&Database::sqlite(directory.path()))).unwrap();
         let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
         let api = Api::new(format!("http://{}", listener.local_addr().unwrap()));
-        runtime.spawn(serve(listener, store.clone(), settings, std::future::pending()));
-        Self { api, store, runtime, _directory: directory }
+        runtime.spawn(serve(listener, service.clone(), settings, std::future::pending()));
+        Self { api, service, runtime, _directory: directory }
     }
 
     fn publish(&self, processor: &str, winner: Algorithm) {
-        self.runtime.block_on(publish(&self.store, &small_sweep(1), processor, winner));
+        self.runtime.block_on(publish(&self.service, &small_sweep(1), processor, winner));
     }
 }
 
@@ -150,7 +150,8 @@ fn every_write_needs_the_token() {
 #[test]
 fn with_a_read_token_every_route_but_the_probes_needs_one() {
     let read_token = Some(secret("reader"));
-    let tuner = Tuner::with(Settings { token: Some(secret(TOKEN)), read_token, ..Settings::default() });
+    let tuner =
+        Tuner::with(ServerSettings { token: Some(secret(TOKEN)), read_token, ..ServerSettings::default() });
     let (writer, reader) = (tuner.api.with_token(TOKEN), tuner.api.with_token("reader"));
     // The password `reader`, as a browser sends it.
     let browser = tuner.api.with_header("Authorization", "Basic YW55b25lOnJlYWRlcg==");
@@ -213,11 +214,11 @@ fn revisions_are_listed_in_pages() {
 #[tokio::test]
 async fn without_a_secret_a_node_s_place_goes_to_one_address() {
     let directory = tempfile::tempdir().unwrap();
-    let store = Service::open(&Database::sqlite(directory.path())).await.unwrap();
-    let sweep = store.create_sweep(&small_sweep(2)).await.unwrap();
+    let service = Service::open(&Database::sqlite(directory.path())).await.unwrap();
+    let sweep = service.create_sweep(&small_sweep(2)).await.unwrap();
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let address = listener.local_addr().unwrap();
-    let guests = Guests::invite(listener, store, &sweep, None).unwrap();
+    let workers = WorkerNodes::serve(listener, service, &sweep, None).unwrap();
     let arrive_from = async |source: &str| {
         let socket = TcpSocket::new_v4().unwrap();
         socket.bind(format!("{source}:0").parse().unwrap()).unwrap();
@@ -227,7 +228,7 @@ async fn without_a_secret_a_node_s_place_goes_to_one_address() {
         answer
     };
     for _ in 0..2 {
-        assert_says(arrive_from("127.0.0.2").await, &["200 OK", &guests.invitation().token]);
+        assert_says(arrive_from("127.0.0.2").await, &["200 OK", &workers.invitation().token]);
         assert_says(arrive_from("127.0.0.3").await, &["409", "127.0.0.2 has already joined as node 1"]);
     }
 }
@@ -296,7 +297,7 @@ fn without_its_database_the_tuner_is_alive_but_not_ready() {
     tuner.publish("a", Tree);
     assert_says(tuner.api.get("/").text, &["east"]);
     assert_eq!(tuner.api.get("/readyz").status, 200);
-    tuner.runtime.block_on(tuner.store.close());
+    tuner.runtime.block_on(tuner.service.close());
     assert_eq!(tuner.api.get("/healthz").status, 200);
     tuner.api.get("/readyz").problem(503);
     assert_eq!(tuner.api.get(&format!("{SHAPE}&job=new")).header("retry-after"), "2");
@@ -305,11 +306,14 @@ fn without_its_database_the_tuner_is_alive_but_not_ready() {
 #[test]
 fn only_agents_and_writers_see_the_values_of_variables() {
     let read_token = Some(secret("reader"));
-    let tuner = Tuner::with(Settings { token: Some(secret(TOKEN)), read_token, ..Settings::default() });
+    let tuner =
+        Tuner::with(ServerSettings { token: Some(secret(TOKEN)), read_token, ..ServerSettings::default() });
     let (writer, mut sweep) = (tuner.api.with_token(TOKEN), json!(small_sweep(1)));
     sweep["spec"]["env"] = json!([{"name": "RINGTUNE_SECRET", "value": "hunter2"}]);
-    let id =
-        tuner.runtime.block_on(publish(&tuner.store, &serde_json::from_value(sweep).unwrap(), "a", Tree)).id;
+    let id = tuner
+        .runtime
+        .block_on(publish(&tuner.service, &serde_json::from_value(sweep).unwrap(), "a", Tree))
+        .id;
     let (own, reader) = (format!("/v1/sweeps/{id}"), tuner.api.with_token("reader"));
     let agent =
         tuner.api.with_token(writer.post(&format!("{own}/token"), "").json()["token"].as_str().unwrap());
@@ -327,7 +331,11 @@ fn only_agents_and_writers_see_the_values_of_variables() {
 #[test]
 fn on_loopback_a_foreign_host_name_needs_a_token() {
     let allowed_hosts = vec!["tuner.example".into()];
-    let tuner = Tuner::with(Settings { token: Some(secret(TOKEN)), allowed_hosts, ..Settings::default() });
+    let tuner = Tuner::with(ServerSettings {
+        token: Some(secret(TOKEN)),
+        allowed_hosts,
+        ..ServerSettings::default()
+    });
     for host in
         ["localhost:8080", "LOCALHOST.", "tuner.localhost", "127.0.0.1", "[::1]:80", "Tuner.example:443"]
     {
@@ -346,7 +354,7 @@ fn on_loopback_a_foreign_host_name_needs_a_token() {
 fn idle_connections_give_way_to_new_ones_at_the_limit() {
     use std::io::Read;
 
-    let tuner = Tuner::with(Settings { max_connections: 4, ..Settings::default() });
+    let tuner = Tuner::with(ServerSettings { max_connections: 4, ..ServerSettings::default() });
     let connect = |_| std::net::TcpStream::connect(tuner.api.url.trim_start_matches("http://")).unwrap();
     let idle = Vec::from_iter((0..20).map(connect));
     assert_eq!(tuner.api.get("/healthz").status, 200);

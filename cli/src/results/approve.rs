@@ -18,7 +18,7 @@ pub struct Arguments {
 pub fn run(Arguments { revision, source, json }: Arguments) -> anyhow::Result<()> {
     let cluster = match source.tuner_with_token()? {
         Some(tuner) => tuner.approve(&source.cluster, revision)?,
-        None => source.in_store(async |store| store.approve(&source.cluster, revision).await)?,
+        None => source.with_service(async |service| service.approve(&source.cluster, revision).await)?,
     };
     if json {
         return console::print_json(&cluster);

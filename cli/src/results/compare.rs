@@ -22,8 +22,8 @@ pub struct Arguments {
 
 pub fn run(Arguments { before, after, source, json }: Arguments) -> anyhow::Result<()> {
     let query = serde_json::json!({"before": before, "after": after});
-    let comparison = source.ask("compare", &query, async |store| {
-        store.compare(&source.cluster, before.as_deref(), after.as_deref()).await
+    let comparison = source.ask("compare", &query, async |service| {
+        service.compare(&source.cluster, before.as_deref(), after.as_deref()).await
     })?;
     if json {
         console::print_json(&comparison)?

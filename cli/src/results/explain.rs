@@ -2,7 +2,7 @@
 
 use ringtune_api::{Outcome, Trial, Verdict};
 use ringtune_core::{Backend, Collective, Size, describe_variables};
-use ringtune_tuner::{Explanation, Finished, Grounds, Question, Tried};
+use ringtune_tuner::{ExplainQuery, Explanation, Finished, Grounds, Tried};
 
 use super::Source;
 use crate::console;
@@ -41,9 +41,9 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     let Arguments { collective, size, backend, nodes, ranks, revision, sweep, source, json } = arguments;
-    let question = Question { collective, bytes: size, backend, nodes, ranks, revision, sweep };
-    let explanation =
-        source.ask("explain", &question, async |store| store.explain(&source.cluster, &question).await)?;
+    let question = ExplainQuery { collective, bytes: size, backend, nodes, ranks, revision, sweep };
+    let explanation = source
+        .ask("explain", &question, async |service| service.explain(&source.cluster, &question).await)?;
     if json { console::print_json(&explanation) } else { console::print(describe(&explanation)) }
 }
 

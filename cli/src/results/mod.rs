@@ -51,7 +51,7 @@ impl Source {
         self.url.as_ref().map_or_else(|| self.storage.as_flags(), |url| format!(" --url {}", shell_word(url)))
     }
 
-    pub fn in_store<T>(
+    pub fn with_service<T>(
         &self,
         work: impl AsyncFnOnce(&Service) -> Result<T, ringtune_tuner::Error>,
     ) -> anyhow::Result<T> {
@@ -59,18 +59,18 @@ impl Source {
             !self.storage.database()?.is_unused(),
             "nothing is stored here yet; run `ringtune tune`, or name --data-dir, --database-url or --url"
         );
-        self.in_new_or_used_store(work)
+        self.with_new_or_used_service(work)
     }
 
-    pub fn in_new_or_used_store<T>(
+    pub fn with_new_or_used_service<T>(
         &self,
         work: impl AsyncFnOnce(&Service) -> Result<T, ringtune_tuner::Error>,
     ) -> anyhow::Result<T> {
         let database = self.storage.database()?;
         tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-            let store = Service::open(&database).await?;
-            let result = work(&store).await;
-            store.close().await;
+            let service = Service::open(&database).await?;
+            let result = work(&service).await;
+            service.close().await;
             Ok(result?)
         })
     }
@@ -84,7 +84,7 @@ impl Source {
     ) -> anyhow::Result<T> {
         match self.tuner()? {
             Some(tuner) => Ok(tuner.ask(&self.cluster, route, query)?),
-            None => self.in_store(local),
+            None => self.with_service(local),
         }
     }
 }

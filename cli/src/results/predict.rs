@@ -63,7 +63,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
         None => {
             let query = serde_json::json!({"sweep": sweep});
             let fitted: FittedLink = source
-                .ask("fit", &query, async |store| store.fit(&source.cluster, sweep.as_deref()).await)?;
+                .ask("fit", &query, async |service| service.fit(&source.cluster, sweep.as_deref()).await)?;
             (fitted.link(), Some(fitted))
         }
     };

@@ -21,7 +21,8 @@ pub struct Arguments {
 pub fn run(Arguments { sweep, out, source }: Arguments) -> anyhow::Result<()> {
     let document = match source.tuner()? {
         Some(tuner) => tuner.html_report(&source.cluster, sweep.as_deref())?,
-        None => source.in_store(async |store| store.html_report(&source.cluster, sweep.as_deref()).await)?,
+        None => source
+            .with_service(async |service| service.html_report(&source.cluster, sweep.as_deref()).await)?,
     };
     if out == Path::new("-") {
         return console::print(document);

@@ -16,7 +16,7 @@ pub use progress::describe_trouble;
 use ringtune_agent::{Node, run_agent};
 use ringtune_api::{Phase, SweepStatus};
 use ringtune_core::{Backend, Transport};
-use ringtune_tuner::{Guests, Service, Token};
+use ringtune_tuner::{Service, Token, WorkerNodes};
 use tokio::runtime::Runtime;
 
 use crate::process::{self, STOP};
@@ -80,41 +80,41 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     }
     let (listener, secret) = (place.listen()?, process::token()?);
     let (runtime, _) = process::start_runtime()?;
-    let store = runtime.block_on(Service::open(&database))?;
+    let service = runtime.block_on(Service::open(&database))?;
     let result = runtime
-        .block_on(request::start(&store, &wanted, arguments.resume, &place))
-        .and_then(|sweep| measure(&runtime, &store, &sweep, (&place, listener, secret), &arguments))
-        .and_then(|sweep| runtime.block_on(show(&store, &sweep, &arguments)));
-    runtime.block_on(store.close());
+        .block_on(request::start(&service, &wanted, arguments.resume, &place))
+        .and_then(|sweep| measure(&runtime, &service, &sweep, (&place, listener, secret), &arguments))
+        .and_then(|sweep| runtime.block_on(show(&service, &sweep, &arguments)));
+    runtime.block_on(service.close());
     result
 }
 
 /// Runs `sweep` until it succeeds. If anything stops it, it is left ready to resume.
 fn measure(
     runtime: &Runtime,
-    store: &Service,
+    service: &Service,
     sweep: &SweepStatus,
     (place, (listener, url), secret): (&Place, (TcpListener, String), Option<Token>),
     arguments: &Arguments,
 ) -> anyhow::Result<SweepStatus> {
-    let mut guests = runtime.block_on(async {
-        Guests::invite(tokio::net::TcpListener::from_std(listener)?, store.clone(), sweep, secret)
+    let mut workers = runtime.block_on(async {
+        WorkerNodes::serve(tokio::net::TcpListener::from_std(listener)?, service.clone(), sweep, secret)
     })?;
-    let (tuner, settings) = place.agent(&url, guests.invitation())?;
+    let (tuner, settings) = place.agent(&url, workers.invitation())?;
     let mut progress = progress::Progress::start(sweep);
     let ended = run_agent(&tuner, &settings, |event| progress.show(event));
     drop(progress);
     for finding in ended.iter().flat_map(|ended| ended.findings.iter().flatten()) {
         console::note(finding);
     }
-    let result = settle(runtime, store, sweep, ended, arguments);
-    let _ = runtime.block_on(async { tokio::time::timeout(FAREWELL_TIME, guests.gone()).await });
+    let result = settle(runtime, service, sweep, ended, arguments);
+    let _ = runtime.block_on(async { tokio::time::timeout(FAREWELL_TIME, workers.all_left()).await });
     result
 }
 
 fn settle(
     runtime: &Runtime,
-    store: &Service,
+    service: &Service,
     sweep: &SweepStatus,
     ended: Result<SweepStatus, ringtune_agent::Error>,
     arguments: &Arguments,
@@ -130,7 +130,7 @@ fn settle(
     let (cluster, storage) = (&sweep.spec.cluster, arguments.storage.as_flags());
     let advice = format!("To go on: ringtune tune --resume --cluster {cluster}{storage}");
     // Another `tune --resume` may have taken the sweep over, and must not be stopped.
-    let kept = match runtime.block_on(store.suspend(&sweep.id, Some(sweep.attempt))) {
+    let kept = match runtime.block_on(service.suspend(&sweep.id, Some(sweep.attempt))) {
         Ok(kept) => kept,
         Err(error) => {
             bail!("{cause}; nor could the sweep be suspended: {error}. Its stored trials are kept. {advice}")
@@ -142,8 +142,8 @@ fn settle(
     bail!("{cause}; nothing is published, and {} trials are kept. {advice}", kept.trials)
 }
 
-async fn show(store: &Service, sweep: &SweepStatus, arguments: &Arguments) -> anyhow::Result<()> {
-    let profiles = &store.profiles_of(sweep).await?[..];
+async fn show(service: &Service, sweep: &SweepStatus, arguments: &Arguments) -> anyhow::Result<()> {
+    let profiles = &service.profiles_of(sweep).await?[..];
     anyhow::ensure!(!profiles.is_empty(), "the sweep's revision lacks its profiles");
     match (arguments.json, profiles) {
         (true, [only]) => console::print_json(only)?,

@@ -1,4 +1,4 @@
-//! A sweep of several nodes, started once on each. Node 0 is the tuner, and the others are its guests.
+//! A sweep of several nodes, started once on each. Node 0 is the tuner, and the others are its workers.
 
 use std::io::ErrorKind;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
@@ -117,7 +117,7 @@ impl Place {
 
     /// Measures for node 0 until its sweep ends. `own` is what this node was asked to tune, unless it resumes.
     pub(super) fn follow(&self, own: Option<&SweepSpec>) -> anyhow::Result<()> {
-        let (host, port) = self.master.as_ref().context("only a sweep of several nodes has guests")?;
+        let (host, port) = self.master.as_ref().context("only a sweep of several nodes has workers")?;
         let host = if host.contains(':') { format!("[{host}]") } else { host.clone() };
         let url = format!("http://{host}:{}", port + TUNER_PORT_OFFSET);
         let mut reception = Client::without_proxy(&url)

@@ -59,17 +59,17 @@ pub(super) fn nothing_to_resume(cluster: &str, place: &Place) -> Invalid {
 
 /// Stores `wanted`, or resumes its cluster's latest unfinished sweep.
 pub(super) async fn start(
-    store: &Service,
+    service: &Service,
     wanted: &Sweep,
     resume: bool,
     place: &Place,
 ) -> anyhow::Result<SweepStatus> {
     if !resume {
-        return Ok(store.create_sweep(wanted).await?);
+        return Ok(service.create_sweep(wanted).await?);
     }
     let cluster = &wanted.spec.cluster;
     let is_unfinished =
         |sweep: &SweepStatus| (sweep.spec.nodes > 1) == place.is_one_of_several() && sweep.can_resume();
-    let latest = store.sweeps(Some(cluster), None, SWEEPS_SEARCHED).await?.into_iter().find(is_unfinished);
-    Ok(store.resume(&latest.ok_or_else(|| nothing_to_resume(cluster, place))?.id, None).await?)
+    let latest = service.sweeps(Some(cluster), None, SWEEPS_SEARCHED).await?.into_iter().find(is_unfinished);
+    Ok(service.resume(&latest.ok_or_else(|| nothing_to_resume(cluster, place))?.id, None).await?)
 }

@@ -6,8 +6,8 @@
 //! Queries are boxed where they begin. Their futures are large, and thousands of waiting fetches would each hold
 //! room for one that only the first of them runs.
 
+mod current;
 mod pins;
-mod pointers;
 mod timeouts;
 
 use std::convert::Infallible;
@@ -16,8 +16,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
+use current::CurrentRevisions;
 use pins::Pins;
-use pointers::Pointers;
 use quick_cache::Weighter;
 use quick_cache::sync::Cache;
 use ringtune_api::{Agreement, Proposal};
@@ -61,9 +61,9 @@ impl KnownRevision {
 }
 
 #[derive(Clone)]
-struct ByBytes;
+struct RevisionWeighter;
 
-impl Weighter<(String, u64), Arc<KnownRevision>> for ByBytes {
+impl Weighter<(String, u64), Arc<KnownRevision>> for RevisionWeighter {
     fn weight(&self, _: &(String, u64), known: &Arc<KnownRevision>) -> u64 {
         let profiles = &known.revision.profiles;
         let rules: usize = profiles.iter().map(|one| one.all_rules().count() + one.defaults.len()).sum();
@@ -77,9 +77,9 @@ impl Weighter<(String, u64), Arc<KnownRevision>> for ByBytes {
 /// The server runs [`Catalog::keep_fresh`] beside them.
 pub(crate) struct Catalog {
     store: Store,
-    pointers: Pointers,
+    current: CurrentRevisions,
     pins: Pins,
-    revisions: Cache<(String, u64), Arc<KnownRevision>, ByBytes>,
+    revisions: Cache<(String, u64), Arc<KnownRevision>, RevisionWeighter>,
     empty: Arc<KnownRevision>,
     next_serial: AtomicU64,
 }
@@ -88,10 +88,10 @@ impl Catalog {
     pub(crate) fn new(store: Store, retention: Retention) -> Self {
         let empty = Revision { number: 0, profiles: Vec::new() };
         Self {
-            pointers: Pointers::new(store.clone()),
+            current: CurrentRevisions::new(store.clone()),
             pins: Pins::new(store.clone(), retention),
             // Few expected items make few shards, each with room for the largest revisions.
-            revisions: Cache::with_weighter(64, REVISIONS_BYTES, ByBytes),
+            revisions: Cache::with_weighter(64, REVISIONS_BYTES, RevisionWeighter),
             empty: Arc::new(KnownRevision { digest: empty.digest(), revision: empty, serial: 0 }),
             next_serial: AtomicU64::new(1),
             store,
@@ -100,7 +100,7 @@ impl Catalog {
 
     /// The number of the current revision, or while the database is down, of the last that was seen to be.
     pub(crate) async fn current(&self, cluster: &str) -> Result<u64, Error> {
-        let result = self.pointers.current_or_last(cluster).await;
+        let result = self.current.current_or_last(cluster).await;
         self.forget_if_restored();
         result
     }
@@ -118,7 +118,7 @@ impl Catalog {
             }))
         };
         within(
-            self.pointers.timeout(),
+            self.current.timeout(),
             self.revisions.get_or_insert_async(&(cluster.to_owned(), number), read),
         )
         .await
@@ -130,7 +130,7 @@ impl Catalog {
         id: &JobRun,
         request: &PinRequest<'_>,
     ) -> Result<(Pin, Arc<KnownRevision>), Error> {
-        let pin = self.pins.get(id, self.pointers.health(), || self.new_pin(&id.cluster, request)).await?;
+        let pin = self.pins.get(id, self.current.health(), || self.new_pin(&id.cluster, request)).await?;
         if let Some(wanted) = request.revision.filter(|wanted| wanted.number != pin.revision) {
             return Err(Error::Conflict(format!(
                 "job {:?} is pinned to revision {}, not {wanted}; its ranks must all use one",
@@ -145,7 +145,7 @@ impl Catalog {
         let number = match request.revision {
             Some(_) if !request.has_token => return Err(Error::NeedsToken),
             Some(wanted) => wanted.number,
-            None => pointers::current(&self.pointers.refresh().await?, cluster),
+            None => current::number_in(&self.current.refresh().await?, cluster),
         };
         // Memory may hold what this number meant before a restore.
         let revision = self.store.revision(cluster, Some(number)).await?;
@@ -168,9 +168,9 @@ impl Catalog {
     /// The choice that holds for the job that `proposal` comes from.
     pub(crate) async fn agree(&self, id: &JobRun, proposal: &Proposal) -> Result<Agreement, Error> {
         let lost = || Error::NotFound(format!("job {:?} has no pin with that secret", id.job));
-        let pin = self.pins.get(id, self.pointers.health(), || async { Err(lost()) }).await?;
+        let pin = self.pins.get(id, self.current.health(), || async { Err(lost()) }).await?;
         if pin.secret.as_bytes().ct_eq(proposal.secret.as_bytes()).into() {
-            return within(self.pointers.timeout(), self.store.agree(id, proposal)).await;
+            return within(self.current.timeout(), self.store.agree(id, proposal)).await;
         }
         // The pin has expired or was lost in a restore, and another pod of the job has made a new one.
         let known = self.revision_of(&id.cluster, &pin).await?;
@@ -185,7 +185,7 @@ impl Catalog {
 
     /// What the owner of a job with this `pin` may not expect.
     pub(crate) fn note(&self, id: &JobRun, pin: &Pin) -> Option<String> {
-        match self.pointers.last_current(&id.cluster) {
+        match self.current.last_current(&id.cluster) {
             None if pin.revision == 0 => Some(format!(
                 "no cluster named {} has published anything, so the job runs untuned",
                 id.cluster
@@ -203,13 +203,13 @@ impl Catalog {
         // Each is read once. Revisions that do not all fit would otherwise be read again every second.
         let mut loaded = std::collections::HashMap::new();
         loop {
-            if let Ok(clusters) = self.pointers.refresh().await {
+            if let Ok(clusters) = self.current.refresh().await {
                 self.forget_if_restored();
-                for (name, pointer) in clusters.iter() {
-                    if loaded.get(name) != Some(&pointer.current)
-                        && self.revision(name, pointer.current).await.is_ok()
+                for (name, cluster) in clusters.iter() {
+                    if loaded.get(name) != Some(&cluster.current_revision)
+                        && self.revision(name, cluster.current_revision).await.is_ok()
                     {
-                        loaded.insert(name.clone(), pointer.current);
+                        loaded.insert(name.clone(), cluster.current_revision);
                     }
                 }
                 self.pins.recount().await;
@@ -219,12 +219,12 @@ impl Catalog {
     }
 
     pub(crate) async fn close(&self) {
-        let _ = tokio::time::timeout(SHORT_TIMEOUT, self.pointers.close()).await;
+        let _ = tokio::time::timeout(SHORT_TIMEOUT, self.current.close()).await;
     }
 
     /// A database that went back in time may give its numbers and jobs to other content.
     fn forget_if_restored(&self) {
-        if self.pointers.take_restored() {
+        if self.current.take_restored() {
             self.forget();
         }
     }

@@ -7,9 +7,10 @@ use std::time::Duration;
 use quick_cache::sync::Cache;
 
 use super::timeouts::{SHORT_TIMEOUT, TIMEOUT, within};
+use crate::clock::now;
 use crate::error::Error;
 use crate::service::retention::Retention;
-use crate::store::{JobRun, NewPin, Pin, Store, now};
+use crate::store::{JobRun, NewPin, Pin, Store};
 
 const MAX_CACHED_PINS: usize = 32_768;
 /// A pin is made to last this much longer than promised, so that a job's fetches write at most once in this time.

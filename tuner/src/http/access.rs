@@ -9,26 +9,26 @@ use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use ringtune_core::Invalid;
 
-use super::Tuner;
 use super::problem::Problem;
+use super::state::AppState;
 use super::token::Token;
 
 /// Whether a request carries the read token or the tuner's.
 ///
 /// Browsers send a token as a password, and add it to other sites' requests too. So a password is good for no write.
-pub(super) fn has_token(tuner: &Tuner, headers: &HeaderMap) -> bool {
+pub(super) fn has_token(tuner: &AppState, headers: &HeaderMap) -> bool {
     let mut tokens = tuner.settings.read_token.iter().chain(&tuner.settings.token);
     tokens.any(|token| token.is_carried_by(headers) || token.is_password_of(headers))
 }
 
 /// Whether a request carries the token of sweep `id`, or the tuner's.
-pub(super) fn is_agent_of(tuner: &Tuner, headers: &HeaderMap, id: &str) -> bool {
+pub(super) fn is_agent_of(tuner: &AppState, headers: &HeaderMap, id: &str) -> bool {
     let token = tuner.settings.token.as_ref();
     token.is_some_and(|token| token.is_carried_by(headers) || token.for_sweep(id).is_carried_by(headers))
 }
 
 /// The refusal of a request that may not read, if it is one. Writes are checked by their routes.
-pub(super) fn refuse_reader(tuner: &Tuner, request: &Request) -> Option<Response> {
+pub(super) fn refuse_reader(tuner: &AppState, request: &Request) -> Option<Response> {
     let (path, headers) = (request.uri().path(), request.headers());
     let sweep = path.strip_prefix("/v1/sweeps/").and_then(|rest| rest.split('/').next());
     if matches!(path, "/healthz" | "/readyz")
@@ -52,7 +52,7 @@ pub(super) fn refuse_reader(tuner: &Tuner, request: &Request) -> Option<Response
 
 /// A web site can point its own name at 127.0.0.1, and then read a local tuner from its visitors' browsers (DNS
 /// rebinding). Such a request names that site as its host. With TLS, the certificate already stops it.
-fn refuse_foreign_host(tuner: &Tuner, headers: &HeaderMap) -> Option<Problem> {
+fn refuse_foreign_host(tuner: &AppState, headers: &HeaderMap) -> Option<Problem> {
     let given = headers.get(header::HOST).filter(|_| tuner.is_on_loopback && tuner.settings.tls.is_none())?;
     let authority = Authority::try_from(given.as_bytes()).ok();
     let host = authority.as_ref().map_or("", Authority::host).trim_end_matches('.').to_ascii_lowercase();
@@ -71,10 +71,10 @@ fn refuse_foreign_host(tuner: &Tuner, headers: &HeaderMap) -> Option<Problem> {
 /// Proof that the request carries the tuner's token.
 pub(super) struct Writer(pub(super) Token);
 
-impl FromRequestParts<Tuner> for Writer {
+impl FromRequestParts<AppState> for Writer {
     type Rejection = Problem;
 
-    async fn from_request_parts(request: &mut Parts, tuner: &Tuner) -> Result<Self, Problem> {
+    async fn from_request_parts(request: &mut Parts, tuner: &AppState) -> Result<Self, Problem> {
         let token = tuner_token(tuner)?;
         if !token.is_carried_by(&request.headers) {
             return Err(unauthorized("the tuner's RINGTUNE_TOKEN"));
@@ -86,10 +86,10 @@ impl FromRequestParts<Tuner> for Writer {
 /// The id in the path, and proof that the request carries that sweep's token or the tuner's.
 pub(super) struct AgentOf(pub(super) String);
 
-impl FromRequestParts<Tuner> for AgentOf {
+impl FromRequestParts<AppState> for AgentOf {
     type Rejection = Problem;
 
-    async fn from_request_parts(request: &mut Parts, tuner: &Tuner) -> Result<Self, Problem> {
+    async fn from_request_parts(request: &mut Parts, tuner: &AppState) -> Result<Self, Problem> {
         tuner_token(tuner)?;
         let path = Path::<String>::from_request_parts(request, tuner).await;
         let Path(id) = path.map_err(|rejection| Invalid::new("id", rejection))?;
@@ -100,7 +100,7 @@ impl FromRequestParts<Tuner> for AgentOf {
     }
 }
 
-fn tuner_token(tuner: &Tuner) -> Result<&Token, Problem> {
+fn tuner_token(tuner: &AppState) -> Result<&Token, Problem> {
     let detail = "this tuner is read-only, because it was started without RINGTUNE_TOKEN";
     tuner.settings.token.as_ref().ok_or_else(|| Problem::new(StatusCode::FORBIDDEN, detail))
 }

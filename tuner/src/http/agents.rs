@@ -9,8 +9,8 @@ use ringtune_core::{Invalid, read_document};
 
 use super::access::{AgentOf, Writer};
 use super::parameters::Parameters;
-use super::problem::Problem;
-use super::{Answer, Tuner};
+use super::problem::{JsonResult, Problem};
+use super::state::AppState;
 
 /// Get a token that is good only for joining this sweep and reporting to it.
 #[utoipa::path(
@@ -22,9 +22,9 @@ use super::{Answer, Tuner};
 )]
 pub(super) async fn token(
     Writer(token): Writer,
-    State(tuner): State<Tuner>,
+    State(tuner): State<AppState>,
     Path(id): Path<String>,
-) -> Answer<SweepToken> {
+) -> JsonResult<SweepToken> {
     let sweep = tuner.service.sweep(&id).await?;
     Ok(Json(SweepToken { token: token.for_sweep(&sweep.id).as_str().into() }))
 }
@@ -38,7 +38,11 @@ pub(super) async fn token(
     responses((status = OK, body = Joined)),
     security(("token" = [])),
 )]
-pub(super) async fn join(AgentOf(id): AgentOf, State(tuner): State<Tuner>, body: Bytes) -> Answer<Joined> {
+pub(super) async fn join(
+    AgentOf(id): AgentOf,
+    State(tuner): State<AppState>,
+    body: Bytes,
+) -> JsonResult<Joined> {
     Ok(Json(tuner.service.join(&id, &read_document(&body)?).await?))
 }
 
@@ -50,10 +54,10 @@ pub(super) async fn join(AgentOf(id): AgentOf, State(tuner): State<Tuner>, body:
     responses((status = OK, body = Assignment)),
 )]
 pub(super) async fn next(
-    State(tuner): State<Tuner>,
+    State(tuner): State<AppState>,
     Path(id): Path<String>,
     RawQuery(query): RawQuery,
-) -> Answer<Assignment> {
+) -> JsonResult<Assignment> {
     let parameters = Parameters::new(query, &["attempt", "node"])?;
     let required = |name| parameters.number(name)?.ok_or_else(|| Invalid::new(name, "is needed"));
     Ok(Json(tuner.service.assignment(&id, required("attempt")?, required("node")?).await?))
@@ -70,7 +74,7 @@ pub(super) async fn next(
 )]
 pub(super) async fn report(
     AgentOf(id): AgentOf,
-    State(tuner): State<Tuner>,
+    State(tuner): State<AppState>,
     body: Bytes,
 ) -> Result<StatusCode, Problem> {
     let report: Report = read_document(&body)?;

@@ -20,7 +20,7 @@ use tokio::time::timeout;
 use tokio_io_timeout::TimeoutWriter;
 use tokio_rustls::TlsAcceptor;
 
-use super::settings::Settings;
+use super::settings::ServerSettings;
 
 /// How long requests in flight get to finish at shutdown.
 pub(super) const DRAIN_TIME: Duration = Duration::from_secs(5);
@@ -42,7 +42,7 @@ const PLAIN_REFUSAL: &str = "HTTP/1.1 400 Bad Request\r\ncontent-type: applicati
 pub(super) async fn serve(
     listener: TcpListener,
     router: Router,
-    settings: &Settings,
+    settings: &ServerSettings,
     shutdown: impl Future<Output = ()>,
 ) {
     let ((drain, draining), mut shutdown) = (watch::channel(()), pin!(shutdown));

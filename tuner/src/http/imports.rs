@@ -8,8 +8,8 @@ use ringtune_api::{Import, ImportedSweep, MAX_IMPORT_BYTES};
 use ringtune_core::Invalid;
 
 use super::access::Writer;
-use super::problem::Problem;
-use super::{Answer, Tuner};
+use super::problem::{JsonResult, Problem};
+use super::state::AppState;
 
 /// Store runs that `ringtune import` has read, as sweeps. Sending them again changes nothing.
 #[utoipa::path(
@@ -22,10 +22,10 @@ use super::{Answer, Tuner};
 )]
 pub(super) async fn import(
     _: Writer,
-    State(tuner): State<Tuner>,
+    State(tuner): State<AppState>,
     Path(cluster): Path<String>,
     body: Body,
-) -> Answer<Vec<ImportedSweep>> {
+) -> JsonResult<Vec<ImportedSweep>> {
     let bytes = axum::body::to_bytes(body, MAX_IMPORT_BYTES).await.map_err(|error| {
         let detail = format!("cannot read the runs, which may take {} MiB: {error}", MAX_IMPORT_BYTES >> 20);
         Problem::new(StatusCode::PAYLOAD_TOO_LARGE, detail)

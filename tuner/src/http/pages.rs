@@ -7,12 +7,12 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use ringtune_core::{Invalid, Profile, Shape, check_name};
 
-use super::Tuner;
 use super::parameters::Parameters;
 use super::problem::Problem;
+use super::state::AppState;
 use crate::analysis::fingerprint_id;
+use crate::clock::now;
 use crate::pages::{self, POLICY, Page, Site};
-use crate::store::now;
 use crate::{Error, Service};
 
 pub(super) const MEDIA_TYPE: &str = "text/html; charset=utf-8";
@@ -29,12 +29,12 @@ struct PageRequest {
     query: Option<String>,
 }
 
-pub(super) fn routes() -> Router<Tuner> {
-    fn page<Made>(make: fn(PageRequest) -> Made) -> axum::routing::MethodRouter<Tuner>
+pub(super) fn routes() -> Router<AppState> {
+    fn page<Made>(make: fn(PageRequest) -> Made) -> axum::routing::MethodRouter<AppState>
     where
         Made: Future<Output = Result<Page, Error>> + Send + 'static,
     {
-        get(move |State(tuner): State<Tuner>, uri: Uri| async move {
+        get(move |State(tuner): State<AppState>, uri: Uri| async move {
             // A valid name needs no decoding, and any other is refused as it stands.
             let (site, name) =
                 (Site::seen_from(uri.path()), uri.path().split('/').nth(2).unwrap_or_default().into());
@@ -98,7 +98,7 @@ pub(super) async fn unknown(uri: Uri, headers: HeaderMap) -> Response {
     responses((status = OK, body = String, content_type = "text/html")),
 )]
 pub(super) async fn report(
-    State(tuner): State<Tuner>,
+    State(tuner): State<AppState>,
     Path(cluster): Path<String>,
     RawQuery(query): RawQuery,
 ) -> Result<Response, Problem> {
@@ -180,8 +180,8 @@ async fn profile(PageRequest { service, site, name, query }: PageRequest) -> Res
 async fn evidence(PageRequest { service, site, name, query }: PageRequest) -> Result<Page, Error> {
     let parameters =
         Parameters::new(query, &[&PROFILE_PARAMETERS[..], &["collective", "bytes", "sweep"]].concat())?;
-    let (question, id) = (super::questions::read_question(&parameters)?, fingerprint(&parameters)?);
-    let explanation = service.explain_on(&name, &question, id.as_deref()).await?;
+    let (call, id) = (super::analysis::read_explain_query(&parameters)?, fingerprint(&parameters)?);
+    let explanation = service.explain_on(&name, &call, id.as_deref()).await?;
     Ok(pages::evidence::page(&site, &explanation, id.as_deref()))
 }
 

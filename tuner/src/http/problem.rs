@@ -11,6 +11,8 @@ use crate::Error;
 
 pub(super) const MEDIA_TYPE: &str = "application/problem+json";
 
+pub(super) type JsonResult<T> = Result<Json<T>, Problem>;
+
 /// Why a request failed.
 #[derive(Debug, Clone, Serialize, ToSchema)]
 pub(super) struct Problem {

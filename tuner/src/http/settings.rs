@@ -5,7 +5,7 @@ use super::token::Token;
 use crate::Retention;
 
 /// What [`serve`](crate::serve) is told: who may read and write, and what is kept.
-pub struct Settings {
+pub struct ServerSettings {
     /// What writes need. Without it, nothing can be written but pins.
     pub token: Option<Token>,
     /// With it, reads need a token too.
@@ -20,7 +20,7 @@ pub struct Settings {
     pub retention: Retention,
 }
 
-impl Default for Settings {
+impl Default for ServerSettings {
     fn default() -> Self {
         Self {
             token: None,

@@ -9,8 +9,8 @@ use ringtune_api::{LinkMatrix, Sweep, SweepStatus};
 
 use super::access::{Writer, is_agent_of};
 use super::parameters::Parameters;
-use super::problem::Problem;
-use super::{Answer, Tuner};
+use super::problem::{JsonResult, Problem};
+use super::state::AppState;
 use crate::Finished;
 
 /// Each sweep comes with its results, which can take 100 kB.
@@ -26,7 +26,7 @@ const MAX_LISTED: u32 = 200;
 )]
 pub(super) async fn create(
     _: Writer,
-    State(tuner): State<Tuner>,
+    State(tuner): State<AppState>,
     body: Bytes,
 ) -> Result<impl IntoResponse, Problem> {
     let sweep = tuner.service.create_sweep(&Sweep::read(&body)?).await?;
@@ -44,10 +44,10 @@ pub(super) async fn create(
 )]
 pub(super) async fn create_as(
     _: Writer,
-    State(tuner): State<Tuner>,
+    State(tuner): State<AppState>,
     Path(id): Path<String>,
     body: Bytes,
-) -> Answer<SweepStatus> {
+) -> JsonResult<SweepStatus> {
     Ok(Json(tuner.service.create_sweep_as(&id, &Sweep::read(&body)?).await?))
 }
 
@@ -62,7 +62,10 @@ pub(super) async fn create_as(
     ),
     responses((status = OK, body = Vec<SweepStatus>)),
 )]
-pub(super) async fn list(State(tuner): State<Tuner>, RawQuery(query): RawQuery) -> Answer<Vec<SweepStatus>> {
+pub(super) async fn list(
+    State(tuner): State<AppState>,
+    RawQuery(query): RawQuery,
+) -> JsonResult<Vec<SweepStatus>> {
     let parameters = Parameters::new(query, &["cluster", "before", "limit"])?;
     let limit = parameters.limit(MAX_LISTED)?;
     let (cluster, before) = (parameters.get::<String>("cluster")?, parameters.get::<String>("before")?);
@@ -73,10 +76,10 @@ pub(super) async fn list(State(tuner): State<Tuner>, RawQuery(query): RawQuery) 
 /// request carries the sweep's token or the tuner's.
 #[utoipa::path(get, path = "/v1/sweeps/{id}", params(("id" = String, Path)), responses((status = OK, body = SweepStatus)))]
 pub(super) async fn status(
-    State(tuner): State<Tuner>,
+    State(tuner): State<AppState>,
     Path(id): Path<String>,
     headers: HeaderMap,
-) -> Answer<SweepStatus> {
+) -> JsonResult<SweepStatus> {
     Ok(Json(match is_agent_of(&tuner, &headers, &id) {
         true => tuner.service.sweep(&id).await?,
         false => tuner.service.sweep_entry(&id).await?.status,
@@ -90,7 +93,10 @@ pub(super) async fn status(
     params(("id" = String, Path)),
     responses((status = OK, body = Vec<Finished>)),
 )]
-pub(super) async fn trials(State(tuner): State<Tuner>, Path(id): Path<String>) -> Answer<Vec<Finished>> {
+pub(super) async fn trials(
+    State(tuner): State<AppState>,
+    Path(id): Path<String>,
+) -> JsonResult<Vec<Finished>> {
     Ok(Json(tuner.service.trials(&id).await?))
 }
 
@@ -101,7 +107,7 @@ pub(super) async fn trials(State(tuner): State<Tuner>, Path(id): Path<String>) -
     params(("id" = String, Path)),
     responses((status = OK, body = LinkMatrix)),
 )]
-pub(super) async fn links(State(tuner): State<Tuner>, Path(id): Path<String>) -> Answer<LinkMatrix> {
+pub(super) async fn links(State(tuner): State<AppState>, Path(id): Path<String>) -> JsonResult<LinkMatrix> {
     Ok(Json(ringtune_search::link_matrix(&tuner.service.trials(&id).await?)))
 }
 
@@ -115,9 +121,9 @@ pub(super) async fn links(State(tuner): State<Tuner>, Path(id): Path<String>) ->
 )]
 pub(super) async fn suspend(
     _: Writer,
-    State(tuner): State<Tuner>,
+    State(tuner): State<AppState>,
     Path(id): Path<String>,
-) -> Answer<SweepStatus> {
+) -> JsonResult<SweepStatus> {
     Ok(Json(tuner.service.suspend(&id, None).await?))
 }
 
@@ -134,10 +140,10 @@ pub(super) async fn suspend(
 )]
 pub(super) async fn resume(
     _: Writer,
-    State(tuner): State<Tuner>,
+    State(tuner): State<AppState>,
     Path(id): Path<String>,
     RawQuery(query): RawQuery,
-) -> Answer<SweepStatus> {
+) -> JsonResult<SweepStatus> {
     let attempt = Parameters::new(query, &["attempt"])?.number("attempt")?;
     Ok(Json(tuner.service.resume(&id, attempt).await?))
 }

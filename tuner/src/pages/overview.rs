@@ -6,7 +6,7 @@ use ringtune_core::text::counted;
 use super::parts::{self, Tone, badge, cluster_link, notice, revision_link, speedup, sweep_link};
 use super::{Page, Site, format, sweeps};
 use crate::overview::ClusterOverview;
-use crate::store::{Published, SweepEntry, Tally};
+use crate::store::{Counter, Published, SweepEntry};
 
 /// As in the alert rules: long enough to outlast a weekend.
 const RECENT_SECONDS: f64 = 3.0 * 86_400.0;
@@ -121,19 +121,19 @@ pub(super) fn notices(site: &Site, overview: &ClusterOverview, now: i64) -> Vec<
         }
     }
     let its_sweeps = site.link(&format!("sweeps?cluster={cluster}"), "its sweeps");
-    for (tally, value) in &activity.tallies {
+    for (counter, value) in &activity.counters {
         let (when, is_recent) = (format::timestamp(*value as i64), now as f64 - value < RECENT_SECONDS);
-        match tally {
-            Tally::WrongAt if is_recent => {
+        match counter {
+            Counter::WrongAt if is_recent => {
                 let advice = html! { "Seen " (when) ". The setting is disqualified, but jobs may use it by default. See " (its_sweeps) "." };
                 add(Tone::Bad, "a collective gave a wrong result", advice);
             }
-            Tally::FailedAt(shape) if is_recent => {
+            Counter::FailedAt(shape) if is_recent => {
                 let advice =
                     html! { (format::shape(*shape)) ", " (when) ". The cause is among " (its_sweeps) "." };
                 add(Tone::Bad, "the latest sweep failed", advice);
             }
-            Tally::SlowLinks(shape) if *value > 0.0 => {
+            Counter::SlowLinks(shape) if *value > 0.0 => {
                 let advice = html! { (format::shape(*shape)) ". The latest of " (its_sweeps) " names them." };
                 add(Tone::Warn, "some nodes or links are slow", advice);
             }

@@ -12,7 +12,7 @@ use crate::{Comparison, Error, Explanation, FittedLink, Grounds};
 
 /// A call to explain. What is left out must be settled by what the cluster has tuned.
 #[derive(Debug, Clone, Serialize)]
-pub struct Question {
+pub struct ExplainQuery {
     /// The collective.
     pub collective: Collective,
     /// The size of the whole buffer.
@@ -29,7 +29,7 @@ pub struct Question {
     pub sweep: Option<String>,
 }
 
-impl Question {
+impl ExplainQuery {
     fn fits(&self, shape: Shape) -> bool {
         self.backend.is_none_or(|one| one == shape.backend)
             && self.nodes.is_none_or(|one| one == shape.nodes)
@@ -56,28 +56,28 @@ impl Question {
 
 impl Service {
     /// The rule for a call, and the measurements behind it.
-    pub async fn explain(&self, cluster: &str, question: &Question) -> Result<Explanation, Error> {
-        self.explain_on(cluster, question, None).await
+    pub async fn explain(&self, cluster: &str, query: &ExplainQuery) -> Result<Explanation, Error> {
+        self.explain_on(cluster, query, None).await
     }
 
     /// The same, for the profile with this fingerprint id in place of the shape's first.
     pub(crate) async fn explain_on(
         &self,
         cluster: &str,
-        question: &Question,
+        query: &ExplainQuery,
         fingerprint: Option<&str>,
     ) -> Result<Explanation, Error> {
-        let Question { collective, bytes, .. } = *question;
-        let named = match &question.sweep {
-            Some(_) if question.revision.is_some() => {
+        let ExplainQuery { collective, bytes, .. } = *query;
+        let named = match &query.sweep {
+            Some(_) if query.revision.is_some() => {
                 return Err(Invalid::new("sweep", "cannot be given with a revision").into());
             }
             Some(word) => Some(self.find_sweep(cluster, Some(word)).await?),
-            None if question.revision.is_none() => self.unpublished_import(cluster, question).await?,
+            None if query.revision.is_none() => self.unpublished_import(cluster, query).await?,
             None => None,
         };
         let cluster = named.as_ref().map_or(cluster, |sweep| &sweep.spec.cluster).to_owned();
-        let number = named.as_ref().map_or(question.revision, |sweep| sweep.revision.or(Some(0)));
+        let number = named.as_ref().map_or(query.revision, |sweep| sweep.revision.or(Some(0)));
         let revision = self.revision(&cluster, number).await?;
         let shape = match &named {
             Some(SweepStatus { id, spec, results, .. }) => {
@@ -86,9 +86,9 @@ impl Service {
                     nodes: one.nodes,
                     ranks: one.ranks,
                 });
-                question.shape_among(shapes, &format!("sweep {id}"))?
+                query.shape_among(shapes, &format!("sweep {id}"))?
             }
-            None => question.shape_among(
+            None => query.shape_among(
                 revision.profiles.iter().map(Profile::shape),
                 &format!("revision {} of cluster {cluster}", revision.number),
             )?,
@@ -118,15 +118,15 @@ impl Service {
     async fn unpublished_import(
         &self,
         cluster: &str,
-        question: &Question,
+        query: &ExplainQuery,
     ) -> Result<Option<SweepStatus>, Error> {
-        if self.revision(cluster, None).await?.profiles.iter().any(|profile| question.fits(profile.shape())) {
+        if self.revision(cluster, None).await?.profiles.iter().any(|profile| query.fits(profile.shape())) {
             return Ok(None);
         }
         let answers = |sweep: &SweepHeader| {
             sweep.fingerprint.get(Fingerprint::SOURCE).is_some()
-                && question.fits(sweep.spec.shape())
-                && sweep.spec.tuned_collectives().contains(&question.collective)
+                && query.fits(sweep.spec.shape())
+                && sweep.spec.tuned_collectives().contains(&query.collective)
         };
         self.latest_success(cluster, None, answers).await
     }

@@ -9,7 +9,7 @@ use ringtune_core::{Cluster, Invalid, Profile, Rule, check_name, file_hash};
 use ringtune_search::signs_of_trouble;
 use sqlx::AnyConnection;
 
-use super::revisions::{Draft, add, origins};
+use super::revisions::{NewRevision, add, origins};
 use super::{Service, summaries};
 use crate::Error;
 use crate::import::{Evaluation, Publication};
@@ -215,13 +215,13 @@ async fn publish(
             fresh.insert((origin.shape.to_string(), origin.fingerprint.clone(), origin.collective), origin);
         }
     }
-    let draft = Draft {
+    let revision = NewRevision {
         sweeps: authors.iter().rev().map(|one| &*one.sweep.id).collect(),
         profiles: profiles.clone(),
         origins: fresh.into_values().collect(),
         awaits_approval: is_held,
     };
-    let number = add(connection, cluster, draft).await.map_err(|error| match error {
+    let number = add(connection, cluster, revision).await.map_err(|error| match error {
         Error::RevisionTooLarge { .. } => {
             Invalid::new("recordings", format!("{error}; import fewer sizes, or under another cluster name"))
                 .into()

@@ -8,7 +8,7 @@ use super::Service;
 use crate::Error;
 use crate::overview::{ClusterActivity, ClusterOverview};
 use crate::pages::{self, Site};
-use crate::store::{Published, Tallies, revisions, summaries, sweeps};
+use crate::store::{Counters, Published, revisions, summaries, sweeps};
 
 impl Service {
     /// Every cluster that has a sweep, by name. Fetches of revision 0 are counted under the empty name.
@@ -21,8 +21,8 @@ impl Service {
         for cluster in revisions::clusters(connection).await? {
             all.entry(cluster.name.clone()).and_modify(|one| one.cluster = cluster);
         }
-        for (name, tally, value) in Tallies::read(connection).await?.iter() {
-            all.entry(name.into()).and_modify(|one| one.tallies.push((tally.clone(), value)));
+        for (name, counter, value) in Counters::read(connection).await?.iter() {
+            all.entry(name.into()).and_modify(|one| one.counters.push((counter.clone(), value)));
         }
         for (spec, progress) in sweeps::running(connection).await? {
             let shape = spec.shape();

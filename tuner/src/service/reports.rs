@@ -11,7 +11,7 @@ use sqlx::{AnyConnection, Row};
 
 use super::{Service, sweeps};
 use crate::Error;
-use crate::store::{Columns, to_json, trials};
+use crate::store::{RowExt, to_json, trials};
 
 impl Service {
     /// Admits a node's agent. Trials start once every node has joined.

@@ -5,7 +5,8 @@ use std::time::{Duration, SystemTime};
 
 use super::Service;
 use crate::Error;
-use crate::store::{expiry, unix_seconds};
+use crate::clock::unix_seconds;
+use crate::store::expiry;
 
 const EXPIRE_EVERY: Duration = Duration::from_secs(600);
 const DAY: i64 = 86_400;

@@ -6,15 +6,16 @@ use sqlx::AnyConnection;
 
 use super::{Service, evidence};
 use crate::analysis::Origin;
+use crate::clock::now;
 use crate::revision::{rebase, revise};
-use crate::store::{now, revisions};
+use crate::store::revisions;
 use crate::{Error, RevisionSummary};
 
 /// A revision must fit a ConfigMap of 1 MiB, beside the files that are exported from it.
 const MAX_REVISION_BYTES: usize = 768 << 10;
 
 /// A revision that is yet to be numbered and stored.
-pub(super) struct Draft<'a> {
+pub(super) struct NewRevision<'a> {
     /// The sweeps that it comes from: one, or several of one import.
     pub(super) sweeps: Vec<&'a str>,
     pub(super) profiles: Vec<Profile>,
@@ -131,7 +132,7 @@ async fn publish_rebased(
         }
     }
     let sweeps = [&approved.sweep].into_iter().chain(&others).map(String::as_str).collect();
-    add(connection, cluster, Draft { sweeps, profiles, origins, awaits_approval: false }).await
+    add(connection, cluster, NewRevision { sweeps, profiles, origins, awaits_approval: false }).await
 }
 
 /// Publishes the profiles that a sweep has `measured`, and ends the sweep.
@@ -146,8 +147,9 @@ pub(super) async fn publish(
     let parent = revisions::read(connection, &cluster.name, cluster.current_revision).await?;
     let profiles = revise(parent.profiles, measured);
     let origins = origins(&cluster, &sweep.id, measured.iter(), &sweep.results);
-    let draft = Draft { sweeps: vec![&sweep.id], profiles, origins, awaits_approval: sweep.needs_approval() };
-    match add(connection, &mut cluster, draft).await {
+    let revision =
+        NewRevision { sweeps: vec![&sweep.id], profiles, origins, awaits_approval: sweep.needs_approval() };
+    match add(connection, &mut cluster, revision).await {
         Ok(number) => {
             (sweep.phase, sweep.revision) = (Phase::Succeeded, Some(number));
             sweep.message = sweep.describe_holds();
@@ -176,8 +178,8 @@ pub(super) async fn publish_profiles(
     profiles: Vec<Profile>,
 ) -> Result<u64, Error> {
     let mut cluster = revisions::lock(connection, name).await?;
-    let draft = Draft { sweeps: vec![sweep], profiles, origins: Vec::new(), awaits_approval: false };
-    add(connection, &mut cluster, draft).await
+    let revision = NewRevision { sweeps: vec![sweep], profiles, origins: Vec::new(), awaits_approval: false };
+    add(connection, &mut cluster, revision).await
 }
 
 /// The origins of the `measured` profiles in the cluster's next revision.
@@ -192,13 +194,13 @@ pub(super) fn origins<'a>(
         .collect()
 }
 
-/// Stores `draft` as the child of the current revision, and returns its number. The caller holds the cluster's lock.
+/// Stores `revision` as the child of the current revision, and returns its number. The caller holds the cluster's lock.
 pub(super) async fn add(
     connection: &mut AnyConnection,
     cluster: &mut Cluster,
-    draft: Draft<'_>,
+    revision: NewRevision<'_>,
 ) -> Result<u64, Error> {
-    let Draft { sweeps, mut profiles, origins, awaits_approval } = draft;
+    let NewRevision { sweeps, mut profiles, origins, awaits_approval } = revision;
     let number = cluster.latest_revision + 1;
     // Every kind of job takes the first profile that fits it, so this order decides for all of them.
     profiles.sort_by_key(|profile| (profile.is_imported(), changes_nothing(profile)));

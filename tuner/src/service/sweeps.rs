@@ -5,7 +5,8 @@ use ringtune_core::check_name;
 use sqlx::{Any, AnyConnection, Transaction};
 
 use super::{Service, summaries};
-use crate::store::{SweepEntry, Tallies, Tally, imports, now, sweeps, trials};
+use crate::clock::now;
+use crate::store::{Counter, Counters, SweepEntry, imports, sweeps, trials};
 use crate::{Error, Finished, import};
 
 impl Service {
@@ -130,12 +131,12 @@ impl Service {
         sweep: &SweepStatus,
     ) -> Result<(), Error> {
         let stored = sweeps::read(&mut transaction, &sweep.id).await?;
-        let tallies = count_changes(&mut transaction, &stored, sweep).await?;
+        let counters = count_changes(&mut transaction, &stored, sweep).await?;
         sweeps::write(&mut transaction, sweep).await?;
         if sweep.phase == Phase::Succeeded && stored.phase != sweep.phase {
             summaries::record(&mut transaction, sweep).await?;
         }
-        tallies.store(&mut transaction).await?;
+        counters.store(&mut transaction).await?;
         transaction.commit().await?;
         if sweep.phase != Phase::Running {
             self.searches().remove(&sweep.id);
@@ -161,23 +162,23 @@ async fn count_changes(
     connection: &mut AnyConnection,
     before: &SweepStatus,
     sweep: &SweepStatus,
-) -> Result<Tallies, Error> {
-    let (mut tallies, shape) = (Tallies::default(), sweep.spec.shape());
-    let mut note = |tally, value| tallies.note(&sweep.spec.cluster, tally, value);
+) -> Result<Counters, Error> {
+    let (mut counters, shape) = (Counters::default(), sweep.spec.shape());
+    let mut note = |counter, value| counters.record(&sweep.spec.cluster, counter, value);
     if sweep.trials > before.trials {
         let result = trials::result(connection, &sweep.id, before.trials).await?;
         if result == (Outcome::Wrong { candidate: 0, default: 0 }).name() {
-            note(Tally::WrongAt, now() as f64);
+            note(Counter::WrongAt, now() as f64);
         }
-        note(Tally::Trials(result), 1.0);
+        note(Counter::Trials(result), 1.0);
         let seconds = sweep.spent_seconds - before.spent_seconds;
-        note(Tally::RankSeconds(shape.backend), seconds * f64::from(shape.ranks));
+        note(Counter::RankSeconds(shape.backend), seconds * f64::from(shape.ranks));
     }
     if let Some(network) = sweep.network.as_ref().filter(|_| sweep.network != before.network) {
-        note(Tally::SlowLinks(shape), network.slow.len() as f64);
+        note(Counter::SlowLinks(shape), network.slow.len() as f64);
     }
     if sweep.phase.has_ended() && sweep.phase != before.phase {
-        note(Tally::FailedAt(shape), if sweep.phase == Phase::Failed { now() as f64 } else { 0.0 });
+        note(Counter::FailedAt(shape), if sweep.phase == Phase::Failed { now() as f64 } else { 0.0 });
     }
-    Ok(tallies)
+    Ok(counters)
 }

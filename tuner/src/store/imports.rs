@@ -4,7 +4,7 @@ use ringtune_api::Recording;
 use ringtune_core::Rule;
 use sqlx::{AnyConnection, Row};
 
-use super::{Columns, to_json};
+use super::{RowExt, to_json};
 use crate::Error;
 
 /// The hashes that a run is found by.

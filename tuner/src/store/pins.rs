@@ -6,7 +6,7 @@ use sqlx::any::{AnyArguments, AnyRow};
 use sqlx::{Any, Row};
 use uuid::Uuid;
 
-use super::{Columns, Store, to_json};
+use super::{RowExt, Store, to_json};
 use crate::error::Error;
 
 const MAX_ID_BYTES: usize = 253;

@@ -6,7 +6,7 @@ use sqlx::any::AnyRow;
 use sqlx::{AnyConnection, Row};
 use utoipa::ToSchema;
 
-use super::{Columns, Store, to_json};
+use super::{RowExt, Store, to_json};
 use crate::Error;
 use crate::analysis::{Gain, Origin, fingerprint_id};
 

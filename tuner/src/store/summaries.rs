@@ -2,7 +2,7 @@
 
 use sqlx::AnyConnection;
 
-use super::{Columns, to_json};
+use super::{RowExt, to_json};
 use crate::Error;
 use crate::analysis::Standing;
 

@@ -5,8 +5,9 @@ use ringtune_core::{Fingerprint, check_name};
 use sqlx::any::AnyRow;
 use sqlx::{AnyConnection, Row};
 
-use super::{Columns, now, to_json};
+use super::{RowExt, to_json};
 use crate::analysis::Trend;
+use crate::clock::now;
 use crate::{Comparison, Error};
 
 /// All that is stored of a sweep but its trials.

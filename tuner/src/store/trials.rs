@@ -5,7 +5,7 @@ use std::ops::Range;
 use ringtune_api::{Finished, Outcome, Trial};
 use sqlx::{AnyConnection, Row};
 
-use super::{Columns, to_json};
+use super::{RowExt, to_json};
 use crate::Error;
 
 /// The finished trials with these `numbers`, and their samples.

@@ -43,20 +43,20 @@ pub fn favouring(winner: Algorithm, trial: &Trial) -> Outcome {
 }
 
 pub struct Agent<'a> {
-    pub store: &'a Service,
+    pub service: &'a Service,
     pub id: &'a str,
     pub attempt: u32,
     pub join: Join,
 }
 
 impl<'a> Agent<'a> {
-    pub async fn join(store: &'a Service, id: &'a str, node: u32, processor: &str) -> Self {
+    pub async fn join(service: &'a Service, id: &'a str, node: u32, processor: &str) -> Self {
         let join = Join { node, fingerprint: fingerprint(processor), attempt: None };
-        Self { store, id, attempt: store.join(id, &join).await.unwrap().attempt, join }
+        Self { service, id, attempt: service.join(id, &join).await.unwrap().attempt, join }
     }
 
     pub async fn next(&self) -> Assignment {
-        self.store.assignment(self.id, self.attempt, self.join.node).await.unwrap()
+        self.service.assignment(self.id, self.attempt, self.join.node).await.unwrap()
     }
 
     pub fn report(&self, trial: &Trial, outcome: Outcome) -> Report {
@@ -75,14 +75,14 @@ impl<'a> Agent<'a> {
     /// Serves a sweep of one node until it ends.
     pub async fn finish(&self, outcome: impl Fn(&Trial) -> Outcome) -> SweepStatus {
         while let Assignment::Run { trial, .. } = self.next().await {
-            assert!(self.store.report(self.id, &self.report(&trial, outcome(&trial))).await.unwrap());
+            assert!(self.service.report(self.id, &self.report(&trial, outcome(&trial))).await.unwrap());
         }
-        self.store.sweep(self.id).await.unwrap()
+        self.service.sweep(self.id).await.unwrap()
     }
 }
 
 /// Runs a whole sweep that `winner` wins.
-pub async fn publish(store: &Service, sweep: &Sweep, processor: &str, winner: Algorithm) -> SweepStatus {
-    let id = store.create_sweep(sweep).await.unwrap().id;
-    Agent::join(store, &id, 0, processor).await.finish(|trial| favouring(winner, trial)).await
+pub async fn publish(service: &Service, sweep: &Sweep, processor: &str, winner: Algorithm) -> SweepStatus {
+    let id = service.create_sweep(sweep).await.unwrap().id;
+    Agent::join(service, &id, 0, processor).await.finish(|trial| favouring(winner, trial)).await
 }

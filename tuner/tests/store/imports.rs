@@ -7,7 +7,7 @@ use ringtune_core::Algorithm::{self, NVLS, Ring, Tree};
 use ringtune_core::Protocol::{self, LL, LL128, Simple};
 use ringtune_core::{Collective, DataType, Fingerprint, Rule, Setting, Size};
 use ringtune_testkit::assert_says;
-use ringtune_tuner::{Database, Question, Service};
+use ringtune_tuner::{Database, ExplainQuery, Service};
 use tokio::task::JoinSet;
 
 use crate::common::{publish, small_sweep};
@@ -72,9 +72,9 @@ fn changed(mut run: Recording, change: impl FnOnce(&mut Recording)) -> Recording
     run
 }
 
-async fn import(store: &Service, publish_unconfirmed: bool, runs: &[Recording]) -> ImportedSweep {
+async fn import(service: &Service, publish_unconfirmed: bool, runs: &[Recording]) -> ImportedSweep {
     let import = Import { name: None, publish_unconfirmed, recordings: runs.to_vec() };
-    let [sweep] = store.import("east", &import).await.unwrap().try_into().unwrap();
+    let [sweep] = service.import("east", &import).await.unwrap().try_into().unwrap();
     sweep
 }
 
@@ -87,75 +87,78 @@ fn describe(rules: &[Rule]) -> Vec<String> {
 }
 
 /// The current revision's number and rules.
-async fn published(store: &Service) -> String {
-    let revision = store.revision("east", None).await.unwrap();
+async fn published(service: &Service) -> String {
+    let revision = service.revision("east", None).await.unwrap();
     let profiles = revision.profiles.iter().map(|profile| describe(&profile.rules).join(", "));
     format!("{}: {:?}", revision.number, Vec::from_iter(profiles))
 }
 
-async fn runs_sent_many_times_at_once_are_stored_once(_: &Database, store: Service) {
+async fn runs_sent_many_times_at_once_are_stored_once(_: &Database, service: Service) {
     let runs = [run("a", &[10.0]), forcing(Tree, run("b", &[5.0])), run("a", &[10.0])];
     let mut imports = JoinSet::new();
-    for (store, runs) in vec![(store.clone(), runs); 6] {
-        imports.spawn(async move { import(&store, true, &runs).await.added });
+    for (service, runs) in vec![(service.clone(), runs); 6] {
+        imports.spawn(async move { import(&service, true, &runs).await.added });
     }
     assert_eq!(imports.join_all().await.into_iter().sum::<u32>(), 2);
-    let [sweep] = store.sweeps(None, None, 9).await.unwrap().try_into().unwrap();
+    let [sweep] = service.sweeps(None, None, 9).await.unwrap().try_into().unwrap();
     assert_eq!(
-        (sweep.phase, sweep.trials, store.trials(&sweep.id).await.unwrap().len()),
+        (sweep.phase, sweep.trials, service.trials(&sweep.id).await.unwrap().len()),
         (Phase::Succeeded, 2, 2)
     );
-    assert_eq!(published(&store).await, r#"1: ["1Ki-1Ki Tree?"]"#);
+    assert_eq!(published(&service).await, r#"1: ["1Ki-1Ki Tree?"]"#);
 }
 
-async fn a_rule_is_published_on_request_or_once_repeats_confirm_it(_: &Database, store: Service) {
+async fn a_rule_is_published_on_request_or_once_repeats_confirm_it(_: &Database, service: Service) {
     let pair = |number: u32| {
         let scaled = |times: [f64; 4]| times.map(|time| time * (1.0 + f64::from(number) / 200.0));
         [run(number, &scaled([10.0; 4])), forcing(Tree, run(number + 100, &scaled([5.0, 8.0, 9.9, 7.0])))]
     };
-    let first = import(&store, false, &pair(0)).await;
+    let first = import(&service, false, &pair(0)).await;
     assert_eq!(describe(&first.rules), ["1Ki-2Ki Tree?", "8Ki-8Ki Tree?"]);
     assert_eq!((first.rules[0].speedup, first.published), (Some(1.25), 0));
     assert_says(first.withheld.unwrap(), &["--publish-unconfirmed"]);
-    assert_eq!((published(&store).await.as_str(), store.clusters().await.unwrap().len()), ("0: []", 0));
+    assert_eq!((published(&service).await.as_str(), service.clusters().await.unwrap().len()), ("0: []", 0));
 
     for is_requested in [true, false] {
-        assert_eq!(import(&store, is_requested, &pair(0)).await.published, 2);
-        assert_eq!(published(&store).await, r#"1: ["1Ki-2Ki Tree?, 8Ki-8Ki Tree?"]"#);
+        assert_eq!(import(&service, is_requested, &pair(0)).await.published, 2);
+        assert_eq!(published(&service).await, r#"1: ["1Ki-2Ki Tree?, 8Ki-8Ki Tree?"]"#);
     }
-    let repeated = import(&store, false, &[pair(1), pair(2)].concat()).await;
+    let repeated = import(&service, false, &[pair(1), pair(2)].concat()).await;
     assert_eq!((repeated.sweep.id, repeated.runs, repeated.withheld), (first.sweep.id, 6, None));
-    assert_eq!(published(&store).await, r#"2: ["1Ki-2Ki Tree, 8Ki-8Ki Tree"]"#);
+    assert_eq!(published(&service).await, r#"2: ["1Ki-2Ki Tree, 8Ki-8Ki Tree"]"#);
     let [least, most] = repeated.rules[0].speedup_interval.unwrap();
     assert!((1.2..1.25).contains(&least) && (1.25..1.3).contains(&most), "{least} {most}");
 
-    store.roll_back("east", Some(0)).await.unwrap();
+    service.roll_back("east", Some(0)).await.unwrap();
     for (is_requested, number) in [(false, 1), (true, 1), (false, 3)] {
-        let again = import(&store, is_requested, &pair(number)).await;
-        assert_eq!((again.published, published(&store).await.as_str()), (0, "0: []"));
+        let again = import(&service, is_requested, &pair(number)).await;
+        assert_eq!((again.published, published(&service).await.as_str()), (0, "0: []"));
         assert_says(again.withheld.unwrap(), &["rolled back"]);
     }
 }
 
-async fn other_flags_correct_a_run_and_take_back_its_rule(_: &Database, store: Service) {
-    publish(&store, &small_sweep(1), "x", Ring).await;
+async fn other_flags_correct_a_run_and_take_back_its_rule(_: &Database, service: Service) {
+    publish(&service, &small_sweep(1), "x", Ring).await;
     let (default, fast) = (run("a", &[10.0]), run("b", &[5.0]));
-    import(&store, true, &[default.clone(), forcing(Tree, fast.clone())]).await;
-    assert_eq!(published(&store).await, r#"2: ["1Ki-4Ki Ring, 1 channel, chunks of 64Ki", "1Ki-1Ki Tree?"]"#);
-    let corrected = import(&store, false, &[forcing(NVLS, fast.clone())]).await;
+    import(&service, true, &[default.clone(), forcing(Tree, fast.clone())]).await;
+    assert_eq!(
+        published(&service).await,
+        r#"2: ["1Ki-4Ki Ring, 1 channel, chunks of 64Ki", "1Ki-1Ki Tree?"]"#
+    );
+    let corrected = import(&service, false, &[forcing(NVLS, fast.clone())]).await;
     assert_eq!((corrected.runs, corrected.added, corrected.corrected), (2, 0, 1));
     assert_eq!(describe(&corrected.rules), ["1Ki-1Ki NVLS/Simple?"]);
-    assert_eq!(published(&store).await, r#"3: ["1Ki-4Ki Ring, 1 channel, chunks of 64Ki"]"#);
+    assert_eq!(published(&service).await, r#"3: ["1Ki-4Ki Ring, 1 channel, chunks of 64Ki"]"#);
 
     let moved = |nodes| [&default, &fast].map(|run| changed(run.clone(), |run| run.testbed.nodes = nodes));
-    import(&store, false, &moved(2)).await;
-    import(&store, false, &moved(4)).await;
-    let sweeps = store.sweeps(None, None, 9).await.unwrap();
+    import(&service, false, &moved(2)).await;
+    import(&service, false, &moved(4)).await;
+    let sweeps = service.sweeps(None, None, 9).await.unwrap();
     let states = Vec::from_iter(sweeps.iter().map(|sweep| (sweep.spec.nodes, sweep.phase)));
     assert_eq!(states, [(4, Phase::Succeeded), (1, Phase::Failed), (1, Phase::Succeeded)]);
 }
 
-async fn what_is_unsafe_or_unproved_is_never_published(_: &Database, store: Service) {
+async fn what_is_unsafe_or_unproved_is_never_published(_: &Database, service: Service) {
     type Change = fn(&mut Recording);
     let ll128: Change = |run| (run.forced.protocol, run.forced.enables_ll128) = (Some(LL128), true);
     let cases: [(Change, bool, &str); 9] = [
@@ -188,45 +191,45 @@ async fn what_is_unsafe_or_unproved_is_never_published(_: &Database, store: Serv
             let default = run(format!("{case} {repeat} a"), &[10.0]);
             [Recording { testbed: fast.testbed.clone(), collective: fast.collective, ..default }, fast]
         };
-        let imported = import(&store, is_requested, &[0, 1, 2].map(pair).concat()).await;
+        let imported = import(&service, is_requested, &[0, 1, 2].map(pair).concat()).await;
         assert_says(format!("{:?} {:?}", imported.sweep.rejected, imported.withheld), &[why]);
-        assert_eq!((imported.published, published(&store).await.as_str()), (0, "0: []"), "{why}");
+        assert_eq!((imported.published, published(&service).await.as_str()), (0, "0: []"), "{why}");
     }
 }
 
-async fn a_time_goes_to_the_setting_that_ran(_: &Database, store: Service) {
+async fn a_time_goes_to_the_setting_that_ran(_: &Database, service: Service) {
     let default = observing(Ring, LL, run("a", &[10.0, 10.0]));
     let ignored = observing(Ring, LL, forcing(NVLS, run("b", &[5.0, 5.0])));
-    assert_eq!(import(&store, true, &[default, ignored]).await.rules, []);
+    assert_eq!(import(&service, true, &[default, ignored]).await.rules, []);
     // NCCL chose this LL128 itself, after its check.
-    import(&store, true, &[observing(Tree, LL128, forcing(Tree, run("c", &[8.0, 11.0])))]).await;
-    let profile = store.revision("east", None).await.unwrap().profiles.remove(0);
+    import(&service, true, &[observing(Tree, LL128, forcing(Tree, run("c", &[8.0, 11.0])))]).await;
+    let profile = service.revision("east", None).await.unwrap().profiles.remove(0);
     assert_eq!(
         [describe(&profile.rules), describe(&profile.defaults)],
         [["1Ki-1Ki Tree/LL128?"], ["1Ki-2Ki Ring/LL"]]
     );
 }
 
-async fn a_wrong_run_takes_back_its_setting_s_rules_and_is_no_baseline(_: &Database, store: Service) {
+async fn a_wrong_run_takes_back_its_setting_s_rules_and_is_no_baseline(_: &Database, service: Service) {
     let wrong = |run| Recording { fault: Some("wrong results in 1 row".into()), ..run };
     let recordings = vec![wrong(observing(Ring, LL, run("a", &[1.0, 1.0])))];
     assert_eq!(
-        store.import("east", &Import { name: None, publish_unconfirmed: true, recordings }).await.unwrap(),
+        service.import("east", &Import { name: None, publish_unconfirmed: true, recordings }).await.unwrap(),
         []
     );
-    assert_eq!(store.sweeps(None, None, 9).await.unwrap(), []);
+    assert_eq!(service.sweeps(None, None, 9).await.unwrap(), []);
 
     let tree = observing(Tree, Simple, forcing(Tree, run("c", &[5.0, 7.0])));
-    import(&store, true, &[run("b", &[10.0, 10.0]), tree, forcing(NVLS, run("d", &[12.0, 8.0]))]).await;
-    assert_eq!(published(&store).await, r#"1: ["1Ki-2Ki Tree/Simple?"]"#);
-    let sweep = import(&store, true, &[wrong(forcing(Tree, run("e", &[5.0])))]).await.sweep;
-    assert_eq!(published(&store).await, r#"2: ["2Ki-2Ki NVLS/Simple?"]"#);
+    import(&service, true, &[run("b", &[10.0, 10.0]), tree, forcing(NVLS, run("d", &[12.0, 8.0]))]).await;
+    assert_eq!(published(&service).await, r#"1: ["1Ki-2Ki Tree/Simple?"]"#);
+    let sweep = import(&service, true, &[wrong(forcing(Tree, run("e", &[5.0])))]).await.sweep;
+    assert_eq!(published(&service).await, r#"2: ["2Ki-2Ki NVLS/Simple?"]"#);
     assert_eq!(sweep.results[0].default_us, Some(10.0));
     assert_says(&sweep.rejected[0], &["the default (wrong results"]);
     assert_says(&sweep.rejected[1], &["NCCL_ALGO=Tree (wrong results"]);
 }
 
-async fn noise_confirms_no_rule_and_hides_no_large_gain(_: &Database, store: Service) {
+async fn noise_confirms_no_rule_and_hides_no_large_gain(_: &Database, service: Service) {
     let (mut random, noise) = (rand_pcg::Pcg64::seed_from_u64(1), LogNormal::new(0.0, 0.05).unwrap());
     let mut recordings = Vec::new();
     for (machine, repeat) in (0..40).flat_map(|machine| (0..3).map(move |repeat| (machine, repeat))) {
@@ -239,13 +242,13 @@ async fn noise_confirms_no_rule_and_hides_no_large_gain(_: &Database, store: Ser
         }
     }
     let sweeps =
-        store.import("east", &Import { name: None, publish_unconfirmed: false, recordings }).await.unwrap();
+        service.import("east", &Import { name: None, publish_unconfirmed: false, recordings }).await.unwrap();
     let rules = sweeps.iter().flat_map(|sweep| describe(&sweep.rules));
     let (right, false_ones): (Vec<_>, Vec<_>) = rules.partition(|rule| rule == "32Ki-32Ki Tree");
     assert!(right.len() >= 36 && false_ones.len() <= 1, "{} of 40, and {false_ones:?}", right.len());
 }
 
-async fn impossible_runs_change_nothing(_: &Database, store: Service) {
+async fn impossible_runs_change_nothing(_: &Database, service: Service) {
     let many = (1..=10_001).map(|bytes| RecordedTime { bytes, ..run("", &[1.0]).times[0] }).collect();
     for (bad, phrase) in [
         (run("b", &[0.0]), "recordings[1].times"),
@@ -256,14 +259,14 @@ async fn impossible_runs_change_nothing(_: &Database, store: Service) {
     ] {
         let import =
             Import { name: None, publish_unconfirmed: true, recordings: vec![run("a", &[1.0]), bad] };
-        assert_says(store.import("east", &import).await.unwrap_err(), &[phrase]);
+        assert_says(service.import("east", &import).await.unwrap_err(), &[phrase]);
     }
-    assert_eq!(import(&store, false, &[run("a", &[1.0])]).await.added, 1);
+    assert_eq!(import(&service, false, &[run("a", &[1.0])]).await.added, 1);
 }
 
 async fn sweeps_that_share_a_profile_keep_each_other_s_confirmed_rules_and_heed_its_faults(
     _: &Database,
-    store: Service,
+    service: Service,
 ) {
     let pairs = |host: &str, algorithm, times: &[f64], repeats: u32| {
         let pair = |repeat| {
@@ -275,22 +278,22 @@ async fn sweeps_that_share_a_profile_keep_each_other_s_confirmed_rules_and_heed_
         let on_host = |run| changed(run, |run| run.testbed.hosts = [host.into()].into());
         Vec::from_iter((0..repeats).flat_map(pair).map(on_host))
     };
-    import(&store, false, &pairs("a", Tree, &[5.0, 10.0], 3)).await;
-    import(&store, true, &pairs("b", Ring, &[5.0, 5.0], 1)).await;
-    assert_eq!(published(&store).await, r#"2: ["1Ki-1Ki Tree, 1025-2Ki Ring?"]"#);
-    import(&store, false, &pairs("b", NVLS, &[4.0, 4.0], 1)).await;
-    assert_eq!(published(&store).await, r#"3: ["1Ki-1Ki Tree"]"#);
+    import(&service, false, &pairs("a", Tree, &[5.0, 10.0], 3)).await;
+    import(&service, true, &pairs("b", Ring, &[5.0, 5.0], 1)).await;
+    assert_eq!(published(&service).await, r#"2: ["1Ki-1Ki Tree, 1025-2Ki Ring?"]"#);
+    import(&service, false, &pairs("b", NVLS, &[4.0, 4.0], 1)).await;
+    assert_eq!(published(&service).await, r#"3: ["1Ki-1Ki Tree"]"#);
 
     let mut wrong = pairs("c", Tree, &[5.0], 1);
     wrong[1].fault = Some("wrong results in 1 row".into());
-    import(&store, false, &wrong).await;
-    assert_eq!(published(&store).await, "4: []");
-    let later = import(&store, true, &pairs("d", Tree, &[5.0, 5.0], 3)).await;
+    import(&service, false, &wrong).await;
+    assert_eq!(published(&service).await, "4: []");
+    let later = import(&service, true, &pairs("d", Tree, &[5.0, 5.0], 3)).await;
     assert_says(&later.sweep.rejected[0], &["another run's wrong results"]);
-    assert_eq!(published(&store).await, "4: []");
+    assert_eq!(published(&service).await, "4: []");
 }
 
-async fn a_revision_too_large_for_jobs_is_refused(_: &Database, store: Service) {
+async fn a_revision_too_large_for_jobs_is_refused(_: &Database, service: Service) {
     let timed = |name: &str, times: [f64; 2]| {
         let mut run = run(name, &[1.0]);
         let time = |bytes| RecordedTime { bytes, time_us: times[bytes as usize % 2], ..run.times[0] };
@@ -302,9 +305,9 @@ async fn a_revision_too_large_for_jobs_is_refused(_: &Database, store: Service) 
         forcing(Tree, timed("b", [5.0, 9.0])),
         forcing(Ring, timed("c", [9.0, 5.0])),
     ];
-    let refusal = store.import("east", &Import { name: None, publish_unconfirmed: true, recordings }).await;
+    let refusal = service.import("east", &Import { name: None, publish_unconfirmed: true, recordings }).await;
     assert_says(refusal.unwrap_err(), &["the limit is 786432"]);
-    assert_eq!(store.sweeps(None, None, 9).await.unwrap(), []);
+    assert_eq!(service.sweeps(None, None, 9).await.unwrap(), []);
 }
 
 /// `repeats` runs each of the default, which takes 10 µs at every size, and of Tree, which takes `times`.
@@ -319,21 +322,21 @@ fn tree_against_default(host: &str, times: &[f64], repeats: u32) -> Vec<Recordin
         .collect()
 }
 
-async fn one_import_is_one_revision(_: &Database, store: Service) {
+async fn one_import_is_one_revision(_: &Database, service: Service) {
     let shape = |nodes: u32| {
         let runs = tree_against_default(&nodes.to_string(), &[5.0], 3).into_iter();
         runs.map(move |run| changed(run, |run| (run.testbed.nodes, run.testbed.ranks) = (nodes, 8 * nodes)))
     };
     let import =
         Import { name: None, publish_unconfirmed: false, recordings: (1..=20).flat_map(shape).collect() };
-    let sweeps = store.import("east", &import).await.unwrap();
+    let sweeps = service.import("east", &import).await.unwrap();
     assert_eq!(
         Vec::from_iter(sweeps.iter().map(|one| (one.sweep.revision, one.published))),
         [(Some(1), 1); 20]
     );
-    let revision = store.revision("east", None).await.unwrap();
+    let revision = service.revision("east", None).await.unwrap();
     assert_eq!((revision.number, revision.profiles.len()), (1, 20));
-    let question = Question {
+    let question = ExplainQuery {
         collective: Collective::AllReduce,
         bytes: Size(1024),
         backend: None,
@@ -342,45 +345,48 @@ async fn one_import_is_one_revision(_: &Database, store: Service) {
         revision: None,
         sweep: None,
     };
-    assert_eq!(store.explain("east", &question).await.unwrap().grounds.unwrap().sweep, sweeps[6].sweep.id);
+    assert_eq!(service.explain("east", &question).await.unwrap().grounds.unwrap().sweep, sweeps[6].sweep.id);
 }
 
 async fn runs_that_show_a_rule_to_be_slower_withdraw_it_whatever_their_name_or_hosts(
     _: &Database,
-    store: Service,
+    service: Service,
 ) {
-    import(&store, false, &tree_against_default("a", &[5.0; 4], 3)).await;
-    import(&store, false, &tree_against_default("noisy", &[11.0; 4], 1)).await;
-    assert_eq!(published(&store).await, r#"1: ["1Ki-8Ki Tree"]"#);
+    import(&service, false, &tree_against_default("a", &[5.0; 4], 3)).await;
+    import(&service, false, &tree_against_default("noisy", &[11.0; 4], 1)).await;
+    assert_eq!(published(&service).await, r#"1: ["1Ki-8Ki Tree"]"#);
     let slower = tree_against_default("b", &[5.0, 5.0, 5.0, 20.0], 1);
-    import(&store, false, &slower).await;
-    assert_eq!(published(&store).await, r#"2: ["1Ki-4Ki Tree"]"#);
+    import(&service, false, &slower).await;
+    assert_eq!(published(&service).await, r#"2: ["1Ki-4Ki Tree"]"#);
 
     // Runs that are stored already do not overrule later ones.
-    import(&store, false, &tree_against_default("c", &[5.0; 4], 3)).await;
-    import(&store, false, &slower).await;
-    assert_eq!(published(&store).await, r#"3: ["1Ki-8Ki Tree"]"#);
+    import(&service, false, &tree_against_default("c", &[5.0; 4], 3)).await;
+    import(&service, false, &slower).await;
+    assert_eq!(published(&service).await, r#"3: ["1Ki-8Ki Tree"]"#);
 
     let recordings = tree_against_default("a", &[11.0; 4], 3);
     let named = Import { name: Some("friday".into()), publish_unconfirmed: false, recordings };
-    store.import("east", &named).await.unwrap();
-    assert_eq!(published(&store).await, "4: []");
+    service.import("east", &named).await.unwrap();
+    assert_eq!(published(&service).await, "4: []");
 }
 
-async fn what_an_unhealthy_set_up_shows_waits_for_approval(_: &Database, store: Service) {
+async fn what_an_unhealthy_set_up_shows_waits_for_approval(_: &Database, service: Service) {
     let at_55_percent = |mut runs: Vec<Recording>| {
         runs.iter_mut().flat_map(|run| &mut run.times).for_each(|time| time.time_us /= 0.55);
         runs
     };
-    import(&store, false, &tree_against_default("a", &[5.0, 10.0], 3)).await;
-    let held = import(&store, false, &at_55_percent(tree_against_default("slow", &[10.0, 5.0], 3))).await;
+    import(&service, false, &tree_against_default("a", &[5.0, 10.0], 3)).await;
+    let held = import(&service, false, &at_55_percent(tree_against_default("slow", &[10.0, 5.0], 3))).await;
     assert_says(held.withheld.unwrap(), &["ringtune approve 2", "1.82 times slower"]);
-    assert_eq!((held.published, published(&store).await.as_str()), (0, r#"1: ["1Ki-1Ki Tree"]"#));
+    assert_eq!((held.published, published(&service).await.as_str()), (0, r#"1: ["1Ki-1Ki Tree"]"#));
     // A held import is no baseline for the next.
-    let next = import(&store, false, &at_55_percent(tree_against_default("slow too", &[20.0; 2], 3))).await;
-    assert_eq!((next.sweep.revision, published(&store).await.as_str()), (Some(3), r#"1: ["1Ki-1Ki Tree"]"#));
+    let next = import(&service, false, &at_55_percent(tree_against_default("slow too", &[20.0; 2], 3))).await;
+    assert_eq!(
+        (next.sweep.revision, published(&service).await.as_str()),
+        (Some(3), r#"1: ["1Ki-1Ki Tree"]"#)
+    );
 
-    publish(&store, &small_sweep(1), "x", Ring).await;
-    store.approve("east", 3).await.unwrap();
-    assert_eq!(published(&store).await, r#"5: ["1Ki-4Ki Ring, 1 channel, chunks of 64Ki"]"#);
+    publish(&service, &small_sweep(1), "x", Ring).await;
+    service.approve("east", 3).await.unwrap();
+    assert_eq!(published(&service).await, r#"5: ["1Ki-4Ki Ring, 1 channel, chunks of 64Ki"]"#);
 }

@@ -31,9 +31,9 @@ pub fn values(tuner: &Replica, name: &str, labels: &[(&str, &str)]) -> Vec<f64> 
 
 async fn results_and_counts_are_the_same_on_every_replica_and_after_a_restart(
     database: &Database,
-    store: Service,
+    service: Service,
 ) {
-    let trials = f64::from(publish(&store, &small_sweep(1), "x", Tree).await.trials);
+    let trials = f64::from(publish(&service, &small_sweep(1), "x", Tree).await.trials);
     for _ in 0..2 {
         let replica = Replica::start(database).await;
         for path in ["east/config", "east/config?backend=Cpu&nodes=1&ranks=8", "made-up/config"] {
@@ -61,63 +61,66 @@ async fn results_and_counts_are_the_same_on_every_replica_and_after_a_restart(
     }
 }
 
-async fn a_slower_sweep_is_a_regression_unless_it_ran_on_other_devices(database: &Database, store: Service) {
+async fn a_slower_sweep_is_a_regression_unless_it_ran_on_other_devices(
+    database: &Database,
+    service: Service,
+) {
     let tuner = Replica::start(database).await;
     let state = || {
         ["ringtune_regressed_sizes", "ringtune_bandwidth_change_factor"].map(|name| values(&tuner, name, &[]))
     };
-    publish(&store, &small_sweep(1), "x", Tree).await;
+    publish(&service, &small_sweep(1), "x", Tree).await;
     assert_eq!(state(), [vec![0.0], vec![]]);
-    publish(&store, &small_sweep(1), "other", Tree).await;
+    publish(&service, &small_sweep(1), "other", Tree).await;
     assert_eq!(state(), [vec![0.0], vec![]]);
-    run(&store, &small_sweep(1), |trial| measured(trial, 12.0)).await;
+    run(&service, &small_sweep(1), |trial| measured(trial, 12.0)).await;
     let [regressed, changes] = state();
     assert!(
         regressed == [2.0] && changes.len() == 2 && changes.iter().all(|change| (change - 0.5).abs() < 1e-9)
     );
-    run(&store, &small_sweep(1), |trial| measured(trial, 12.0)).await;
+    run(&service, &small_sweep(1), |trial| measured(trial, 12.0)).await;
     assert_eq!(state(), [vec![0.0], vec![1.0, 1.0]]);
 }
 
-async fn a_budget_too_short_to_confirm_a_rule_again_is_no_regression(database: &Database, store: Service) {
-    publish(&store, &small_sweep(1), "x", Tree).await;
+async fn a_budget_too_short_to_confirm_a_rule_again_is_no_regression(database: &Database, service: Service) {
+    publish(&service, &small_sweep(1), "x", Tree).await;
     let mut short = small_sweep(1);
     short.spec.budget_seconds = Some(1);
-    let results = publish(&store, &short, "x", Tree).await.results;
+    let results = publish(&service, &short, "x", Tree).await.results;
     assert!(results.iter().any(|result| result.verdict == Verdict::Undecided && result.default_us.is_some()));
     let tuner = Replica::start(database).await;
     assert_eq!(values(&tuner, "ringtune_regressed_sizes", &[]), [0.0]);
     assert_eq!(values(&tuner, "ringtune_profile_speedup_factor", &[]), [2.0]);
 }
 
-async fn a_profile_s_figures_follow_approval_and_rollback(database: &Database, store: Service) {
+async fn a_profile_s_figures_follow_approval_and_rollback(database: &Database, service: Service) {
     let tuner = Replica::start(database).await;
     let state = || {
         let names = ["current_revision", "unapproved_revisions", "profile_rules", "profile_speedup_factor"];
         names.map(|name| values(&tuner, &format!("ringtune_{name}"), &[])[0])
     };
-    publish(&store, &small_sweep(1), "x", Tree).await;
+    publish(&service, &small_sweep(1), "x", Tree).await;
     let mut held = small_sweep(1);
     held.spec.require_approval = true;
-    run(&store, &held, |trial| measured(trial, 12.0)).await;
+    run(&service, &held, |trial| measured(trial, 12.0)).await;
     assert_eq!(state(), [1.0, 1.0, 1.0, 2.0]);
-    store.approve("east", 2).await.unwrap();
+    service.approve("east", 2).await.unwrap();
     assert_eq!(state(), [2.0, 0.0, 0.0, 1.0]);
-    store.roll_back("east", None).await.unwrap();
+    service.roll_back("east", None).await.unwrap();
     assert_eq!(state(), [1.0, 0.0, 1.0, 2.0]);
-    let published = store.revisions("east", u64::MAX, 9).await.unwrap()[1].created_at as f64;
+    let published = service.revisions("east", u64::MAX, 9).await.unwrap()[1].created_at as f64;
     assert!((values(&tuner, "ringtune_profile_timestamp_seconds", &[])[0] - published).abs() <= 60.0);
 }
 
-async fn wrong_results_and_failures_are_shown_until_they_are_mended(database: &Database, store: Service) {
+async fn wrong_results_and_failures_are_shown_until_they_are_mended(database: &Database, service: Service) {
     let tuner = Replica::start(database).await;
     let is_set = || {
         ["sweep_failure", "wrong_result"]
             .map(|name| values(&tuner, &format!("ringtune_{name}_timestamp_seconds"), &[])[0] > 1e9)
     };
-    run(&store, &small_sweep(1), |_| Outcome::NotRun { error: "no ranks".into() }).await;
+    run(&service, &small_sweep(1), |_| Outcome::NotRun { error: "no ranks".into() }).await;
     assert_eq!(is_set(), [true, false]);
-    run(&store, &small_sweep(1), |trial| match trial.candidate.unwrap().algorithm {
+    run(&service, &small_sweep(1), |trial| match trial.candidate.unwrap().algorithm {
         OneShot => Outcome::Wrong { candidate: 3, default: 0 },
         _ => favouring(Tree, trial),
     })
@@ -127,11 +130,11 @@ async fn wrong_results_and_failures_are_shown_until_they_are_mended(database: &D
     assert_eq!(values(&tuner, "ringtune_trials_total", &[("result", "Wrong")]), [1.0]);
 }
 
-async fn an_import_has_few_series_and_is_stale_for_another_nccl(database: &Database, store: Service) {
+async fn an_import_has_few_series_and_is_stale_for_another_nccl(database: &Database, service: Service) {
     let mut recordings =
         vec![imports::run("default", &[10.0; 30]), forcing(Tree, imports::run("tree", &[5.0; 30]))];
     recordings.iter_mut().flat_map(|run| &mut run.times).for_each(|time| time.bytes += 16);
-    store.import("east", &Import { name: None, publish_unconfirmed: true, recordings }).await.unwrap();
+    service.import("east", &Import { name: None, publish_unconfirmed: true, recordings }).await.unwrap();
     let tuner = Replica::start(database).await;
     assert_eq!(values(&tuner, "ringtune_speedup_factor", &[]), [2.0; 13]);
     assert_eq!(
@@ -149,17 +152,20 @@ async fn an_import_has_few_series_and_is_stale_for_another_nccl(database: &Datab
     newer
         .iter_mut()
         .for_each(|run| drop(run.testbed.fingerprint.0.insert("ncclVersion".into(), "2.30.7".into())));
-    store.import("east", &Import { name: None, publish_unconfirmed: true, recordings: newer }).await.unwrap();
+    service
+        .import("east", &Import { name: None, publish_unconfirmed: true, recordings: newer })
+        .await
+        .unwrap();
     assert_eq!(values(&tuner, "ringtune_profile_stale", &[]), [0.0]);
 }
 
-async fn an_outage_keeps_the_last_results_and_says_so(database: &Database, store: Service) {
-    publish(&store, &small_sweep(1), "x", Tree).await;
+async fn an_outage_keeps_the_last_results_and_says_so(database: &Database, service: Service) {
+    publish(&service, &small_sweep(1), "x", Tree).await;
     let tuner = Replica::start(database).await;
     let state =
         || ["ringtune_database_up", "ringtune_current_revision"].map(|name| values(&tuner, name, &[])[0]);
     assert_eq!(state(), [1.0, 1.0]);
-    tuner.store.close().await;
+    tuner.service.close().await;
     assert_eq!(state(), [0.0, 1.0]);
     let page = tuner.get("/");
     assert!(page.status == 503 && page.text.contains("Check that its database runs"), "{page:?}");

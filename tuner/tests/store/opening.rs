@@ -11,8 +11,8 @@ async fn open_at_once(database: Database) {
     let open = || Service::open(&database);
     let (one, two, three) = tokio::join!(open(), open(), open());
     let id = one.unwrap().create_sweep(&small_sweep(1)).await.unwrap().id;
-    for store in [two, three] {
-        assert_eq!(store.unwrap().sweep(&id).await.unwrap().id, id);
+    for service in [two, three] {
+        assert_eq!(service.unwrap().sweep(&id).await.unwrap().id, id);
     }
 }
 

@@ -39,12 +39,12 @@ fn target(page: &str, text: &str) -> String {
     format!("/{}", before.rsplit('"').next().unwrap().trim_start_matches(['.', '/']).replace("&amp;", "&"))
 }
 
-async fn a_profile_leads_to_its_evidence_and_shows_what_changed(database: &Database, store: Service) {
+async fn a_profile_leads_to_its_evidence_and_shows_what_changed(database: &Database, service: Service) {
     let tuner = Replica::start(database).await;
     assert_says(page(&tuner, "/"), &["Nothing is tuned yet", "ringtune tune"]);
-    publish(&store, &small_sweep(1), "x", Tree).await;
+    publish(&service, &small_sweep(1), "x", Tree).await;
     assert_says(page(&tuner, PROFILE), &["first profile of its shape", "2.00×", "--cluster east"]);
-    let deciding = publish(&store, &small_sweep(1), "x", Ring).await;
+    let deciding = publish(&service, &small_sweep(1), "x", Ring).await;
     let profile = page(&tuner, &target(&page(&tuner, "/"), "Cpu, 2 ranks on 1 node"));
     assert_says(&profile, &["<del>Tree, 1 channel", "<ins>Ring, 1 channel", "1 KiB – 4 KiB"]);
     assert_says(
@@ -53,16 +53,16 @@ async fn a_profile_leads_to_its_evidence_and_shows_what_changed(database: &Datab
     );
 
     // A newer profile of other hardware must not answer for this one.
-    publish(&store, &small_sweep(1), "y", OneShot).await;
+    publish(&service, &small_sweep(1), "y", OneShot).await;
     let own = format!("{PROFILE}&fingerprint={}", deciding.fingerprint.unwrap().id());
     assert_says(page(&tuner, &own), &["None: every call runs as it did"]);
     assert_says(page(&tuner, &target(&page(&tuner, &own), "Evidence")), &[&deciding.id]);
     assert_says(page(&tuner, &format!("{PROFILE}&revision=1")), &["is not the current one", "--revision=1"]);
 }
 
-async fn a_regression_is_on_the_first_page_and_on_its_sweep_s(database: &Database, store: Service) {
+async fn a_regression_is_on_the_first_page_and_on_its_sweep_s(database: &Database, service: Service) {
     let tuner = Replica::start(database).await;
-    let fast = publish(&store, &small_sweep(1), "x", Tree).await.id;
+    let fast = publish(&service, &small_sweep(1), "x", Tree).await.id;
     assert_says(
         page(&tuner, &format!("/sweeps/{fast}")),
         &[
@@ -72,7 +72,7 @@ async fn a_regression_is_on_the_first_page_and_on_its_sweep_s(database: &Databas
             "win4 picked",
         ],
     );
-    let slow = run(&store, &small_sweep(1), |trial| measured(trial, 12.0)).await;
+    let slow = run(&service, &small_sweep(1), |trial| measured(trial, 12.0)).await;
     for path in ["/", "/clusters/east"] {
         assert_says(page(&tuner, path), &["AllReduce became slower", "2 sizes slower", &slow]);
     }
@@ -92,11 +92,11 @@ fn probed(trial: &Trial, node: u32) -> Outcome {
     Outcome::Linked { matrix: LinkMatrix { nodes, links } }
 }
 
-async fn what_users_supplied_stays_text(database: &Database, store: Service) {
-    let id = store.create_sweep(&small_sweep(4)).await.unwrap().id;
+async fn what_users_supplied_stays_text(database: &Database, service: Service) {
+    let id = service.create_sweep(&small_sweep(4)).await.unwrap().id;
     let mut agents = Vec::new();
     for node in 0..4 {
-        agents.push(Agent::join(&store, &id, node, MARKUP).await);
+        agents.push(Agent::join(&service, &id, node, MARKUP).await);
     }
     while let Assignment::Run { trial, .. } = agents[0].next().await {
         for agent in &agents {
@@ -105,11 +105,11 @@ async fn what_users_supplied_stays_text(database: &Database, store: Service) {
                 Some(OneShot) => Outcome::Failed { error: MARKUP.into() },
                 _ => favouring(Tree, &trial),
             };
-            store.report(&id, &agent.report(&trial, outcome)).await.unwrap();
+            service.report(&id, &agent.report(&trial, outcome)).await.unwrap();
         }
     }
-    store.approve("east", 1).await.unwrap();
-    let failed = run(&store, &small_sweep(1), |_| Outcome::NotRun { error: MARKUP.into() }).await;
+    service.approve("east", 1).await.unwrap();
+    let failed = run(&service, &small_sweep(1), |_| Outcome::NotRun { error: MARKUP.into() }).await;
     let tuner = Replica::start(database).await;
     assert_eq!(values(&tuner, "ringtune_slow_links", &[("nodes", "4")]), [1.0]);
     assert_says(
@@ -134,10 +134,10 @@ async fn what_users_supplied_stays_text(database: &Database, store: Service) {
     assert!(!tuner.get("/metrics").text.contains("script"));
 }
 
-async fn a_workload_s_step_time_is_drawn_against_its_buckets(database: &Database, store: Service) {
+async fn a_workload_s_step_time_is_drawn_against_its_buckets(database: &Database, service: Service) {
     let text = "{apiVersion: ringtune.dev/v1alpha1, kind: Sweep, spec: {cluster: east, collectives: [], budgetSeconds: 600,
         workloads: [{name: resnet, preset: ResNet50}], search: {algorithms: [Ring], channels: [1], bucketSizes: [1Mi, 4Mi, 16Mi]}}}";
-    let id = run(&store, &Sweep::read(text.as_bytes()).unwrap(), |trial| {
+    let id = run(&service, &Sweep::read(text.as_bytes()).unwrap(), |trial| {
         let Some(step) = &trial.step else { return measured(trial, 12.0) };
         let Outcome::Measured { default, .. } =
             measured(&Trial { candidate: Some(ringtune_core::Candidate::new(Ring)), ..trial.clone() }, 1.0)
@@ -167,8 +167,11 @@ async fn a_workload_s_step_time_is_drawn_against_its_buckets(database: &Database
     );
 }
 
-async fn every_algorithm_is_drawn_and_wrong_addresses_say_what_is_wrong(database: &Database, store: Service) {
-    publish(&store, &small_sweep(1), "x", Tree).await;
+async fn every_algorithm_is_drawn_and_wrong_addresses_say_what_is_wrong(
+    database: &Database,
+    service: Service,
+) {
+    publish(&service, &small_sweep(1), "x", Tree).await;
     let tuner = Replica::start(database).await;
     for &collective in Collective::ALL {
         for algorithm in Algorithm::for_collective(collective) {
@@ -211,7 +214,7 @@ async fn every_algorithm_is_drawn_and_wrong_addresses_say_what_is_wrong(database
     );
 }
 
-async fn long_lists_and_large_imports_are_cut_to_size(database: &Database, store: Service) {
+async fn long_lists_and_large_imports_are_cut_to_size(database: &Database, service: Service) {
     let mut recordings = vec![imports::run("default", &[10.0]), forcing(Tree, imports::run("tree", &[5.0]))];
     for run in &mut recordings {
         run.times = (1..=2000)
@@ -219,9 +222,9 @@ async fn long_lists_and_large_imports_are_cut_to_size(database: &Database, store
             .collect();
     }
     let import = Import { name: Some("oldest".into()), publish_unconfirmed: false, recordings };
-    let id = store.import("east", &import).await.unwrap().remove(0).sweep.id;
+    let id = service.import("east", &import).await.unwrap().remove(0).sweep.id;
     for _ in 0..50 {
-        store.create_sweep(&small_sweep(1)).await.unwrap();
+        service.create_sweep(&small_sweep(1)).await.unwrap();
     }
     let tuner = Replica::start(database).await;
     let (newest, import) = (page(&tuner, "/sweeps"), page(&tuner, &format!("/sweeps/{id}")));

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use ringtune_core::Algorithm::{Ring, Tree};
 use ringtune_testkit::{Answer, assert_says, eventually};
-use ringtune_tuner::{Database, JobRun, NewPin, Retention, Service, Settings, Token};
+use ringtune_tuner::{Database, JobRun, NewPin, Retention, ServerSettings, Service, Token};
 use serde_json::json;
 use tokio::task::{JoinSet, block_in_place};
 
@@ -44,9 +44,9 @@ fn pin(replica: &Replica, job: &str) -> u64 {
     revision(fetch(replica, &query))
 }
 
-async fn publish_two(store: &Service) {
+async fn publish_two(service: &Service) {
     for winner in [Tree, Ring] {
-        publish(store, &small_sweep(1), "a", winner).await;
+        publish(service, &small_sweep(1), "a", winner).await;
     }
 }
 
@@ -56,13 +56,13 @@ fn now() -> i64 {
 
 async fn a_job_keeps_its_revision_through_publishing_rollback_and_restart(
     database: &Database,
-    store: Service,
+    service: Service,
 ) {
     let first = Replica::start(database).await;
     assert_eq!(pin(&first, "before"), 0);
-    publish_two(&store).await;
+    publish_two(&service).await;
     assert_eq!(pin(&first, "during"), 2);
-    store.roll_back("east", None).await.unwrap();
+    service.roll_back("east", None).await.unwrap();
 
     for replica in [first, Replica::start(database).await] {
         assert_eq!(["before", "during", "after"].map(|job| pin(&replica, job)), [0, 2, 1]);
@@ -72,17 +72,17 @@ async fn a_job_keeps_its_revision_through_publishing_rollback_and_restart(
     }
 }
 
-async fn every_replica_sees_a_change_of_the_current_revision_at_once(database: &Database, store: Service) {
+async fn every_replica_sees_a_change_of_the_current_revision_at_once(database: &Database, service: Service) {
     let replica = Replica::start(database).await;
-    publish_two(&store).await;
+    publish_two(&service).await;
     for number in [2, 1, 0, 2, 1] {
-        store.roll_back("east", Some(number)).await.unwrap();
+        service.roll_back("east", Some(number)).await.unwrap();
         assert_eq!(revision(fetch(&replica, "")), number);
     }
 }
 
-async fn ranks_that_race_with_rollbacks_get_one_revision(database: &Database, store: Service) {
-    publish_two(&store).await;
+async fn ranks_that_race_with_rollbacks_get_one_revision(database: &Database, service: Service) {
+    publish_two(&service).await;
     let replicas = [Replica::start(database).await, Replica::start(database).await];
     for job in 0..20 {
         let mut ranks = JoinSet::new();
@@ -90,20 +90,20 @@ async fn ranks_that_race_with_rollbacks_get_one_revision(database: &Database, st
             let api = replicas[rank % 2].api.clone();
             ranks.spawn_blocking(move || revision(api.get(&format!("/v1/clusters/east/config?job={job}"))));
         }
-        store.roll_back("east", Some(1 + job % 2)).await.unwrap();
+        service.roll_back("east", Some(1 + job % 2)).await.unwrap();
         assert_eq!(BTreeSet::from_iter(ranks.join_all().await).len(), 1);
     }
 }
 
-async fn without_the_database_only_what_is_known_is_answered(database: &Database, store: Service) {
+async fn without_the_database_only_what_is_known_is_answered(database: &Database, service: Service) {
     let (replica, other) = (Replica::start(database).await, Replica::start(database).await);
-    publish(&store, &small_sweep(1), "a", Tree).await;
+    publish(&service, &small_sweep(1), "a", Tree).await;
     assert_eq!([pin(&replica, "here"), pin(&other, "elsewhere")], [1, 1]);
-    publish(&store, &small_sweep(1), "a", Ring).await;
+    publish(&service, &small_sweep(1), "a", Ring).await;
     assert_eq!(revision(fetch(&replica, "")), 2);
 
-    replica.store.close().await;
-    publish(&store, &small_sweep(1), "a", Tree).await;
+    replica.service.close().await;
+    publish(&service, &small_sweep(1), "a", Tree).await;
     assert_eq!(["job=here", "revision=1", ""].map(|query| revision(fetch(&replica, query))), [1, 1, 2]);
     assert_eq!(fetch(&replica, "job=here&backend=Cpu&nodes=1&ranks=2&format=yaml").status, 200);
     for query in ["job=elsewhere", "job=new", "job=new&revision=1", "revision=3"] {
@@ -163,7 +163,7 @@ async fn at_the_limit_only_those_who_made_the_pins_are_refused(database: &Databa
         service.store().pin(&id(job, None), 0, now() + DAY, &elsewhere).await.unwrap();
     }
     let retention = Retention { max_pins: 2, ..Retention::default() };
-    let replica = Replica::with(database, Settings { retention, ..Settings::default() }).await;
+    let replica = Replica::with(database, ServerSettings { retention, ..ServerSettings::default() }).await;
     assert_eq!(pin(&replica, "a"), 1);
     // It counts the other pins in the background.
     let mut jobs = 0..;
@@ -195,7 +195,7 @@ async fn only_a_cluster_that_exists_takes_pins(database: &Database, service: Ser
 async fn naming_a_revision_needs_a_token_and_can_name_its_digest(database: &Database, service: Service) {
     publish_two(&service).await;
     let token = Some(Token::new("TOKEN", "secret").unwrap());
-    let mut replica = Replica::with(database, Settings { token, ..Settings::default() }).await;
+    let mut replica = Replica::with(database, ServerSettings { token, ..ServerSettings::default() }).await;
     assert_says(fetch(&replica, "job=chosen&revision=1").problem(401), &["RINGTUNE_TOKEN"]);
     let [first, second] =
         ["revision=1", "revision=2"].map(|query| fetch(&replica, query).header("ringtune-digest").to_owned());
@@ -235,10 +235,10 @@ async fn processes_that_race_get_one_choice(database: &Database, service: Servic
     assert_eq!(service.expire(Retention::default(), later).await.unwrap().pins, 1);
 }
 
-async fn job_names_stay_text(database: &Database, store: Service) {
+async fn job_names_stay_text(database: &Database, service: Service) {
     let (odd, first) = (["'); DELETE FROM pins; --", "%", "训练", "Job"], Replica::start(database).await);
     assert_eq!(odd.map(|job| pin(&first, job)), [0; 4]);
-    publish(&store, &small_sweep(1), "a", Tree).await;
+    publish(&service, &small_sweep(1), "a", Tree).await;
     let second = Replica::start(database).await;
     assert_eq!((odd.map(|job| pin(&second, job)), pin(&second, "job")), ([0; 4], 1));
     for job in ["", "a%00", &"x".repeat(254)] {

@@ -23,16 +23,16 @@ crate::on_both_databases!(
     a_slow_set_up_is_held_again_until_a_sweep_of_it_is_approved,
 );
 
-async fn a_revision_never_changes_and_other_profiles_carry_over(_: &Database, store: Service) {
-    publish(&store, &small_sweep(1), "a", Tree).await;
-    let first = store.revision("east", None).await.unwrap();
+async fn a_revision_never_changes_and_other_profiles_carry_over(_: &Database, service: Service) {
+    publish(&service, &small_sweep(1), "a", Tree).await;
+    let first = service.revision("east", None).await.unwrap();
     let [rule] = &first.profiles[0].rules[..] else { panic!("{first:?}") };
     assert_eq!((rule.algorithm, rule.min_bytes, rule.max_bytes), (Tree, Size(1024), Size(4096)));
     assert_eq!(rule.speedup, Some(2.0));
 
-    publish(&store, &small_sweep(1), "b", Ring).await;
-    publish(&store, &small_sweep(1), "b", OneShot).await;
-    let third = store.revision("east", None).await.unwrap();
+    publish(&service, &small_sweep(1), "b", Ring).await;
+    publish(&service, &small_sweep(1), "b", OneShot).await;
+    let third = service.revision("east", None).await.unwrap();
     let found: Vec<_> = third
         .profiles
         .iter()
@@ -40,34 +40,34 @@ async fn a_revision_never_changes_and_other_profiles_carry_over(_: &Database, st
         .collect();
     assert_eq!(found, [(Some(3), fingerprint("b"), OneShot), (Some(3), fingerprint("a"), Tree)]);
     assert_eq!(third.profiles[1].digest, first.profiles[0].digest);
-    assert_eq!(store.revision("east", Some(1)).await.unwrap(), first);
-    assert_says(store.revision("east", Some(4)).await.unwrap_err(), &["has no revision 4"]);
-    assert_eq!(store.revision("west", None).await.unwrap().profiles, []);
+    assert_eq!(service.revision("east", Some(1)).await.unwrap(), first);
+    assert_says(service.revision("east", Some(4)).await.unwrap_err(), &["has no revision 4"]);
+    assert_eq!(service.revision("west", None).await.unwrap().profiles, []);
 }
 
-async fn sweeps_that_end_together_lose_no_profile(_: &Database, store: Service) {
+async fn sweeps_that_end_together_lose_no_profile(_: &Database, service: Service) {
     let mut sweeps = JoinSet::new();
     for ranks in 2..8 {
-        let (store, mut sweep) = (store.clone(), small_sweep(1));
+        let (service, mut sweep) = (service.clone(), small_sweep(1));
         sweep.spec.ranks_per_node = ranks;
-        sweeps.spawn(async move { publish(&store, &sweep, "a", Tree).await.revision.unwrap() });
+        sweeps.spawn(async move { publish(&service, &sweep, "a", Tree).await.revision.unwrap() });
     }
     assert_eq!(BTreeSet::from_iter(sweeps.join_all().await), (1..=6).collect());
-    let profiles = store.revision("east", None).await.unwrap().profiles;
+    let profiles = service.revision("east", None).await.unwrap().profiles;
     assert_eq!(BTreeSet::from_iter(profiles.iter().map(|profile| profile.ranks)), (2..8).collect());
 }
 
-async fn a_rollback_follows_parents_and_the_next_sweep_builds_on_it(_: &Database, store: Service) {
-    assert_says(store.roll_back("east", None).await.unwrap_err(), &["has published nothing"]);
-    assert_eq!(store.clusters().await.unwrap(), []);
-    let roll_back = async |to| store.roll_back("east", to).await.map(|cluster| cluster.current_revision);
-    publish(&store, &small_sweep(1), "a", Tree).await;
-    publish(&store, &small_sweep(1), "bad", Ring).await;
+async fn a_rollback_follows_parents_and_the_next_sweep_builds_on_it(_: &Database, service: Service) {
+    assert_says(service.roll_back("east", None).await.unwrap_err(), &["has published nothing"]);
+    assert_eq!(service.clusters().await.unwrap(), []);
+    let roll_back = async |to| service.roll_back("east", to).await.map(|cluster| cluster.current_revision);
+    publish(&service, &small_sweep(1), "a", Tree).await;
+    publish(&service, &small_sweep(1), "bad", Ring).await;
     assert_eq!(roll_back(None).await.unwrap(), 1);
 
-    assert_eq!(publish(&store, &small_sweep(1), "a", OneShot).await.revision, Some(3));
-    assert_eq!(store.revision("east", None).await.unwrap().profiles.len(), 1);
-    let revisions = store.revisions("east", u64::MAX, 9).await.unwrap();
+    assert_eq!(publish(&service, &small_sweep(1), "a", OneShot).await.revision, Some(3));
+    assert_eq!(service.revision("east", None).await.unwrap().profiles.len(), 1);
+    let revisions = service.revisions("east", u64::MAX, 9).await.unwrap();
     let parents: Vec<_> = revisions.iter().map(|summary| (summary.revision, summary.parent)).collect();
     assert_eq!(parents, [(3, 1), (2, 1), (1, 0)]);
 
@@ -78,11 +78,11 @@ async fn a_rollback_follows_parents_and_the_next_sweep_builds_on_it(_: &Database
     assert_eq!(roll_back(Some(2)).await.unwrap(), 2);
 }
 
-async fn an_empty_profile_of_other_hardware_hides_no_tuned_one(database: &Database, store: Service) {
-    publish(&store, &small_sweep(1), "all cores", Tree).await;
-    let id = store.create_sweep(&small_sweep(1)).await.unwrap().id;
-    let empty = Agent::join(&store, &id, 0, "one core").await.finish(|trial| measured(trial, 12.0)).await;
-    let [own] = store.profiles_of(&empty).await.unwrap().try_into().unwrap();
+async fn an_empty_profile_of_other_hardware_hides_no_tuned_one(database: &Database, service: Service) {
+    publish(&service, &small_sweep(1), "all cores", Tree).await;
+    let id = service.create_sweep(&small_sweep(1)).await.unwrap().id;
+    let empty = Agent::join(&service, &id, 0, "one core").await.finish(|trial| measured(trial, 12.0)).await;
+    let [own] = service.profiles_of(&empty).await.unwrap().try_into().unwrap();
     assert_eq!((own.fact("processor"), own.rules.len()), (Some("one core"), 0));
 
     // The engine and the plugin take the first profile of the list that fits.
@@ -93,21 +93,21 @@ async fn an_empty_profile_of_other_hardware_hides_no_tuned_one(database: &Databa
     assert_eq!(get(&format!("{shape}&fingerprint={}", fingerprint("one core").id())), get("")[1]);
 }
 
-async fn a_sweep_without_room_keeps_its_results_until_there_is_some(_: &Database, store: Service) {
+async fn a_sweep_without_room_keeps_its_results_until_there_is_some(_: &Database, service: Service) {
     let large = |number: u64| format!("{number:060000}");
     for number in 1..=13 {
-        assert_eq!(publish(&store, &small_sweep(1), &large(number), Tree).await.revision, Some(number));
+        assert_eq!(publish(&service, &small_sweep(1), &large(number), Tree).await.revision, Some(number));
     }
-    let refused = publish(&store, &small_sweep(1), &large(14), Ring).await;
+    let refused = publish(&service, &small_sweep(1), &large(14), Ring).await;
     assert_eq!((refused.phase, refused.revision, refused.results.len()), (Phase::Failed, None, 2));
     assert_says(refused.message.unwrap(), &["the limit is 786432", "resume"]);
-    assert_eq!(store.revision("east", None).await.unwrap().number, 13);
+    assert_eq!(service.revision("east", None).await.unwrap().number, 13);
 
-    store.roll_back("east", Some(1)).await.unwrap();
-    store.resume(&refused.id, None).await.unwrap();
-    let resumed = Agent::join(&store, &refused.id, 0, &large(14)).await.finish(|_| unreachable!()).await;
+    service.roll_back("east", Some(1)).await.unwrap();
+    service.resume(&refused.id, None).await.unwrap();
+    let resumed = Agent::join(&service, &refused.id, 0, &large(14)).await.finish(|_| unreachable!()).await;
     assert_eq!((resumed.phase, resumed.revision, resumed.message), (Phase::Succeeded, Some(14), None));
-    assert_eq!(store.revision("east", None).await.unwrap().profiles[0].rules[0].algorithm, Ring);
+    assert_eq!(service.revision("east", None).await.unwrap().profiles[0].rules[0].algorithm, Ring);
 }
 
 async fn a_sweep_that_never_searches_a_published_rule_keeps_it(_: &Database, service: Service) {

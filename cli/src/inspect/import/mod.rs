@@ -139,6 +139,8 @@ fn check_is_settled(found: &RunInFile) -> Result<(), Invalid> {
 fn store(source: &Source, import: &Import) -> anyhow::Result<Vec<ImportedSweep>> {
     match source.tuner_with_token()? {
         Some(tuner) => Ok(tuner.import(&source.cluster, import)?),
-        None => source.in_new_or_used_store(async |store| store.import(&source.cluster, import).await),
+        None => {
+            source.with_new_or_used_service(async |service| service.import(&source.cluster, import).await)
+        }
     }
 }

@@ -4,7 +4,7 @@ use std::io::{self, PipeWriter, Read, Write};
 
 use ringtune_api::{Finding, FindingCode};
 use ringtune_core::Invalid;
-use ringtune_inspect::{Doctor, ImportFlags, Row, Run, read_runs};
+use ringtune_inspect::{Doctor, ImportFlags, ResultRow, Run, read_runs};
 use serde::Serialize;
 
 #[derive(Serialize)]
@@ -80,7 +80,7 @@ pub(super) fn mark_duplicates(runs: &mut [RunInFile]) {
 
 /// Two real runs never agree at every size to the four digits that text shows.
 fn is_same_run(text: &Run, other: &Run) -> bool {
-    let agree = |(one, other): (&Row, &Row)| {
+    let agree = |(one, other): (&ResultRow, &ResultRow)| {
         let (time, exact) = (one.measure.time_us, other.measure.time_us);
         one.bytes == other.bytes && (time - exact).abs() <= 0.0051_f64.max(5e-4 * exact)
     };

@@ -42,7 +42,7 @@ impl Snapshot {
     }
 }
 
-pub(super) struct Metrics {
+pub(super) struct TunerMetrics {
     registry: Registry,
     requests: IntCounterVec,
     durations: HistogramVec,
@@ -52,7 +52,7 @@ pub(super) struct Metrics {
     snapshot: Mutex<Snapshot>,
 }
 
-impl Metrics {
+impl TunerMetrics {
     pub(super) fn new() -> prometheus::Result<Self> {
         let build = Opts::new("ringtune_build_info", "The tuner's version.")
             .const_label("version", env!("CARGO_PKG_VERSION"));

@@ -11,7 +11,7 @@ use ringtune_core::{Backend, Shape};
 
 use crate::analysis::{Rung, Standing};
 use crate::overview::{ClusterActivity, ClusterOverview};
-use crate::store::{Fetched, Tally};
+use crate::store::{Counter, FetchResult};
 
 /// What the metrics need of one cluster. It holds no rules.
 pub(super) struct ClusterMetrics {
@@ -60,7 +60,7 @@ pub(super) fn render(clusters: Arc<[Arc<ClusterMetrics>]>) -> impl Iterator<Item
             if !series.cluster.activity.cluster.name.is_empty() {
                 write(&mut series);
             } else if name == FETCHES {
-                series.write_counter("result", "Untuned", Tally::Fetches(Fetched::Untuned));
+                series.write_counter("result", "Untuned", Counter::Fetches(FetchResult::Untuned));
             }
             series.text
         });
@@ -89,8 +89,8 @@ impl SeriesWriter<'_> {
         let _ = writeln!(text, "}} {value}");
     }
 
-    fn write_counter(&mut self, label: &str, word: impl Display, tally: Tally) {
-        self.write(None, &[(label, &word)], self.cluster.activity.get(&tally).unwrap_or(0.0));
+    fn write_counter(&mut self, label: &str, word: impl Display, counter: Counter) {
+        self.write(None, &[(label, &word)], self.cluster.activity.get(&counter).unwrap_or(0.0));
     }
 
     fn by_cluster(&mut self, value: fn(&ClusterActivity) -> f64) {
@@ -103,9 +103,9 @@ impl SeriesWriter<'_> {
         }
     }
 
-    fn by_counted_shape(&mut self, shape: fn(&Tally) -> Option<Shape>) {
-        for (tally, value) in &self.cluster.activity.tallies {
-            shape(tally).inspect(|shape| self.write(Some(*shape), &[], *value));
+    fn by_counted_shape(&mut self, shape: fn(&Counter) -> Option<Shape>) {
+        for (counter, value) in &self.cluster.activity.counters {
+            shape(counter).inspect(|shape| self.write(Some(*shape), &[], *value));
         }
     }
 
@@ -165,7 +165,7 @@ const FAMILIES: &[MetricFamily] = &[
     ("ringtune_regressed_sizes", "Sizes slower than in the sweep before, beyond noise.", |series| {
         series.by_collective(|one| one.trend.unwrap_or_default().slower)
     }),
-    ("ringtune_rejected_candidates", "Settings that the latest sweep disqualified.", |series| {
+    ("ringtune_rejected_candidates", "ServerSettings that the latest sweep disqualified.", |series| {
         series.by_collective(|one| one.rejected)
     }),
     ("ringtune_current_revision", "The revision that new jobs get.", |series| {
@@ -200,40 +200,42 @@ const FAMILIES: &[MetricFamily] = &[
         }
     }),
     ("ringtune_slow_links", "Nodes and links that the latest probe found slow.", |series| {
-        series.by_counted_shape(|tally| if let Tally::SlowLinks(shape) = tally { Some(*shape) } else { None })
+        series.by_counted_shape(
+            |counter| if let Counter::SlowLinks(shape) = counter { Some(*shape) } else { None },
+        )
     }),
     (
         "ringtune_sweep_failure_timestamp_seconds",
         "When the shape's latest sweep failed, or 0 if it succeeded.",
         |series| {
             series.by_counted_shape(
-                |tally| if let Tally::FailedAt(shape) = tally { Some(*shape) } else { None },
+                |counter| if let Counter::FailedAt(shape) = counter { Some(*shape) } else { None },
             )
         },
     ),
     ("ringtune_wrong_result_timestamp_seconds", "When a trial last gave a wrong result, or 0.", |series| {
-        series.by_cluster(|one| one.get(&Tally::WrongAt).unwrap_or(0.0))
+        series.by_cluster(|one| one.get(&Counter::WrongAt).unwrap_or(0.0))
     }),
     ("ringtune_trials_total", "Finished trials.", |series| {
         for result in Outcome::NAMES {
-            series.write_counter("result", result, Tally::Trials(result.into()));
+            series.write_counter("result", result, Counter::Trials(result.into()));
         }
     }),
     (FETCHES, "Fetches of profiles, from all replicas.", |series| {
-        for result in Fetched::ALL {
-            series.write_counter("result", format_args!("{result:?}"), Tally::Fetches(result));
+        for result in FetchResult::ALL {
+            series.write_counter("result", format_args!("{result:?}"), Counter::Fetches(result));
         }
     }),
     ("ringtune_rank_seconds_total", "Time in trials, times their ranks.", |series| {
         for backend in Backend::ALL {
-            series.write_counter("backend", backend, Tally::RankSeconds(*backend));
+            series.write_counter("backend", backend, Counter::RankSeconds(*backend));
         }
     }),
     ("ringtune_gpu_seconds_total", "Time in trials, times their GPUs.", |series| {
         series.by_cluster(|one| {
             let on_gpus = Backend::ALL.iter().filter(|backend| backend.capabilities().uses_gpus);
             on_gpus
-                .filter_map(|backend| one.get(&Tally::RankSeconds(*backend)))
+                .filter_map(|backend| one.get(&Counter::RankSeconds(*backend)))
                 .fold(0.0, |sum, one| sum + one)
         })
     }),

@@ -70,7 +70,7 @@ pub(super) fn views(result: &WorkloadResult, training: Option<&Training>) -> Mar
             }
             details id={ (id(result)) "-settings" } open[bucketed.is_empty()] {
                 summary { "Every setting that was timed" }
-                (parts::table("Settings", &["Setting", "#Step", "#~Range", "#Speedup", "#~Steps"], rows))
+                (parts::table("ServerSettings", &["Setting", "#Step", "#~Range", "#Speedup", "#~Steps"], rows))
             }
         }
     }

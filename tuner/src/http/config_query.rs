@@ -8,10 +8,10 @@ use ringtune_core::{
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::answer::ConfigAnswer;
+use super::answers::ConfigAnswer;
+use super::parameters::Parameters;
+use super::problem::Problem;
 use crate::error::Error;
-use crate::http::parameters::Parameters;
-use crate::http::problem::Problem;
 
 /// Proxies limit the size of headers.
 const MAX_STALE_NAMED: usize = 4;

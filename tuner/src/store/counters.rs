@@ -1,5 +1,5 @@
-//! Running figures of each cluster. They are kept in the database, so every replica has the same and a restart
-//! loses none.
+//! Each cluster's counters. They are kept in the database, so every replica has the same and a restart loses none.
+//! Their table is called `tallies`.
 
 use std::collections::BTreeMap;
 
@@ -7,17 +7,17 @@ use ringtune_core::{Backend, Shape};
 use serde::{Deserialize, Serialize};
 use sqlx::{AnyConnection, Row};
 
-use super::{Columns, Store, to_json};
+use super::{RowExt, Store, to_json};
 use crate::Error;
 
-/// What a figure is of.
+/// What is counted. A few are not sums, and keep the largest or the latest value. Variants are stored by name.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) enum Tally {
+pub(crate) enum Counter {
     /// By the name of their outcome.
     Trials(String),
     /// The time of trials, times their ranks.
     RankSeconds(Backend),
-    Fetches(Fetched),
+    Fetches(FetchResult),
     /// When a trial last gave a wrong result.
     WrongAt,
     /// When the shape's latest sweep failed, or 0 if it succeeded.
@@ -30,17 +30,17 @@ pub(crate) enum Tally {
 
 /// What a job got.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub(crate) enum Fetched {
+pub(crate) enum FetchResult {
     Tuned,
     Untuned,
     Stale,
 }
 
-impl Fetched {
+impl FetchResult {
     pub(crate) const ALL: [Self; 3] = [Self::Tuned, Self::Untuned, Self::Stale];
 }
 
-impl Tally {
+impl Counter {
     fn merge(&self, old: f64, new: f64) -> f64 {
         match self {
             Self::Trials(_) | Self::RankSeconds(_) | Self::Fetches(_) => old + new,
@@ -50,16 +50,16 @@ impl Tally {
     }
 }
 
-/// Figures by cluster, or changes to them that are yet to be stored.
+/// Values by cluster and counter: those in the database, or changes that are yet to be added to them.
 #[derive(Debug, Default)]
-pub(crate) struct Tallies(BTreeMap<String, Vec<(Tally, f64)>>);
+pub(crate) struct Counters(BTreeMap<String, Vec<(Counter, f64)>>);
 
-impl Tallies {
-    pub(crate) fn note(&mut self, cluster: &str, tally: Tally, value: f64) {
-        let figures = self.0.entry(cluster.into()).or_default();
-        match figures.iter_mut().find(|(known, _)| *known == tally) {
-            Some((_, old)) => *old = tally.merge(*old, value),
-            None => figures.push((tally, value)),
+impl Counters {
+    pub(crate) fn record(&mut self, cluster: &str, counter: Counter, value: f64) {
+        let values = self.0.entry(cluster.into()).or_default();
+        match values.iter_mut().find(|(known, _)| *known == counter) {
+            Some((_, old)) => *old = counter.merge(*old, value),
+            None => values.push((counter, value)),
         }
     }
 
@@ -67,19 +67,19 @@ impl Tallies {
         self.0.is_empty()
     }
 
-    pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, &Tally, f64)> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, &Counter, f64)> {
         self.0
             .iter()
-            .flat_map(|(cluster, figures)| figures.iter().map(|(tally, value)| (&**cluster, tally, *value)))
+            .flat_map(|(cluster, values)| values.iter().map(|(counter, value)| (&**cluster, counter, *value)))
     }
 
-    /// This must come last in its transaction. It takes its rows in one order, so no two wait for each other.
+    /// This must come last in its transaction. It locks its rows in a fixed order, which prevents deadlocks.
     pub(crate) async fn store(&self, connection: &mut AnyConnection) -> Result<(), Error> {
         let mut rows = BTreeMap::new();
-        for (cluster, tally, value) in self.iter() {
-            rows.insert((cluster, to_json(tally)?), (tally, value));
+        for (cluster, counter, value) in self.iter() {
+            rows.insert((cluster, to_json(counter)?), (counter, value));
         }
-        for ((cluster, name), (tally, value)) in rows {
+        for ((cluster, name), (counter, value)) in rows {
             let lock = "INSERT INTO tallies (cluster, name, value) VALUES ($1, $2, 0.0)
                         ON CONFLICT (cluster, name) DO UPDATE SET value = tallies.value RETURNING value";
             let old: Vec<f64> =
@@ -87,7 +87,7 @@ impl Tallies {
             sqlx::query("UPDATE tallies SET value = $3 WHERE cluster = $1 AND name = $2")
                 .bind(cluster)
                 .bind(name)
-                .bind(tally.merge(old.into_iter().sum(), value))
+                .bind(counter.merge(old.into_iter().sum(), value))
                 .execute(&mut *connection)
                 .await?;
         }
@@ -95,21 +95,21 @@ impl Tallies {
     }
 
     pub(crate) async fn read(connection: &mut AnyConnection) -> Result<Self, Error> {
-        let mut tallies = Self::default();
+        let mut counters = Self::default();
         for row in sqlx::query("SELECT * FROM tallies ORDER BY cluster, name").fetch_all(connection).await? {
-            // A newer replica may keep figures that this one does not know.
-            if let Ok(tally) = row.json("name") {
-                tallies.note(&row.try_get::<String, _>("cluster")?, tally, row.try_get("value")?);
+            // A newer replica may keep counters that this one does not know.
+            if let Ok(counter) = row.json("name") {
+                counters.record(&row.try_get::<String, _>("cluster")?, counter, row.try_get("value")?);
             }
         }
-        Ok(tallies)
+        Ok(counters)
     }
 }
 
 impl Store {
-    pub(crate) async fn add_tallies(&self, tallies: &Tallies) -> Result<(), Error> {
+    pub(crate) async fn add_counters(&self, counters: &Counters) -> Result<(), Error> {
         let mut transaction = self.pool.begin().await?;
-        tallies.store(&mut transaction).await?;
+        counters.store(&mut transaction).await?;
         Ok(transaction.commit().await?)
     }
 }

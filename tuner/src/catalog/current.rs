@@ -1,6 +1,6 @@
 //! Which revision of each cluster is current.
 //!
-//! Another replica may publish or roll back at any time, so a fetch takes only a reading that began after it came.
+//! Another replica may publish or roll back at any time, so a fetch takes only a reading that began after it arrived.
 //! All fetches that wait share the next one, so the database sees one query at a time however many there are.
 
 use std::collections::HashMap;
@@ -8,34 +8,30 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use ringtune_core::Cluster;
+
 use super::timeouts::{SHORT_TIMEOUT, TIMEOUT, within};
 use crate::error::Error;
-use crate::store::{PointerReader, Store};
+use crate::store::{ClusterReader, Store};
 
-#[derive(Clone, Copy, Default)]
-pub(super) struct Pointer {
-    pub(super) current: u64,
-    latest: u64,
-}
-
-type Clusters = Arc<HashMap<String, Pointer>>;
+type Clusters = Arc<HashMap<String, Cluster>>;
 
 #[derive(Clone)]
-struct Reading {
+struct ClusterSnapshot {
     began: Instant,
     clusters: Clusters,
 }
 
-pub(super) struct Pointers {
-    reader: tokio::sync::Mutex<PointerReader>,
-    last: Mutex<Option<Reading>>,
+pub(super) struct CurrentRevisions {
+    reader: tokio::sync::Mutex<ClusterReader>,
+    last: Mutex<Option<ClusterSnapshot>>,
     is_down: AtomicBool,
     was_restored: AtomicBool,
 }
 
-impl Pointers {
+impl CurrentRevisions {
     pub(super) fn new(store: Store) -> Self {
-        let reader = PointerReader::new(store).into();
+        let reader = ClusterReader::new(store).into();
         Self { reader, last: Mutex::default(), is_down: false.into(), was_restored: false.into() }
     }
 
@@ -72,17 +68,17 @@ impl Pointers {
             Some(number) => Ok(self
                 .read_within(SHORT_TIMEOUT)
                 .await
-                .map_or(number, |clusters| current(&clusters, cluster))),
-            None => Ok(current(&self.read_within(self.timeout()).await?, cluster)),
+                .map_or(number, |clusters| number_in(&clusters, cluster))),
+            None => Ok(number_in(&self.read_within(self.timeout()).await?, cluster)),
         }
     }
 
     /// The cluster's current revision at the last reading, if it had published by then.
     pub(super) fn last_current(&self, cluster: &str) -> Option<u64> {
-        Some(self.last().as_ref()?.clusters.get(cluster)?.current)
+        Some(self.last().as_ref()?.clusters.get(cluster)?.current_revision)
     }
 
-    fn last(&self) -> MutexGuard<'_, Option<Reading>> {
+    fn last(&self) -> MutexGuard<'_, Option<ClusterSnapshot>> {
         self.last.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -100,18 +96,17 @@ impl Pointers {
     }
 
     async fn read(&self) -> Result<Clusters, Error> {
-        let came = Instant::now();
+        let arrived = Instant::now();
         let mut reader = self.reader.lock().await;
-        if let Some(reading) = self.last().as_ref().filter(|reading| reading.began > came) {
+        if let Some(reading) = self.last().as_ref().filter(|reading| reading.began > arrived) {
             return Ok(reading.clusters.clone());
         }
         let (began, rows) = (Instant::now(), Box::pin(reader.read()).await?.into_iter());
-        let pointers = rows
-            .map(|one| (one.name, Pointer { current: one.current_revision, latest: one.latest_revision }));
-        let clusters: Clusters = Arc::new(pointers.collect());
-        let earlier = self.last().replace(Reading { began, clusters: clusters.clone() });
-        let has_lost =
-            |(name, old): (&String, &Pointer)| clusters.get(name).map_or(0, |new| new.latest) < old.latest;
+        let clusters: Clusters = Arc::new(rows.map(|one| (one.name.clone(), one)).collect());
+        let earlier = self.last().replace(ClusterSnapshot { began, clusters: clusters.clone() });
+        let has_lost = |(name, old): (&String, &Cluster)| {
+            clusters.get(name).map_or(0, |new| new.latest_revision) < old.latest_revision
+        };
         if earlier.is_some_and(|earlier| earlier.clusters.iter().any(has_lost)) {
             self.was_restored.store(true, Ordering::Relaxed);
         }
@@ -119,6 +114,6 @@ impl Pointers {
     }
 }
 
-pub(super) fn current(clusters: &Clusters, name: &str) -> u64 {
-    clusters.get(name).map_or(0, |pointer| pointer.current)
+pub(super) fn number_in(clusters: &Clusters, name: &str) -> u64 {
+    clusters.get(name).map_or(0, |cluster| cluster.current_revision)
 }

@@ -10,7 +10,7 @@ use quick_cache::Weighter;
 use quick_cache::sync::Cache;
 use ringtune_core::Shape;
 
-use crate::http::problem::Problem;
+use super::problem::Problem;
 
 const MAX_CACHED_BYTES: u64 = 24 << 20;
 
@@ -65,7 +65,7 @@ impl Weighter<AnswerKey, Arc<ConfigAnswer>> for AnswerWeight {
 }
 
 /// Answers that have been given. Revisions never change, so none can go stale.
-pub(in crate::http) struct Answers(Cache<AnswerKey, Arc<ConfigAnswer>, AnswerWeight>);
+pub(super) struct Answers(Cache<AnswerKey, Arc<ConfigAnswer>, AnswerWeight>);
 
 impl Default for Answers {
     fn default() -> Self {

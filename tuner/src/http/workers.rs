@@ -17,19 +17,27 @@ use ringtune_api::{Invitation, SweepStatus};
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 
-use super::{Problem, Settings, Token, Tuner, connections, router};
+use super::connections;
+use super::problem::Problem;
+use super::router::router;
+use super::settings::ServerSettings;
+use super::state::AppState;
+use super::token::Token;
 use crate::Service;
 
-/// The nodes that were invited to a sweep.
-pub struct Guests {
+/// The other nodes of a `ringtune tune`, as node 0 sees them.
+///
+/// [`WorkerNodes::serve`] starts a tuner that tells each node which sweep to join, and serves only that sweep.
+/// Before it exits, node 0 waits in [`WorkerNodes::all_left`] until they have learnt how the sweep ended.
+pub struct WorkerNodes {
     invitation: Invitation,
     present: watch::Receiver<BTreeSet<u32>>,
 }
 
-impl Guests {
-    /// Starts serving `sweep` on the current runtime. With a `secret`, only those who send it are invited.
-    /// Without one, each place belongs to the first address that asks for it, so a stranger cannot come unnoticed.
-    pub fn invite(
+impl WorkerNodes {
+    /// Starts serving `sweep` on the current runtime. With a `secret`, only nodes that send it may join.
+    /// Without one, each node number belongs to the first address that claims it, so an impostor is noticed.
+    pub fn serve(
         listener: TcpListener,
         service: Service,
         sweep: &SweepStatus,
@@ -43,7 +51,7 @@ impl Guests {
         };
         let (register, present) = watch::channel(BTreeSet::new());
         let (nodes, leaving, offered) = (sweep.spec.nodes, register.clone(), invitation.clone());
-        let holders = Arc::new(Mutex::new(BTreeMap::new()));
+        let addresses = Arc::new(Mutex::new(BTreeMap::new()));
         let admit = move |node: u32, from: SocketAddr, request: &Parts| {
             if secret.as_ref().is_some_and(|secret| !secret.is_carried_by(&request.headers)) {
                 return Err(Problem::new(StatusCode::UNAUTHORIZED, "RINGTUNE_TOKEN differs from node 0's"));
@@ -52,16 +60,16 @@ impl Guests {
                 let detail = format!("NODE_RANK is {node}, but node 0's sweep has {nodes} node(s)");
                 return Err(Problem::new(StatusCode::BAD_REQUEST, detail));
             }
-            let holder =
-                *holders.lock().unwrap_or_else(PoisonError::into_inner).entry(node).or_insert(from.ip());
-            if secret.is_none() && holder != from.ip() {
-                let detail = format!("{} has already joined as node {node}", holder.to_canonical());
+            let first =
+                *addresses.lock().unwrap_or_else(PoisonError::into_inner).entry(node).or_insert(from.ip());
+            if secret.is_none() && first != from.ip() {
+                let detail = format!("{} has already joined as node {node}", first.to_canonical());
                 return Err(Problem::new(StatusCode::CONFLICT, detail));
             }
             Ok(())
         };
         let admit_again = admit.clone();
-        let arrive = async move |Path(node), ConnectInfo(from), request: Parts| {
+        let join = async move |Path(node), ConnectInfo(from), request: Parts| {
             admit(node, from, &request)?;
             register.send_modify(|present| present.extend([node]));
             Ok::<_, Problem>(Json(offered))
@@ -72,7 +80,7 @@ impl Guests {
             Ok::<_, Problem>(())
         };
         let own = format!("/v1/sweeps/{}", sweep.id);
-        let confine = move |request: Request, next: Next| {
+        let restrict = move |request: Request, next: Next| {
             let is_allowed = request.uri().path().starts_with(&own);
             async move {
                 if is_allowed {
@@ -82,12 +90,15 @@ impl Guests {
             }
         };
         // Nobody holds this read token, so reading needs the invitation's.
-        let settings =
-            Settings { token: Some(token), read_token: Some(Token::random()), ..Settings::default() };
-        let tuner = Tuner::new(&listener, service, settings)?;
+        let settings = ServerSettings {
+            token: Some(token),
+            read_token: Some(Token::random()),
+            ..ServerSettings::default()
+        };
+        let tuner = AppState::new(&listener, service, settings)?;
         let routes = router(tuner.clone())
-            .layer(middleware::from_fn(confine))
-            .route("/v1/guests/{node}", post(arrive).delete(leave));
+            .layer(middleware::from_fn(restrict))
+            .route("/v1/guests/{node}", post(join).delete(leave));
         tokio::spawn(async move { connections::serve(listener, routes, &tuner.settings, pending()).await });
         Ok(Self { invitation, present })
     }
@@ -97,8 +108,8 @@ impl Guests {
         &self.invitation
     }
 
-    /// Completes once every node that came has left.
-    pub async fn gone(&mut self) {
+    /// Completes once every node that joined has left.
+    pub async fn all_left(&mut self) {
         let _ = self.present.wait_for(BTreeSet::is_empty).await;
     }
 }

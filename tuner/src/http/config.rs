@@ -1,25 +1,21 @@
 //! The routes that jobs use: fetching their profiles, and agreeing on their choice.
 
-mod answer;
-mod query;
-
 use std::net::SocketAddr;
 
-use answer::AnswerKey;
-pub(super) use answer::Answers;
+use super::answers::AnswerKey;
+use super::config_query::{Config, ConfigQuery};
 use axum::Json;
 use axum::body::Bytes;
 use axum::extract::{ConnectInfo, Path, RawQuery, State};
 use axum::http::{HeaderMap, HeaderValue};
 use axum::response::Response;
-use query::{Config, ConfigQuery};
 use ringtune_api::{Agreement, Proposal};
 use ringtune_core::{Backend, Invalid, RevisionName, check_name, read_document};
 
-use super::Tuner;
 use super::access::has_token;
 use super::parameters::Parameters;
 use super::problem::Problem;
+use super::state::AppState;
 use crate::catalog::PinRequest;
 use crate::store::JobRun;
 
@@ -52,7 +48,7 @@ const PARAMETERS: [&str; 12] = [
         ("run" = Option<String>, Query, description = "What tells this run of the job from others under its id"),
         ("revision" = Option<u64>, Query, description = "By default the job's, or the current one. Pinning a new job to it needs a token"),
         ("digest" = Option<String>, Query, description = "With `revision`, the `Ringtune-Digest` that it must have"),
-        ("fingerprint" = Option<String>, Query, description = "A fingerprint's id. By default, the newest profile"),
+        ("fingerprint" = Option<String>, Query, description = "A fingerprint's id. By default, the shape's first profile"),
         ("format" = Option<String>, Query, description = "`json` (the default), `yaml`, `env` or `csv`. With `workload`, also `ddp`, `deepspeed`, `megatron` or `horovod`"),
         ("workload" = Option<String>, Query, description = "The job's workloads, with commas between. Their rules join the profile's, and other workloads' buckets are left out"),
         ("ncclVersion" = Option<String>, Query, description = "The job's NCCL, as in 2.27.5"),
@@ -64,7 +60,7 @@ const PARAMETERS: [&str; 12] = [
     ),
 )]
 pub(super) async fn config(
-    State(tuner): State<Tuner>,
+    State(tuner): State<AppState>,
     Path(cluster): Path<String>,
     RawQuery(query): RawQuery,
     ConnectInfo(peer): ConnectInfo<SocketAddr>,
@@ -133,7 +129,7 @@ fn named_revision(parameters: &Parameters) -> Result<Option<RevisionName>, Inval
     responses((status = OK, body = Agreement)),
 )]
 pub(super) async fn propose(
-    State(tuner): State<Tuner>,
+    State(tuner): State<AppState>,
     Path(cluster): Path<String>,
     body: Bytes,
 ) -> Result<Json<Agreement>, Problem> {

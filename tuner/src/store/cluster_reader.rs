@@ -7,12 +7,12 @@ use super::{Store, revisions};
 use crate::Error;
 
 /// It keeps a connection of its own, so it waits for no sweep's transaction and costs one round trip.
-pub(crate) struct PointerReader {
+pub(crate) struct ClusterReader {
     store: Store,
     connection: Option<AnyConnection>,
 }
 
-impl PointerReader {
+impl ClusterReader {
     pub(crate) fn new(store: Store) -> Self {
         Self { store, connection: None }
     }

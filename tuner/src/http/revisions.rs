@@ -7,15 +7,15 @@ use ringtune_core::{Cluster, read_document};
 use serde::Deserialize;
 use utoipa::ToSchema;
 
-use super::Tuner;
 use super::access::Writer;
 use super::parameters::Parameters;
-use super::problem::Problem;
+use super::problem::JsonResult;
+use super::state::AppState;
 use crate::RevisionSummary;
 
 /// List the clusters that have published.
 #[utoipa::path(get, path = "/v1/clusters", responses((status = OK, body = Vec<Cluster>)))]
-pub(super) async fn clusters(State(tuner): State<Tuner>) -> Result<Json<Vec<Cluster>>, Problem> {
+pub(super) async fn clusters(State(tuner): State<AppState>) -> JsonResult<Vec<Cluster>> {
     Ok(Json(tuner.service.clusters().await?))
 }
 
@@ -31,10 +31,10 @@ pub(super) async fn clusters(State(tuner): State<Tuner>) -> Result<Json<Vec<Clus
     responses((status = OK, body = Vec<RevisionSummary>)),
 )]
 pub(super) async fn revisions(
-    State(tuner): State<Tuner>,
+    State(tuner): State<AppState>,
     Path(cluster): Path<String>,
     RawQuery(query): RawQuery,
-) -> Result<Json<Vec<RevisionSummary>>, Problem> {
+) -> JsonResult<Vec<RevisionSummary>> {
     let parameters = Parameters::new(query, &["before", "limit"])?;
     let newest = parameters.number::<u64>("before")?.map_or(u64::MAX, |before| before.saturating_sub(1));
     Ok(Json(tuner.service.revisions(&cluster, newest, parameters.limit(1000)?).await?))
@@ -59,11 +59,11 @@ pub(super) struct Rollback {
 )]
 pub(super) async fn rollback(
     _: Writer,
-    State(tuner): State<Tuner>,
+    State(tuner): State<AppState>,
     Path(cluster): Path<String>,
     RawQuery(query): RawQuery,
     body: Bytes,
-) -> Result<Json<Cluster>, Problem> {
+) -> JsonResult<Cluster> {
     // A revision given in the query by mistake must not turn into "one step back".
     Parameters::new(query, &[])?;
     let Rollback { revision } = if body.is_empty() { Rollback::default() } else { read_document(&body)? };
@@ -80,8 +80,8 @@ pub(super) async fn rollback(
 )]
 pub(super) async fn approve(
     _: Writer,
-    State(tuner): State<Tuner>,
+    State(tuner): State<AppState>,
     Path((cluster, revision)): Path<(String, u64)>,
-) -> Result<Json<Cluster>, Problem> {
+) -> JsonResult<Cluster> {
     Ok(Json(tuner.service.approve(&cluster, revision).await?))
 }

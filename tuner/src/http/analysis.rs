@@ -5,8 +5,9 @@ use axum::extract::{Path, RawQuery, State};
 use ringtune_core::{Backend, Collective, Invalid};
 
 use super::parameters::Parameters;
-use super::{Answer, Tuner};
-use crate::{Comparison, Explanation, FittedLink, Question};
+use super::problem::JsonResult;
+use super::state::AppState;
+use crate::{Comparison, ExplainQuery, Explanation, FittedLink};
 
 /// Show the rule for a call, the default, the runners-up, the rejected candidates and the samples.
 #[utoipa::path(
@@ -25,17 +26,17 @@ use crate::{Comparison, Explanation, FittedLink, Question};
     responses((status = OK, body = Explanation)),
 )]
 pub(super) async fn explain(
-    State(tuner): State<Tuner>,
+    State(tuner): State<AppState>,
     Path(cluster): Path<String>,
     RawQuery(query): RawQuery,
-) -> Answer<Explanation> {
+) -> JsonResult<Explanation> {
     let parameters =
         Parameters::new(query, &["collective", "bytes", "backend", "nodes", "ranks", "revision", "sweep"])?;
-    Ok(Json(tuner.service.explain(&cluster, &read_question(&parameters)?).await?))
+    Ok(Json(tuner.service.explain(&cluster, &read_explain_query(&parameters)?).await?))
 }
 
-pub(super) fn read_question(parameters: &Parameters) -> Result<Question, Invalid> {
-    Ok(Question {
+pub(super) fn read_explain_query(parameters: &Parameters) -> Result<ExplainQuery, Invalid> {
+    Ok(ExplainQuery {
         collective: parameters.needed("collective")?,
         bytes: parameters.needed("bytes")?,
         backend: parameters.get("backend")?,
@@ -58,10 +59,10 @@ pub(super) fn read_question(parameters: &Parameters) -> Result<Question, Invalid
     responses((status = OK, body = Comparison)),
 )]
 pub(super) async fn compare(
-    State(tuner): State<Tuner>,
+    State(tuner): State<AppState>,
     Path(cluster): Path<String>,
     RawQuery(query): RawQuery,
-) -> Answer<Comparison> {
+) -> JsonResult<Comparison> {
     let parameters = Parameters::new(query, &["before", "after"])?;
     let (before, after) = (parameters.get::<String>("before")?, parameters.get::<String>("after")?);
     Ok(Json(tuner.service.compare(&cluster, before.as_deref(), after.as_deref()).await?))
@@ -78,10 +79,10 @@ pub(super) async fn compare(
     responses((status = OK, body = FittedLink)),
 )]
 pub(super) async fn fit(
-    State(tuner): State<Tuner>,
+    State(tuner): State<AppState>,
     Path(cluster): Path<String>,
     RawQuery(query): RawQuery,
-) -> Answer<FittedLink> {
+) -> JsonResult<FittedLink> {
     let sweep = Parameters::new(query, &["sweep"])?.get::<String>("sweep")?;
     Ok(Json(tuner.service.fit(&cluster, sweep.as_deref()).await?))
 }
