@@ -130,6 +130,7 @@ impl Evaluation {
             datatype: Some(self.testbed.datatype),
             ..SweepSpec::default()
         }
+        .with_budget()
     }
 
     /// One rule for each run of neighbouring sizes with the same winner. It ends at those sizes, since nothing is

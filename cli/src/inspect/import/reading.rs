@@ -58,7 +58,7 @@ pub(super) fn read_file(
         )
     });
     // A run is the same run under another file name.
-    findings.iter_mut().for_each(|finding| (finding.file, finding.line) = (None, None));
+    findings.iter_mut().for_each(|finding| (finding.file, finding.line) = (String::new(), 0));
     Ok(runs.into_iter().map(|run| RunInFile { file: file.into(), run, findings: findings.clone() }).collect())
 }
 
