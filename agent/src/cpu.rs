@@ -8,19 +8,26 @@ use ringtune_core::{Backend, Candidate, Collective, Profile, Setting};
 use ringtune_engine::{Buffers, Communicator, NonBlocking};
 
 use crate::Error;
-use crate::compute::Cores;
-use crate::measure::{Buffer, Executor, Layout, Replay, Way, line_up};
+use crate::compute::CpuLoad;
+use crate::measure::{Buffer, CallLayout, CallOptions, Executor, Harness, Replay, line_up};
 
 const PAGE_BYTES: usize = 4096;
 
 #[derive(Default)]
 pub(crate) struct HostExecutor {
     /// For steps. It comes first, so that its calls end before their memory goes.
-    overlapping: Option<(NonBlocking, Cores)>,
+    overlapping: Option<(NonBlocking, CpuLoad)>,
     /// The input and the output, kept between measurements so that their pages stay mapped.
     memory: Vec<u8>,
     /// The length of each.
     room: usize,
+}
+
+impl Harness {
+    /// Measures the engine on `communicator`. Every rank of it must make the same measurements.
+    pub fn new(communicator: Communicator) -> Self {
+        Self::with(communicator, Box::<HostExecutor>::default())
+    }
 }
 
 impl HostExecutor {
@@ -79,16 +86,16 @@ impl Executor for HostExecutor {
     fn time(
         &mut self,
         communicator: &mut Communicator,
-        layout: &Layout,
-        way: Way,
+        layout: &CallLayout,
+        options: CallOptions,
         calls: u32,
     ) -> Result<Duration, Error> {
         let (call, (input, output)) = (layout.call, self.buffers());
-        let (next, previous) = Layout::neighbours(communicator.rank(), communicator.ranks());
-        communicator.force(call.collective, way.candidate)?;
+        let (next, previous) = CallLayout::neighbours(communicator.rank(), communicator.ranks());
+        communicator.force(call.collective, options.candidate)?;
         let start = Instant::now();
         for _ in 0..calls {
-            if way.in_place {
+            if options.in_place {
                 communicator.run(call, Buffers::InPlace(&mut output[..layout.bytes]))?;
                 continue;
             }
@@ -114,14 +121,14 @@ impl Executor for HostExecutor {
             Some(overlapping) => overlapping,
             none => {
                 let twin = control.split(Some(0), 0)?.expect("this rank has a color");
-                none.insert((NonBlocking::new(twin)?, Cores::calibrate()))
+                none.insert((NonBlocking::new(twin)?, CpuLoad::calibrate()))
             }
         };
         communicator.lend(|twin| {
             replay.flows.iter().try_for_each(|flow| twin.force(flow.collective, flow.candidate))
         })?;
         let start_call = |transfer| {
-            let Layout { call, given, result, .. } = replay.layout(transfer);
+            let CallLayout { call, given, result, .. } = replay.layout(transfer);
             let (input, output) = (part(input, given), part(output, result));
             // SAFETY: `prepare` has made room for every call. Collectives run one at a time, a Recv is awaited at
             // once, and the step waits for all of its calls, unless the communicator has failed and so dropped them.
@@ -151,10 +158,10 @@ impl Executor for HostExecutor {
     fn observe(
         &mut self,
         communicator: &mut Communicator,
-        layout: &Layout,
-        way: Way,
+        layout: &CallLayout,
+        options: CallOptions,
     ) -> Result<Setting, Error> {
-        self.time(communicator, layout, way, 1)?;
+        self.time(communicator, layout, options, 1)?;
         Ok(communicator.last_setting().expect("a call has just run"))
     }
 }

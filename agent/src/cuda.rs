@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::Error;
 use crate::compute::Multiprocessors;
 use crate::gpu::{Gpu, MAX_CHEAP_READ};
-use crate::measure::{Buffer, Executor, Layout, Replay, Way, line_up};
+use crate::measure::{Buffer, CallLayout, CallOptions, Executor, Replay, line_up};
 
 /// Where the engine's ranks on one node run.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -38,15 +38,15 @@ pub(crate) struct CudaExecutor {
 }
 
 impl CudaExecutor {
-    /// `place` is the rank's among those of its node.
+    /// `local_rank` counts from the node's first rank.
     pub(crate) fn connect(
         control: &mut Communicator,
         setup: &CudaSetup,
-        place: u32,
+        local_rank: u32,
         mut options: Options,
         stall: Duration,
     ) -> Result<Self, Error> {
-        let ordinal = setup.first_gpu + if setup.shares_gpu { 0 } else { place };
+        let ordinal = setup.first_gpu + if setup.shares_gpu { 0 } else { local_rank };
         options.peer_access &= !setup.avoids_peer_access;
         let (gpu, mut communicator) =
             (Gpu::open(ordinal)?, cuda::Communicator::new(control, ordinal, &options)?);
@@ -87,19 +87,19 @@ impl Executor for CudaExecutor {
     fn time(
         &mut self,
         _: &mut Communicator,
-        layout: &Layout,
-        way: Way,
+        layout: &CallLayout,
+        options: CallOptions,
         calls: u32,
     ) -> Result<Duration, Error> {
         let (Self { communicator, gpu, .. }, call) = (self, layout.call);
         let (input, output) =
             (region(gpu, Buffer::Input, &layout.given), region(gpu, Buffer::Output, &layout.result));
-        let buffers = match way.in_place {
+        let buffers = match options.in_place {
             true => DeviceBuffers::InPlace(region(gpu, Buffer::Output, &(0..layout.bytes))),
             false => DeviceBuffers::Separate(input, output),
         };
-        let (next, previous) = Layout::neighbours(communicator.rank(), communicator.ranks());
-        communicator.force(call.collective, way.candidate)?;
+        let (next, previous) = CallLayout::neighbours(communicator.rank(), communicator.ranks());
+        communicator.force(call.collective, options.candidate)?;
         let mut call_once = |_| {
             // SAFETY: `address` has checked the ranges, and nothing else uses them until `time` has waited.
             unsafe {
@@ -125,7 +125,7 @@ impl Executor for CudaExecutor {
         let compute = Multiprocessors::once(compute, gpu)?;
         replay.flows.iter().try_for_each(|flow| communicator.force(flow.collective, flow.candidate))?;
         let start = |transfer| {
-            let Layout { call, given, result, .. } = replay.layout(transfer);
+            let CallLayout { call, given, result, .. } = replay.layout(transfer);
             let (input, output) = (region(gpu, Buffer::Input, &given), region(gpu, Buffer::Output, &result));
             // SAFETY: `address` has checked the ranges, and only the calls of this stream use them.
             Ok(unsafe {
@@ -148,8 +148,13 @@ impl Executor for CudaExecutor {
         Ok(elapsed)
     }
 
-    fn observe(&mut self, control: &mut Communicator, layout: &Layout, way: Way) -> Result<Setting, Error> {
-        self.time(control, layout, way, 1)?;
+    fn observe(
+        &mut self,
+        control: &mut Communicator,
+        layout: &CallLayout,
+        options: CallOptions,
+    ) -> Result<Setting, Error> {
+        self.time(control, layout, options, 1)?;
         Ok(self.communicator.last_setting().expect("a call has just run"))
     }
 

@@ -1,17 +1,37 @@
-//! What this node is, and what it can hold.
+//! This node's fingerprint, and whether it has the GPUs and memory for a sweep.
 
 use std::fs::read_to_string;
 use std::sync::atomic::AtomicBool;
+use std::time::Duration;
 
 use ringtune_api::SweepSpec;
 use ringtune_core::{Backend, Fingerprint, Invalid, Size, Transport};
 
-use crate::{CudaSetup, Error, NcclSetup, Probe, RankCommand, Subject};
+use crate::processes::{Processes, unexpected_reply};
+use crate::protocol::{RankReply, Startup};
+use crate::{BackendSetup, CudaSetup, Error, NcclSetup, Probe, RankCommand};
+
+/// Starting the driver on a node with many GPUs can take most of a minute.
+const PROBING_TIME: Duration = Duration::from_secs(90);
+
+impl Probe {
+    /// Probes in a child process with the ranks' environment, since loading a driver can crash or hang.
+    pub fn run(command: &RankCommand, stop: &AtomicBool) -> Result<Self, Error> {
+        let mut process = Processes::new(0, Duration::ZERO, stop);
+        process.spawn(command, &[], &Startup::Probe)?;
+        match process.collect(PROBING_TIME).map(|mut replies| replies.pop()) {
+            Ok(Some(RankReply::Probed(probe))) => Ok(probe),
+            Ok(_) => Err(unexpected_reply()),
+            Err(Error::Rank(problem)) => Err(Error::Gpu(format!("cannot look for GPUs and NCCL: {problem}"))),
+            Err(error) => Err(error),
+        }
+    }
+}
 
 /// A node that can run a sweep.
 pub struct Node {
     pub(crate) fingerprint: Fingerprint,
-    pub(crate) subject: Subject,
+    pub(crate) subject: BackendSetup,
 }
 
 impl Node {
@@ -23,14 +43,14 @@ impl Node {
             return Self::with_gpus(spec, Probe::run(command, stop)?, transport);
         }
         if let Err(invalid) = check_memory(field, largest, ranks) {
-            // What others use now may be free for a later attempt.
+            // Other processes may have freed the memory by a later attempt.
             return Err(if could_ever_fit(largest, ranks) {
                 Error::Rank(invalid.to_string())
             } else {
                 invalid.into()
             });
         }
-        Ok(Self { fingerprint: fingerprint(transport), subject: Subject::Cpu })
+        Ok(Self { fingerprint: fingerprint(transport), subject: BackendSetup::Cpu })
     }
 
     fn with_gpus(spec: &SweepSpec, probe: Probe, transport: Transport) -> Result<Self, Error> {
@@ -48,7 +68,7 @@ impl Node {
             ]);
             // The engine crosses nodes by TCP, whatever RDMA adapters they have.
             fingerprint.0.extend(gpus.wiring.0.into_iter().filter(|(name, _)| name != Fingerprint::NICS));
-            return Ok(Self { fingerprint, subject: Subject::Cuda(CudaSetup::new(0)) });
+            return Ok(Self { fingerprint, subject: BackendSetup::Cuda(CudaSetup::new(0)) });
         }
         if gpus.is_exclusive {
             let problem =

@@ -8,10 +8,10 @@ use ringtune_core::Profile;
 use ringtune_engine::UniqueId;
 use tempfile::TempDir;
 
-use crate::lookout::Lookout;
 use crate::nccl::diagnose;
-use crate::pool::CROWDED_COMPUTE;
-use crate::{AgentSettings, Error, Meeting, NcclSetup, RankPool, Setup, Subject};
+use crate::peer_monitor::PeerMonitor;
+use crate::pool::MAX_COMPUTE_SLOWDOWN;
+use crate::{AgentSettings, BackendSetup, Error, NcclSetup, PoolSetup, RankPool, Rendezvous};
 
 /// How long one node's ranks wait for another's, whose agent may be waiting out a tuner restart.
 const OTHER_NODES_TIME: Duration = Duration::from_secs(150);
@@ -23,24 +23,26 @@ struct Launch<'a> {
     untouched: Option<RankPool<'a>>,
 }
 
-pub(crate) struct Ranks<'a> {
+/// Runs a sweep's trials on this node. It keeps a pool while trials share a launch number, and starts a new one when
+/// the number changes or a trial fails.
+pub(crate) struct SweepRanks<'a> {
     settings: &'a AgentSettings,
     spec: &'a SweepSpec,
-    subject: Subject,
-    lookout: Option<&'a Lookout>,
+    subject: BackendSetup,
+    monitor: Option<&'a PeerMonitor>,
     running: Option<Launch<'a>>,
     /// The logs of the latest launch, if that was NCCL's for a survey. Ranks that never start leave them too.
     logs: Option<TempDir>,
 }
 
-impl<'a> Ranks<'a> {
+impl<'a> SweepRanks<'a> {
     pub(crate) fn new(
         settings: &'a AgentSettings,
         spec: &'a SweepSpec,
-        subject: Subject,
-        lookout: Option<&'a Lookout>,
+        subject: BackendSetup,
+        monitor: Option<&'a PeerMonitor>,
     ) -> Self {
-        Self { settings, spec, subject, lookout, running: None, logs: None }
+        Self { settings, spec, subject, monitor, running: None, logs: None }
     }
 
     pub(crate) fn run(&mut self, trial: &Trial) -> Result<Outcome, Error> {
@@ -48,8 +50,8 @@ impl<'a> Ranks<'a> {
         let mut launch = match reusable.map_or_else(|| self.launch(trial), Ok) {
             Ok(launch) => launch,
             Err((Error::Interrupted, _)) => return Err(Error::Interrupted),
-            Err((error, Blame::Variables)) => return Ok(Outcome::Failed { error: error.to_string() }),
-            Err((error, Blame::Nothing)) => return Ok(Outcome::NotRun { error: error.to_string() }),
+            Err((error, LaunchFault::Variables)) => return Ok(Outcome::Failed { error: error.to_string() }),
+            Err((error, LaunchFault::Other)) => return Ok(Outcome::NotRun { error: error.to_string() }),
         };
         let datatype = self.spec.element_type();
         let outcome = match (&mut launch.untouched, self.training(trial)) {
@@ -78,11 +80,11 @@ impl<'a> Ranks<'a> {
         first..first + self.spec.ranks_per_node
     }
 
-    fn launch(&mut self, trial: &Trial) -> Result<Launch<'a>, (Error, Blame)> {
-        let Subject::Nccl(plain) = self.subject.clone() else {
+    fn launch(&mut self, trial: &Trial) -> Result<Launch<'a>, (Error, LaunchFault)> {
+        let BackendSetup::Nccl(plain) = self.subject.clone() else {
             let pool = self
                 .start(trial, self.subject.clone(), &trial.profiles, 0)
-                .map_err(|error| (error, Blame::Nothing))?;
+                .map_err(|error| (error, LaunchFault::Other))?;
             return Ok(Launch { number: trial.launch, pool, untouched: None });
         };
         let surveys = trial.purpose == Purpose::Survey;
@@ -91,7 +93,7 @@ impl<'a> Ranks<'a> {
         let untouched =
             trial.purpose.compares_processes().then(|| NcclSetup { is_untouched: true, ..*plain.clone() });
         let untouched = untouched.map(|setup| self.start(trial, setup.into(), &[], 1));
-        let untouched = untouched.transpose().map_err(|error| (error, Blame::Nothing))?;
+        let untouched = untouched.transpose().map_err(|error| (error, LaunchFault::Other))?;
         let tries_variables = matches!(trial.purpose, Purpose::ScreenEnv | Purpose::ConfirmEnv);
         let own = NcclSetup {
             env: trial.env.clone(),
@@ -103,10 +105,10 @@ impl<'a> Ranks<'a> {
                 && trial.profiles.iter().all(|one| one.rules.is_empty()),
             ..*plain
         };
-        let blame = if tries_variables { Blame::Variables } else { Blame::Nothing };
+        let fault = if tries_variables { LaunchFault::Variables } else { LaunchFault::Other };
         Ok(Launch {
             number: trial.launch,
-            pool: self.start(trial, own.into(), &[], 0).map_err(|error| (error, blame))?,
+            pool: self.start(trial, own.into(), &[], 0).map_err(|error| (error, fault))?,
             untouched,
         })
     }
@@ -115,34 +117,34 @@ impl<'a> Ranks<'a> {
     fn start(
         &self,
         trial: &Trial,
-        subject: Subject,
+        subject: BackendSetup,
         profiles: &[Profile],
         port_offset: u16,
     ) -> Result<RankPool<'a>, Error> {
         let Self { settings, spec, .. } = self;
         let compute = self.training(trial).map(|training| training.compute_time());
         // A call may have to wait for all of a peer's compute.
-        let stall = settings.stall + compute.unwrap_or_default() * CROWDED_COMPUTE;
-        let (meeting, patience) = match settings.master.clone().filter(|_| spec.nodes > 1) {
-            None => (Meeting::Local(UniqueId::local()?), stall),
+        let stall = settings.stall + compute.unwrap_or_default() * MAX_COMPUTE_SLOWDOWN;
+        let (rendezvous, peer_timeout) = match settings.master.clone().filter(|_| spec.nodes > 1) {
+            None => (Rendezvous::Local(UniqueId::local()?), stall),
             Some((host, port)) => {
                 let secret = Some(format!("{} {:?} {}", settings.sweep, settings.attempt, settings.secret));
                 let port = port.checked_add(port_offset).unwrap_or_else(|| port - port_offset);
-                (Meeting::At { host, port, secret }, OTHER_NODES_TIME.max(stall))
+                (Rendezvous::At { host, port, secret }, OTHER_NODES_TIME.max(stall))
             }
         };
-        let setup = Setup {
-            meeting,
+        let setup = PoolSetup {
+            rendezvous,
             local_ranks: self.local_ranks(),
             ranks: spec.shape().ranks,
             transport: spec.transport,
             profiles: profiles.to_vec(),
             subject,
-            patience,
+            peer_timeout,
             stall,
             trains: compute.is_some(),
         };
-        let (pool, facts) = RankPool::start_with(&settings.rank_command, setup, settings.stop, self.lookout)?;
+        let (pool, facts) = RankPool::start_with(&settings.rank_command, setup, settings.stop, self.monitor)?;
         if facts.shape != spec.shape() {
             // Its times would be published for a network that they never crossed.
             let (found, nodes) = (facts.shape.nodes, spec.nodes);
@@ -155,8 +157,8 @@ impl<'a> Ranks<'a> {
 }
 
 /// What is at fault when ranks do not start.
-enum Blame {
-    Nothing,
-    /// The same ranks have just started without them.
+enum LaunchFault {
+    Other,
+    /// The trial's variables: the same ranks have just started without them.
     Variables,
 }

@@ -6,34 +6,38 @@
 //! [`serve_rank`], so a candidate that crashes or hangs takes down only those. CUDA and NCCL are
 //! loaded only there.
 
+mod command;
 mod compute;
 mod cpu;
 mod cuda;
 mod error;
+mod events;
 mod gpu;
 mod inventory;
 mod launch;
-mod lookout;
 mod measure;
 mod metrics;
 mod nccl;
-mod orders;
+mod peer_monitor;
 mod pool;
 mod processes;
+mod protocol;
 mod rank;
 mod selftest;
 mod session;
+mod settings;
 
+pub use command::RankCommand;
 pub use cuda::CudaSetup;
 pub use error::Error;
 pub use gpu::Gpus;
 pub use inventory::{Node, check_memory};
-pub use measure::{Row, RowRequest, Timed, Workbench};
+pub use measure::{Harness, JobInfo, Row, RowRequest, Timed};
 pub use metrics::Metrics;
 pub use nccl::{NcclLibrary, NcclNode, NcclSetup, Probe, check_plugin, find_plugin};
-pub use orders::{JobFacts, Meeting, Setup, Subject};
 pub use pool::RankPool;
-pub use processes::RankCommand;
+pub use protocol::{BackendSetup, PoolSetup, Rendezvous};
 pub use rank::serve_rank;
 pub use selftest::{Check, run_selftest};
-pub use session::{AgentSettings, Event, agent_client, run_agent};
+pub use session::{agent_client, run_agent};
+pub use settings::{AgentSettings, Event};

@@ -1,73 +1,72 @@
-//! Child processes that take orders on their input and reply on their output.
+//! Child processes that read requests from their input and reply on their output.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
 use std::io::{BufRead, BufReader};
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
-use crate::Error;
-use crate::lookout::Lookout;
+use crate::events::{HEARTBEAT_INTERVAL, RankEvent, write_line};
 use crate::metrics::count_sent;
-use crate::orders::{Opening, Order, Reply, write_line};
+use crate::peer_monitor::PeerMonitor;
+use crate::protocol::{RankReply, RankRequest, Startup};
+use crate::{Error, RankCommand};
 
-/// How soon the stop flag is noticed. Each look takes a core from a rank, so it is no more often.
+/// How often the stop flag is checked. More often would take processor time from the ranks.
 const TICK: Duration = Duration::from_millis(100);
 /// A rank explains a stall better than its parent can, and takes up to this long to do so.
 const DIAGNOSIS_TIME: Duration = Duration::from_secs(5);
-/// How often ranks that wait for another node's have the lookout asked whether those will come.
-const LOOKOUT_TIME: Duration = Duration::from_secs(1);
+/// How often the peer monitor is asked, while ranks wait for another node's.
+const PEER_POLL_INTERVAL: Duration = Duration::from_secs(1);
 
-/// The command that starts a process which calls [`serve_rank`](crate::serve_rank).
-#[derive(Debug, Clone)]
-pub struct RankCommand {
-    /// The program.
-    pub program: PathBuf,
-    /// Its arguments.
-    pub arguments: Vec<OsString>,
-    /// Variables to set for it.
-    pub environment: Vec<(String, String)>,
+/// What the thread that reads a child's output passes on.
+enum ChildOutput {
+    Started,
+    Failed(String),
+    Reply(RankReply),
+    Closed,
 }
 
-impl RankCommand {
-    /// The value that a variable has in such a process.
-    pub(crate) fn variable(&self, name: &str) -> Option<String> {
-        let set = self.environment.iter().rfind(|(own, _)| own == name);
-        set.map(|(_, value)| value.clone()).or_else(|| std::env::var(name).ok())
-    }
-}
-
-/// A child's index and its reply, or `None` when its output closes.
-type Heard = (usize, Option<Reply>);
-
-/// Dropping them kills them, as does the end of the thread that started them.
+/// The children of one pool. They are killed when this is dropped, or when the thread that started them ends.
 pub(crate) struct Processes<'a> {
     first_rank: u32,
     stall: Duration,
     children: Vec<Child>,
-    sender: Sender<Heard>,
-    replies: Receiver<Heard>,
-    /// Whether the latest order got as far as running its candidate.
+    /// For each child that has sent a heartbeat, the ticks since its latest, counted from 1. Unlike a clock, ticks
+    /// stand still while the agent itself is frozen.
+    silent_ticks: Vec<Arc<AtomicU32>>,
+    sender: Sender<(usize, ChildOutput)>,
+    replies: Receiver<(usize, ChildOutput)>,
+    /// Whether the latest request got as far as running its candidate.
     pub(crate) started: bool,
-    pub(crate) lookout: Option<&'a Lookout>,
+    pub(crate) monitor: Option<&'a PeerMonitor>,
     stop: &'a AtomicBool,
 }
 
 impl<'a> Processes<'a> {
     pub(crate) fn new(first_rank: u32, stall: Duration, stop: &'a AtomicBool) -> Self {
         let (sender, replies) = mpsc::channel();
-        Self { first_rank, stall, children: Vec::new(), sender, replies, started: false, lookout: None, stop }
+        Self {
+            first_rank,
+            stall,
+            children: Vec::new(),
+            silent_ticks: Vec::new(),
+            sender,
+            replies,
+            started: false,
+            monitor: None,
+            stop,
+        }
     }
 
     pub(crate) fn spawn(
         &mut self,
         command: &RankCommand,
         variables: &[(String, String)],
-        opening: &Opening,
+        startup: &Startup,
     ) -> Result<(), Error> {
         let (index, replies) = (self.children.len(), self.sender.clone());
         let rank = self.rank_at(index);
@@ -84,47 +83,55 @@ impl<'a> Processes<'a> {
             .spawn()
             .map_err(cannot_start)?;
         let output = child.stdout.take().expect("the output is piped");
-        tell(&mut child, opening);
+        write_to(&mut child, startup);
         self.children.push(child);
+        let silent_ticks = Arc::<AtomicU32>::default();
+        self.silent_ticks.push(silent_ticks.clone());
         let forward = move || {
             let mut counted = BTreeMap::new();
-            // A library in the rank may print too. Such lines are not replies.
+            let pass_on = |output| drop(replies.send((index, output)));
             for line in BufReader::new(output).split(b'\n').map_while(Result::ok) {
                 match serde_json::from_slice(&line) {
-                    Ok(Reply::Sent(totals)) => count_sent(totals, &mut counted),
-                    Ok(reply) => drop(replies.send((index, Some(reply)))),
+                    Ok(RankEvent::Heartbeat) => silent_ticks.store(1, Ordering::Relaxed),
+                    Ok(RankEvent::Sent(totals)) => count_sent(totals, &mut counted),
+                    Ok(RankEvent::Started) => pass_on(ChildOutput::Started),
+                    Ok(RankEvent::Failed(message)) => pass_on(ChildOutput::Failed(message)),
                     Err(_) if line.is_empty() => {}
-                    Err(_) => tracing::info!("rank {rank} printed: {}", String::from_utf8_lossy(&line)),
+                    Err(_) => match serde_json::from_slice(&line) {
+                        Ok(reply) => pass_on(ChildOutput::Reply(reply)),
+                        // A library in the rank may print too.
+                        Err(_) => tracing::info!("rank {rank} printed: {}", String::from_utf8_lossy(&line)),
+                    },
                 }
             }
-            let _ = replies.send((index, None));
+            pass_on(ChildOutput::Closed);
         };
         std::thread::Builder::new().spawn(forward).map(drop).map_err(cannot_start)
     }
 
-    pub(crate) fn ask(&mut self, order: &Order, allowed: Duration) -> Result<Vec<Reply>, Error> {
+    pub(crate) fn ask(&mut self, request: &RankRequest, allowed: Duration) -> Result<Vec<RankReply>, Error> {
         self.started = false;
-        self.children.iter_mut().for_each(|child| tell(child, order));
+        self.children.iter_mut().for_each(|child| write_to(child, request));
         self.collect(allowed)
     }
 
     /// One reply from each, or the first failure.
-    pub(crate) fn collect(&mut self, allowed: Duration) -> Result<Vec<Reply>, Error> {
+    pub(crate) fn collect(&mut self, allowed: Duration) -> Result<Vec<RankReply>, Error> {
         let start = Instant::now();
         let mut allowed = allowed.saturating_add(DIAGNOSIS_TIME);
         let mut replies: Vec<_> = self.children.iter().map(|_| None).collect();
-        let (mut last_look, mut bad_news) = (start, None);
+        let (mut last_poll, mut abandonment) = (start, None);
         while let Some(silent) = replies.iter().position(Option::is_none) {
             let received = self.replies.recv_timeout(TICK);
             if self.stop.load(Ordering::Relaxed) {
                 return Err(Error::Interrupted);
             }
             match received {
-                Ok((_, Some(Reply::Started))) => self.started = true,
-                Ok((_, Some(Reply::Failed(message)))) => return Err(Error::Rank(message)),
-                Ok((index, None)) => return Err(self.explain_end(index)),
-                Ok((index, reply)) => {
-                    replies[index] = reply;
+                Ok((_, ChildOutput::Started)) => self.started = true,
+                Ok((_, ChildOutput::Failed(message))) => return Err(Error::Rank(message)),
+                Ok((index, ChildOutput::Closed)) => return Err(self.explain_end(index)),
+                Ok((index, ChildOutput::Reply(reply))) => {
+                    replies[index] = Some(reply);
                     // Ranks finish together, so the others have little left to do.
                     allowed = allowed.min(start.elapsed() + self.stall + DIAGNOSIS_TIME);
                 }
@@ -132,18 +139,36 @@ impl<'a> Processes<'a> {
                     let (rank, seconds) = (self.rank_at(silent), allowed.as_secs());
                     return Err(Error::Rank(format!("rank {rank} hung: it gave no result in {seconds}s")));
                 }
-                Err(_) if !self.started && last_look.elapsed() > LOOKOUT_TIME => {
-                    // The news waits for one look, in which replies that were on their way come in.
-                    if let Some(news) = bad_news {
-                        return Err(Error::Rank(news));
+                Err(_) if self.started => {}
+                Err(_) => {
+                    self.check_heartbeats()?;
+                    if last_poll.elapsed() > PEER_POLL_INTERVAL {
+                        // Acting one poll late lets replies that are on their way come in.
+                        if let Some(reason) = abandonment {
+                            return Err(Error::Rank(reason));
+                        }
+                        abandonment = self.monitor.and_then(PeerMonitor::abandonment);
+                        last_poll = Instant::now();
                     }
-                    bad_news = self.lookout.and_then(Lookout::bad_news);
-                    last_look = Instant::now();
                 }
-                Err(_) => {}
             }
         }
         Ok(replies.into_iter().flatten().collect())
+    }
+
+    /// Counts one tick. Until a trial has started, ranks wait minutes for other nodes, so their own timeouts would
+    /// take that long to notice a frozen rank.
+    fn check_heartbeats(&self) -> Result<(), Error> {
+        let limit = self.stall.max(4 * HEARTBEAT_INTERVAL);
+        for (index, ticks) in self.silent_ticks.iter().enumerate() {
+            if ticks.load(Ordering::Relaxed) > 0 && TICK * ticks.fetch_add(1, Ordering::Relaxed) >= limit {
+                let (rank, seconds) = (self.rank_at(index), limit.as_secs());
+                return Err(Error::Rank(format!(
+                    "rank {rank} is frozen: it gave no sign of life for {seconds}s"
+                )));
+            }
+        }
+        Ok(())
     }
 
     fn rank_at(&self, index: usize) -> u32 {
@@ -166,11 +191,11 @@ impl Drop for Processes<'_> {
     }
 }
 
-/// A child that cannot be told has ended, which `collect` finds out and explains.
-fn tell(child: &mut Child, message: &impl serde::Serialize) {
+/// A write fails only if the child has ended, which `collect` notices and explains.
+fn write_to(child: &mut Child, message: &impl serde::Serialize) {
     let _ = child.stdin.as_mut().map(|input| write_line(input, message));
 }
 
-pub(crate) fn out_of_turn() -> Error {
+pub(crate) fn unexpected_reply() -> Error {
     Error::Rank("a rank answered out of turn".into())
 }

@@ -10,26 +10,27 @@ use rustix::thread::{CpuSet, sched_setaffinity};
 use serde::de::DeserializeOwned;
 
 use crate::cuda::CudaExecutor;
+use crate::events::{HEARTBEAT_INTERVAL, RankEvent, emit};
 use crate::nccl::NcclExecutor;
-use crate::orders::{Enlistment, Meeting, Opening, Order, Reply, START_TIME, reply};
-use crate::processes::out_of_turn;
-use crate::{Error, Probe, Subject, Workbench};
+use crate::processes::unexpected_reply;
+use crate::protocol::{RankConfig, RankReply, RankRequest, Rendezvous, START_TIME, Startup};
+use crate::{BackendSetup, Error, Harness, Probe};
 
-/// The rank whose GPU call hangs should be the one to say so, not one that waits for it on the host.
+/// Added to the timeout on the host, so that a rank whose GPU call hangs reports that before its peers time out.
 const EXPLAINING_TIME: Duration = Duration::from_secs(6);
 
-/// Takes orders from a [`RankPool`](crate::RankPool) on standard input, until that closes.
-/// A failure is the pool's to report, so this only says whether there was one.
+/// Serves requests from a [`RankPool`](crate::RankPool) on standard input, until that closes.
+/// Returns whether all went well. The pool reports any failure.
 pub fn serve_rank() -> bool {
     // Even a frozen rank must not outlive an agent that was killed.
     let _ = set_parent_process_death_signal(Some(Signal::KILL));
-    // One that was killed before this sends no signal, and its first order would keep the rank waiting for peers.
+    // If the agent died before the line above, no signal will come.
     if has_input_closed() {
         return false;
     }
-    let mut workbench = None;
-    // The workbench outlives the reply, so that the cause is heard before the peers' complaints.
-    obey(&mut workbench).map_err(|error| reply(&Reply::Failed(error.to_string()))).is_ok()
+    let mut harness = None;
+    // Dropping the harness makes the peers fail too, so the cause is reported first.
+    serve_requests(&mut harness).map_err(|error| emit(RankEvent::Failed(error.to_string()))).is_ok()
 }
 
 fn has_input_closed() -> bool {
@@ -38,65 +39,80 @@ fn has_input_closed() -> bool {
     poll(&mut watched, Some(&Timespec::default())).is_ok() && watched[0].revents().contains(PollFlags::HUP)
 }
 
-fn obey(workbench: &mut Option<Workbench>) -> Result<(), Error> {
-    let enlistment = match read()? {
-        Some(Opening::Enlist(enlistment)) => enlistment,
-        Some(Opening::Probe) => {
-            reply(&Reply::Probed(Probe::here()));
+fn start_heartbeat() -> Result<(), Error> {
+    emit(RankEvent::Heartbeat);
+    let beat = || loop {
+        std::thread::sleep(HEARTBEAT_INTERVAL);
+        emit(RankEvent::Heartbeat);
+    };
+    let started = std::thread::Builder::new().name("heartbeat".into()).spawn::<_, ()>(beat);
+    started.map(drop).map_err(|error| Error::Rank(format!("cannot start a thread: {error}")))
+}
+
+fn serve_requests(harness: &mut Option<Harness>) -> Result<(), Error> {
+    let config = match read()? {
+        Some(Startup::Rank(config)) => config,
+        Some(Startup::Probe) => {
+            emit(RankReply::Probed(Probe::here()));
             return Ok(());
         }
         None => return Ok(()),
     };
-    let Enlistment { setup, rank, .. } = &*enlistment;
-    let (mut control, options) = connect(&enlistment)?;
-    let place = rank - setup.local_ranks.start;
+    let RankConfig { setup, rank, .. } = &*config;
+    start_heartbeat()?;
+    let (mut control, options) = connect(&config)?;
+    let local_rank = rank - setup.local_ranks.start;
     let (connected, stall) = match &setup.subject {
-        Subject::Cpu => (Workbench::new(control), setup.stall),
-        Subject::Cuda(cuda) => {
-            let executor = CudaExecutor::connect(&mut control, cuda, place, options, setup.stall)?;
-            (Workbench::with(control, Box::new(executor)), setup.stall.saturating_add(EXPLAINING_TIME))
+        BackendSetup::Cpu => (Harness::new(control), setup.stall),
+        BackendSetup::Cuda(cuda) => {
+            let executor = CudaExecutor::connect(&mut control, cuda, local_rank, options, setup.stall)?;
+            (Harness::with(control, Box::new(executor)), setup.stall.saturating_add(EXPLAINING_TIME))
         }
-        Subject::Nccl(nccl) => {
-            let executor = NcclExecutor::connect(&mut control, nccl, place, setup.stall)?;
-            (Workbench::with(control, Box::new(executor)), setup.stall.saturating_add(EXPLAINING_TIME))
+        BackendSetup::Nccl(nccl) => {
+            let executor = NcclExecutor::connect(&mut control, nccl, local_rank, setup.stall)?;
+            (Harness::with(control, Box::new(executor)), setup.stall.saturating_add(EXPLAINING_TIME))
         }
     };
-    let workbench = workbench.insert(connected);
-    reply(&Reply::Connected(workbench.facts()));
-    // Waits for the other ranks to be given their order too.
+    let harness = harness.insert(connected);
+    emit(RankReply::Connected(harness.facts()));
+    // Waits for the other ranks to get the request too.
     let line_up = |control: &mut Communicator| {
-        control.set_timeout(setup.patience)?;
+        control.set_timeout(setup.peer_timeout)?;
         control.barrier()?;
         control.set_timeout(stall)?;
-        reply(&Reply::Started);
+        emit(RankEvent::Started);
         Ok(())
     };
     let await_turn = |control: &mut Communicator| {
-        reply(&Reply::Waiting);
+        emit(RankReply::Waiting);
         match read()? {
-            Some(Order::Turn) => line_up(control),
-            _ => Err(out_of_turn()),
+            Some(RankRequest::Turn) => line_up(control),
+            _ => Err(unexpected_reply()),
         }
     };
-    while let Some(order) = read()? {
-        line_up(workbench.control())?;
-        let answer = match order {
-            Order::Desert(_) if *rank == 0 => continue,
-            Order::Row(request) | Order::Desert(request) => Reply::Row(workbench.run_row(&request)?),
-            Order::Trial(trial, datatype) => Reply::Outcome(workbench.run_trial(&trial, datatype)?),
-            Order::Steps(trial, training) => Reply::Outcome(workbench.run_steps(&trial, &training)?),
-            Order::Side(trial, datatype) => Reply::Outcome(workbench.run_side(&trial, datatype, await_turn)?),
-            Order::Turn => return Err(out_of_turn()),
+    while let Some(request) = read()? {
+        line_up(harness.control())?;
+        let answer = match request {
+            RankRequest::InjectHang(_) if *rank == 0 => continue,
+            RankRequest::Row(request) | RankRequest::InjectHang(request) => {
+                RankReply::Row(harness.run_row(&request)?)
+            }
+            RankRequest::Trial(trial, datatype) => RankReply::Outcome(harness.run_trial(&trial, datatype)?),
+            RankRequest::Steps(trial, training) => RankReply::Outcome(harness.run_steps(&trial, &training)?),
+            RankRequest::Side(trial, datatype) => {
+                RankReply::Outcome(harness.run_side(&trial, datatype, await_turn)?)
+            }
+            RankRequest::Turn => return Err(unexpected_reply()),
         };
-        reply(&Reply::Sent(
+        emit(RankEvent::Sent(
             ringtune_engine::sent_bytes().map(|(name, bytes)| (name.into(), bytes)).collect(),
         ));
-        reply(&answer);
+        emit(answer);
     }
     Ok(())
 }
 
-fn connect(Enlistment { setup, rank, core }: &Enlistment) -> Result<(Communicator, Options), Error> {
+fn connect(RankConfig { setup, rank, core }: &RankConfig) -> Result<(Communicator, Options), Error> {
     if let Some(core) = *core {
         let mut cores = CpuSet::new();
         cores.set(core);
@@ -106,16 +122,16 @@ fn connect(Enlistment { setup, rank, core }: &Enlistment) -> Result<(Communicato
     }
     // The baseline is the engine's default, whatever RINGTUNE_PROFILE says on this node.
     let mut options = Options::from_env_without_profile()?;
-    options.timeout = setup.patience.max(START_TIME);
+    options.timeout = setup.peer_timeout.max(START_TIME);
     options.transport = setup.transport;
     if matches!(options.numa, Some(NumaBinding::Current | NumaBinding::Spread { .. })) {
         let (local_rank, local_ranks) = (rank - setup.local_ranks.start, setup.local_ranks.len() as u32);
         options.numa = Some(NumaBinding::Spread { local_rank, local_ranks });
     }
     options.profiles.clone_from(&setup.profiles);
-    let control = match setup.meeting.clone() {
-        Meeting::Local(id) => Communicator::connect(&id, *rank, setup.ranks, &options)?,
-        Meeting::At { host, port, secret } => {
+    let control = match setup.rendezvous.clone() {
+        Rendezvous::Local(id) => Communicator::connect(&id, *rank, setup.ranks, &options)?,
+        Rendezvous::At { host, port, secret } => {
             options.secret = secret.or(options.secret);
             Communicator::join(&Job::new(*rank, setup.ranks, host, port), &options)?
         }
@@ -125,6 +141,6 @@ fn connect(Enlistment { setup, rank, core }: &Enlistment) -> Result<(Communicato
 
 fn read<T: DeserializeOwned>() -> Result<Option<T>, Error> {
     let line = io::stdin().lock().lines().next();
-    let order = line.map(|line| Ok::<T, io::Error>(serde_json::from_str(&line?)?)).transpose();
-    order.map_err(|error| Error::Rank(format!("cannot read an order from the agent: {error}")))
+    let request = line.map(|line| Ok::<T, io::Error>(serde_json::from_str(&line?)?)).transpose();
+    request.map_err(|error| Error::Rank(format!("cannot read a request from the agent: {error}")))
 }

@@ -7,9 +7,9 @@ use ringtune_api::{Assignment, Join, Outcome, Report, SweepStatus, Trial};
 use ringtune_client::Client;
 use ringtune_core::Invalid;
 
-use crate::launch::Ranks;
-use crate::lookout::Lookout;
-use crate::{Error, Node, RankCommand};
+use crate::launch::SweepRanks;
+use crate::peer_monitor::PeerMonitor;
+use crate::{AgentSettings, Error, Event, Node};
 
 /// How long an agent waits for the other agents to join or report, beyond the start timeout.
 const OTHER_AGENTS_TIME: Duration = Duration::from_secs(180);
@@ -21,37 +21,6 @@ const RETRY_TIME: Duration = Duration::from_secs(120);
 /// A client for an agent, which waits out a restart of the tuner unless `stop` is set.
 pub fn agent_client(url: &str, token: &str, stop: &'static AtomicBool) -> Result<Client, Invalid> {
     Ok(Client::new(url)?.with_token(token)?.retrying(RETRY_TIME, stop))
-}
-
-/// What an agent needs besides its tuner.
-#[derive(Clone)]
-pub struct AgentSettings {
-    /// The sweep's id.
-    pub sweep: String,
-    /// The attempt that the agent was started for. Without it, the current one.
-    pub attempt: Option<u32>,
-    /// What all of the sweep's agents know, and strangers do not.
-    pub secret: String,
-    /// Set to stop the agent.
-    pub stop: &'static AtomicBool,
-    /// This node, from 0.
-    pub node: u32,
-    /// The host and port of node 0's rendezvous. NCCL sweeps use the next port too.
-    /// A sweep of one node needs none.
-    pub master: Option<(String, u16)>,
-    /// How to start a rank process.
-    pub rank_command: RankCommand,
-    /// How long a call may go without progress before its trial counts as hung.
-    pub stall: Duration,
-}
-
-/// What the agent is doing, for a progress display.
-#[derive(Debug, Clone, Copy)]
-pub enum Event<'a> {
-    /// A trial starts, with this share of the sweep done.
-    Started(&'a Trial, f64),
-    /// The tuner has stored a trial's outcome.
-    Reported(&'a Trial, &'a Outcome),
 }
 
 /// Runs trials until the sweep ends or is suspended, and returns how it then stands.
@@ -69,11 +38,11 @@ pub fn run_agent(
     }
     let attempt =
         tuner.join(id, &Join { node, fingerprint: fingerprint.clone(), attempt: settings.attempt })?.attempt;
-    let lookout = (spec.nodes > 1).then(|| Lookout::new(tuner, settings, attempt, spec.nodes));
-    let mut ranks = Ranks::new(settings, &spec, subject, lookout.as_ref());
-    let patience = OTHER_AGENTS_TIME + Duration::from_secs(spec.start_timeout_seconds.into());
+    let monitor = (spec.nodes > 1).then(|| PeerMonitor::new(tuner, settings, attempt, spec.nodes));
+    let mut ranks = SweepRanks::new(settings, &spec, subject, monitor.as_ref());
+    let peer_timeout = OTHER_AGENTS_TIME + Duration::from_secs(spec.start_timeout_seconds.into());
     let mut last_end = Instant::now();
-    while let Some((trial, progress)) = next_trial(tuner, id, attempt, node, patience)? {
+    while let Some((trial, progress)) = next_trial(tuner, id, attempt, node, peer_timeout)? {
         observe(Event::Started(&trial, progress));
         let (waited, start) = (last_end.elapsed().min(MAX_CHARGED_WAIT), Instant::now());
         let outcome = ranks.run(&trial)?;
@@ -98,7 +67,7 @@ fn next_trial(
     id: &str,
     attempt: u32,
     node: u32,
-    patience: Duration,
+    peer_timeout: Duration,
 ) -> Result<Option<(Trial, f64)>, Error> {
     let start = Instant::now();
     loop {
@@ -106,8 +75,8 @@ fn next_trial(
         match tuner.next(id, attempt, node)? {
             Assignment::Run { trial, progress } => return Ok(Some((trial, progress))),
             Assignment::Stop => return Ok(None),
-            Assignment::Wait { nodes } if start.elapsed() > patience => {
-                let seconds = patience.as_secs();
+            Assignment::Wait { nodes } if start.elapsed() > peer_timeout => {
+                let seconds = peer_timeout.as_secs();
                 return Err(Error::Tuner(format!(
                     "the agents of nodes {nodes:?} were not heard from for {seconds}s"
                 )));

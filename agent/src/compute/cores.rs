@@ -6,12 +6,12 @@ use std::time::Instant;
 
 use crate::Error;
 
-/// So short that some runs are not interrupted, even where ranks share cores.
+/// Calibration runs are short, so that some are not interrupted even where ranks share cores.
 const TRIAL_ROUNDS: u64 = 20_000;
 const TRIALS: usize = 50;
 
 #[derive(Clone, Copy)]
-pub(crate) struct Cores {
+pub(crate) struct CpuLoad {
     rounds_per_micro: f64,
 }
 
@@ -24,7 +24,7 @@ fn work(rounds: u64) {
     black_box(sums);
 }
 
-impl Cores {
+impl CpuLoad {
     pub(crate) fn calibrate() -> Self {
         let time = |_| {
             let start = Instant::now();
@@ -69,7 +69,7 @@ mod tests {
     #[test]
     fn computing_uses_the_core_and_does_not_sleep() {
         let used = || clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or(std::time::Duration::ZERO);
-        let (cores, before) = (Cores::calibrate(), used());
+        let (cores, before) = (CpuLoad::calibrate(), used());
         cores.with_threads(3, |compute| Ok([compute(20_000), compute(20_000)])).unwrap();
         assert!((used() - before).as_millis() >= 10);
     }

@@ -1,8 +1,8 @@
-//! Compute that stands for a model's. It is a fixed amount of work, measured out while nothing else runs, so
-//! whatever sending takes from it shows in the step time.
+//! Simulates a model's compute. The amount of work is calibrated on an idle rank and then fixed, so the step time
+//! shows any processor time that communication takes from it.
 
 mod cores;
 mod multiprocessors;
 
-pub(crate) use cores::Cores;
+pub(crate) use cores::CpuLoad;
 pub(crate) use multiprocessors::Multiprocessors;

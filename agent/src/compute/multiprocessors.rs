@@ -34,7 +34,7 @@ fn event() -> Result<CUevent, Error> {
 }
 
 impl Multiprocessors {
-    /// What is `kept`, which is calibrated at its first use.
+    /// Returns `kept`, calibrating it first if it is empty.
     pub(crate) fn once<'a>(kept: &'a mut Option<Self>, gpu: &Gpu) -> Result<&'a mut Self, Error> {
         Ok(match kept {
             Some(calibrated) => calibrated,

@@ -5,8 +5,8 @@ use ringtune_core::{Algorithm, Candidate, Collective, DataType, Protocol, Reduce
 use ringtune_engine::Call;
 use serde::{Deserialize, Serialize};
 
-use super::exercise::Exercise;
-use super::{Way, Workbench};
+use super::measurement::Measurement;
+use super::{CallOptions, Harness};
 use crate::Error;
 
 /// How long a measurement lasts when its number of calls is left open.
@@ -67,35 +67,35 @@ impl Row {
     }
 }
 
-impl Workbench {
+impl Harness {
     /// Checks and times one size.
     pub fn run_row(&mut self, request: &RowRequest) -> Result<Row, Error> {
         let call = Call::new(request.collective, request.datatype).op(request.op).root(request.root);
         let whole = Group::whole(self.control.shape().nodes, self.control.ranks());
-        let exercise = &mut self.exercise(whole, call, request.bytes.0)?;
-        let way = Way { candidate: forced(exercise, request)?, in_place: false };
-        let (out_of_place, setting) = measure(exercise, way, request)?;
-        let in_place = Way::can_be_in_place(request.collective)
-            .then(|| measure(exercise, Way { in_place: true, ..way }, request))
+        let measurement = &mut self.measurement(whole, call, request.bytes.0)?;
+        let options = CallOptions { candidate: forced(measurement, request)?, in_place: false };
+        let (out_of_place, setting) = measure(measurement, options, request)?;
+        let in_place = CallOptions::can_be_in_place(request.collective)
+            .then(|| measure(measurement, CallOptions { in_place: true, ..options }, request))
             .transpose()?;
         Ok(Row { setting, out_of_place, in_place: in_place.map(|(timed, _)| timed) })
     }
 }
 
 /// Unless a flag changes it, the timed calls look up their own setting, as a job's do.
-fn forced(exercise: &mut Exercise<'_>, request: &RowRequest) -> Result<Option<Candidate>, Error> {
+fn forced(measurement: &mut Measurement<'_>, request: &RowRequest) -> Result<Option<Candidate>, Error> {
     let RowRequest { algorithm, protocol, channels, chunk_bytes, .. } = *request;
     if (algorithm, protocol, channels, chunk_bytes) == (None, None, None, None) {
         return Ok(None);
     }
     let chosen = match (
-        exercise.executor.candidate_for(exercise.control, request.collective, request.bytes.0),
+        measurement.executor.candidate_for(measurement.control, request.collective, request.bytes.0),
         algorithm,
     ) {
         (Some(known), _) => known,
         (None, Some(algorithm)) => Candidate::new(algorithm),
         (None, None) => {
-            let (_, ran) = exercise.check(Way { candidate: None, in_place: false })?;
+            let (_, ran) = measurement.check(CallOptions { candidate: None, in_place: false })?;
             Candidate { protocol: Some(ran.protocol), ..Candidate::new(ran.algorithm) }
         }
     };
@@ -105,26 +105,30 @@ fn forced(exercise: &mut Exercise<'_>, request: &RowRequest) -> Result<Option<Ca
         protocol: protocol.or(chosen.protocol),
         channels: channels
             .or(chosen.channels)
-            .filter(|_| algorithm.takes_channels(exercise.control.shape().nodes)),
+            .filter(|_| algorithm.takes_channels(measurement.control.shape().nodes)),
         chunk_bytes: chunk_bytes.or(chosen.chunk_bytes),
         settings: chosen.settings,
     }))
 }
 
-fn measure(exercise: &mut Exercise<'_>, way: Way, request: &RowRequest) -> Result<(Timed, Setting), Error> {
-    let (mut wrong, setting) = exercise.check(way)?;
+fn measure(
+    measurement: &mut Measurement<'_>,
+    options: CallOptions,
+    request: &RowRequest,
+) -> Result<(Timed, Setting), Error> {
+    let (mut wrong, setting) = measurement.check(options)?;
     if request.warmup_calls > 0 {
-        exercise.time(way, request.warmup_calls)?;
+        measurement.time(options, request.warmup_calls)?;
     }
     let calls = match request.calls {
         Some(calls) => calls,
-        None => exercise.calibrate(way, AUTOMATIC_MICROS)?.max(MIN_AUTOMATIC_CALLS),
+        None => measurement.calibrate(options, AUTOMATIC_MICROS)?.max(MIN_AUTOMATIC_CALLS),
     };
-    let time_us = exercise.time(way, calls)?;
-    wrong = wrong.max(exercise.check_again(way)?);
+    let time_us = measurement.time(options, calls)?;
+    wrong = wrong.max(measurement.check_again(options)?);
     let timed = Timed {
-        time_us: exercise.combine(time_us, ReduceOp::Max)?,
-        wrong: exercise.combine(wrong, ReduceOp::Sum)?,
+        time_us: measurement.combine(time_us, ReduceOp::Max)?,
+        wrong: measurement.combine(wrong, ReduceOp::Sum)?,
     };
     Ok((timed, setting))
 }

@@ -1,4 +1,4 @@
-//! One round of measuring the links between nodes. Each node's first rank speaks for it.
+//! One round of measuring the links between nodes. Only each node's first rank takes part.
 
 use std::time::{Duration, Instant};
 
@@ -36,21 +36,21 @@ pub(super) fn measure(control: &mut Communicator, round: u32) -> Result<LinkMatr
     Ok(LinkMatrix { nodes: names, links: link.into_iter().collect() })
 }
 
-/// Announced in place of a length, it ends a turn.
+/// Sent in place of a length, to end a turn.
 const DONE: u64 = u64::MAX;
 
 /// Runs `time` while `peer` answers, and answers while `peer` runs it.
 fn in_turns<T>(
     control: &mut Communicator,
     peer: Option<u32>,
-    time: impl FnOnce(&mut Sender<'_>) -> Result<T, Error>,
+    time: impl FnOnce(&mut LinkProber<'_>) -> Result<T, Error>,
 ) -> Result<Option<T>, Error> {
     let Some(peer) = peer else { return Ok(None) };
     let is_first = control.rank() < peer;
     if !is_first {
         answer(control, peer)?;
     }
-    let found = time(&mut Sender { control, peer, data: Vec::new() })?;
+    let found = time(&mut LinkProber { control, peer, data: Vec::new() })?;
     control.send(&[DONE], peer)?;
     if is_first {
         answer(control, peer)?;
@@ -58,13 +58,13 @@ fn in_turns<T>(
     Ok(Some(found))
 }
 
-struct Sender<'a> {
+struct LinkProber<'a> {
     control: &'a mut Communicator,
     peer: u32,
     data: Vec<u8>,
 }
 
-impl Sender<'_> {
+impl LinkProber<'_> {
     fn round_trip(&mut self, bytes: usize) -> Result<Duration, Error> {
         let Self { control, peer, data } = self;
         data.resize(data.len().max(bytes), 1);
@@ -84,14 +84,14 @@ struct Pings {
     median: Duration,
 }
 
-fn time_pings(sender: &mut Sender<'_>) -> Result<Pings, Error> {
+fn time_pings(sender: &mut LinkProber<'_>) -> Result<Pings, Error> {
     let mut pings = (0..PINGS).map(|_| sender.round_trip(0)).collect::<Result<Vec<_>, _>>()?;
     pings.sort();
     Ok(Pings { least: pings[0], median: pings[PINGS / 2] })
 }
 
 /// In bytes per second.
-fn time_bursts(sender: &mut Sender<'_>, pings: Pings) -> Result<f64, Error> {
+fn time_bursts(sender: &mut LinkProber<'_>, pings: Pings) -> Result<f64, Error> {
     let mut bytes = FIRST_BURST;
     while bytes < MAX_BURST && sender.round_trip(bytes)? < BURST_TIME.max(4 * pings.median) {
         bytes *= 2;

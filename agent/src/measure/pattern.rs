@@ -8,7 +8,7 @@ const PERIOD: usize = 1031;
 pub(super) const POISON: u8 = 0xa5;
 
 /// One period of elements.
-pub(super) struct Pattern {
+pub(super) struct TestData {
     bytes: Vec<u8>,
     element_bytes: usize,
 }
@@ -29,7 +29,7 @@ fn value(call: Call, rank: u32, ranks: u32, index: usize) -> f64 {
     value as f64
 }
 
-impl Pattern {
+impl TestData {
     fn new(datatype: DataType, value_at: impl Fn(usize) -> f64) -> Self {
         let mut bytes = Vec::with_capacity(PERIOD * datatype.bytes());
         for value in (0..PERIOD).map(value_at) {
@@ -81,19 +81,19 @@ impl Pattern {
 /// What one rank's output must hold.
 pub(super) struct Expectation {
     /// For each equal part of the output, its pattern and where in that it starts.
-    parts: Vec<(Pattern, usize)>,
+    parts: Vec<(TestData, usize)>,
 }
 
 impl Expectation {
-    /// For a call whose input on each rank is [`Pattern::of_rank`], on a whole buffer of `bytes`.
+    /// For a call whose input on each rank is [`TestData::of_rank`], on a whole buffer of `bytes`.
     pub(super) fn new(call: Call, bytes: usize, rank: u32, ranks: u32) -> Self {
         let own_share = rank as usize * (bytes / ranks as usize);
-        let of_rank = |rank| Pattern::of_rank(call, rank, ranks);
+        let of_rank = |rank| TestData::of_rank(call, rank, ranks);
         let parts = match call.collective {
             Collective::Barrier => vec![],
             Collective::Reduce if rank != call.root => vec![],
-            Collective::AllReduce | Collective::Reduce => vec![(Pattern::reduced(call, ranks), 0)],
-            Collective::ReduceScatter => vec![(Pattern::reduced(call, ranks), own_share)],
+            Collective::AllReduce | Collective::Reduce => vec![(TestData::reduced(call, ranks), 0)],
+            Collective::ReduceScatter => vec![(TestData::reduced(call, ranks), own_share)],
             Collective::AllGather => (0..ranks).map(|rank| (of_rank(rank), 0)).collect(),
             Collective::AllToAll => (0..ranks).map(|rank| (of_rank(rank), own_share)).collect(),
             Collective::Broadcast => vec![(of_rank(call.root), 0)],
@@ -106,7 +106,7 @@ impl Expectation {
     /// input was filled from `offset`.
     pub(super) fn count_wrong(&self, piece: &[u8], place: usize, length: usize, offset: usize) -> u64 {
         let part_bytes = length / self.parts.len().max(1);
-        let wrong_in = |(index, (pattern, start)): (usize, &(Pattern, usize))| {
+        let wrong_in = |(index, (pattern, start)): (usize, &(TestData, usize))| {
             let begins = index * part_bytes;
             let (from, to) = (begins.max(place), (begins + part_bytes).min(place + piece.len()));
             if from < to {
@@ -131,7 +131,7 @@ mod tests {
             let expectation = Expectation::new(call, length, 0, 4);
             let count_wrong = |output: &[u8], offset| expectation.count_wrong(output, 0, length, offset);
             assert_eq!(count_wrong(&vec![POISON; length], 0), 3000);
-            let mut output = Pattern::reduced(call, 4).rotated(size).repeat(3)[..length].to_vec();
+            let mut output = TestData::reduced(call, 4).rotated(size).repeat(3)[..length].to_vec();
             assert_eq!(count_wrong(&output, size), 0);
             assert!(count_wrong(&output, 2 * size) > 2000);
             output[0] ^= 1;
@@ -143,7 +143,7 @@ mod tests {
     #[test]
     fn an_output_can_be_judged_in_pieces_that_cut_across_the_ranks_shares() {
         let call = Call::new(Collective::AllGather, DataType::U8);
-        let share = |rank| Pattern::of_rank(call, rank, 3).rotated(5).repeat(2)[..1500].to_vec();
+        let share = |rank| TestData::of_rank(call, rank, 3).rotated(5).repeat(2)[..1500].to_vec();
         let mut output = [0, 1, 2].map(share).concat();
         output[2999] = POISON;
         let expectation = Expectation::new(call, 4500, 1, 3);
@@ -158,14 +158,15 @@ mod tests {
         for ranks in [1, 2, 16, 17, 100, 1024] {
             for op in [ReduceOp::Sum, ReduceOp::Product] {
                 let call = Call::new(Collective::AllReduce, DataType::U32).op(op);
-                let results = Pattern::reduced(call, ranks).bytes;
+                let results = TestData::reduced(call, ranks).bytes;
                 assert!(
                     results.as_chunks().0.iter().all(|bytes| (1..=127).contains(&u32::from_le_bytes(*bytes)))
                 );
             }
             let call = Call::new(Collective::AllReduce, DataType::U8);
             assert!(
-                (0..ranks).all(|rank| Pattern::of_rank(call, rank, ranks).bytes.iter().any(|byte| *byte > 0))
+                (0..ranks)
+                    .all(|rank| TestData::of_rank(call, rank, ranks).bytes.iter().any(|byte| *byte > 0))
             );
         }
     }

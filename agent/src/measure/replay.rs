@@ -1,14 +1,10 @@
-//! One rank's part of a trial that replays a workload's step.
+//! The calls and the compute of one training step.
 
-use std::collections::BTreeSet;
-
-use ringtune_api::{Action, Flow, Outcome, Training, Transfer, Trial};
-use ringtune_core::Setting;
+use ringtune_api::{Action, Flow, Training, Transfer};
 use ringtune_engine::Call;
 
-use super::pattern::{Expectation, POISON, Pattern};
-use super::{Buffer, Layout, Way, Workbench};
-use crate::Error;
+use super::layout::CallLayout;
+use super::pattern::Expectation;
 
 /// One rank's step under one setting. Every call reads the input buffer and writes the output buffer.
 pub(crate) struct Replay<'a> {
@@ -20,13 +16,13 @@ pub(crate) struct Replay<'a> {
 }
 
 impl<'a> Replay<'a> {
-    fn new(training: &'a Training, flows: &'a [Flow], place: u32) -> Self {
+    pub(super) fn new(training: &'a Training, flows: &'a [Flow], place: u32) -> Self {
         Self { training, flows, actions: training.actions(flows, place), place }
     }
 
-    pub(crate) fn layout(&self, transfer: Transfer) -> Layout {
+    pub(crate) fn layout(&self, transfer: Transfer) -> CallLayout {
         let (collective, bytes) = transfer.message();
-        Layout::new(
+        CallLayout::new(
             Call::new(collective, self.training.datatype),
             bytes as usize,
             self.place,
@@ -34,14 +30,14 @@ impl<'a> Replay<'a> {
         )
     }
 
-    fn transfers(&self) -> impl Iterator<Item = Transfer> {
+    pub(super) fn transfers(&self) -> impl Iterator<Item = Transfer> {
         self.actions
             .iter()
             .filter_map(|action| if let Action::Start(transfer) = action { Some(*transfer) } else { None })
     }
 
     /// The last call that writes the output, and what it must leave there.
-    fn ending(&self) -> (Layout, Expectation) {
+    pub(super) fn ending(&self) -> (CallLayout, Expectation) {
         let last = self.transfers().filter(|transfer| !matches!(transfer, Transfer::Send(..))).last();
         let last = last.expect("every rank receives something");
         // An expectation is for a ring, in which each rank receives from the one before.
@@ -49,75 +45,5 @@ impl<'a> Replay<'a> {
         let layout = self.layout(last);
         let expectation = Expectation::new(layout.call, layout.bytes, place, self.training.group.ranks);
         (layout, expectation)
-    }
-}
-
-impl Workbench {
-    /// Checks the candidate's calls, and times its step in turns with the framework's default.
-    pub(crate) fn run_steps(&mut self, trial: &Trial, training: &Training) -> Result<Outcome, Error> {
-        let step = trial.step.as_ref().ok_or_else(|| Error::Rank("the trial has no step".into()))?;
-        let (default, place) = (training.default_flows(), training.group.place(self.control.rank()));
-        let replays = [&step.flows, &default].map(|flows| Replay::new(training, flows, place));
-        let (mut wrong, mut observed) = ([0; 2], Vec::new());
-        let largest =
-            replays.iter().flat_map(Replay::transfers).map(|one| one.message().1).max().unwrap_or(0) as usize;
-        self.executor.prepare(training.group, largest)?;
-        for flow in &step.flows {
-            observed.push(self.check_calls(training, *flow, &mut wrong[0])?);
-        }
-        // Siblings and trials get different data, so that a mix-up or a stale output shows.
-        let offset =
-            (training.group.leader(self.control.rank()) + trial.number) as usize * training.datatype.bytes();
-        let endings = replays.each_ref().map(Replay::ending);
-        let own = Pattern::of_rank(endings[0].0.call, place, training.group.ranks);
-        self.executor.prepare(training.group, largest)?;
-        self.executor.fill(Buffer::Input, 0..largest, &own.rotated(offset))?;
-
-        let mut samples = [Vec::new(), Vec::new()];
-        let is_fresh = !std::mem::replace(&mut self.has_replayed, true);
-        for repeat in 0..=trial.repeats {
-            // Going first in turns cancels drift. Repeat 0 warms up, which the default needs only once.
-            for side in [0, 1]
-                .map(|side| (side + repeat as usize) % 2)
-                .into_iter()
-                .take(if repeat > 0 || is_fresh { 2 } else { 1 })
-            {
-                let (Layout { result, .. }, expectation) = &endings[side];
-                let is_checked = repeat <= 1 || self.executor.reads_cheaply(result.len());
-                if is_checked {
-                    self.executor.fill(Buffer::Output, result.clone(), &[POISON; 4096])?;
-                }
-                let elapsed = self.executor.time_step(&mut self.control, &replays[side])?;
-                samples[side].extend((repeat > 0).then(|| elapsed.as_nanos().max(1) as f64 / 1e3));
-                if is_checked {
-                    self.executor.read_output(result.clone(), &mut |place, piece| {
-                        wrong[side] += expectation.count_wrong(piece, place, result.len(), offset);
-                    })?;
-                }
-            }
-        }
-        let [candidate_us, default_us] = samples;
-        Ok(match wrong {
-            [0, 0] => Outcome::Stepped { observed, candidate_us, default_us },
-            [candidate, default] => Outcome::Wrong { candidate, default },
-        })
-    }
-
-    /// Checks the flow's smallest, typical and largest call one by one, and returns what the largest ran with.
-    fn check_calls(&mut self, training: &Training, flow: Flow, wrong: &mut u64) -> Result<Setting, Error> {
-        let (sizes, call) = (training.messages(flow), Call::new(flow.collective, training.datatype));
-        let ends = sizes.iter().min().into_iter().chain(sizes.iter().max()).copied();
-        let mut observed = None;
-        for bytes in BTreeSet::from_iter(ends.chain([training.typical_message(flow)])) {
-            let mut exercise = self.exercise(training.group, call, bytes)?;
-            let way = Way { candidate: flow.candidate, in_place: false };
-            // Frameworks call in place, and only the rules of the size sweep have been checked that way.
-            if flow.candidate.is_some() && Way::can_be_in_place(flow.collective) {
-                *wrong += exercise.check(Way { in_place: true, ..way })?.0;
-            }
-            let (found, setting) = exercise.check(way)?;
-            (*wrong, observed) = (*wrong + found, Some(setting));
-        }
-        Ok(observed.expect("a flow has a typical call"))
     }
 }

@@ -4,13 +4,13 @@ use ringtune_api::{Outcome, Purpose, Timing, Trial};
 use ringtune_core::{Candidate, DataType};
 use ringtune_engine::{Call, Communicator};
 
-use super::exercise::Exercise;
-use super::{Way, Workbench};
+use super::measurement::Measurement;
+use super::{CallOptions, Harness};
 use crate::Error;
 
-/// The candidate or the default, with what has been seen of it.
+/// The candidate or the default, with its results so far.
 struct Side {
-    way: Way,
+    options: CallOptions,
     calls: u32,
     wrong: u64,
     timing: Timing,
@@ -18,20 +18,20 @@ struct Side {
 
 impl Side {
     fn warm_up(
-        exercise: &mut Exercise<'_>,
+        measurement: &mut Measurement<'_>,
         candidate: Option<Candidate>,
         trial: &Trial,
     ) -> Result<Self, Error> {
-        let way = Way { candidate, in_place: false };
+        let options = CallOptions { candidate, in_place: false };
         // Times are out of place, but a rule applies to calls in place too.
         let mut wrong_in_place = 0;
-        if Way::can_be_in_place(trial.collective) {
-            (wrong_in_place, _) = exercise.check(Way { in_place: true, ..way })?;
+        if CallOptions::can_be_in_place(trial.collective) {
+            (wrong_in_place, _) = measurement.check(CallOptions { in_place: true, ..options })?;
         }
-        let (wrong, observed) = exercise.check(way)?;
-        let calls = exercise.calibrate(way, trial.sample_micros.into())?;
+        let (wrong, observed) = measurement.check(options)?;
+        let calls = measurement.calibrate(options, trial.sample_micros.into())?;
         Ok(Self {
-            way,
+            options,
             calls,
             wrong: wrong + wrong_in_place,
             timing: Timing { observed, samples_us: Vec::new() },
@@ -45,61 +45,61 @@ impl Side {
         }
     }
 
-    fn sample(&mut self, exercise: &mut Exercise<'_>) -> Result<(), Error> {
-        self.wrong += exercise.check(self.way)?.0;
-        self.timing.samples_us.push(exercise.time(self.way, self.calls)?);
-        self.wrong += exercise.check_again(self.way)?;
+    fn sample(&mut self, measurement: &mut Measurement<'_>) -> Result<(), Error> {
+        self.wrong += measurement.check(self.options)?.0;
+        self.timing.samples_us.push(measurement.time(self.options, self.calls)?);
+        self.wrong += measurement.check_again(self.options)?;
         Ok(())
     }
 }
 
-impl Workbench {
+impl Harness {
     /// Checks and times the candidate in turns with the default.
     pub(crate) fn run_trial(&mut self, trial: &Trial, datatype: DataType) -> Result<Outcome, Error> {
         if trial.purpose == Purpose::Probe {
             return Ok(Outcome::Linked { matrix: super::links::measure(&mut self.control, trial.round)? });
         }
-        let exercise =
-            &mut self.exercise(trial.group, Call::new(trial.collective, datatype), trial.bytes.0)?;
+        let measurement =
+            &mut self.measurement(trial.group, Call::new(trial.collective, datatype), trial.bytes.0)?;
         if trial.purpose == Purpose::Survey {
-            return Ok(match exercise.check(Way { candidate: None, in_place: false })? {
-                (0, _) => Outcome::Offered { offer: exercise.executor.offer(trial.collective)? },
+            return Ok(match measurement.check(CallOptions { candidate: None, in_place: false })? {
+                (0, _) => Outcome::Offered { offer: measurement.executor.offer(trial.collective)? },
                 (default, _) => Outcome::Wrong { candidate: 0, default },
             });
         }
-        let mut candidate = Side::warm_up(exercise, trial.candidate, trial)?;
+        let mut candidate = Side::warm_up(measurement, trial.candidate, trial)?;
         if trial.alone {
-            let (wrong, observed) = exercise.check(Way { candidate: None, in_place: false })?;
-            (0..trial.repeats).try_for_each(|_| candidate.sample(exercise))?;
+            let (wrong, observed) = measurement.check(CallOptions { candidate: None, in_place: false })?;
+            (0..trial.repeats).try_for_each(|_| candidate.sample(measurement))?;
             let timing = Timing { observed, samples_us: Vec::new() };
             return Ok(Side::outcome(
                 candidate,
-                Side { way: Way { candidate: None, in_place: false }, calls: 0, wrong, timing },
+                Side { options: CallOptions { candidate: None, in_place: false }, calls: 0, wrong, timing },
             ));
         }
-        let mut default = Side::warm_up(exercise, None, trial)?;
+        let mut default = Side::warm_up(measurement, None, trial)?;
         for repeat in 0..trial.repeats {
             // Going first in turns cancels drift, and whatever one side leaves in the caches.
             let mut sides = [&mut candidate, &mut default];
             sides.rotate_left(repeat as usize % 2);
-            sides.into_iter().try_for_each(|side| side.sample(exercise))?;
+            sides.into_iter().try_for_each(|side| side.sample(measurement))?;
         }
         Ok(Side::outcome(candidate, default))
     }
 
-    /// Checks and times what this process does unsteered, taking each sample after `await_turn`.
+    /// Checks and times the backend's own choice in this process, taking each sample after `await_turn`.
     pub(crate) fn run_side(
         &mut self,
         trial: &Trial,
         datatype: DataType,
         await_turn: impl Fn(&mut Communicator) -> Result<(), Error>,
     ) -> Result<Outcome, Error> {
-        let exercise =
-            &mut self.exercise(trial.group, Call::new(trial.collective, datatype), trial.bytes.0)?;
-        let mut side = Side::warm_up(exercise, None, trial)?;
+        let measurement =
+            &mut self.measurement(trial.group, Call::new(trial.collective, datatype), trial.bytes.0)?;
+        let mut side = Side::warm_up(measurement, None, trial)?;
         for _ in 0..trial.repeats {
-            await_turn(exercise.control)?;
-            side.sample(exercise)?;
+            await_turn(measurement.control)?;
+            side.sample(measurement)?;
         }
         Ok(match side.wrong {
             0 => Outcome::Measured { candidate: side.timing.clone(), default: side.timing },

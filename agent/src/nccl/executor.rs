@@ -17,7 +17,7 @@ use super::{NcclSetup, log};
 use crate::Error;
 use crate::compute::Multiprocessors;
 use crate::gpu::{Gpu, MAX_CHEAP_READ};
-use crate::measure::{Buffer, Executor, Layout, Replay, Way, line_up};
+use crate::measure::{Buffer, CallLayout, CallOptions, Executor, Replay, line_up};
 
 struct Member {
     group: Group,
@@ -54,7 +54,7 @@ impl Member {
         &self,
         nccl: &Nccl,
         gpu: &Gpu,
-        layout: &Layout,
+        layout: &CallLayout,
         source: Buffer,
         peers: [Option<u32>; 2],
     ) -> Result<(), Error> {
@@ -165,14 +165,14 @@ impl Executor for NcclExecutor {
     fn time(
         &mut self,
         _: &mut Communicator,
-        layout: &Layout,
-        way: Way,
+        layout: &CallLayout,
+        way: CallOptions,
         calls: u32,
     ) -> Result<Duration, Error> {
         let Self { nccl, plugin, gpu, watchdog, .. } = &*self;
         let member = &self.members[self.current];
         let source = if way.in_place { Buffer::Output } else { Buffer::Input };
-        let (next, previous) = Layout::neighbours(member.place, member.group.ranks);
+        let (next, previous) = CallLayout::neighbours(member.place, member.group.ranks);
         let enqueue = || {
             (0..calls).try_for_each(|_| {
                 watchdog.step();
@@ -220,7 +220,12 @@ impl Executor for NcclExecutor {
     }
 
     /// Sibling communicators can differ in their channels, so rank 0's speaks for all.
-    fn observe(&mut self, control: &mut Communicator, layout: &Layout, way: Way) -> Result<Setting, Error> {
+    fn observe(
+        &mut self,
+        control: &mut Communicator,
+        layout: &CallLayout,
+        way: CallOptions,
+    ) -> Result<Setting, Error> {
         (self.plugin.watch)(true);
         self.time(control, layout, way, 1)?;
         (self.plugin.watch)(false);

@@ -2,22 +2,16 @@
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::atomic::AtomicBool;
-use std::time::Duration;
 
 use ringtune_core::{Fingerprint, Invalid, NcclVersion};
 use serde::{Deserialize, Serialize};
 
 use super::library::{self, Nccl};
 use super::{check_plugin, find_plugin};
-use crate::orders::{Opening, Reply};
-use crate::processes::{Processes, out_of_turn};
-use crate::{Error, Gpus, RankCommand};
+use crate::{Error, Gpus};
 
 const LIBRARY_FILE: &str = "libnccl.so.2";
 const LIBRARY_VARIABLE: &str = "RINGTUNE_NCCL_LIBRARY";
-/// Starting the driver on a node with many GPUs can take most of a minute.
-const PROBING_TIME: Duration = Duration::from_secs(90);
 /// It imports nothing of the wheel's, and nothing from the working directory.
 const FIND_WHEEL: &str = "import sys; sys.path = [place for place in sys.path if place]
 import importlib.util
@@ -89,18 +83,6 @@ pub struct Probe {
 }
 
 impl Probe {
-    /// Looks in a process of its own, which has the ranks' environment and may crash or hang.
-    pub fn run(command: &RankCommand, stop: &AtomicBool) -> Result<Self, Error> {
-        let mut process = Processes::new(0, Duration::ZERO, stop);
-        process.spawn(command, &[], &Opening::Probe)?;
-        match process.collect(PROBING_TIME).map(|mut replies| replies.pop()) {
-            Ok(Some(Reply::Probed(probe))) => Ok(probe),
-            Ok(_) => Err(out_of_turn()),
-            Err(Error::Rank(problem)) => Err(Error::Gpu(format!("cannot look for GPUs and NCCL: {problem}"))),
-            Err(error) => Err(error),
-        }
-    }
-
     pub(crate) fn here() -> Self {
         let plugin = find_plugin().and_then(|path| check_plugin(&path).map(|()| path));
         Self { gpus: Gpus::find(), library: NcclLibrary::find(), plugin }

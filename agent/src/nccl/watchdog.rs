@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::library::{Comm, Nccl};
 use crate::Error;
-use crate::orders::{Reply, reply};
+use crate::events::{RankEvent, emit};
 
 const TICK: Duration = Duration::from_millis(200);
 /// Aborting can hang too. The process's end frees the GPU in any case.
@@ -44,7 +44,7 @@ impl Watchdog {
             std::thread::sleep(TICK);
             let ending = if own.abort() { "it was aborted" } else { "aborting it hung too" };
             let seconds = stall.as_secs_f64();
-            reply(&Reply::Failed(format!(
+            emit(RankEvent::Failed(format!(
                 "rank {rank} hung: a call of NCCL's did not end in {seconds}s, and {ending}"
             )));
             // NCCL's own exit handlers could wait for the hung kernel.

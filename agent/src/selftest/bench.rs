@@ -10,7 +10,7 @@ use ringtune_core::{
 };
 use ringtune_engine::UniqueId;
 
-use crate::{Error, Meeting, NcclSetup, RankCommand, RankPool, RowRequest, Setup, Subject};
+use crate::{BackendSetup, Error, NcclSetup, PoolSetup, RankCommand, RankPool, Rendezvous, RowRequest};
 
 const STALL: Duration = Duration::from_secs(30);
 const SHORT_STALL: Duration = Duration::from_secs(5);
@@ -36,15 +36,20 @@ impl<'a> Bench<'a> {
         Collective::ALL.iter().copied().filter(|one| !self.backend.algorithms(*one).is_empty())
     }
 
-    fn start(&self, subject: Subject, transport: Transport, stall: Duration) -> Result<RankPool<'a>, Error> {
-        let setup = Setup {
-            meeting: Meeting::Local(UniqueId::local()?),
+    fn start(
+        &self,
+        subject: BackendSetup,
+        transport: Transport,
+        stall: Duration,
+    ) -> Result<RankPool<'a>, Error> {
+        let setup = PoolSetup {
+            rendezvous: Rendezvous::Local(UniqueId::local()?),
             local_ranks: 0..self.ranks,
             ranks: self.ranks,
             transport,
             profiles: Vec::new(),
             subject,
-            patience: STALL,
+            peer_timeout: STALL,
             stall,
             trains: false,
         };
@@ -53,7 +58,7 @@ impl<'a> Bench<'a> {
 
     pub(super) fn connect(
         &self,
-        subject: Subject,
+        subject: BackendSetup,
         transport: Transport,
     ) -> Result<(RankPool<'a>, Offer), Error> {
         let mut pool = self.start(subject, transport, STALL)?;
@@ -71,7 +76,7 @@ impl<'a> Bench<'a> {
         )
     }
 
-    pub(super) fn check_path(&self, subject: Subject, transport: Transport) -> Finding {
+    pub(super) fn check_path(&self, subject: BackendSetup, transport: Transport) -> Finding {
         let (mut pool, offer) = self.connect(subject, transport)?;
         self.check_sizes(&mut pool, Collective::AllReduce).map(|_| self.describe(&offer))
     }
@@ -226,11 +231,11 @@ impl<'a> Bench<'a> {
     }
 
     /// The rank whose call hangs must say `sign`.
-    pub(super) fn check_hang(&self, subject: Subject, sign: &str) -> Finding {
+    pub(super) fn check_hang(&self, subject: BackendSetup, sign: &str) -> Finding {
         let mut pool = self.start(subject, Transport::Auto, SHORT_STALL)?;
         let request = self.row(Collective::AllReduce, DataType::F32, ReduceOp::Sum, 4096);
         check_row(&mut pool, &request)?;
-        match pool.desert(&request) {
+        match pool.inject_hang(&request) {
             Err(Error::Rank(said)) if said.contains(sign) => Ok(said),
             Err(error) => Err(error),
             Ok(_) => failure("a call ended without one of its ranks".into()),

@@ -10,7 +10,7 @@ use ringtune_api::Offer;
 use ringtune_core::{Backend, Collective, Transport};
 use serde::Serialize;
 
-use crate::{CudaSetup, Error, NcclSetup, Probe, RankCommand, Subject};
+use crate::{BackendSetup, CudaSetup, Error, NcclSetup, Probe, RankCommand};
 
 const MAX_RANKS: u32 = 8;
 
@@ -78,7 +78,7 @@ fn check_cuda(recorder: &mut Recorder<'_>, bench: &Bench<'_>) {
     let subject = |avoids_peer_access| {
         let mut setup = CudaSetup::new(0);
         (setup.shares_gpu, setup.avoids_peer_access) = (bench.shares_gpu, avoids_peer_access);
-        Subject::Cuda(setup)
+        BackendSetup::Cuda(setup)
     };
     if check_results(recorder, bench, subject(false)).is_some() {
         recorder.record(
@@ -113,7 +113,7 @@ fn check_nccl(recorder: &mut Recorder<'_>, bench: &Bench<'_>, probe: Probe) {
 }
 
 /// The checks that both backends have. Returns what was offered, if the ranks connected.
-fn check_results(recorder: &mut Recorder<'_>, bench: &Bench<'_>, subject: Subject) -> Option<Offer> {
+fn check_results(recorder: &mut Recorder<'_>, bench: &Bench<'_>, subject: BackendSetup) -> Option<Offer> {
     let (mut pool, offer) = match bench.connect(subject, Transport::Auto) {
         Ok(connected) => connected,
         Err(error) => {

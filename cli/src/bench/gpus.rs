@@ -1,6 +1,6 @@
 //! `bench` on GPUs. CUDA and NCCL are loaded only in rank processes, so even a single rank gets one.
 
-use ringtune_agent::{CudaSetup, Error, NcclSetup, Probe, RowRequest, Subject};
+use ringtune_agent::{BackendSetup, CudaSetup, Error, NcclSetup, Probe, RowRequest};
 use ringtune_core::{Backend, Invalid, JobTraits, Profile, Selection, Size};
 
 use crate::process::{self, STOP};
@@ -13,9 +13,9 @@ pub(super) fn subject(
     first_gpu: u32,
     local_ranks: u32,
     shape: Option<(u32, u32)>,
-) -> anyhow::Result<Subject> {
+) -> anyhow::Result<BackendSetup> {
     if !backend.capabilities().uses_gpus {
-        return Ok(Subject::Cpu);
+        return Ok(BackendSetup::Cpu);
     }
     let probe = Probe::run(&process::rank_command([])?, &STOP)?;
     let gpus = probe.gpus.clone().map_err(Error::Gpu)?;
@@ -25,7 +25,7 @@ pub(super) fn subject(
     )?;
     gpus.check_memory("--maxbytes", requests.last().map_or(Size(0), |request| request.bytes), 1)?;
     if backend == Backend::Cuda {
-        return Ok(Subject::Cuda(CudaSetup::new(first_gpu)));
+        return Ok(BackendSetup::Cuda(CudaSetup::new(first_gpu)));
     }
     let node = probe.complete()?;
     let job = JobTraits { version: Some(node.library.version), gpu: Some(node.gpus.model.clone()), shape };

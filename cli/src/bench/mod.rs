@@ -11,7 +11,7 @@ use anyhow::{Context, bail};
 pub use arguments::Arguments;
 use report::Report;
 use ringtune_agent::{
-    Error, JobFacts, Meeting, RankPool, Row, RowRequest, Setup, Subject, Workbench, check_memory,
+    BackendSetup, Error, Harness, JobInfo, PoolSetup, RankPool, Rendezvous, Row, RowRequest, check_memory,
 };
 use ringtune_core::{Invalid, Profile, Shape, Size};
 use ringtune_engine::{Communicator, Job, Options, UniqueId, read_profiles};
@@ -41,28 +41,28 @@ fn run_here(arguments: &Arguments, options: &Options, ranks: u32) -> anyhow::Res
     let requests = checked_requests(arguments, ranks, ranks)?;
     check_profile_fits(arguments, options, Shape { backend: arguments.backend, nodes: 1, ranks })?;
     let subject = gpus::subject(arguments.backend, &options.profiles, &requests, 0, ranks, Some((1, ranks)))?;
-    run_pool(arguments, options, &requests, Meeting::Local(UniqueId::local()?), 0..ranks, ranks, subject)
+    run_pool(arguments, options, &requests, Rendezvous::Local(UniqueId::local()?), 0..ranks, ranks, subject)
 }
 
 fn run_pool(
     arguments: &Arguments,
     options: &Options,
     requests: &[RowRequest],
-    meeting: Meeting,
+    rendezvous: Rendezvous,
     local_ranks: Range<u32>,
     ranks: u32,
-    subject: Subject,
+    subject: BackendSetup,
 ) -> anyhow::Result<()> {
     let prints = local_ranks.start == 0;
-    let for_plugin = if let Subject::Nccl(nccl) = &subject { Some(nccl.profiles.clone()) } else { None };
-    let setup = Setup {
-        meeting,
+    let for_plugin = if let BackendSetup::Nccl(nccl) = &subject { Some(nccl.profiles.clone()) } else { None };
+    let setup = PoolSetup {
+        rendezvous,
         local_ranks,
         ranks,
         transport: options.transport,
         profiles: options.profiles.clone(),
         subject,
-        patience: options.timeout,
+        peer_timeout: options.timeout,
         stall: options.timeout,
         trains: false,
     };
@@ -82,13 +82,21 @@ fn run_as_rank(arguments: &Arguments, options: &Options) -> anyhow::Result<()> {
     if arguments.backend.capabilities().uses_gpus {
         let subject =
             gpus::subject(arguments.backend, &options.profiles, &requests, gpus::own_gpu()?, 1, None)?;
-        let meeting = Meeting::At { host: job.host, port: job.port, secret: None };
-        return run_pool(arguments, options, &requests, meeting, job.rank..job.rank + 1, job.ranks, subject);
+        let rendezvous = Rendezvous::At { host: job.host, port: job.port, secret: None };
+        return run_pool(
+            arguments,
+            options,
+            &requests,
+            rendezvous,
+            job.rank..job.rank + 1,
+            job.ranks,
+            subject,
+        );
     }
     let communicator = Communicator::join(&job, options)?;
     check_profile_fits(arguments, options, communicator.shape())?;
-    let mut workbench = Workbench::new(communicator);
-    measure(arguments, workbench.facts(), job.rank == 0, &requests, |request| workbench.run_row(request))
+    let mut harness = Harness::new(communicator);
+    measure(arguments, harness.facts(), job.rank == 0, &requests, |request| harness.run_row(request))
 }
 
 fn checked_requests(arguments: &Arguments, ranks: u32, local_ranks: u32) -> Result<Vec<RowRequest>, Invalid> {
@@ -111,7 +119,7 @@ fn check_profile_fits(arguments: &Arguments, options: &Options, shape: Shape) ->
 
 fn measure(
     arguments: &Arguments,
-    facts: JobFacts,
+    facts: JobInfo,
     prints: bool,
     requests: &[RowRequest],
     mut run_row: impl FnMut(&RowRequest) -> Result<Row, Error>,

@@ -1,6 +1,6 @@
 //! `bench`'s output: nccl-tests' table with the setting that ran at the end of each row, or JSON.
 
-use ringtune_agent::{JobFacts, Row, Timed};
+use ringtune_agent::{JobInfo, Row, Timed};
 use ringtune_core::{DataType, ReduceOp, Setting};
 use serde::Serialize;
 use serde_json::json;
@@ -37,12 +37,12 @@ struct Line {
 
 pub(super) struct Report<'a> {
     arguments: &'a Arguments,
-    facts: JobFacts,
+    facts: JobInfo,
     lines: Vec<Line>,
 }
 
 impl<'a> Report<'a> {
-    pub(super) fn start(arguments: &'a Arguments, facts: JobFacts) -> anyhow::Result<Self> {
+    pub(super) fn start(arguments: &'a Arguments, facts: JobInfo) -> anyhow::Result<Self> {
         if !arguments.json {
             print(format_args!("# ringtune {} {}", ringtune_engine::VERSION, arguments.collective))?;
             let profile = facts.profile.as_deref().unwrap_or("none");

@@ -1,10 +1,15 @@
 //! Rank processes that die, freeze or disagree.
 
 use std::fs::read_to_string;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
 
+use ringtune_agent::{BackendSetup, PoolSetup, RankCommand, RankPool, Rendezvous};
+use ringtune_engine::{Transport, UniqueId};
 use ringtune_testkit::{Process, Signal, eventually, is_alive, send};
+use serde_json::json;
 
-use crate::common::Home;
+use crate::common::{BINARY, Home};
 
 /// One quick row, then sizes that would take hours.
 const ENDLESS: &str = "bench all_reduce -b 8 -e 64M -f 1024 -n 1 -w 4000000000";
@@ -87,4 +92,29 @@ fn a_rank_that_never_starts_is_named() {
     let line =
         format!("RANK=0 WORLD_SIZE=2 MASTER_ADDR=127.0.0.1 MASTER_PORT={}", ringtune_testkit::free_port());
     Home::new().run(&format!("{line} bench barrier -T 1")).assert_fails(1, &["rank 1"]);
+}
+
+#[test]
+fn a_rank_that_freezes_between_trials_is_named_at_the_hang_limit() {
+    static STOP: AtomicBool = AtomicBool::new(false);
+    let command =
+        RankCommand { program: BINARY.into(), arguments: vec!["rank".into()], environment: Vec::new() };
+    let setup = PoolSetup {
+        rendezvous: Rendezvous::Local(UniqueId::local().unwrap()),
+        local_ranks: 0..2,
+        ranks: 2,
+        transport: Transport::Auto,
+        profiles: Vec::new(),
+        subject: BackendSetup::Cpu,
+        // As in a sweep of several nodes.
+        peer_timeout: Duration::from_secs(150),
+        stall: Duration::from_secs(2),
+        trains: false,
+    };
+    let (mut pool, _) = RankPool::start(&command, setup, &STOP).unwrap();
+    let children = read_to_string("/proc/thread-self/children").unwrap();
+    assert!(send(children.split(' ').nth(1).unwrap().parse().unwrap(), Signal::STOP));
+    let row = json!({"collective": "Barrier", "datatype": "U8", "op": "Sum", "root": 0, "bytes": 0, "warmup_calls": 0});
+    let error = pool.run_row(&serde_json::from_value(row).unwrap()).unwrap_err();
+    assert_eq!(error.to_string(), "rank 1 is frozen: it gave no sign of life for 2s");
 }

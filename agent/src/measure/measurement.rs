@@ -4,23 +4,24 @@ use ringtune_api::Group;
 use ringtune_core::{ReduceOp, Setting};
 use ringtune_engine::{Call, Communicator, Element};
 
-use super::pattern::{Expectation, POISON, Pattern};
-use super::{Buffer, Executor, Layout, Way, line_up};
+use super::pattern::{Expectation, POISON, TestData};
+use super::{Buffer, CallLayout, CallOptions, Executor, line_up};
 use crate::Error;
 
 const MAX_CALLS: f64 = 1e6;
 
-pub(super) struct Exercise<'a> {
+/// One call with its test data and expected result. [`Self::check`] runs it on fresh data, and [`Self::time`] times it.
+pub(super) struct Measurement<'a> {
     pub(super) control: &'a mut Communicator,
     pub(super) executor: &'a mut dyn Executor,
-    layout: Layout,
-    own: Pattern,
+    layout: CallLayout,
+    own: TestData,
     expectation: Expectation,
     /// Where in the pattern the data starts. Each check moves it, so that stale data is wrong.
     offset: usize,
 }
 
-impl<'a> Exercise<'a> {
+impl<'a> Measurement<'a> {
     pub(super) fn new(
         control: &'a mut Communicator,
         executor: &'a mut dyn Executor,
@@ -30,8 +31,8 @@ impl<'a> Exercise<'a> {
     ) -> Self {
         let (rank, ranks) = (group.place(control.rank()), group.ranks);
         Self {
-            layout: Layout::new(call, bytes, rank, ranks),
-            own: Pattern::of_rank(call, rank, ranks),
+            layout: CallLayout::new(call, bytes, rank, ranks),
+            own: TestData::of_rank(call, rank, ranks),
             expectation: Expectation::new(call, bytes, rank, ranks),
             // Siblings get different data, so that a mix-up between them shows.
             offset: group.leader(control.rank()) as usize * call.datatype.bytes(),
@@ -41,12 +42,12 @@ impl<'a> Exercise<'a> {
     }
 
     /// Makes one call on new data. Returns this rank's wrong elements and what the call ran with.
-    pub(super) fn check(&mut self, way: Way) -> Result<(u64, Setting), Error> {
+    pub(super) fn check(&mut self, options: CallOptions) -> Result<(u64, Setting), Error> {
         self.offset += self.layout.call.datatype.bytes();
         self.executor.fill(Buffer::Output, 0..self.layout.bytes, &[POISON; 4096])?;
-        let input = if way.in_place { Buffer::Output } else { Buffer::Input };
+        let input = if options.in_place { Buffer::Output } else { Buffer::Input };
         self.executor.fill(input, self.layout.given.clone(), &self.own.rotated(self.offset))?;
-        let setting = self.executor.observe(self.control, &self.layout, way)?;
+        let setting = self.executor.observe(self.control, &self.layout, options)?;
         Ok((self.count_wrong()?, setting))
     }
 
@@ -58,10 +59,10 @@ impl<'a> Exercise<'a> {
         Ok(wrong)
     }
 
-    /// The wrong elements that timed calls have left, where looking is cheap. In place, only the
+    /// Counts the wrong elements after timed calls, if reading the output is cheap. In place, only the
     /// first call after new data can be judged.
-    pub(super) fn check_again(&mut self, way: Way) -> Result<u64, Error> {
-        if way.in_place || !self.executor.reads_cheaply(self.layout.result.len()) {
+    pub(super) fn check_again(&mut self, options: CallOptions) -> Result<u64, Error> {
+        if options.in_place || !self.executor.reads_cheaply(self.layout.result.len()) {
             Ok(0)
         } else {
             self.count_wrong()
@@ -69,19 +70,19 @@ impl<'a> Exercise<'a> {
     }
 
     /// This rank's time per call in microseconds, over `calls` calls that all ranks start together.
-    pub(super) fn time(&mut self, way: Way, calls: u32) -> Result<f64, Error> {
+    pub(super) fn time(&mut self, options: CallOptions, calls: u32) -> Result<f64, Error> {
         line_up(self.control)?;
-        let elapsed = self.executor.time(self.control, &self.layout, way, calls.max(1))?;
+        let elapsed = self.executor.time(self.control, &self.layout, options, calls.max(1))?;
         Ok(elapsed.as_nanos().max(1) as f64 / 1e3 / f64::from(calls.max(1)))
     }
 
     /// Warms up, and returns the number of calls that last about `micros`: the same on every rank.
-    pub(super) fn calibrate(&mut self, way: Way, micros: f64) -> Result<u32, Error> {
+    pub(super) fn calibrate(&mut self, options: CallOptions, micros: f64) -> Result<u32, Error> {
         let mut calls = 1;
         // One interruption can stretch a short run, so the faster of the last two runs counts.
         let mut previous = f64::INFINITY;
         loop {
-            let own = self.time(way, calls)?;
+            let own = self.time(options, calls)?;
             let slowest = self.combine(own, ReduceOp::Max)?;
             let needed = (micros / slowest.min(previous)).clamp(1.0, MAX_CALLS) as u32;
             if previous.is_finite() && needed <= 4 * calls {

@@ -1,22 +1,20 @@
-//! What a pool and its rank processes say to each other: one JSON value per line.
+//! The requests that a pool sends to its rank processes, and their replies.
 
-use std::collections::BTreeMap;
-use std::io::{self, Write};
 use std::time::Duration;
 
 use ringtune_api::{Outcome, Training, Trial};
-use ringtune_core::{DataType, Profile, Shape, Transport};
+use ringtune_core::{DataType, Profile, Transport};
 use ringtune_engine::UniqueId;
 use serde::{Deserialize, Serialize};
 
-use crate::{CudaSetup, NcclSetup, Probe, Row, RowRequest};
+use crate::{CudaSetup, JobInfo, NcclSetup, Probe, Row, RowRequest};
 
-/// The least that ranks wait for each other to start, which is slow when they outnumber the cores.
+/// Ranks wait at least this long for each other to start. Starting is slow when they outnumber the cores.
 pub(crate) const START_TIME: Duration = Duration::from_secs(60);
 
 /// Where the ranks of all nodes find each other.
 #[derive(Clone, Serialize, Deserialize)]
-pub enum Meeting {
+pub enum Rendezvous {
     /// All ranks are on this node.
     Local(UniqueId),
     /// Rank 0 listens there.
@@ -30,9 +28,9 @@ pub enum Meeting {
     },
 }
 
-/// A backend, with what its ranks need. Those on GPUs use the host's engine only to keep in step.
+/// The backend to measure, with its settings. GPU ranks use the host's engine only to synchronise.
 #[derive(Clone, Serialize, Deserialize)]
-pub enum Subject {
+pub enum BackendSetup {
     /// The engine on host memory.
     Cpu,
     /// The engine on GPU memory.
@@ -41,23 +39,23 @@ pub enum Subject {
     Nccl(Box<NcclSetup>),
 }
 
-impl Subject {
+impl BackendSetup {
     pub(crate) fn nccl(&self) -> Option<&NcclSetup> {
         if let Self::Nccl(setup) = self { Some(setup) } else { None }
     }
 }
 
-impl From<NcclSetup> for Subject {
+impl From<NcclSetup> for BackendSetup {
     fn from(setup: NcclSetup) -> Self {
         Self::Nccl(Box::new(setup))
     }
 }
 
-/// How one node's ranks connect.
+/// All that a [`RankPool`](crate::RankPool) needs to start one node's ranks and connect them to the other nodes'.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Setup {
+pub struct PoolSetup {
     /// Where they meet.
-    pub meeting: Meeting,
+    pub rendezvous: Rendezvous,
     /// This node's ranks.
     pub local_ranks: std::ops::Range<u32>,
     /// The number of ranks on all nodes.
@@ -67,78 +65,48 @@ pub struct Setup {
     /// The profiles that the engine chooses from.
     pub profiles: Vec<Profile>,
     /// What the ranks measure.
-    pub subject: Subject,
+    pub subject: BackendSetup,
     /// How long they wait for the other ranks to start, or to be given their next trial.
-    pub patience: Duration,
+    pub peer_timeout: Duration,
     /// How long a call may go without progress.
     pub stall: Duration,
-    /// Whether they replay a workload, and so leave their cores to the system as a job's ranks do.
+    /// Whether they replay a workload. Like a job's ranks, they are then not bound to cores.
     pub trains: bool,
-}
-
-/// What ranks find when they connect.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct JobFacts {
-    /// The job's shape.
-    pub shape: Shape,
-    /// The engine's transport, if the engine is what is measured.
-    pub transport: Option<Transport>,
-    /// The digest of the profile in use.
-    pub profile: Option<String>,
 }
 
 /// A process's first line of input.
 #[derive(Serialize, Deserialize)]
-pub(crate) enum Opening {
+pub(crate) enum Startup {
     Probe,
-    Enlist(Box<Enlistment>),
+    Rank(Box<RankConfig>),
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Enlistment {
-    pub(crate) setup: Setup,
+pub(crate) struct RankConfig {
+    pub(crate) setup: PoolSetup,
     pub(crate) rank: u32,
     pub(crate) core: Option<usize>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) enum Order {
+pub(crate) enum RankRequest {
     Trial(Trial, DataType),
     Steps(Trial, Training),
     /// One side of a trial that compares processes. Each sample waits for a `Turn`.
     Side(Trial, DataType),
     Turn,
     Row(RowRequest),
-    /// A row that rank 0 stays out of.
-    Desert(RowRequest),
+    /// A row that rank 0 skips, so that the other ranks hang.
+    InjectHang(RowRequest),
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) enum Reply {
+pub(crate) enum RankReply {
     Probed(Probe),
-    Connected(JobFacts),
-    /// All ranks have their trial, and the candidate is about to run.
-    Started,
+    Connected(JobInfo),
+    /// The rank is ready for its next `Turn`.
     Waiting,
-    /// What the rank has sent so far, by transport. Another reply follows.
-    Sent(BTreeMap<String, u64>),
     /// For a `Side`, that side stands as both the candidate and the default.
     Outcome(Outcome),
     Row(Row),
-    /// The rank exits after this.
-    Failed(String),
-}
-
-pub(crate) fn write_line(output: &mut impl Write, message: &impl Serialize) -> io::Result<()> {
-    let mut line = serde_json::to_vec(message)?;
-    line.push(b'\n');
-    output.write_all(&line)?;
-    output.flush()
-}
-
-/// If the agent is gone, the rank's next read ends it.
-pub(crate) fn reply(message: &Reply) {
-    let mut output = io::stdout().lock();
-    // A library may have left a line of its own unfinished.
-    let _ = output.write_all(b"\n").and_then(|()| write_line(&mut output, message));
 }

@@ -1,4 +1,4 @@
-//! Learning from the tuner that another node's ranks will never come.
+//! Asks the tuner whether another node has given up on a trial.
 //!
 //! Ranks wait minutes for their peers, whose agent may be waiting out an outage. A peer that fails before it has
 //! connected cannot tell them, but its agent reports the trial.
@@ -11,19 +11,19 @@ use ringtune_client::{Client, Error};
 
 use crate::AgentSettings;
 
-/// The next look is the retry, and a tuner that is away must not hold up ranks that do connect.
+/// Fail fast; the next poll retries.
 const RETRY_TIME: Duration = Duration::from_millis(1);
 
-pub(crate) struct Lookout {
+pub(crate) struct PeerMonitor {
     tuner: Client,
     sweep: String,
     attempt: u32,
     node: u32,
     nodes: u32,
-    looks: AtomicU32,
+    polls: AtomicU32,
 }
 
-impl Lookout {
+impl PeerMonitor {
     /// For a sweep of two `nodes` or more.
     pub(crate) fn new(tuner: &Client, settings: &AgentSettings, attempt: u32, nodes: u32) -> Self {
         let tuner = tuner.clone().retrying(RETRY_TIME, settings.stop);
@@ -33,15 +33,15 @@ impl Lookout {
             attempt,
             node: settings.node,
             nodes,
-            looks: AtomicU32::new(0),
+            polls: AtomicU32::new(0),
         }
     }
 
-    /// Why the open trial, which has not begun on this node, no longer can.
-    pub(crate) fn bad_news(&self) -> Option<String> {
+    /// The reason why the open trial can no longer start, if there is one.
+    pub(crate) fn abandonment(&self) -> Option<String> {
         // Ranks meet at node 0, so it watches the others in turn, and they watch it.
         let other = match self.node {
-            0 => 1 + self.looks.fetch_add(1, Ordering::Relaxed) % (self.nodes - 1),
+            0 => 1 + self.polls.fetch_add(1, Ordering::Relaxed) % (self.nodes - 1),
             _ => 0,
         };
         match self.tuner.next(&self.sweep, self.attempt, other) {
