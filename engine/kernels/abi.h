@@ -5,6 +5,7 @@ typedef unsigned char u8;
 typedef unsigned short u16;
 typedef unsigned int u32;
 typedef unsigned long long u64;
+typedef long long i64;
 
 struct alignas(16) Vector { u64 low, high; };
 
@@ -12,6 +13,7 @@ enum : u32 { F16, BF16, F32, F64, I8, U8, I32, U32, I64, U64 };
 enum : u32 { SUM, PRODUCT, MIN, MAX, AVERAGE };
 enum : u32 { NO_BUFFER, INPUT, OUTPUT, SCRATCH };
 enum : u32 { RUNNING, ABORTED, TIMED_OUT, MISMATCHED };
+enum : u32 { COLLECTIVE, WIDEN, NARROW };
 
 constexpr u32 NOBODY = 0xffffffffu;
 constexpr u32 QUEUE_DEPTH = 4;
@@ -52,5 +54,5 @@ struct Launch {
   Status *status;
   u32 *has_failed;
   u64 timeout_nanos;
-  u32 datatype, op, ranks, unused;
+  u32 datatype, op, ranks, phase;
 };

@@ -3,7 +3,7 @@
 #pragma once
 #include "platform.h"
 
-// As an operation, AVERAGE is the division that ends one.
+// As an operation, AVERAGE is the division that ends an average of floats.
 template <typename Float, typename Bits> DEVICE Float apply_to_floats(u32 op, Float left, Float right, u32 ranks, Bits nan) {
   Float result;
   if (op == SUM) result = left + right;
@@ -34,11 +34,6 @@ DEVICE u64 apply_to_element(u32 datatype, u32 op, u64 left, u64 right, u32 ranks
   if (op == SUM) return left + right;
   if (op == PRODUCT) return left * right;
   u64 sign = datatype == I8 || datatype == I32 || datatype == I64 ? 1ull << (width - 1) : 0;
-  if (op == AVERAGE) {
-    bool is_negative = left & sign;
-    u64 quotient = (is_negative ? 2 * sign - left : left) / ranks;
-    return is_negative ? 0 - quotient : quotient;
-  }
   return ((left ^ sign) < (right ^ sign)) == (op == MIN) ? left : right;
 }
 

@@ -1,5 +1,6 @@
 // One launch runs one rank's whole program. Each block is a channel, and walks the steps in the order of
 // the schedule crate's Cursor, which is the order that the verifier proves.
+#include "average.h"
 #include "streams.h"
 
 CONSTANT u32 ringtune_counter_mask = COUNTER_MASK;
@@ -112,6 +113,7 @@ template <bool LL> DEVICE void run(const Launch &launch, const Work &work, u32 c
 KERNEL(ringtune_collective) {
   // After a failure the ranks' counters no longer agree.
   if (!all_threads(!load(launch.has_failed))) return;
+  if (launch.phase != COLLECTIVE) return convert_integers(launch);
   // A send and a receive run side by side, each on blocks of its own.
   bool is_second = block_index() >= launch.work[0].channels;
   const Work &work = launch.work[is_second];

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use ringtune_core::{Backend, Candidate, Collective, DataType, Profile, Setting, Shape, Transport};
 
+use crate::average::averages_integers;
 use crate::call::{Extents, Leg, Operands, check_exchange};
 use crate::control::{Admission, Alarm, Control, Ticket};
 use crate::executor::{Execution, Prepared, Request, SCRATCH_BYTES};
@@ -41,6 +42,7 @@ pub struct Communicator {
 #[derive(Clone)]
 pub struct AbortHandle {
     pub(crate) rank: u32,
+    pub(crate) global_rank: u32,
     pub(crate) alarm: Arc<Alarm>,
 }
 
@@ -53,8 +55,8 @@ impl fmt::Debug for AbortHandle {
 impl AbortHandle {
     /// Fails the current call and all later ones, on every rank.
     pub fn abort(&self) {
-        let message = format!("rank {} aborted the communicator", self.rank);
-        self.alarm.raise(Error::new(ErrorKind::Aborted, message).blaming(self.rank));
+        let message = format!("rank {} aborted the communicator", self.global_rank);
+        self.alarm.raise(Error::new(ErrorKind::Aborted, message).with_culprit(self.rank, self.global_rank));
     }
 }
 
@@ -127,7 +129,7 @@ impl Communicator {
     /// Divides the ranks, which must all call this, into a communicator for each `color`. A rank without one gets none.
     ///
     /// Ranks are numbered in order of `key`, and then of their rank here. Each new communicator has connections of
-    /// its own, fails on its own, and takes the profile for its own shape.
+    /// its own, fails on its own, and takes the profile for its own shape. Its errors name global ranks.
     pub fn split(&mut self, color: Option<u32>, key: u32) -> Result<Option<Self>, Error> {
         let own = [color.map_or(0, |color| u64::from(color) + 1), key.into()];
         let mut wishes = vec![own; self.ranks() as usize];
@@ -208,11 +210,15 @@ impl Communicator {
 
     /// A handle that can end this communicator's calls.
     pub fn abort_handle(&self) -> AbortHandle {
-        AbortHandle { rank: self.rank(), alarm: self.links.control.alarm().clone() }
+        let control = &self.links.control;
+        AbortHandle { rank: self.rank(), global_rank: control.global_rank(), alarm: control.alarm().clone() }
     }
 
     /// Runs a collective on bytes, for a caller that learns the element type at run time.
     pub fn run(&mut self, call: Call, buffers: Buffers<'_>) -> Result<(), Error> {
+        if averages_integers(call) {
+            return self.group(|group| _ = group.run(call, buffers));
+        }
         // A refused call counts too. If only this rank skips it, the next one must not pair up
         // with what the others are still in.
         self.calls += 1;

@@ -36,13 +36,14 @@ pub struct Error(Box<Details>);
 struct Details {
     kind: ErrorKind,
     rank: Option<u32>,
+    global_rank: Option<u32>,
     message: String,
 }
 
 impl Error {
     #[cold]
     pub(crate) fn new(kind: ErrorKind, message: impl Display) -> Self {
-        Self(Box::new(Details { kind, rank: None, message: message.to_string() }))
+        Self(Box::new(Details { kind, rank: None, global_rank: None, message: message.to_string() }))
     }
 
     #[cold]
@@ -59,8 +60,8 @@ impl Error {
         Self::new(ErrorKind::System, format!("cannot {action}: {cause}{advice}"))
     }
 
-    pub(crate) fn blaming(mut self, rank: u32) -> Self {
-        self.0.rank = Some(rank);
+    pub(crate) fn with_culprit(mut self, rank: u32, global_rank: u32) -> Self {
+        (self.0.rank, self.0.global_rank) = (Some(rank), Some(global_rank));
         self
     }
 
@@ -69,25 +70,20 @@ impl Error {
         self.0.kind
     }
 
-    /// The rank at fault, where there is one.
+    /// The rank at fault, where there is one, as the communicator that failed numbers it.
     pub fn rank(&self) -> Option<u32> {
         self.0.rank
+    }
+
+    /// The same rank as the whole job numbers it, and as the error's text does. The two differ after a
+    /// [split](crate::Communicator::split).
+    pub fn global_rank(&self) -> Option<u32> {
+        self.0.global_rank
     }
 }
 
 impl From<Invalid> for Error {
     fn from(invalid: Invalid) -> Self {
         Self::new(ErrorKind::Invalid, invalid)
-    }
-}
-
-/// Names ranks in a message, as in `ranks 1, 3`. A long list is cut short.
-pub(crate) fn name_ranks(ranks: &[u32]) -> String {
-    const SHOWN: usize = 16;
-    let shown: Vec<_> = ranks.iter().take(SHOWN).map(u32::to_string).collect();
-    match ranks.len() {
-        1 => format!("rank {}", shown[0]),
-        count if count > SHOWN => format!("ranks {} and {} more", shown.join(", "), count - SHOWN),
-        _ => format!("ranks {}", shown.join(", ")),
     }
 }

@@ -12,7 +12,7 @@ use crate::kernels::{Kernels, Streams};
 use crate::pages::Pages;
 use crate::planner::Plan;
 use crate::transport::{Links, Port, Stamp, first_lane};
-use crate::{Call, Error};
+use crate::{Call, Error, average};
 
 /// One round of all channels fits the first channel's slot, and a message holds at least half of
 /// a program's blocks.
@@ -77,13 +77,14 @@ impl Prepared {
         transport: Transport,
     ) -> Self {
         let Request { call, bytes, .. } = request;
+        let (executed, _) = average::executed(call, bytes);
         let scratch_bytes = partition.setting.channels as usize * plan.scratch_blocks * partition.slice_bytes;
         assert!(scratch_bytes <= SCRATCH_BYTES, "partial results must fit the scratch memory");
         Self {
             contiguous: partition.rounds == 1 && plan.program.blocks_are_in_order(),
             streams_stores: partition.streams_stores(transport),
             stamp: Stamp::new(0, call, bytes, partition.setting),
-            kernels: Kernels::choose(call.datatype, call.op),
+            kernels: Kernels::choose(executed.datatype, executed.op),
             first_lane: first_lane(call.collective),
             request,
             plan,

@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use ringtune_core::Collective;
 
+use crate::average::{WideBuffer, Widening};
 use crate::call::{Leg, check_exchange};
 use crate::executor::{Execution, Need, Prepared, Progress, Request};
 use crate::group::Operation;
@@ -35,6 +36,8 @@ struct Flight {
     /// The number of its group.
     group: u64,
     execution: Execution<Prepared>,
+    /// What an integer average runs on.
+    wide: Option<WideBuffer>,
 }
 
 /// `T` is what the caller knows a group by.
@@ -81,9 +84,12 @@ impl<T> Flights<T> {
             communicator.last_setting = Some(prepared.setting());
             number += u64::from(track == Track::Collectives);
             let stamped = if track == Track::Collectives { number } else { 0 };
+            let mut wide =
+                Widening::of(call, operands, communicator.rank(), communicator.ranks()).map(WideBuffer::new);
+            let operands = wide.as_mut().map_or(operands, WideBuffer::operands);
             // SAFETY: the operands were checked, and only one track, one call at a time, uses the scratch memory.
             let execution = unsafe { Execution::new(prepared, stamped, operands, &communicator.scratch) };
-            flights.push((track, Flight { group: self.admitted, execution }));
+            flights.push((track, Flight { group: self.admitted, execution, wide }));
         }
         match flights.len() {
             0 => self.landed.push(tag),
@@ -112,12 +118,20 @@ impl<T> Pending for Flights<T> {
     fn advance(&mut self, links: &mut Links) -> Result<Progress, Error> {
         let mut has_moved = links.flush()?;
         for (track, flights) in &mut self.tracks {
-            while let Some(Flight { group, execution }) = flights.front_mut() {
+            while let Some(Flight { group, execution, wide }) = flights.front_mut() {
+                if let Some(wide) = wide {
+                    // SAFETY: the caller of `admit` vouches for the input, and earlier collectives have ended.
+                    unsafe { wide.load() };
+                }
                 let progress = execution.advance(links)?;
                 has_moved |= progress == Progress::Moved;
                 if progress != Progress::Done || links.backlogged().iter().any(|port| track.has_sent_to(port))
                 {
                     break;
+                }
+                if let Some(wide) = wide {
+                    // SAFETY: the caller of `admit` vouches for the output.
+                    unsafe { wide.store(links.control.roster().ranks()) };
                 }
                 let (_, open) =
                     self.groups.get_mut(group).expect("a group stays until its last call has ended");

@@ -31,6 +31,7 @@
 #[cfg(not(all(target_os = "linux", target_endian = "little", target_pointer_width = "64")))]
 compile_error!("the engine needs 64-bit little-endian Linux");
 
+mod average;
 mod bucketer;
 mod call;
 mod collectives;
@@ -42,6 +43,7 @@ mod element;
 mod error;
 mod executor;
 mod flights;
+mod global_ranks;
 mod group;
 mod kernels;
 mod nonblocking;

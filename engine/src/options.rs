@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 use std::io::Read;
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv4Addr, ToSocketAddrs};
 use std::path::Path;
 use std::str::FromStr;
 use std::time::Duration;
@@ -27,7 +27,8 @@ pub struct Options {
     pub transport: Transport,
     /// The profiles to choose from, newest first. `RINGTUNE_PROFILE` names a file of them.
     pub profiles: Vec<Profile>,
-    /// What a rank must know to join a [`Job`]. `RINGTUNE_SECRET`. A unique id holds its own.
+    /// What a rank must know to join a [`Job`]. `RINGTUNE_SECRET`. Only a job that meets on loopback can do without
+    /// one. A unique id holds its own.
     pub secret: Option<String>,
     /// Where other hosts reach this rank. `RINGTUNE_ADDRESS`; by default, the address that routes
     /// to the rendezvous.
@@ -104,6 +105,10 @@ impl Options {
         })
     }
 
+    pub(crate) fn has_secret(&self) -> bool {
+        self.secret.as_ref().is_some_and(|secret| !secret.is_empty())
+    }
+
     pub(crate) fn check(&self) -> Result<(), Error> {
         check_timeout("timeout", self.timeout)?;
         if let Some(address) = self.address.filter(IpAddr::is_unspecified) {
@@ -154,24 +159,51 @@ pub struct Job {
     pub host: String,
     /// A free port there. `MASTER_PORT`.
     pub port: u16,
+    /// For a subgroup that meets by itself, each rank's number in the whole job.
+    #[doc(hidden)]
+    pub global_ranks: Vec<u32>,
+    /// Whether the launcher says that all ranks are on this host.
+    is_local: bool,
 }
 
 impl Job {
     /// `rank` of `ranks`, whose rank 0 is at `host` and `port`.
     pub fn new(rank: u32, ranks: u32, host: impl Into<String>, port: u16) -> Self {
-        Self { rank, ranks, host: host.into(), port }
+        Self { rank, ranks, host: host.into(), port, global_ranks: Vec::new(), is_local: false }
     }
 
     /// Reads `RANK`, `WORLD_SIZE`, `MASTER_ADDR` and `MASTER_PORT`.
     pub fn from_env() -> Result<Self, Error> {
-        let job = Self {
-            rank: required("RANK", "a whole number from 0")?,
-            ranks: required("WORLD_SIZE", "the number of ranks")?,
-            host: required("MASTER_ADDR", "the name or address of rank 0's host")?,
-            port: required::<std::num::NonZeroU16>("MASTER_PORT", "a port from 1 to 65535")?.get(),
-        };
+        let job = Self::new(
+            required("RANK", "a whole number from 0")?,
+            required("WORLD_SIZE", "the number of ranks")?,
+            required::<String>("MASTER_ADDR", "the name or address of rank 0's host")?,
+            required::<std::num::NonZeroU16>("MASTER_PORT", "a port from 1 to 65535")?.get(),
+        );
         check_place(["RANK", "WORLD_SIZE"], job.rank, job.ranks)?;
-        Ok(job)
+        Ok(Self { is_local: variable("LOCAL_WORLD_SIZE", "a number of ranks") == Ok(Some(job.ranks)), ..job })
+    }
+
+    /// The name or address at which the ranks meet. Without a secret anyone who reached it could join, so it must then
+    /// be a loopback address.
+    #[doc(hidden)]
+    pub fn rendezvous_host(&self, options: &Options) -> Result<String, Error> {
+        let host = self.host.trim_start_matches('[').trim_end_matches(']');
+        if options.has_secret() || host.eq_ignore_ascii_case("localhost") {
+            return Ok(host.into());
+        }
+        let addresses = (host, self.port).to_socket_addrs().into_iter().flatten().map(|address| address.ip());
+        match addresses.filter(IpAddr::is_loopback).min() {
+            Some(loopback) => Ok(loopback.to_string()),
+            None if self.is_local || self.ranks == 1 => Ok(Ipv4Addr::LOCALHOST.to_string()),
+            None => Err(Error::invalid(
+                "RINGTUNE_SECRET",
+                format!(
+                    "is not set, so anyone who reaches {host:?} could join this job; give every rank the same \
+                     random text, such as the output of `openssl rand -hex 32`"
+                ),
+            )),
+        }
     }
 }
 

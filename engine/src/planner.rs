@@ -7,7 +7,7 @@ use ringtune_core::{Backend, Candidate, Collective, Fingerprint, Profile, Shape,
 use ringtune_schedule::{Buffer, Layout, Partition, Pattern, Program, Span, Step, default_algorithm};
 
 use crate::control::Roster;
-use crate::{Call, Error, placement};
+use crate::{Call, Error, average, placement};
 
 /// A lowered program, with what the executor would otherwise work out on every call.
 pub(crate) struct Plan {
@@ -194,6 +194,7 @@ impl Planner {
         bytes: usize,
     ) -> Result<(Arc<Plan>, Partition), Error> {
         let (plan, candidate) = self.lowered(call, receiver, bytes)?;
+        let (call, bytes) = average::executed(call, bytes);
         let (blocking, element) = (plan.program.blocking, call.datatype.bytes());
         Ok((
             plan,

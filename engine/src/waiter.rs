@@ -106,7 +106,8 @@ impl Waiter {
             links.control.set_awaited(Some(first.peer));
             let waited = start.elapsed();
             if waited >= links.timeout {
-                return Err(links.control.explain_stall(first.peer, &calls.stamp(), links.timeout));
+                let call = calls.stamp().describe(&links.control.roster().global);
+                return Err(links.control.explain_stall(first.peer, &call, links.timeout));
             }
             if waited >= next_check {
                 next_check = waited + CHECK_EVERY;

@@ -161,3 +161,20 @@ fn ranks_with_different_profiles_do_not_connect() {
         "{errors:?}"
     );
 }
+
+#[test]
+fn a_job_needs_a_secret_unless_it_meets_on_loopback() {
+    let mut options = options(Transport::Auto);
+    for secret in [None, Some(String::new())] {
+        options.secret = secret;
+        let error = Communicator::join(&Job::new(0, 2, "0.0.0.0", free_port()), &options).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Invalid);
+        assert!(error.to_string().starts_with("RINGTUNE_SECRET: is not set"), "{error}");
+    }
+    for host in ["127.0.0.1", "[::1]"] {
+        let port = free_port();
+        let sums =
+            each_rank(2, |rank| rank_sum(Communicator::join(&Job::new(rank, 2, host, port), &options)));
+        assert_eq!(sums, [Ok(1), Ok(1)]);
+    }
+}

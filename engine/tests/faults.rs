@@ -184,3 +184,42 @@ fn an_abort_ends_the_calls_of_every_rank() {
         assert!(errors.iter().all(|e| (e.kind(), e.rank()) == (ErrorKind::Aborted, Some(1))), "{errors:?}");
     }
 }
+
+#[test]
+fn errors_in_a_split_communicator_name_global_ranks() {
+    // The group's ranks 0 and 1 are the job's 3 and 2.
+    let programs: [(&[&str], Program); 4] = [
+        (&["rank 2 aborted"], |group| {
+            if group.rank() == 1 {
+                group.abort_handle().abort();
+            }
+            group.barrier()
+        }),
+        (&["rank 2 (on ", "while rank 3 needed it"], |group| {
+            if group.rank() == 0 { group.barrier() } else { Ok(()) }
+        }),
+        (&["rank 2 sent", "with root 2", "but rank 3 is in"], |group| {
+            group.broadcast_in_place(&mut vec![0; 1 + group.rank() as usize], 1)?;
+            group.recv(&mut [0], 0)
+        }),
+        (&["rank 2 (on ", "rank 3 made no progress"], |group| {
+            // Rank 1 talks only to itself, until the communicator fails.
+            while group.rank() == 1 {
+                std::thread::sleep(Duration::from_millis(10));
+                group.send_recv::<u8>(&[], 1, &mut [], 1)?;
+            }
+            group.set_timeout(Duration::from_millis(200))?;
+            group.barrier()
+        }),
+    ];
+    for (phrases, program) in programs {
+        let mut results = connected(4, &options(Transport::Shm), |mut world| {
+            let mut reversed = world.split(Some(0), 3 - world.rank()).unwrap().unwrap();
+            let group = reversed.split((world.rank() >= 2).then_some(0), 0).unwrap();
+            group.map(|mut group| program(&mut group))
+        });
+        let error = results.remove(3).unwrap().unwrap_err();
+        assert_eq!((error.rank(), error.global_rank()), (Some(1), Some(2)), "{error}");
+        ringtune_testkit::assert_says(error, phrases);
+    }
+}

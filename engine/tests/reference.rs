@@ -135,3 +135,19 @@ fn no_rank_leaves_a_barrier_before_all_have_entered() {
         });
     }
 }
+
+#[test]
+fn an_average_of_integers_is_exact_where_their_sum_would_wrap() {
+    fn average<T: Element>(communicator: &mut Communicator, by_rank: [T; 2]) -> T {
+        let mut data = [by_rank[communicator.rank() as usize]];
+        communicator.all_reduce_in_place(&mut data, ReduceOp::Average).unwrap();
+        data[0]
+    }
+    connected(2, &options(Transport::Shm), |mut rank| {
+        assert_eq!(average(&mut rank, [200_u8, 200]), 200);
+        assert_eq!(average(&mut rank, [i8::MIN, i8::MIN + 1]), i8::MIN + 1);
+        assert_eq!(average(&mut rank, [u64::MAX, u64::MAX - 1]), u64::MAX - 1);
+        assert_eq!(average(&mut rank, [i64::MIN, i64::MIN]), i64::MIN);
+        assert_eq!(average(&mut rank, [i64::MIN, i64::MAX]), 0);
+    });
+}

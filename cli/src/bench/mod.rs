@@ -82,7 +82,7 @@ fn run_as_rank(arguments: &Arguments, options: &Options) -> anyhow::Result<()> {
     if arguments.backend.capabilities().uses_gpus {
         let subject =
             gpus::subject(arguments.backend, &options.profiles, &requests, gpus::own_gpu()?, 1, None)?;
-        let rendezvous = Rendezvous::At { host: job.host, port: job.port, secret: None };
+        let rendezvous = Rendezvous::At { host: job.rendezvous_host(options)?, port: job.port, secret: None };
         return run_pool(
             arguments,
             options,

@@ -118,3 +118,13 @@ fn a_rank_that_freezes_between_trials_is_named_at_the_hang_limit() {
     let error = pool.run_row(&serde_json::from_value(row).unwrap()).unwrap_err();
     assert_eq!(error.to_string(), "rank 1 is frozen: it gave no sign of life for 2s");
 }
+
+#[test]
+fn a_job_that_its_launcher_keeps_on_one_host_needs_no_secret() {
+    let (home, port) = (Home::new(), ringtune_testkit::free_port());
+    let line = format!("WORLD_SIZE=2 MASTER_ADDR=0.0.0.0 MASTER_PORT={port} bench barrier -n 1");
+    home.run(&format!("RANK=0 LOCAL_WORLD_SIZE=1 {line}")).assert_fails(2, &["RINGTUNE_SECRET"]);
+    for rank in [0, 1].map(|rank| home.start(&format!("RANK={rank} LOCAL_WORLD_SIZE=2 {line}"))) {
+        rank.wait().text();
+    }
+}

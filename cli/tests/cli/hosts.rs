@@ -52,7 +52,7 @@ mod root_suite {
     fn pairs_use_shared_memory_within_a_host_and_tcp_between_hosts() {
         let hosts = Hosts::new();
         for master in ["10.0.0.1", "fd00::1"] {
-            let job = format!("WORLD_SIZE=4 MASTER_ADDR={master} MASTER_PORT=29500");
+            let job = format!("RINGTUNE_SECRET=hush WORLD_SIZE=4 MASTER_ADDR={master} MASTER_PORT=29500");
             let bench = "bench all_reduce -b 8 -e 2M -f 512 -n 2 --algorithm two_shot --channels 3 --json";
             let ranks = [0, 1, 2, 3].map(|rank| hosts.start(rank % 2, &format!("RANK={rank} {job} {bench}")));
             let [first, ..] = ranks.map(Process::wait);
@@ -69,7 +69,7 @@ mod root_suite {
         for algorithm in ["ring", "two_shot", "double_binary_tree"] {
             let start = |rank: usize| {
                 let job = format!(
-                    "RANK={rank} LOCAL_RANK={} WORLD_SIZE=4 MASTER_ADDR=10.0.0.1 MASTER_PORT=29500",
+                    "RANK={rank} LOCAL_RANK={} RINGTUNE_SECRET=hush WORLD_SIZE=4 MASTER_ADDR=10.0.0.1 MASTER_PORT=29500",
                     rank / 2
                 );
                 let bench = format!(

@@ -106,8 +106,7 @@ impl Alarm {
                 None => {}
             }
             if let Some((peer, _)) = dead.filter(|(_, delay)| delay.has_passed()) {
-                let message = format!("{} has died", roster.name(peer));
-                return drop(self.raise(Error::new(ErrorKind::PeerLost, message).blaming(peer)));
+                return drop(self.raise(roster.blame(peer, ErrorKind::PeerLost, "has died")));
             }
         }
     }

@@ -8,7 +8,6 @@ use super::Control;
 use super::alarm::DEATH_DELAY;
 use super::reception::{Purpose, State};
 use super::wire::{Limit, TICK};
-use crate::error::name_ranks;
 use crate::{Error, ErrorKind};
 
 /// A living rank answers from a thread of its own, well within this.
@@ -32,7 +31,7 @@ impl Control {
     }
 
     fn blame(&self, kind: ErrorKind, rank: u32, what: impl Display) -> Error {
-        self.alarm.raise(Error::new(kind, format!("{} {what}", self.roster.name(rank))).blaming(rank))
+        self.alarm.raise(self.roster.blame(rank, kind, what))
     }
 
     /// Fails the communicator because `peer` has closed its end.
@@ -48,21 +47,25 @@ impl Control {
             return self.blame(
                 ErrorKind::Timeout,
                 0,
-                format!("is frozen or unreachable, and rank {peer} has left"),
+                format!("is frozen or unreachable, and rank {} has left", self.roster.global.of(peer)),
             );
         }
-        self.blame(ErrorKind::PeerLost, peer, format!("has died or left while rank {} needed it", self.rank))
+        self.blame(
+            ErrorKind::PeerLost,
+            peer,
+            format!("has died or left while rank {} needed it", self.global_rank()),
+        )
     }
 
     /// Fails the communicator because `activity` has waited for `peer` for the whole `timeout`.
     #[cold]
     pub(crate) fn explain_stall(&self, mut peer: u32, activity: &dyn Display, timeout: Duration) -> Error {
-        let stalled = format!("rank {} made no progress for {timeout:?} in {activity}", self.rank);
+        let stalled = format!("rank {} made no progress for {timeout:?} in {activity}", self.global_rank());
         let limit = Limit::after(DIAGNOSIS_TIME);
         let mut chain = vec![self.rank];
         let finding = loop {
             if let Some(start) = chain.iter().position(|rank| *rank == peer) {
-                let cycle = name_ranks(&chain[start..]);
+                let cycle = self.roster.global.list(&chain[start..]);
                 break format!(
                     "is in a deadlock: {cycle} wait for each other, so their calls differ or a link is down"
                 );

@@ -37,7 +37,7 @@ impl UniqueId {
         let (socket, port) = bind_tcp(Some(address), 0)
             .map_err(|error| Error::system(&format!("listen on {address}"), error))?;
         let key = Key::random()?;
-        rendezvous::host(socket, key, DEFAULT_TIMEOUT)?;
+        rendezvous::host(socket, key, Default::default(), DEFAULT_TIMEOUT)?;
         Ok(Self { address: SocketAddr::new(address, port), key })
     }
 }

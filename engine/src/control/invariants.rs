@@ -36,7 +36,7 @@ pub fn wire(bytes: &[u8]) {
         answers(stream);
     }
     if let Some(stamp) = bytes.get(..Stamp::BYTES) {
-        assert!(bytemuck::pod_read_unaligned::<Stamp>(stamp).to_string().is_ascii());
+        assert!(bytemuck::pod_read_unaligned::<Stamp>(stamp).describe(&Default::default()).is_ascii());
     }
 }
 

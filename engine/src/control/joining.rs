@@ -13,6 +13,7 @@ use super::listener::{bind, bind_tcp};
 use super::rendezvous::{self, Welcome};
 use super::roster::{Contact, Hello, Roster};
 use super::wire::{Limit, TICK, Wire};
+use crate::global_ranks::GlobalRanks;
 use crate::{Error, ErrorKind, Job, Options, VERSION, numa};
 
 /// One address that swallows packets must not use up the whole timeout.
@@ -36,20 +37,36 @@ struct Meeting<'a> {
     key: Key,
     /// Whether the rendezvous may not have started yet.
     may_be_late: bool,
+    global: GlobalRanks,
 }
 
 impl Admission {
     pub(crate) fn by_id(id: &UniqueId, rank: u32, ranks: u32, options: &Options) -> Result<Self, Error> {
         let host = &id.address.ip().to_string();
-        Meeting { host, port: id.address.port(), key: id.key, may_be_late: false }.join(rank, ranks, options)
+        Meeting {
+            host,
+            port: id.address.port(),
+            key: id.key,
+            may_be_late: false,
+            global: GlobalRanks::default(),
+        }
+        .join(rank, ranks, options)
     }
 
     pub(crate) fn by_job(job: &Job, options: &Options) -> Result<Self, Error> {
-        let host = job.host.trim_start_matches('[').trim_end_matches(']');
+        let host = &job.rendezvous_host(options)?;
         let key = Key::from_secret(options.secret.as_deref());
-        let meeting = Meeting { host, port: job.port, key, may_be_late: true };
+        let meeting = Meeting {
+            host,
+            port: job.port,
+            key,
+            may_be_late: true,
+            global: GlobalRanks(job.global_ranks.clone()),
+        };
         let server = match job.rank {
-            0 => Some(rendezvous::host(meeting.bind()?, key, options.timeout)?),
+            0 => {
+                Some(rendezvous::host(meeting.bind(options)?, key, meeting.global.clone(), options.timeout)?)
+            }
             _ => None,
         };
         let admission = meeting.join(job.rank, job.ranks, options);
@@ -74,14 +91,19 @@ impl Meeting<'_> {
     }
 
     /// A name may not resolve yet, and a literal address may be a proxy's: both listen everywhere.
-    fn bind(&self) -> Result<Socket, Error> {
+    fn bind(&self, options: &Options) -> Result<Socket, Error> {
         let bound = match bind_tcp(self.literal_address(), self.port) {
-            Err(error) if error.kind() == io::ErrorKind::AddrNotAvailable => bind_tcp(None, self.port),
+            Err(error) if error.kind() == io::ErrorKind::AddrNotAvailable && options.has_secret() => {
+                bind_tcp(None, self.port)
+            }
             bound => bound,
         };
         bound.map(|(socket, _)| socket).map_err(|error| {
-            let message =
-                format!("rank 0 cannot listen on port {}: {error}; choose another MASTER_PORT", self.port);
+            let message = format!(
+                "rank {} cannot listen on port {}: {error}; choose another MASTER_PORT",
+                self.global.of(0),
+                self.port
+            );
             Error::new(ErrorKind::Connect, message)
         })
     }
@@ -180,8 +202,11 @@ impl Meeting<'_> {
     fn failure(&self, what: &str, cause: &io::Error) -> Error {
         let place = format!("{:?} port {}", self.host, self.port);
         if self.may_be_late {
-            Error::new(ErrorKind::Connect, format!("rank 0's rendezvous at {place} {what} ({cause})"))
-                .blaming(0)
+            self.global.blame(
+                0,
+                ErrorKind::Connect,
+                format!("rank {}'s rendezvous at {place} {what} ({cause})", self.global.of(0)),
+            )
         } else {
             Error::new(ErrorKind::Connect, format!("the rendezvous at {place} {what} ({cause})"))
         }

@@ -108,14 +108,16 @@ impl Control {
                 return Err(self.explain_loss(missing[0]));
             }
             if limit.has_passed() {
-                return Err(rendezvous::never_joined(&missing));
+                return Err(rendezvous::never_joined(&missing, &self.roster.global));
             }
         }
         if let Some((rank, theirs)) = profiles.iter().find(|(_, profile)| **profile != profiles[&0]) {
             let [ours, theirs] = [&profiles[&0], theirs].map(|digest| digest.as_deref().unwrap_or("none"));
-            let message =
-                format!("the ranks hold different profiles: rank 0 has {ours}, but rank {rank} has {theirs}");
-            return Err(Error::new(ErrorKind::Mismatch, message).blaming(*rank));
+            let [first, other] = [0, *rank].map(|rank| self.roster.global.of(rank));
+            let message = format!(
+                "the ranks hold different profiles: rank {first} has {ours}, but rank {other} has {theirs}"
+            );
+            return Err(self.roster.global.blame(*rank, ErrorKind::Mismatch, message));
         }
         self.alarm.announce(&Notice::Ready);
         Ok(())
@@ -139,6 +141,10 @@ impl Control {
 
     pub(crate) fn rank(&self) -> u32 {
         self.rank
+    }
+
+    pub(crate) fn global_rank(&self) -> u32 {
+        self.roster.global.of(self.rank)
     }
 
     pub(crate) fn roster(&self) -> &Roster {
@@ -225,19 +231,19 @@ impl Control {
             _ if error.get_ref().is_some_and(|cause| cause.is::<OtherUser>()) => {
                 let message = format!(
                     "rank {} shares no memory with {}: {error}; run both as one user, or set RINGTUNE_TRANSPORT=Tcp",
-                    self.rank,
+                    self.global_rank(),
                     self.roster.name(peer)
                 );
-                Error::new(ErrorKind::Connect, message).blaming(peer)
+                self.roster.global.blame(peer, ErrorKind::Connect, message)
             }
             io::ErrorKind::TimedOut => self.explain_stall(peer, &"opening a connection", timeout),
             _ => {
                 let (name, address) = (self.roster.name(peer), self.address_of(peer));
                 let message = format!(
                     "rank {} cannot reach {name} at {address}: {error}; RINGTUNE_ADDRESS sets a rank's address",
-                    self.rank
+                    self.global_rank()
                 );
-                Error::new(ErrorKind::Connect, message).blaming(peer)
+                self.roster.global.blame(peer, ErrorKind::Connect, message)
             }
         }
     }
@@ -246,8 +252,7 @@ impl Control {
 impl Drop for Control {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            let message = format!("{} has panicked", self.roster.name(self.rank));
-            self.alarm.raise(Error::new(ErrorKind::PeerLost, message).blaming(self.rank));
+            self.alarm.raise(self.roster.blame(self.rank, ErrorKind::PeerLost, "has panicked"));
         }
         self.threads.clear();
         self.alarm.announce(&Notice::Goodbye);

@@ -14,7 +14,7 @@ use super::handshake::Key;
 use super::listener::{HANDSHAKE_TIME, Host, listen};
 use super::roster::{Gathering, Hello, Roster};
 use super::wire::{Limit, TICK, Wire, poll_for};
-use crate::error::name_ranks;
+use crate::global_ranks::GlobalRanks;
 use crate::{Error, ErrorKind};
 
 /// How long ranks that come after a failure are still told its cause.
@@ -49,12 +49,17 @@ impl Host for Door {
 
 /// Serves one rendezvous on `socket`. The thread ends when every rank has its answer, or after
 /// `patience` if none comes.
-pub(super) fn host(socket: Socket, key: Key, patience: Duration) -> Result<JoinHandle<()>, Error> {
+pub(super) fn host(
+    socket: Socket,
+    key: Key,
+    global: GlobalRanks,
+    patience: Duration,
+) -> Result<JoinHandle<()>, Error> {
     let (door, guests) = mpsc::channel();
     let listener = listen(vec![socket], key, Door(door))?;
     spawn("meet", move || {
         let mut waiting = Vec::new();
-        let outcome = gather(&guests, &mut waiting, patience);
+        let outcome = gather(&guests, &mut waiting, &global, patience);
         let lingers = outcome.as_ref().is_err_and(|error| error.kind() != ErrorKind::Timeout);
         // Close the port first, or a rank that goes on to its next communicator could come back here.
         let _listener = lingers.then_some(listener);
@@ -73,9 +78,10 @@ pub(super) fn host(socket: Socket, key: Key, patience: Duration) -> Result<JoinH
 fn gather(
     guests: &Receiver<Guest>,
     waiting: &mut Vec<(u32, Wire)>,
+    global: &GlobalRanks,
     patience: Duration,
 ) -> Result<Welcome, Error> {
-    let mut gathering = Gathering::default();
+    let mut gathering = Gathering::new(global.clone());
     let mut deadline = Instant::now() + patience;
     while !gathering.is_complete() {
         if let Ok(guest) = guests.recv_timeout(TICK) {
@@ -92,18 +98,23 @@ fn gather(
         poll_for(&mut watched, Some(Duration::ZERO));
         if let Some(index) = watched.iter().position(|socket| !socket.revents().is_empty()) {
             let rank = waiting[index].0;
-            let message = format!("rank {rank} died or left before the others had joined");
-            return Err(Error::new(ErrorKind::PeerLost, message).blaming(rank));
+            let message = format!("rank {} died or left before the others had joined", global.of(rank));
+            return Err(global.blame(rank, ErrorKind::PeerLost, message));
         }
         if Instant::now() >= deadline {
-            return Err(never_joined(&gathering.missing()));
+            return Err(never_joined(&gathering.missing(), global));
         }
     }
     Ok(Welcome { roster: gathering.roster()?, salt: Key::random()? })
 }
 
-pub(super) fn never_joined(missing: &[u32]) -> Error {
-    let error =
-        Error::new(ErrorKind::Timeout, format!("{} did not join before the timeout", name_ranks(missing)));
-    missing.iter().take(1).fold(error, |error, rank| error.blaming(*rank))
+pub(super) fn never_joined(missing: &[u32], global: &GlobalRanks) -> Error {
+    match missing.first() {
+        Some(first) => global.blame(
+            *first,
+            ErrorKind::Timeout,
+            format!("{} did not join before the timeout", global.list(missing)),
+        ),
+        None => Error::new(ErrorKind::Timeout, "no rank joined before the timeout"),
+    }
 }

@@ -1,12 +1,14 @@
 //! Who is in a job and where. This is the rendezvous's logic, without sockets or clocks.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
 use std::net::IpAddr;
 use std::time::Duration;
 
 use ringtune_core::Transport;
 use serde::{Deserialize, Serialize};
 
+use crate::global_ranks::GlobalRanks;
 use crate::options::{NAME_BYTES, check_place};
 use crate::{Error, ErrorKind};
 
@@ -68,6 +70,8 @@ pub(crate) struct Roster {
     transport: Transport,
     hosts: u32,
     pub(crate) members: Vec<Member>,
+    #[serde(default)]
+    pub(crate) global: GlobalRanks,
 }
 
 impl Roster {
@@ -103,28 +107,45 @@ impl Roster {
             Member { host: *hosts.entry(member.host).or_insert(next), ..member.clone() }
         };
         let members = ranks.iter().map(renumbered).collect();
-        Self { transport: self.transport, hosts: hosts.len() as u32, members }
+        let global = GlobalRanks(ranks.iter().map(|rank| self.global.of(*rank)).collect());
+        Self { transport: self.transport, hosts: hosts.len() as u32, members, global }
     }
 
     /// Names `rank` in a message.
     pub(super) fn name(&self, rank: u32) -> String {
-        format!("rank {rank} (on {})", self.members[rank as usize].contact.hostname.escape_debug())
+        format!(
+            "rank {} (on {})",
+            self.global.of(rank),
+            self.members[rank as usize].contact.hostname.escape_debug()
+        )
+    }
+
+    /// An error that says of `rank` that it has this `problem`.
+    pub(crate) fn blame(&self, rank: u32, kind: ErrorKind, problem: impl Display) -> Error {
+        self.global.blame(rank, kind, format!("{} {problem}", self.name(rank)))
     }
 }
 
 /// The ranks that have arrived so far, each with a well-formed [`Hello`].
 #[derive(Default)]
-pub(super) struct Gathering(BTreeMap<u32, Hello>);
+pub(super) struct Gathering {
+    hellos: BTreeMap<u32, Hello>,
+    global: GlobalRanks,
+}
 
 impl Gathering {
+    pub(super) fn new(global: GlobalRanks) -> Self {
+        Self { hellos: BTreeMap::new(), global }
+    }
+
     pub(super) fn admit(&mut self, hello: Hello) -> Result<(), Error> {
-        let rank = hello.rank;
-        let mismatch = |message: String| Err(Error::new(ErrorKind::Mismatch, message).blaming(rank));
-        if let Some(earlier) = self.0.get(&rank) {
+        let rank = self.global.of(hello.rank);
+        let mismatch = |message: String| Err(self.global.blame(hello.rank, ErrorKind::Mismatch, message));
+        if let Some(earlier) = self.hellos.get(&hello.rank) {
             let (one, other) = (&earlier.contact.hostname, &hello.contact.hostname);
             return mismatch(format!("two processes claim rank {rank}, on {one:?} and on {other:?}"));
         }
-        if let Some(first) = self.0.values().next() {
+        if let Some(first) = self.hellos.values().next() {
             let settings = |hello: &Hello| {
                 [
                     ("ringtune version", hello.version.clone()),
@@ -135,35 +156,35 @@ impl Gathering {
             if let Some(((what, theirs), (_, ours))) =
                 settings(first).into_iter().zip(settings(&hello)).find(|(theirs, ours)| theirs != ours)
             {
-                let other = first.rank;
+                let other = self.global.of(first.rank);
                 return mismatch(format!(
                     "the ranks disagree on the {what}: rank {other} has {theirs}, but rank {rank} has {ours}"
                 ));
             }
         }
-        self.0.insert(rank, hello);
+        self.hellos.insert(hello.rank, hello);
         Ok(())
     }
 
     pub(super) fn is_complete(&self) -> bool {
-        self.0.values().next().is_some_and(|first| self.0.len() == first.ranks as usize)
+        self.hellos.values().next().is_some_and(|first| self.hellos.len() == first.ranks as usize)
     }
 
     pub(super) fn missing(&self) -> Vec<u32> {
-        let ranks = self.0.values().next().map_or(0, |first| first.ranks);
-        (0..ranks).filter(|rank| !self.0.contains_key(rank)).collect()
+        let ranks = self.hellos.values().next().map_or(0, |first| first.ranks);
+        (0..ranks).filter(|rank| !self.hellos.contains_key(rank)).collect()
     }
 
     /// The roster of a complete gathering.
     pub(super) fn roster(&self) -> Result<Roster, Error> {
         let mut hosts = BTreeMap::new();
         let mut machines = BTreeMap::<_, Vec<_>>::new();
-        for hello in self.0.values() {
+        for hello in self.hellos.values() {
             let next = hosts.len() as u32;
             hosts.entry((&hello.boot_id, hello.network)).or_insert(next);
             machines.entry(&hello.boot_id).or_default().push(&hello.cores);
         }
-        let members = self.0.values().map(|hello| Member {
+        let members = self.hellos.values().map(|hello| Member {
             host: hosts[&(&hello.boot_id, hello.network)],
             node: hello.node.clone(),
             numa: hello.numa,
@@ -171,8 +192,13 @@ impl Gathering {
                 > hello.cores.len(),
             contact: hello.contact.clone(),
         });
-        let transport = self.0.values().next().map_or(Transport::Auto, |first| first.transport);
-        let roster = Roster { transport, hosts: hosts.len() as u32, members: members.collect() };
+        let transport = self.hellos.values().next().map_or(Transport::Auto, |first| first.transport);
+        let roster = Roster {
+            transport,
+            hosts: hosts.len() as u32,
+            members: members.collect(),
+            global: self.global.clone(),
+        };
         roster.check_reachable()?;
         Ok(roster)
     }
@@ -185,16 +211,23 @@ impl Roster {
             return Ok(());
         };
         let (rank, problem) = if self.transport == Transport::Shm {
-            (remote, "is on another host than rank 0, which Shm cannot reach; choose Auto or Tcp")
+            (
+                remote,
+                format!(
+                    "is on another host than rank {}, which Shm cannot reach; choose Auto or Tcp",
+                    self.global.of(0)
+                ),
+            )
         } else if let Some(rank) = find(|member| member.contact.address.is_some_and(|at| at.is_loopback())) {
             (
                 rank,
-                "offers a loopback address to other hosts; set RINGTUNE_ADDRESS to one that they can reach",
+                "offers a loopback address to other hosts; set RINGTUNE_ADDRESS to one that they can reach"
+                    .into(),
             )
         } else {
             return Ok(());
         };
-        Err(Error::new(ErrorKind::Connect, format!("{} {problem}", self.name(rank))).blaming(rank))
+        Err(self.blame(rank, ErrorKind::Connect, problem))
     }
 }
 

@@ -114,7 +114,17 @@ pub(super) struct Work {
     pub(super) is_ll: u32,
 }
 
+/// What a launch does. An integer average takes one of each.
+#[derive(Clone, Copy)]
+#[repr(u32)]
+pub(super) enum Phase {
+    Collective,
+    Widen,
+    Narrow,
+}
+
 /// A kernel's one argument.
+#[derive(Clone, Copy)]
 #[repr(C)]
 pub(super) struct Launch {
     pub(super) work: [Work; 2],
@@ -128,7 +138,7 @@ pub(super) struct Launch {
     pub(super) datatype: u32,
     pub(super) op: u32,
     pub(super) ranks: u32,
-    pub(super) unused: u32,
+    pub(super) phase: Phase,
 }
 
 /// Values of [`Status::ending`]. Any other means that a kernel obeyed `abort`.

@@ -19,7 +19,7 @@ use crate::control::Alarm;
 use crate::options::check_timeout;
 use crate::planner::{Plan, Planner};
 use crate::transport::Stamp;
-use crate::{AbortHandle, Call, Error, ErrorKind, Options};
+use crate::{AbortHandle, Call, Error, ErrorKind, Options, average};
 
 /// Bytes of GPU memory.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -57,6 +57,7 @@ pub struct Communicator {
     planner: Planner,
     alarm: Arc<Alarm>,
     rank: u32,
+    global_rank: u32,
     shape: Shape,
     transport: Transport,
     /// The number of collective calls so far.
@@ -72,12 +73,23 @@ impl Communicator {
         let (own, mut planner) = host.duplicate(Backend::Cuda, options)?;
         let (rank, transport, alarm) = (own.rank(), own.transport(), own.links.control.alarm().clone());
         let shape = Shape { backend: Backend::Cuda, ..own.shape() };
+        let global_rank = own.links.control.global_rank();
         let members = own.links.control.roster().members.clone();
         let launcher = Launcher::start(own, gpu, options.peer_access)?;
         if let Some(seats) = &launcher.wiring.ring_seats {
             planner.reseat(&members, seats);
         }
-        Ok(Self { launcher, planner, alarm, rank, shape, transport, calls: 0, last_setting: None })
+        Ok(Self {
+            launcher,
+            planner,
+            alarm,
+            rank,
+            global_rank,
+            shape,
+            transport,
+            calls: 0,
+            last_setting: None,
+        })
     }
 
     /// This rank, from 0.
@@ -165,7 +177,7 @@ impl Communicator {
 
     /// A handle that can end this communicator's calls.
     pub fn abort_handle(&self) -> AbortHandle {
-        AbortHandle { rank: self.rank, alarm: self.alarm.clone() }
+        AbortHandle { rank: self.rank, global_rank: self.global_rank, alarm: self.alarm.clone() }
     }
 
     /// Fails if a kernel of this rank has given up. It does not wait for those that are running.
@@ -188,7 +200,7 @@ impl Communicator {
             if start.elapsed() > signals.timeout() {
                 let message = format!(
                     "rank {} has sent data that a peer did not take in {:?}",
-                    self.rank,
+                    self.global_rank,
                     signals.timeout()
                 );
                 return Err(self.alarm.raise(Error::new(ErrorKind::Timeout, message)));
@@ -273,8 +285,8 @@ impl Communicator {
 
     fn plan(&mut self, number: u64, call: Call, receiver: u32, operands: Operands) -> Result<Part, Error> {
         let (plan, candidate) = self.planner.lowered(call, receiver, operands.bytes)?;
-        let partition =
-            self.queues().partition(call.collective, candidate, plan.program.blocking, operands.bytes);
+        let (_, bytes) = average::executed(call, operands.bytes);
+        let partition = self.queues().partition(call.collective, candidate, plan.program.blocking, bytes);
         Ok(Part {
             stamp: Stamp::new(number, call, operands.bytes, partition.setting),
             plan,

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use cudarc::driver::result::{self as cuda, DriverError};
 use cudarc::driver::sys::{self, CUdevice_attribute, CUdeviceptr, CUresult};
 
+use super::library::load_driver;
 use crate::{Error, ErrorKind};
 
 /// Why there is no GPU to use.
@@ -29,13 +30,15 @@ pub enum NoGpu {
 
 /// Loads the driver and starts it. Call this before cudarc, which panics where there is no driver.
 pub fn start_driver() -> Result<(), NoGpu> {
-    // SAFETY: this only loads the driver's library.
-    if !unsafe { sys::is_culib_present() } {
+    if !load_driver() {
         return Err(NoGpu::NoDriver);
     }
     match cuda::init().and_then(|()| cuda::device::get_count()) {
         Ok(0) | Err(DriverError(CUresult::CUDA_ERROR_NO_DEVICE)) => Err(NoGpu::NoDevice),
         Ok(_) => Ok(()),
+        Err(DriverError(CUresult::CUDA_ERROR_STUB_LIBRARY)) => Err(NoGpu::Broken(
+            "the library found is the CUDA toolkit's stub; take its stubs folder off LD_LIBRARY_PATH".into(),
+        )),
         Err(error) => Err(NoGpu::Broken(error_name(error))),
     }
 }

@@ -10,18 +10,22 @@ use cudarc::driver::result as cuda;
 use cudarc::driver::sys::{self, CUevent, CUstream};
 use ringtune_schedule::{GpuQueues, Partition, Pattern};
 
-use super::abi::{self, LANES, Launch, Link, NOBODY, Status, Work};
+use super::abi::{self, LANES, Launch, Link, NOBODY, Phase, Status, Work};
 use super::driver::{Context, DeviceMemory, Doing, Owned, PinnedMemory};
 use super::kernels::{Arena, DeviceProgram, Kernels};
 use super::proxy::Transfer;
 use super::service::{Request, Service, Signals};
 use super::staging::Staging;
 use super::wiring::{Path, Wiring};
+use crate::average::{self, Widening};
 use crate::call::Operands;
 use crate::planner::Plan;
 use crate::traffic::{Meter, Route};
 use crate::transport::{self, Port, Stamp};
 use crate::{Call, Communicator, Error, control};
+
+/// How many elements of an integer average are worth another block.
+const ELEMENTS_PER_BLOCK: usize = 2048;
 
 /// One program of a launch. Its operands are addresses on the GPU.
 pub(super) struct Part {
@@ -45,10 +49,13 @@ pub(super) struct Launcher {
     pub(super) wiring: Wiring,
     pub(super) signals: Arc<Signals>,
     kernels: Kernels,
+    rank: u32,
     ranks: u32,
     /// The links, and after them the word that says that a kernel has failed.
     links: DeviceMemory,
     scratch: DeviceMemory,
+    /// For integer averages, each with its length. The last is in use. Freeing the others would wait for the GPU.
+    wide_buffers: Vec<(DeviceMemory, usize)>,
     arena: Arena,
     programs: BTreeMap<(Pattern, bool), Uploaded>,
     stagings: BTreeMap<(u32, usize), Arc<PinnedMemory>>,
@@ -107,7 +114,9 @@ impl Launcher {
             wiring,
             signals,
             kernels,
+            rank: host.rank(),
             ranks,
+            wide_buffers: Vec::new(),
             links,
             scratch,
             arena,
@@ -155,13 +164,21 @@ impl Launcher {
     pub(super) unsafe fn launch(
         &mut self,
         call: Call,
-        parts: [Option<Part>; 2],
+        mut parts: [Option<Part>; 2],
         stream: CUstream,
     ) -> Result<(), Error> {
         let _current = self.context.enter()?;
         // Launches share queues and counters, so one on another stream must wait for the last.
         // SAFETY: the event is this launcher's, and the caller vouches for the stream.
         unsafe { sys::cuStreamWaitEvent(stream, self.last_end.raw, 0) }.doing("order two streams")?;
+        let mut average = None;
+        if let Some(Part { operands, .. }) = &mut parts[0]
+            && let Some(widening) = Widening::of(call, *operands, self.rank, self.ranks)
+        {
+            *operands = widening.wide_operands(self.wide_buffer(widening.wide_bytes())?);
+            average = Some((widening, *operands));
+        }
+        let (executed, _) = average::executed(call, 0);
         let (mut work, mut transfers) = ([Work::default(); 2], Vec::new());
         for (work, Part { plan, partition, operands, stamp }) in
             work.iter_mut().zip(parts.into_iter().flatten())
@@ -190,17 +207,45 @@ impl Launcher {
             status: self.signals.memory.raw as u64,
             has_failed: self.links.raw + link_offset(self.ranks, 0) as u64,
             timeout_nanos: self.signals.timeout_nanos.load(Relaxed),
-            datatype: call.datatype as u32,
-            op: call.op as u32,
+            datatype: executed.datatype as u32,
+            op: executed.op as u32,
             ranks: self.ranks,
-            unused: 0,
+            phase: Phase::Collective,
         };
+        let conversion = |phase, input: *const u8, output: *mut u8, elements: usize| {
+            let channels = elements
+                .div_ceil(ELEMENTS_PER_BLOCK)
+                .clamp(1, self.wiring.queues.resident_blocks as usize) as u32;
+            let (input, output) = (input.addr() as u64, output.addr() as u64);
+            let work = Work { input, output, bytes: elements as u64, channels, ..Work::default() };
+            Launch { work: [work, Work::default()], datatype: call.datatype as u32, phase, ..launch }
+        };
+        let [before, after] =
+            average.map_or([None; 2], |(Widening { narrow, inputs, outputs, .. }, wide)| {
+                [
+                    conversion(Phase::Widen, narrow.input, wide.input.cast_mut(), inputs),
+                    conversion(Phase::Narrow, wide.output, narrow.output, outputs.len()),
+                ]
+                .map(Some)
+            });
         // SAFETY: this launcher waits for the event before it frees anything, and the caller vouches for the rest.
         unsafe {
-            self.kernels.launch(launch, stream)?;
+            for launch in [before, Some(launch), after].into_iter().flatten() {
+                self.kernels.launch(launch, stream)?;
+            }
             cuda::event::record(self.last_end.raw, stream).doing("record an event")?;
         }
         Ok(())
+    }
+
+    /// The start of at least `bytes` on the GPU. Launches run one at a time, so all share it.
+    fn wide_buffer(&mut self, bytes: usize) -> Result<*mut u8, Error> {
+        if self.wide_buffers.last().is_none_or(|(_, length)| *length < bytes) {
+            let length = bytes.next_power_of_two().max(1 << 20);
+            self.wide_buffers.push((DeviceMemory::allocate(&self.context, length)?, length));
+        }
+        let (memory, _) = self.wide_buffers.last().expect("one is large enough");
+        Ok(std::ptr::without_provenance_mut(memory.raw as usize))
     }
 
     fn request(&self, request: Request) {

@@ -9,13 +9,20 @@ use crate::{Communicator, Error};
 const MIN_TO_ORDER: usize = 4;
 
 /// Each rank's place in its host's ring, or nothing if no host has a better one than the order of its ranks.
-/// Every rank calls this together. Only one on each host reads the topology, so that all agree.
-pub(super) fn seats(host: &mut Communicator, bus_ids: &[String]) -> Result<Option<Vec<u32>>, Error> {
+/// Every rank calls this together. Only one on each host chooses, so that all agree.
+pub(super) fn seats(
+    host: &mut Communicator,
+    topology: Option<&Topology>,
+    bus_ids: &[String],
+) -> Result<Option<Vec<u32>>, Error> {
     let (rank, members) = (host.rank() as usize, &host.links.control.roster().members);
     let local: Vec<_> = (0..members.len()).filter(|peer| members[*peer].host == members[rank].host).collect();
     let mut seats = vec![0_u32; members.len()];
     if local[0] == rank && local.len() >= MIN_TO_ORDER {
-        let ring = best_ring(&local, bus_ids).filter(|ring| *ring != local).unwrap_or_default();
+        let ring = topology
+            .and_then(|topology| best_ring(topology, &local, bus_ids))
+            .filter(|ring| *ring != local)
+            .unwrap_or_default();
         if !ring.is_empty() {
             tracing::info!("the ring on the host of rank {rank} follows the GPUs' links: ranks {ring:?}");
         }
@@ -26,10 +33,7 @@ pub(super) fn seats(host: &mut Communicator, bus_ids: &[String]) -> Result<Optio
 }
 
 /// Nothing, unless each of `ranks` has a GPU of its own that the topology knows.
-fn best_ring(ranks: &[usize], bus_ids: &[String]) -> Option<Vec<usize>> {
-    let topology = Topology::here()
-        .map_err(|problem| tracing::warn!("the ring keeps the order of the ranks: {problem}"))
-        .ok()?;
+fn best_ring(topology: &Topology, ranks: &[usize], bus_ids: &[String]) -> Option<Vec<usize>> {
     let gpus: Vec<_> = ranks.iter().map(|rank| topology.find_gpu(&bus_ids[*rank])).collect::<Option<_>>()?;
     let owner = |gpu: usize| {
         let mut owners = gpus.iter().zip(ranks).filter(|(own, _)| **own == gpu);

@@ -101,7 +101,7 @@ impl Service {
                 Err(_) if last_move.elapsed() > self.signals.timeout() => {
                     tracing::warn!(
                         "rank {} leaves with data that a peer has not taken",
-                        self.links.control.rank()
+                        self.links.control.global_rank()
                     );
                     return Ok(());
                 }
@@ -141,7 +141,11 @@ impl Service {
             };
             let (peer, ours) = (status.peer.load(Relaxed), stamp(&status.ours));
             return Err(match ending {
-                TIMED_OUT => control.explain_stall(peer, &ours, self.signals.timeout()),
+                TIMED_OUT => control.explain_stall(
+                    peer,
+                    &ours.describe(&control.roster().global),
+                    self.signals.timeout(),
+                ),
                 MISMATCHED => self.links.explain(Fault::Mismatch(stamp(&status.theirs)), peer, ours),
                 _ => unreachable!("a kernel is told to abort only after this thread's last look"),
             });

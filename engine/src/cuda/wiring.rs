@@ -1,20 +1,23 @@
 //! Finding the path between each pair of GPUs on a host, and mapping the memory that it goes through.
 
-use std::collections::BTreeMap;
-use std::ffi::{CString, c_void};
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::c_void;
 use std::fmt;
 use std::os::fd::AsFd;
-use std::sync::{Arc, LazyLock, Mutex, PoisonError, Weak};
+use std::sync::{Arc, LazyLock};
 
 use bytemuck::{Pod, Zeroable};
-use cudarc::driver::sys::{self, CUdeviceptr, CUresult};
+use cudarc::driver::sys::{self, CUdeviceptr};
 use ringtune_core::{ReduceOp, Transport};
+use ringtune_inspect::Topology;
 use ringtune_schedule::GpuQueues;
 
 use super::abi::{Inbox, LANES, Link};
-use super::driver::{Context, DeviceMemory, Doing, Owned};
+use super::driver::{Context, Doing, Owned};
+use super::peer_access::PeerAccess;
+use super::peer_memory::PeerMemory;
 use super::ring;
-use crate::pages::Pages;
+use crate::pages::{Pages, check_sealed_file, create_sealed_file};
 use crate::{Communicator, Error, ErrorKind};
 
 /// How data gets from one rank's GPU to another's.
@@ -54,31 +57,15 @@ impl Seat {
     }
 }
 
-/// An inbox, as its owner offers it.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Invitation {
-    /// 0 if there is none.
-    address: CUdeviceptr,
-    handle: [u8; 64],
-}
-
 /// Process ids repeat across containers, and a forked child has its parent's statics.
 fn own_process() -> u64 {
     static RANDOM: LazyLock<u64> = LazyLock::new(|| getrandom::u64().unwrap_or_default());
     *RANDOM ^ u64::from(std::process::id())
 }
 
-/// This process's inboxes by address. CUDA's IPC does not work within a process, so there a peer holds the
-/// allocation itself, and it lasts until both are done with it.
-static INBOXES: Mutex<BTreeMap<CUdeviceptr, Weak<DeviceMemory>>> = Mutex::new(BTreeMap::new());
-
 /// The memory behind the links to one peer.
 enum Mapping {
-    Gpus {
-        own: Arc<DeviceMemory>,
-        theirs: Arc<DeviceMemory>,
-    },
+    Gpus(PeerMemory),
     /// Dropped in this order: unpinned, then unmapped.
     Host {
         _pinned: Owned<*mut c_void>,
@@ -128,24 +115,40 @@ impl Wiring {
             sharers.iter().find(|other| **other != rank && seats[**other as usize].process == own.process)
         {
             // In one context, a driver call of one rank can wait for the other's kernel, which waits for it.
+            let [rank, other] = [rank, *other].map(|rank| host.links.control.roster().global.of(rank));
             return Err(Error::invalid(
                 "gpu",
                 format!("ranks {rank} and {other} share a GPU, so each needs a process of its own"),
             ));
         }
 
-        // All ranks go through their pairs in rising order, so no two wait for each other in vain.
-        let mut mappings = BTreeMap::new();
+        let bus_ids = Vec::from_iter(seats.iter().map(Seat::bus_id));
+        let local = (0..ranks as usize).filter(|peer| members[*peer].host == members[rank as usize].host);
+        let local_gpus = BTreeSet::from_iter(local.map(|peer| &bus_ids[peer])).len();
+        let warn = |problem| tracing::warn!("the GPUs' links are unknown: {problem}");
+        let topology = (local_gpus > 1).then(|| Topology::here().map_err(warn).ok()).flatten();
+        let peer_access = PeerAccess::new(context, topology.as_ref(), local_gpus);
+
+        let ring_seats = ring::seats(host, topology.as_ref(), &bus_ids)?;
+        let mut wiring =
+            Self { mappings: BTreeMap::new(), pairs: [0; 3], queues: GpuQueues::WIDEST, ring_seats };
+        // All ranks go through their pairs in rising order, so this cannot deadlock.
         for peer in (0..ranks).filter(|peer| *peer != rank) {
             if host.links.control.roster().transport_between(rank, peer) == Transport::Shm {
-                mappings.insert(peer, connect_pair(host, context, peer, &own, &seats[peer as usize])?);
+                let theirs = &seats[peer as usize];
+                let access = match own.refuses_peer_access | theirs.refuses_peer_access {
+                    0 => peer_access.check(&own.bus_id(), &theirs.bus_id()),
+                    _ => Err(Error::new(ErrorKind::Device, "peer access is turned off")),
+                };
+                wiring
+                    .mappings
+                    .insert(peer, connect_pair(host, context, peer, access, own.process == theirs.process)?);
             }
         }
-        if let far @ 1.. = ranks as usize - 1 - mappings.len() {
+        if let far @ 1.. = ranks as usize - 1 - wiring.mappings.len() {
+            let rank = host.links.control.global_rank();
             tracing::info!("rank {rank} reaches {far} GPU(s) by TCP, through pinned memory");
         }
-        let ring_seats = ring::seats(host, &Vec::from_iter(seats.iter().map(Seat::bus_id)))?;
-        let mut wiring = Self { mappings, pairs: [0; 3], queues: GpuQueues::WIDEST, ring_seats };
         let mut pairs =
             Path::ALL.map(|path| (0..rank).filter(|peer| wiring.path_to(*peer) == path).count() as u64);
         host.all_reduce_in_place(&mut pairs, ReduceOp::Sum)?;
@@ -170,7 +173,7 @@ impl Wiring {
 
     pub(super) fn path_to(&self, peer: u32) -> Path {
         match self.mappings.get(&peer) {
-            Some(Mapping::Gpus { .. }) => Path::Peer,
+            Some(Mapping::Gpus(_)) => Path::Peer,
             Some(Mapping::Host { .. }) => Path::HostMemory,
             None => Path::Tcp,
         }
@@ -179,122 +182,55 @@ impl Wiring {
     /// The links to each peer on this host.
     pub(super) fn links(&self) -> impl Iterator<Item = (u32, [Link; LANES])> {
         self.mappings.iter().map(|(peer, mapping)| match mapping {
-            Mapping::Gpus { own, theirs } => (*peer, Inbox(GpuQueues::WIDEST).links(own.raw, theirs.raw)),
+            Mapping::Gpus(memory) => (*peer, memory.links()),
             Mapping::Host { own, theirs, .. } => (*peer, NARROW.links(*own, *theirs)),
         })
     }
 }
 
-fn swap<T: Pod>(host: &mut Communicator, peer: u32, own: T) -> Result<T, Error> {
-    let mut theirs = T::zeroed();
-    host.send_recv(bytemuck::bytes_of(&own), peer, bytemuck::bytes_of_mut(&mut theirs), peer).map(|()| theirs)
+impl Drop for Wiring {
+    /// Closes all imports before it waits for any peer, so that one slow peer holds up no other.
+    fn drop(&mut self) {
+        for mapping in self.mappings.values_mut() {
+            if let Mapping::Gpus(memory) = mapping {
+                memory.close_import();
+            }
+        }
+    }
 }
 
+/// The memory for one pair: each other's GPUs if `access` allows that and it works, and otherwise the host's.
 fn connect_pair(
     host: &mut Communicator,
     context: &Arc<Context>,
     peer: u32,
-    own: &Seat,
-    theirs: &Seat,
+    access: Result<(), Error>,
+    is_same_process: bool,
 ) -> Result<Mapping, Error> {
-    let (rank, is_same_process) = (host.rank(), own.process == theirs.process);
-    let offered =
-        check_peer_access(context, own, theirs).and_then(|()| offer_inbox(context, is_same_process));
-    let invitation =
-        swap(host, peer, offered.as_ref().map_or(Invitation::zeroed(), |(_, invitation)| *invitation))?;
-    let peer_failed = || Error::new(ErrorKind::Device, format!("rank {peer} cannot use peer access"));
-    // The inbox is kept until the peer has answered, since that may be opening it.
-    let mapped = offered.clone().and_then(|(own, _)| match invitation.address {
-        0 => Err(peer_failed()),
-        _ => Ok(Mapping::Gpus { own, theirs: accept_inbox(context, &invitation, is_same_process)? }),
-    });
-    let have_they_mapped = swap(host, peer, u8::from(mapped.is_ok()))? != 0;
-    match mapped.and_then(|mapping| if have_they_mapped { Ok(mapping) } else { Err(peer_failed()) }) {
-        Ok(mapping) => {
-            tracing::info!("rank {rank} reaches rank {peer}'s GPU by peer access");
-            Ok(mapping)
+    let [rank, other] = [host.rank(), peer].map(|rank| host.links.control.roster().global.of(rank));
+    match PeerMemory::connect(host, context, peer, access, is_same_process)? {
+        Ok(memory) => {
+            tracing::info!("rank {rank} reaches rank {other}'s GPU by peer access");
+            Ok(Mapping::Gpus(memory))
         }
         Err(cause) => {
             tracing::warn!(
-                "rank {rank} reaches rank {peer}'s GPU through host memory, which is slower: {cause}"
+                "rank {rank} reaches rank {other}'s GPU through host memory, which is slower: {cause}"
             );
             share_host_memory(host, context, peer)
         }
     }
 }
 
-fn check_peer_access(context: &Context, own: &Seat, theirs: &Seat) -> Result<(), Error> {
-    if own.refuses_peer_access | theirs.refuses_peer_access != 0 {
-        return Err(Error::new(ErrorKind::Device, "peer access is turned off"));
-    }
-    if own.bus_id == theirs.bus_id {
-        return Ok(());
-    }
-    let bus_id = CString::new(theirs.bus_id()).unwrap_or_default();
-    let (mut device, mut can_access) = (0, 0);
-    // SAFETY: each call writes one integer.
-    unsafe {
-        sys::cuDeviceGetByPCIBusId(&mut device, bus_id.as_ptr())
-            .doing("see its GPU, which CUDA_VISIBLE_DEVICES may hide")?;
-        sys::cuDeviceCanAccessPeer(&mut can_access, context.device, device).doing("ask about peer access")?;
-    }
-    if can_access == 0 {
-        Err(Error::new(ErrorKind::Device, "the two GPUs have no peer access"))
-    } else {
-        Ok(())
-    }
-}
-
-fn offer_inbox(
-    context: &Arc<Context>,
-    is_same_process: bool,
-) -> Result<(Arc<DeviceMemory>, Invitation), Error> {
-    let inbox =
-        Arc::new(DeviceMemory::with_zeros(context, Inbox(GpuQueues::WIDEST).bytes(), Inbox::FLAG_BYTES)?);
-    let mut invitation = Invitation { address: inbox.raw, handle: [0; 64] };
-    if is_same_process {
-        let mut inboxes = INBOXES.lock().unwrap_or_else(PoisonError::into_inner);
-        inboxes.retain(|_, inbox| inbox.strong_count() > 0);
-        inboxes.insert(inbox.raw, Arc::downgrade(&inbox));
-    } else {
-        // SAFETY: a handle is 64 bytes, and the address is an allocation's.
-        unsafe { sys::cuIpcGetMemHandle(invitation.handle.as_mut_ptr().cast(), inbox.raw) }
-            .doing("share GPU memory")?;
-    }
-    Ok((inbox, invitation))
-}
-
-fn accept_inbox(
-    context: &Arc<Context>,
-    invitation: &Invitation,
-    is_same_process: bool,
-) -> Result<Arc<DeviceMemory>, Error> {
-    if is_same_process {
-        let found = INBOXES
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .get(&invitation.address)
-            .and_then(Weak::upgrade);
-        let inbox = found.ok_or_else(|| Error::new(ErrorKind::Device, "its memory is gone"))?;
-        // SAFETY: the inbox keeps its context retained.
-        return match unsafe { sys::cuCtxEnablePeerAccess(inbox.context.raw, 0) } {
-            CUresult::CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED => Ok(inbox),
-            status => status.doing("enable peer access").map(|()| inbox),
-        };
-    }
-    let handle = sys::CUipcMemHandle { reserved: bytemuck::cast(invitation.handle) };
-    let (mut address, flags) = (0, sys::CUipcMem_flags::CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS as u32);
-    // SAFETY: it writes one address, which the communicator's kernels have done with when it is closed.
-    unsafe {
-        sys::cuIpcOpenMemHandle_v2(&mut address, handle, flags).doing("open its GPU memory")?;
-        Ok(Arc::new(DeviceMemory::new(context, address, sys::cuIpcCloseMemHandle)))
-    }
-}
-
 /// One anonymous file holds the lower rank's inbox, and then the higher's.
 fn share_host_memory(host: &mut Communicator, context: &Arc<Context>, peer: u32) -> Result<Mapping, Error> {
     let half = NARROW.bytes();
-    let pages = Pages::shared(host.links.share_file(peer, 2 * half)?.as_fd(), 2 * half)?;
+    let file = host.links.share_file(peer, || {
+        let file = create_sealed_file(2 * half)?;
+        Ok([file.try_clone().map_err(|error| Error::system("create shared memory", error))?, file])
+    })?;
+    check_sealed_file(&file, 2 * half)?;
+    let pages = Pages::shared(file.as_fd(), 2 * half)?;
     let (start, mut address) = (pages.at(0).cast(), 0);
     // SAFETY: the pages outlive their registration, and the second call writes one address.
     let pinned = unsafe {

@@ -14,13 +14,15 @@ pub(super) trait Number: Copy {
     fn product(self, other: Self) -> Self;
     fn least(self, other: Self) -> Self;
     fn greatest(self, other: Self) -> Self;
-    fn divide(self, ranks: u32) -> Self;
+    fn divide(self, _ranks: u32) -> Self {
+        unreachable!("integers are averaged through a wider sum")
+    }
     /// Which NaN an instruction returns depends on operand order, so all become one.
     fn canonical(self) -> Self;
 }
 
 macro_rules! integers {
-    ($($integer:ty as $wide:ty),+) => {$(
+    ($($integer:ty),+) => {$(
         impl Number for $integer {
             #[inline(always)]
             fn sum(self, other: Self) -> Self {
@@ -39,10 +41,6 @@ macro_rules! integers {
                 self.max(other)
             }
             #[inline(always)]
-            fn divide(self, ranks: u32) -> Self {
-                (self as $wide / ranks as $wide) as Self
-            }
-            #[inline(always)]
             fn canonical(self) -> Self {
                 self
             }
@@ -50,7 +48,7 @@ macro_rules! integers {
     )+};
 }
 
-integers!(i8 as i32, u8 as u32, i32 as i32, u32 as u32, i64 as i64, u64 as u64);
+integers!(i8, u8, i32, u32, i64, u64);
 
 macro_rules! floats {
     ($($float:ty),+) => {$(

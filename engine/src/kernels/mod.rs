@@ -42,7 +42,7 @@ pub(crate) type Kernel = unsafe fn(&Streams, u32);
 #[derive(Clone, Copy)]
 pub(crate) struct Kernels {
     pub(crate) reduce: Kernel,
-    /// For an average: divides `left` by the number of ranks.
+    /// For an average of floats: divides `left` by the number of ranks.
     pub(crate) finish: Option<Kernel>,
     /// Writes `left` as it is.
     pub(crate) copy: Kernel,

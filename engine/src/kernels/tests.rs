@@ -4,7 +4,8 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::Element;
+use crate::average::averages_integers;
+use crate::{Call, Collective, Element};
 
 /// Runs `kernel` in place on unaligned bytes, and checks that both of its outputs agree.
 fn run(kernel: Kernel, left: &[u8], right: &[u8]) -> Vec<u8> {
@@ -106,6 +107,9 @@ proptest! {
     ) {
         let (left, right) = pairs.as_flattened().split_at(pairs.len() * 8);
         for (datatype, op) in DataType::ALL.iter().flat_map(|t| ReduceOp::ALL.iter().map(move |op| (*t, *op))) {
+            if averages_integers(Call::new(Collective::AllReduce, datatype).op(op)) {
+                continue;
+            }
             let portable = choose::<Portable>(datatype, op);
             let expected = run(portable.reduce, left, right);
             for set in supported() {

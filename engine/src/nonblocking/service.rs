@@ -94,9 +94,8 @@ impl Service {
             let mut shift = Shift { flights: &mut self.flights, mailbox, own, is_served: is_served() };
             // After a panic too, no call may go on writing to buffers that are about to be given back.
             let finished = catch_unwind(AssertUnwindSafe(|| waiter.finish(&mut shift, links)));
-            let rank = links.control.rank();
-            let panicked =
-                |_| Err(Error::new(ErrorKind::PeerLost, format!("rank {rank} has panicked")).blaming(rank));
+            let (roster, rank) = (links.control.roster(), links.control.rank());
+            let panicked = |_| Err(roster.blame(rank, ErrorKind::PeerLost, "has panicked"));
             if let Err(error) = finished.unwrap_or_else(panicked) {
                 let error = links.control.alarm().raise(error);
                 self.flights.take_landed().for_each(|receipt| mailbox.settle(&receipt, Ok(())));

@@ -85,19 +85,19 @@ impl Links {
     }
 
     fn install(&mut self, peer: u32, connection: Connection) -> Result<(), Error> {
-        let rank = self.control.rank();
+        let (rank, global_peer) = (self.control.global_rank(), self.control.roster().global.of(peer));
         let lanes = self.peers[peer as usize].get_or_insert_with(|| Box::new([const { None }; LANES]));
         match connection {
             Connection::Shm { doorbell, file } => {
-                tracing::info!("rank {rank} reaches rank {peer} by shared memory");
-                let segment = Segment::map(&file, doorbell, rank < peer)?;
+                tracing::info!("rank {rank} reaches rank {global_peer} by shared memory");
+                let segment = Segment::map(&file, doorbell, self.control.rank() < peer)?;
                 **lanes = std::array::from_fn(|lane| Some(Lane::Shm(ShmLane::new(segment.clone(), lane))));
             }
             Connection::File(file) => drop(self.files.insert(peer, file)),
             Connection::Tcp { socket, lane } => {
                 if lanes.iter().all(Option::is_none) {
                     let address = self.control.address_of(peer);
-                    tracing::info!("rank {rank} reaches rank {peer} by TCP at {address}");
+                    tracing::info!("rank {rank} reaches rank {global_peer} by TCP at {address}");
                 }
                 lanes[lane] = Some(Lane::Tcp(TcpLane::new(socket, lane)?));
             }
@@ -111,21 +111,24 @@ impl Links {
         self.peers[peer as usize].iter().flat_map(|lanes| lanes.iter()).any(Option::is_some)
     }
 
-    /// A zeroed file of `length` bytes in common with `peer`, which must ask for it too.
+    /// A descriptor in common with `peer`, which must ask for it too. The lower rank calls `create`, keeps the first
+    /// descriptor, and gives the second.
     #[cfg(feature = "cuda")]
-    pub(crate) fn share_file(&mut self, peer: u32, length: usize) -> Result<OwnedFd, Error> {
-        use crate::pages::{check_sealed_file, create_sealed_file};
-
+    pub(crate) fn share_file(
+        &mut self,
+        peer: u32,
+        create: impl FnOnce() -> Result<[OwnedFd; 2], Error>,
+    ) -> Result<OwnedFd, Error> {
         if self.control.rank() < peer {
-            let file = create_sealed_file(length)?;
-            return self.control.give_file(peer, &file, self.timeout).map(|()| file);
+            let [kept, given] = create()?;
+            return self.control.give_file(peer, &given, self.timeout).map(|()| kept);
         }
         let start = std::time::Instant::now();
         loop {
             self.control.check()?;
             self.install_arrivals()?;
             if let Some(file) = self.files.remove(&peer) {
-                return check_sealed_file(&file, length).map(|()| file);
+                return Ok(file);
             }
             if start.elapsed() > self.timeout {
                 return Err(self.control.explain_stall(peer, &"sharing memory", self.timeout));
@@ -140,9 +143,12 @@ impl Links {
         let Fault::Mismatch(theirs) = fault else {
             return self.control.explain_loss(peer);
         };
-        let rank = self.control.rank();
-        let message = format!("the ranks disagree: rank {peer} sent {theirs}, but rank {rank} is in {ours}");
-        Error::new(ErrorKind::Mismatch, message).blaming(peer)
+        let global = &self.control.roster().global;
+        let (sender, rank) = (global.of(peer), self.control.global_rank());
+        let [theirs, ours] = [theirs, ours].map(|call| call.describe(global));
+        let message =
+            format!("the ranks disagree: rank {sender} sent {theirs}, but rank {rank} is in {ours}");
+        global.blame(peer, ErrorKind::Mismatch, message)
     }
 
     /// Sends the slot that was reserved at `port`; see [`Lane::post`].

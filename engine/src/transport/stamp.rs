@@ -1,10 +1,9 @@
 //! The label on every message, which turns a disagreement between ranks into an error.
 
-use std::fmt;
-
 use ringtune_core::{Algorithm, Collective, DataType, Protocol, ReduceOp, Setting, Size, Switches};
 
 use crate::Call;
+use crate::global_ranks::GlobalRanks;
 
 /// All that sender and receiver must agree on. The receiver compares it whole.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, bytemuck::Pod, bytemuck::Zeroable)]
@@ -47,7 +46,12 @@ impl Stamp {
         Self { length: length as u32, ..self }
     }
 
-    fn describe(&self) -> Option<String> {
+    /// The call in words, for an error.
+    pub(crate) fn describe(&self, global: &GlobalRanks) -> String {
+        self.try_describe(global).unwrap_or("an unreadable message".into())
+    }
+
+    fn try_describe(&self, global: &GlobalRanks) -> Option<String> {
         let [collective, op, datatype, algorithm, channels, a, b, c] = self.shape;
         let collective = Collective::ALL.get(usize::from(collective))?;
         let datatype = DataType::ALL.get(usize::from(datatype))?;
@@ -59,7 +63,7 @@ impl Stamp {
             text += &format!(" of {} x {datatype}", self.bytes / datatype.bytes() as u64);
         }
         if collective.has_root() {
-            text += &format!(" with root {}", self.root);
+            text += &format!(" with root {}", global.of(self.root.into()));
         }
         if *collective != Collective::SendRecv {
             text = format!("call {}, {text}", self.call);
@@ -72,11 +76,5 @@ impl Stamp {
             settings: Switches { node_order: algorithm & 0x40 != 0, ..Switches::NONE },
         };
         Some(format!("{text} ({setting})"))
-    }
-}
-
-impl fmt::Display for Stamp {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(self.describe().as_deref().unwrap_or("an unreadable message"))
     }
 }

@@ -6,6 +6,7 @@
 mod plain;
 
 mod faults;
+mod peers;
 mod ranks;
 mod reference;
 mod ring;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use ringtune_engine::cuda::cudarc::driver::{CudaContext, CudaStream};
 use ringtune_engine::{Communicator, Error, Options, UniqueId, cuda};
-use ringtune_testkit::{Ended, Process, stand_in_file};
+use ringtune_testkit::{Ended, Process, compile_c, stand_in_file};
 use serde_json::Value;
 
 /// One set of ranks.
@@ -21,6 +21,8 @@ pub struct Job {
     pub gpu_of: fn(u32) -> u32,
     /// A file of NCCL's XML that stands for the machine, or nothing.
     pub topology: &'static str,
+    /// Whether a stub like the CUDA toolkit's is on the library path too.
+    pub has_stub: bool,
 }
 
 pub struct Rank {
@@ -38,7 +40,15 @@ impl Job {
     pub fn new(ranks: u32) -> Self {
         let mut options = Options::default();
         options.timeout = Duration::from_secs(120);
-        Self { ranks, machine: serde_json::json!({}), options, threads: 1, gpu_of: |rank| rank, topology: "" }
+        Self {
+            ranks,
+            machine: serde_json::json!({}),
+            options,
+            threads: 1,
+            gpu_of: |rank| rank,
+            topology: "",
+            has_stub: false,
+        }
     }
 
     /// Runs `work` on every rank, and fails unless all of them succeed.
@@ -75,7 +85,12 @@ impl Job {
 
     fn spawn(&self, job: &str) -> Vec<Ended> {
         let (id, libraries) = (UniqueId::local().unwrap(), tempfile::tempdir().unwrap());
-        std::os::unix::fs::symlink(stand_in_file(), libraries.path().join("libcuda.so")).unwrap();
+        std::os::unix::fs::symlink(stand_in_file(), libraries.path().join("libcuda.so.1")).unwrap();
+        if self.has_stub {
+            let source = libraries.path().join("stub.c");
+            std::fs::write(&source, "int cuInit(void) { return 34; }").unwrap();
+            compile_c(source, &libraries.path().join("libcuda.so"), &["-shared", "-Wl,-soname,libcuda.so.1"]);
+        }
         let test = std::thread::current().name().unwrap().to_owned();
         assert_ne!(
             test, "main",

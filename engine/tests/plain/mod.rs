@@ -24,13 +24,12 @@ macro_rules! plain_integers {
 
             fn fold(values: &[Self], op: ReduceOp) -> Self {
                 let all = values.iter().copied();
-                let sum = all.clone().fold(0, Self::wrapping_add);
                 match op {
-                    ReduceOp::Sum => sum,
+                    ReduceOp::Sum => all.fold(0, Self::wrapping_add),
                     ReduceOp::Product => all.fold(1, Self::wrapping_mul),
                     ReduceOp::Min => all.min().unwrap(),
                     ReduceOp::Max => all.max().unwrap(),
-                    ReduceOp::Average => (sum as i128 / values.len() as i128) as Self,
+                    ReduceOp::Average => (all.map(i128::from).sum::<i128>() / values.len() as i128) as Self,
                 }
             }
         }

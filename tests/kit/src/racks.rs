@@ -69,6 +69,7 @@ impl Racks {
                 ("WORLD_SIZE", "4"),
                 ("MASTER_ADDR", "10.0.0.1"),
                 ("MASTER_PORT", "29500"),
+                ("RINGTUNE_SECRET", "racks"),
             ]))
         };
         let processes: Vec<_> = (0..hosts).map(start).collect();

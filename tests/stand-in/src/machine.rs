@@ -23,6 +23,8 @@ pub(crate) struct Machine {
     pub(crate) gpus_per_switch: i32,
     /// A GPU that cannot open other processes' memory.
     pub(crate) gpu_without_ipc: Option<usize>,
+    /// Whether writes to memory that was opened from another process are lost, as they can be under PCIe ACS.
+    pub(crate) loses_peer_writes: bool,
     pub(crate) model: String,
     /// The path of NVIDIA's `libnccl.so.2`.
     pub(crate) nccl: Option<String>,
@@ -41,6 +43,7 @@ impl Default for Machine {
             multiprocessors: 4,
             gpus_per_switch: 8,
             gpu_without_ipc: None,
+            loses_peer_writes: false,
             model: "Stand-in GPU".into(),
             nccl: None,
             quirks: Vec::new(),

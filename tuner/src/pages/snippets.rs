@@ -102,7 +102,7 @@ fn bench_line(profile: &Profile) -> String {
     match nodes {
         1 => format!("{bench} --ranks {ranks}"),
         _ => format!(
-            "# Once for each rank, with RANK, MASTER_ADDR and MASTER_PORT set:\nWORLD_SIZE={ranks} {bench}"
+            "# Once for each rank, with RANK, MASTER_ADDR, MASTER_PORT and RINGTUNE_SECRET set:\nWORLD_SIZE={ranks} {bench}"
         ),
     }
 }

@@ -34,7 +34,7 @@ impl Nodes {
     /// The variables for a new set of ranks. An earlier set may be frozen, and still hold its port.
     pub fn next_meeting(&self) -> String {
         self.meetings.set((self.meetings.get() + 1) % 10_000);
-        format!("MASTER_ADDR=10.0.0.1 MASTER_PORT={}", 10_000 + 2 * self.meetings.get())
+        format!("RINGTUNE_SECRET=chaos MASTER_ADDR=10.0.0.1 MASTER_PORT={}", 10_000 + 2 * self.meetings.get())
     }
 
     pub fn start(&self, node: usize, line: &str) -> Process {

@@ -6,7 +6,7 @@ use std::fs::File;
 use std::os::fd::AsRawFd;
 use std::sync::{Mutex, MutexGuard};
 
-use rustix::fs::{MemfdFlags, memfd_create};
+use rustix::fs::{FlockOperation, MemfdFlags, fcntl_lock, memfd_create};
 use rustix::mm::{MapFlags, ProtFlags, mmap, munmap};
 
 use super::streams::{Stream, enqueue, wait_for};
@@ -18,8 +18,15 @@ pub(super) const CAPACITY: usize = 1 << 30;
 /// This much of a new allocation holds rubbish. The rest stays untouched, and takes no room.
 const DIRTY_BYTES: usize = 5 << 20;
 
-/// Allocations by their address, with their length.
-pub(crate) struct Memory(BTreeMap<usize, (usize, File)>);
+struct Allocation {
+    size: usize,
+    /// A process that imports it holds a shared lock on this.
+    file: File,
+    is_imported: bool,
+}
+
+/// Allocations by their address.
+pub(crate) struct Memory(BTreeMap<usize, Allocation>);
 
 pub(crate) fn memory() -> MutexGuard<'static, Memory> {
     static MEMORY: Mutex<Memory> = Mutex::new(Memory(BTreeMap::new()));
@@ -32,7 +39,8 @@ impl Memory {
         if length == 0 {
             return &mut [];
         }
-        let (start, (size, _)) = self.0.range(..=address).next_back().expect("the address is the device's");
+        let (start, Allocation { size, .. }) =
+            self.0.range(..=address).next_back().expect("the address is the device's");
         assert!(address + length <= start + size, "{length} bytes pass the end of an allocation");
         // SAFETY: they are mapped.
         unsafe { std::slice::from_raw_parts_mut(address as *mut u8, length) }
@@ -42,25 +50,32 @@ impl Memory {
         current_device();
         let file = File::from(memfd_create("device", MemfdFlags::CLOEXEC).unwrap());
         file.set_len(bytes.max(1) as u64).unwrap();
-        let address = self.map(file);
+        let address = self.map(file, false);
         self.at(address, bytes.min(DIRTY_BYTES)).fill(0xee);
         address
     }
 
-    fn map(&mut self, file: File) -> usize {
+    fn map(&mut self, file: File, is_imported: bool) -> usize {
         let size = file.metadata().unwrap().len() as usize;
         // SAFETY: the kernel picks a free address.
         let address = unsafe {
             mmap(std::ptr::null_mut(), size, ProtFlags::READ | ProtFlags::WRITE, MapFlags::SHARED, &file, 0)
         };
         let address = address.unwrap() as usize;
-        self.0.insert(address, (size, file));
+        self.0.insert(address, Allocation { size, file, is_imported });
         address
+    }
+
+    fn is_imported(&self, address: usize) -> bool {
+        self.0.range(..=address).next_back().is_some_and(|(_, allocation)| allocation.is_imported)
     }
 
     /// A kernel that still uses the memory then crashes.
     fn unmap(&mut self, address: usize) {
-        let (size, _) = self.0.remove(&address).expect("it is allocated");
+        let Allocation { size, file, is_imported } = self.0.remove(&address).expect("it is allocated");
+        // CUDA's reference makes this undefined behaviour.
+        let is_in_use = !is_imported && fcntl_lock(file, FlockOperation::NonBlockingLockExclusive).is_err();
+        assert!(!is_in_use, "memory is freed before the process that imported it has closed it");
         // SAFETY: this is the mapping.
         unsafe { munmap(address as _, size) }.unwrap()
     }
@@ -87,15 +102,16 @@ exports! {
     fn cuMemHostGetDevicePointer_v2(mapped: Out<usize>, address: usize, _: u32) { mapped.set(address) }
     fn cuIpcGetMemHandle(handle: Out<Handle>, address: usize) {
         let mut words = [0; 16];
-        words[..2].copy_from_slice(&[std::process::id(), memory().0[&address].1.as_raw_fd() as u32]);
+        words[..2].copy_from_slice(&[std::process::id(), memory().0[&address].file.as_raw_fd() as u32]);
         handle.set(Handle(words))
     }
     fn cuIpcOpenMemHandle_v2(address: Out<usize>, handle: Handle, _: c_int) {
         let [process, file, ..] = handle.0;
         assert_ne!(process, std::process::id(), "a handle cannot be opened where it was made");
         require(MACHINE.gpu_without_ipc != Some(current_device()), NOT_SUPPORTED).map(|()| {
-            let file = File::options().read(true).write(true).open(format!("/proc/{process}/fd/{file}"));
-            address.set(memory().map(file.unwrap()))
+            let file = File::options().read(true).write(true).open(format!("/proc/{process}/fd/{file}")).unwrap();
+            fcntl_lock(&file, FlockOperation::NonBlockingLockShared).unwrap();
+            address.set(memory().map(file, true))
         })
     }
     fn cuIpcCloseMemHandle(address: usize) { memory().unmap(address) }
@@ -104,7 +120,9 @@ exports! {
     fn cuMemcpyDtoH_v2(to: Out<u8>, from: usize, bytes: usize) { to.fill(memory().at(from, bytes)) }
     fn cuMemcpyDtoD_v2(to: usize, from: usize, bytes: usize) {
         let copied = memory().at(from, bytes).to_vec();
-        memory().at(to, bytes).copy_from_slice(&copied)
+        if !(MACHINE.loses_peer_writes && memory().is_imported(to)) {
+            memory().at(to, bytes).copy_from_slice(&copied)
+        }
     }
     fn cuMemcpyHtoDAsync_v2(to: usize, from: *const u8, bytes: usize, stream: Option<&Stream>) {
         let staged = read_host(from, bytes);
