@@ -30,7 +30,13 @@ class Handle:
 
 class Communicator:
     def __init__(
-        self, rank: int, ranks: int, address: tuple[str, int], secret: str, timeout: timedelta
+        self,
+        rank: int,
+        ranks: int,
+        address: tuple[str, int],
+        global_ranks: Sequence[int],
+        secret: str,
+        timeout: timedelta,
     ) -> None: ...
     def run(self, second: bool, calls: Sequence[_Call]) -> None: ...
     def start(self, second: bool, calls: Sequence[_Call], tensors: object) -> Handle: ...

@@ -105,13 +105,15 @@ impl Communicator {
         rank: u32,
         ranks: u32,
         address: (String, u16),
+        global_ranks: Vec<u32>,
         secret: String,
         timeout: Duration,
     ) -> PyResult<Self> {
         let connect = || {
             let mut options = Options::from_env()?;
             (options.secret, options.timeout) = (Some(secret), timeout);
-            let job = Job::new(rank, ranks, address.0, address.1);
+            let mut job = Job::new(rank, ranks, address.0, address.1);
+            job.global_ranks = global_ranks;
             let mut first = ringtune_engine::Communicator::join(&job, &options)?;
             let second = first.split(Some(0), 0)?.expect("this rank has a color");
             Ok::<_, ringtune_engine::Error>([NonBlocking::new(first)?, NonBlocking::new(second)?])

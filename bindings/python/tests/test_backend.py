@@ -7,7 +7,7 @@ import pytest
 @pytest.mark.parametrize("transport", ["Shm", "Tcp"])
 def test_every_call_does_what_it_is_defined_to(torchrun, transport):
     os.environ["RINGTUNE_TRANSPORT"] = transport
-    assert torchrun("calls.py", ranks=3) == "14 checks passed\n" * 3
+    assert torchrun("calls.py", ranks=3) == "15 checks passed\n" * 3
 
 
 def test_ddp_and_fsdp_train_to_the_same_losses_as_on_gloo(torchrun):
@@ -20,3 +20,7 @@ def test_ddp_and_fsdp_train_to_the_same_losses_as_on_gloo(torchrun):
 
 def test_a_rank_that_dies_is_named_in_the_backward_pass(torchrun):
     assert "rank 1 (on " in torchrun("dying.py")
+
+
+def test_queued_calls_give_what_they_would_one_at_a_time(torchrun):
+    assert torchrun("queues.py", ranks=3) == "passed\n" * 3

@@ -11,4 +11,4 @@ from ringtune.torch._tracing import trace
 
 __all__ = ["trace"]
 
-torch.distributed.Backend.register_backend(NAME, ProcessGroup, devices=["cpu"])
+torch.distributed.Backend.register_backend(NAME, ProcessGroup, extended_api=True, devices=["cpu"])

@@ -7,12 +7,12 @@ from typing import Any
 
 import torch
 import torch.distributed as dist
-from torch._C._distributed_c10d import Store
 
 from ringtune._native import Error
 from ringtune.torch._batch import Batch
-from ringtune.torch._meeting import connect
-from ringtune.torch._work import Completer, Work
+from ringtune.torch._rendezvous import connect
+from ringtune.torch._scheduler import Lane, Scheduler
+from ringtune.torch._work import Work
 
 NAME = "ringtune"
 # How long calls that nobody has waited for may hold up the end of the process.
@@ -37,25 +37,28 @@ def _root(options: Options) -> int:
 
 
 class ProcessGroup(_Base):  # type: ignore[misc]
-    def __init__(self, store: Store, rank: int, ranks: int, timeout: timedelta) -> None:
-        super().__init__(rank, ranks)
-        self._place, self._timeout = (rank, ranks), timeout
-        self._name = self._description = ""
-        # Collectives that the engine's barrier does not wait for: they run beside it, or end with a copy.
-        self._loose: list[Work] = []
-        self._engine, self._completer = connect(store, rank, ranks, timeout), Completer()
-        atexit.register(self._close, _EXIT_PATIENCE)
+    """Turns each of PyTorch's calls into a `Batch`, and gives that to the group's `Scheduler`."""
 
-    def _submit(self, batch: Batch, options: Options, *, is_exchange: bool = False) -> Work:
-        if getattr(options, "asyncOp", True):
-            handle = self._engine.start(is_exchange, batch.calls, batch.tensors)
-            work = Work(handle, batch.outputs, batch.copies, self._completer)
-            if is_exchange or batch.copies:
-                self._loose = [one for one in self._loose if not one.is_completed()] + [work]
-            return work
-        self._engine.run(is_exchange, batch.calls)
-        work = Work(None, batch.outputs, batch.copies, None)
-        work.wait()
+    def __init__(self, options: Options, _backend_options: Options = None) -> None:
+        rank, ranks = options.group_rank, options.group_size
+        super().__init__(rank, ranks)
+        self._place, self._timeout = (rank, ranks), options.timeout
+        self._name = self._description = ""
+        # PyTorch lists no ranks for the default group.
+        global_ranks = options.global_ranks_in_group or list(range(ranks))
+        self._scheduler = Scheduler(connect(options.store, rank, ranks, global_ranks, self._timeout))
+        atexit.register(self._scheduler.close, _EXIT_PATIENCE)
+
+    def _submit(self, batch: Batch, options: Options, lane: Lane = "collective") -> Work:
+        return self._scheduler.submit(batch, lane, is_async=getattr(options, "asyncOp", True))
+
+    def _submit_all(self, batches: Sequence[Batch], options: Options) -> Work:
+        """Coalesced calls may share tensors, so each is a batch of its own."""
+        if len(batches) == 1:
+            return self._submit(batches[0], options)
+        work = Work(Batch(), self._scheduler.completer)
+        work.earlier = [self._submit(batch, options) for batch in batches]
+        work.outputs = [output for batch in batches for output in batch.outputs]
         return work
 
     def _by_rank(self, tensors: Tensors) -> dict[int, torch.Tensor]:
@@ -64,10 +67,9 @@ class ProcessGroup(_Base):  # type: ignore[misc]
         return dict(enumerate(tensors))
 
     def allreduce(self, tensors: Tensors, opts: Options = None) -> Work:
-        batch, op = Batch(), _op(opts)
-        for tensor in tensors:
-            batch.in_place("AllReduce", tensor, op)
-        return self._submit(batch, opts)
+        return self._submit_all(
+            [Batch().in_place("AllReduce", tensor, _op(opts)) for tensor in tensors], opts
+        )
 
     allreduce_coalesced = allreduce
 
@@ -80,19 +82,17 @@ class ProcessGroup(_Base):  # type: ignore[misc]
         return self._submit(Batch().in_place("Reduce", tensor, _op(opts), _root(opts)), opts)
 
     def barrier(self, opts: Options = None) -> Work:
-        earlier, self._loose = self._loose, []
+        earlier = self._scheduler.unordered_collectives()
         batch = Batch().in_place("Barrier", torch.empty(0, dtype=torch.uint8, device="cpu"))
         work = self._submit(batch, opts)
-        work.follow(earlier)
+        work.earlier = earlier
         if not getattr(opts, "asyncOp", True):
             work.wait()
         return work
 
     def all_gather_single_coalesced(self, outputs: Tensors, inputs: Tensors, opts: Options = None) -> Work:
-        batch = Batch()
-        for output, source in zip(outputs, inputs, strict=True):
-            batch.separate("AllGather", source, output, self._place)
-        return self._submit(batch, opts)
+        pairs = zip(inputs, outputs, strict=True)
+        return self._submit_all([Batch().separate("AllGather", *pair, self._place) for pair in pairs], opts)
 
     def all_gather_single(self, output: torch.Tensor, input: torch.Tensor, opts: Options = None) -> Work:
         return self.all_gather_single_coalesced([output], [input], opts)
@@ -103,9 +103,7 @@ class ProcessGroup(_Base):  # type: ignore[misc]
         """A broadcast from each rank needs no copy, and lets their tensors differ in size."""
         batch = Batch()
         for outputs, source in zip(output_lists, inputs, strict=True):
-            earlier = list(self._by_rank(outputs).values())[: self._place[0]]
-            source = batch.apart_from(source, earlier)
-            for root, output in enumerate(outputs):
+            for root, output in self._by_rank(outputs).items():
                 if root == self._place[0]:
                     batch.separate("Broadcast", source, output, self._place, None, root)
                 else:
@@ -115,10 +113,10 @@ class ProcessGroup(_Base):  # type: ignore[misc]
     def reduce_scatter_single_coalesced(
         self, outputs: Tensors, inputs: Tensors, opts: Options = None
     ) -> Work:
-        batch = Batch()
-        for output, source in zip(outputs, inputs, strict=True):
-            batch.separate("ReduceScatter", source, output, self._place, _op(opts))
-        return self._submit(batch, opts)
+        pairs, op = zip(inputs, outputs, strict=True), _op(opts)
+        return self._submit_all(
+            [Batch().separate("ReduceScatter", *pair, self._place, op) for pair in pairs], opts
+        )
 
     def reduce_scatter_single(self, output: torch.Tensor, input: torch.Tensor, opts: Options = None) -> Work:
         return self.reduce_scatter_single_coalesced([output], [input], opts)
@@ -131,11 +129,7 @@ class ProcessGroup(_Base):  # type: ignore[misc]
     def reduce_scatter(self, outputs: Tensors, input_lists: Sequence[Tensors], opts: Options = None) -> Work:
         batch = Batch()
         for output, inputs in zip(outputs, input_lists, strict=True):
-            # The output is written before later inputs are read, so it must be none of those.
-            storage = output.untyped_storage().data_ptr()
             for root, source in self._by_rank(inputs).items():
-                if root > self._place[0] and source.untyped_storage().data_ptr() == storage:
-                    source = source.detach().clone()
                 batch.separate(
                     "Reduce", source, output if root == self._place[0] else None, self._place, _op(opts), root
                 )
@@ -153,7 +147,7 @@ class ProcessGroup(_Base):  # type: ignore[misc]
         sent, taken = self._split(input, input_split_sizes), self._split(output, output_split_sizes)
         batch = Batch().exchange(self._by_rank(sent), self._by_rank(taken))
         batch.outputs = [output]
-        return self._submit(batch, opts, is_exchange=True)
+        return self._submit(batch, opts, "exchange")
 
     alltoall_base = all_to_all_single
 
@@ -164,42 +158,36 @@ class ProcessGroup(_Base):  # type: ignore[misc]
         return tensor.detach().split_with_sizes(list(sizes or [len(tensor) // ranks] * ranks))
 
     def alltoall(self, outputs: Tensors, inputs: Tensors, opts: Options = None) -> Work:
-        return self._submit(
-            Batch().exchange(self._by_rank(inputs), self._by_rank(outputs)), opts, is_exchange=True
-        )
+        return self._submit(Batch().exchange(self._by_rank(inputs), self._by_rank(outputs)), opts, "exchange")
 
     def gather(self, output_lists: Sequence[Tensors], inputs: Tensors, opts: Options = None) -> Work:
         taken = self._by_rank(output_lists[0]) if _root(opts) == self._place[0] else {}
-        return self._submit(Batch().exchange({_root(opts): inputs[0]}, taken), opts, is_exchange=True)
+        return self._submit(Batch().exchange({_root(opts): inputs[0]}, taken), opts, "exchange")
 
     def scatter(self, outputs: Tensors, input_lists: Sequence[Tensors], opts: Options = None) -> Work:
         sent = self._by_rank(input_lists[0]) if _root(opts) == self._place[0] else {}
-        return self._submit(Batch().exchange(sent, {_root(opts): outputs[0]}), opts, is_exchange=True)
+        return self._submit(Batch().exchange(sent, {_root(opts): outputs[0]}), opts, "exchange")
 
     def send(self, tensors: Tensors, dstRank: int, tag: int = 0) -> Work:
-        return self._start_message(Batch().send(tensors[0], dstRank), tag)
+        return self._start_message(Batch().send(tensors[0], dstRank), ("send", dstRank), tag)
 
     def recv(self, tensors: Tensors, srcRank: int, tag: int = 0) -> Work:
-        return self._start_message(Batch().recv(tensors[0], srcRank), tag)
+        return self._start_message(Batch().recv(tensors[0], srcRank), ("recv", srcRank), tag)
 
     def recv_anysource(self, tensors: Tensors, tag: int = 0) -> Work:
         raise Error("the ringtune backend needs the rank to receive from; pass src")
 
-    def _start_message(self, batch: Batch, tag: int) -> Work:
+    def _start_message(self, batch: Batch, lane: Lane, tag: int) -> Work:
         if tag != 0:
             raise Error("the ringtune backend has no tags: messages between two ranks arrive in order")
-        return Work(self._engine.start(False, batch.calls, batch.tensors), batch.outputs, batch.copies, None)
+        return self._submit(batch, None, lane)
 
     def shutdown(self) -> None:
-        self._close(self._timeout)
-        atexit.unregister(self._close)
+        self._scheduler.close(self._timeout)
+        atexit.unregister(self._scheduler.close)
 
     def abort(self) -> None:
-        self._engine.abort()
-
-    def _close(self, patience: timedelta) -> None:
-        self._engine.close(patience)
-        self._completer.stop()
+        self._scheduler.abort()
 
     # PyTorch keeps these in a group's C++ backends, of which this has none.
 

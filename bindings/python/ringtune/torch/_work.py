@@ -3,7 +3,7 @@
 import contextlib
 import queue
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import timedelta
 from typing import Any
 
@@ -11,27 +11,26 @@ import torch
 import torch.distributed as dist
 
 from ringtune._native import Error, Handle
+from ringtune.torch._batch import Batch
 
 
 class Completer:
     """Completes futures in order, on a thread that starts with the first. The engine's own takes no GIL."""
 
     def __init__(self) -> None:
-        self._waiting: queue.SimpleQueue[tuple[Handle, torch.futures.Future[None]] | None] = (
-            queue.SimpleQueue()
-        )
+        self._waiting: queue.SimpleQueue[tuple[Work, torch.futures.Future[None]] | None] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._serve, name="ringtune-futures", daemon=True)
         self._lock = threading.Lock()
 
-    def follow(self, handle: Handle, future: torch.futures.Future[None]) -> None:
+    def follow(self, work: "Work", future: torch.futures.Future[None]) -> None:
         if threading.current_thread() is self._thread:
             # A callback may wait for a call of its own, which this thread would never get to.
-            _complete(handle, future)
+            _complete(work, future)
             return
         with self._lock:
             if self._thread.ident is None:
                 self._thread.start()
-        self._waiting.put((handle, future))
+        self._waiting.put((work, future))
 
     def stop(self) -> None:
         """All calls must have ended. A thread that outlived the interpreter would crash in PyTorch."""
@@ -45,58 +44,67 @@ class Completer:
             del entry
 
 
-def _complete(handle: Handle, future: torch.futures.Future[None]) -> None:
-    # The future's callback asks the handle again, and raises there.
+def _complete(work: "Work", future: torch.futures.Future[None]) -> None:
+    # The future's callback waits again, and raises there.
     with contextlib.suppress(Error):
-        handle.wait(None)
+        work.wait()
     future.set_result(None)
 
 
 class Work(dist.Work):
-    """Without a handle, the calls have ended. `copies` are as in a `Batch`."""
+    """What PyTorch gets for one batch. Whoever first sees that the calls have ended stores their outputs."""
 
-    def __init__(
-        self,
-        handle: Handle | None,
-        outputs: Sequence[torch.Tensor],
-        copies: list[tuple[torch.Tensor, torch.Tensor]],
-        completer: Completer | None,
-    ) -> None:
+    def __init__(self, batch: Batch, completer: Completer | None = None) -> None:
         super().__init__()
-        self._handle, self._outputs, self._copies, self._completer = handle, outputs, copies, completer
+        self.batch, self._completer = batch, completer
+        self.outputs: Sequence[torch.Tensor] = batch.outputs
+        self.earlier: Sequence[Work] = ()
+        """It ends only once these have."""
+        self.handle: Handle | Error | None = None
+        """The engine's calls, or why they could not start. None for calls that blocked until their end."""
+        self.started: threading.Event | None = None
+        """For a batch that has had to wait for its turn: set once `handle` is."""
+        self.on_end: Callable[[], object] = bool
         self._lock = threading.Lock()
-        self._earlier: Sequence[Work] = ()
-
-    def follow(self, earlier: Sequence["Work"]) -> None:
-        """Makes it end only once those have."""
-        self._earlier = earlier
 
     def wait(self, timeout: timedelta | None = None) -> bool:
-        for work in self._earlier:
+        for work in self.earlier:
             work.wait(timeout)
+        self.wait_for_own_calls(timeout)
+        return True
+
+    def wait_for_own_calls(self, timeout: timedelta | None = None) -> None:
         # PyTorch writes "no limit" as 0.
-        if self._handle is not None and not self._handle.wait(timeout or None):
+        if self.started is not None and not self.started.wait(timeout.total_seconds() if timeout else None):
+            raise Error(
+                f"the call has not started in {timeout}; an earlier call on its tensors is still in flight"
+            )
+        if isinstance(self.handle, Error):
+            raise self.handle
+        if self.handle is not None and not self.handle.wait(timeout or None):
             raise Error(f"the call has not ended in {timeout}; it is still in flight")
         with self._lock:
-            while self._copies:
-                tensor, written = self._copies.pop()
-                tensor.detach().copy_(written)
+            self.batch.store()
+        self.on_end()
+
+    def have_own_calls_ended(self) -> bool:
+        if self.started is not None and not self.started.is_set():
+            return False
+        if isinstance(self.handle, Handle) and not self.handle.is_done():
+            return False
+        with contextlib.suppress(Error):
+            self.wait_for_own_calls()
         return True
 
     def is_completed(self) -> bool:
-        if self._handle is not None and not self._handle.is_done():
-            return False
-        if not all(work.is_completed() for work in self._earlier):
-            return False
-        self.exception()  # It writes the outputs that are not contiguous.
-        return True
+        return self.have_own_calls_ended() and all(work.is_completed() for work in self.earlier)
 
     def is_success(self) -> bool:
         return self.exception() is None
 
     def exception(self) -> Error | None:
         try:
-            if self._handle is None or self._handle.is_done():
+            if self.is_completed():
                 self.wait()
         except Error as error:
             return error
@@ -104,17 +112,17 @@ class Work(dist.Work):
 
     def result(self) -> list[torch.Tensor]:
         self.wait()
-        return list(self._outputs)
+        return list(self.outputs)
 
     def get_future(self) -> Any:
         ended: torch.futures.Future[None] = torch.futures.Future()
         # Only an exception in a callback becomes an error that PyTorch's C++ understands.
         future = ended.then(lambda _: self.result())
-        if self._handle is None or self._handle.is_done():
+        if self.is_completed():
             ended.set_result(None)
         elif self._completer is not None:
-            self._completer.follow(self._handle, ended)
+            self._completer.follow(self, ended)
         else:
             # Sends and receives end in any order, so each needs a thread of its own.
-            threading.Thread(target=_complete, args=(self._handle, ended), daemon=True).start()
+            threading.Thread(target=_complete, args=(self, ended), daemon=True).start()
         return future

@@ -44,6 +44,8 @@ def reductions():
                 same(tensor, reduce(torch.stack([of(one, length) for one in ranks]), 0).to(dtype))
     dist.all_reduce(tensor := of(rank), ReduceOp.AVG)
     same(tensor, of(1))
+    dist.all_reduce(tensor := torch.tensor([199 + rank], dtype=torch.uint8), ReduceOp.AVG)
+    assert tensor.item() == 200
     dist.all_reduce(tensor := torch.tensor([rank > 0, False]))
     same(tensor.view(torch.uint8), torch.tensor([1, 0], dtype=torch.uint8))
     dist.reduce(tensor := of(rank), 1)
@@ -181,6 +183,17 @@ def subgroups():
 
 
 @checks.append
+def an_error_in_a_subgroup_names_global_ranks():
+    group = dist.new_group([1, 2])
+    if rank == 2:
+        dist.destroy_process_group(group)
+    if rank == 1:
+        with pytest.raises(ringtune.Error, match=r"rank 2 \(on .* while rank 1 needed it"):
+            dist.all_reduce(of(rank), group=group)
+    dist.barrier()
+
+
+@checks.append
 def a_forked_child_leaves_the_group_alone():
     if (child := os.fork()) == 0:
         try:
@@ -202,6 +215,7 @@ def refusals_name_their_cause_and_harm_nothing():
         (lambda: dist.all_reduce(of(0, 3, torch.int32), ReduceOp.BXOR), "BXOR"),
         (lambda: dist.all_reduce(of(0).to_sparse()), "dense CPU tensors"),
         (lambda: dist.all_reduce(torch.empty(3, device="meta")), "on meta"),
+        (lambda: dist.all_reduce(torch.ones(1).expand(3)), "an expanded tensor"),
         (lambda: dist.all_reduce(freed), "has been freed"),
         (lambda: dist.group.WORLD.allreduce([TwoTensor(of(0), of(0))]), "cannot send a TwoTensor"),
         (

@@ -4,31 +4,39 @@ import ipaddress
 import json
 import secrets
 import socket
+from collections.abc import Sequence
 from datetime import timedelta
 
 from torch._C._distributed_c10d import PrefixStore, Store
+from torch.distributed import DistStoreError
 
 from ringtune._job import variable
-from ringtune._native import Communicator
+from ringtune._native import Communicator, Error
 
 _KEY = "ringtune/rendezvous"
 
 
-def connect(store: Store, rank: int, ranks: int, timeout: timedelta) -> Communicator:
+def connect(
+    store: Store, rank: int, ranks: int, global_ranks: Sequence[int], timeout: timedelta
+) -> Communicator:
+    """Rank 0 puts its address and a new secret in the store, and the other ranks read them."""
     # A store can outlive its group, as it does when torchrun restarts a job.
     key = f"{_KEY}/{variable('TORCHELASTIC_RESTART_COUNT') or 0}/{store.add(f'{_KEY}/uses/{rank}', 0)}"
     if rank != 0:
-        host, port, secret = json.loads(store.get(key))
-        communicator = Communicator(rank, ranks, (host, port), secret, timeout)
+        try:
+            host, port, secret = json.loads(store.get(key))
+        except DistStoreError as error:
+            raise Error(f"rank {global_ranks[0]} did not join before the timeout") from error
+        communicator = Communicator(rank, ranks, (host, port), global_ranks, secret, timeout)
     else:
         host, secret = _own_address(store), secrets.token_hex(32)
-        # It never listens, so the engine can bind the port too. Meanwhile nothing else is given it.
+        # This socket only reserves the port. It never listens, so the engine can bind the port too.
         with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET) as reservation:
             reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
             reservation.bind(("", 0))
             port = reservation.getsockname()[1]
             store.set(key, json.dumps([host, port, secret]))
-            communicator = Communicator(rank, ranks, (host, port), secret, timeout)
+            communicator = Communicator(rank, ranks, (host, port), global_ranks, secret, timeout)
     store.add(f"{_KEY}/uses/{rank}", 1)
     return communicator
 
