@@ -9,7 +9,7 @@ use ringtune_engine::{Buffers, Communicator, NonBlocking};
 
 use crate::Error;
 use crate::compute::CpuLoad;
-use crate::measure::{Buffer, CallLayout, CallOptions, Executor, Harness, Replay, line_up};
+use crate::measure::{CallBuffer, CallLayout, CallOptions, Executor, Harness, StepReplay, line_up};
 
 const PAGE_BYTES: usize = 4096;
 
@@ -67,10 +67,10 @@ impl Executor for HostExecutor {
         Ok(())
     }
 
-    fn fill(&mut self, buffer: Buffer, range: Range<usize>, period: &[u8]) -> Result<(), Error> {
+    fn fill(&mut self, buffer: CallBuffer, range: Range<usize>, period: &[u8]) -> Result<(), Error> {
         let buffer = match buffer {
-            Buffer::Input => self.buffers().0,
-            Buffer::Output => self.buffers().1,
+            CallBuffer::Input => self.buffers().0,
+            CallBuffer::Output => self.buffers().1,
         };
         for part in buffer[range].chunks_mut(period.len()) {
             part.copy_from_slice(&period[..part.len()]);
@@ -111,7 +111,7 @@ impl Executor for HostExecutor {
         Ok(elapsed)
     }
 
-    fn time_step(&mut self, control: &mut Communicator, replay: &Replay<'_>) -> Result<Duration, Error> {
+    fn time_step(&mut self, control: &mut Communicator, replay: &StepReplay<'_>) -> Result<Duration, Error> {
         let (input, output) = self.buffers();
         let (input, output) = (input.as_mut_ptr(), output.as_mut_ptr());
         let part = |start: *mut u8, range: Range<usize>| {

@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::Error;
 use crate::compute::Multiprocessors;
-use crate::gpu::{Gpu, MAX_CHEAP_READ};
-use crate::measure::{Buffer, CallLayout, CallOptions, Executor, Replay, line_up};
+use crate::gpu::{GpuDevice, MAX_CHEAP_READ};
+use crate::measure::{CallBuffer, CallLayout, CallOptions, Executor, StepReplay, line_up};
 
 /// Where the engine's ranks on one node run.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -33,7 +33,7 @@ impl CudaSetup {
 
 pub(crate) struct CudaExecutor {
     communicator: cuda::Communicator,
-    gpu: Gpu,
+    gpu: GpuDevice,
     compute: Option<Multiprocessors>,
 }
 
@@ -49,13 +49,13 @@ impl CudaExecutor {
         let ordinal = setup.first_gpu + if setup.shares_gpu { 0 } else { local_rank };
         options.peer_access &= !setup.avoids_peer_access;
         let (gpu, mut communicator) =
-            (Gpu::open(ordinal)?, cuda::Communicator::new(control, ordinal, &options)?);
+            (GpuDevice::open(ordinal)?, cuda::Communicator::new(control, ordinal, &options)?);
         communicator.set_timeout(stall)?;
         Ok(Self { communicator, gpu, compute: None })
     }
 }
 
-fn region(gpu: &Gpu, buffer: Buffer, range: &Range<usize>) -> Region {
+fn region(gpu: &GpuDevice, buffer: CallBuffer, range: &Range<usize>) -> Region {
     Region { address: gpu.address(buffer, range), bytes: range.len() }
 }
 
@@ -76,7 +76,7 @@ impl Executor for CudaExecutor {
         self.gpu.reserve(bytes)
     }
 
-    fn fill(&mut self, buffer: Buffer, range: Range<usize>, period: &[u8]) -> Result<(), Error> {
+    fn fill(&mut self, buffer: CallBuffer, range: Range<usize>, period: &[u8]) -> Result<(), Error> {
         self.gpu.fill(buffer, range, period)
     }
 
@@ -93,9 +93,9 @@ impl Executor for CudaExecutor {
     ) -> Result<Duration, Error> {
         let (Self { communicator, gpu, .. }, call) = (self, layout.call);
         let (input, output) =
-            (region(gpu, Buffer::Input, &layout.given), region(gpu, Buffer::Output, &layout.result));
+            (region(gpu, CallBuffer::Input, &layout.given), region(gpu, CallBuffer::Output, &layout.result));
         let buffers = match options.in_place {
-            true => DeviceBuffers::InPlace(region(gpu, Buffer::Output, &(0..layout.bytes))),
+            true => DeviceBuffers::InPlace(region(gpu, CallBuffer::Output, &(0..layout.bytes))),
             false => DeviceBuffers::Separate(input, output),
         };
         let (next, previous) = CallLayout::neighbours(communicator.rank(), communicator.ranks());
@@ -120,13 +120,14 @@ impl Executor for CudaExecutor {
         Ok(elapsed)
     }
 
-    fn time_step(&mut self, control: &mut Communicator, replay: &Replay<'_>) -> Result<Duration, Error> {
+    fn time_step(&mut self, control: &mut Communicator, replay: &StepReplay<'_>) -> Result<Duration, Error> {
         let Self { communicator, gpu, compute } = self;
         let compute = Multiprocessors::once(compute, gpu)?;
         replay.flows.iter().try_for_each(|flow| communicator.force(flow.collective, flow.candidate))?;
         let start = |transfer| {
             let CallLayout { call, given, result, .. } = replay.layout(transfer);
-            let (input, output) = (region(gpu, Buffer::Input, &given), region(gpu, Buffer::Output, &result));
+            let (input, output) =
+                (region(gpu, CallBuffer::Input, &given), region(gpu, CallBuffer::Output, &result));
             // SAFETY: `address` has checked the ranges, and only the calls of this stream use them.
             Ok(unsafe {
                 match transfer {

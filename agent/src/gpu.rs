@@ -14,7 +14,7 @@ use ringtune_topology::Topology;
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
-use crate::measure::Buffer;
+use crate::measure::CallBuffer;
 
 /// The pinned memory that outputs are read through.
 const STAGING_BYTES: usize = 8 << 20;
@@ -132,7 +132,7 @@ impl From<DriverError> for Error {
 }
 
 /// It belongs to the thread that opened it.
-pub(crate) struct Gpu {
+pub(crate) struct GpuDevice {
     pub(crate) stream: CUstream,
     events: [CUevent; 2],
     staging: *mut u8,
@@ -141,7 +141,7 @@ pub(crate) struct Gpu {
     room: usize,
 }
 
-impl Gpu {
+impl GpuDevice {
     pub(crate) fn open(ordinal: u32) -> Result<Self, Error> {
         start_driver().map_err(|problem| Error::Gpu(problem.to_string()))?;
         let device = cuda::device::get(ordinal as i32)?;
@@ -180,13 +180,18 @@ impl Gpu {
     }
 
     /// Where `range` of `buffer` starts.
-    pub(crate) fn address(&self, buffer: Buffer, range: &Range<usize>) -> CUdeviceptr {
+    pub(crate) fn address(&self, buffer: CallBuffer, range: &Range<usize>) -> CUdeviceptr {
         assert!(range.start <= range.end && range.end <= self.room, "a range lies outside the GPU's buffers");
         self.memory + (buffer as usize * self.room + range.start) as CUdeviceptr
     }
 
     /// Sends `period` once, and doubles it on the GPU.
-    pub(crate) fn fill(&mut self, buffer: Buffer, range: Range<usize>, period: &[u8]) -> Result<(), Error> {
+    pub(crate) fn fill(
+        &mut self,
+        buffer: CallBuffer,
+        range: Range<usize>,
+        period: &[u8],
+    ) -> Result<(), Error> {
         let (start, mut filled) = (self.address(buffer, &range), period.len().min(range.len()));
         if range.is_empty() {
             return Ok(());
@@ -209,7 +214,7 @@ impl Gpu {
         range: Range<usize>,
         show: &mut dyn FnMut(usize, &[u8]),
     ) -> Result<(), Error> {
-        let start = self.address(Buffer::Output, &range);
+        let start = self.address(CallBuffer::Output, &range);
         for place in (0..range.len()).step_by(STAGING_BYTES) {
             let length = STAGING_BYTES.min(range.len() - place);
             // SAFETY: the source lies inside `range`, the staging memory holds `length`, and the copy has ended.

@@ -29,12 +29,12 @@ impl Probe {
 }
 
 /// A node that can run a sweep.
-pub struct Node {
+pub struct NodeInventory {
     pub(crate) fingerprint: Fingerprint,
     pub(crate) subject: BackendSetup,
 }
 
-impl Node {
+impl NodeInventory {
     /// Checks that this node has all that `spec` needs.
     pub fn inspect(spec: &SweepSpec, command: &RankCommand, stop: &AtomicBool) -> Result<Self, Error> {
         let ((largest, field), ranks) = (spec.largest_buffer(), spec.ranks_per_node);

@@ -16,7 +16,7 @@ use crate::{AgentSettings, BackendSetup, Error, NcclSetup, PoolSetup, RankPool, 
 /// How long one node's ranks wait for another's, whose agent may be waiting out a tuner restart.
 const OTHER_NODES_TIME: Duration = Duration::from_secs(150);
 
-struct Launch<'a> {
+struct ActiveLaunch<'a> {
     number: u32,
     pool: RankPool<'a>,
     /// The default's own ranks, for trials that compare processes.
@@ -30,7 +30,7 @@ pub(crate) struct SweepRanks<'a> {
     spec: &'a SweepSpec,
     subject: BackendSetup,
     monitor: Option<&'a PeerMonitor>,
-    running: Option<Launch<'a>>,
+    running: Option<ActiveLaunch<'a>>,
     /// The logs of the latest launch, if that was NCCL's for a survey. Ranks that never start leave them too.
     logs: Option<TempDir>,
 }
@@ -80,12 +80,12 @@ impl<'a> SweepRanks<'a> {
         first..first + self.spec.ranks_per_node
     }
 
-    fn launch(&mut self, trial: &Trial) -> Result<Launch<'a>, (Error, LaunchFault)> {
+    fn launch(&mut self, trial: &Trial) -> Result<ActiveLaunch<'a>, (Error, LaunchFault)> {
         let BackendSetup::Nccl(plain) = self.subject.clone() else {
             let pool = self
                 .start(trial, self.subject.clone(), &trial.profiles, 0)
                 .map_err(|error| (error, LaunchFault::Other))?;
-            return Ok(Launch { number: trial.launch, pool, untouched: None });
+            return Ok(ActiveLaunch { number: trial.launch, pool, untouched: None });
         };
         let surveys = trial.purpose == Purpose::Survey;
         // Where no directory can be made, the ranks' other files fail too, and say why.
@@ -106,7 +106,7 @@ impl<'a> SweepRanks<'a> {
             ..*plain
         };
         let fault = if tries_variables { LaunchFault::Variables } else { LaunchFault::Other };
-        Ok(Launch {
+        Ok(ActiveLaunch {
             number: trial.launch,
             pool: self.start(trial, own.into(), &[], 0).map_err(|error| (error, fault))?,
             untouched,

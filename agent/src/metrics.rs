@@ -9,7 +9,7 @@ use prometheus::{
 };
 use ringtune_api::Outcome;
 
-use crate::Event;
+use crate::AgentEvent;
 
 /// What this process's ranks have sent by each transport since the last scrape.
 static SENT: Mutex<BTreeMap<String, u64>> = Mutex::new(BTreeMap::new());
@@ -25,14 +25,14 @@ pub(crate) fn count_sent(totals: BTreeMap<String, u64>, counted: &mut BTreeMap<S
 
 /// The metrics of the agent in this process. Clones share their values.
 #[derive(Clone)]
-pub struct Metrics {
+pub struct AgentMetrics {
     registry: Registry,
     progress: Gauge,
     trials: IntCounterVec,
     sent: IntCounterVec,
 }
 
-impl Metrics {
+impl AgentMetrics {
     /// For a sweep of `cluster`.
     pub fn new(cluster: &str) -> prometheus::Result<Self> {
         let registry = Registry::new_custom(None, Some([("cluster".into(), cluster.into())].into()))?;
@@ -56,10 +56,10 @@ impl Metrics {
     }
 
     /// Follows what [`run_agent`](crate::run_agent) does.
-    pub fn observe(&self, event: Event<'_>) {
+    pub fn observe(&self, event: AgentEvent<'_>) {
         match event {
-            Event::Started(_, progress) => self.progress.set(progress),
-            Event::Reported(_, outcome) => self.trials.with_label_values(&[outcome.name()]).inc(),
+            AgentEvent::Started(_, progress) => self.progress.set(progress),
+            AgentEvent::Reported(_, outcome) => self.trials.with_label_values(&[outcome.name()]).inc(),
         }
     }
 

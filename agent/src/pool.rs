@@ -11,7 +11,9 @@ use tempfile::TempDir;
 use crate::peer_monitor::PeerMonitor;
 use crate::processes::{Processes, unexpected_reply};
 use crate::protocol::{RankConfig, RankReply, RankRequest, START_TIME, Startup};
-use crate::{BackendSetup, Error, JobInfo, NcclSetup, PoolSetup, RankCommand, Rendezvous, Row, RowRequest};
+use crate::{
+    BackendSetup, BenchRow, Error, JobInfo, NcclSetup, PoolSetup, RankCommand, Rendezvous, RowRequest,
+};
 
 /// On a busy node, compute may take this many times its nominal time before it counts as a stall.
 pub(crate) const MAX_COMPUTE_SLOWDOWN: u32 = 8;
@@ -137,16 +139,16 @@ impl<'a> RankPool<'a> {
     }
 
     /// Measures one row of a benchmark.
-    pub fn run_row(&mut self, request: &RowRequest) -> Result<Row, Error> {
+    pub fn run_row(&mut self, request: &RowRequest) -> Result<BenchRow, Error> {
         self.request_row(&RankRequest::Row(request.clone()), request)
     }
 
     /// Makes the call on every rank but rank 0, so that it hangs.
-    pub(crate) fn inject_hang(&mut self, request: &RowRequest) -> Result<Row, Error> {
+    pub(crate) fn inject_hang(&mut self, request: &RowRequest) -> Result<BenchRow, Error> {
         self.request_row(&RankRequest::InjectHang(request.clone()), request)
     }
 
-    fn request_row(&mut self, request: &RankRequest, row: &RowRequest) -> Result<Row, Error> {
+    fn request_row(&mut self, request: &RankRequest, row: &RowRequest) -> Result<BenchRow, Error> {
         let calls = row.calls.unwrap_or_default().saturating_add(row.warmup_calls).saturating_add(16);
         let work = max_transfer_time(row.bytes, calls.saturating_mul(2));
         match self.processes.ask(request, self.peer_timeout.saturating_add(work))?.pop() {

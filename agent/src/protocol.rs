@@ -7,7 +7,7 @@ use ringtune_core::{DataType, Profile, Transport};
 use ringtune_engine::UniqueId;
 use serde::{Deserialize, Serialize};
 
-use crate::{CudaSetup, JobInfo, NcclSetup, Probe, Row, RowRequest};
+use crate::{BenchRow, CudaSetup, JobInfo, NcclSetup, Probe, RowRequest};
 
 /// Ranks wait at least this long for each other to start. Starting is slow when they outnumber the cores.
 pub(crate) const START_TIME: Duration = Duration::from_secs(60);
@@ -108,5 +108,5 @@ pub(crate) enum RankReply {
     Waiting,
     /// For a `Side`, that side stands as both the candidate and the default.
     Outcome(Outcome),
-    Row(Row),
+    Row(BenchRow),
 }

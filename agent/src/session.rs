@@ -9,7 +9,7 @@ use ringtune_core::Invalid;
 
 use crate::launch::SweepRanks;
 use crate::peer_monitor::PeerMonitor;
-use crate::{AgentSettings, Error, Event, Node};
+use crate::{AgentEvent, AgentSettings, Error, NodeInventory};
 
 /// How long an agent waits for the other agents to join or report, beyond the start timeout.
 const OTHER_AGENTS_TIME: Duration = Duration::from_secs(180);
@@ -27,11 +27,12 @@ pub fn agent_client(url: &str, token: &str, stop: &'static AtomicBool) -> Result
 pub fn run_agent(
     tuner: &Client,
     settings: &AgentSettings,
-    mut observe: impl FnMut(Event<'_>),
+    mut observe: impl FnMut(AgentEvent<'_>),
 ) -> Result<SweepStatus, Error> {
     let (id, node) = (&settings.sweep, settings.node);
     let spec = tuner.sweep(id)?.spec;
-    let Node { fingerprint, subject } = Node::inspect(&spec, &settings.rank_command, settings.stop)?;
+    let NodeInventory { fingerprint, subject } =
+        NodeInventory::inspect(&spec, &settings.rank_command, settings.stop)?;
     if spec.nodes > 1 && settings.master.is_none() {
         let problem = format!("a sweep of {} nodes needs node 0's address, and MASTER_PORT", spec.nodes);
         return Err(Invalid::new("MASTER_ADDR", problem).into());
@@ -43,7 +44,7 @@ pub fn run_agent(
     let peer_timeout = OTHER_AGENTS_TIME + Duration::from_secs(spec.start_timeout_seconds.into());
     let mut last_end = Instant::now();
     while let Some((trial, progress)) = next_trial(tuner, id, attempt, node, peer_timeout)? {
-        observe(Event::Started(&trial, progress));
+        observe(AgentEvent::Started(&trial, progress));
         let (waited, start) = (last_end.elapsed().min(MAX_CHARGED_WAIT), Instant::now());
         let outcome = ranks.run(&trial)?;
         let elapsed_seconds = (waited + start.elapsed()).as_secs_f64();
@@ -56,7 +57,7 @@ pub fn run_agent(
         let report =
             Report { attempt, node, trial: trial.number, fingerprint, elapsed_seconds, outcome, findings };
         tuner.report(id, &report)?;
-        observe(Event::Reported(&trial, &report.outcome));
+        observe(AgentEvent::Reported(&trial, &report.outcome));
     }
     drop(ranks);
     Ok(tuner.sweep(id)?)

@@ -31,7 +31,7 @@ pub struct AgentSettings {
 
 /// What the agent is doing, for a progress display.
 #[derive(Debug, Clone, Copy)]
-pub enum Event<'a> {
+pub enum AgentEvent<'a> {
     /// A trial starts, with this share of the sweep done.
     Started(&'a Trial, f64),
     /// The tuner has stored a trial's outcome.

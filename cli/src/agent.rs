@@ -6,7 +6,7 @@ use anyhow::bail;
 use axum::Router;
 use axum::http::StatusCode;
 use axum::routing::get;
-use ringtune_agent::{AgentSettings, Event, Metrics, agent_client, run_agent};
+use ringtune_agent::{AgentEvent, AgentMetrics, AgentSettings, agent_client, run_agent};
 use ringtune_api::Phase;
 use ringtune_core::Invalid;
 
@@ -48,7 +48,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     let tuner = agent_client(&arguments.url, token.as_str(), &STOP)?;
     let (runtime, _) = process::start_runtime()?;
     let spec = tuner.sweep(&arguments.sweep)?.spec;
-    let metrics = Metrics::new(&spec.cluster)?;
+    let metrics = AgentMetrics::new(&spec.cluster)?;
     if let Some(listen) = &arguments.listen {
         let (listener, metrics) = (runtime.block_on(serve::bind(listen))?, metrics.clone());
         let scrape = async move || {
@@ -71,7 +71,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     };
     let sweep = run_agent(&tuner, &settings, |event| {
         metrics.observe(event);
-        if let Event::Reported(trial, outcome) = event {
+        if let AgentEvent::Reported(trial, outcome) = event {
             match describe_trouble(trial, outcome) {
                 Some(trouble) => tracing::warn!("{trouble}"),
                 None => tracing::info!("trial {}: {} {trial}", trial.number, trial.purpose),

@@ -5,7 +5,7 @@ use ringtune_core::{Algorithm, Candidate, Collective, DataType, Protocol, Reduce
 use ringtune_engine::Call;
 use serde::{Deserialize, Serialize};
 
-use super::measurement::Measurement;
+use super::measurement::CallUnderTest;
 use super::{CallOptions, Harness};
 use crate::Error;
 
@@ -51,7 +51,7 @@ pub struct Timed {
 
 /// The result at one size. It is the same on every rank.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Row {
+pub struct BenchRow {
     /// What ran.
     pub setting: Setting,
     /// With separate input and output.
@@ -60,7 +60,7 @@ pub struct Row {
     pub in_place: Option<Timed>,
 }
 
-impl Row {
+impl BenchRow {
     /// The wrong elements of both measurements.
     pub fn wrong(&self) -> u64 {
         self.out_of_place.wrong + self.in_place.map_or(0, |timed| timed.wrong)
@@ -69,7 +69,7 @@ impl Row {
 
 impl Harness {
     /// Checks and times one size.
-    pub fn run_row(&mut self, request: &RowRequest) -> Result<Row, Error> {
+    pub fn run_row(&mut self, request: &RowRequest) -> Result<BenchRow, Error> {
         let call = Call::new(request.collective, request.datatype).op(request.op).root(request.root);
         let whole = Group::whole(self.control.shape().nodes, self.control.ranks());
         let measurement = &mut self.measurement(whole, call, request.bytes.0)?;
@@ -78,12 +78,12 @@ impl Harness {
         let in_place = CallOptions::can_be_in_place(request.collective)
             .then(|| measure(measurement, CallOptions { in_place: true, ..options }, request))
             .transpose()?;
-        Ok(Row { setting, out_of_place, in_place: in_place.map(|(timed, _)| timed) })
+        Ok(BenchRow { setting, out_of_place, in_place: in_place.map(|(timed, _)| timed) })
     }
 }
 
 /// Unless a flag changes it, the timed calls look up their own setting, as a job's do.
-fn forced(measurement: &mut Measurement<'_>, request: &RowRequest) -> Result<Option<Candidate>, Error> {
+fn forced(measurement: &mut CallUnderTest<'_>, request: &RowRequest) -> Result<Option<Candidate>, Error> {
     let RowRequest { algorithm, protocol, channels, chunk_bytes, .. } = *request;
     if (algorithm, protocol, channels, chunk_bytes) == (None, None, None, None) {
         return Ok(None);
@@ -112,7 +112,7 @@ fn forced(measurement: &mut Measurement<'_>, request: &RowRequest) -> Result<Opt
 }
 
 fn measure(
-    measurement: &mut Measurement<'_>,
+    measurement: &mut CallUnderTest<'_>,
     options: CallOptions,
     request: &RowRequest,
 ) -> Result<(Timed, Setting), Error> {

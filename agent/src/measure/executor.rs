@@ -8,12 +8,12 @@ use ringtune_core::{Backend, Candidate, Collective, Profile, Setting};
 use ringtune_engine::Communicator;
 
 use super::layout::CallLayout;
-use super::replay::Replay;
+use super::replay::StepReplay;
 use crate::Error;
 
 /// One of a rank's two buffers. Each is as long as the whole buffer of a call.
 #[derive(Clone, Copy)]
-pub(crate) enum Buffer {
+pub(crate) enum CallBuffer {
     Input,
     Output,
 }
@@ -54,7 +54,7 @@ pub(crate) trait Executor {
     fn prepare(&mut self, group: Group, bytes: usize) -> Result<(), Error>;
 
     /// Repeats `period` all through `range`.
-    fn fill(&mut self, buffer: Buffer, range: Range<usize>, period: &[u8]) -> Result<(), Error>;
+    fn fill(&mut self, buffer: CallBuffer, range: Range<usize>, period: &[u8]) -> Result<(), Error>;
 
     /// Shows `range` of the output, in pieces of whole elements, each with its place in the range.
     fn read_output(&mut self, range: Range<usize>, show: &mut dyn FnMut(usize, &[u8])) -> Result<(), Error>;
@@ -69,7 +69,7 @@ pub(crate) trait Executor {
     ) -> Result<Duration, Error>;
 
     /// Runs a step, from when [`line_up`] lets all ranks go, and returns the time that it took.
-    fn time_step(&mut self, control: &mut Communicator, replay: &Replay<'_>) -> Result<Duration, Error>;
+    fn time_step(&mut self, control: &mut Communicator, replay: &StepReplay<'_>) -> Result<Duration, Error>;
 
     /// Makes one call, and returns what it ran with: the same on every rank.
     fn observe(

@@ -6,7 +6,7 @@ use ringtune_engine::{Call, Communicator};
 use serde::{Deserialize, Serialize};
 
 use super::executor::Executor;
-use super::measurement::Measurement;
+use super::measurement::CallUnderTest;
 use crate::Error;
 
 /// What ranks find when they connect.
@@ -54,8 +54,8 @@ impl Harness {
         group: Group,
         call: Call,
         bytes: u64,
-    ) -> Result<Measurement<'_>, Error> {
+    ) -> Result<CallUnderTest<'_>, Error> {
         self.executor.prepare(group, bytes as usize)?;
-        Ok(Measurement::new(&mut self.control, &mut *self.executor, group, call, bytes as usize))
+        Ok(CallUnderTest::new(&mut self.control, &mut *self.executor, group, call, bytes as usize))
     }
 }

@@ -5,13 +5,13 @@ use ringtune_core::{ReduceOp, Setting};
 use ringtune_engine::{Call, Communicator, Element};
 
 use super::pattern::{Expectation, POISON, TestData};
-use super::{Buffer, CallLayout, CallOptions, Executor, line_up};
+use super::{CallBuffer, CallLayout, CallOptions, Executor, line_up};
 use crate::Error;
 
 const MAX_CALLS: f64 = 1e6;
 
 /// One call with its test data and expected result. [`Self::check`] runs it on fresh data, and [`Self::time`] times it.
-pub(super) struct Measurement<'a> {
+pub(super) struct CallUnderTest<'a> {
     pub(super) control: &'a mut Communicator,
     pub(super) executor: &'a mut dyn Executor,
     layout: CallLayout,
@@ -21,7 +21,7 @@ pub(super) struct Measurement<'a> {
     offset: usize,
 }
 
-impl<'a> Measurement<'a> {
+impl<'a> CallUnderTest<'a> {
     pub(super) fn new(
         control: &'a mut Communicator,
         executor: &'a mut dyn Executor,
@@ -44,8 +44,8 @@ impl<'a> Measurement<'a> {
     /// Makes one call on new data. Returns this rank's wrong elements and what the call ran with.
     pub(super) fn check(&mut self, options: CallOptions) -> Result<(u64, Setting), Error> {
         self.offset += self.layout.call.datatype.bytes();
-        self.executor.fill(Buffer::Output, 0..self.layout.bytes, &[POISON; 4096])?;
-        let input = if options.in_place { Buffer::Output } else { Buffer::Input };
+        self.executor.fill(CallBuffer::Output, 0..self.layout.bytes, &[POISON; 4096])?;
+        let input = if options.in_place { CallBuffer::Output } else { CallBuffer::Input };
         self.executor.fill(input, self.layout.given.clone(), &self.own.rotated(self.offset))?;
         let setting = self.executor.observe(self.control, &self.layout, options)?;
         Ok((self.count_wrong()?, setting))

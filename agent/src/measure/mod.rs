@@ -11,8 +11,8 @@ mod replay;
 mod steps;
 mod trial;
 
-pub use bench::{Row, RowRequest, Timed};
-pub(crate) use executor::{Buffer, CallOptions, Executor, line_up};
+pub use bench::{BenchRow, RowRequest, Timed};
+pub(crate) use executor::{CallBuffer, CallOptions, Executor, line_up};
 pub use harness::{Harness, JobInfo};
 pub(crate) use layout::CallLayout;
-pub(crate) use replay::Replay;
+pub(crate) use replay::StepReplay;

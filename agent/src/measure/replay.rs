@@ -7,7 +7,7 @@ use super::layout::CallLayout;
 use super::pattern::Expectation;
 
 /// One rank's step under one setting. Every call reads the input buffer and writes the output buffer.
-pub(crate) struct Replay<'a> {
+pub(crate) struct StepReplay<'a> {
     pub(crate) training: &'a Training,
     pub(crate) flows: &'a [Flow],
     pub(crate) actions: Vec<Action>,
@@ -15,7 +15,7 @@ pub(crate) struct Replay<'a> {
     pub(crate) place: u32,
 }
 
-impl<'a> Replay<'a> {
+impl<'a> StepReplay<'a> {
     pub(super) fn new(training: &'a Training, flows: &'a [Flow], place: u32) -> Self {
         Self { training, flows, actions: training.actions(flows, place), place }
     }

@@ -6,11 +6,11 @@ use ringtune_api::{Flow, Outcome, Training, Trial};
 use ringtune_core::Setting;
 use ringtune_engine::Call;
 
-use super::executor::{Buffer, CallOptions};
+use super::executor::{CallBuffer, CallOptions};
 use super::harness::Harness;
 use super::layout::CallLayout;
 use super::pattern::{POISON, TestData};
-use super::replay::Replay;
+use super::replay::StepReplay;
 use crate::Error;
 
 impl Harness {
@@ -18,10 +18,11 @@ impl Harness {
     pub(crate) fn run_steps(&mut self, trial: &Trial, training: &Training) -> Result<Outcome, Error> {
         let step = trial.step.as_ref().ok_or_else(|| Error::Rank("the trial has no step".into()))?;
         let (default, place) = (training.default_flows(), training.group.place(self.control.rank()));
-        let replays = [&step.flows, &default].map(|flows| Replay::new(training, flows, place));
+        let replays = [&step.flows, &default].map(|flows| StepReplay::new(training, flows, place));
         let (mut wrong, mut observed) = ([0; 2], Vec::new());
         let largest =
-            replays.iter().flat_map(Replay::transfers).map(|one| one.message().1).max().unwrap_or(0) as usize;
+            replays.iter().flat_map(StepReplay::transfers).map(|one| one.message().1).max().unwrap_or(0)
+                as usize;
         self.executor.prepare(training.group, largest)?;
         for flow in &step.flows {
             observed.push(self.check_calls(training, *flow, &mut wrong[0])?);
@@ -29,10 +30,10 @@ impl Harness {
         // Siblings and trials get different data, so that a mix-up or a stale output shows.
         let offset =
             (training.group.leader(self.control.rank()) + trial.number) as usize * training.datatype.bytes();
-        let endings = replays.each_ref().map(Replay::ending);
+        let endings = replays.each_ref().map(StepReplay::ending);
         let own = TestData::of_rank(endings[0].0.call, place, training.group.ranks);
         self.executor.prepare(training.group, largest)?;
-        self.executor.fill(Buffer::Input, 0..largest, &own.rotated(offset))?;
+        self.executor.fill(CallBuffer::Input, 0..largest, &own.rotated(offset))?;
 
         let mut samples = [Vec::new(), Vec::new()];
         let is_fresh = !std::mem::replace(&mut self.has_replayed, true);
@@ -46,7 +47,7 @@ impl Harness {
                 let (CallLayout { result, .. }, expectation) = &endings[side];
                 let is_checked = repeat <= 1 || self.executor.reads_cheaply(result.len());
                 if is_checked {
-                    self.executor.fill(Buffer::Output, result.clone(), &[POISON; 4096])?;
+                    self.executor.fill(CallBuffer::Output, result.clone(), &[POISON; 4096])?;
                 }
                 let elapsed = self.executor.time_step(&mut self.control, &replays[side])?;
                 samples[side].extend((repeat > 0).then(|| elapsed.as_nanos().max(1) as f64 / 1e3));

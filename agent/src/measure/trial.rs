@@ -4,21 +4,21 @@ use ringtune_api::{Outcome, Purpose, Timing, Trial};
 use ringtune_core::{Candidate, DataType};
 use ringtune_engine::{Call, Communicator};
 
-use super::measurement::Measurement;
+use super::measurement::CallUnderTest;
 use super::{CallOptions, Harness};
 use crate::Error;
 
 /// The candidate or the default, with its results so far.
-struct Side {
+struct TrialSide {
     options: CallOptions,
     calls: u32,
     wrong: u64,
     timing: Timing,
 }
 
-impl Side {
+impl TrialSide {
     fn warm_up(
-        measurement: &mut Measurement<'_>,
+        measurement: &mut CallUnderTest<'_>,
         candidate: Option<Candidate>,
         trial: &Trial,
     ) -> Result<Self, Error> {
@@ -45,7 +45,7 @@ impl Side {
         }
     }
 
-    fn sample(&mut self, measurement: &mut Measurement<'_>) -> Result<(), Error> {
+    fn sample(&mut self, measurement: &mut CallUnderTest<'_>) -> Result<(), Error> {
         self.wrong += measurement.check(self.options)?.0;
         self.timing.samples_us.push(measurement.time(self.options, self.calls)?);
         self.wrong += measurement.check_again(self.options)?;
@@ -67,24 +67,29 @@ impl Harness {
                 (default, _) => Outcome::Wrong { candidate: 0, default },
             });
         }
-        let mut candidate = Side::warm_up(measurement, trial.candidate, trial)?;
+        let mut candidate = TrialSide::warm_up(measurement, trial.candidate, trial)?;
         if trial.alone {
             let (wrong, observed) = measurement.check(CallOptions { candidate: None, in_place: false })?;
             (0..trial.repeats).try_for_each(|_| candidate.sample(measurement))?;
             let timing = Timing { observed, samples_us: Vec::new() };
-            return Ok(Side::outcome(
+            return Ok(TrialSide::outcome(
                 candidate,
-                Side { options: CallOptions { candidate: None, in_place: false }, calls: 0, wrong, timing },
+                TrialSide {
+                    options: CallOptions { candidate: None, in_place: false },
+                    calls: 0,
+                    wrong,
+                    timing,
+                },
             ));
         }
-        let mut default = Side::warm_up(measurement, None, trial)?;
+        let mut default = TrialSide::warm_up(measurement, None, trial)?;
         for repeat in 0..trial.repeats {
             // Going first in turns cancels drift, and whatever one side leaves in the caches.
             let mut sides = [&mut candidate, &mut default];
             sides.rotate_left(repeat as usize % 2);
             sides.into_iter().try_for_each(|side| side.sample(measurement))?;
         }
-        Ok(Side::outcome(candidate, default))
+        Ok(TrialSide::outcome(candidate, default))
     }
 
     /// Checks and times the backend's own choice in this process, taking each sample after `await_turn`.
@@ -96,7 +101,7 @@ impl Harness {
     ) -> Result<Outcome, Error> {
         let measurement =
             &mut self.measurement(trial.group, Call::new(trial.collective, datatype), trial.bytes.0)?;
-        let mut side = Side::warm_up(measurement, None, trial)?;
+        let mut side = TrialSide::warm_up(measurement, None, trial)?;
         for _ in 0..trial.repeats {
             await_turn(measurement.control)?;
             side.sample(measurement)?;

@@ -16,8 +16,8 @@ use super::watchdog::Watchdog;
 use super::{NcclSetup, log};
 use crate::Error;
 use crate::compute::Multiprocessors;
-use crate::gpu::{Gpu, MAX_CHEAP_READ};
-use crate::measure::{Buffer, CallLayout, CallOptions, Executor, Replay, line_up};
+use crate::gpu::{GpuDevice, MAX_CHEAP_READ};
+use crate::measure::{CallBuffer, CallLayout, CallOptions, Executor, StepReplay, line_up};
 
 struct Member {
     group: Group,
@@ -31,7 +31,7 @@ struct Member {
 pub(crate) struct NcclExecutor {
     nccl: Nccl,
     plugin: Plugin,
-    gpu: Gpu,
+    gpu: GpuDevice,
     members: Vec<Member>,
     /// The index of the member that calls are made on.
     current: usize,
@@ -53,12 +53,12 @@ impl Member {
     fn enqueue(
         &self,
         nccl: &Nccl,
-        gpu: &Gpu,
+        gpu: &GpuDevice,
         layout: &CallLayout,
-        source: Buffer,
+        source: CallBuffer,
         peers: [Option<u32>; 2],
     ) -> Result<(), Error> {
-        let buffers = [gpu.address(source, &layout.given), gpu.address(Buffer::Output, &layout.result)];
+        let buffers = [gpu.address(source, &layout.given), gpu.address(CallBuffer::Output, &layout.result)];
         let share = layout.bytes / self.group.ranks as usize;
         let parcels = |side: usize| -> Vec<_> {
             match layout.call.collective {
@@ -89,7 +89,7 @@ impl NcclExecutor {
         place: u32,
         stall: Duration,
     ) -> Result<Self, Error> {
-        let mut gpu = Gpu::open(setup.first_gpu + if setup.shares_gpu { 0 } else { place })?;
+        let mut gpu = GpuDevice::open(setup.first_gpu + if setup.shares_gpu { 0 } else { place })?;
         let nccl = library::load(&setup.node.library.path).and_then(Nccl::bind).map_err(Error::Rank)?;
         let plugin = Plugin::open(&setup.node.plugin).map_err(Error::Rank)?;
         let whole = [Group::whole(control.shape().nodes, control.ranks())];
@@ -127,11 +127,17 @@ fn read_log() -> String {
 }
 
 /// NCCL connects an algorithm's paths at its first use, and only then logs them. Every communicator has Ring.
-fn survey(nccl: &Nccl, plugin: &Plugin, gpu: &mut Gpu, comm: Comm, log_start: usize) -> Result<Offer, Error> {
+fn survey(
+    nccl: &Nccl,
+    plugin: &Plugin,
+    gpu: &mut GpuDevice,
+    comm: Comm,
+    log_start: usize,
+) -> Result<Offer, Error> {
     let range = 0..1024;
     gpu.reserve(range.end)?;
-    gpu.fill(Buffer::Input, range.clone(), &[0; 64])?;
-    let buffers = [Buffer::Input, Buffer::Output].map(|buffer| gpu.address(buffer, &range));
+    gpu.fill(CallBuffer::Input, range.clone(), &[0; 64])?;
+    let buffers = [CallBuffer::Input, CallBuffer::Output].map(|buffer| gpu.address(buffer, &range));
     let call = Call::new(Collective::AllReduce, DataType::U8);
     plugin.steer(Some(Candidate::new(Algorithm::Ring)));
     // SAFETY: both buffers hold the range, and `time` waits for the call.
@@ -154,7 +160,7 @@ impl Executor for NcclExecutor {
         self.watchdog.guard(|| self.gpu.reserve(bytes))
     }
 
-    fn fill(&mut self, buffer: Buffer, range: Range<usize>, period: &[u8]) -> Result<(), Error> {
+    fn fill(&mut self, buffer: CallBuffer, range: Range<usize>, period: &[u8]) -> Result<(), Error> {
         self.watchdog.guard(|| self.gpu.fill(buffer, range, period))
     }
 
@@ -171,7 +177,7 @@ impl Executor for NcclExecutor {
     ) -> Result<Duration, Error> {
         let Self { nccl, plugin, gpu, watchdog, .. } = &*self;
         let member = &self.members[self.current];
-        let source = if way.in_place { Buffer::Output } else { Buffer::Input };
+        let source = if way.in_place { CallBuffer::Output } else { CallBuffer::Input };
         let (next, previous) = CallLayout::neighbours(member.place, member.group.ranks);
         let enqueue = || {
             (0..calls).try_for_each(|_| {
@@ -189,7 +195,7 @@ impl Executor for NcclExecutor {
         elapsed
     }
 
-    fn time_step(&mut self, control: &mut Communicator, replay: &Replay<'_>) -> Result<Duration, Error> {
+    fn time_step(&mut self, control: &mut Communicator, replay: &StepReplay<'_>) -> Result<Duration, Error> {
         let Self { nccl, plugin, gpu, watchdog, compute, members, current } = self;
         let (member, compute) = (&members[*current], watchdog.guard(|| Multiprocessors::once(compute, gpu))?);
         let start = |transfer| {
@@ -203,7 +209,7 @@ impl Executor for NcclExecutor {
             );
             let flow = replay.flows.iter().find(|flow| flow.collective == layout.call.collective);
             plugin.steer(flow.and_then(|flow| flow.candidate));
-            member.enqueue(nccl, gpu, &layout, Buffer::Input, peers)
+            member.enqueue(nccl, gpu, &layout, CallBuffer::Input, peers)
         };
         let watch = |has_moved| {
             if has_moved {

@@ -11,7 +11,8 @@ use anyhow::{Context, bail};
 pub use arguments::Arguments;
 use report::Report;
 use ringtune_agent::{
-    BackendSetup, Error, Harness, JobInfo, PoolSetup, RankPool, Rendezvous, Row, RowRequest, check_memory,
+    BackendSetup, BenchRow, Error, Harness, JobInfo, PoolSetup, RankPool, Rendezvous, RowRequest,
+    check_memory,
 };
 use ringtune_core::{Invalid, Profile, Shape, Size};
 use ringtune_engine::{Communicator, Job, Options, UniqueId, read_profiles};
@@ -122,7 +123,7 @@ fn measure(
     facts: JobInfo,
     prints: bool,
     requests: &[RowRequest],
-    mut run_row: impl FnMut(&RowRequest) -> Result<Row, Error>,
+    mut run_row: impl FnMut(&RowRequest) -> Result<BenchRow, Error>,
 ) -> anyhow::Result<()> {
     let mut report = prints.then(|| Report::start(arguments, facts)).transpose()?;
     let mut wrong = 0;

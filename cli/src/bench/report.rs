@@ -1,6 +1,6 @@
 //! `bench`'s output: nccl-tests' table with the setting that ran at the end of each row, or JSON.
 
-use ringtune_agent::{JobInfo, Row, Timed};
+use ringtune_agent::{BenchRow, JobInfo, Timed};
 use ringtune_core::{DataType, ReduceOp, Setting};
 use serde::Serialize;
 use serde_json::json;

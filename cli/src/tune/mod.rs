@@ -13,7 +13,7 @@ use std::time::Duration;
 use anyhow::bail;
 use nodes::Place;
 pub use progress::describe_trouble;
-use ringtune_agent::{Node, run_agent};
+use ringtune_agent::{NodeInventory, run_agent};
 use ringtune_api::{Phase, SweepStatus};
 use ringtune_core::{Backend, Transport};
 use ringtune_tuner::{Service, Token, WorkerNodes};
@@ -69,7 +69,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     let rank_command = process::rank_command(wanted.spec.literal_env())?;
     process::trial_stall(&wanted.spec, &rank_command)?;
     if wanted.spec.backend != Backend::Cpu {
-        Node::inspect(&wanted.spec, &rank_command, &STOP)?;
+        NodeInventory::inspect(&wanted.spec, &rank_command, &STOP)?;
     }
     if place.node > 0 {
         let _signals = process::start_runtime()?;

@@ -5,7 +5,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
 use std::time::Duration;
 
 use anyhow::{Context, bail};
-use ringtune_agent::{AgentSettings, Event, run_agent};
+use ringtune_agent::{AgentEvent, AgentSettings, run_agent};
 use ringtune_api::{Invitation, Phase, SweepSpec};
 use ringtune_client::Client;
 use ringtune_core::Invalid;
@@ -133,7 +133,7 @@ impl Place {
             }
             console::note(format_args!("Measuring as node {}. Node 0 shows the result.", self.node));
             Ok(run_agent(&tuner, &settings, |event| {
-                if let Event::Reported(trial, outcome) = event {
+                if let AgentEvent::Reported(trial, outcome) = event {
                     describe_trouble(trial, outcome).inspect(|trouble| tracing::warn!("{trouble}"));
                 }
             })?)

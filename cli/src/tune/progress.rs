@@ -1,7 +1,7 @@
 //! Progress on standard error: a bar on a terminal, and a line for each tenth elsewhere.
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use ringtune_agent::Event;
+use ringtune_agent::AgentEvent;
 use ringtune_api::{Outcome, Purpose, SweepStatus, Trial};
 
 use crate::console::note;
@@ -36,14 +36,14 @@ impl Progress {
         Self { bar: bar.with_finish(ProgressFinish::AndClear), shown_tenth: None }
     }
 
-    pub(super) fn show(&mut self, event: Event<'_>) {
+    pub(super) fn show(&mut self, event: AgentEvent<'_>) {
         match event {
-            Event::Reported(trial, outcome) => {
+            AgentEvent::Reported(trial, outcome) => {
                 if let Some(trouble) = describe_trouble(trial, outcome) {
                     self.bar.suspend(|| note(format_args!("warning: {trouble}")));
                 }
             }
-            Event::Started(trial, progress) => {
+            AgentEvent::Started(trial, progress) => {
                 let activity = match trial.purpose {
                     Purpose::Probe | Purpose::Import => "measuring",
                     Purpose::Survey => "surveying",
