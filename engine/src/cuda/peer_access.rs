@@ -3,7 +3,7 @@
 use std::ffi::CString;
 
 use cudarc::driver::sys;
-use ringtune_inspect::{PathKind, Topology};
+use ringtune_topology::{PathKind, Topology};
 
 use super::driver::{Context, Doing};
 use crate::{Error, ErrorKind};

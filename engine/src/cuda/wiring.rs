@@ -9,8 +9,8 @@ use std::sync::{Arc, LazyLock};
 use bytemuck::{Pod, Zeroable};
 use cudarc::driver::sys::{self, CUdeviceptr};
 use ringtune_core::{ReduceOp, Transport};
-use ringtune_inspect::Topology;
 use ringtune_schedule::GpuQueues;
+use ringtune_topology::Topology;
 
 use super::abi::{Inbox, LANES, Link};
 use super::driver::{Context, Doing, Owned};
