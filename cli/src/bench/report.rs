@@ -54,7 +54,7 @@ impl<'a> Report<'a> {
         Ok(Self { arguments, facts, lines: Vec::new() })
     }
 
-    pub(super) fn add(&mut self, bytes: u64, row: &Row) -> anyhow::Result<()> {
+    pub(super) fn add(&mut self, bytes: u64, row: &BenchRow) -> anyhow::Result<()> {
         let Arguments { collective, datatype, op, root, .. } = *self.arguments;
         let ranks = self.facts.shape.ranks;
         let figures = |Timed { time_us, wrong }| {
