@@ -21,6 +21,9 @@ class Tuned:
     """One job's settings, from `fetch` or `load`. Where nothing is tuned, they change nothing."""
 
     def __init__(self, settings: JobSettings) -> None:
+        self._take(settings)
+
+    def _take(self, settings: JobSettings) -> None:
         self._settings = settings
         for warning in settings.warnings:
             _log.warning("ringtune: %s", warning)
@@ -65,6 +68,8 @@ class Tuned:
         distributed = sys.modules.get("torch.distributed")
         if distributed is not None and distributed.is_available() and distributed.is_initialized():
             raise Error("apply() must come before init_process_group, which reads the environment")
+        if (updated := self._settings.updated()) is not None:
+            self._take(updated)
         named = _job.variable("RINGTUNE_NCCL_PLUGIN")
         variables = self._settings.variables(Path(named).absolute() if named else _PLUGIN)
         variables["RINGTUNE_PROFILE"] = _write(self._settings.export("json"))

@@ -85,6 +85,16 @@ fn interruptibly<T: Send + 'static>(
     }
 }
 
+/// All that a process's settings are made from.
+#[derive(Clone)]
+struct SettingsInput {
+    revision: Revision,
+    backend: Backend,
+    facts: JobFacts,
+    pin: Option<PinHandle>,
+    timeout: Duration,
+}
+
 /// What one process of a Python job runs with. Python's `Tuned` wraps it.
 #[pyclass(frozen)]
 pub(crate) struct JobSettings {
@@ -93,24 +103,15 @@ pub(crate) struct JobSettings {
     #[pyo3(get)]
     warnings: Vec<String>,
     resolution: Resolution,
-    backend: Backend,
-    facts: JobFacts,
+    input: SettingsInput,
 }
 
 impl JobSettings {
-    fn new(
-        revision: &Revision,
-        (backend, facts): (Backend, JobFacts),
-        pin: Option<PinHandle>,
-        timeout: Duration,
-        stop: &'static AtomicBool,
-    ) -> anyhow::Result<Self> {
+    fn new(input: SettingsInput, stop: &'static AtomicBool) -> anyhow::Result<Self> {
+        let SettingsInput { ref revision, backend, ref facts, ref pin, timeout } = input;
         let role = if facts.found.gpu.is_some() { JobRole::Python } else { JobRole::PythonWithoutGpu };
-        let resolution = agree(
-            revision,
-            &facts,
-            &Participant { pin: pin.as_ref(), role, directory: None, timeout, stop },
-        )?;
+        let participant = Participant { pin: pin.as_ref(), role, directory: None, timeout, stop };
+        let resolution = agree(revision, facts, &participant)?;
         let job = &resolution.traits;
         let is_own = |profile: &&Profile| profile.backend == backend && job.fits(profile);
         let shape = job
@@ -126,7 +127,7 @@ impl JobSettings {
             })
             .chain(resolution.warnings.clone())
             .collect();
-        Ok(Self { revision: Some(revision.number), warnings, resolution, backend, facts })
+        Ok(Self { revision: Some(revision.number), warnings, resolution, input })
     }
 }
 
@@ -143,7 +144,8 @@ impl JobSettings {
             let (fetched, pin) = PinHandle::fetch(&Client::reader(&url)?.retrying(timeout, stop), request)?;
             facts.stated.gpu = fetched.traits.gpu.or(facts.stated.gpu);
             facts.found.version = facts.found.version.or(fetched.traits.version);
-            let mut settings = Self::new(&fetched.revision, (backend, facts), pin, timeout, stop)?;
+            let mut settings =
+                Self::new(SettingsInput { revision: fetched.revision, backend, facts, pin, timeout }, stop)?;
             settings.warnings.extend(fetched.notes.into_iter().chain(fetched.stale));
             Ok(settings)
         })
@@ -151,19 +153,30 @@ impl JobSettings {
 
     #[staticmethod]
     fn load(python: Python<'_>, path: PathBuf, pin: Option<PathBuf>, job: JobDescription) -> PyResult<Self> {
-        let (job, profiles) = (job.read()?, ringtune_engine::read_profiles(path).map_err(fail)?);
+        let ((backend, facts), profiles) = (job.read()?, ringtune_engine::read_profiles(path).map_err(fail)?);
         let number = profiles.first().and_then(|profile| profile.revision);
         let revision = Revision { number: number.unwrap_or_default(), profiles };
         let settings = interruptibly(python, move |stop| {
-            Self::new(&revision, job, pin.as_deref().map(PinHandle::read).transpose()?, LOAD_TIMEOUT, stop)
+            let pin = pin.as_deref().map(PinHandle::read).transpose()?;
+            Self::new(SettingsInput { revision, backend, facts, pin, timeout: LOAD_TIMEOUT }, stop)
         })?;
         Ok(Self { revision: number, ..settings })
+    }
+
+    /// New settings, if the script has changed NCCL's variables since these were chosen.
+    fn updated(&self, python: Python<'_>) -> PyResult<Option<Self>> {
+        let mut input = self.input.clone();
+        input.facts.nccl = NcclVariables::read();
+        if input.facts.nccl == self.input.facts.nccl {
+            return Ok(None);
+        }
+        Ok(Some(Self { revision: self.revision, ..interruptibly(python, |stop| Self::new(input, stop))? }))
     }
 
     fn export(&self, format: &str) -> PyResult<String> {
         let format: Format = format.parse().map_err(fail)?;
         let mut profiles = self.resolution.profiles.clone();
-        profiles.retain(|profile| format.framework().is_none() || profile.backend == self.backend);
+        profiles.retain(|profile| format.framework().is_none() || profile.backend == self.input.backend);
         Export { profiles: &profiles, job: self.resolution.traits.clone(), directory: "" }
             .render(format)
             .map_err(fail)
@@ -171,7 +184,7 @@ impl JobSettings {
 
     /// NCCL's variables, with those that load `plugin` if a rule needs it. One without a value is to be unset.
     fn variables(&self, plugin: PathBuf) -> PyResult<BTreeMap<String, Option<String>>> {
-        activate(&self.resolution, &self.facts, || Ok(plugin)).map_err(|error| {
+        activate(&self.resolution, &self.input.facts, || Ok(plugin)).map_err(|error| {
             fail(format_args!(
                 "{error:#}. Install a released wheel, or name the plugin's file in RINGTUNE_NCCL_PLUGIN"
             ))

@@ -157,8 +157,9 @@ def test_a_rank_that_would_choose_differently_is_stopped_and_both_are_named(serv
 
 def test_a_job_that_asks_for_the_efficiency_policy_gets_no_tuner(caplog):
     write_profiles()
+    tuned = ringtune.load("profile.json", workload="net")
     os.environ["NCCL_CTA_POLICY"] = "EFFICIENCY"
-    ringtune.load("profile.json", workload="net").apply()
+    tuned.apply()
     assert "NCCL_TUNER_PLUGIN" not in os.environ and "efficiency policy" in caplog.text
 
 

@@ -26,6 +26,8 @@ pub fn activate(
             None => tracing::info!("setting {name}={value:?}"),
         }
     }
+    variables
+        .extend(facts.stated.version.map(|version| ("RINGTUNE_NCCL_VERSION".into(), version.to_string())));
     let mut undone = Vec::new();
     if !resolution.selected.is_empty() {
         let plugin = plugin()?;
@@ -36,9 +38,6 @@ pub fn activate(
         };
         variables.extend(plugin_variables(&plugin, resolution.traits.version, current)?);
         variables.insert("RINGTUNE_SELECT".into(), resolution.selected.join(","));
-        variables.extend(
-            facts.stated.version.map(|version| ("RINGTUNE_NCCL_VERSION".into(), version.to_string())),
-        );
         tracing::info!("NCCL gets the plugin and {} profile(s)", resolution.selected.len());
     } else if variable("RINGTUNE_SELECT").is_some() {
         // An outer `exec` has activated the plugin, as on a launcher. Its choice must not outlive this one.

@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use ringtune_core::{JobTraits, NcclVersion, Workloads};
-use serde::{Deserialize, Serialize};
 
 /// All that a process's choice of profiles depends on, beside the revision.
 ///
@@ -30,7 +29,7 @@ impl JobFacts {
 }
 
 /// A node's GPU model and NCCL, as far as it has them.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default)]
 pub struct NodeFacts {
     /// The model of its first GPU.
     pub gpu: Option<String>,
@@ -39,7 +38,7 @@ pub struct NodeFacts {
 }
 
 /// The variables of NCCL's that change what a profile does.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct NcclVariables {
     pub(crate) algo: Option<String>,
     pub(crate) proto: Option<String>,
