@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use ringtune_client::Client;
 use ringtune_core::Invalid;
-use ringtune_operator::Settings;
+use ringtune_operator::OperatorSettings;
 
 use crate::{files, process, serve};
 
@@ -26,7 +26,7 @@ pub struct Arguments {
 }
 
 pub fn run(Arguments { config, url, listen }: Arguments) -> anyhow::Result<()> {
-    let settings = files::read(&config, Settings::read)?;
+    let settings = files::read(&config, OperatorSettings::read)?;
     let token = process::token()?
         .ok_or_else(|| Invalid::new("RINGTUNE_TOKEN", "is not set; expected the tuner's token"))?;
     let tuner = Client::new(&url)?.with_token(token.as_str())?;

@@ -6,15 +6,15 @@ use k8s_openapi::jiff::Timestamp;
 /// Messages can quote a pod's log, and a status should stay small.
 const MAX_MESSAGE_BYTES: usize = 2048;
 
-/// Why something is so.
+/// The reason and message of a condition or an Event.
 #[derive(Debug, Clone, PartialEq)]
-pub(crate) struct Notice {
+pub(crate) struct StatusNote {
     pub(crate) reason: &'static str,
     pub(crate) message: String,
     pub(crate) is_warning: bool,
 }
 
-impl Notice {
+impl StatusNote {
     pub(crate) fn normal(reason: &'static str, message: impl ToString) -> Self {
         let mut message = message.to_string();
         message.truncate(message.floor_char_boundary(MAX_MESSAGE_BYTES));
@@ -46,7 +46,7 @@ pub(crate) fn set(
     conditions: &mut Vec<Condition>,
     kind: &str,
     holds: bool,
-    notice: &Notice,
+    notice: &StatusNote,
     moment: Moment,
 ) -> bool {
     let mut new = Condition {

@@ -17,12 +17,11 @@ use kube::{Api, Resource, ResourceExt};
 use serde::de::DeserializeOwned;
 use tokio::sync::{Mutex, watch};
 
-use crate::conditions::Notice;
-use crate::metrics::Metrics;
+use crate::conditions::StatusNote;
+use crate::metrics::OperatorMetrics;
 use crate::names::MANAGER;
 use crate::resources::Sweep;
-use crate::sweep::Listing;
-use crate::{Error, Settings};
+use crate::{Error, OperatorSettings};
 
 const RECONCILE_TIME: Duration = Duration::from_secs(120);
 const ERROR_PAUSE: Duration = Duration::from_secs(5);
@@ -41,28 +40,38 @@ impl<K> Namespaced for K where
 {
 }
 
-pub(crate) struct Context {
+/// All Sweeps as the API server listed them, with the claims that were stored since.
+pub(crate) struct Listing {
+    pub(crate) time: Instant,
+    pub(crate) sweeps: Vec<Arc<Sweep>>,
+}
+
+/// The clients, caches and settings that every reconcile gets.
+///
+/// The leader makes one when it wins the lease. Nothing in it has to outlive the process: what must be remembered
+/// is in the resources' statuses.
+pub(crate) struct OperatorContext {
     client: kube::Client,
     pub(crate) tuner: ringtune_client::Client,
-    pub(crate) settings: Settings,
+    pub(crate) settings: OperatorSettings,
     pub(crate) nodes: Store<NodeLabels>,
     /// One cache for each namespace.
     pub(crate) sweeps: Vec<Store<Sweep>>,
-    /// Held from a sweep's last look at the queue until its claim is stored.
+    /// Held while one sweep checks the queue and stores its claim to nodes.
     pub(crate) admission: Mutex<Option<Listing>>,
     /// Fires when a sweep stops holding or awaiting nodes, perhaps having published.
     pub(crate) released: watch::Sender<()>,
-    pub(crate) metrics: Arc<Metrics>,
+    pub(crate) metrics: Arc<OperatorMetrics>,
 }
 
-impl Context {
+impl OperatorContext {
     pub(crate) fn new(
         client: kube::Client,
         tuner: ringtune_client::Client,
-        settings: Settings,
+        settings: OperatorSettings,
         nodes: Store<NodeLabels>,
         sweeps: Vec<Store<Sweep>>,
-        metrics: Arc<Metrics>,
+        metrics: Arc<OperatorMetrics>,
     ) -> Self {
         Self {
             client,
@@ -106,8 +115,8 @@ impl Context {
     }
 
     /// Logs `notice`, and records it as an Event. The status says the same, so a failure is only logged.
-    pub(crate) async fn announce(&self, object: &impl Namespaced, notice: &Notice) {
-        let Notice { reason, message, is_warning } = notice;
+    pub(crate) async fn announce(&self, object: &impl Namespaced, notice: &StatusNote) {
+        let StatusNote { reason, message, is_warning } = notice;
         tracing::info!("{}: {reason}: {message}", describe(object));
         let event = Event {
             metadata: ObjectMeta {
@@ -142,9 +151,9 @@ pub(crate) async fn in_time<T>(work: impl Future<Output = Result<T, Error>>) -> 
 
 /// Runs `reconcile` within its time limit, and counts it.
 pub(crate) async fn supervise<K: Namespaced, Work: Future<Output = Result<Action, Error>>>(
-    reconcile: impl FnOnce(Arc<K>, Arc<Context>) -> Work,
+    reconcile: impl FnOnce(Arc<K>, Arc<OperatorContext>) -> Work,
     object: Arc<K>,
-    context: Arc<Context>,
+    context: Arc<OperatorContext>,
 ) -> Result<Action, Error> {
     let start = Instant::now();
     let result = in_time(reconcile(object, context.clone())).await;
@@ -152,7 +161,7 @@ pub(crate) async fn supervise<K: Namespaced, Work: Future<Output = Result<Action
     result
 }
 
-pub(crate) fn try_again<K: Namespaced>(object: Arc<K>, error: &Error, _: Arc<Context>) -> Action {
+pub(crate) fn try_again<K: Namespaced>(object: Arc<K>, error: &Error, _: Arc<OperatorContext>) -> Action {
     tracing::warn!("{}: {error}; trying again", describe(&*object));
     Action::requeue(if error.is_conflict() { ERROR_PAUSE / 5 } else { ERROR_PAUSE })
 }

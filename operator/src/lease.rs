@@ -19,7 +19,8 @@ const LEASE_TIME: Duration = Duration::from_secs(15);
 const RENEW_WITHIN: Duration = Duration::from_secs(10);
 const TRY_EVERY: Duration = Duration::from_secs(2);
 
-pub(crate) struct Candidate {
+/// One replica's part in the election: it calls `acquire`, runs `keep` beside its controllers, and ends with `release`.
+pub(crate) struct LeaderElection {
     api: Api<Lease>,
     name: String,
     identity: String,
@@ -29,9 +30,9 @@ pub(crate) struct Candidate {
     renewed: Instant,
 }
 
-impl Candidate {
+impl LeaderElection {
     pub(crate) fn new(client: &kube::Client, name: &str) -> Self {
-        // A restarted container has the same host name, and must not pass for its predecessor.
+        // A restarted container has the same host name, and must not be taken for its predecessor.
         let host = std::env::var("HOSTNAME").unwrap_or_default();
         let identity = format!("{host}_{:x}", Timestamp::now().as_nanosecond());
         let api = Api::default_namespaced(client.clone());

@@ -23,28 +23,28 @@ use std::sync::Arc;
 
 use axum::http::StatusCode;
 use axum::routing::get;
-use context::Context;
+use context::OperatorContext;
 pub use error::Error;
 use futures::future::{LocalBoxFuture, join_all, ready};
 use futures::{StreamExt, TryStreamExt};
 use kube::runtime::{WatchStreamExt, reflector, watcher};
 use kube::{Api, ResourceExt};
-use lease::Candidate;
-use metrics::Metrics;
+use lease::LeaderElection;
+use metrics::OperatorMetrics;
 pub use resources::definitions;
 pub use secret::create_secret;
-pub use settings::Settings;
+pub use settings::OperatorSettings;
 use tokio::net::TcpListener;
 
 /// Runs until `shutdown` completes, or fails when it loses the lease. `probes` answers `/healthz` and `/metrics`.
 pub async fn run(
-    settings: Settings,
+    settings: OperatorSettings,
     tuner: ringtune_client::Client,
     probes: TcpListener,
     shutdown: impl Future<Output = ()>,
 ) -> Result<(), Error> {
     let client = kube::Client::try_default().await?;
-    let metrics = Arc::new(Metrics::new().map_err(|error| Error::Stopped(error.to_string()))?);
+    let metrics = Arc::new(OperatorMetrics::new().map_err(|error| Error::Stopped(error.to_string()))?);
     let scraped = metrics.clone();
     let scrape = async move || {
         scraped.render().map_err(|error| (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))
@@ -52,11 +52,11 @@ pub async fn run(
     let health = axum::Router::new().route("/healthz", get("ok\n")).route("/metrics", get(scrape));
     tokio::spawn(axum::serve(probes, health).into_future());
 
-    let mut candidate = Candidate::new(&client, &settings.lease_name);
+    let mut election = LeaderElection::new(&client, &settings.lease_name);
     let lead = async {
-        candidate.acquire().await;
+        election.acquire().await;
         tokio::select! {
-            error = candidate.keep() => error,
+            error = election.keep() => error,
             () = control(client, tuner, settings, metrics) => Error::Stopped("the controllers have stopped".into()),
         }
     };
@@ -64,7 +64,7 @@ pub async fn run(
         error = lead => Err(error),
         () = shutdown => Ok(()),
     };
-    candidate.release().await;
+    election.release().await;
     result
 }
 
@@ -73,8 +73,8 @@ pub async fn run(
 fn control(
     client: kube::Client,
     tuner: ringtune_client::Client,
-    settings: Settings,
-    metrics: Arc<Metrics>,
+    settings: OperatorSettings,
+    metrics: Arc<OperatorMetrics>,
 ) -> LocalBoxFuture<'static, ()> {
     Box::pin(run_controllers(client, tuner, settings, metrics))
 }
@@ -82,14 +82,14 @@ fn control(
 async fn run_controllers(
     client: kube::Client,
     tuner: ringtune_client::Client,
-    settings: Settings,
-    metrics: Arc<Metrics>,
+    settings: OperatorSettings,
+    metrics: Arc<OperatorMetrics>,
 ) {
     let (nodes, node_writer) = reflector::store();
     let (sweeps, sweep_writers): (Vec<_>, Vec<_>) =
         settings.namespaces.iter().map(|_| reflector::store()).unzip();
     metrics.lead(sweeps.clone());
-    let context = Arc::new(Context::new(client.clone(), tuner, settings, nodes, sweeps, metrics));
+    let context = Arc::new(OperatorContext::new(client.clone(), tuner, settings, nodes, sweeps, metrics));
 
     let watch_nodes = watcher(Api::all(client), watcher::Config::default())
         .default_backoff()

@@ -12,12 +12,12 @@ use prometheus::{
     register_int_gauge_vec_with_registry,
 };
 
-use crate::resources::{Phase, Sweep};
+use crate::resources::{ResourcePhase, Sweep};
 use crate::{Error, names};
 
 const CONTROLLERS: [&str; 2] = ["Sweep", "SweepSchedule"];
 
-pub(crate) struct Metrics {
+pub(crate) struct OperatorMetrics {
     registry: Registry,
     reconciles: IntCounterVec,
     errors: IntCounterVec,
@@ -28,11 +28,11 @@ pub(crate) struct Metrics {
     resumed: Mutex<Resumptions>,
 }
 
-/// By UID. A Sweep's status does not tell this, so a new leader counts the time of suspension too.
+/// When each Sweep was last resumed, by UID. Its status lacks this, so a new leader counts suspended time as waiting.
 type Resumptions = BTreeMap<String, Timestamp>;
 
-fn is_waiting(phase: Phase) -> bool {
-    matches!(phase, Phase::Queued | Phase::Starting | Phase::BackingOff)
+fn is_waiting(phase: ResourcePhase) -> bool {
+    matches!(phase, ResourcePhase::Queued | ResourcePhase::Starting | ResourcePhase::BackingOff)
 }
 
 /// Since when it has wanted to run: from its creation, its resumption, or the end of its last attempt.
@@ -48,7 +48,7 @@ fn cluster_of(sweep: &Sweep) -> String {
     sweep.read_spec().map(|spec| spec.cluster).unwrap_or_default()
 }
 
-impl Metrics {
+impl OperatorMetrics {
     pub(crate) fn new() -> prometheus::Result<Self> {
         let registry = Registry::new();
         let counter = |name: &str, labels: &[&str], help: &str| {
@@ -107,18 +107,18 @@ impl Metrics {
     }
 
     /// `sweep` is as it was before it entered `phase`.
-    pub(crate) fn count_change(&self, sweep: &Sweep, phase: Phase) {
+    pub(crate) fn count_change(&self, sweep: &Sweep, phase: ResourcePhase) {
         let mut resumed = self.resumed();
         if let Some(since) = waiting_since(sweep, &resumed) {
             // The series begins at zero while it waits, so that a rate sees its first wait.
             let waits = self.waits.with_label_values(&[cluster_of(sweep)]);
-            if matches!(phase, Phase::Running | Phase::Succeeded) {
+            if matches!(phase, ResourcePhase::Running | ResourcePhase::Succeeded) {
                 waits.observe(Timestamp::now().duration_since(since).as_secs_f64().max(0.0));
             }
         }
         if !is_waiting(phase) {
             resumed.remove(&names::id(sweep));
-        } else if sweep.phase() == Phase::Suspended {
+        } else if sweep.phase() == ResourcePhase::Suspended {
             resumed.insert(names::id(sweep), Timestamp::now());
         }
     }
@@ -155,7 +155,7 @@ fn present(sweeps: Option<&[Arc<Sweep>]>, resumed: &Resumptions) -> prometheus::
     let mut clusters = BTreeMap::<_, Vec<_>>::new();
     sweeps.into_iter().flatten().for_each(|sweep| clusters.entry(cluster_of(sweep)).or_default().push(sweep));
     for (cluster, sweeps) in clusters {
-        for phase in Phase::ALL {
+        for phase in ResourcePhase::ALL {
             let count = sweeps.iter().filter(|sweep| sweep.phase() == phase).count();
             phases.with_label_values(&[&cluster, &format!("{phase:?}")]).set(count as i64);
         }
@@ -166,7 +166,7 @@ fn present(sweeps: Option<&[Arc<Sweep>]>, resumed: &Resumptions) -> prometheus::
             let Some(end) = sweep.status.as_ref().and_then(|state| state.completion_time.as_ref()) else {
                 continue;
             };
-            let ending = (end.0.as_second(), sweep.phase() == Phase::Failed);
+            let ending = (end.0.as_second(), sweep.phase() == ResourcePhase::Failed);
             let known =
                 latest.entry(sweep.read_spec().ok().map(|spec| spec.shape().to_string())).or_insert(ending);
             *known = ending.max(*known);
@@ -214,9 +214,11 @@ mod tests {
 
     #[test]
     fn a_wait_begins_when_a_sweep_is_resumed() {
-        let (metrics, mut sweep) = (Metrics::new().unwrap(), sweep("one", "{cluster: east}"));
+        let (metrics, mut sweep) = (OperatorMetrics::new().unwrap(), sweep("one", "{cluster: east}"));
         sweep.metadata.creation_timestamp = Some(Time(Timestamp::UNIX_EPOCH));
-        for [before, after] in [Phase::Suspended, Phase::Starting, Phase::Running].array_windows() {
+        for [before, after] in
+            [ResourcePhase::Suspended, ResourcePhase::Starting, ResourcePhase::Running].array_windows()
+        {
             sweep.status.get_or_insert_default().phase = *before;
             metrics.count_change(&sweep, *after);
         }

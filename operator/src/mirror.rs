@@ -10,7 +10,7 @@ use ringtune_client::ConfigRequest;
 use ringtune_core::{Cluster, DEFAULT_DIRECTORY, PROFILE_FILE, Profile, Revision};
 
 use crate::Error;
-use crate::context::{Context, in_time};
+use crate::context::{OperatorContext, in_time};
 use crate::names::{self, CLUSTER_LABEL, REVISION_LABEL};
 
 /// How soon a rollback, or a revision that no Sweep published, is noticed.
@@ -20,7 +20,7 @@ const NEWEST_KEPT: usize = 10;
 
 /// Writes one revision into one namespace, and returns the ConfigMap's name.
 pub(crate) async fn write(
-    context: &Context,
+    context: &OperatorContext,
     namespace: &str,
     cluster: &str,
     number: u64,
@@ -61,7 +61,7 @@ fn digest_in(config_map: ConfigMap) -> Option<String> {
 }
 
 /// Keeps each cluster's current and newest revisions in every namespace.
-pub(crate) async fn keep_current(context: &Context) {
+pub(crate) async fn keep_current(context: &OperatorContext) {
     let mut released = context.released.subscribe();
     loop {
         match context.ask_tuner(|tuner| tuner.clusters()).await {
@@ -78,7 +78,11 @@ pub(crate) async fn keep_current(context: &Context) {
     }
 }
 
-async fn write_missing(context: &Context, namespace: &str, clusters: &[Cluster]) -> Result<(), Error> {
+async fn write_missing(
+    context: &OperatorContext,
+    namespace: &str,
+    clusters: &[Cluster],
+) -> Result<(), Error> {
     let ours = ListParams::default().labels(REVISION_LABEL);
     let present = context.api::<ConfigMap>(namespace).list_metadata(&ours).await?;
     let present: BTreeSet<_> = present.iter().map(ResourceExt::name_any).collect();

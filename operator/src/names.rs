@@ -1,4 +1,4 @@
-//! The names and labels of what the operator creates. They are derived, so a retry makes no twin.
+//! The names and labels of what the operator creates. They are derived, so a retry creates no duplicate.
 
 use std::collections::BTreeMap;
 

@@ -9,7 +9,7 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::Api;
 use kube::api::{ObjectMeta, Patch, PatchParams, PostParams};
 
-use crate::context::{Context, in_time};
+use crate::context::{OperatorContext, in_time};
 use crate::settings::SecretCopies;
 use crate::{Error, names};
 
@@ -39,7 +39,7 @@ pub async fn create_secret(name: &str, keys: &[String]) -> Result<(), Error> {
 }
 
 /// Keeps the token in `RINGTUNE_READ_TOKEN` in a Secret of each namespace that jobs run in.
-pub(crate) async fn share_read_token(context: &Context) -> Infallible {
+pub(crate) async fn share_read_token(context: &OperatorContext) -> Infallible {
     let given = context.settings.read_token_copies.as_ref().zip(std::env::var("RINGTUNE_READ_TOKEN").ok());
     let Some((SecretCopies { name, namespaces }, token)) = given else { return std::future::pending().await };
     let labels = Some(names::labels("credentials", name));

@@ -8,7 +8,7 @@ use serde::Deserialize;
 /// What the operator is told at start.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct Settings {
+pub struct OperatorSettings {
     /// The only namespaces that it acts in.
     pub(crate) namespaces: Vec<String>,
     /// The Lease, in its own namespace, that its replicas compete for.
@@ -45,7 +45,7 @@ pub(crate) struct PodSettings {
     pub(crate) security_context: Option<SecurityContext>,
 }
 
-impl Settings {
+impl OperatorSettings {
     /// Reads and checks a YAML or JSON file.
     pub fn read(bytes: &[u8]) -> Result<Self, Invalid> {
         let mut settings: Self = read_document(bytes)?;

@@ -1,46 +1,18 @@
 //! The custom resources.
 
+mod raw_spec;
 mod schedule;
 mod schema;
 mod sweep;
 
-use std::borrow::Cow;
-use std::marker::PhantomData;
-
-use ringtune_core::Invalid;
 pub(crate) use schedule::{Hardware, ScheduleSpec, ScheduleState, SweepSchedule};
 pub use schema::definitions;
-use schemars::{JsonSchema, Schema, SchemaGenerator};
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
-pub(crate) use sweep::{Phase, Sweep, SweepState};
-
-/// A spec as it is stored, with the schema of `T`. One that cannot be read then fails alone, where
-/// a typed one would stop the watch of its whole namespace.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct Unread<T>(Value, #[serde(skip)] PhantomData<T>);
-
-impl<T: DeserializeOwned> Unread<T> {
-    fn read(&self) -> Result<T, Invalid> {
-        ringtune_core::read_document(self.0.to_string().as_bytes()).map_err(|invalid| invalid.within("spec"))
-    }
-}
-
-impl<T: JsonSchema> JsonSchema for Unread<T> {
-    fn schema_name() -> Cow<'static, str> {
-        T::schema_name()
-    }
-
-    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        T::json_schema(generator)
-    }
-}
+pub(crate) use sweep::{ResourcePhase, Sweep, SweepState};
 
 #[cfg(test)]
 pub(crate) mod tests {
-    use serde_json::json;
+    use serde::de::DeserializeOwned;
+    use serde_json::{Value, json};
 
     use super::*;
 

@@ -9,7 +9,7 @@ use ringtune_core::Invalid;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Unread;
+use super::raw_spec::RawSpec;
 
 #[derive(CustomResource, Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[kube(
@@ -22,7 +22,7 @@ use super::Unread;
     status = "ScheduleState",
     doc = "Runs Sweeps on a cron schedule, and again when their image or hardware changes."
 )]
-pub struct StoredScheduleSpec(Unread<ScheduleSpec>);
+pub struct StoredScheduleSpec(RawSpec<ScheduleSpec>);
 
 /// What to run, and when.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]

@@ -6,15 +6,16 @@ use ringtune_api::{MAX_TENSORS, MAX_WORKLOADS, RESERVED_VARIABLES};
 use ringtune_core::{Backend, Collective, MAX_CHANNELS, MAX_RANKS, NCCL_COLLECTIVES};
 use serde_json::{Value, json};
 
-use super::{Sweep, SweepSchedule};
+use super::schedule::SweepSchedule;
+use super::sweep::Sweep;
 
 const ROOT: &str = "/spec/versions/0/schema/openAPIV3Schema";
 const NAME: &str = "^[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?$";
 
 /// What `kubectl get` shows: name, type and path. Those after Age need `-o wide`.
-type Column = (&'static str, &'static str, &'static str);
-const AGE: Column = ("Age", "date", ".metadata.creationTimestamp");
-const SWEEP_COLUMNS: &[Column] = &[
+type PrinterColumn = (&'static str, &'static str, &'static str);
+const AGE: PrinterColumn = ("Age", "date", ".metadata.creationTimestamp");
+const SWEEP_COLUMNS: &[PrinterColumn] = &[
     ("Cluster", "string", ".spec.cluster"),
     ("Phase", "string", ".status.phase"),
     ("Progress", "string", ".status.progress"),
@@ -24,7 +25,7 @@ const SWEEP_COLUMNS: &[Column] = &[
     ("Attempt", "integer", ".status.attempt"),
     ("Message", "string", r#".status.conditions[?(@.type=="Running")].message"#),
 ];
-const SCHEDULE_COLUMNS: &[Column] = &[
+const SCHEDULE_COLUMNS: &[PrinterColumn] = &[
     ("Schedule", "string", ".spec.schedule"),
     ("Status", "string", r#".status.conditions[?(@.type=="Ready")].reason"#),
     ("Runs", "integer", ".status.runs"),
@@ -62,7 +63,7 @@ pub fn definitions() -> [Value; 2] {
     bound(spec, &[("settleSeconds", 0, 604_800), ("historyLimit", 1, 100)]);
 
     [(sweep, SWEEP_COLUMNS), (schedule, SCHEDULE_COLUMNS)].map(|(mut definition, columns)| {
-        let column = |(index, (name, kind, path)): (usize, &Column)| {
+        let column = |(index, (name, kind, path)): (usize, &PrinterColumn)| {
             json!({"name": name, "type": kind, "jsonPath": path, "priority": u8::from(columns[..index].contains(&AGE))})
         };
         definition["spec"]["versions"][0]["additionalPrinterColumns"] = columns.iter().enumerate().map(column).collect();
@@ -199,7 +200,7 @@ fn freeze(spec: &mut Value) {
         spec["properties"].as_object().into_iter().flatten().map(|(name, _)| name.clone()).collect();
     for name in fields.iter().filter(|name| *name != "suspend") {
         let message = format!("{name} cannot be changed; only suspend can. Create a new Sweep");
-        // The shorter form with optionals is priced beyond the API server's budget.
+        // The shorter form with optionals exceeds the API server's cost limit for CEL.
         let (new, old) = (format!("self.{name}"), format!("oldSelf.{name}"));
         rule(spec, &format!("has({new}) ? has({old}) && {new} == {old} : !has({old})"), &message);
     }

@@ -1,4 +1,4 @@
-//! The Sweep resource. Its spec is the model's, so one file serves `kubectl` and `ringtune tune`.
+//! The Sweep resource. Its spec is that of a Sweep file, so one file serves `kubectl` and `ringtune tune`.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +9,7 @@ use ringtune_core::Invalid;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Unread;
+use super::raw_spec::RawSpec;
 
 #[derive(CustomResource, Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[kube(
@@ -22,10 +22,10 @@ use super::Unread;
     status = "SweepState",
     doc = "One run that tunes a shape of job within a time budget, and publishes a revision."
 )]
-pub struct StoredSweepSpec(Unread<SweepSpec>);
+pub struct StoredSweepSpec(RawSpec<SweepSpec>);
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum Phase {
+pub enum ResourcePhase {
     #[default]
     Queued,
     Starting,
@@ -36,7 +36,7 @@ pub enum Phase {
     Failed,
 }
 
-impl Phase {
+impl ResourcePhase {
     pub(crate) const ALL: [Self; 7] = [
         Self::Queued,
         Self::Starting,
@@ -57,7 +57,7 @@ impl Phase {
 #[serde(default, rename_all = "camelCase")]
 pub struct SweepState {
     /// Where it is in its life. It ends in Succeeded or Failed.
-    pub phase: Phase,
+    pub phase: ResourcePhase,
     /// Running, Complete and Failed. With Nccl also Healthy, which is false if NCCL's logs show a fault.
     pub conditions: Vec<Condition>,
     /// An estimate of the share that is done, such as 40%.
@@ -105,13 +105,13 @@ impl Sweep {
         self.status.as_ref()?.job.as_ref()
     }
 
-    pub(crate) fn phase(&self) -> Phase {
-        self.status.as_ref().map_or(Phase::Queued, |state| state.phase)
+    pub(crate) fn phase(&self) -> ResourcePhase {
+        self.status.as_ref().map_or(ResourcePhase::Queued, |state| state.phase)
     }
 }
 
 impl From<&SweepSpec> for StoredSweepSpec {
     fn from(spec: &SweepSpec) -> Self {
-        Self(Unread(serde_json::json!(spec), std::marker::PhantomData))
+        Self(RawSpec(serde_json::json!(spec), std::marker::PhantomData))
     }
 }

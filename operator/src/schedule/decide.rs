@@ -15,7 +15,7 @@ use ringtune_core::Invalid;
 
 use super::hardware;
 use crate::Error;
-use crate::conditions::{self, Moment, Notice};
+use crate::conditions::{self, Moment, StatusNote};
 use crate::context::NodeLabels;
 use crate::names::{self, RUN_LABEL, SCHEDULE_LABEL};
 use crate::resources::{ScheduleSpec, ScheduleState, Sweep, SweepSchedule};
@@ -25,43 +25,47 @@ pub(super) const LOOK_EVERY: Duration = Duration::from_secs(10);
 /// Labels that never settle hold a due run back for this long.
 const MAX_DELAY_SECONDS: i64 = 86_400;
 
-pub(super) struct Seen<'a> {
+/// All that one reconcile has read about a schedule. [`decide`] looks at nothing else.
+pub(super) struct ScheduleObservation<'a> {
     pub(super) moment: Moment,
-    /// The schedule's own.
+    /// The Sweeps that the schedule owns.
     pub(super) sweeps: Vec<Sweep>,
     pub(super) nodes: Vec<Arc<NodeLabels>>,
     /// What a template without an image runs in.
     pub(super) own_image: &'a str,
 }
 
+/// What a reconcile is to do: the status to store, and the Sweeps to create and delete.
 #[derive(Default)]
-pub(super) struct Decision {
+pub(super) struct ScheduleDecision {
     pub(super) state: ScheduleState,
-    pub(super) events: Vec<Notice>,
+    pub(super) events: Vec<StatusNote>,
     pub(super) create: Vec<Sweep>,
     pub(super) delete: Vec<Sweep>,
 }
 
-pub(super) fn decide(schedule: &SweepSchedule, seen: &Seen<'_>) -> Decision {
-    plan(schedule, seen)
-        .unwrap_or_else(|invalid| not_ready(schedule, seen.moment, Notice::warning("InvalidSpec", invalid)))
+pub(super) fn decide(schedule: &SweepSchedule, seen: &ScheduleObservation<'_>) -> ScheduleDecision {
+    plan(schedule, seen).unwrap_or_else(|invalid| {
+        not_ready(schedule, seen.moment, StatusNote::warning("InvalidSpec", invalid))
+    })
 }
 
 /// In place of a decision whose Sweeps could not all be created. The run stays due.
-pub(super) fn refused(schedule: &SweepSchedule, moment: Moment, error: &Error) -> Decision {
-    not_ready(schedule, moment, Notice::warning("CannotCreateSweep", error))
+pub(super) fn refused(schedule: &SweepSchedule, moment: Moment, error: &Error) -> ScheduleDecision {
+    not_ready(schedule, moment, StatusNote::warning("CannotCreateSweep", error))
 }
 
-fn not_ready(schedule: &SweepSchedule, moment: Moment, notice: Notice) -> Decision {
+fn not_ready(schedule: &SweepSchedule, moment: Moment, notice: StatusNote) -> ScheduleDecision {
     let mut state = ScheduleState { next_run_time: None, ..schedule.status.clone().unwrap_or_default() };
     let is_new = conditions::set(&mut state.conditions, "Ready", false, &notice, moment);
-    Decision { state, events: Vec::from_iter(is_new.then_some(notice)), ..Default::default() }
+    ScheduleDecision { state, events: Vec::from_iter(is_new.then_some(notice)), ..Default::default() }
 }
 
-fn plan(schedule: &SweepSchedule, seen: &Seen<'_>) -> Result<Decision, Invalid> {
+fn plan(schedule: &SweepSchedule, seen: &ScheduleObservation<'_>) -> Result<ScheduleDecision, Invalid> {
     let (spec, now) = (schedule.read_spec()?, seen.moment.now);
     let shapes = sweep_specs(&spec)?;
-    let mut next = Decision { state: schedule.status.clone().unwrap_or_default(), ..Default::default() };
+    let mut next =
+        ScheduleDecision { state: schedule.status.clone().unwrap_or_default(), ..Default::default() };
     let state = &mut next.state;
     let last_run = state.last_run_time.clone().or(schedule.creation_timestamp()).map_or(now, |time| time.0);
     let mut due = next_time(&spec, last_run)?;
@@ -92,15 +96,15 @@ fn plan(schedule: &SweepSchedule, seen: &Seen<'_>) -> Result<Decision, Invalid> 
         (due <= now && unfinished.is_empty()).then(|| ("Scheduled", "it is due".into()))
     };
     let notice = match (&trigger, unfinished.first()) {
-        _ if spec.suspend => Notice::normal("Suspended", "spec.suspend is true"),
-        _ if is_settling => Notice::normal(
+        _ if spec.suspend => StatusNote::normal("Suspended", "spec.suspend is true"),
+        _ if is_settling => StatusNote::normal(
             "Settling",
             "the nodes' GPU model or driver is changing; a run follows once that stops",
         ),
         (None, Some(sweep)) if due <= now => {
-            Notice::normal("Overdue", format!("the next run waits for Sweep {}", sweep.name_any()))
+            StatusNote::normal("Overdue", format!("the next run waits for Sweep {}", sweep.name_any()))
         }
-        _ => Notice::normal("OnSchedule", "the next run starts when it is due"),
+        _ => StatusNote::normal("OnSchedule", "the next run starts when it is due"),
     };
     if let Some((reason, cause)) = trigger {
         state.runs += 1;
@@ -108,10 +112,10 @@ fn plan(schedule: &SweepSchedule, seen: &Seen<'_>) -> Result<Decision, Invalid> 
             (Some(Time(now)), Some(image.into()), None);
         state.hardware = hardware_now;
         due = next_time(&spec, now)?;
-        next.events.push(Notice::normal(reason, format!("started run {}, since {cause}", state.runs)));
+        next.events.push(StatusNote::normal(reason, format!("started run {}, since {cause}", state.runs)));
         next.create = shapes.iter().map(|shape| sweep(schedule, state.runs, shape)).collect();
         next.create.retain(|new| seen.sweeps.iter().all(|made| made.metadata.name != new.metadata.name));
-        // They would go on measuring what is no longer there.
+        // They were started for the old image or hardware.
         next.delete.extend(unfinished.into_iter().cloned());
     }
     state.next_run_time = (!spec.suspend).then_some(Time(due));

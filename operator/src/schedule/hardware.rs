@@ -10,7 +10,7 @@ use kube::ResourceExt;
 use crate::context::{NodeLabels, is_selected};
 use crate::resources::{Hardware, ScheduleState};
 
-/// Counts the selected nodes by model and driver. One whose labels are yet to come does not count.
+/// Counts the selected nodes by model and driver. A node that has no labels yet does not count.
 pub(super) fn survey(
     nodes: &[Arc<NodeLabels>],
     selector: &BTreeMap<String, String>,
@@ -40,7 +40,7 @@ pub(super) fn updated(known: &[String], found: &BTreeMap<String, u32>) -> Vec<St
     BTreeSet::from_iter(absent.chain(found.keys()).cloned()).into_iter().collect()
 }
 
-/// Keeps `state`'s record of a change up to date, and returns when that change began to stand still.
+/// Keeps `state`'s record of a change up to date, and returns since when the labels have stayed the same.
 pub(super) fn track(
     state: &mut ScheduleState,
     nodes: BTreeMap<String, u32>,
@@ -53,10 +53,10 @@ pub(super) fn track(
         state.changed_hardware = None;
         return None;
     }
-    // While kinds are mixed, moving counts are an upgrade under way. With one kind they are autoscaling.
-    let stands_still = |earlier: &Hardware| {
+    // With several kinds, changing counts mean that an upgrade is under way. With one kind they mean autoscaling.
+    let is_unchanged = |earlier: &Hardware| {
         earlier.nodes == nodes || (nodes.len() == 1 && earlier.nodes.keys().eq(nodes.keys()))
     };
-    let earlier = state.changed_hardware.take().filter(stands_still);
+    let earlier = state.changed_hardware.take().filter(is_unchanged);
     Some(state.changed_hardware.insert(earlier.unwrap_or(Hardware { nodes, since: Time(now) })).since.0)
 }

@@ -8,7 +8,7 @@ mod tests;
 use std::sync::Arc;
 use std::time::Duration;
 
-use decide::{Seen, decide};
+use decide::{ScheduleObservation, decide};
 use futures::StreamExt;
 use kube::ResourceExt;
 use kube::api::{ListParams, PostParams};
@@ -17,11 +17,11 @@ use kube::runtime::{Controller, watcher};
 
 use crate::Error;
 use crate::conditions::Moment;
-use crate::context::{Context, log_watch_failure, supervise, try_again};
+use crate::context::{OperatorContext, log_watch_failure, supervise, try_again};
 use crate::names::SCHEDULE_LABEL;
 use crate::resources::{Sweep, SweepSchedule};
 
-pub(crate) async fn control(context: Arc<Context>, namespace: String) {
+pub(crate) async fn control(context: Arc<OperatorContext>, namespace: String) {
     Controller::new(context.api::<SweepSchedule>(&namespace), watcher::Config::default())
         .owns(context.api::<Sweep>(&namespace), watcher::Config::default().labels(SCHEDULE_LABEL))
         .with_config(Config::default().concurrency(4).debounce(Duration::from_millis(100)))
@@ -30,7 +30,7 @@ pub(crate) async fn control(context: Arc<Context>, namespace: String) {
         .await;
 }
 
-async fn reconcile(cached: Arc<SweepSchedule>, context: Arc<Context>) -> Result<Action, Error> {
+async fn reconcile(cached: Arc<SweepSchedule>, context: Arc<OperatorContext>) -> Result<Action, Error> {
     let (api, name) = (context.api_beside::<SweepSchedule>(&*cached), cached.name_any());
     // An old status could bring back a run whose Sweeps someone has deleted.
     let schedule =
@@ -44,7 +44,7 @@ async fn reconcile(cached: Arc<SweepSchedule>, context: Arc<Context>) -> Result<
     sweeps.retain(|sweep| {
         sweep.owner_references().iter().any(|owner| Some(&owner.uid) == schedule.metadata.uid.as_ref())
     });
-    let seen = Seen {
+    let seen = ScheduleObservation {
         moment: Moment::of(&schedule),
         sweeps,
         nodes: context.nodes.state(),

@@ -5,7 +5,7 @@ use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use ringtune_testkit::assert_says;
 
-use super::decide::{Seen, decide};
+use super::decide::{ScheduleObservation, decide};
 use crate::conditions::Moment;
 use crate::resources::SweepSchedule;
 use crate::resources::tests::{object, yaml};
@@ -15,13 +15,13 @@ const NONE: [&str; 0] = [];
 
 struct World {
     schedule: SweepSchedule,
-    seen: Seen<'static>,
+    seen: ScheduleObservation<'static>,
 }
 
 impl World {
     fn new(spec: &str) -> Self {
         let moment = Moment { now: Timestamp::UNIX_EPOCH, generation: Some(1) };
-        let seen = Seen { moment, sweeps: vec![], nodes: vec![], own_image: "ringtune:1" };
+        let seen = ScheduleObservation { moment, sweeps: vec![], nodes: vec![], own_image: "ringtune:1" };
         Self { schedule: object("s", spec), seen }
     }
 

@@ -1,4 +1,4 @@
-//! Sweeps claim nodes one at a time, each from a list that holds all earlier claims. A cache may lack some.
+//! Sweeps claim nodes one at a time, each against a list from the API server. The cache may lack recent claims.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -8,24 +8,20 @@ use kube::api::ListParams;
 use tokio::sync::MutexGuard;
 
 use crate::Error;
-use crate::context::Context;
+use crate::context::{Listing, OperatorContext};
 use crate::resources::Sweep;
 
-/// All Sweeps as the API server listed them, with the claims that were stored since.
-pub(crate) struct Listing {
-    time: Instant,
-    sweeps: Vec<Arc<Sweep>>,
-}
-
-/// The right to claim nodes.
+/// The right to claim nodes, which one reconcile holds at a time.
+///
+/// A reconcile takes it, checks the queue against its list, stores the Sweep's new status, and passes it on.
 pub(super) struct Turn<'a> {
     slot: MutexGuard<'a, Option<Listing>>,
     listing: Listing,
 }
 
 impl<'a> Turn<'a> {
-    /// A listing serves all that were waiting when it was made, since listing for each takes quadratic time.
-    pub(super) async fn take(context: &'a Context) -> Result<Self, Error> {
+    /// Those that were already waiting share one listing, since a listing for each would take quadratic time.
+    pub(super) async fn take(context: &'a OperatorContext) -> Result<Self, Error> {
         let arrival = Instant::now();
         let mut slot = context.admission.lock().await;
         let listing = match slot.take().filter(|listing| listing.time > arrival) {
@@ -47,7 +43,7 @@ impl<'a> Turn<'a> {
     }
 }
 
-async fn all_sweeps(context: &Context) -> Result<Vec<Arc<Sweep>>, Error> {
+async fn all_sweeps(context: &OperatorContext) -> Result<Vec<Arc<Sweep>>, Error> {
     let mut sweeps = Vec::new();
     for namespace in &context.settings.namespaces {
         match context.api(namespace).list(&ListParams::default()).await {

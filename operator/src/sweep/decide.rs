@@ -13,10 +13,10 @@ use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use ringtune_api::{Finding, Phase as TunerPhase, SizeResult, SweepSpec, SweepStatus};
 
-use super::diagnosis::{self, Ending};
+use super::diagnosis::{self, AttemptEnd};
 use super::health;
-use crate::conditions::{self, Moment, Notice};
-use crate::resources::{Phase, Sweep, SweepState};
+use crate::conditions::{self, Moment, StatusNote};
+use crate::resources::{ResourcePhase, Sweep, SweepState};
 use crate::{Error, names};
 
 /// How often the tuner and the pods of an attempt are looked at.
@@ -33,7 +33,8 @@ pub(super) enum TunerView {
     Unavailable(String),
 }
 
-pub(super) struct Seen {
+/// All that one reconcile has read about a sweep, from Kubernetes and the tuner. [`decide`] looks at nothing else.
+pub(super) struct SweepObservation {
     pub(super) moment: Moment,
     /// The sweep's Jobs, of any attempt.
     pub(super) jobs: Vec<Job>,
@@ -44,11 +45,11 @@ pub(super) struct Seen {
     pub(super) tuner: TunerView,
     /// The sweep that this one must wait for.
     pub(super) ahead: Option<String>,
-    /// Of all sweeps.
+    /// The number of sweeps that have a Job.
     pub(super) attempts_under_way: usize,
 }
 
-impl Seen {
+impl SweepObservation {
     pub(super) fn before_any_attempt(moment: Moment, ahead: Option<String>) -> Self {
         let tuner = TunerView::Absent;
         Self {
@@ -63,28 +64,35 @@ impl Seen {
     }
 }
 
-/// Any Job but the one that `state` names is to be deleted.
-pub(super) struct Decision {
+/// What a reconcile is to do: the status to store, the Events to record, and any Job to create.
+///
+/// [`decide`] builds it and the controller applies it. Any Job but the one that `state` names is to be deleted.
+pub(super) struct SweepDecision {
     pub(super) state: SweepState,
-    pub(super) events: Vec<Notice>,
+    pub(super) events: Vec<StatusNote>,
     /// The current attempt's Job is to be created, for this spec.
     pub(super) launch: Option<SweepSpec>,
     pub(super) revisit: Option<Duration>,
     moment: Moment,
 }
 
-pub(super) fn decide(sweep: &Sweep, seen: &Seen) -> Decision {
+pub(super) fn decide(sweep: &Sweep, seen: &SweepObservation) -> SweepDecision {
     let state = sweep.status.clone().unwrap_or_default();
-    let mut next =
-        Decision { state, events: Vec::new(), launch: None, revisit: Some(WAIT_EVERY), moment: seen.moment };
+    let mut next = SweepDecision {
+        state,
+        events: Vec::new(),
+        launch: None,
+        revisit: Some(WAIT_EVERY),
+        moment: seen.moment,
+    };
     if let TunerView::Known(status) = &seen.tuner {
         next.follow(status);
     }
     match sweep.read_spec() {
         _ if next.state.phase.has_ended() => {}
-        Err(invalid) => next.enter(Phase::Failed, Notice::warning("InvalidSpec", invalid)),
+        Err(invalid) => next.enter(ResourcePhase::Failed, StatusNote::warning("InvalidSpec", invalid)),
         Ok(spec) if spec.suspend => {
-            next.enter(Phase::Suspended, Notice::normal("Suspended", "spec.suspend is true"))
+            next.enter(ResourcePhase::Suspended, StatusNote::normal("Suspended", "spec.suspend is true"))
         }
         Ok(spec) if next.state.job.is_some() => next.watch(spec, seen),
         Ok(spec) => next.admit(sweep, &spec, seen),
@@ -97,25 +105,25 @@ pub(super) fn decide(sweep: &Sweep, seen: &Seen) -> Decision {
     next
 }
 
-impl Decision {
+impl SweepDecision {
     pub(super) fn launch_failed(&mut self, error: &Error) {
-        let phase = if error.is_permanent() { Phase::Failed } else { self.state.phase };
-        self.enter(phase, Notice::warning("CannotLaunch", error));
+        let phase = if error.is_permanent() { ResourcePhase::Failed } else { self.state.phase };
+        self.enter(phase, StatusNote::warning("CannotLaunch", error));
     }
 
-    fn enter(&mut self, phase: Phase, notice: Notice) {
+    fn enter(&mut self, phase: ResourcePhase, notice: StatusNote) {
         let Self { state, moment, .. } = self;
         let mut set = |kind, holds| conditions::set(&mut state.conditions, kind, holds, &notice, *moment);
-        let is_new = set("Running", phase == Phase::Running);
+        let is_new = set("Running", phase == ResourcePhase::Running);
         if phase.has_ended() {
-            set("Complete", phase == Phase::Succeeded);
-            set("Failed", phase == Phase::Failed);
+            set("Complete", phase == ResourcePhase::Succeeded);
+            set("Failed", phase == ResourcePhase::Failed);
             (state.completion_time, self.revisit) = (Some(Time(moment.now)), None);
         } else {
-            let unfinished = Notice::normal("InProgress", "the sweep has not ended");
+            let unfinished = StatusNote::normal("InProgress", "the sweep has not ended");
             conditions::set(&mut state.conditions, "Complete", false, &unfinished, *moment);
         }
-        if !matches!(phase, Phase::Queued | Phase::Starting | Phase::Running) {
+        if !matches!(phase, ResourcePhase::Queued | ResourcePhase::Starting | ResourcePhase::Running) {
             (state.job, state.attempt_start_time) = (None, None);
         }
         state.retry_time = None;
@@ -131,7 +139,7 @@ impl Decision {
         }
     }
 
-    /// Takes over what the tuner knows, which holds whatever has become of the pods.
+    /// Copies the tuner's view into the status. It is right even if the pods are gone.
     fn follow(&mut self, status: &SweepStatus) {
         let state = &mut self.state;
         if status.trials > state.trials {
@@ -152,42 +160,46 @@ impl Decision {
                 let message = format!(
                     "published revision {revision} of cluster {cluster}; {faster} of {sizes} sizes are faster{waits}"
                 );
-                let held = status.describe_holds().map(|reasons| Notice::warning("HeldForApproval", reasons));
-                self.enter(Phase::Succeeded, held.unwrap_or(Notice::normal("Published", message)));
+                let held =
+                    status.describe_holds().map(|reasons| StatusNote::warning("HeldForApproval", reasons));
+                self.enter(
+                    ResourcePhase::Succeeded,
+                    held.unwrap_or(StatusNote::normal("Published", message)),
+                );
             }
             (TunerPhase::Failed, _) => {
                 self.enter(
-                    Phase::Failed,
-                    Notice::warning("SweepFailed", status.message.as_deref().unwrap_or_default()),
+                    ResourcePhase::Failed,
+                    StatusNote::warning("SweepFailed", status.message.as_deref().unwrap_or_default()),
                 );
             }
             _ => {}
         }
     }
 
-    /// With no attempt under way.
-    fn admit(&mut self, sweep: &Sweep, spec: &SweepSpec, seen: &Seen) {
+    /// Starts an attempt, unless the sweep must wait.
+    fn admit(&mut self, sweep: &Sweep, spec: &SweepSpec, seen: &SweepObservation) {
         let now = seen.moment.now;
         if let Some(Time(retry)) = self.state.retry_time.clone().filter(|retry| retry.0 > now) {
             return self.revisit = Some(retry.duration_since(now).unsigned_abs());
         }
         let attempts_at_tuner = match &seen.tuner {
             TunerView::Unavailable(error) => {
-                return self.enter(Phase::Queued, Notice::warning("TunerUnavailable", error));
+                return self.enter(ResourcePhase::Queued, StatusNote::warning("TunerUnavailable", error));
             }
             TunerView::Known(status) => status.attempt,
             TunerView::Absent => 0,
         };
         if let (Some(other), None) = (&seen.ahead, &spec.queue_name) {
             return self.enter(
-                Phase::Queued,
-                Notice::normal("Queued", format!("behind {other}, which wants the same nodes")),
+                ResourcePhase::Queued,
+                StatusNote::normal("Queued", format!("behind {other}, which wants the same nodes")),
             );
         }
         let attempt = self.state.attempt.max(attempts_at_tuner).saturating_add(1);
         match &spec.queue_name {
-            Some(queue) => self.enter(Phase::Queued, waiting_for_kueue(queue)),
-            None => self.enter(Phase::Starting, starting(attempt, spec)),
+            Some(queue) => self.enter(ResourcePhase::Queued, waiting_for_kueue(queue)),
+            None => self.enter(ResourcePhase::Starting, starting(attempt, spec)),
         }
         self.state.attempt = attempt;
         self.state.job = Some(names::job(sweep, attempt));
@@ -195,11 +207,11 @@ impl Decision {
         self.revisit = Some(Duration::ZERO);
     }
 
-    /// With an attempt under way.
-    fn watch(&mut self, spec: SweepSpec, seen: &Seen) {
+    /// Follows the attempt under way.
+    fn watch(&mut self, spec: SweepSpec, seen: &SweepObservation) {
         let pause = WATCH_EVERY.max(WATCH_EVERY * seen.attempts_under_way as u32 / MAX_WATCHED_CLOSELY);
         self.revisit = Some(pause);
-        let (attempt, was_running) = (self.state.attempt, self.state.phase == Phase::Running);
+        let (attempt, was_running) = (self.state.attempt, self.state.phase == ResourcePhase::Running);
         let job = seen.jobs.iter().find(|job| job.metadata.name == self.state.job);
         let runs = match &seen.tuner {
             TunerView::Known(status)
@@ -207,7 +219,7 @@ impl Decision {
                     || (status.attempt == attempt && status.phase == TunerPhase::Suspended) =>
             {
                 let message = "the sweep was suspended or resumed at the tuner; use spec.suspend for that";
-                return self.back_off(&spec, Notice::warning("StoppedAtTuner", message));
+                return self.back_off(&spec, StatusNote::warning("StoppedAtTuner", message));
             }
             TunerView::Known(status) => status.attempt == attempt && status.phase == TunerPhase::Running,
             TunerView::Unavailable(_) => was_running,
@@ -215,7 +227,7 @@ impl Decision {
         };
         let Some(job) = job else {
             if runs || was_running {
-                return self.back_off(&spec, Notice::warning("JobDeleted", "its Job was deleted"));
+                return self.back_off(&spec, StatusNote::warning("JobDeleted", "its Job was deleted"));
             }
             if self.is_late(&spec, None) {
                 let last = self.state.conditions.iter().find(|condition| condition.type_ == "Running");
@@ -229,33 +241,36 @@ impl Decision {
             _ if is_held && (runs || was_running) => {
                 self.back_off(
                     &spec,
-                    Notice::warning("Preempted", "its Job was suspended, as Kueue does to make room"),
+                    StatusNote::warning("Preempted", "its Job was suspended, as Kueue does to make room"),
                 );
             }
             _ if is_held => {
-                self.enter(Phase::Queued, waiting_for_kueue(spec.queue_name.as_deref().unwrap_or("default")));
+                self.enter(
+                    ResourcePhase::Queued,
+                    waiting_for_kueue(spec.queue_name.as_deref().unwrap_or("default")),
+                );
                 self.revisit = Some(pause.max(WAIT_EVERY));
             }
-            (Some(Ending::Hopeless(notice)), _) => self.enter(Phase::Failed, notice),
-            (Some(Ending::Interrupted(notice)), _) => self.back_off(&spec, notice),
+            (Some(AttemptEnd::Permanent(notice)), _) => self.enter(ResourcePhase::Failed, notice),
+            (Some(AttemptEnd::Retryable(notice)), _) => self.back_off(&spec, notice),
             (None, TunerView::Unavailable(error)) if runs => {
-                self.enter(Phase::Running, Notice::warning("TunerUnavailable", error))
+                self.enter(ResourcePhase::Running, StatusNote::warning("TunerUnavailable", error))
             }
             (None, _) if runs => self.enter(
-                Phase::Running,
-                Notice::normal("Measuring", format!("attempt {attempt} is running trials")),
+                ResourcePhase::Running,
+                StatusNote::normal("Measuring", format!("attempt {attempt} is running trials")),
             ),
             (None, tuner) => {
                 let obstacle = match tuner {
-                    TunerView::Unavailable(error) => Some(Notice::warning("TunerUnavailable", error)),
+                    TunerView::Unavailable(error) => Some(StatusNote::warning("TunerUnavailable", error)),
                     _ => diagnosis::obstacle(&seen.pods, seen.refusal.as_deref(), spec.nodes),
                 };
                 // Time in Kueue's queue does not count.
-                if self.state.phase != Phase::Queued && self.is_late(&spec, Some(job)) {
+                if self.state.phase != ResourcePhase::Queued && self.is_late(&spec, Some(job)) {
                     let silent = || diagnosis::stragglers(&seen.pods, spec.nodes);
                     return self.time_out(&spec, &obstacle.map_or_else(silent, |notice| notice.message));
                 }
-                self.enter(Phase::Starting, obstacle.unwrap_or_else(|| starting(attempt, &spec)));
+                self.enter(ResourcePhase::Starting, obstacle.unwrap_or_else(|| starting(attempt, &spec)));
             }
         }
     }
@@ -270,11 +285,11 @@ impl Decision {
 
     fn time_out(&mut self, spec: &SweepSpec, cause: &str) {
         let message = format!("its pods did not all start within {}s: {cause}", spec.start_timeout_seconds);
-        self.back_off(spec, Notice::warning("StartTimeout", message));
+        self.back_off(spec, StatusNote::warning("StartTimeout", message));
     }
 
     /// Ends the attempt, and with it all of its pods.
-    fn back_off(&mut self, spec: &SweepSpec, cause: Notice) {
+    fn back_off(&mut self, spec: &SweepSpec, cause: StatusNote) {
         let (attempt, earlier) = (self.state.attempt, self.state.failed_attempts);
         let cause_text = cause.message.trim_end_matches(['.', ' ']);
         self.state.failed_attempts += 1;
@@ -283,22 +298,22 @@ impl Decision {
                 "gave up after {} attempt(s) in a row; the last ended because {cause_text}",
                 earlier + 1
             );
-            return self.enter(Phase::Failed, Notice::warning("BackoffLimitExceeded", message));
+            return self.enter(ResourcePhase::Failed, StatusNote::warning("BackoffLimitExceeded", message));
         }
         let pause = FIRST_BACKOFF.saturating_mul(2_u32.saturating_pow(earlier)).min(MAX_BACKOFF);
         let message = format!(
             "attempt {attempt} ended because {cause_text}; its pods are freed, and the next comes in {}s",
             pause.as_secs()
         );
-        self.enter(Phase::BackingOff, Notice::warning(cause.reason, message));
+        self.enter(ResourcePhase::BackingOff, StatusNote::warning(cause.reason, message));
         (self.state.retry_time, self.revisit) = (Some(Time(self.moment.now + pause)), Some(pause));
     }
 }
 
-fn starting(attempt: u32, spec: &SweepSpec) -> Notice {
-    Notice::normal("Starting", format!("attempt {attempt} is starting {} pod(s)", spec.nodes))
+fn starting(attempt: u32, spec: &SweepSpec) -> StatusNote {
+    StatusNote::normal("Starting", format!("attempt {attempt} is starting {} pod(s)", spec.nodes))
 }
 
-fn waiting_for_kueue(queue: &str) -> Notice {
-    Notice::normal("WaitingForKueue", format!("Kueue has yet to admit its Job from the queue {queue}"))
+fn waiting_for_kueue(queue: &str) -> StatusNote {
+    StatusNote::normal("WaitingForKueue", format!("Kueue has yet to admit its Job from the queue {queue}"))
 }

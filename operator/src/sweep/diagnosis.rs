@@ -4,19 +4,20 @@ use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::{ContainerState, Pod, PodCondition};
 use kube::ResourceExt;
 
-use crate::conditions::Notice;
+use crate::conditions::StatusNote;
 
 /// An agent's exit status for a request that no retry can meet.
 const WRONG_USAGE: i32 = 2;
 
-pub(super) enum Ending {
-    Interrupted(Notice),
-    Hopeless(Notice),
+pub(super) enum AttemptEnd {
+    Retryable(StatusNote),
+    Permanent(StatusNote),
 }
 
-/// The first cause wins over what follows from it: once one pod is lost, the Job ends the others.
-pub(super) fn ending(job: &Job, pods: &[Pod]) -> Option<Ending> {
-    let interrupted = |reason, message: String| Some(Ending::Interrupted(Notice::warning(reason, message)));
+/// Why the attempt has ended, if it has. Once one pod is lost the Job ends the others, so the earliest cause counts.
+pub(super) fn ending(job: &Job, pods: &[Pod]) -> Option<AttemptEnd> {
+    let interrupted =
+        |reason, message: String| Some(AttemptEnd::Retryable(StatusNote::warning(reason, message)));
     if let Some((pod, disruption)) =
         pods.iter().find_map(|pod| Some((pod, condition(pod, "DisruptionTarget", "True")?)))
     {
@@ -40,7 +41,7 @@ pub(super) fn ending(job: &Job, pods: &[Pod]) -> Option<Ending> {
         let cause = last_error.unwrap_or(text(&exit.reason));
         let message = format!("{} exited with status {}: {cause}", describe(pod), exit.exit_code);
         return match exit.exit_code {
-            WRONG_USAGE => Some(Ending::Hopeless(Notice::warning("AgentRefused", message))),
+            WRONG_USAGE => Some(AttemptEnd::Permanent(StatusNote::warning("AgentRefused", message))),
             _ => interrupted("AgentFailed", message),
         };
     }
@@ -62,26 +63,26 @@ pub(super) fn ending(job: &Job, pods: &[Pod]) -> Option<Ending> {
     }
 }
 
-/// What keeps the pods from starting, if it is more than time.
-pub(super) fn obstacle(pods: &[Pod], refusal: Option<&str>, wanted: u32) -> Option<Notice> {
+/// What keeps the pods from starting, if anything does.
+pub(super) fn obstacle(pods: &[Pod], refusal: Option<&str>, wanted: u32) -> Option<StatusNote> {
     if let Some(refusal) = refusal.filter(|_| pods.len() < wanted as usize) {
-        return Some(Notice::warning("PodRefused", refusal));
+        return Some(StatusNote::warning("PodRefused", refusal));
     }
     let unplaced: Vec<_> = pods.iter().filter_map(|pod| condition(pod, "PodScheduled", "False")).collect();
     if let Some(first) = unplaced.first() {
         let message =
             format!("{} of {wanted} pod(s) cannot be scheduled: {}", unplaced.len(), text(&first.message));
-        return Some(Notice::warning("Unschedulable", message));
+        return Some(StatusNote::warning("Unschedulable", message));
     }
     let mut waits =
         pods.iter().flat_map(|pod| states(pod).filter_map(move |state| Some((pod, state.waiting.as_ref()?))));
     let (pod, wait) = waits
         .find(|(_, wait)| !matches!(text(&wait.reason), "" | "ContainerCreating" | "PodInitializing"))?;
     let message = format!("{} is in {}: {}", describe(pod), text(&wait.reason), text(&wait.message));
-    Some(Notice::warning("PodNotStarting", message))
+    Some(StatusNote::warning("PodNotStarting", message))
 }
 
-/// How far pods that show no obstacle have come.
+/// Why pods are late although nothing blocks them.
 pub(super) fn stragglers(pods: &[Pod], wanted: u32) -> String {
     let is_running = |pod: &&Pod| pod.status.as_ref().is_some_and(|status| text(&status.phase) == "Running");
     match pods.iter().find(|pod| !is_running(pod)) {

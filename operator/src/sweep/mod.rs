@@ -12,9 +12,8 @@ mod workload;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub(crate) use admission::Listing;
 use admission::Turn;
-use decide::{Decision, Seen, TunerView, decide};
+use decide::{SweepDecision, SweepObservation, TunerView, decide};
 use futures::{StreamExt, TryStreamExt};
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::{Event, Pod, Secret, Service};
@@ -27,15 +26,15 @@ use kube::runtime::{Controller, WatchStreamExt, predicates, watcher};
 use ringtune_api::{Phase as TunerPhase, SweepSpec};
 use ringtune_client::Error::Refused;
 
-use crate::conditions::{Moment, Notice};
-use crate::context::{Context, Namespaced, describe, log_watch_failure, supervise, try_again};
+use crate::conditions::{Moment, StatusNote};
+use crate::context::{Namespaced, OperatorContext, describe, log_watch_failure, supervise, try_again};
 use crate::names::{self, MANAGER, SWEEP_ID_LABEL};
-use crate::resources::{Phase, Sweep, SweepState};
+use crate::resources::{ResourcePhase, Sweep, SweepState};
 use crate::{Error, mirror};
 
 const CONCURRENT_RECONCILES: u16 = 16;
 
-pub(crate) async fn control(context: Arc<Context>, namespace: String, cache: Writer<Sweep>) {
+pub(crate) async fn control(context: Arc<OperatorContext>, namespace: String, cache: Writer<Sweep>) {
     let (reader, observer) = (cache.as_reader(), context.clone());
     let changes = watcher(context.api(&namespace), watcher::Config::default())
         .default_backoff()
@@ -46,14 +45,14 @@ pub(crate) async fn control(context: Arc<Context>, namespace: String, cache: Wri
             }
         })
         .applied_objects()
-        // Its own status writes must not set it off again.
+        // Status writes must not trigger another reconcile.
         .predicate_filter(predicates::generation, Default::default());
     let releases = futures::stream::unfold(context.released.subscribe(), async |mut released| {
         released.changed().await.ok().map(|()| ((), released))
     });
     let all = reader.clone();
     let waiting = releases.flat_map(move |()| {
-        let may_start = |sweep: &Arc<Sweep>| sweep.phase() == Phase::Queued && sweep.job().is_none();
+        let may_start = |sweep: &Arc<Sweep>| sweep.phase() == ResourcePhase::Queued && sweep.job().is_none();
         futures::stream::iter(
             all.state().into_iter().filter(may_start).map(|sweep| ObjectRef::from_obj(&*sweep)),
         )
@@ -69,9 +68,9 @@ pub(crate) async fn control(context: Arc<Context>, namespace: String, cache: Wri
         .await;
 }
 
-/// Kubernetes itself frees a deleted Sweep's pods, so this only keeps the tuner's list truthful.
+/// Kubernetes itself frees a deleted Sweep's pods, so this only marks the sweep as stopped at the tuner.
 /// That is not worth a finalizer, which would hold GPUs whenever the operator or tuner is away.
-async fn forget(context: Arc<Context>, sweep: Sweep) {
+async fn forget(context: Arc<OperatorContext>, sweep: Sweep) {
     if sweep.phase().has_ended() {
         return;
     }
@@ -83,15 +82,16 @@ async fn forget(context: Arc<Context>, sweep: Sweep) {
     }
 }
 
-async fn reconcile(cached: Arc<Sweep>, context: Arc<Context>) -> Result<Action, Error> {
+async fn reconcile(cached: Arc<Sweep>, context: Arc<OperatorContext>) -> Result<Action, Error> {
     if cached.phase().has_ended() {
         return Ok(Action::await_change());
     }
     // Until its first attempt a sweep has nothing at the tuner and no Job, so waiting needs no request.
     // If the cache lacks its latest status, the API server refuses the write.
     if cached.attempt() == 0 {
-        let seen = Seen::before_any_attempt(Moment::of(&*cached), ahead_in_cache(&context, &cached));
-        let Decision { state, events, revisit, .. } = decide(&cached, &seen);
+        let seen =
+            SweepObservation::before_any_attempt(Moment::of(&*cached), ahead_in_cache(&context, &cached));
+        let SweepDecision { state, events, revisit, .. } = decide(&cached, &seen);
         if state.attempt == 0 {
             store(&context, Sweep::clone(&cached), state, &events).await?;
             return Ok(revisit.map_or(Action::await_change(), Action::requeue));
@@ -108,7 +108,7 @@ async fn reconcile(cached: Arc<Sweep>, context: Arc<Context>) -> Result<Action, 
     let mut decision = decide(&sweep, &seen);
     let mut turn = None;
     // One that waits for Kueue stays Queued, and claims no nodes.
-    if decision.state.attempt > sweep.attempt() && decision.state.phase == Phase::Starting {
+    if decision.state.attempt > sweep.attempt() && decision.state.phase == ResourcePhase::Starting {
         let sweeps = turn.insert(Turn::take(&context).await?).sweeps();
         seen.ahead = queue::ahead_of(&sweep, sweeps, &context.nodes.state(), seen.moment.now);
         decision = decide(&sweep, &seen);
@@ -121,15 +121,19 @@ async fn reconcile(cached: Arc<Sweep>, context: Arc<Context>) -> Result<Action, 
     Ok(revisit.map_or(Action::await_change(), Action::requeue))
 }
 
-fn ahead_in_cache(context: &Context, sweep: &Sweep) -> Option<String> {
+fn ahead_in_cache(context: &OperatorContext, sweep: &Sweep) -> Option<String> {
     queue::ahead_of(sweep, &context.cached_sweeps(), &context.nodes.state(), Moment::of(sweep).now)
 }
 
-async fn list<K: Namespaced>(context: &Context, sweep: &Sweep, wanted: ListParams) -> Result<Vec<K>, Error> {
+async fn list<K: Namespaced>(
+    context: &OperatorContext,
+    sweep: &Sweep,
+    wanted: ListParams,
+) -> Result<Vec<K>, Error> {
     Ok(context.api_beside(sweep).list(&wanted).await?.items)
 }
 
-async fn observe(context: &Context, sweep: &Sweep) -> Result<Seen, Error> {
+async fn observe(context: &OperatorContext, sweep: &Sweep) -> Result<SweepObservation, Error> {
     let (id, moment) = (names::id(sweep), Moment::of(sweep));
     let jobs: Vec<Job> =
         list(context, sweep, ListParams::default().labels(&format!("{SWEEP_ID_LABEL}={id}"))).await?;
@@ -138,7 +142,7 @@ async fn observe(context: &Context, sweep: &Sweep) -> Result<Seen, Error> {
     if let Some(uid) = jobs.iter().find(|job| job.metadata.name.as_ref() == current).and_then(Job::uid) {
         let own = ListParams::default().labels(&format!("batch.kubernetes.io/controller-uid={uid}"));
         pods = list::<Pod>(context, sweep, own).await?;
-        if sweep.phase() == Phase::Starting {
+        if sweep.phase() == ResourcePhase::Starting {
             let failures =
                 ListParams::default().fields(&format!("involvedObject.uid={uid},reason=FailedCreate"));
             refusal = list::<Event>(context, sweep, failures).await?.pop().and_then(|event| event.message);
@@ -152,11 +156,16 @@ async fn observe(context: &Context, sweep: &Sweep) -> Result<Seen, Error> {
     };
     let ahead = if current.is_none() { ahead_in_cache(context, sweep) } else { None };
     let attempts_under_way = context.cached_sweeps().iter().filter(|sweep| sweep.job().is_some()).count();
-    Ok(Seen { moment, jobs, pods, refusal, tuner, ahead, attempts_under_way })
+    Ok(SweepObservation { moment, jobs, pods, refusal, tuner, ahead, attempts_under_way })
 }
 
-/// Frees pods before it stores a status that says so, and starts them only after one that says so.
-async fn apply(context: &Context, sweep: Sweep, seen: &Seen, mut decision: Decision) -> Result<Sweep, Error> {
+/// Pods are deleted before the status says that they are gone, and created only after it has announced them.
+async fn apply(
+    context: &OperatorContext,
+    sweep: Sweep,
+    seen: &SweepObservation,
+    mut decision: SweepDecision,
+) -> Result<Sweep, Error> {
     if let Some(spec) = decision.launch.take()
         && let Err(error) = launch(context, &sweep, &spec, decision.state.attempt).await
     {
@@ -178,7 +187,7 @@ async fn apply(context: &Context, sweep: Sweep, seen: &Seen, mut decision: Decis
             match mirror::write(context, &namespace, &status.spec.cluster, revision).await {
                 Ok(name) => decision.state.config_map = Some(name),
                 Err(error) if error.is_permanent() || error.is_forbidden() => {
-                    decision.events.push(Notice::warning("NoConfigMap", error))
+                    decision.events.push(StatusNote::warning("NoConfigMap", error))
                 }
                 Err(error) => return Err(error),
             }
@@ -188,15 +197,16 @@ async fn apply(context: &Context, sweep: Sweep, seen: &Seen, mut decision: Decis
 }
 
 async fn store(
-    context: &Context,
+    context: &OperatorContext,
     mut sweep: Sweep,
     state: SweepState,
-    events: &[Notice],
+    events: &[StatusNote],
 ) -> Result<Sweep, Error> {
     if sweep.status.as_ref() == Some(&state) {
         return Ok(sweep);
     }
-    let wants_nodes = |phase| matches!(phase, Phase::Queued | Phase::Starting | Phase::Running);
+    let wants_nodes =
+        |phase| matches!(phase, ResourcePhase::Queued | ResourcePhase::Starting | ResourcePhase::Running);
     let releases = wants_nodes(sweep.phase()) && !wants_nodes(state.phase);
     let (before, phase) = (sweep.clone(), state.phase);
     sweep.status = Some(state);
@@ -211,8 +221,13 @@ async fn store(
     Ok(sweep)
 }
 
-/// Each step can be repeated, and the Job, which shows that all were taken, comes last.
-async fn launch(context: &Context, sweep: &Sweep, spec: &SweepSpec, attempt: u32) -> Result<(), Error> {
+/// Each step can be repeated. The Job comes last, so its existence shows that all steps are done.
+async fn launch(
+    context: &OperatorContext,
+    sweep: &Sweep,
+    spec: &SweepSpec,
+    attempt: u32,
+) -> Result<(), Error> {
     let (id, mut request) = (names::id(sweep), ringtune_api::Sweep::new(spec.clone()));
     request.metadata.name = Some(sweep.name_any());
     let (status, token) = context
@@ -225,7 +240,8 @@ async fn launch(context: &Context, sweep: &Sweep, spec: &SweepSpec, attempt: u32
         })
         .await?;
     let (name, as_owner) = (names::base(sweep), PatchParams::apply(MANAGER).force());
-    let tuner = workload::Tuner { url: context.tuner.url(), ca: context.settings.tuner_ca.as_deref() };
+    let tuner =
+        workload::TunerEndpoint { url: context.tuner.url(), ca: context.settings.tuner_ca.as_deref() };
     let (secret, service) = (workload::secret(sweep, &token, tuner), workload::service(sweep)?);
     context.api_beside::<Secret>(sweep).patch(&name, &as_owner, &Patch::Apply(secret)).await?;
     context.api_beside::<Service>(sweep).patch(&name, &as_owner, &Patch::Apply(service)).await?;

@@ -8,7 +8,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 
 use crate::context::{NodeLabels, describe, is_selected};
-use crate::resources::{Phase, Sweep};
+use crate::resources::{ResourcePhase, Sweep};
 
 /// The sweep that `sweep` must wait for. It is the nearest one, so the answer seldom changes.
 pub(super) fn ahead_of(
@@ -23,31 +23,32 @@ pub(super) fn ahead_of(
     // Equal selectors overlap even while an autoscaler has yet to make their nodes.
     let overlaps =
         |theirs: &BTreeMap<_, _>| *theirs == own || own_nodes.iter().any(|node| is_selected(node, theirs));
-    let is_rival = |other: &&Sweep| {
+    let competes = |other: &&Sweep| {
         !other.phase().has_ended()
             && other.metadata.deletion_timestamp.is_none()
             && other.metadata.uid != sweep.metadata.uid
-            && place(other) < place(sweep)
+            && queue_order(other) < queue_order(sweep)
             && overlaps(&other.node_selector())
     };
-    let mut earlier: Vec<_> = all.iter().map(Arc::as_ref).filter(is_rival).collect();
-    earlier.sort_by_key(|other| place(other));
+    let mut earlier: Vec<_> = all.iter().map(Arc::as_ref).filter(competes).collect();
+    earlier.sort_by_key(|other| queue_order(other));
     let blocks = |other: &&Sweep| {
         let retry = other.status.as_ref().and_then(|state| state.retry_time.as_ref());
         other.read_spec().is_ok_and(|spec| {
             // Kueue keeps its own order.
-            holds(other)
+            holds_nodes(other)
                 || (!spec.suspend && spec.queue_name.is_none() && retry.is_none_or(|retry| retry.0 <= now))
         })
     };
     earlier.into_iter().rfind(blocks).map(describe)
 }
 
-fn holds(sweep: &Sweep) -> bool {
-    matches!(sweep.phase(), Phase::Starting | Phase::Running)
+fn holds_nodes(sweep: &Sweep) -> bool {
+    matches!(sweep.phase(), ResourcePhase::Starting | ResourcePhase::Running)
 }
 
-fn place(sweep: &Sweep) -> (bool, &Option<Time>, &Option<String>, &Option<String>) {
+/// Sweeps that hold nodes come first, and then the oldest.
+fn queue_order(sweep: &Sweep) -> (bool, &Option<Time>, &Option<String>, &Option<String>) {
     let metadata = &sweep.metadata;
-    (!holds(sweep), &metadata.creation_timestamp, &metadata.namespace, &metadata.name)
+    (!holds_nodes(sweep), &metadata.creation_timestamp, &metadata.namespace, &metadata.name)
 }

@@ -8,22 +8,22 @@ use ringtune_api::{Phase as TunerPhase, SweepSpec, SweepStatus};
 use ringtune_testkit::assert_says;
 use serde_json::{Value, json};
 
-use super::decide::{Decision, Seen, TunerView, decide};
+use super::decide::{SweepDecision, SweepObservation, TunerView, decide};
 use super::{queue, workload};
 use crate::conditions::Moment;
 use crate::resources::tests::{sweep, yaml};
-use crate::resources::{Phase, Sweep, SweepState};
+use crate::resources::{ResourcePhase, Sweep, SweepState};
 
-/// A sweep in a make-believe cluster, which does what is decided.
+/// A sweep in a simulated cluster, which applies each decision.
 struct World {
     sweep: Sweep,
-    seen: Seen,
+    seen: SweepObservation,
 }
 
 impl World {
     fn new(spec: &str) -> Self {
         let moment = Moment { now: Timestamp::UNIX_EPOCH, generation: Some(1) };
-        Self { sweep: sweep("demo", spec), seen: Seen::before_any_attempt(moment, None) }
+        Self { sweep: sweep("demo", spec), seen: SweepObservation::before_any_attempt(moment, None) }
     }
 
     fn launched(spec: &str) -> Self {
@@ -35,7 +35,7 @@ impl World {
     fn running() -> Self {
         let mut world = Self::launched("{nodes: 2}");
         world.tuner().phase = TunerPhase::Running;
-        assert_eq!(world.settle().phase, Phase::Running);
+        assert_eq!(world.settle().phase, ResourcePhase::Running);
         world
     }
 
@@ -46,7 +46,7 @@ impl World {
         status
     }
 
-    fn step(&mut self) -> Decision {
+    fn step(&mut self) -> SweepDecision {
         let decision = decide(&self.sweep, &self.seen);
         if let Some(spec) = &decision.launch {
             assert_eq!(
@@ -92,7 +92,7 @@ impl World {
 fn job(sweep: &Sweep, spec: &SweepSpec, number: u32) -> Value {
     let settings = yaml("{image: 'ringtune:1', priorityClassName: low, gpuResource: nvidia.com/gpu}");
     let attempt = workload::Attempt { sweep, spec, number, spent_seconds: 20.0 };
-    json!(attempt.job(&settings, workload::Tuner { url: "http://tuner", ca: None }).unwrap())
+    json!(attempt.job(&settings, workload::TunerEndpoint { url: "http://tuner", ca: None }).unwrap())
 }
 
 fn exited(code: i32, log: &str) -> String {
@@ -103,7 +103,7 @@ fn exited(code: i32, log: &str) -> String {
 }
 
 #[track_caller]
-fn assert_is(state: &SweepState, phase: Phase, reason: &str, phrases: &[&str]) {
+fn assert_is(state: &SweepState, phase: ResourcePhase, reason: &str, phrases: &[&str]) {
     let running = &state.conditions[0];
     assert_eq!((state.phase, running.reason.as_str()), (phase, reason), "{}", running.message);
     assert_says(&running.message, phrases);
@@ -117,7 +117,7 @@ fn a_published_sweep_completes_and_frees_its_pods() {
     (status.phase, status.revision) = (TunerPhase::Succeeded, Some(4));
     status.results = serde_json::from_value(json!([result(1.1), result(1.256)])).unwrap();
     let state = world.step().state;
-    assert_is(&state, Phase::Succeeded, "Published", &["revision 4"]);
+    assert_is(&state, ResourcePhase::Succeeded, "Published", &["revision 4"]);
     assert_eq!(
         (state.revision, state.best_gain.as_deref(), world.seen.jobs.len()),
         (Some(4), Some("1.26x"), 0)
@@ -153,20 +153,25 @@ fn pods_that_do_not_all_start_are_freed_with_growing_pauses_until_the_limit() {
             "name: b",
             "conditions: [{type: PodScheduled, status: 'False', message: '3 Insufficient nvidia.com/gpu.'}]",
         );
-        assert_is(&world.after(29), Phase::Starting, "Unschedulable", &["1 of 2 pod(s)", "Insufficient"]);
+        assert_is(
+            &world.after(29),
+            ResourcePhase::Starting,
+            "Unschedulable",
+            &["1 of 2 pod(s)", "Insufficient"],
+        );
         let state = world.after(1);
         assert_eq!((state.attempt, world.seen.jobs.len()), (attempt, 0));
         if pause == 0 {
             return assert_is(
                 &state,
-                Phase::Failed,
+                ResourcePhase::Failed,
                 "BackoffLimitExceeded",
                 &["3 attempt(s)", "Insufficient"],
             );
         }
         assert_is(
             &world.after(pause - 1),
-            Phase::BackingOff,
+            ResourcePhase::BackingOff,
             "StartTimeout",
             &["within 30s", "Insufficient"],
         );
@@ -180,7 +185,7 @@ fn finished_trials_reset_the_back_off() {
     for round in 1..5 {
         (world.tuner().phase, world.tuner().trials) = (TunerPhase::Running, round);
         world.add_pod("name: a", &exited(137, ""));
-        assert_is(&world.settle(), Phase::BackingOff, "AgentFailed", &["status 137", "in 5s"]);
+        assert_is(&world.settle(), ResourcePhase::BackingOff, "AgentFailed", &["status 137", "in 5s"]);
         assert_eq!(world.after(5).trials, round);
     }
 }
@@ -194,20 +199,30 @@ fn the_first_cause_of_an_ending_is_named() {
     for (status, phase, reason, phrase) in [
         (
             evicted("PreemptionByScheduler"),
-            Phase::BackingOff,
+            ResourcePhase::BackingOff,
             "Preempted",
             "pod a on node n1 was evicted: why",
         ),
-        (evicted("DeletionByTaintManager"), Phase::BackingOff, "Disrupted", "pod a on node n1"),
-        ("phase: Failed, message: no device".into(), Phase::BackingOff, "Disrupted", "failed: no device"),
+        (evicted("DeletionByTaintManager"), ResourcePhase::BackingOff, "Disrupted", "pod a on node n1"),
+        (
+            "phase: Failed, message: no device".into(),
+            ResourcePhase::BackingOff,
+            "Disrupted",
+            "failed: no device",
+        ),
         (
             exited(1, "INFO trial 3\nerror: the tuner refused\n"),
-            Phase::BackingOff,
+            ResourcePhase::BackingOff,
             "AgentFailed",
             ": the tuner refused;",
         ),
-        (exited(2, "error: spec.sizes.max: too large"), Phase::Failed, "AgentRefused", "spec.sizes.max"),
-        ("phase: Running".into(), Phase::BackingOff, "Disrupted", "pod b on node n1 was deleted"),
+        (
+            exited(2, "error: spec.sizes.max: too large"),
+            ResourcePhase::Failed,
+            "AgentRefused",
+            "spec.sizes.max",
+        ),
+        ("phase: Running".into(), ResourcePhase::BackingOff, "Disrupted", "pod b on node n1 was deleted"),
     ] {
         let mut world = World::running();
         world.add_pod(stopped, &exited(1, "error: interrupted"));
@@ -221,7 +236,7 @@ fn the_first_cause_of_an_ending_is_named() {
 fn a_running_attempt_s_job_is_never_created_twice() {
     let mut world = World::running();
     world.seen.jobs.clear();
-    assert_is(&world.settle(), Phase::BackingOff, "JobDeleted", &[]);
+    assert_is(&world.settle(), ResourcePhase::BackingOff, "JobDeleted", &[]);
     assert_eq!(world.after(5).attempt, 2);
 }
 
@@ -229,7 +244,7 @@ fn a_running_attempt_s_job_is_never_created_twice() {
 fn an_attempt_started_at_the_tuner_is_overtaken() {
     let mut world = World::running();
     world.tuner().attempt = 7;
-    assert_is(&world.settle(), Phase::BackingOff, "StoppedAtTuner", &[]);
+    assert_is(&world.settle(), ResourcePhase::BackingOff, "StoppedAtTuner", &[]);
     assert_eq!(world.after(5).attempt, 8);
 }
 
@@ -237,14 +252,14 @@ fn an_attempt_started_at_the_tuner_is_overtaken() {
 fn without_the_tuner_no_pod_starts_but_pods_are_still_freed() {
     let mut waiting = World::new("{}");
     waiting.seen.tuner = TunerView::Unavailable("refused".into());
-    assert_is(&waiting.settle(), Phase::Queued, "TunerUnavailable", &["refused"]);
+    assert_is(&waiting.settle(), ResourcePhase::Queued, "TunerUnavailable", &["refused"]);
     assert_eq!(waiting.seen.jobs, []);
 
     let mut world = World::running();
     world.seen.tuner = TunerView::Unavailable("refused".into());
-    assert_is(&world.after(9999), Phase::Running, "TunerUnavailable", &[]);
+    assert_is(&world.after(9999), ResourcePhase::Running, "TunerUnavailable", &[]);
     world.sweep.spec = sweep("demo", "{nodes: 2, suspend: true}").spec;
-    assert_is(&world.settle(), Phase::Suspended, "Suspended", &[]);
+    assert_is(&world.settle(), ResourcePhase::Suspended, "Suspended", &[]);
     assert_eq!(world.seen.jobs, []);
 }
 
@@ -254,7 +269,7 @@ fn a_spec_that_cannot_run_fails_before_it_takes_a_pod() {
         [("{sizes: {min: 0.3Ki}}", "spec.sizes.min"), ("{sizes: {min: 1, max: 2}}", "spec.sizes.max")]
     {
         let mut world = World::new(spec);
-        assert_is(&world.step().state, Phase::Failed, "InvalidSpec", &[field]);
+        assert_is(&world.step().state, ResourcePhase::Failed, "InvalidSpec", &[field]);
     }
 }
 
@@ -263,18 +278,18 @@ fn kueue_s_wait_is_not_timed_and_its_eviction_ends_the_attempt() {
     let mut world = World::launched("{nodes: 2, queueName: research, startTimeoutSeconds: 30}");
     world.seen.ahead = Some("another".into());
     assert_eq!(world.seen.jobs[0].labels()["kueue.x-k8s.io/queue-name"], "research");
-    assert_is(&world.after(3600), Phase::Queued, "WaitingForKueue", &["research"]);
+    assert_is(&world.after(3600), ResourcePhase::Queued, "WaitingForKueue", &["research"]);
 
     world.seen.jobs[0].spec.as_mut().unwrap().suspend = Some(false);
     world.seen.jobs[0].status = yaml("startTime: '1970-01-01T01:00:00Z'");
-    assert_is(&world.after(29), Phase::Starting, "Starting", &[]);
+    assert_is(&world.after(29), ResourcePhase::Starting, "Starting", &[]);
     world.tuner().phase = TunerPhase::Running;
     world.seen.jobs[0].spec.as_mut().unwrap().suspend = Some(true);
-    assert_is(&world.settle(), Phase::BackingOff, "Preempted", &[]);
+    assert_is(&world.settle(), ResourcePhase::BackingOff, "Preempted", &[]);
 
     let mut by_default_queue = World::launched("{}");
     by_default_queue.seen.jobs[0].spec.as_mut().unwrap().suspend = Some(true);
-    assert_is(&by_default_queue.after(3600), Phase::Queued, "WaitingForKueue", &[]);
+    assert_is(&by_default_queue.after(3600), ResourcePhase::Queued, "WaitingForKueue", &[]);
 }
 
 #[test]
@@ -353,7 +368,7 @@ fn what_nccl_s_logs_show_is_a_condition_and_stops_nothing() {
         [("SocketFallback", true)]
     );
     let state = world.settle();
-    assert_is(&state, Phase::Running, "Measuring", &[]);
+    assert_is(&state, ResourcePhase::Running, "Measuring", &[]);
     let condition = healthy(state).unwrap();
     assert_eq!((condition.status.as_str(), condition.reason.as_str()), ("False", "SocketFallback"));
     assert_says(condition.message, &["socket-fallback, p2p-off", "via NET/Socket/0", "Mend it."]);
@@ -369,7 +384,7 @@ fn a_held_sweep_says_why_and_how_to_approve_it() {
         (TunerPhase::Succeeded, Some(4), vec!["node a is slow".into()]);
     assert_is(
         &world.step().state,
-        Phase::Succeeded,
+        ResourcePhase::Succeeded,
         "HeldForApproval",
         &["ringtune approve 4 --cluster", "node a is slow"],
     );

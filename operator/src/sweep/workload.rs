@@ -31,13 +31,13 @@ const DEADLINE_MARGIN_SECONDS: u64 = 600;
 
 /// How agents reach the tuner.
 #[derive(Clone, Copy)]
-pub(super) struct Tuner<'a> {
+pub(super) struct TunerEndpoint<'a> {
     pub(super) url: &'a str,
     /// The PEM text of its certificate's issuer.
     pub(super) ca: Option<&'a str>,
 }
 
-pub(super) fn secret(sweep: &Sweep, token: &str, tuner: Tuner) -> Secret {
+pub(super) fn secret(sweep: &Sweep, token: &str, tuner: TunerEndpoint) -> Secret {
     let texts = [(TOKEN_KEY, token)].into_iter().chain(tuner.ca.map(|ca| (CA_KEY, ca)));
     let data = texts.map(|(key, text)| (key.into(), ByteString(text.into()))).collect();
     Secret { metadata: names::child(sweep, names::base(sweep)), data: Some(data), ..Default::default() }
@@ -66,7 +66,7 @@ pub(super) struct Attempt<'a> {
 
 impl Attempt<'_> {
     /// Even with no operator, the Job frees all of its pods when one fails or its deadline passes.
-    pub(super) fn job(&self, settings: &PodSettings, tuner: Tuner) -> Result<Job, Error> {
+    pub(super) fn job(&self, settings: &PodSettings, tuner: TunerEndpoint) -> Result<Job, Error> {
         let Self { sweep, spec, .. } = self;
         let mut metadata = names::child(sweep, names::job(sweep, self.number));
         let pod_metadata = json!({"labels": metadata.labels, "annotations": spec.annotations});
@@ -91,7 +91,7 @@ impl Attempt<'_> {
         Ok(Job { metadata, spec: Some(job), status: None })
     }
 
-    fn pod(&self, settings: &PodSettings, tuner: Tuner) -> Result<PodSpec, Error> {
+    fn pod(&self, settings: &PodSettings, tuner: TunerEndpoint) -> Result<PodSpec, Error> {
         let (spec, resources) = (self.spec, self.resources(settings));
         let (agent, installers) = self.containers(settings, tuner, &resources);
         let shm = spec.shm_size.unwrap_or(Size(u64::from(spec.ranks_per_node) << 30));
@@ -132,7 +132,12 @@ impl Attempt<'_> {
     }
 
     /// The agent, and for a Sweep with its own image, the init container that copies the agent into that.
-    fn containers(&self, settings: &PodSettings, tuner: Tuner, resources: &Resources) -> (Value, Vec<Value>) {
+    fn containers(
+        &self,
+        settings: &PodSettings,
+        tuner: TunerEndpoint,
+        resources: &Resources,
+    ) -> (Value, Vec<Value>) {
         let spec = self.spec;
         let copy = json!({"name": "ringtune", "mountPath": COPY_DIRECTORY});
         let container = |name: &str, command: Value, resources: &Resources, mounts: Value| {

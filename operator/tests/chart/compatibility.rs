@@ -1,7 +1,7 @@
 //! The files of each release, against today's chart and definitions.
 
 use ringtune_core::read_document;
-use ringtune_operator::Settings;
+use ringtune_operator::OperatorSettings;
 use ringtune_testkit::ControlPlane;
 use serde_json::{Value, json};
 
@@ -23,7 +23,7 @@ pub fn every_release_s_values_still_render(plane: &ControlPlane) {
         for bundled in ["", "--set database.existingSecret=,database.ca.existingSecret="] {
             let release = Release::render(plane, &format!("-f {file} {bundled}"));
             let settings = &release.find("ConfigMap", "operator").unwrap()["data"]["settings.yaml"];
-            Settings::read(settings.as_str().unwrap().as_bytes()).unwrap();
+            OperatorSettings::read(settings.as_str().unwrap().as_bytes()).unwrap();
             // The Prometheus operator's definitions are not here.
             let known = release.0.iter().filter(|object| object["apiVersion"] != "monitoring.coreos.com/v1");
             let list = json!({"apiVersion": "v1", "kind": "List", "items": Vec::from_iter(known)});

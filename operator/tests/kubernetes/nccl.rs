@@ -35,7 +35,8 @@ fn a_sweep_in_a_training_image_tunes_that_image_s_jobs() {
     cluster.apply_sweep("nccl", &format!("{spec}, image: '{IMAGE}', env: {env}"));
     let sweep = cluster.sweep_with_reason("nccl", "Published");
     assert_eq!(sweep["status"]["bestGain"], "2.00x");
-    assert_says(&sweep["status"]["conditions"], &["Healthy", "SocketFallback", "via NET/Socket/0"]);
+    // These nodes have no RDMA adapter, so sockets are no fault.
+    assert_says(&sweep["status"]["conditions"], &["Healthy", "NoFindings"]);
     let profile = cluster.tuner("/v1/clusters/gpus/config?backend=Nccl&nodes=2&ranks=2");
     assert_eq!(profile["fingerprint"]["transport"], "NET/Socket");
 
@@ -44,9 +45,14 @@ fn a_sweep_in_a_training_image_tunes_that_image_s_jobs() {
         let mut object: Value = ringtune_core::read_document(part.replace("demo", "gpus").as_bytes()).unwrap();
         if let Some(container) = object.pointer_mut("/spec/template/spec/containers/0") {
             container["image"] = json!(IMAGE);
-            let command = "/ringtune/ringtune exec -- /ringtune/ringtune bench all_reduce --backend nccl -b 2K -e 8K -f 4";
+            let command = "/ringtune/ringtune exec -- /ringtune/bench/ringtune bench all_reduce --backend nccl -b 2K -e 8K -f 4";
             (container["command"], container["args"]) = (command.split(' ').collect(), json!([]));
             container["env"].as_array_mut().unwrap().extend(env.as_array().unwrap().clone());
+        }
+        if let Some(Value::Array(first)) = object.pointer_mut("/spec/template/spec/initContainers") {
+            let mut install = first[0].clone();
+            (install["name"], install["args"]) = (json!("bench-program"), json!(["install", "--whole", "/ringtune/bench"]));
+            first.push(install);
         }
         object
     });

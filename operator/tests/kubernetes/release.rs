@@ -5,7 +5,7 @@ use std::time::Duration;
 use ringtune_testkit::{assert_says, eventually};
 use serde_json::{Value, json};
 
-use crate::cluster::{manifest, text};
+use crate::cluster::{Cluster, manifest, text};
 use crate::turns::{INSTALL, Turn};
 
 #[test]
@@ -49,6 +49,8 @@ fn an_idle_operator_writes_nothing() {
         let mut requests = cluster.audit();
         requests.retain(|request| !matches!(text(&request["verb"]), "get" | "list" | "watch"));
         requests.retain(|request| request["objectRef"]["resource"] != "leases");
+        // It may not read Secrets, so it applies this one again and again. That must change nothing.
+        requests.retain(|request| request["objectRef"]["name"] != "ringtune-read-token");
         requests
     };
     let holder = || cluster.get("lease -n ringtune ringtune-operator")["spec"]["holderIdentity"].clone();
@@ -58,6 +60,8 @@ fn an_idle_operator_writes_nothing() {
     cluster.sweep_with_reason("resting", "Suspended");
     cluster.sweep_with_reason("failed", "InvalidSpec");
     std::thread::sleep(Duration::from_secs(3));
+    let token_version = || cluster.get("secret ringtune-read-token")["metadata"]["resourceVersion"].clone();
+    let version = token_version();
     let (before, leader) = (writes().len(), holder());
 
     // The standby takes over, and reconciles everything afresh.
@@ -65,6 +69,7 @@ fn an_idle_operator_writes_nothing() {
     eventually("another operator leads", || Some(holder()).filter(|new| new.is_string() && *new != leader));
     std::thread::sleep(Duration::from_secs(12));
     assert_eq!(writes()[before..], [] as [Value; 0]);
+    assert_eq!(token_version(), version);
 }
 
 #[test]
@@ -73,12 +78,12 @@ fn results_outlive_an_upgrade_and_a_reinstall() {
     let cluster = &mut Turn::take();
     cluster.demo();
     cluster.apply_sweep("resting", "suspend: true");
-    let kept = || {
+    let kept = |cluster: &Cluster| {
         let secret = cluster.get("secret -n ringtune ringtune-credentials")["data"].clone();
         let sweep = cluster.get("sweep two-nodes");
         json!([cluster.tuner("/v1/clusters/demo/config"), cluster.trials(&sweep), sweep["status"], secret])
     };
-    let before = kept();
+    let before = kept(cluster);
 
     // The next version of the chart gives Sweeps another short name.
     let next = tempfile::tempdir().unwrap();
@@ -88,15 +93,16 @@ fn results_outlive_an_upgrade_and_a_reinstall() {
     let changes = "--set tuner.podLabels.version=next,sweeps.priorityClass.value=-20";
     cluster.run(&format!("helm upgrade -n ringtune ringtune {chart} --reuse-values --wait {changes}")).text();
     assert_eq!(cluster.get("crd sweeps.ringtune.dev")["spec"]["names"]["shortNames"], json!(["swp"]));
-    assert_eq!(kept(), before);
+    assert_eq!(kept(cluster), before);
 
     cluster.run("helm uninstall -n ringtune ringtune --wait").text();
     eventually("the release's pods are gone", || cluster.list("pods -n ringtune").is_empty().then_some(()));
+    cluster.excuse_refusals();
     cluster.get("configmap ringtune-demo-r1");
     cluster.kubectl("delete sweep resting --timeout 30s");
     cluster.script(INSTALL).text();
     cluster.run("helm test -n ringtune ringtune").text();
-    assert_eq!(kept(), before);
+    assert_eq!(kept(cluster), before);
 }
 
 #[test]

@@ -95,6 +95,11 @@ impl Turn {
         self.state.demo_agents.clone().unwrap()
     }
 
+    /// Excuses the requests that were refused so far. Pods that outlive an uninstall have lost their roles.
+    pub fn excuse_refusals(&mut self) {
+        self.audited = self.audit().len();
+    }
+
     /// Has the next test begin with this line for [`Cluster::script`], however this one ends.
     pub fn undo_with(&mut self, line: &str) {
         self.state.repairs.push(line.into());
