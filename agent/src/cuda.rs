@@ -18,7 +18,7 @@ use crate::measure::{CallBuffer, CallLayout, CallOptions, Executor, StepReplay, 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct CudaSetup {
     /// The GPU of the node's first rank. The others follow it.
-    first_gpu: u32,
+    pub(crate) first_gpu: u32,
     /// Puts all ranks on the first GPU, which can prove them right but not time them.
     pub(crate) shares_gpu: bool,
     pub(crate) avoids_peer_access: bool,

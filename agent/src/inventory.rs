@@ -13,6 +13,8 @@ use crate::{BackendSetup, CudaSetup, Error, NcclSetup, Probe, RankCommand};
 
 /// Starting the driver on a node with many GPUs can take most of a minute.
 const PROBING_TIME: Duration = Duration::from_secs(90);
+/// Puts all of a sweep's ranks on the first GPU, to try a sweep on a machine that has only one.
+const SHARE_GPU_VARIABLE: &str = "RINGTUNE_SHARE_GPU";
 
 impl Probe {
     /// Probes in a child process with the ranks' environment, since loading a driver can crash or hang.
@@ -53,7 +55,14 @@ impl NodeInventory {
         Ok(Self { fingerprint: fingerprint(transport), subject: BackendSetup::Cpu })
     }
 
-    fn with_gpus(spec: &SweepSpec, probe: Probe, transport: Transport) -> Result<Self, Error> {
+    fn with_gpus(spec: &SweepSpec, mut probe: Probe, transport: Transport) -> Result<Self, Error> {
+        let shares_gpu = std::env::var(SHARE_GPU_VARIABLE).is_ok_and(|value| value == "true");
+        if let (true, Ok(gpus)) = (shares_gpu, &mut probe.gpus) {
+            // Such ranks time each other. No job has this model, so none gets the profile.
+            gpus.model += " (shared)";
+            (gpus.count, gpus.memory_bytes) =
+                (spec.ranks_per_node, gpus.memory_bytes / u64::from(spec.ranks_per_node));
+        }
         let (gpus, is_nccl) = (probe.gpus.clone().map_err(Error::Gpu)?, spec.backend == Backend::Nccl);
         gpus.check_ranks("spec.ranksPerNode", spec.ranks_per_node)?;
         // Some of NCCL's stages keep two sets of ranks alive.
@@ -68,7 +77,10 @@ impl NodeInventory {
             ]);
             // The engine crosses nodes by TCP, whatever RDMA adapters they have.
             fingerprint.0.extend(gpus.wiring.0.into_iter().filter(|(name, _)| name != Fingerprint::NICS));
-            return Ok(Self { fingerprint, subject: BackendSetup::Cuda(CudaSetup::new(0)) });
+            return Ok(Self {
+                fingerprint,
+                subject: BackendSetup::Cuda(CudaSetup { shares_gpu, ..CudaSetup::new(0) }),
+            });
         }
         if gpus.is_exclusive {
             let problem =
@@ -78,7 +90,7 @@ impl NodeInventory {
         let node = probe.complete()?;
         Ok(Self {
             fingerprint: node.fingerprint(),
-            subject: NcclSetup { groups: spec.tuned_groups(), ..NcclSetup::new(node) }.into(),
+            subject: NcclSetup { groups: spec.tuned_groups(), shares_gpu, ..NcclSetup::new(node) }.into(),
         })
     }
 }

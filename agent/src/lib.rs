@@ -34,7 +34,7 @@ pub use gpu::Gpus;
 pub use inventory::{NodeInventory, check_memory};
 pub use measure::{BenchRow, Harness, JobInfo, RowRequest, Timed};
 pub use metrics::AgentMetrics;
-pub use nccl::{NcclLibrary, NcclNode, NcclSetup, Probe, check_plugin, find_plugin};
+pub use nccl::{NcclLibrary, NcclNode, NcclSetup, Probe};
 pub use pool::RankPool;
 pub use protocol::{BackendSetup, PoolSetup, Rendezvous};
 pub use rank::serve_rank;

@@ -241,7 +241,8 @@ impl Executor for NcclExecutor {
         let mut word = [self.plugin.observed()];
         control.broadcast_in_place(&mut word, 0)?;
         let unknown = || {
-            Error::Rank("NCCL's profiler interface did not name the algorithm and protocol that ran".into())
+            Error::Rank("NCCL named no algorithm and protocol for a call. Its symmetric kernels have none, and no tuner can steer \
+             them; unset NCCL_SYM_NOWIN_ENABLE for the sweep".into())
         };
         setting_in(word[0]).ok_or_else(unknown)
     }

@@ -2,6 +2,7 @@
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::path::Path;
+use std::sync::Mutex;
 
 use cudarc::driver::sys::{CUdeviceptr, CUstream};
 use libloading::Library;
@@ -56,6 +57,20 @@ pub(super) struct Nccl {
     recv: WithPeer,
     group_start: unsafe extern "C" fn() -> Status,
     group_end: unsafe extern "C" fn() -> Status,
+}
+
+/// NCCL's "last error" is its last warning, and a healthy start has some. The last of those explains no later failure.
+static HARMLESS_WARNING: Mutex<String> = Mutex::new(String::new());
+
+/// # Safety
+/// `pointer` must be null or a C string.
+unsafe fn text(pointer: *const c_char) -> String {
+    // SAFETY: by this function's contract.
+    if pointer.is_null() {
+        String::new()
+    } else {
+        unsafe { CStr::from_ptr(pointer) }.to_string_lossy().trim().into()
+    }
 }
 
 /// Loads a library for good.
@@ -116,13 +131,17 @@ impl Nccl {
         if status == SUCCESS {
             return Ok(());
         }
-        // SAFETY: both give C strings that NCCL owns, and the last error takes a null communicator.
-        let [kind, cause] = unsafe {
-            [(self.error_string)(status), (self.last_error)(Comm(std::ptr::null_mut()))]
-                .map(|text| if text.is_null() { "".into() } else { CStr::from_ptr(text).to_string_lossy() })
-        };
-        let colon = if cause.trim().is_empty() { "" } else { ": " };
-        Err(Error::Rank(format!("NCCL failed in {doing}: {kind}{colon}{}", cause.trim())))
+        // SAFETY: it gives a C string that NCCL owns.
+        let kind = unsafe { text((self.error_string)(status)) };
+        let cause = Some(self.last_warning()).filter(|warning| *warning != *HARMLESS_WARNING.lock().unwrap());
+        let cause =
+            cause.filter(|cause| !cause.is_empty()).map(|cause| format!(": {cause}")).unwrap_or_default();
+        Err(Error::Rank(format!("NCCL failed in {doing}: {kind}{cause}")))
+    }
+
+    fn last_warning(&self) -> String {
+        // SAFETY: it takes a null communicator, and gives a C string that NCCL owns.
+        unsafe { text((self.last_error)(Comm(std::ptr::null_mut()))) }
     }
 
     pub(super) fn unique_id(&self) -> Result<[u8; ID_BYTES], Error> {
@@ -135,7 +154,9 @@ impl Nccl {
         let mut comm = Comm(std::ptr::null_mut());
         // SAFETY: it writes one communicator.
         let status = unsafe { (self.init_rank)(&mut comm, ranks as c_int, UniqueId(id), rank as c_int) };
-        self.check("ncclCommInitRank", status).map(|()| comm)
+        self.check("ncclCommInitRank", status)?;
+        *HARMLESS_WARNING.lock().unwrap() = self.last_warning();
+        Ok(comm)
     }
 
     /// Errors of the network arrive here, while the kernel that waits for the data goes on waiting.

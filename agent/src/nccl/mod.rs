@@ -13,6 +13,5 @@ mod wheel_tests;
 
 pub(crate) use executor::NcclExecutor;
 pub(crate) use findings::diagnose;
-pub use plugin::{check_plugin, find_plugin};
 pub use probe::{NcclLibrary, NcclNode, Probe};
 pub use setup::NcclSetup;

@@ -1,36 +1,10 @@
-//! ringtune's plugin: finding it, having NCCL load it, and steering it.
+//! Steering ringtune's plugin from inside a rank.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use ringtune_core::{Candidate, NCCL_ALGORITHMS, NCCL_PROTOCOLS, PLUGIN_FILE, Setting};
+use ringtune_core::{Candidate, NCCL_ALGORITHMS, NCCL_PROTOCOLS, Setting};
 
 use super::library::{function, load};
-
-/// What Cargo calls the file.
-const BUILT_FILE: &str = "libringtune_nccl_plugin.so";
-
-/// The file that `RINGTUNE_NCCL_PLUGIN` names, or else the plugin beside this program or in its `../lib`.
-pub fn find_plugin() -> Result<PathBuf, String> {
-    if let Some(named) = std::env::var_os("RINGTUNE_NCCL_PLUGIN").filter(|path| !path.is_empty()) {
-        return std::fs::canonicalize(&named)
-            .map_err(|error| format!("RINGTUNE_NCCL_PLUGIN, {}: {error}", named.display()));
-    }
-    let program =
-        std::env::current_exe().map_err(|error| format!("cannot find this program's file: {error}"))?;
-    let places =
-        [PLUGIN_FILE, BUILT_FILE, &format!("../lib/{PLUGIN_FILE}")].map(|name| program.with_file_name(name));
-    places.iter().find_map(|place| place.canonicalize().ok()).ok_or_else(|| {
-        format!(
-            "{PLUGIN_FILE} is not beside {}; copy it from the release archive into ../lib, or name it in RINGTUNE_NCCL_PLUGIN",
-            program.display()
-        )
-    })
-}
-
-/// Checks that the file loads here and is the plugin. NCCL would go on without it, and say nothing.
-pub fn check_plugin(path: &Path) -> Result<(), String> {
-    Plugin::open(path).map(drop)
-}
 
 /// The plugin's steering functions. Opening the file that NCCL opens gives the same copy of them.
 pub(super) struct Plugin {

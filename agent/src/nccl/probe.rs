@@ -1,21 +1,15 @@
 //! Finding a node's GPUs, its NCCL and the plugin.
 
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::path::PathBuf;
 
 use ringtune_core::{Fingerprint, Invalid, NcclVersion};
 use serde::{Deserialize, Serialize};
 
 use super::library::{self, Nccl};
-use super::{check_plugin, find_plugin};
+use super::plugin::Plugin;
 use crate::{Error, Gpus};
 
-const LIBRARY_FILE: &str = "libnccl.so.2";
 const LIBRARY_VARIABLE: &str = "RINGTUNE_NCCL_LIBRARY";
-/// It imports nothing of the wheel's, and nothing from the working directory.
-const FIND_WHEEL: &str = "import sys; sys.path = [place for place in sys.path if place]
-import importlib.util
-print(*importlib.util.find_spec('nvidia.nccl').submodule_search_locations, sep='\\n')";
 
 /// The NCCL that a job here would load.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -37,14 +31,7 @@ impl NcclLibrary {
             }
             Ok(Self { path, version })
         };
-        if let Some(named) = std::env::var_os(LIBRARY_VARIABLE).filter(|path| !path.is_empty()) {
-            return open(named.into())
-                .map_err(|problem: String| format!("{LIBRARY_VARIABLE} is no NCCL: {problem}"));
-        }
-        // PyTorch takes its wheel's NCCL over the system's, unless one is preloaded.
-        let is_preloaded = std::env::var("LD_PRELOAD").is_ok_and(|names| names.contains("libnccl.so"));
-        let path = if is_preloaded { None } else { in_wheel() };
-        open(path.unwrap_or(LIBRARY_FILE.into())).map_err(|problem| {
+        open(ringtune_job::nccl_library()).map_err(|problem: String| {
             format!("there is no NCCL here ({problem}); use an image that has it, or name it in {LIBRARY_VARIABLE}")
         })
     }
@@ -60,17 +47,6 @@ impl NcclLibrary {
     }
 }
 
-fn in_wheel() -> Option<PathBuf> {
-    ["python3", "python"].into_iter().find_map(|python| {
-        let output = Command::new(python).args(["-c", FIND_WHEEL]).stdin(Stdio::null()).output().ok()?;
-        let places = String::from_utf8(output.stdout).ok()?;
-        places
-            .lines()
-            .map(|place| Path::new(place).join("lib").join(LIBRARY_FILE))
-            .find(|path| path.is_file())
-    })
-}
-
 /// What a node has for NCCL, or why it lacks each.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Probe {
@@ -84,7 +60,9 @@ pub struct Probe {
 
 impl Probe {
     pub(crate) fn here() -> Self {
-        let plugin = find_plugin().and_then(|path| check_plugin(&path).map(|()| path));
+        let plugin = ringtune_job::find_plugin()
+            .map_err(|error| format!("{error:#}"))
+            .and_then(|path| Plugin::open(&path).map(|_| path));
         Self { gpus: Gpus::find(), library: NcclLibrary::find(), plugin }
     }
 

@@ -17,13 +17,13 @@ use crate::nccl::variable;
 const RECORD_BYTES: usize = 512;
 const DIGEST_BYTES: usize = "sha256:".len() + 64;
 
-pub(crate) struct Agreement {
+pub(crate) struct RankRecords {
     path: PathBuf,
     file: File,
     own: [u8; RECORD_BYTES],
 }
 
-impl Agreement {
+impl RankRecords {
     pub(crate) fn announce(arguments: &InitArguments, profile: Option<&Profile>) -> io::Result<Self> {
         // SAFETY: it takes nothing, and cannot fail.
         let user = unsafe { libc::geteuid() };
@@ -76,7 +76,7 @@ impl Agreement {
     }
 }
 
-impl Drop for Agreement {
+impl Drop for RankRecords {
     fn drop(&mut self) {
         self.remove_file();
     }

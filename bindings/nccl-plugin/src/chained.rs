@@ -8,7 +8,7 @@ use crate::abi::{
     QueryV2, QueryV3, QueryV4, SUCCESS, TunerExport, TunerExportV6,
 };
 use crate::costs::CostTable;
-use crate::nccl::{Nccl, SharedLibrary, variable};
+use crate::nccl::{HostLibrary, SharedLibrary, variable};
 
 const COLLNET_CHAIN: usize = 3;
 const NVLS: usize = 4;
@@ -41,7 +41,7 @@ impl ChainedTuner {
     /// # Safety
     /// `arguments` must be what NCCL passed.
     pub(crate) unsafe fn open(arguments: &InitArguments) -> Result<Option<Self>, NcclResult> {
-        let Some(library) = find(Nccl(arguments.logger)) else {
+        let Some(library) = find(HostLibrary(arguments.logger)) else {
             return Ok(None);
         };
         let export = |version| library.symbol(&CString::new(format!("ncclTunerPlugin_v{version}")).ok()?);
@@ -65,7 +65,7 @@ impl ChainedTuner {
         };
         // SAFETY: a tuner's name is a C string.
         let name = if name.0.is_null() { c"unnamed" } else { unsafe { CStr::from_ptr(name.0) } };
-        Nccl(arguments.logger)
+        HostLibrary(arguments.logger)
             .info(format_args!("forwarding to tuner {} (v{version})", name.to_string_lossy()));
         started.map(Some)
     }
@@ -193,7 +193,7 @@ fn with_v5_layout(constants: &mut [f64], use_them: impl FnOnce(*mut f64) -> Nccl
 }
 
 /// Looks where NCCL would have looked, had `NCCL_TUNER_PLUGIN` not been taken over.
-fn find(nccl: Nccl) -> Option<SharedLibrary> {
+fn find(nccl: HostLibrary) -> Option<SharedLibrary> {
     let named = variable("RINGTUNE_NEXT_TUNER").or_else(named_in_conf_files);
     if named.as_ref().is_some_and(|name| name.eq_ignore_ascii_case("none")) {
         return None;

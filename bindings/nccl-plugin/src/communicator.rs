@@ -6,10 +6,10 @@ use std::sync::OnceLock;
 use ringtune_core::{Algorithm, Backend, NCCL_ALGORITHMS, NCCL_COLLECTIVES, NCCL_PROTOCOLS, Protocol, Shape};
 
 use crate::abi::{AnswerV2, INVALID_USAGE, InitArguments, NcclResult, Query, SUCCESS};
-use crate::agreement::Agreement;
+use crate::agreement::RankRecords;
 use crate::chained::ChainedTuner;
 use crate::costs::{CostTable, NcclSetting, Restrictions};
-use crate::nccl::{Nccl, variable};
+use crate::nccl::{HostLibrary, variable};
 use crate::rules::RuleIndex;
 use crate::{profiles, steering};
 
@@ -19,8 +19,8 @@ const MAX_RANKS_WITHOUT_PENALTY: usize = 8;
 /// What NCCL keeps as the tuner's context: the rules for this communicator's shape, and the chained tuner.
 /// [`Self::open`] makes it as NCCL creates the communicator, and [`Self::adjust`] then runs for every collective.
 pub(crate) struct CommunicatorState {
-    nccl: Nccl,
-    agreement: Option<Agreement>,
+    nccl: HostLibrary,
+    agreement: Option<RankRecords>,
     /// Set by the first call.
     ranks_agree: OnceLock<bool>,
     /// For each of NCCL's collectives, by its number.
@@ -35,7 +35,7 @@ impl CommunicatorState {
     /// # Safety
     /// `arguments` must be what NCCL passed.
     pub(crate) unsafe fn open(arguments: &InitArguments) -> Result<Self, NcclResult> {
-        let nccl = Nccl(arguments.logger);
+        let nccl = HostLibrary(arguments.logger);
         let profiles = profiles::read_once(nccl).map_err(|problem| {
             nccl.warn(problem);
             INVALID_USAGE
@@ -45,15 +45,15 @@ impl CommunicatorState {
         steering::note_nodes(nodes);
         let profile = profiles::choose(nccl, profiles, Shape { backend: Backend::Nccl, nodes, ranks });
         // NCCL gives a communicator's id from version 5 of its interface.
-        let agreement = (arguments.interface >= 5).then(|| Agreement::announce(arguments, profile)).and_then(
-            |announced| {
+        let agreement = (arguments.interface >= 5)
+            .then(|| RankRecords::announce(arguments, profile))
+            .and_then(|announced| {
                 announced
                     .inspect_err(|error| {
                         nccl.info(format_args!("the ranks' profiles are not compared: /dev/shm: {error}"))
                     })
                     .ok()
-            },
-        );
+            });
         Ok(Self {
             nccl,
             agreement,
@@ -79,7 +79,7 @@ impl CommunicatorState {
         let check = || {
             self.agreement
                 .iter()
-                .try_for_each(Agreement::check)
+                .try_for_each(RankRecords::check)
                 .map_err(|problem| self.nccl.warn(problem))
                 .is_ok()
         };

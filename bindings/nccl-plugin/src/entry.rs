@@ -78,8 +78,8 @@ unsafe fn with(
     context: PluginContext,
     work: impl FnOnce(&CommunicatorState) -> Option<NcclResult>,
 ) -> NcclResult {
-    // SAFETY: by this function's contract.
     catch_panic(|| {
+        // SAFETY: by this function's contract.
         unsafe { context.cast::<CommunicatorState>().as_ref() }.and_then(work).unwrap_or(INVALID_ARGUMENT)
     })
 }

@@ -15,9 +15,9 @@ const INFO: c_int = 3;
 const INIT_AND_TUNING: c_ulong = 0x1 | 0x40;
 
 #[derive(Clone, Copy)]
-pub(crate) struct Nccl(pub(crate) Logger);
+pub(crate) struct HostLibrary(pub(crate) Logger);
 
-impl Nccl {
+impl HostLibrary {
     pub(crate) fn info(self, message: impl Display) {
         self.log(INFO, INIT_AND_TUNING, &message);
     }

@@ -9,10 +9,10 @@ use std::sync::OnceLock;
 
 use ringtune_core::{Backend, MAX_DOCUMENT_BYTES, PROFILE_FILE, Profile, Shape, describe_variables};
 
-use crate::nccl::{Nccl, library_at, variable};
+use crate::nccl::{HostLibrary, library_at, variable};
 
 /// The file's profiles. It is read once, so that all of a process's communicators see one revision.
-pub(crate) fn read_once(nccl: Nccl) -> Result<&'static [Profile], &'static str> {
+pub(crate) fn read_once(nccl: HostLibrary) -> Result<&'static [Profile], &'static str> {
     static PROFILES: OnceLock<Result<Vec<Profile>, String>> = OnceLock::new();
     let read = || match std::env::var_os("RINGTUNE_PROFILE") {
         Some(path) if !path.is_empty() => read(nccl, path.as_ref()),
@@ -32,7 +32,7 @@ fn beside_plugin() -> Option<PathBuf> {
         .filter(|path| path.exists())
 }
 
-fn read(nccl: Nccl, path: &Path) -> Result<Vec<Profile>, String> {
+fn read(nccl: HostLibrary, path: &Path) -> Result<Vec<Profile>, String> {
     let refuse = |problem: &dyn std::fmt::Display| {
         format!(
             "cannot use RINGTUNE_PROFILE, {}: {problem}. Stopping, since a rank without its profile would hang the others",
@@ -59,7 +59,7 @@ fn read(nccl: Nccl, path: &Path) -> Result<Vec<Profile>, String> {
     Ok(profiles)
 }
 
-fn report_overrides(nccl: Nccl) {
+fn report_overrides(nccl: HostLibrary) {
     for (name, also) in [("NCCL_ALGO", ""), ("NCCL_PROTO", ", nor do rules for LL128")] {
         let Some(value) = variable(name) else { continue };
         let effect =
@@ -74,7 +74,7 @@ fn report_overrides(nccl: Nccl) {
 }
 
 /// The newest profile of `shape` that holds for this NCCL and this process's variables.
-pub(crate) fn choose(nccl: Nccl, profiles: &[Profile], shape: Shape) -> Option<&Profile> {
+pub(crate) fn choose(nccl: HostLibrary, profiles: &[Profile], shape: Shape) -> Option<&Profile> {
     let mut shaped = profiles.iter().filter(|profile| profile.shape() == shape).peekable();
     if shaped.peek().is_none() {
         nccl.info(format_args!("no profile for {shape}"));

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use half::f16;
 
-use super::current_device;
+use super::context::current_device;
 use super::memory::memory;
 use super::streams::{Stream, run_kernel};
 use crate::exports::{Out, exports, text};

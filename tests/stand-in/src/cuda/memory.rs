@@ -9,8 +9,9 @@ use std::sync::{Mutex, MutexGuard};
 use rustix::fs::{FlockOperation, MemfdFlags, fcntl_lock, memfd_create};
 use rustix::mm::{MapFlags, ProtFlags, mmap, munmap};
 
+use super::context::current_device;
+use super::status::{NOT_SUPPORTED, OUT_OF_MEMORY};
 use super::streams::{Stream, enqueue, wait_for};
-use super::{NOT_SUPPORTED, OUT_OF_MEMORY, current_device};
 use crate::exports::{Out, exports, require};
 use crate::machine::MACHINE;
 

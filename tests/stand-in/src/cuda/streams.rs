@@ -8,7 +8,7 @@ use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use super::current_device;
+use super::context::current_device;
 use crate::exports::{Out, exports, require};
 
 const NOT_READY: c_int = 600;

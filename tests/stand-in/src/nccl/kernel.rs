@@ -10,7 +10,7 @@ use super::launch::Launch;
 use super::library::real;
 use super::mesh::Mesh;
 use super::reduction::{reduce, type_bytes, type_name};
-use crate::cuda::current_device;
+use crate::cuda::context::current_device;
 use crate::cuda::memory::memory;
 use crate::cuda::streams::{Stream, run_kernel};
 use crate::machine::{Effect, MACHINE};

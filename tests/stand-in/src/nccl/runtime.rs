@@ -7,7 +7,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::virtual_memory::{self, anonymous};
 use super::{device, launch};
-use crate::cuda::{self, NOT_SUPPORTED};
+use crate::cuda::context::{context, set_context};
+use crate::cuda::status::NOT_SUPPORTED;
 use crate::exports::{Out, functions, text};
 use crate::machine::MACHINE;
 
@@ -33,7 +34,7 @@ fn new_handle() -> usize {
 
 /// The runtime takes device 0 until it is told another.
 fn current_device() -> c_int {
-    cuda::context().saturating_sub(1) as c_int
+    context().saturating_sub(1) as c_int
 }
 
 /// Fills in a `cudaDeviceProp`, of which CUDA 13 has dropped a field before the count of multiprocessors.
@@ -78,9 +79,9 @@ functions! {
 
     fn cudaGetDeviceCount | cuDeviceGetCount(count: Out<c_int>) { count.set(MACHINE.gpus) }
     fn cudaGetDevice | cuCtxGetDevice(device: Out<c_int>) { device.set(current_device()) }
-    fn cudaSetDevice(device: c_int) { cuda::set_context(device as usize + 1) }
+    fn cudaSetDevice(device: c_int) { set_context(device as usize + 1) }
     fn cuCtxGetCurrent(context: Out<usize>) { context.set(current_device() as usize + 1) }
-    fn cuCtxSetCurrent(context: usize) { cuda::set_context(context) }
+    fn cuCtxSetCurrent(context: usize) { set_context(context) }
     fn cuDeviceGet(device: Out<c_int>, ordinal: c_int) { device.set(ordinal) }
     fn cuDeviceGetUuid(uuid: Out<u8>, device: c_int) { uuid.fill(&[device as u8 + 1; 16]) }
     fn cudaDeviceGetPCIBusId(id: Out<u8>, _: c_int, device: c_int) { id.fill(format!("{}\0", device::bus_id(device)).as_bytes()) }

@@ -44,7 +44,8 @@ fn each_row_names_the_setting_that_ran_and_wrong_output_fails() {
     for (flags, ran) in [
         ("--channels 2", "Ring/LL, 2 channels"),
         ("--algorithm tree --protocol ll128 --channels 64", "Tree/LL128, 22 channels"),
-        ("--algorithm nvls", "Ring/LL, 24 channels"),
+        ("--algorithm nvls", "NVLS/Simple, 16 channels"),
+        ("--algorithm coll_net_chain", "Ring/LL, 24 channels"),
     ] {
         assert_says(bench(flags).text(), &[ran]);
     }

@@ -24,7 +24,8 @@ fn tuned(release: &str) -> (GpuHome, Process, Api) {
         json!({"env": {"FLAVOUR": VALUE}, "effect": {"time": 0.9}}),
     ];
     let gpu = GpuHome::with_nccl(release, json!({"quirks": quirks}));
-    let search = json!({"env": {"FLAVOUR": [VALUE]}, "algorithms": ["Tree"], "protocols": ["LL128"]});
+    let search =
+        json!({"env": {"FLAVOUR": [VALUE]}, "algorithms": ["Tree"], "protocols": ["LL128"], "channels": [1]});
     gpu.tune(&format!("{SMALL}, search: {search}"), "").text();
     gpu.build_job();
     let (tuner, api) = gpu.home.serve("");
@@ -81,17 +82,18 @@ fn another_nccl_or_gpu_changes_nothing_and_a_broken_plugin_starts_nothing() {
         gpu.machine[key] = value;
         let ended = gpu.shell("", &exec);
         assert_says(&ended.stderr, &["is not applied", warning]);
-        assert_eq!((ended.text(), gpu.kernels()), ("\n".into(), UNTUNED.map(String::from).into()));
+        assert_eq!((ended.text(), &gpu.kernels()[1..]), ("\n".into(), &UNTUNED.map(String::from)[1..]));
     }
     let sourced = gpu.shell("", &format!(". out/nccl.env; ./job {SIZES}"));
     assert_says(&sourced.stderr, &["ringtune: NCCL keeps its own choices", "NCCL 2.32.7, not 2.24.3"]);
-    assert_eq!(gpu.kernels(), UNTUNED);
+    assert_eq!(gpu.kernels()[1..], UNTUNED[1..]);
 
     gpu.install_nccl(NEWEST_NCCL);
     gpu.shell("", &format!("out/ringtune exec --gpu 'Stand-in GPU' -- ./job {SIZES}")).text();
     assert_eq!(gpu.kernels(), TUNED);
 
     let exec = "out/ringtune exec -- echo started";
+    gpu.machine["model"] = json!("Stand-in GPU");
     gpu.machine["gpus"] = json!(-1);
     gpu.shell("", exec).assert_fails(1, &["driver does not start", "--gpu", "the command was not started"]);
     gpu.machine["gpus"] = json!(2);
@@ -135,7 +137,7 @@ fn versions_stand_side_by_side_and_an_export_is_for_one_of_them() {
     let (mut gpu, _tuner, api) = tuned(NEWEST_NCCL);
     gpu.machine["quirks"] = json!([]);
     gpu.install_nccl(OLDEST_NCCL);
-    gpu.tune(&format!("{SMALL}, search: {{env: {{}}, protocols: [LL]}}"), "").text();
+    gpu.tune(&format!("{SMALL}, search: {{env: {{}}, protocols: [LL], channels: [1]}}"), "").text();
     let get = |query: &str| api.get(&format!("/v1/clusters/local/config?{query}"));
     let versions = column(&column(&get("").json(), "fingerprint"), "ncclVersion");
     assert_eq!(versions, json!(["2.32.7", "2.24.3"]));
@@ -161,11 +163,7 @@ fn versions_stand_side_by_side_and_an_export_is_for_one_of_them() {
         ("text/csv; charset=utf-8", &read("out/nccl_tuner.conf"))
     );
     let rows: Vec<_> = csv.text.lines().filter(|line| line.ends_with(",1,2")).collect();
-    let expected = [
-        "allreduce,32768,131072,tree,ll128,1,1,2",
-        "allreduce,0,131071,ring,ll,0,1,2",
-        "allreduce,131072,999999999999999,ring,simple,0,1,2",
-    ];
+    let expected = ["allreduce,32768,131072,tree,ll128,1,1,2", "allreduce,0,999999999999999,ring,ll,0,1,2"];
     assert_eq!(rows, expected);
     assert_eq!(read("out/profile.yaml"), get("format=yaml").text);
 

@@ -6,20 +6,19 @@ use serde_json::{Value, json};
 use crate::common::{BINARY, TOKEN, column, items};
 use crate::gpus::{ALL_SIZES, GpuHome, quirk};
 
-const SWEEP: &str = "backend: Nccl, collectives: [AllReduce, AllGather], sizes: {min: 16Ki, max: 1Mi, factor: 8}, \
+const SWEEP: &str = "backend: Nccl, collectives: [AllReduce, AllGather], sizes: {min: 4Ki, max: 256Ki, factor: 8}, \
                      search: {env: {}}";
 /// The sweep's three sizes of each collective, and one beyond them.
-const CALLS: &str = "16384 131072 1048576 4194304 gather=16384 gather=131072 gather=1048576";
+const CALLS: &str = "4096 32768 262144 4194304 gather=4096 gather=32768 gather=262144";
 const LOGGED: &str = "NCCL_DEBUG=INFO NCCL_DEBUG_SUBSYS=INIT,ENV,BOOTSTRAP,TUNING";
 
 /// NCCL chooses neither of the two fast settings by itself. Two settings that it does not choose are slower.
 fn machine(release: &str) -> GpuHome {
     let quirks = [
-        quirk("AllReduce ranks=4 TREE/SIMPLE", [131_072, 131_072], json!({"time": 0.5})),
-        quirk("AllGather ranks=4 RING/LL128 channels=1 ", [1 << 20, 1 << 20], json!({"time": 0.7})),
-        quirk("AllGather ranks=4 RING/LL128 channels=2 ", [1 << 20, 1 << 20], json!({"time": 0.85})),
-        quirk("AllGather ranks=4 RING/LL128", [1 << 20, 1 << 20], json!({"time": 0.9})),
-        quirk("TREE/SIMPLE", [16_384, 16_384], json!({"time": 1.5})),
+        quirk("AllReduce ranks=4 TREE/SIMPLE", [262_144, 262_144], json!({"time": 0.6})),
+        quirk("AllReduce ranks=4 TREE/SIMPLE channels=1 ", [262_144, 262_144], json!({"time": 0.8})),
+        quirk("AllGather ranks=4 RING/SIMPLE", [4096, 4096], json!({"time": 0.7})),
+        quirk("TREE/SIMPLE", [4096, 4096], json!({"time": 1.5})),
         quirk("NVLS", ALL_SIZES, json!({"time": 1.2})),
     ];
     let gpu = GpuHome::with_nccl(release, json!({"quirks": quirks}));
@@ -47,24 +46,21 @@ fn check(gpu: &GpuHome, release: &str, profile: &Value, run_job: impl Fn(&str) -
         ["collective", "minBytes", "maxBytes", "algorithm", "protocol"].map(planted),
         [
             json!(["AllReduce", "AllGather"]),
-            json!([131_072, 1 << 20]),
-            json!([131_072, 1 << 20]),
+            json!([262_144, 4096]),
+            json!([262_144, 4096]),
             json!(["Tree", "Ring"]),
-            json!(["Simple", "LL128"])
+            json!(["Simple", "Simple"])
         ],
         "on {release}"
     );
-    assert_eq!(planted("channels")[1], 1, "on {release}");
+    assert_eq!(planted("channels")[0], 1, "on {release}");
 
     let (_, untuned) = (run_job(""), gpu.kernels());
     let (log, tuned) = (run_job("out/ringtune exec --"), gpu.kernels());
     assert_eq!(logged_settings(&log), tuned, "on {release}");
-    assert!(
-        tuned[1].starts_with("TREE/SIMPLE") && tuned[6] == "RING/LL128 channels=1",
-        "{tuned:?} on {release}"
-    );
+    assert_eq!([&tuned[2], &tuned[4]], ["TREE/SIMPLE channels=1", "RING/SIMPLE channels=1"], "on {release}");
     let changed: Vec<_> = (0..untuned.len()).filter(|call| tuned[*call] != untuned[*call]).collect();
-    assert_eq!(changed, [1, 6], "{untuned:?} became {tuned:?} on {release}");
+    assert_eq!(changed, [2, 4], "{untuned:?} became {tuned:?} on {release}");
 
     gpu.home.write("job.log", log);
     let diagnosis = gpu.run("doctor job.log").text();
@@ -134,7 +130,7 @@ mod root_suite {
             check(&gpu, &release, &profile, |words| {
                 gpu.take_journal();
                 let words = words.replace("out/", "$NODE_RANK/out/");
-                on_both(&format!("NCCL_IB_DISABLE=1 {LOGGED} {words} ./job {CALLS}")).concat()
+                on_both(&format!("{LOGGED} {words} ./job {CALLS}")).concat()
             });
         }
     }

@@ -7,7 +7,7 @@ use super::rules;
 use crate::common::{BINARY, column, items, sweep_after, trials};
 use crate::gpus::{ALL_SIZES, GpuHome, SMALL, quirk};
 
-const NO_VARIABLES: &str = "search: {env: {}}";
+const NO_VARIABLES: &str = "search: {env: {}, channels: [1]}";
 const ONE_SIZE: &str =
     "backend: Nccl, collectives: [Broadcast], sizes: {min: 1Ki, max: 1Ki}, search: {env: {}}";
 
@@ -43,7 +43,7 @@ fn a_sweep_finds_the_range_where_nccl_is_wrong_and_says_what_ran() {
     let asked = column(&Value::from(trials(&api, &sweep_after(&api, 1))), "trial");
     let algorithms = column(&column(&asked, "candidate"), "algorithm");
     assert!(
-        items(&algorithms).iter().all(|one| one.is_null() || one == "Ring" || one == "Tree"),
+        items(&algorithms).iter().all(|one| one.is_null() || one == "Ring" || one == "Tree" || one == "NVLS"),
         "{algorithms}"
     );
     assert_says(column(&asked, "env"), &["NCCL_BUFFSIZE", "NCCL_NTHREADS"]);
@@ -63,11 +63,12 @@ fn a_variable_that_gains_is_published_and_one_that_slows_a_size_is_not() {
         with("MIXED", [0, 20_000], 1.1),
         json!({"env": {"GOOD": "1"}, "when": "RING/SIMPLE", "bytes": [16_384, 16_384], "effect": time(0.5)}),
     ]);
-    let profile =
-        gpu.tune(&format!("{SMALL}, search: {{env: {{GOOD: [0, 1], MIXED: [1]}}}}"), "--json").json();
+    let profile = gpu
+        .tune(&format!("{SMALL}, search: {{env: {{GOOD: [0, 1], MIXED: [1]}}, channels: [1]}}"), "--json")
+        .json();
     assert_eq!(
         (rules(&profile), &profile["env"]),
-        (vec!["16384-16384 Ring/Simple null".into()], &json!({"GOOD": "1"}))
+        (vec!["16384-16384 Ring/Simple 1".into()], &json!({"GOOD": "1"}))
     );
     let sweep = sweep_after(&gpu.home.serve("").1, 1);
     let overall = items(&sweep["results"])
@@ -107,15 +108,15 @@ fn settings_that_are_wrong_or_hung_never_win_however_fast() {
     ]);
     let ended = gpu.tune(&format!("{SMALL}, {NO_VARIABLES}"), "RINGTUNE_TIMEOUT_SECONDS=4 | --json");
     let said = [
-        "Rejected for AllReduce: Tree/LL128 (",
+        "Rejected for AllReduce: Tree/LL128, 1 channel (",
         " wrong elements at 262144 bytes)",
-        "Rejected for AllReduce: Tree/LL (failed at 65536 bytes: rank ",
+        "Rejected for AllReduce: Tree/LL, 1 channel (failed at ",
         "did not end in 4s, and it was aborted)",
-        "Rejected for AllReduce: Tree/Simple (",
-        "NCCL failed in the background: remote process exited or there was a network error",
+        "Rejected for AllReduce: Tree/Simple, 1 channel (",
+        "NCCL failed in the background: remote process exited or there was a network error)",
     ];
     assert_says(&ended.stderr, &said);
-    assert_eq!(rules(&ended.json()), ["16384-46340 Ring/Simple null", "46341-65536 Ring/Simple 4"]);
+    assert_eq!(rules(&ended.json()), ["16384-65536 Ring/Simple 1"]);
     assert!(gpu.take_journal().matches("abort").count() >= 2);
 }
 
@@ -139,7 +140,7 @@ fn the_baseline_is_the_vendor_s_tuner() {
     build_vendor_tuner(&gpu.path("lib/libnccl-tuner-cloud.so"), 4);
     let spec = format!("{SMALL}, {NO_VARIABLES}, env: [{{name: NCCL_TUNER_PLUGIN, value: cloud}}]");
     let profile = gpu.tune(&spec, "--json").json();
-    assert_eq!(rules(&profile), ["131072-262144 Ring/Simple 4"]);
+    assert_eq!(rules(&profile), ["131072-262144 Ring/Simple 1"]);
     assert_eq!(profile["fingerprint"]["tuner"], "Vendor (v4)");
     let results = sweep_after(&gpu.home.serve("").1, 1)["results"].clone();
     assert_eq!(column(&column(&results, "default"), "algorithm"), json!(["Tree", "Tree", "Tree"]));
@@ -159,7 +160,7 @@ fn each_group_s_shape_is_tuned_while_its_siblings_run() {
     assert_eq!(column(&profiles, "ranks"), json!([2, 3]));
     assert_eq!(
         [rules(&profiles[0]), rules(&profiles[1])],
-        [["3072-3072 Ring/Simple null"], ["3072-3072 Ring/LL128 null"]]
+        [["3072-3072 Ring/Simple 1"], ["3072-3072 Ring/LL128 1"]]
     );
     let journal = gpu.take_journal();
     for ranks in [2, 3] {
@@ -174,7 +175,7 @@ fn each_group_s_shape_is_tuned_while_its_siblings_run() {
 #[test]
 #[ignore = "needs NVIDIA's NCCL wheels"]
 fn a_sweep_diagnoses_its_own_logs() {
-    let gpu = GpuHome::with_quirks(&[]);
+    let gpu = GpuHome::with_nccl(NEWEST_NCCL, json!({"gpus": 4}));
     gpu.home.write("topo.xml", include_str!("../../../../../crates/inspect/tests/samples/topology.xml"));
     let facts = gpu.tune(ONE_SIZE, "RINGTUNE_TOPO_FILE=topo.xml|--json").json()["fingerprint"].take();
     assert_eq!([&facts["gpuLinks"], &facts["nics"]], ["NVLink x4", "InfiniBand 100 Gb/s, RoCE 50 Gb/s"]);
@@ -200,14 +201,17 @@ mod root_suite {
     #[test]
     #[ignore = "needs NVIDIA's NCCL wheels, and root for a mount namespace"]
     fn a_sweep_diagnoses_an_nccl_that_never_connects() {
-        let (gpu, disk) = (GpuHome::with_quirks(&[]), SmallDisk::over("/dev/shm".as_ref(), 1 << 20));
+        let (gpu, disk) = (GpuHome::with_quirks(&[]), SmallDisk::over("/dev/shm".as_ref(), 16 << 20));
         gpu.home.write_sweep(ONE_SIZE);
         let words = disk.on();
         // Entering a mount namespace changes the working directory.
         let directory = format!("--wd={}", gpu.path("").display());
         let program: Vec<_> = words.iter().map(String::as_str).chain([&directory, BINARY]).collect();
-        let ended = Process::start(&mut gpu.command(&program, "tune sweep.yaml")).wait();
+        let ended = Process::start(
+            &mut gpu.command(&program, "NCCL_P2P_DISABLE=1 NCCL_CUMEM_HOST_ENABLE=0 tune sweep.yaml"),
+        )
+        .wait();
         assert_eq!(ended.code, Some(1), "{}", ended.stderr);
-        assert_findings(&gpu, &ended, json!(["shm-too-small"]));
+        assert_findings(&gpu, &ended, json!(["shm-too-small", "p2p-off"]));
     }
 }

@@ -83,8 +83,8 @@ fn a_job_gets_the_bucket_size_that_overlaps_best_in_its_frameworks_unit() {
 #[ignore = "needs NVIDIA's NCCL wheels"]
 fn a_workloads_own_channels_reach_only_the_jobs_that_name_it() {
     // The size sweep measures the typical and the largest call, so only a step shows this gain.
-    let gpu = GpuHome::with_quirks(&[quirk("SIMPLE channels=4", [100_000, 100_000], json!({"time": 0.05}))]);
-    let search = "search: {algorithms: [Ring], protocols: [Simple], channels: [4], env: {}}";
+    let gpu = GpuHome::with_quirks(&[quirk("LL channels=2 ", [100_000, 100_000], json!({"time": 0.05}))]);
+    let search = "search: {algorithms: [Ring], protocols: [LL], channels: [2], env: {}}";
     let workload = "{name: net, parallelism: Tensor, tensors: [{bytes: 100000}, {bytes: 400000}]}";
     gpu.tune(
         &format!("backend: Nccl, budgetSeconds: 600, collectives: [], {search}, workloads: [{workload}]"),
@@ -93,7 +93,7 @@ fn a_workloads_own_channels_reach_only_the_jobs_that_name_it() {
     .text();
     let (_tuner, api) = gpu.home.serve("");
     let ranges = |profiles: &Value| super::rules(&profiles[0]);
-    let own = ["100000-400000 Ring/Simple 4"];
+    let own = ["100000-400000 Ring/LL 2"];
     assert_eq!(ranges(&api.get("/v1/clusters/local/config").json()), [""; 0]);
     assert_eq!(ranges(&api.get("/v1/clusters/local/config?workload=net").json()), own);
 
