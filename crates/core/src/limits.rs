@@ -1,4 +1,4 @@
-//! Checks of how much a field holds. `docs/limits.md` lists every limit.
+//! Checks of how much a field holds. `docs/reference/limits.md` lists every limit.
 
 use std::collections::BTreeMap;
 use std::fmt::Display;

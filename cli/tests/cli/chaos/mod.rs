@@ -1,4 +1,4 @@
-//! Seeded faults, injected into tuners, agents and jobs while they work. docs/faults.md describes them.
+//! Seeded faults, injected into tuners, agents and jobs while they work. See docs/design/faults.md.
 
 mod fault;
 mod fetches;

@@ -22,10 +22,10 @@ fn shell(line: &str) -> Ended {
 /// promtool finds no fault in the metrics at `address`, and the manual lists them all.
 fn check_metrics(address: &str) {
     shell(&format!("curl -fsS http://{address}/metrics | promtool check metrics")).text();
-    let manual = std::fs::read_to_string(format!("{ROOT}/docs/monitoring.md")).unwrap();
+    let manual = std::fs::read_to_string(format!("{ROOT}/docs/reference/metrics.md")).unwrap();
     let text = Api::new(format!("http://{address}")).get("/metrics").text;
     for name in text.lines().filter_map(|line| line.strip_prefix("# TYPE ")?.split(' ').next()) {
-        assert!(manual.contains(&format!("`{name}`")), "docs/monitoring.md lacks {name}");
+        assert!(manual.contains(&format!("`{name}`")), "docs/reference/metrics.md lacks {name}");
     }
 }
 
