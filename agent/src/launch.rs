@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use ringtune_api::{Finding, Outcome, Purpose, SweepSpec, Training, Trial};
+use ringtune_api::{Finding, Outcome, Purpose, Step, StepTask, SweepSpec, Task, Training, Trial};
 use ringtune_core::Profile;
 use ringtune_engine::UniqueId;
 use tempfile::TempDir;
@@ -11,6 +11,7 @@ use tempfile::TempDir;
 use crate::nccl::diagnose;
 use crate::peer_monitor::PeerMonitor;
 use crate::pool::MAX_COMPUTE_SLOWDOWN;
+use crate::protocol::RankRequest;
 use crate::{AgentSettings, BackendSetup, Error, NcclSetup, PoolSetup, RankPool, Rendezvous};
 
 /// How long one node's ranks wait for another's, whose agent may be waiting out a tuner restart.
@@ -54,10 +55,17 @@ impl<'a> SweepRanks<'a> {
             Err((error, LaunchFault::Other)) => return Ok(Outcome::NotRun { error: error.to_string() }),
         };
         let datatype = self.spec.element_type();
-        let outcome = match (&mut launch.untouched, self.training(trial)) {
-            (Some(untouched), _) => launch.pool.run_against(untouched, trial, datatype)?,
-            (None, Some(training)) => launch.pool.run_steps(trial, training)?,
-            (None, None) => launch.pool.run_trial(trial, datatype)?,
+        let (pool, number) = (&mut launch.pool, trial.number);
+        let outcome = match (trial.task.clone(), &mut launch.untouched) {
+            (Task::LinkProbe { round }, _) => pool.run_task(&RankRequest::LinkProbe { round })?,
+            (Task::Survey(call), _) => pool.run_task(&RankRequest::Survey(call, datatype))?,
+            (Task::Collective(task), Some(untouched)) => pool.run_against(untouched, &task, datatype)?,
+            (Task::Collective(task), None) => pool.run_task(&RankRequest::Collective(task, datatype))?,
+            (Task::Step(task), _) => {
+                let unknown = || Error::Tuner(format!("the sweep has no workload {:?}", task.step.workload));
+                let training = self.training(trial).ok_or_else(unknown)?;
+                pool.run_task(&RankRequest::Steps { number, task, training })?
+            }
         };
         if !matches!(outcome, Outcome::Failed { .. } | Outcome::NotRun { .. }) {
             self.running = Some(launch);
@@ -67,11 +75,14 @@ impl<'a> SweepRanks<'a> {
 
     /// What NCCL's logs show after `trial`, if that was a survey.
     pub(crate) fn findings(&self, trial: &Trial) -> Option<Vec<Finding>> {
-        diagnose(self.logs.as_ref().filter(|_| trial.purpose == Purpose::Survey)?.path(), self.local_ranks())
+        diagnose(
+            self.logs.as_ref().filter(|_| trial.task.purpose() == Purpose::Survey)?.path(),
+            self.local_ranks(),
+        )
     }
 
     fn training(&self, trial: &Trial) -> Option<Training> {
-        let name = &trial.step.as_ref()?.workload;
+        let Task::Step(StepTask { step: Step { workload: name, .. }, .. }) = &trial.task else { return None };
         Some(self.spec.training(self.spec.workloads.iter().find(|workload| workload.name == *name)?))
     }
 
@@ -87,21 +98,24 @@ impl<'a> SweepRanks<'a> {
                 .map_err(|error| (error, LaunchFault::Other))?;
             return Ok(ActiveLaunch { number: trial.launch, pool, untouched: None });
         };
-        let surveys = trial.purpose == Purpose::Survey;
+        let surveys = trial.task.purpose() == Purpose::Survey;
         // Where no directory can be made, the ranks' other files fail too, and say why.
         self.logs = surveys.then(|| TempDir::with_prefix("ringtune-").ok()).flatten();
-        let untouched =
-            trial.purpose.compares_processes().then(|| NcclSetup { is_untouched: true, ..*plain.clone() });
+        let untouched = trial
+            .task
+            .purpose()
+            .compares_processes()
+            .then(|| NcclSetup { is_untouched: true, ..*plain.clone() });
         let untouched = untouched.map(|setup| self.start(trial, setup.into(), &[], 1));
         let untouched = untouched.transpose().map_err(|error| (error, LaunchFault::Other))?;
-        let tries_variables = matches!(trial.purpose, Purpose::ScreenEnv | Purpose::ConfirmEnv);
+        let tries_variables = matches!(trial.task.purpose(), Purpose::ScreenEnv | Purpose::ConfirmEnv);
         let own = NcclSetup {
             env: trial.env.clone(),
             profiles: trial.profiles.clone(),
             surveys,
             log_directory: self.logs.as_ref().map(|logs| logs.path().into()),
             // A job whose profiles have no rule gets no plugin.
-            is_untouched: trial.purpose.compares_processes()
+            is_untouched: trial.task.purpose().compares_processes()
                 && trial.profiles.iter().all(|one| one.rules.is_empty()),
             ..*plain
         };

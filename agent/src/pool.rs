@@ -3,7 +3,7 @@
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use ringtune_api::{Outcome, Training, Trial};
+use ringtune_api::{CollectiveTask, Outcome};
 use ringtune_core::{DataType, Size};
 use rustix::thread::{CpuSet, sched_getaffinity};
 use tempfile::TempDir;
@@ -68,31 +68,26 @@ impl<'a> RankPool<'a> {
         }
     }
 
-    /// Runs a trial on this node's ranks. Only an interruption is an error: a failure is an outcome.
-    pub fn run_trial(&mut self, trial: &Trial, datatype: DataType) -> Result<Outcome, Error> {
-        self.step(&RankRequest::Trial(trial.clone(), datatype), trial)?.ok_or_else(unexpected_reply)
+    /// Runs a task on this node's ranks. Only an interruption is an error: a failure is an outcome.
+    pub(crate) fn run_task(&mut self, request: &RankRequest) -> Result<Outcome, Error> {
+        self.step(request, max_task_time(request))?.ok_or_else(unexpected_reply)
     }
 
-    /// As [`Self::run_trial`], for one that replays a step of `training`.
-    pub(crate) fn run_steps(&mut self, trial: &Trial, training: Training) -> Result<Outcome, Error> {
-        self.step(&RankRequest::Steps(trial.clone(), training), trial)?.ok_or_else(unexpected_reply)
-    }
-
-    /// Runs a trial whose default is the `untouched` ranks. The two sets take turns, sample by sample.
+    /// Runs a task whose default is the `untouched` ranks. The two sets take turns, sample by sample.
     pub(crate) fn run_against(
         &mut self,
         untouched: &mut Self,
-        trial: &Trial,
+        task: &CollectiveTask,
         datatype: DataType,
     ) -> Result<Outcome, Error> {
         let mut ends = [None, None];
-        for turn in 0..=trial.repeats {
-            let request =
-                if turn == 0 { RankRequest::Side(trial.clone(), datatype) } else { RankRequest::Turn };
+        let first = RankRequest::Side(*task, datatype);
+        for turn in 0..=task.repeats {
+            let request = if turn == 0 { &first } else { &RankRequest::Turn };
             let mut sides = [(0, &mut *self), (1, &mut *untouched)];
             sides.rotate_left(turn as usize % 2);
             for (side, pool) in sides {
-                ends[side] = match pool.step(&request, trial)? {
+                ends[side] = match pool.step(request, max_task_time(&first))? {
                     Some(Outcome::Failed { error }) if side == 0 => return Ok(Outcome::Failed { error }),
                     Some(Outcome::Failed { error } | Outcome::NotRun { error }) => {
                         return Ok(Outcome::NotRun { error });
@@ -113,24 +108,13 @@ impl<'a> RankPool<'a> {
     }
 
     /// The outcome, or nothing if the ranks wait for their next turn.
-    fn step(&mut self, request: &RankRequest, trial: &Trial) -> Result<Option<Outcome>, Error> {
-        // Each side checks and times once for each repeat, and a few more times to warm up.
-        let runs = trial.repeats.saturating_add(4).saturating_mul(4);
-        let work = match request {
-            // No tensor is sent more than six times in a step.
-            RankRequest::Steps(_, training) => {
-                let sending = training.tensors.iter().map(|tensor| max_transfer_time(tensor.bytes, 6));
-                sending.fold(training.compute_time() * MAX_COMPUTE_SLOWDOWN, Duration::saturating_add)
-            }
-            _ => max_transfer_time(trial.bytes, 1)
-                .saturating_add(Duration::from_micros(trial.sample_micros.into())),
-        };
+    fn step(&mut self, request: &RankRequest, max_time: Duration) -> Result<Option<Outcome>, Error> {
         let outcome = |reply| match reply {
             RankReply::Outcome(outcome) => Some(outcome),
             RankReply::Waiting => None,
             _ => Some(Outcome::Failed { error: unexpected_reply().to_string() }),
         };
-        match self.processes.ask(request, self.peer_timeout.saturating_add(work.saturating_mul(runs))) {
+        match self.processes.ask(request, self.peer_timeout.saturating_add(max_time)) {
             Ok(replies) => Ok(replies.into_iter().filter_map(outcome).reduce(Outcome::merge)),
             Err(Error::Rank(error)) if self.processes.started => Ok(Some(Outcome::Failed { error })),
             Err(Error::Rank(error)) => Ok(Some(Outcome::NotRun { error })),
@@ -156,6 +140,27 @@ impl<'a> RankPool<'a> {
             _ => Err(unexpected_reply()),
         }
     }
+}
+
+fn max_task_time(request: &RankRequest) -> Duration {
+    let (repeats, sample) = match request {
+        // No tensor is sent more than six times in a step.
+        RankRequest::Steps { task, training, .. } => {
+            let sending = training.tensors.iter().map(|tensor| max_transfer_time(tensor.bytes, 6));
+            (
+                task.repeats,
+                sending.fold(training.compute_time() * MAX_COMPUTE_SLOWDOWN, Duration::saturating_add),
+            )
+        }
+        RankRequest::Collective(task, _) | RankRequest::Side(task, _) => {
+            let calls = Duration::from_micros(task.sample_micros.into());
+            (task.repeats, max_transfer_time(Size(task.call.bytes), 1).saturating_add(calls))
+        }
+        RankRequest::Survey(call, _) => (0, max_transfer_time(Size(call.bytes), 1)),
+        _ => (0, max_transfer_time(Size(0), 1)),
+    };
+    // Each side checks and times once for each repeat, and a few more times to warm up.
+    sample.saturating_mul(repeats.saturating_add(4).saturating_mul(4))
 }
 
 /// 50 ms a call and 2 MB/s. This only bounds the wait for ranks that are all frozen at once: while

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use ringtune_api::{Outcome, Training, Trial};
+use ringtune_api::{CallSpec, CollectiveTask, Outcome, StepTask, Training};
 use ringtune_core::{DataType, Profile, Transport};
 use ringtune_engine::UniqueId;
 use serde::{Deserialize, Serialize};
@@ -90,10 +90,19 @@ pub(crate) struct RankConfig {
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum RankRequest {
-    Trial(Trial, DataType),
-    Steps(Trial, Training),
-    /// One side of a trial that compares processes. Each sample waits for a `Turn`.
-    Side(Trial, DataType),
+    LinkProbe {
+        round: u32,
+    },
+    Survey(CallSpec, DataType),
+    Collective(CollectiveTask, DataType),
+    /// The trial's number makes its data differ from other trials'.
+    Steps {
+        number: u32,
+        task: StepTask,
+        training: Training,
+    },
+    /// One side of a task that compares processes. Each sample waits for a `Turn`.
+    Side(CollectiveTask, DataType),
     Turn,
     Row(RowRequest),
     /// A row that rank 0 skips, so that the other ranks hang.

@@ -97,10 +97,16 @@ fn serve_requests(harness: &mut Option<Harness>) -> Result<(), Error> {
             RankRequest::Row(request) | RankRequest::InjectHang(request) => {
                 RankReply::Row(harness.run_row(&request)?)
             }
-            RankRequest::Trial(trial, datatype) => RankReply::Outcome(harness.run_trial(&trial, datatype)?),
-            RankRequest::Steps(trial, training) => RankReply::Outcome(harness.run_steps(&trial, &training)?),
-            RankRequest::Side(trial, datatype) => {
-                RankReply::Outcome(harness.run_side(&trial, datatype, await_turn)?)
+            RankRequest::LinkProbe { round } => RankReply::Outcome(harness.probe_links(round)?),
+            RankRequest::Survey(call, datatype) => RankReply::Outcome(harness.survey(call, datatype)?),
+            RankRequest::Collective(task, datatype) => {
+                RankReply::Outcome(harness.run_collective(&task, datatype)?)
+            }
+            RankRequest::Steps { number, task, training } => {
+                RankReply::Outcome(harness.run_steps(number, &task, &training)?)
+            }
+            RankRequest::Side(task, datatype) => {
+                RankReply::Outcome(harness.run_side(&task, datatype, await_turn)?)
             }
             RankRequest::Turn => return Err(unexpected_reply()),
         };

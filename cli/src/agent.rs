@@ -74,7 +74,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
         if let AgentEvent::Reported(trial, outcome) = event {
             match describe_trouble(trial, outcome) {
                 Some(trouble) => tracing::warn!("{trouble}"),
-                None => tracing::info!("trial {}: {} {trial}", trial.number, trial.purpose),
+                None => tracing::info!("trial {}: {} {trial}", trial.number, trial.task.purpose()),
             }
         }
     })?;

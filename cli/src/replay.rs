@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use ringtune_api::Grid;
 use ringtune_core::{Candidate, Collective, MAX_RANKS, Size};
-use ringtune_search::{Choice, Replay};
+use ringtune_search::{GridReplay, ReplayChoice};
 
 use crate::table::{self, number, ratio, time, words};
 use crate::{console, files};
@@ -45,24 +45,26 @@ pub fn run(
     Arguments { grid, measurements, noise, seed, ranks, collective, json }: Arguments,
 ) -> anyhow::Result<()> {
     let replayed =
-        Replay { collective, ranks, measurements, noise, seed }.run(&files::read(&grid, Grid::read)?);
+        GridReplay { collective, ranks, measurements, noise, seed }.run(&files::read(&grid, Grid::read)?);
     if let Some(message) = &replayed.message {
         console::note(format_args!("Every size keeps the default: {message}"));
     }
     if json {
         return console::print_json(&replayed);
     }
-    let chosen = |&Choice { algorithm, protocol, channels, .. }: &Choice| {
+    let chosen = |&ReplayChoice { algorithm, protocol, channels, .. }: &ReplayChoice| {
         algorithm.map_or("the default".into(), |algorithm| {
             Candidate { protocol, channels, ..Candidate::new(algorithm) }.to_string()
         })
     };
     let columns = [
-        number("Size", |one: &Choice| Size(one.bytes).to_string()),
+        number("Size", |one: &ReplayChoice| Size(one.bytes).to_string()),
         words("Chosen", chosen),
-        number("Time (us)", |one: &Choice| time(one.time_us)),
-        number("Speedup", |one: &Choice| ratio(one.default_us / one.time_us)),
-        number("Off the best", |one: &Choice| format!("{:.1}%", (one.time_us / one.best_us - 1.0) * 100.0)),
+        number("Time (us)", |one: &ReplayChoice| time(one.time_us)),
+        number("Speedup", |one: &ReplayChoice| ratio(one.default_us / one.time_us)),
+        number("Off the best", |one: &ReplayChoice| {
+            format!("{:.1}%", (one.time_us / one.best_us - 1.0) * 100.0)
+        }),
     ];
     console::print(format_args!(
         "{}\n\nAfter {} measurements, the choices are {:.1}% off the grid's best, and the default {:.1}% (geometric means).",

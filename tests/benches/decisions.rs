@@ -7,7 +7,7 @@ use rand::SeedableRng;
 use rand_distr::{Distribution, LogNormal};
 use ringtune_api::{Finished, Outcome, Sweep, Timing, Trial};
 use ringtune_core::{Algorithm, Candidate, Protocol, Setting};
-use ringtune_search::{Decision, Searcher};
+use ringtune_search::{SearchDecision, Searcher};
 use rustix::time::{ClockId, clock_gettime};
 
 const TEN_TIMES: &str = "collectives: [AllReduce, AllGather, ReduceScatter, Broadcast, Reduce, AllToAll, SendRecv], \
@@ -24,9 +24,9 @@ fn factor(key: impl Hash, most: f64) -> f64 {
 fn measure(trial: &Trial, mut noise: impl FnMut() -> f64) -> Outcome {
     let mut timing = |candidate: Candidate, repeats| {
         let Candidate { algorithm, channels, chunk_bytes, settings, .. } = candidate;
-        let curve =
-            factor((algorithm, 0), 2.0) + factor((algorithm, 1), 2.0) * (trial.bytes.0 as f64).sqrt() / 2e3;
-        let time = curve * factor((candidate, trial.bytes.0), 1.1);
+        let curve = factor((algorithm, 0), 2.0)
+            + factor((algorithm, 1), 2.0) * (trial.task.call().unwrap().bytes as f64).sqrt() / 2e3;
+        let time = curve * factor((candidate, trial.task.call().unwrap().bytes), 1.1);
         let observed = Setting {
             algorithm,
             protocol: Protocol::Simple,
@@ -37,8 +37,8 @@ fn measure(trial: &Trial, mut noise: impl FnMut() -> f64) -> Outcome {
         Timing { observed, samples_us: (0..repeats).map(|_| time * noise()).collect() }
     };
     Outcome::Measured {
-        candidate: timing(trial.candidate.unwrap(), trial.repeats),
-        default: timing(Candidate::new(Algorithm::Ring), trial.default_repeats()),
+        candidate: timing(trial.task.candidate().unwrap(), trial.task.samples()[0]),
+        default: timing(Candidate::new(Algorithm::Ring), trial.task.samples()[1]),
     }
 }
 
@@ -57,11 +57,14 @@ fn main() {
         let results = loop {
             let start = thread_time();
             let trial = match searcher.decide(spent, &[]) {
-                Decision::Run(trial, _) => trial,
-                Decision::Publish(conclusion) => break conclusion.results,
-                Decision::Fail(reason) => panic!("{reason}"),
+                SearchDecision::Run(trial, _) => trial,
+                SearchDecision::Publish(conclusion) => break conclusion.results,
+                SearchDecision::Fail(reason) => panic!("{reason}"),
             };
-            spent += f64::from((trial.samples() + 4) * trial.sample_micros) / 1e6;
+            spent += trial
+                .task
+                .collective()
+                .map_or(0.0, |task| f64::from((task.sides() * task.repeats + 4) * task.sample_micros) / 1e6);
             searcher.record(Finished { outcome: measure(&trial, || noise.sample(&mut random)), trial });
             times.push((thread_time() - start).as_secs_f64() * 1e3);
         };

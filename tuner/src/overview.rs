@@ -4,7 +4,7 @@
 use ringtune_api::Phase;
 use ringtune_core::{Cluster, Profile, Shape};
 
-use crate::analysis::{Standing, Trend};
+use crate::analysis::{CollectiveSummary, Trend};
 use crate::store::{Counter, Published};
 
 /// The few numbers of one cluster that are cheap to read for all clusters at once.
@@ -41,7 +41,7 @@ impl ClusterActivity {
 pub(crate) struct ClusterOverview {
     pub(crate) activity: ClusterActivity,
     pub(crate) current: Published,
-    pub(crate) summaries: Vec<Standing>,
+    pub(crate) summaries: Vec<CollectiveSummary>,
 }
 
 impl ClusterOverview {

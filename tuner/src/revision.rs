@@ -2,7 +2,7 @@
 
 use ringtune_api::SweepStatus;
 use ringtune_core::{Fingerprint, Profile, Shape};
-use ringtune_search::Disqualification;
+use ringtune_search::{Disqualification, overrides_run_time_choice};
 
 /// Whether one takes the other's place in a revision.
 fn are_rivals(one: &Profile, other: &Profile) -> bool {
@@ -12,6 +12,8 @@ fn are_rivals(one: &Profile, other: &Profile) -> bool {
 /// The `new` profiles, and then those of `profiles` that they do not replace.
 pub(crate) fn revise(mut profiles: Vec<Profile>, new: &[Profile]) -> Vec<Profile> {
     profiles.retain(|old| !new.iter().any(|new| are_rivals(old, new)));
+    // Sweeps of earlier releases published such rules, under fingerprints that no sweep will have again.
+    profiles.iter_mut().for_each(|old| old.retain_rules(|rule| !overrides_run_time_choice(rule.settings)));
     [new, &profiles].concat()
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use ringtune_api::{Flow, Outcome, Training, Trial};
+use ringtune_api::{Flow, Outcome, StepTask, Training};
 use ringtune_core::Setting;
 use ringtune_engine::Call;
 
@@ -15,8 +15,13 @@ use crate::Error;
 
 impl Harness {
     /// Checks the candidate's calls, and times its step in turns with the framework's default.
-    pub(crate) fn run_steps(&mut self, trial: &Trial, training: &Training) -> Result<Outcome, Error> {
-        let step = trial.step.as_ref().ok_or_else(|| Error::Rank("the trial has no step".into()))?;
+    pub(crate) fn run_steps(
+        &mut self,
+        number: u32,
+        task: &StepTask,
+        training: &Training,
+    ) -> Result<Outcome, Error> {
+        let step = &task.step;
         let (default, place) = (training.default_flows(), training.group.place(self.control.rank()));
         let replays = [&step.flows, &default].map(|flows| StepReplay::new(training, flows, place));
         let (mut wrong, mut observed) = ([0; 2], Vec::new());
@@ -29,7 +34,7 @@ impl Harness {
         }
         // Siblings and trials get different data, so that a mix-up or a stale output shows.
         let offset =
-            (training.group.leader(self.control.rank()) + trial.number) as usize * training.datatype.bytes();
+            (training.group.leader(self.control.rank()) + number) as usize * training.datatype.bytes();
         let endings = replays.each_ref().map(StepReplay::ending);
         let own = TestData::of_rank(endings[0].0.call, place, training.group.ranks);
         self.executor.prepare(training.group, largest)?;
@@ -37,7 +42,7 @@ impl Harness {
 
         let mut samples = [Vec::new(), Vec::new()];
         let is_fresh = !std::mem::replace(&mut self.has_replayed, true);
-        for repeat in 0..=trial.repeats {
+        for repeat in 0..=task.repeats {
             // Going first in turns cancels drift. Repeat 0 warms up, which the default needs only once.
             for side in [0, 1]
                 .map(|side| (side + repeat as usize) % 2)

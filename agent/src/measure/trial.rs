@@ -1,7 +1,7 @@
 //! One rank's part of a trial.
 
-use ringtune_api::{Outcome, Purpose, Timing, Trial};
-use ringtune_core::{Candidate, DataType};
+use ringtune_api::{CallSpec, CollectiveTask, Outcome, Timing};
+use ringtune_core::{Candidate, Collective, DataType};
 use ringtune_engine::{Call, Communicator};
 
 use super::measurement::CallUnderTest;
@@ -20,16 +20,19 @@ impl TrialSide {
     fn warm_up(
         measurement: &mut CallUnderTest<'_>,
         candidate: Option<Candidate>,
-        trial: &Trial,
+        task: &CollectiveTask,
     ) -> Result<Self, Error> {
         let options = CallOptions { candidate, in_place: false };
         // Times are out of place, but a rule applies to calls in place too.
         let mut wrong_in_place = 0;
-        if CallOptions::can_be_in_place(trial.collective) {
+        // NCCL's AllToAll consists of sends and receives, which would race on one buffer.
+        let would_race = task.call.collective == Collective::AllToAll
+            && !measurement.executor.backend().capabilities().runs_schedules;
+        if CallOptions::can_be_in_place(task.call.collective) && !would_race {
             (wrong_in_place, _) = measurement.check(CallOptions { in_place: true, ..options })?;
         }
         let (wrong, observed) = measurement.check(options)?;
-        let calls = measurement.calibrate(options, trial.sample_micros.into())?;
+        let calls = measurement.calibrate(options, task.sample_micros.into())?;
         Ok(Self {
             options,
             calls,
@@ -54,23 +57,31 @@ impl TrialSide {
 }
 
 impl Harness {
-    /// Checks and times the candidate in turns with the default.
-    pub(crate) fn run_trial(&mut self, trial: &Trial, datatype: DataType) -> Result<Outcome, Error> {
-        if trial.purpose == Purpose::Probe {
-            return Ok(Outcome::Linked { matrix: super::links::measure(&mut self.control, trial.round)? });
-        }
+    pub(crate) fn probe_links(&mut self, round: u32) -> Result<Outcome, Error> {
+        Ok(Outcome::Linked { matrix: super::links::measure(&mut self.control, round)? })
+    }
+
+    pub(crate) fn survey(&mut self, call: CallSpec, datatype: DataType) -> Result<Outcome, Error> {
         let measurement =
-            &mut self.measurement(trial.group, Call::new(trial.collective, datatype), trial.bytes.0)?;
-        if trial.purpose == Purpose::Survey {
-            return Ok(match measurement.check(CallOptions { candidate: None, in_place: false })? {
-                (0, _) => Outcome::Offered { offer: measurement.executor.offer(trial.collective)? },
-                (default, _) => Outcome::Wrong { candidate: 0, default },
-            });
-        }
-        let mut candidate = TrialSide::warm_up(measurement, trial.candidate, trial)?;
-        if trial.alone {
+            &mut self.measurement(call.group, Call::new(call.collective, datatype), call.bytes)?;
+        Ok(match measurement.check(CallOptions { candidate: None, in_place: false })? {
+            (0, _) => Outcome::Offered { offer: measurement.executor.offer(call.collective)? },
+            (default, _) => Outcome::Wrong { candidate: 0, default },
+        })
+    }
+
+    /// Checks and times the candidate in turns with the default.
+    pub(crate) fn run_collective(
+        &mut self,
+        task: &CollectiveTask,
+        datatype: DataType,
+    ) -> Result<Outcome, Error> {
+        let CallSpec { group, collective, bytes } = task.call;
+        let measurement = &mut self.measurement(group, Call::new(collective, datatype), bytes)?;
+        let mut candidate = TrialSide::warm_up(measurement, task.candidate, task)?;
+        if task.alone {
             let (wrong, observed) = measurement.check(CallOptions { candidate: None, in_place: false })?;
-            (0..trial.repeats).try_for_each(|_| candidate.sample(measurement))?;
+            (0..task.repeats).try_for_each(|_| candidate.sample(measurement))?;
             let timing = Timing { observed, samples_us: Vec::new() };
             return Ok(TrialSide::outcome(
                 candidate,
@@ -82,8 +93,8 @@ impl Harness {
                 },
             ));
         }
-        let mut default = TrialSide::warm_up(measurement, None, trial)?;
-        for repeat in 0..trial.repeats {
+        let mut default = TrialSide::warm_up(measurement, None, task)?;
+        for repeat in 0..task.repeats {
             // Going first in turns cancels drift, and whatever one side leaves in the caches.
             let mut sides = [&mut candidate, &mut default];
             sides.rotate_left(repeat as usize % 2);
@@ -95,14 +106,14 @@ impl Harness {
     /// Checks and times the backend's own choice in this process, taking each sample after `await_turn`.
     pub(crate) fn run_side(
         &mut self,
-        trial: &Trial,
+        task: &CollectiveTask,
         datatype: DataType,
         await_turn: impl Fn(&mut Communicator) -> Result<(), Error>,
     ) -> Result<Outcome, Error> {
-        let measurement =
-            &mut self.measurement(trial.group, Call::new(trial.collective, datatype), trial.bytes.0)?;
-        let mut side = TrialSide::warm_up(measurement, None, trial)?;
-        for _ in 0..trial.repeats {
+        let CallSpec { group, collective, bytes } = task.call;
+        let measurement = &mut self.measurement(group, Call::new(collective, datatype), bytes)?;
+        let mut side = TrialSide::warm_up(measurement, None, task)?;
+        for _ in 0..task.repeats {
             await_turn(measurement.control)?;
             side.sample(measurement)?;
         }

@@ -3,13 +3,16 @@
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use ringtune_api::{Group, Offer, Outcome, Purpose, Step, Tensor, Training, Trial};
+use ringtune_api::{
+    CallSpec, CollectiveTask, Group, Offer, Outcome, Purpose, Step, StepTask, Task, Tensor, Training,
+};
 use ringtune_core::{
     Algorithm, Backend, Candidate, Collective, DataType, Fingerprint, Parallelism, Profile, Protocol,
     ReduceOp, Rule, Setting, Shape, Size, Transport,
 };
 use ringtune_engine::UniqueId;
 
+use crate::protocol::RankRequest;
 use crate::{BackendSetup, Error, NcclSetup, PoolSetup, RankCommand, RankPool, Rendezvous, RowRequest};
 
 const STALL: Duration = Duration::from_secs(30);
@@ -81,23 +84,9 @@ impl<'a> Bench<'a> {
         self.check_sizes(&mut pool, Collective::AllReduce).map(|_| self.describe(&offer))
     }
 
-    fn trial(&self, purpose: Purpose, collective: Collective, bytes: u64) -> Trial {
-        Trial {
-            number: 0,
-            launch: 0,
-            purpose,
-            round: 0,
-            alone: false,
-            group: Group::whole(1, self.ranks),
-            collective,
-            bytes: Size(collective.whole_bytes(bytes, self.ranks, DataType::Bf16)),
-            candidate: None,
-            env: Default::default(),
-            profiles: Vec::new(),
-            repeats: 1,
-            sample_micros: 1,
-            step: None,
-        }
+    fn call(&self, collective: Collective, bytes: u64) -> CallSpec {
+        let bytes = collective.whole_bytes(bytes, self.ranks, DataType::Bf16);
+        CallSpec { group: Group::whole(1, self.ranks), collective, bytes }
     }
 
     fn row(&self, collective: Collective, datatype: DataType, op: ReduceOp, bytes: u64) -> RowRequest {
@@ -117,7 +106,7 @@ impl<'a> Bench<'a> {
     }
 
     fn survey(&self, pool: &mut RankPool<'_>, collective: Collective) -> Result<Offer, Error> {
-        match pool.run_trial(&self.trial(Purpose::Survey, collective, 4096), DataType::Bf16)? {
+        match pool.run_task(&RankRequest::Survey(self.call(collective, 4096), DataType::Bf16))? {
             Outcome::Offered { offer } if !offer.choices.is_empty() => Ok(offer),
             other => failure(format!("the survey of {collective} gave {other:?}")),
         }
@@ -155,11 +144,12 @@ impl<'a> Bench<'a> {
         for collective in self.collectives() {
             for choice in self.survey(pool, collective)?.choices {
                 let asked = Candidate { channels: choice.algorithm.takes_channels(1).then_some(1), ..choice };
-                let trial =
-                    Trial { candidate: Some(asked), ..self.trial(Purpose::Screen, collective, 256 << 10) };
-                let [ran, _] = settings(&trial, pool.run_trial(&trial, DataType::Bf16)?)?;
+                let task =
+                    CollectiveTask::new(Purpose::Screen, self.call(collective, 256 << 10), Some(asked), 1);
+                let [ran, _] =
+                    settings(task, pool.run_task(&RankRequest::Collective(task, DataType::Bf16))?)?;
                 if !ran.honours(asked) {
-                    return failure(format!("{trial} ran as {ran}"));
+                    return failure(format!("{} ran as {ran}", Task::Collective(task)));
                 }
                 count += 1;
             }
@@ -182,14 +172,21 @@ impl<'a> Bench<'a> {
                 tensors: vec![tensor; 3],
             };
             let (flows, least) = (training.default_flows(), training.compute_time().as_secs_f64() * 1e6);
-            let usual = self.trial(Purpose::ScreenStep, flows[0].collective, tensor.bytes.0);
-            let trial = Trial { step: Some(Step { workload: training.name.clone(), flows }), ..usual };
-            match pool.run_steps(&trial, training)? {
+            let typical_call = self.call(flows[0].collective, tensor.bytes.0);
+            let step = Step { workload: training.name.clone(), flows };
+            let task = StepTask {
+                purpose: Purpose::ScreenStep,
+                round: 0,
+                step: step.clone(),
+                typical_call,
+                repeats: 1,
+            };
+            match pool.run_task(&RankRequest::Steps { number: 0, task, training })? {
                 // A step that is far shorter than its compute has not waited for that.
                 Outcome::Stepped { candidate_us, .. } if candidate_us[0] > least / 2.0 => {
                     times.push(format!("{parallelism} {:.1} ms", candidate_us[0] / 1e3))
                 }
-                outcome => return failure(format!("{trial}, which computes for {least:.0} us: {outcome:?}")),
+                outcome => return failure(format!("{step}, which computes for {least:.0} us: {outcome:?}")),
             }
         }
         Ok(times.join(", "))
@@ -218,12 +215,12 @@ impl<'a> Bench<'a> {
         let mut untouched = start(NcclSetup { is_untouched: true, ..setup.clone() })?;
         let (min, max, step) = (rule.min_bytes.0, rule.max_bytes.0, 16 * u64::from(self.ranks));
         for bytes in [min - step, min, max, max + step, LARGE] {
-            let trial = self.trial(Purpose::Verify, rule.collective, bytes);
-            let [ran, default] =
-                settings(&trial, tuned.run_against(&mut untouched, &trial, DataType::Bf16)?)?;
+            let call = self.call(rule.collective, bytes);
+            let task = CollectiveTask::new(Purpose::Verify, call, None, 1);
+            let [ran, default] = settings(task, tuned.run_against(&mut untouched, &task, DataType::Bf16)?)?;
             if !(if rule.covers(rule.collective, bytes) { ran.honours(asked) } else { ran == default }) {
                 return failure(format!(
-                    "with a rule for {asked} from {min} to {max} bytes, {trial} ran as {ran}, and untouched as {default}"
+                    "with a rule for {asked} from {min} to {max} bytes, {call} ran as {ran}, and untouched as {default}"
                 ));
             }
         }
@@ -255,9 +252,9 @@ fn check_row(pool: &mut RankPool<'_>, request: &RowRequest) -> Result<Setting, E
 }
 
 /// What the candidate and the default ran as.
-fn settings(trial: &Trial, outcome: Outcome) -> Result<[Setting; 2], Error> {
+fn settings(task: CollectiveTask, outcome: Outcome) -> Result<[Setting; 2], Error> {
     match outcome {
         Outcome::Measured { candidate, default } => Ok([candidate.observed, default.observed]),
-        other => failure(format!("{trial} gave {other:?}")),
+        other => failure(format!("{} gave {other:?}", Task::Collective(task))),
     }
 }

@@ -1,6 +1,6 @@
 //! `ringtune approve`.
 
-use super::Source;
+use super::ResultSource;
 use crate::console;
 
 #[derive(clap::Args)]
@@ -9,7 +9,7 @@ pub struct Arguments {
     /// The revision that awaits approval
     revision: u64,
     #[command(flatten)]
-    source: Source,
+    source: ResultSource,
     /// Print the cluster's state as JSON
     #[arg(long)]
     json: bool,

@@ -2,7 +2,7 @@
 
 use ringtune_tuner::{Change, Comparison, SizeComparison};
 
-use super::Source;
+use super::ResultSource;
 use crate::console;
 use crate::table::{self, number, ratio, setting, time, words};
 
@@ -14,7 +14,7 @@ pub struct Arguments {
     /// The id or name of the sweep to judge [default: the cluster's latest]
     after: Option<String>,
     #[command(flatten)]
-    source: Source,
+    source: ResultSource,
     /// Print the comparison as JSON
     #[arg(long)]
     json: bool,

@@ -4,7 +4,7 @@ use ringtune_api::{Outcome, Trial, Verdict};
 use ringtune_core::{Backend, Collective, Size, describe_variables};
 use ringtune_tuner::{ExplainQuery, Explanation, Finished, Grounds, Tried};
 
-use super::Source;
+use super::ResultSource;
 use crate::console;
 use crate::table::{self, interval, number, ratio, setting, setting_or, time, words};
 use crate::tune::describe_trouble;
@@ -33,7 +33,7 @@ pub struct Arguments {
     #[arg(long, conflicts_with = "revision")]
     sweep: Option<String>,
     #[command(flatten)]
-    source: Source,
+    source: ResultSource,
     /// Print the explanation as JSON
     #[arg(long)]
     json: bool,
@@ -132,7 +132,7 @@ fn samples(Finished { trial, outcome }: &Finished) -> Option<String> {
     Some(format!(
         "  trial {}, {}\n    {}: {}{beside}",
         trial.number,
-        trial.purpose,
+        trial.task.purpose(),
         setting(Some(candidate.observed)),
         list(&candidate.samples_us)
     ))

@@ -18,7 +18,7 @@ use crate::{process, storage};
 
 #[derive(clap::Args)]
 #[group(skip)]
-pub struct Source {
+pub struct ResultSource {
     /// The name that the results are published under
     #[arg(long, value_name = "NAME", default_value = "local")]
     pub cluster: String,
@@ -29,7 +29,7 @@ pub struct Source {
     storage: storage::Arguments,
 }
 
-impl Source {
+impl ResultSource {
     /// The tuner to ask, if any. A flag wins over the variable.
     fn tuner(&self) -> anyhow::Result<Option<Client>> {
         check_name("--cluster", &self.cluster)?;

@@ -5,7 +5,7 @@ use ringtune_schedule::{Counts, Link};
 use ringtune_tuner::FittedLink;
 use serde::Serialize;
 
-use super::{Source, quantity};
+use super::{ResultSource, quantity};
 use crate::console;
 use crate::table::{self, number, time, words};
 
@@ -32,7 +32,7 @@ pub struct Arguments {
     #[arg(long, conflicts_with = "latency")]
     sweep: Option<String>,
     #[command(flatten)]
-    source: Source,
+    source: ResultSource,
     /// Print the prediction as JSON
     #[arg(long)]
     json: bool,

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 
-use super::Source;
+use super::ResultSource;
 use crate::console;
 
 #[derive(clap::Args)]
@@ -15,7 +15,7 @@ pub struct Arguments {
     #[arg(long, short, value_name = "FILE", default_value = "report.html")]
     out: PathBuf,
     #[command(flatten)]
-    source: Source,
+    source: ResultSource,
 }
 
 pub fn run(Arguments { sweep, out, source }: Arguments) -> anyhow::Result<()> {

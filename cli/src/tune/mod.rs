@@ -7,68 +7,31 @@ mod summary;
 mod workloads;
 
 use std::net::TcpListener;
-use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::bail;
-use nodes::Place;
+use nodes::SweepNode;
 pub use progress::describe_trouble;
+pub use request::Arguments;
 use ringtune_agent::{NodeInventory, run_agent};
 use ringtune_api::{Phase, SweepStatus};
-use ringtune_core::{Backend, Transport};
 use ringtune_tuner::{Service, Token, WorkerNodes};
 use tokio::runtime::Runtime;
 
+use crate::console;
 use crate::process::{self, STOP};
-use crate::{console, storage};
 
 /// How long node 0 stays for the other nodes to learn how the sweep has ended.
-const FAREWELL_TIME: Duration = Duration::from_secs(10);
-
-#[derive(clap::Args)]
-pub struct Arguments {
-    /// A Sweep file. Without one: AllReduce, AllGather and ReduceScatter from 1Ki to 16Mi
-    #[arg(value_name = "SWEEP.yaml")]
-    file: Option<PathBuf>,
-    /// What to tune: Cpu, Cuda or Nccl [default: Cpu]
-    #[arg(long)]
-    backend: Option<Backend>,
-    /// The number of nodes. Start `tune` on each, with NODE_RANK, MASTER_ADDR and MASTER_PORT set [default: 1]
-    #[arg(long, value_name = "N", allow_negative_numbers = true)]
-    nodes: Option<u32>,
-    /// The number of rank processes on each node [default: 2]
-    #[arg(long, value_name = "N", allow_negative_numbers = true)]
-    ranks: Option<u32>,
-    /// The name to publish under [default: local]
-    #[arg(long, value_name = "NAME")]
-    cluster: Option<String>,
-    /// How long measuring may take [default: 60; on GPUs, 600]
-    #[arg(long, value_name = "SECONDS", allow_negative_numbers = true)]
-    budget: Option<u32>,
-    /// How far samples may differ before the sweep is too noisy to judge [default: 65]
-    #[arg(long, value_name = "PERCENT", allow_negative_numbers = true)]
-    max_noise: Option<u32>,
-    /// The transport to tune: auto, shm or tcp [default: auto]
-    #[arg(long)]
-    transport: Option<Transport>,
-    /// Go on with the cluster's latest unfinished sweep
-    #[arg(long, conflicts_with_all = ["file", "backend", "nodes", "ranks", "budget", "max_noise", "transport"])]
-    resume: bool,
-    #[command(flatten)]
-    storage: storage::Arguments,
-    /// Print the profile as JSON, in place of the table. With several groups, the list of their profiles
-    #[arg(long)]
-    json: bool,
-}
+const MAX_WAIT_FOR_NODES: Duration = Duration::from_secs(10);
 
 pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     let (wanted, database) = (request::sweep(&arguments)?, arguments.storage.database()?);
     let is_launched = std::env::var_os("NODE_RANK").is_some_and(|value| !value.is_empty());
-    let place = Place::find(wanted.spec.nodes > 1 || (arguments.resume && is_launched))?;
+    let place = SweepNode::find(wanted.spec.nodes > 1 || (arguments.resume && is_launched))?;
     // A wrong variable, or a machine that cannot run the sweep, is reported before anything is stored.
     let rank_command = process::rank_command(wanted.spec.literal_env())?;
     process::trial_stall(&wanted.spec, &rank_command)?;
-    if wanted.spec.backend != Backend::Cpu {
+    if wanted.spec.backend.capabilities().uses_gpus {
         NodeInventory::inspect(&wanted.spec, &rank_command, &STOP)?;
     }
     if place.node > 0 {
@@ -94,25 +57,25 @@ fn measure(
     runtime: &Runtime,
     service: &Service,
     sweep: &SweepStatus,
-    (place, (listener, url), secret): (&Place, (TcpListener, String), Option<Token>),
+    (place, (listener, url), secret): (&SweepNode, (TcpListener, String), Option<Token>),
     arguments: &Arguments,
 ) -> anyhow::Result<SweepStatus> {
     let mut workers = runtime.block_on(async {
         WorkerNodes::serve(tokio::net::TcpListener::from_std(listener)?, service.clone(), sweep, secret)
     })?;
     let (tuner, settings) = place.agent(&url, workers.invitation())?;
-    let mut progress = progress::Progress::start(sweep);
+    let mut progress = progress::TuneProgress::start(sweep);
     let ended = run_agent(&tuner, &settings, |event| progress.show(event));
     drop(progress);
     for finding in ended.iter().flat_map(|ended| ended.findings.iter().flatten()) {
         console::note(finding);
     }
-    let result = settle(runtime, service, sweep, ended, arguments);
-    let _ = runtime.block_on(async { tokio::time::timeout(FAREWELL_TIME, workers.all_left()).await });
+    let result = finish(runtime, service, sweep, ended, arguments);
+    let _ = runtime.block_on(async { tokio::time::timeout(MAX_WAIT_FOR_NODES, workers.all_left()).await });
     result
 }
 
-fn settle(
+fn finish(
     runtime: &Runtime,
     service: &Service,
     sweep: &SweepStatus,

@@ -10,7 +10,7 @@ use ringtune_api::{Invitation, Phase, SweepSpec};
 use ringtune_client::Client;
 use ringtune_core::Invalid;
 
-use super::describe_trouble;
+use super::progress::describe_trouble;
 use crate::console;
 use crate::process::{self, STOP};
 
@@ -19,8 +19,8 @@ const TUNER_PORT_OFFSET: u16 = 2;
 /// Node 0's tuner cannot restart, so this only has to outlast a hiccup of the network.
 const RETRY_TIME: Duration = Duration::from_secs(20);
 
-/// This process's place in a sweep.
-pub(super) struct Place {
+/// This process's node in a sweep, and where it finds node 0.
+pub(super) struct SweepNode {
     pub(super) node: u32,
     /// Node 0's name or address, and `MASTER_PORT`.
     master: Option<(String, u16)>,
@@ -36,7 +36,7 @@ fn variable<T: std::str::FromStr>(name: &str, expected: &str) -> Result<T, Inval
     }
 }
 
-impl Place {
+impl SweepNode {
     /// A launcher may set these variables for other purposes, so a sweep of one node ignores them.
     pub(super) fn find(has_several_nodes: bool) -> Result<Self, Invalid> {
         if !has_several_nodes {
@@ -120,13 +120,13 @@ impl Place {
         let (host, port) = self.master.as_ref().context("only a sweep of several nodes has workers")?;
         let host = if host.contains(':') { format!("[{host}]") } else { host.clone() };
         let url = format!("http://{host}:{}", port + TUNER_PORT_OFFSET);
-        let mut reception = Client::without_proxy(&url)
+        let mut first_node = Client::without_proxy(&url)
             .map_err(|_| Invalid::new("MASTER_ADDR", format!("{host:?} is not a name or an address")))?;
         if let Some(token) = process::token()? {
-            reception = reception.with_token(token.as_str())?;
+            first_node = first_node.with_token(token.as_str())?;
         }
-        let patience = Duration::from_secs(own.unwrap_or(&SweepSpec::default()).start_timeout_seconds.into());
-        let invitation = reception.clone().retrying(patience, &STOP).arrive(self.node)?;
+        let timeout = Duration::from_secs(own.unwrap_or(&SweepSpec::default()).start_timeout_seconds.into());
+        let invitation = first_node.clone().retrying(timeout, &STOP).arrive(self.node)?;
         let ended = self.agent(&url, &invitation).and_then(|(tuner, settings)| {
             if own.is_some_and(|own| tuner.sweep(&invitation.sweep).is_ok_and(|theirs| theirs.spec != *own)) {
                 bail!("node 0 runs another Sweep; give every node the same file and flags");
@@ -139,7 +139,7 @@ impl Place {
             })?)
         });
         // Node 0 waits only briefly for this, so it matters little if it is lost.
-        let _ = reception.leave(self.node);
+        let _ = first_node.leave(self.node);
         match ended? {
             sweep if sweep.phase == Phase::Succeeded => Ok(()),
             sweep if sweep.phase == Phase::Failed => {

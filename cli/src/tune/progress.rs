@@ -9,12 +9,12 @@ use crate::console::note;
 const STEPS: u64 = 1000;
 
 /// It is drawn only between trials, since a ticking thread would take a core from a rank.
-pub(super) struct Progress {
+pub(super) struct TuneProgress {
     bar: ProgressBar,
     shown_tenth: Option<u64>,
 }
 
-impl Progress {
+impl TuneProgress {
     pub(super) fn start(sweep: &SweepStatus) -> Self {
         let spec = &sweep.spec;
         let collectives: Vec<_> = spec.collectives.iter().map(|collective| collective.name()).collect();
@@ -44,7 +44,7 @@ impl Progress {
                 }
             }
             AgentEvent::Started(trial, progress) => {
-                let activity = match trial.purpose {
+                let activity = match trial.task.purpose() {
                     Purpose::Probe | Purpose::Import => "measuring",
                     Purpose::Survey => "surveying",
                     Purpose::Screen | Purpose::ScreenEnv => "screening",

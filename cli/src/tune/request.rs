@@ -1,15 +1,53 @@
 //! From a file and flags to the sweep that `tune` runs.
 
+use std::path::PathBuf;
+
 use ringtune_agent::check_memory;
 use ringtune_api::{Sweep, SweepSpec, SweepStatus};
-use ringtune_core::{Backend, Invalid};
+use ringtune_core::{Backend, Invalid, Transport};
 use ringtune_tuner::Service;
 
-use super::{Arguments, Place};
-use crate::files;
+use super::nodes::SweepNode;
+use crate::{files, storage};
 
 /// How far back `--resume` looks.
-const SWEEPS_SEARCHED: u32 = 1000;
+const MAX_SWEEPS_SEARCHED: u32 = 1000;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A Sweep file. Without one: AllReduce, AllGather and ReduceScatter from 1Ki to 16Mi
+    #[arg(value_name = "SWEEP.yaml")]
+    pub(super) file: Option<PathBuf>,
+    /// What to tune: Cpu, Cuda or Nccl [default: Cpu]
+    #[arg(long)]
+    pub(super) backend: Option<Backend>,
+    /// The number of nodes. Start `tune` on each, with NODE_RANK, MASTER_ADDR and MASTER_PORT set [default: 1]
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    pub(super) nodes: Option<u32>,
+    /// The number of rank processes on each node [default: 2]
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    pub(super) ranks: Option<u32>,
+    /// The name to publish under [default: local]
+    #[arg(long, value_name = "NAME")]
+    pub(super) cluster: Option<String>,
+    /// How long measuring may take [default: 60; on GPUs, 600]
+    #[arg(long, value_name = "SECONDS", allow_negative_numbers = true)]
+    pub(super) budget: Option<u32>,
+    /// How far samples may differ before the sweep is too noisy to judge [default: 65]
+    #[arg(long, value_name = "PERCENT", allow_negative_numbers = true)]
+    pub(super) max_noise: Option<u32>,
+    /// The transport to tune: auto, shm or tcp [default: auto]
+    #[arg(long)]
+    pub(super) transport: Option<Transport>,
+    /// Go on with the cluster's latest unfinished sweep
+    #[arg(long, conflicts_with_all = ["file", "backend", "nodes", "ranks", "budget", "max_noise", "transport"])]
+    pub(super) resume: bool,
+    #[command(flatten)]
+    pub(super) storage: storage::Arguments,
+    /// Print the profile as JSON, in place of the table. With several groups, the list of their profiles
+    #[arg(long)]
+    pub(super) json: bool,
+}
 
 /// The checked sweep. Flags override the file.
 pub(super) fn sweep(arguments: &Arguments) -> Result<Sweep, Invalid> {
@@ -44,14 +82,14 @@ pub(super) fn sweep(arguments: &Arguments) -> Result<Sweep, Invalid> {
         "spec.cluster" => Invalid::new("--cluster", invalid.problem),
         _ => invalid,
     })?;
-    if sweep.spec.backend == Backend::Cpu {
+    if !sweep.spec.backend.capabilities().uses_gpus {
         let (largest, field) = sweep.spec.largest_buffer();
         check_memory(field, largest, sweep.spec.ranks_per_node)?;
     }
     Ok(Sweep { spec: sweep.spec.with_budget(), ..sweep })
 }
 
-pub(super) fn nothing_to_resume(cluster: &str, place: &Place) -> Invalid {
+pub(super) fn nothing_to_resume(cluster: &str, place: &SweepNode) -> Invalid {
     let nodes =
         if place.is_one_of_several() { "several nodes, which NODE_RANK asks for" } else { "one node" };
     Invalid::new("--resume", format!("cluster {cluster} has no unfinished sweep of {nodes}"))
@@ -62,7 +100,7 @@ pub(super) async fn start(
     service: &Service,
     wanted: &Sweep,
     resume: bool,
-    place: &Place,
+    place: &SweepNode,
 ) -> anyhow::Result<SweepStatus> {
     if !resume {
         return Ok(service.create_sweep(wanted).await?);
@@ -70,6 +108,7 @@ pub(super) async fn start(
     let cluster = &wanted.spec.cluster;
     let is_unfinished =
         |sweep: &SweepStatus| (sweep.spec.nodes > 1) == place.is_one_of_several() && sweep.can_resume();
-    let latest = service.sweeps(Some(cluster), None, SWEEPS_SEARCHED).await?.into_iter().find(is_unfinished);
+    let latest =
+        service.sweeps(Some(cluster), None, MAX_SWEEPS_SEARCHED).await?.into_iter().find(is_unfinished);
     Ok(service.resume(&latest.ok_or_else(|| nothing_to_resume(cluster, place))?.id, None).await?)
 }

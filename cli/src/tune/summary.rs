@@ -1,7 +1,7 @@
 //! What a sweep chose, and what it gained.
 
 use ringtune_api::{SizeResult, SweepStatus, Verdict};
-use ringtune_core::{Backend, Profile, Shape, Transport, describe_variables};
+use ringtune_core::{Profile, Shape, Transport, describe_variables};
 
 use super::workloads;
 use crate::table::{self, interval, number, ratio, setting, time, words};
@@ -106,7 +106,7 @@ pub(super) fn closing(sweep: &SweepStatus, profiles: &[Profile], storage_flags: 
     }
     lines.push(format!("  ringtune serve{storage_flags}    # charts at {url}/sweeps/{}", sweep.id));
     lines.extend(match sweep.spec.backend {
-        Backend::Nccl => [
+        backend if backend.capabilities().uses_plugin => [
             format!("  ringtune fetch --url {url} --cluster {cluster} --job JOB --out tuned"),
             "  tuned/ringtune exec -- COMMAND".into(),
         ],

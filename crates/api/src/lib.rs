@@ -5,19 +5,24 @@
 //! It does no I/O. Readers take bytes and return either a valid value or an
 //! [`Invalid`](ringtune_core::Invalid) that names the field at fault.
 
+mod agent;
 mod grid;
 mod network;
+mod outcome;
 mod pin;
 mod pods;
 mod recording;
 mod search;
 mod status;
 mod sweep;
+mod task;
 mod trial;
 mod validation;
 
+pub use agent::{Assignment, Invitation, Join, Joined, Report, SweepToken};
 pub use grid::{Grid, GridRow};
 pub use network::{LinkMatrix, Network};
+pub use outcome::{Offer, Outcome, Timing};
 pub use pin::{Agreement, JobChoice, JobRole, Proposal};
 pub use pods::{
     Amount, EnvSource, EnvVar, FieldPath, KeyIn, PullPolicy, RESERVED_VARIABLES, Resources, SecretName,
@@ -31,8 +36,6 @@ pub use ringtune_workload::{
 pub use search::Search;
 pub use status::{Phase, Rejection, SizeResult, Stage, StepPoint, SweepStatus, Verdict, WorkloadResult};
 pub use sweep::{Metadata, Sizes, Sweep, SweepSpec, WORKLOAD_SHARE};
-pub use trial::{
-    Assignment, Finished, Invitation, Join, Joined, Offer, Outcome, Purpose, Report, SweepToken, Timing,
-    Trial,
-};
+pub use task::{CallSpec, CollectiveTask, Purpose, StepTask, Task};
+pub use trial::{Finished, Trial};
 pub use validation::MAX_WORKLOADS;

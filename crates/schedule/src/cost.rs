@@ -90,15 +90,14 @@ impl Link {
             .iter()
             .map(|(counts, bytes, time)| counts.terms(*bytes as f64).map(|term| term / time))
             .collect();
+        // Coordinate descent on the normal equations, which can keep each cost at zero or above.
+        let sum = |term: &dyn Fn(&[f64; 3]) -> f64| rows.iter().map(term).sum::<f64>();
+        let targets = [0, 1, 2].map(|one| sum(&|row| row[one]));
+        let products = [0, 1, 2].map(|one| [0, 1, 2].map(|other| sum(&|row| row[one] * row[other])));
         let mut costs = [0.0; 3];
-        for index in (0..3).cycle().take(3000) {
-            let error =
-                |row: &[f64; 3]| 1.0 - row.iter().zip(costs).map(|(term, cost)| term * cost).sum::<f64>();
-            let slope: f64 = rows.iter().map(|row| row[index] * error(row)).sum();
-            let curvature: f64 = rows.iter().map(|row| row[index].powi(2)).sum();
-            if curvature > 0.0 {
-                costs[index] = (costs[index] + slope / curvature).max(0.0);
-            }
+        for index in (0..3).cycle().take(3000).filter(|index| products[*index][*index] > 0.0) {
+            let fitted: f64 = products[index].iter().zip(costs).map(|(product, cost)| product * cost).sum();
+            costs[index] = (costs[index] + (targets[index] - fitted) / products[index][index]).max(0.0);
         }
         // What adds a millionth to no time is left over from rounding.
         for (index, cost) in costs.iter_mut().enumerate() {

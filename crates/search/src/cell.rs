@@ -2,44 +2,26 @@
 
 use std::ops::RangeInclusive;
 
-use ringtune_api::{Group, SweepSpec};
+use ringtune_api::{CallSpec, Group, SweepSpec};
 use ringtune_core::Collective;
 
 /// One collective in one group of ranks, at all of its sizes.
-pub(crate) type Series = (Group, Collective);
-
-/// One collective in one group of ranks, at one size.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Site {
-    pub(crate) group: Group,
-    pub(crate) collective: Collective,
-    pub(crate) bytes: u64,
-}
-
-impl Site {
-    pub(crate) fn series(self) -> Series {
-        (self.group, self.collective)
-    }
-
-    pub(crate) fn at(self, bytes: u64) -> Self {
-        Self { bytes, ..self }
-    }
-}
+pub(crate) type SeriesKey = (Group, Collective);
 
 /// One of the sweep's sizes, and the range that its verdict stands for.
 ///
 /// Exploring measures only the centre. The cells of a series tile its sizes, and meet halfway between two centres.
 #[derive(Debug, Clone, PartialEq)]
-pub(crate) struct Cell {
+pub(crate) struct SizeCell {
     /// Its place among all cells of the sweep.
     pub(crate) index: usize,
-    pub(crate) centre: Site,
+    pub(crate) centre: CallSpec,
     pub(crate) range: RangeInclusive<u64>,
     /// Sizes that can be measured are multiples of this. A recorded grid has none between its own.
     pub(crate) unit: Option<u64>,
 }
 
-impl Cell {
+impl SizeCell {
     /// Ordered by group, collective and size.
     pub(crate) fn all(spec: &SweepSpec) -> Vec<Self> {
         let mut cells = Vec::new();
@@ -55,7 +37,7 @@ impl Cell {
                     let end = sizes.get(place + 1).map_or(bytes, |above| boundary(bytes, *above) - 1);
                     cells.push(Self {
                         index: cells.len(),
-                        centre: Site { group, collective, bytes },
+                        centre: CallSpec { group, collective, bytes },
                         range: start..=end,
                         unit: Some(collective.unit_bytes(group.ranks, spec.element_type())),
                     });
@@ -81,7 +63,7 @@ pub(crate) fn halfway(lower: u64, upper: u64) -> u64 {
     (u128::from(lower) * u128::from(upper)).isqrt() as u64
 }
 
-pub(crate) fn by_series(cells: &[Cell]) -> impl Iterator<Item = &[Cell]> {
+pub(crate) fn by_series(cells: &[SizeCell]) -> impl Iterator<Item = &[SizeCell]> {
     cells.chunk_by(|one, other| one.centre.series() == other.centre.series())
 }
 
@@ -100,7 +82,7 @@ mod tests {
                 sizes: ringtune_core::read_document(text.as_bytes()).unwrap(),
                 ..SweepSpec::default()
             };
-            for cells in by_series(&Cell::all(&spec)) {
+            for cells in by_series(&SizeCell::all(&spec)) {
                 assert!(
                     cells.array_windows().all(|[lower, upper]| lower.range.end() + 1 == *upper.range.start())
                 );

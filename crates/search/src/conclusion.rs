@@ -6,8 +6,9 @@ use std::ops::RangeInclusive;
 use ringtune_api::{Group, Outcome, Rejection, SizeResult, Verdict, WorkloadResult};
 use ringtune_core::{Candidate, Profile, Rule, Size, describe_variables, overlay_rules};
 
-use crate::cell::Cell;
-use crate::confirming::Contest;
+use crate::cell::SizeCell;
+use crate::confirming::SizeContest;
+use crate::context::has_settings;
 use crate::evidence::Evidence;
 use crate::incumbents::{Fate, judge, merge, span};
 use crate::posterior::{CellPosterior, Prediction};
@@ -32,13 +33,13 @@ pub struct Conclusion {
     pub holds: Vec<String>,
 }
 
-pub(crate) fn conclude(contest: &Contest<'_>) -> Result<Conclusion, String> {
+pub(crate) fn conclude(contest: &SizeContest<'_>) -> Result<Conclusion, String> {
     let (context, cells) = (contest.context, contest.context.cells);
     check_measured(contest)?;
     let posterior = context.posterior(contest.env, context.history.explored);
     check_noise(contest, posterior.noise.spread)?;
     let winner =
-        |cell: &Cell| contest.winner(cell, |candidate| !contest.fails_in_jobs(cell.centre, candidate));
+        |cell: &SizeCell| contest.winner(cell, |candidate| !contest.fails_in_jobs(cell.centre, candidate));
     let winners: Vec<_> = cells.iter().map(winner).collect();
     let mut conclusion =
         Conclusion { rejected: context.exclusions.rejections().collect(), ..Conclusion::default() };
@@ -62,53 +63,59 @@ pub(crate) fn conclude(contest: &Contest<'_>) -> Result<Conclusion, String> {
     Ok(conclusion)
 }
 
-/// The `incumbent` with the `new` rules. Its own rules hold only under their variables and their node order, so
-/// where those change, only the rules that this sweep has measured again stay.
+/// The `incumbent` with the `new` rules. Its own rules hold only for their fingerprint, variables and node order,
+/// so where those change, only the rules that this sweep has measured again stay.
 fn next_profile(
-    contest: &Contest<'_>,
+    contest: &SizeContest<'_>,
     winners: &[Option<Candidate>],
     (group, incumbent): (Group, &Profile),
     new: Vec<Rule>,
     holds: &mut Vec<String>,
 ) -> Profile {
-    let mut profile = Profile { env: contest.env.clone(), ..incumbent.clone() };
+    let Profile { fingerprint, .. } = contest.context.empty_profile(group);
+    let mut profile = Profile { fingerprint, env: contest.env.clone(), ..incumbent.clone() };
     if new.iter().any(|rule| rule.settings.node_order) {
         profile.node_order.clone_from(&contest.node_order);
     }
-    let (has_new_env, has_new_order) =
-        (profile.env != incumbent.env, profile.node_order != incumbent.node_order);
-    let is_outdated = |rule: &Rule| has_new_env || (has_new_order && rule.settings.node_order);
+    let has_new_basis = profile.env != incumbent.env || profile.fingerprint != incumbent.fingerprint;
+    let has_new_order = profile.node_order != incumbent.node_order;
+    let is_outdated = |rule: &Rule| has_new_basis || (has_new_order && rule.settings.node_order);
     let mut parts: Vec<_> =
         incumbent.rules.iter().flat_map(|rule| judge(contest, winners, group, rule)).collect();
     let lost = parts.extract_if(.., |(part, fate)| *fate == Fate::Unmeasured && is_outdated(part)).count();
-    if lost > 0 && has_new_env {
-        holds.push(format!(
-            "its variables are {}, so it drops {lost} range(s) of rules that it did not measure under them",
-            describe_env(&profile)
-        ));
-    }
     parts.retain(|(_, fate)| *fate != Fate::Refuted);
     profile.rules = merge(contest, parts, new);
-    profile.buckets.retain(|_, buckets| !has_new_env && !buckets.rules.iter().any(is_outdated));
-    profile.defaults.retain(|_| !has_new_env);
+    profile.buckets.retain(|_, buckets| !has_new_basis && !buckets.rules.iter().any(is_outdated));
+    profile.defaults.retain(|_| !has_new_basis);
     // This drops the node order, if no rule needs it any more.
     profile.retain_rules(|_| true);
+    if let Some(change) = describe_change(incumbent, &profile).filter(|_| lost > 0) {
+        holds.push(format!("{change}, so it drops {lost} range(s) of rules that it did not measure"));
+    }
     profile
 }
 
-pub(crate) fn describe_env(profile: &Profile) -> String {
-    if profile.env.is_empty() { "none".into() } else { describe_variables(&profile.env) }
+/// Why `new` takes all of `old` from jobs, but for what it has measured again.
+pub(crate) fn describe_change(old: &Profile, new: &Profile) -> Option<String> {
+    if old.env != new.env {
+        let variables = if new.env.is_empty() { "none".into() } else { describe_variables(&new.env) };
+        return Some(format!("its variables are {variables}"));
+    }
+    // A profile without settings hides no other.
+    let differences =
+        old.fingerprint.as_ref()?.differences(new.fingerprint.as_ref().filter(|_| has_settings(new))?);
+    (!differences.is_empty()).then(|| format!("its {}", differences.join(", and its ")))
 }
 
 /// The sizes that the winner of `cell` is confirmed for.
-fn reach(contest: &Contest<'_>, winners: &[Option<Candidate>], cell: &Cell) -> RangeInclusive<u64> {
+fn reach(contest: &SizeContest<'_>, winners: &[Option<Candidate>], cell: &SizeCell) -> RangeInclusive<u64> {
     let cells = contest.context.cells;
     let crossover = |index: usize| {
         let lower = &cells[index];
         let upper = cells.get(index + 1).filter(|upper| upper.centre.series() == lower.centre.series())?;
         let [last, first] = contest.crossover(lower, upper, [winners[index], winners[index + 1]]).ends;
         // Near a size whose rule failed verification, what was confirmed cannot be trusted either.
-        let has_failed = |cell: &Cell| contest.winner(cell, |_| true) != winners[cell.index];
+        let has_failed = |cell: &SizeCell| contest.winner(cell, |_| true) != winners[cell.index];
         let halfway = *upper.range.start();
         Some([
             if has_failed(upper) { last.min(halfway) } else { last },
@@ -120,9 +127,9 @@ fn reach(contest: &Contest<'_>, winners: &[Option<Candidate>], cell: &Cell) -> R
 }
 
 /// A rule claims the least of the speedups that confirmed it.
-fn rule(contest: &Contest<'_>, cell: &Cell, winner: Candidate, range: RangeInclusive<u64>) -> Rule {
+fn rule(contest: &SizeContest<'_>, cell: &SizeCell, winner: Candidate, range: RangeInclusive<u64>) -> Rule {
     let proofs =
-        contest.context.history.sites_in(cell.centre, &range).map(|site| contest.evidence(site, winner));
+        contest.context.history.calls_in(cell.centre, &range).map(|call| contest.evidence(call, winner));
     let gains = proofs.filter_map(|proof| proof.speedup().zip(proof.interval()));
     let least = gains.min_by(|one, other| one.0.total_cmp(&other.0));
     Rule {
@@ -133,16 +140,16 @@ fn rule(contest: &Contest<'_>, cell: &Cell, winner: Candidate, range: RangeInclu
 }
 
 fn result(
-    contest: &Contest<'_>,
-    cell: &Cell,
+    contest: &SizeContest<'_>,
+    cell: &SizeCell,
     posterior: &CellPosterior,
     winner: Option<Candidate>,
     profile: &Profile,
 ) -> SizeResult {
-    let (site, history) = (cell.centre, contest.context.history);
-    let rule = profile.rule_for(site.collective, site.bytes).map(Rule::candidate);
+    let (call, history) = (cell.centre, contest.context.history);
+    let rule = profile.rule_for(call.collective, call.bytes).map(Rule::candidate);
     let is_open =
-        |candidate| contest.evidence(site, candidate).holds() && !contest.fails_in_jobs(site, candidate);
+        |candidate| contest.evidence(call, candidate).holds() && !contest.fails_in_jobs(call, candidate);
     let verdict = match contest.contenders[cell.index] {
         _ if winner.is_some() => Verdict::Tuned,
         _ if rule.is_some() => Verdict::Undecided,
@@ -150,16 +157,16 @@ fn result(
         None if !is_settled(posterior) => Verdict::Undecided,
         _ => Verdict::Default,
     };
-    let proof = winner.map_or(Vec::new(), |winner| history.confirming(site, winner));
+    let proof = winner.map_or(Vec::new(), |winner| history.confirming(call, winner));
     // A winner's time is set beside the default's from the same runs.
-    let all = || history.measured(site, |trial| !trial.purpose.compares_processes());
+    let all = || history.measured(call, |one| !one.task.purpose.compares_processes());
     let baseline = if proof.is_empty() { all() } else { proof.clone() };
     let evidence = Evidence::new(contest.criteria, &proof);
     SizeResult {
         nodes: profile.nodes,
-        ranks: site.group.ranks,
-        collective: site.collective,
-        bytes: Size(site.bytes),
+        ranks: call.group.ranks,
+        collective: call.collective,
+        bytes: Size(call.bytes),
         verdict,
         default: baseline.first().map(|found| found.default.observed),
         default_us: median(baseline.iter().flat_map(|found| found.default.samples_us.iter().copied())),
@@ -168,7 +175,7 @@ fn result(
         tuned_us: median(proof.iter().flat_map(|found| found.candidate.samples_us.iter().copied())),
         speedup: evidence.speedup(),
         speedup_interval: evidence.interval(),
-        overall_speedup: Evidence::new(contest.criteria, &history.verifying(site, rule, contest.env))
+        overall_speedup: Evidence::new(contest.criteria, &history.verifying(call, rule, contest.env))
             .speedup(),
     }
 }
@@ -180,7 +187,7 @@ fn is_settled(cell: &CellPosterior) -> bool {
 }
 
 /// What NCCL chose by itself in a decided cell.
-fn backend_default(contest: &Contest<'_>, cell: &Cell, result: &SizeResult) -> Option<Rule> {
+fn backend_default(contest: &SizeContest<'_>, cell: &SizeCell, result: &SizeResult) -> Option<Rule> {
     let backend = contest.context.spec.backend;
     let ran = result
         .default
@@ -190,7 +197,7 @@ fn backend_default(contest: &Contest<'_>, cell: &Cell, result: &SizeResult) -> O
     Some(Rule::new(result.collective, Size(*cell.range.start()), Size(*cell.range.end()), choice))
 }
 
-fn check_measured(contest: &Contest<'_>) -> Result<(), String> {
+fn check_measured(contest: &SizeContest<'_>) -> Result<(), String> {
     let history = contest.context.history;
     match history.last.as_ref().map(|last| &last.outcome) {
         _ if !history.first_runs.is_empty() => Ok(()),
@@ -202,7 +209,7 @@ fn check_measured(contest: &Contest<'_>) -> Result<(), String> {
     }
 }
 
-fn check_noise(contest: &Contest<'_>, spread: f64) -> Result<(), String> {
+fn check_noise(contest: &SizeContest<'_>, spread: f64) -> Result<(), String> {
     let (history, limit) = (contest.context.history, contest.context.spec.max_noise_percent);
     match 100.0 * median(history.pair_spreads.iter().copied()).unwrap_or(SQRT_2 * spread).exp_m1() {
         noise if noise > f64::from(limit) => Err(format!(

@@ -6,15 +6,14 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use ringtune_api::{Group, Purpose};
+use ringtune_api::{CallSpec, CollectiveTask, Group, Purpose};
 use ringtune_core::{Candidate, Profile, Rule};
 
-use crate::cell::{Cell, Site, by_series};
-use crate::context::Context;
+use crate::cell::{SizeCell, by_series};
+use crate::context::SearchContext;
 use crate::evidence::{Criteria, Evidence, MIN_CONFIRMATIONS};
 use crate::exploring::Contender;
 use crate::history::{Env, Measurement};
-use crate::plan::PlannedTrial;
 use crate::statistics::{MIN_FOR_SIGN_TEST, median_error, normal_score, shows_loss};
 
 /// How many times the gap between two sizes is halved.
@@ -30,14 +29,14 @@ pub(crate) struct Crossover {
     /// The last size of the lower rule, and the first of the upper.
     pub(crate) ends: [u64; 2],
     /// A trial that would place it more exactly.
-    open: Option<(Site, Candidate)>,
+    open: Option<(CallSpec, Candidate)>,
 }
 
 /// The contest at each size, between its contender, its incumbent and the default.
 ///
 /// It plans the confirming trials, and names the winners from those that have run.
-pub(crate) struct Contest<'a> {
-    pub(crate) context: &'a Context<'a>,
+pub(crate) struct SizeContest<'a> {
+    pub(crate) context: &'a SearchContext<'a>,
     pub(crate) env: &'a Env,
     /// For each cell.
     pub(crate) contenders: Arc<Vec<Option<Contender>>>,
@@ -49,9 +48,9 @@ pub(crate) struct Contest<'a> {
     pub(crate) criteria: Criteria,
 }
 
-impl<'a> Contest<'a> {
-    /// With the contenders as of the first `end` calls.
-    pub(crate) fn new(context: &'a Context<'a>, env: &'a Env, end: usize) -> Self {
+impl<'a> SizeContest<'a> {
+    /// With the contenders as of the first `end` trials of collectives.
+    pub(crate) fn new(context: &'a SearchContext<'a>, env: &'a Env, end: usize) -> Self {
         let noise = context.posterior(env, end).noise;
         // A spread from few differences can be too low by luck, so it is taken one standard error higher.
         let spread = noise.spread * (1.0 + 1.0 / (noise.differences.max(1) as f64).sqrt());
@@ -70,13 +69,13 @@ impl<'a> Contest<'a> {
         }
     }
 
-    pub(crate) fn evidence(&self, site: Site, candidate: Candidate) -> Evidence {
+    pub(crate) fn evidence(&self, call: CallSpec, candidate: Candidate) -> Evidence {
         let history = self.context.history;
-        let confirming = history.confirming(site, candidate);
+        let confirming = history.confirming(call, candidate);
         let mut evidence = Evidence::new(self.criteria, &confirming);
         if !confirming.is_empty() {
-            let exploring = history.exploring(site, usize::MAX).into_iter();
-            let own = exploring.filter(|one| one.trial.candidate == Some(candidate));
+            let exploring = history.exploring(call, usize::MAX).into_iter();
+            let own = exploring.filter(|one| one.task.candidate == Some(candidate));
             evidence.exploring = own.map(|one| one.speedups()).collect();
             evidence.is_overruled = !confirming.iter().all(Measurement::took_effect);
         }
@@ -93,21 +92,21 @@ impl<'a> Contest<'a> {
         own.flat_map(|(_, profile)| &profile.rules).filter(|rule| self.can_measure(rule))
     }
 
-    pub(crate) fn incumbent(&self, site: Site) -> Option<Candidate> {
-        self.published(site.group).find(|rule| rule.covers(site.collective, site.bytes)).map(Rule::candidate)
+    pub(crate) fn incumbent(&self, call: CallSpec) -> Option<Candidate> {
+        self.published(call.group).find(|rule| rule.covers(call.collective, call.bytes)).map(Rule::candidate)
     }
 
     /// Whether verification has shown that `candidate` is of no use in a job. It takes more to drop an incumbent.
-    pub(crate) fn fails_in_jobs(&self, site: Site, candidate: Candidate) -> bool {
-        let seen = self.context.history.verifying(site, Some(candidate), self.env);
+    pub(crate) fn fails_in_jobs(&self, call: CallSpec, candidate: Candidate) -> bool {
+        let seen = self.context.history.verifying(call, Some(candidate), self.env);
         !seen.iter().all(Measurement::is_honoured)
-            || (seen.len() >= MIN_CONFIRMATIONS && seen.iter().all(|one| self.is_in_doubt(site, one)))
+            || (seen.len() >= MIN_CONFIRMATIONS && seen.iter().all(|one| self.is_in_doubt(call, one)))
     }
 
-    /// Whether a verifying trial at `site` calls for another.
-    pub(crate) fn is_in_doubt(&self, site: Site, found: &Measurement<'_>) -> bool {
-        match found.trial.candidate {
-            Some(candidate) if self.incumbent(site) != Some(candidate) => found.median_speedup() <= 1.0,
+    /// Whether a verifying trial at `call` calls for another.
+    pub(crate) fn is_in_doubt(&self, call: CallSpec, found: &Measurement<'_>) -> bool {
+        match found.task.candidate {
+            Some(candidate) if self.incumbent(call) != Some(candidate) => found.median_speedup() <= 1.0,
             _ => shows_loss(&found.speedups(), self.criteria.chance),
         }
     }
@@ -118,7 +117,7 @@ impl<'a> Contest<'a> {
 
     /// The setting that has proved itself in `cell`, among those that are `allowed`. While an incumbent is not refuted,
     /// a contender has to beat it.
-    pub(crate) fn winner(&self, cell: &Cell, allowed: impl Fn(Candidate) -> bool) -> Option<Candidate> {
+    pub(crate) fn winner(&self, cell: &SizeCell, allowed: impl Fn(Candidate) -> bool) -> Option<Candidate> {
         let judged =
             |candidate| allowed(candidate).then(|| (candidate, self.evidence(cell.centre, candidate)));
         let incumbent = self.incumbent(cell.centre).and_then(judged).filter(|(_, own)| !own.refutes());
@@ -134,7 +133,12 @@ impl<'a> Contest<'a> {
 
     /// Halves the gap above `lower`, giving each probed size to whichever of the two `winners` is faster there.
     /// No winner means the default.
-    pub(crate) fn crossover(&self, lower: &Cell, upper: &Cell, winners: [Option<Candidate>; 2]) -> Crossover {
+    pub(crate) fn crossover(
+        &self,
+        lower: &SizeCell,
+        upper: &SizeCell,
+        winners: [Option<Candidate>; 2],
+    ) -> Crossover {
         let mut ends = [lower.centre.bytes, upper.centre.bytes];
         // An error names the trial that is missing, and `None` means that the winner has not passed there.
         let speedup = |bytes, winner: Candidate| match self.evidence(lower.centre.at(bytes), winner) {
@@ -178,21 +182,21 @@ impl<'a> Contest<'a> {
         (least..enough).find(|repeats| error * median_error(*repeats as usize) <= gain)
     }
 
-    fn trial(&self, site: Site, candidate: Candidate) -> PlannedTrial {
-        PlannedTrial::new(Purpose::Confirm, site, Some(candidate), self.context.repeats.confirming)
+    fn trial(&self, call: CallSpec, candidate: Candidate) -> CollectiveTask {
+        CollectiveTask::new(Purpose::Confirm, call, Some(candidate), self.context.repeats.confirming)
     }
 
     /// The trials that are open at the centre of `cell`, each with the pass that it belongs to.
-    fn at_centre(&self, cell: &Cell) -> Vec<(usize, PlannedTrial)> {
-        let (site, mut trials) = (cell.centre, Vec::new());
-        let incumbent = self.incumbent(site).map(|candidate| (candidate, self.evidence(site, candidate)));
+    fn at_centre(&self, cell: &SizeCell) -> Vec<(usize, CollectiveTask)> {
+        let (call, mut trials) = (cell.centre, Vec::new());
+        let incumbent = self.incumbent(call).map(|candidate| (candidate, self.evidence(call, candidate)));
         if let Some((candidate, own)) = &incumbent {
-            trials.extend((own.trials()..MIN_CONFIRMATIONS).map(|pass| (pass, self.trial(site, *candidate))));
+            trials.extend((own.trials()..MIN_CONFIRMATIONS).map(|pass| (pass, self.trial(call, *candidate))));
         }
         if let Some(Contender { candidate, gain }) = self.contenders[cell.index]
             && let Some(repeats) = self.repeats(gain)
         {
-            let own = self.evidence(site, candidate);
+            let own = self.evidence(call, candidate);
             let cannot_win = incumbent.is_some_and(|(theirs, evidence)| {
                 theirs == candidate
                     || (own.trials() > 0 && own.speedup() <= evidence.speedup() && !evidence.refutes())
@@ -200,7 +204,7 @@ impl<'a> Contest<'a> {
             if own.holds() && !cannot_win {
                 let passes = own.trials()..self.confirmations_needed(own.speedup().unwrap_or(gain.exp()));
                 trials.extend(
-                    passes.map(|pass| (pass, PlannedTrial { repeats, ..self.trial(site, candidate) })),
+                    passes.map(|pass| (pass, CollectiveTask { repeats, ..self.trial(call, candidate) })),
                 );
             }
         }
@@ -210,8 +214,8 @@ impl<'a> Contest<'a> {
 
     /// The trials that are open at the centres, in passes over all sizes, so that those of one size lie apart in time.
     /// The largest gains go first, and only as many sizes are begun as `can_afford` says there is time to finish.
-    fn centres(&self, mut can_afford: impl FnMut(&PlannedTrial) -> bool) -> Vec<PlannedTrial> {
-        let gain = |cell: &Cell| self.contenders[cell.index].map_or(0.0, |one| one.gain);
+    fn centres(&self, mut can_afford: impl FnMut(&CollectiveTask) -> bool) -> Vec<CollectiveTask> {
+        let gain = |cell: &SizeCell| self.contenders[cell.index].map_or(0.0, |one| one.gain);
         let mut cells = Vec::from_iter(self.context.cells);
         cells.sort_by(|one, other| gain(other).total_cmp(&gain(one)));
         let open = cells.into_iter().map(|cell| self.at_centre(cell));
@@ -223,11 +227,11 @@ impl<'a> Contest<'a> {
     }
 
     /// All open trials, most urgent first.
-    pub(crate) fn trials(&self, can_afford: impl FnMut(&PlannedTrial) -> bool) -> Vec<PlannedTrial> {
+    pub(crate) fn trials(&self, can_afford: impl FnMut(&CollectiveTask) -> bool) -> Vec<CollectiveTask> {
         let mut trials = self.centres(can_afford);
         // Until a centre is settled, the trials around it only hold their place in the budget.
-        let open = BTreeSet::from_iter(trials.iter().map(|trial| trial.site));
-        let expected = |cell: &Cell| match open.contains(&cell.centre) {
+        let open = BTreeSet::from_iter(trials.iter().map(|trial| trial.call));
+        let expected = |cell: &SizeCell| match open.contains(&cell.centre) {
             true => self.contenders[cell.index].map(|one| one.candidate).or(self.incumbent(cell.centre)),
             false => self.winner(cell, |_| true),
         };
@@ -235,7 +239,7 @@ impl<'a> Contest<'a> {
             let winners: Vec<_> = cells.iter().map(expected).collect();
             for ([lower, upper], winners) in cells.array_windows().zip(winners.array_windows()) {
                 let open = self.crossover(lower, upper, *winners).open;
-                trials.extend(open.map(|(site, candidate)| self.trial(site, candidate)));
+                trials.extend(open.map(|(call, candidate)| self.trial(call, candidate)));
             }
             trials.extend(self.between_centres(cells, &winners));
         }
@@ -243,7 +247,7 @@ impl<'a> Contest<'a> {
     }
 
     /// A published rule that lies between two centres is measured at a size of its own, with the winner of that cell.
-    fn between_centres(&self, cells: &[Cell], winners: &[Option<Candidate>]) -> Vec<PlannedTrial> {
+    fn between_centres(&self, cells: &[SizeCell], winners: &[Option<Candidate>]) -> Vec<CollectiveTask> {
         let (first, mut trials) = (&cells[0], Vec::new());
         for rule in
             self.published(first.centre.group).filter(|rule| rule.collective == first.centre.collective)
@@ -254,12 +258,12 @@ impl<'a> Contest<'a> {
                     first.between(ends).or(first.round_down(max)).filter(|bytes| *bytes >= min)
                 && let Some(place) = cells.iter().position(|cell| cell.range.contains(&bytes))
             {
-                let site = first.centre.at(bytes);
+                let call = first.centre.at(bytes);
                 let rival =
                     winners[place].filter(|winner| *winner != rule.candidate()).map(|winner| (winner, 1));
                 for (candidate, needed) in [(rule.candidate(), MIN_CONFIRMATIONS)].into_iter().chain(rival) {
-                    let done = self.context.history.confirming(site, candidate).len();
-                    trials.extend((done..needed).map(|_| self.trial(site, candidate)));
+                    let done = self.context.history.confirming(call, candidate).len();
+                    trials.extend((done..needed).map(|_| self.trial(call, candidate)));
                 }
             }
         }

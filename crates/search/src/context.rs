@@ -4,15 +4,15 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use ringtune_api::{Group, SweepSpec};
+use ringtune_api::{CollectiveTask, Group, SweepSpec};
 use ringtune_core::{Fingerprint, Profile, Shape};
 
-use crate::cell::Cell;
+use crate::cell::SizeCell;
 use crate::exclusions::Exclusions;
 use crate::exploring::{Contender, Explorer, contenders};
 use crate::fabric::{Fabric, link_matrix};
 use crate::history::{Env, History};
-use crate::plan::{PlannedTrial, Repeats, SAMPLES_PER_CELL};
+use crate::plan::{Repeats, SAMPLES_PER_CELL};
 use crate::posterior::{Observed, Posterior};
 use crate::space::{Space, overrides_run_time_choice};
 
@@ -43,7 +43,7 @@ pub(crate) struct SearchCache {
     fabric: Memo<(), Fabric>,
     space: Memo<Env, Space>,
     posterior: Memo<usize, Posterior>,
-    round: Memo<(u32, usize), Vec<PlannedTrial>>,
+    round: Memo<(u32, usize), Vec<CollectiveTask>>,
     contenders: Memo<(usize, usize), Vec<Option<Contender>>>,
 }
 
@@ -55,11 +55,11 @@ impl SearchCache {
 }
 
 /// A sweep at the moment of one decision.
-pub(crate) struct Context<'a> {
+pub(crate) struct SearchContext<'a> {
     pub(crate) spec: &'a SweepSpec,
     /// What its nodes joined with.
     pub(crate) fingerprint: Option<&'a Fingerprint>,
-    pub(crate) cells: &'a [Cell],
+    pub(crate) cells: &'a [SizeCell],
     pub(crate) history: &'a History,
     /// An earlier sweep of the same hardware. It guides the search, and proves nothing.
     pub(crate) earlier: &'a History,
@@ -75,7 +75,7 @@ pub(crate) struct Context<'a> {
     pub(crate) cache: &'a SearchCache,
 }
 
-impl Context<'_> {
+impl SearchContext<'_> {
     pub(crate) fn micros_per_cell(&self) -> f64 {
         self.budget_seconds * 1e6 / self.cells.len() as f64
     }
@@ -89,11 +89,11 @@ impl Context<'_> {
     }
 
     pub(crate) fn space(&self, env: &Env) -> Arc<Space> {
-        let offer = |cell: &Cell| self.history.offer(cell.centre.series(), env);
+        let offer = |cell: &SizeCell| self.history.offer(cell.centre.series(), env);
         self.cache.space.get(env.clone(), |_| Space::new(self.spec, &self.fabric(), self.cells, offer))
     }
 
-    /// As of the first `end` calls.
+    /// As of the first `end` trials of collectives.
     pub(crate) fn posterior(&self, env: &Env, end: usize) -> Arc<Posterior> {
         self.cache.posterior.get(end, |previous| {
             let (space, history, earlier) = (&*self.space(env), self.history, self.earlier);
@@ -108,35 +108,50 @@ impl Context<'_> {
             .get(key, |_| contenders(self.cells, &self.posterior(env, end), &self.exclusions))
     }
 
-    /// All trials of a `round` of exploring that starts after the first `start` calls.
-    pub(crate) fn round(&self, env: &Env, round: u32, start: usize) -> Arc<Vec<PlannedTrial>> {
+    /// All trials of a `round` of exploring that starts after the first `start` trials of collectives.
+    pub(crate) fn round(&self, env: &Env, round: u32, start: usize) -> Arc<Vec<CollectiveTask>> {
         self.cache.round.get((round, start), |_| {
             let (space, exclusions) = (&*self.space(env), &Exclusions::new(self.history, start));
             let explorer = Explorer { cells: self.cells, space, exclusions, repeats: self.repeats.exploring };
             let trials =
                 if round == 0 { explorer.screen() } else { explorer.refine(&self.posterior(env, start)) };
-            trials.into_iter().map(|trial| PlannedTrial { round, ..trial }).collect()
+            trials.into_iter().map(|trial| CollectiveTask { round, ..trial }).collect()
         })
     }
 
-    /// For each group, the profile that this sweep will replace, or an empty one.
+    /// The shape and fingerprint of the profile for `group`, with nothing in it.
+    pub(crate) fn empty_profile(&self, group: Group) -> Profile {
+        let first = self.cells.iter().find(|cell| cell.centre.group == group);
+        let offer = first.and_then(|cell| self.history.offer(cell.centre.series(), &Env::new()));
+        let facts = [offer.map(|offer| &offer.facts), self.fingerprint];
+        let fingerprint = (facts != [None; 2])
+            .then(|| Fingerprint(BTreeMap::from_iter(facts.iter().flatten().flat_map(|one| one.0.clone()))));
+        let nodes = offer.map_or(group.nodes, |offer| offer.nodes);
+        Profile {
+            fingerprint,
+            ..Profile::new(Shape { backend: self.spec.backend, nodes, ranks: group.ranks }, Vec::new())
+        }
+    }
+
+    /// For each group, the published profile that this sweep's will replace or hide from jobs, or an empty one.
+    ///
+    /// Jobs choose by only a few facts, so after a change of driver or engine, it is that of the earlier fingerprint.
     pub(crate) fn incumbents(&self) -> Vec<(Group, Profile)> {
-        let incumbent = |cells: &[Cell]| {
-            let (group, offer) =
-                (cells[0].centre.group, self.history.offer(cells[0].centre.series(), &Env::new()));
-            let facts = [offer.map(|offer| &offer.facts), self.fingerprint];
-            let fingerprint = (facts != [None; 2]).then(|| {
-                Fingerprint(BTreeMap::from_iter(facts.iter().flatten().flat_map(|one| one.0.clone())))
+        let incumbent = |cells: &[SizeCell]| {
+            let (group, empty) = (cells[0].centre.group, self.empty_profile(cells[0].centre.group));
+            let facts =
+                [Fingerprint::GPU, Fingerprint::NCCL_VERSION, Fingerprint::TRANSPORT, Fingerprint::SOURCE];
+            let rivals = self.published.iter().filter(|one| {
+                one.shape() == empty.shape() && facts.iter().all(|fact| one.fact(fact) == empty.fact(fact))
             });
-            let nodes = offer.map_or(group.nodes, |offer| offer.nodes);
-            let shape = Shape { backend: self.spec.backend, nodes, ranks: group.ranks };
+            let own_or_tuned = rivals.filter(|one| one.fingerprint == empty.fingerprint || has_settings(one));
             let published =
-                self.published.iter().find(|one| one.shape() == shape && one.fingerprint == fingerprint);
-            let mut profile = match published {
-                Some(published) => {
-                    Profile { cluster: None, revision: None, digest: None, ..published.clone() }
-                }
-                None => Profile { fingerprint, ..Profile::new(shape, Vec::new()) },
+                own_or_tuned.min_by_key(|one| (!has_settings(one), one.fingerprint != empty.fingerprint));
+            let mut profile = Profile {
+                cluster: None,
+                revision: None,
+                digest: None,
+                ..published.unwrap_or(&empty).clone()
             };
             profile.retain_rules(|rule| {
                 self.exclusions.may_publish(rule.collective, rule.candidate())
@@ -146,4 +161,9 @@ impl Context<'_> {
         };
         self.cells.chunk_by(|one, other| one.centre.group == other.centre.group).map(incumbent).collect()
     }
+}
+
+/// Whether `profile` changes anything in a job.
+pub(crate) fn has_settings(profile: &Profile) -> bool {
+    !(profile.rules.is_empty() && profile.env.is_empty() && profile.buckets.is_empty())
 }

@@ -1,9 +1,9 @@
 //! The settings that have gone wrong, and are neither tried again nor published.
 
-use ringtune_api::{Finished, Outcome, Rejection};
+use ringtune_api::{Finished, Outcome, Rejection, Task};
 use ringtune_core::{Candidate, Collective, Protocol};
 
-use crate::history::{Env, Family, History, fault};
+use crate::history::{AlgorithmFamily, CallResult, Env, History, fault};
 
 /// A candidate that gave a wrong result, crashed or hung. It must not be published at any size.
 #[derive(Debug, Clone)]
@@ -17,17 +17,19 @@ pub struct Disqualification {
 impl Disqualification {
     /// The trial's candidate or those of its step, if they gave wrong results and the default did not.
     pub fn for_wrong_result(Finished { trial, outcome }: &Finished) -> Vec<Self> {
-        let (Outcome::Wrong { default: 0, .. }, Some(reason)) = (outcome, fault(outcome, trial.bytes.0))
-        else {
-            return Vec::new();
+        let reason = trial.task.call().and_then(|call| fault(outcome, call.bytes));
+        let (Outcome::Wrong { default: 0, .. }, Some(reason)) = (outcome, reason) else { return Vec::new() };
+        let asked = match &trial.task {
+            Task::Collective(task) => vec![(task.call.collective, task.candidate)],
+            Task::Step(task) => {
+                task.step.flows.iter().map(|flow| (flow.collective, flow.candidate)).collect()
+            }
+            Task::LinkProbe { .. } | Task::Survey(_) => Vec::new(),
         };
-        let flows = trial.step.iter().flat_map(|step| &step.flows);
-        let asked =
-            flows.map(|flow| (flow.collective, flow.candidate)).chain([(trial.collective, trial.candidate)]);
         let disqualify = |(collective, candidate): (_, Option<_>)| {
             Some(Self { collective, candidate: candidate?, was_wrong: true, reason: reason.clone() })
         };
-        asked.filter_map(disqualify).collect()
+        asked.into_iter().filter_map(disqualify).collect()
     }
 
     /// Whether it rules out `candidate` for `collective`.
@@ -47,17 +49,17 @@ impl Disqualification {
 pub(crate) struct Exclusions {
     disqualified: Vec<Disqualification>,
     /// These have failed twice and never run. Trying each of their other settings would cost a launch.
-    broken: Vec<Family>,
+    broken: Vec<AlgorithmFamily>,
 }
 
 impl Exclusions {
-    /// As of the first `end` calls.
+    /// As of the first `end` trials of collectives.
     pub(crate) fn new(history: &History, end: usize) -> Self {
-        let disqualify = |(Finished { trial, outcome }, reason): (&Finished, _)| {
+        let disqualify = |(CallResult { task, outcome, .. }, reason): (&CallResult, _)| {
             let was_wrong = matches!(outcome, Outcome::Wrong { .. });
             Some(Disqualification {
-                collective: trial.collective,
-                candidate: trial.candidate?,
+                collective: task.call.collective,
+                candidate: task.candidate?,
                 was_wrong,
                 reason,
             })

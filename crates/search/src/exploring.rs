@@ -4,14 +4,15 @@
 //! rounds *refine*: they measure where a result is likeliest to change a choice. A clear loser is never run
 //! again, and a close race gets the repeats.
 
-use ringtune_api::Purpose;
+use std::collections::BTreeSet;
+
+use ringtune_api::{CollectiveTask, Purpose};
 use ringtune_core::Candidate;
 
-use crate::cell::{Cell, by_series};
+use crate::cell::{SizeCell, by_series};
 use crate::evidence::TIE;
 use crate::exclusions::Exclusions;
-use crate::plan::PlannedTrial;
-use crate::posterior::{CellPosterior, Posterior, Prediction};
+use crate::posterior::{CellPosterior, MAX_TRIALS_PER_FIT, Posterior, Prediction};
 use crate::space::{Arm, Space};
 use crate::statistics::{MIN_GAIN, expected_improvement};
 
@@ -19,25 +20,25 @@ use crate::statistics::{MIN_GAIN, expected_improvement};
 const MIN_IMPROVEMENT: f64 = 0.0005;
 /// A curve can miss a dip that is one size wide, so an algorithm that seems less than this much slower is run once.
 const MAX_SLOWDOWN_TO_TRY: f64 = 1.4;
-/// A round has one trial for so many sizes of each collective, or if that is more, for so many of its earlier trials.
-/// Rounds thus grow as their planning does.
+/// A round has one trial for so many sizes of each collective.
 const SIZES_PER_TRIAL: usize = 5;
-const EARLIER_TRIALS_PER_TRIAL: usize = 20;
+/// Once a series needs several fits, a round adds one trial for so many earlier ones. Rounds thus grow as planning does.
+const EARLIER_TRIALS_PER_TRIAL: usize = 6;
 
 /// The settings that a round can choose from.
 pub(crate) struct Explorer<'a> {
-    pub(crate) cells: &'a [Cell],
+    pub(crate) cells: &'a [SizeCell],
     pub(crate) space: &'a Space,
     pub(crate) exclusions: &'a Exclusions,
     pub(crate) repeats: u32,
 }
 
 impl Explorer<'_> {
-    fn trial(&self, purpose: Purpose, cell: &Cell, arm: Arm) -> PlannedTrial {
-        PlannedTrial::new(purpose, cell.centre, Some(arm.candidate), self.repeats)
+    fn trial(&self, purpose: Purpose, cell: &SizeCell, arm: Arm) -> CollectiveTask {
+        CollectiveTask::new(purpose, cell.centre, Some(arm.candidate), self.repeats)
     }
 
-    pub(crate) fn screen(&self) -> Vec<PlannedTrial> {
+    pub(crate) fn screen(&self) -> Vec<CollectiveTask> {
         let families = |cell| {
             let arms = self.space.arms(cell, self.exclusions);
             Vec::from_iter(arms.chunk_by(|one, other| one.family() == other.family()).map(<[_]>::to_vec))
@@ -70,29 +71,33 @@ impl Explorer<'_> {
     }
 
     /// The next round. It is empty once every size is settled.
-    pub(crate) fn refine(&self, posterior: &Posterior) -> Vec<PlannedTrial> {
-        let trial = |cell: &Cell, arm, needs_default: bool| PlannedTrial {
+    pub(crate) fn refine(&self, posterior: &Posterior) -> Vec<CollectiveTask> {
+        let trial = |cell: &SizeCell, arm, needs_default: bool| CollectiveTask {
             alone: posterior.noise.is_steady && !needs_default,
             ..self.trial(Purpose::Refine, cell, arm)
         };
-        let proposal = |cell: &Cell| match &posterior.cells[cell.index] {
+        let proposals = |cell: &SizeCell| match &posterior.cells[cell.index] {
             // Its screening trial failed.
             found if found.default.is_none() => {
-                let arm = *self.space.arms(cell, self.exclusions).first()?;
-                Some(Proposal { improvement: f64::INFINITY, arm, needs_default: true })
+                let first = self.space.arms(cell, self.exclusions).first().copied();
+                Vec::from_iter(first.map(|arm| TrialProposal {
+                    improvement: f64::INFINITY,
+                    arm,
+                    needs_default: true,
+                }))
             }
             found => propose(found, posterior.noise.spread),
         };
         let mut trials = Vec::new();
         for cells in by_series(self.cells) {
-            let mut proposals: Vec<_> =
-                cells.iter().filter_map(|cell| Some((cell, proposal(cell)?))).collect();
-            proposals.retain(|(_, one)| one.improvement > MIN_IMPROVEMENT);
-            proposals.sort_by(|(_, one), (_, other)| other.improvement.total_cmp(&one.improvement));
             let earlier: usize = cells.iter().map(|cell| posterior.cells[cell.index].trials).sum();
-            proposals.truncate(
-                cells.len().div_ceil(SIZES_PER_TRIAL).max(earlier / EARLIER_TRIALS_PER_TRIAL).max(2),
-            );
+            let growth = earlier.saturating_sub(MAX_TRIALS_PER_FIT) / EARLIER_TRIALS_PER_TRIAL;
+            let best = |cell| {
+                proposals(cell).into_iter().take(1 + 2 * growth / cells.len()).map(move |one| (cell, one))
+            };
+            let mut proposals: Vec<_> = cells.iter().flat_map(best).collect();
+            proposals.sort_by(|(_, one), (_, other)| other.improvement.total_cmp(&one.improvement));
+            proposals.truncate(cells.len().div_ceil(SIZES_PER_TRIAL).max(2) + growth);
             for cell in cells.iter().filter(|_| proposals.is_empty()) {
                 let found = &posterior.cells[cell.index];
                 trials.extend(
@@ -105,8 +110,8 @@ impl Explorer<'_> {
     }
 }
 
-/// The most useful trial at one size.
-struct Proposal {
+/// A trial, and the share of its size's time that it is expected to save.
+struct TrialProposal {
     improvement: f64,
     arm: Arm,
     needs_default: bool,
@@ -116,18 +121,19 @@ fn fastest<'a>(settings: impl IntoIterator<Item = &'a Prediction>) -> Option<&'a
     settings.into_iter().min_by(|one, other| one.time.mean.total_cmp(&other.time.mean))
 }
 
-fn propose(cell: &CellPosterior, noise: f64) -> Option<Proposal> {
-    let (default, leader) = (cell.default?, fastest(&cell.settings)?);
+/// The trials that are worth running at one size, the most useful first.
+fn propose(cell: &CellPosterior, noise: f64) -> Vec<TrialProposal> {
+    let Some((default, leader)) = cell.default.zip(fastest(&cell.settings)) else { return Vec::new() };
     // One trial removes little of a variance that is already small beside the noise.
     let improvement = |behind: f64, variance: f64| {
         expected_improvement(behind.abs(), variance) * (variance / (variance + noise * noise)).sqrt()
     };
-    let against_default = |one: &Prediction| Proposal {
+    let against_default = |one: &Prediction| TrialProposal {
         improvement: improvement(one.time.mean - default.mean, one.time.variance + default.variance),
         arm: one.arm,
         needs_default: default.variance > one.time.variance,
     };
-    let against_leader = |one: &Prediction| Proposal {
+    let against_leader = |one: &Prediction| TrialProposal {
         improvement: improvement(one.time.mean - leader.time.mean, one.gap_variance),
         arm: if one.time.variance > leader.time.variance { one.arm } else { leader.arm },
         needs_default: false,
@@ -137,12 +143,17 @@ fn propose(cell: &CellPosterior, noise: f64) -> Option<Proposal> {
         if is_default_ahead || one.arm == leader.arm { against_default(one) } else { against_leader(one) }
     });
     // A leader that only the model has chosen is worth running.
-    let unmeasured = (!is_default_ahead && !leader.is_measured).then_some(Proposal {
+    let unmeasured = (!is_default_ahead && !leader.is_measured).then_some(TrialProposal {
         improvement: (default.mean - leader.time.mean) / 20.0,
         arm: leader.arm,
         needs_default: false,
     });
-    races.chain(unmeasured).max_by(|one, other| one.improvement.total_cmp(&other.improvement))
+    let mut proposals: Vec<_> =
+        races.chain(unmeasured).filter(|one| one.improvement > MIN_IMPROVEMENT).collect();
+    proposals.sort_by(|one, other| other.improvement.total_cmp(&one.improvement));
+    let mut seen = BTreeSet::new();
+    proposals.retain(|one| seen.insert(one.arm.candidate));
+    proposals
 }
 
 /// For each family that has not run at this size, its best setting, if that may come near the fastest.
@@ -179,11 +190,11 @@ pub(crate) struct Contender {
 
 /// For each cell, its contender, if any setting seems to beat the default.
 pub(crate) fn contenders(
-    cells: &[Cell],
+    cells: &[SizeCell],
     posterior: &Posterior,
     exclusions: &Exclusions,
 ) -> Vec<Option<Contender>> {
-    let choose = |cell: &Cell, neighbour: Option<Candidate>| {
+    let choose = |cell: &SizeCell, neighbour: Option<Candidate>| {
         let found = &posterior.cells[cell.index];
         let default = found.default?.mean;
         // A setting that has not run here must be ahead by a standard deviation.

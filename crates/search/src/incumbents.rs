@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
-use ringtune_api::{Group, Purpose};
+use ringtune_api::{CallSpec, Group, Purpose};
 use ringtune_core::{Candidate, Collective, Rule, Size, overlay_rules};
 
-use crate::cell::{Cell, Site, halfway};
-use crate::confirming::Contest;
+use crate::cell::{SizeCell, halfway};
+use crate::confirming::SizeContest;
 
 /// What a sweep has shown of a published rule at one size.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -22,13 +22,13 @@ pub(crate) enum Fate {
 
 /// A published rule, cut into the parts that each of its measured sizes speaks for.
 pub(crate) fn judge(
-    contest: &Contest<'_>,
+    contest: &SizeContest<'_>,
     winners: &[Option<Candidate>],
     group: Group,
     rule: &Rule,
 ) -> Vec<(Rule, Fate)> {
     let (history, candidate) = (contest.context.history, rule.candidate());
-    let cells: Vec<&Cell> = contest
+    let cells: Vec<&SizeCell> = contest
         .context
         .cells
         .iter()
@@ -39,24 +39,24 @@ pub(crate) fn judge(
     };
     let range = rule.min_bytes.0..=rule.max_bytes.0;
     let measured = history
-        .sites_in(first.centre, &range)
-        .filter(|site| !history.confirming(*site, candidate).is_empty());
-    let centres = cells.iter().map(|cell| cell.centre).filter(|site| range.contains(&site.bytes));
-    let sites = Vec::from_iter(BTreeSet::from_iter(measured.chain(centres)));
-    let fate = |site: Site| {
-        let own = contest.evidence(site, candidate);
-        let is_beaten = match cells.iter().find(|cell| cell.centre == site) {
+        .calls_in(first.centre, &range)
+        .filter(|call| !history.confirming(*call, candidate).is_empty());
+    let centres = cells.iter().map(|cell| cell.centre).filter(|call| range.contains(&call.bytes));
+    let calls = Vec::from_iter(BTreeSet::from_iter(measured.chain(centres)));
+    let fate = |call: CallSpec| {
+        let own = contest.evidence(call, candidate);
+        let is_beaten = match cells.iter().find(|cell| cell.centre == call) {
             Some(cell) => winners[cell.index].is_some_and(|winner| winner != candidate),
             None => {
-                let rivals = history.measured(site, |trial| trial.purpose == Purpose::Confirm);
+                let rivals = history.measured(call, |one| one.task.purpose == Purpose::Confirm);
                 rivals
                     .iter()
-                    .filter_map(|one| one.trial.candidate)
-                    .any(|one| contest.evidence(site, one).beats(&own))
+                    .filter_map(|one| one.task.candidate)
+                    .any(|one| contest.evidence(call, one).beats(&own))
             }
         };
         match own.trials() {
-            _ if own.refutes() || contest.fails_in_jobs(site, candidate) => Fate::Refuted,
+            _ if own.refutes() || contest.fails_in_jobs(call, candidate) => Fate::Refuted,
             _ if is_beaten => Fate::Beaten,
             0 => Fate::Unmeasured,
             _ => Fate::Upheld,
@@ -65,10 +65,10 @@ pub(crate) fn judge(
     // No measurement speaks for sizes beyond the sweep's own.
     let (mut start, end) = (first.centre.bytes.max(*range.start()), last.centre.bytes.min(*range.end()));
     let mut parts = Vec::new();
-    for (place, site) in sites.iter().enumerate() {
+    for (place, call) in calls.iter().enumerate() {
         let next =
-            sites.get(place + 1).map_or(end + 1, |next| halfway(site.bytes, next.bytes).max(site.bytes + 1));
-        parts.push((Rule { min_bytes: Size(start), max_bytes: Size(next - 1), ..rule.clone() }, fate(*site)));
+            calls.get(place + 1).map_or(end + 1, |next| halfway(call.bytes, next.bytes).max(call.bytes + 1));
+        parts.push((Rule { min_bytes: Size(start), max_bytes: Size(next - 1), ..rule.clone() }, fate(*call)));
         start = next;
     }
     let beyond =
@@ -78,7 +78,7 @@ pub(crate) fn judge(
 }
 
 /// The `new` rules laid over the `parts` that are kept. They do not reach into one that they have not beaten.
-pub(crate) fn merge(contest: &Contest<'_>, parts: Vec<(Rule, Fate)>, new: Vec<Rule>) -> Vec<Rule> {
+pub(crate) fn merge(contest: &SizeContest<'_>, parts: Vec<(Rule, Fate)>, new: Vec<Rule>) -> Vec<Rule> {
     let clip = |rule: Rule| {
         let defended = parts.iter().filter(|(part, fate)| {
             *fate != Fate::Beaten && part.candidate() != rule.candidate() && contest.can_measure(part)

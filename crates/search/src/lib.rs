@@ -45,5 +45,6 @@ pub use conclusion::Conclusion;
 pub use exclusions::Disqualification;
 pub use fabric::link_matrix;
 pub use holds::{signs_of_trouble, worse_transport};
-pub use replay::{Choice, Replay, Replayed};
-pub use searcher::{Decision, Searcher};
+pub use replay::{GridReplay, ReplayChoice, ReplayResult};
+pub use searcher::{SearchDecision, Searcher};
+pub use space::overrides_run_time_choice;

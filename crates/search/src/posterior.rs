@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use ringtune_core::Candidate;
 
-use crate::cell::{Cell, by_series};
+use crate::cell::{SizeCell, by_series};
 use crate::exclusions::Exclusions;
 use crate::history::{History, Measurement};
 use crate::model::{Estimate, Features, Observation, TimeModel};
@@ -23,7 +23,7 @@ const MIN_SPREAD: f64 = 0.003;
 const TRIAL_SPREAD: f64 = 0.02;
 const EARLIER_SPREAD: f64 = 0.04;
 /// A fit costs the cube of its trials, so a series with more than this is fitted in overlapping windows of sizes.
-const MAX_TRIALS_PER_FIT: usize = 96;
+pub(crate) const MAX_TRIALS_PER_FIT: usize = 96;
 /// Fits use the spread rounded to so many steps in each doubling, so that a small change in it repeats no fit.
 const SPREAD_STEPS: f64 = 6.0;
 
@@ -91,7 +91,7 @@ pub(crate) struct Posterior {
     fits: HashMap<FitKey, Vec<Arc<CellPosterior>>>,
 }
 
-/// What a posterior is made from: the first `end` calls of `history`, and an `earlier` sweep of the same hardware.
+/// What a posterior is made from: the first `end` trials of collectives of `history`, and an `earlier` sweep of the same hardware.
 pub(crate) struct Observed<'a> {
     pub(crate) space: &'a Space,
     pub(crate) history: &'a History,
@@ -101,7 +101,7 @@ pub(crate) struct Observed<'a> {
 
 impl Observed<'_> {
     /// Takes over those fits of `previous` that no trial has changed since.
-    pub(crate) fn posterior(&self, cells: &[Cell], previous: Option<&Posterior>) -> Posterior {
+    pub(crate) fn posterior(&self, cells: &[SizeCell], previous: Option<&Posterior>) -> Posterior {
         let (noise, exclusions) =
             (Noise::new(&self.history.differences(self.end)), Exclusions::new(self.history, self.end));
         let spread_step = (noise.spread.log2() * SPREAD_STEPS).round() as i32;
@@ -135,13 +135,13 @@ impl Observed<'_> {
 
     fn fit(
         &self,
-        cells: &[Cell],
+        cells: &[SizeCell],
         key: &FitKey,
         noise: Noise,
         exclusions: &Exclusions,
     ) -> Vec<Arc<CellPosterior>> {
         let (families, counts) = self.space.families(cells[0].centre.series());
-        let features = |cell: &Cell, arm: &Arm| Features {
+        let features = |cell: &SizeCell, arm: &Arm| Features {
             family: families.binary_search(&arm.family()).expect("every family is listed"),
             bytes: cell.centre.bytes as f64,
             channels: arm.channels.into(),
@@ -158,10 +158,9 @@ impl Observed<'_> {
             observations.extend(self.space.arms(cell, exclusions).iter().filter_map(observe));
         }
         let model = TimeModel::fit(counts, &observations);
-        let predict = |cell: &Cell| {
+        let predict = |cell: &SizeCell| {
             let found = self.history.exploring(cell.centre, self.end);
-            let trials =
-                |arm: Arm| found.iter().filter(move |one| one.trial.candidate == Some(arm.candidate));
+            let trials = |arm: Arm| found.iter().filter(move |one| one.task.candidate == Some(arm.candidate));
             let mut arms = self.space.arms(cell, exclusions);
             arms.retain(|arm| trials(*arm).all(Measurement::took_effect));
             let points: Vec<_> = arms.iter().map(|arm| features(cell, arm)).collect();
@@ -177,10 +176,10 @@ impl Observed<'_> {
         cells.iter().filter(|cell| key.block.contains(&cell.index)).map(predict).collect()
     }
 
-    /// One estimate for each candidate that has run in `cell`, from its trials among the first calls of both sweeps.
+    /// One estimate for each candidate that has run in `cell`, from its trials among the first of both sweeps.
     fn times(
         &self,
-        cell: &Cell,
+        cell: &SizeCell,
         [end, earlier_end]: [usize; 2],
         noise: Noise,
     ) -> BTreeMap<Candidate, Estimate> {
@@ -190,7 +189,7 @@ impl Observed<'_> {
             let (own_default, mut times) = (default_time(found, noise), BTreeMap::new());
             for one in found.iter().filter(|one| one.is_honoured()) {
                 let estimate = own_default.and_then(|own| estimate(one, default.mean, own.mean, noise));
-                if let Some((candidate, estimate)) = one.trial.candidate.zip(estimate) {
+                if let Some((candidate, estimate)) = one.task.candidate.zip(estimate) {
                     add(&mut times, candidate, estimate);
                 }
             }

@@ -2,19 +2,19 @@
 
 use rand::SeedableRng;
 use rand_distr::{Distribution, StandardNormal};
-use ringtune_api::{Finished, Grid, GridRow, Group, Outcome, SweepSpec, Timing, Trial};
+use ringtune_api::{CallSpec, Finished, Grid, GridRow, Group, Outcome, SweepSpec, Task, Timing};
 use ringtune_core::{Algorithm, Candidate, Collective, Protocol, Setting};
 use serde::Serialize;
 
-use crate::cell::{Cell, Site};
+use crate::cell::SizeCell;
 use crate::context::SearchCache;
 use crate::plan::Repeats;
-use crate::searcher::{Decision, Searcher};
+use crate::searcher::{SearchDecision, Searcher};
 use crate::space::{Arm, Space};
 
 /// A run of the search on a grid.
 #[derive(Debug, Clone, Copy)]
-pub struct Replay {
+pub struct GridReplay {
     /// The collective that the grid is of.
     pub collective: Collective,
     /// Its ranks.
@@ -30,11 +30,11 @@ pub struct Replay {
 /// What a replay chose.
 #[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Replayed {
+pub struct ReplayResult {
     /// The samples that it took.
     pub measurements: u32,
     /// One for each size.
-    pub choices: Vec<Choice>,
+    pub choices: Vec<ReplayChoice>,
     /// The geometric mean over the sizes of the choice's recorded time over the best.
     pub over_best: f64,
     /// The same for the default.
@@ -46,7 +46,7 @@ pub struct Replayed {
 /// The choice at one size. Without an algorithm, it is the default.
 #[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Choice {
+pub struct ReplayChoice {
     /// The size.
     pub bytes: u64,
     /// The algorithm.
@@ -72,11 +72,13 @@ const UNKNOWN: Setting = Setting {
     settings: ringtune_core::Switches::NONE,
 };
 
-impl Replay {
+impl GridReplay {
     /// Searches `grid`.
-    pub fn run(self, grid: &Grid) -> Replayed {
-        let centre = |bytes| Site { group: Group::whole(1, self.ranks), collective: self.collective, bytes };
-        let cell = |(index, &bytes)| Cell { index, centre: centre(bytes), range: bytes..=bytes, unit: None };
+    pub fn run(self, grid: &Grid) -> ReplayResult {
+        let centre =
+            |bytes| CallSpec { group: Group::whole(1, self.ranks), collective: self.collective, bytes };
+        let cell =
+            |(index, &bytes)| SizeCell { index, centre: centre(bytes), range: bytes..=bytes, unit: None };
         let cells: Vec<_> = grid.0.keys().enumerate().map(cell).collect();
         let arm =
             |one: &Candidate| Arm { candidate: *one, channels: one.channels.unwrap_or(1), chunk_bytes: 1 };
@@ -89,23 +91,27 @@ impl Replay {
         let (mut used, mut random) = (0, rand_pcg::Pcg64::seed_from_u64(self.seed));
         let (rules, message) = loop {
             match searcher.decide(used.into(), &[]) {
-                Decision::Run(trial, _) if used + trial.samples() > self.measurements => {
+                SearchDecision::Run(trial, _)
+                    if used + trial.task.samples().iter().sum::<u32>() > self.measurements =>
+                {
                     break (Vec::new(), Some("too few measurements for one trial".into()));
                 }
-                Decision::Run(trial, _) => {
-                    used += trial.samples();
+                SearchDecision::Run(trial, _) => {
+                    used += trial.task.samples().iter().sum::<u32>();
                     let noise =
                         || (self.noise * Distribution::<f64>::sample(&StandardNormal, &mut random)).exp();
-                    searcher.record(Finished { outcome: measure(grid, &trial, noise), trial });
+                    searcher.record(Finished { outcome: measure(grid, &trial.task, noise), trial });
                 }
-                Decision::Publish(mut conclusion) => break (conclusion.profiles.swap_remove(0).rules, None),
-                Decision::Fail(reason) => break (Vec::new(), Some(reason)),
+                SearchDecision::Publish(mut conclusion) => {
+                    break (conclusion.profiles.swap_remove(0).rules, None);
+                }
+                SearchDecision::Fail(reason) => break (Vec::new(), Some(reason)),
             }
         };
         let choose = |(&bytes, row): (&u64, &GridRow)| {
             let chosen =
                 rules.iter().find(|rule| rule.covers(self.collective, bytes)).map(|rule| rule.candidate());
-            Choice {
+            ReplayChoice {
                 bytes,
                 algorithm: chosen.map(|one| one.algorithm),
                 protocol: chosen.and_then(|one| one.protocol),
@@ -116,11 +122,11 @@ impl Replay {
             }
         };
         let choices: Vec<_> = grid.0.iter().map(choose).collect();
-        let mean = |time: fn(&Choice) -> f64| {
+        let mean = |time: fn(&ReplayChoice) -> f64| {
             (choices.iter().map(|one| (time(one) / one.best_us).ln()).sum::<f64>() / choices.len() as f64)
                 .exp()
         };
-        Replayed {
+        ReplayResult {
             measurements: used,
             over_best: mean(|one| one.time_us),
             default_over_best: mean(|one| one.default_us),
@@ -130,8 +136,9 @@ impl Replay {
     }
 }
 
-fn measure(grid: &Grid, trial: &Trial, mut noise: impl FnMut() -> f64) -> Outcome {
-    let (row, candidate) = (&grid.0[&trial.bytes.0], trial.candidate.expect("only settings are searched"));
+fn measure(grid: &Grid, task: &Task, mut noise: impl FnMut() -> f64) -> Outcome {
+    let (call, candidate) = task.call().zip(task.candidate()).expect("only settings are searched");
+    let (row, [own, defaults]) = (&grid.0[&call.bytes], task.samples());
     let Candidate { algorithm, protocol, channels, chunk_bytes, settings } = candidate;
     let observed = Setting {
         algorithm,
@@ -145,7 +152,7 @@ fn measure(grid: &Grid, trial: &Trial, mut noise: impl FnMut() -> f64) -> Outcom
         samples_us: (0..repeats).map(|_| time * noise()).collect(),
     };
     Outcome::Measured {
-        candidate: timing(observed, row.settings[&candidate], trial.repeats),
-        default: timing(UNKNOWN, row.default_us, trial.default_repeats()),
+        candidate: timing(observed, row.settings[&candidate], own),
+        default: timing(UNKNOWN, row.default_us, defaults),
     }
 }

@@ -1,27 +1,28 @@
 //! One sweep's search, stage by stage.
 
-use ringtune_api::{Finished, Network, Outcome, Purpose, SweepSpec, Trial, WORKLOAD_SHARE};
+use std::ops::ControlFlow::{self, Break, Continue};
+
+use ringtune_api::{Finished, Network, Outcome, Purpose, SweepSpec, Task, Trial, WORKLOAD_SHARE};
 use ringtune_core::{Backend, Fingerprint, Profile};
 
-use crate::cell::{Cell, by_series};
+use crate::cell::{SizeCell, by_series};
 use crate::conclusion::{Conclusion, conclude};
-use crate::confirming::Contest;
-use crate::context::{Context, SearchCache};
+use crate::confirming::SizeContest;
+use crate::context::{SearchCache, SearchContext};
 use crate::exclusions::Exclusions;
 use crate::fabric::{Fabric, link_matrix};
 use crate::history::{Env, History};
-use crate::plan::{Plan, PlannedTrial, Repeats, SAMPLES_PER_CELL};
+use crate::plan::{Repeats, SAMPLES_PER_CELL, StagePlan};
 use crate::statistics::MIN_FOR_SIGN_TEST;
-use crate::steps::StepSearch;
 use crate::variables::{self, VariableSearch};
-use crate::{probes, settings, verification};
+use crate::{probes, settings, steps, verification};
 
 /// This many trials in a row whose ranks never got going end the sweep.
 const MAX_FALSE_STARTS: usize = 3;
 
 /// What a sweep does next.
 #[derive(Debug)]
-pub enum Decision {
+pub enum SearchDecision {
     /// Runs a trial. The number estimates the share of the sweep that is done.
     Run(Trial, f64),
     /// Ends well.
@@ -58,7 +59,7 @@ fn stages(backend: Backend) -> &'static [SearchStage] {
 pub struct Searcher {
     spec: SweepSpec,
     fingerprint: Option<Fingerprint>,
-    cells: Vec<Cell>,
+    cells: Vec<SizeCell>,
     history: History,
     earlier: History,
     repeats: Repeats,
@@ -70,20 +71,20 @@ impl Searcher {
     /// guide it.
     pub fn new(spec: &SweepSpec, fingerprint: Option<&Fingerprint>, earlier: Vec<Finished>) -> Self {
         let mut searcher =
-            Self::over(spec, Cell::all(spec), Repeats::new(SAMPLES_PER_CELL), SearchCache::default());
+            Self::over(spec, SizeCell::all(spec), Repeats::new(SAMPLES_PER_CELL), SearchCache::default());
         searcher.fingerprint = fingerprint.cloned();
         earlier.into_iter().for_each(|finished| searcher.earlier.push(finished));
         searcher
     }
 
-    pub(crate) fn over(spec: &SweepSpec, cells: Vec<Cell>, repeats: Repeats, cache: SearchCache) -> Self {
+    pub(crate) fn over(spec: &SweepSpec, cells: Vec<SizeCell>, repeats: Repeats, cache: SearchCache) -> Self {
         let (history, earlier) = Default::default();
         Self { spec: spec.clone(), fingerprint: None, cells, history, earlier, repeats, cache }
     }
 
     /// Adds the trial that has finished next.
     pub fn record(&mut self, finished: Finished) {
-        if matches!(finished.trial.purpose, Purpose::Probe | Purpose::Survey) {
+        if matches!(finished.trial.task, Task::LinkProbe { .. } | Task::Survey(_)) {
             self.cache = SearchCache::default();
         }
         self.history.push(finished);
@@ -100,10 +101,10 @@ impl Searcher {
     }
 
     /// What comes next, after `spent_seconds` of measuring, on a cluster whose jobs now get the `published` profiles.
-    pub fn decide(&self, spent_seconds: f64, published: &[Profile]) -> Decision {
+    pub fn decide(&self, spent_seconds: f64, published: &[Profile]) -> SearchDecision {
         let share = if self.spec.workloads.is_empty() { 1.0 } else { 1.0 - WORKLOAD_SHARE };
         let budget_seconds = (f64::from(self.spec.budget()) * share).ceil();
-        let context = &Context {
+        let context = &SearchContext {
             spec: &self.spec,
             fingerprint: self.fingerprint.as_ref(),
             cells: &self.cells,
@@ -116,32 +117,37 @@ impl Searcher {
             spent: if self.history.steps.is_empty() { spent_seconds / budget_seconds } else { 1.0 },
             repeats: self.repeats,
             // Verification is a third time already, and a replay with few samples has none to spare.
-            confirms_thrice: !stages(self.spec.backend).contains(&SearchStage::Verification)
+            confirms_thrice: !is_verified(self.spec.backend)
                 && self.repeats.confirming as usize >= MIN_FOR_SIGN_TEST,
             cache: &self.cache,
         };
-        match check_last(&self.history).and_then(|()| search_sizes(context)) {
-            Ok(Decision::Run(trial, progress)) => Decision::Run(trial, progress * share),
-            Ok(Decision::Publish(mut conclusion)) => {
-                match (StepSearch { context, spent_seconds }).plan(&mut conclusion) {
-                    Ok(Some(trial)) => {
-                        Decision::Run(trial, (spent_seconds / f64::from(self.spec.budget())).min(1.0))
-                    }
-                    Ok(None) => Decision::Publish(conclusion),
-                    Err(reason) => Decision::Fail(reason),
-                }
+        let decision = check_last(&self.history).and_then(|()| match search_sizes(context)? {
+            Break(plan) => {
+                let progress = progress(context, &plan) * share;
+                Ok(SearchDecision::Run(plan.into_trial(&self.history, context.sample_micros()), progress))
             }
-            Ok(Decision::Fail(reason)) | Err(reason) => Decision::Fail(reason),
-        }
+            Continue(mut conclusion) => Ok(match steps::plan(context, spent_seconds, &mut conclusion)? {
+                Some(plan) => {
+                    let progress = (spent_seconds / f64::from(self.spec.budget())).min(1.0);
+                    SearchDecision::Run(plan.into_trial(&self.history, 0), progress)
+                }
+                None => SearchDecision::Publish(conclusion),
+            }),
+        });
+        decision.unwrap_or_else(SearchDecision::Fail)
     }
 }
 
-fn search_sizes(context: &Context<'_>) -> Result<Decision, String> {
-    let stages = stages(context.spec.backend);
-    let is_verified = stages.contains(&SearchStage::Verification);
-    let end = if is_verified { 1.0 - verification::share_of_budget(context) } else { 1.0 };
+fn is_verified(backend: Backend) -> bool {
+    stages(backend).contains(&SearchStage::Verification)
+}
+
+/// Stops at the first stage that has a task to run.
+fn search_sizes(context: &SearchContext<'_>) -> Result<ControlFlow<StagePlan, Conclusion>, String> {
+    let backend = context.spec.backend;
+    let end = if is_verified(backend) { 1.0 - verification::share_of_budget(context) } else { 1.0 };
     let (mut env, mut start, mut verified) = (Env::new(), 0.0, None);
-    for stage in stages {
+    for stage in stages(backend) {
         let plan = match stage {
             SearchStage::Probes => probes::plan(context),
             SearchStage::Survey => survey(context, &env)?,
@@ -153,27 +159,25 @@ fn search_sizes(context: &Context<'_>) -> Result<Decision, String> {
             }
             SearchStage::Settings => settings::plan(context, &env, start..end)?,
             SearchStage::Verification => {
-                let contest = Contest::new(context, &env, context.history.explored);
+                let contest = SizeContest::new(context, &env, context.history.explored);
                 verification::plan(&contest, verified.insert(conclude(&contest)?))?
             }
         };
         if let Some(plan) = plan {
-            let progress = progress(context, &plan, is_verified);
-            return Ok(Decision::Run(plan.into_trial(context.history, context.sample_micros()), progress));
+            return Ok(Break(plan));
         }
     }
     let mut conclusion =
-        verified.map_or_else(|| conclude(&Contest::new(context, &env, context.history.explored)), Ok)?;
+        verified.map_or_else(|| conclude(&SizeContest::new(context, &env, context.history.explored)), Ok)?;
     conclusion.rejected.extend(variables::rejections(context.history));
-    Ok(Decision::Publish(conclusion))
+    Ok(Continue(conclusion))
 }
 
 /// One survey for each collective of each group that has none under `env`.
-fn survey(context: &Context<'_>, env: &Env) -> Result<Option<Plan>, String> {
+fn survey(context: &SearchContext<'_>, env: &Env) -> Result<Option<StagePlan>, String> {
     let firsts = by_series(context.cells).map(|cells| cells[0].centre);
-    let open = firsts.filter(|site| context.history.offer(site.series(), env).is_none());
-    match Plan::new(&Vec::from_iter(open.map(|site| PlannedTrial::new(Purpose::Survey, site, None, 0))), env)
-    {
+    let open = firsts.filter(|call| context.history.offer(call.series(), env).is_none());
+    match StagePlan::first(open.map(Task::Survey), env) {
         Some(_) if context.spent >= 1.0 => {
             Err("the budget ended before the ranks had started; raise budgetSeconds".into())
         }
@@ -185,8 +189,11 @@ fn check_last(history: &History) -> Result<(), String> {
     let Some(Finished { trial, outcome }) = &history.last else { return Ok(()) };
     match outcome {
         Outcome::Wrong { default: wrong @ 1.., .. } if history.steps.is_empty() => Err(format!(
-            "the default gave {wrong} wrong elements for {} at {} bytes, so nothing measured here can be trusted",
-            trial.collective, trial.bytes.0
+            "the default gave {wrong} wrong elements for {}, so nothing measured here can be trusted",
+            trial
+                .task
+                .call()
+                .map_or(trial.to_string(), |call| format!("{} at {} bytes", call.collective, call.bytes))
         )),
         Outcome::NotRun { error } | Outcome::Failed { error } if history.false_starts >= MAX_FALSE_STARTS => {
             Err(format!("the ranks did not start {MAX_FALSE_STARTS} times in a row: {error}"))
@@ -195,9 +202,9 @@ fn check_last(history: &History) -> Result<(), String> {
     }
 }
 
-fn progress(context: &Context<'_>, plan: &Plan, is_verified: bool) -> f64 {
-    let (history, purpose) = (context.history, plan.next.purpose);
-    let (start, end) = match (is_verified, purpose) {
+fn progress(context: &SearchContext<'_>, plan: &StagePlan) -> f64 {
+    let (history, purpose) = (context.history, plan.task.purpose());
+    let (start, end) = match (is_verified(context.spec.backend), purpose) {
         (false, Purpose::Screen) => (0.0, 0.2),
         (false, Purpose::Refine) => (0.2, 0.65),
         (false, Purpose::Confirm) => (0.65, 1.0),
@@ -210,7 +217,7 @@ fn progress(context: &Context<'_>, plan: &Plan, is_verified: bool) -> f64 {
         (true, Purpose::Verify) => (0.9, 1.0),
         _ => (0.0, 0.0),
     };
-    let has_begun = history.last.as_ref().is_some_and(|last| last.trial.purpose == purpose);
+    let has_begun = history.last.as_ref().is_some_and(|last| last.trial.task.purpose() == purpose);
     let done = if has_begun { history.same_purpose } else { 0 };
     // Refining ends when it has nothing left to learn, which is not known beforehand.
     let remaining = if purpose == Purpose::Refine { 4 * context.cells.len() } else { plan.remaining };

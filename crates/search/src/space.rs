@@ -8,7 +8,7 @@ use ringtune_schedule::{
     Blocking, Counts, GpuQueues, Layout, Partition, default_algorithm, default_chunk_bytes,
 };
 
-use crate::cell::{Cell, Series, by_series};
+use crate::cell::{SeriesKey, SizeCell, by_series};
 use crate::exclusions::Exclusions;
 use crate::fabric::Fabric;
 
@@ -41,23 +41,23 @@ impl Arm {
 pub(crate) struct Space {
     arms: Vec<Vec<Arm>>,
     /// The families of each series in rising order, and what the schedule of each does.
-    families: BTreeMap<Series, (Vec<ArmFamily>, Vec<Counts>)>,
+    families: BTreeMap<SeriesKey, (Vec<ArmFamily>, Vec<Counts>)>,
 }
 
 impl Space {
     pub(crate) fn new<'a>(
         spec: &SweepSpec,
         fabric: &Fabric,
-        cells: &[Cell],
-        offer: impl Fn(&Cell) -> Option<&'a Offer>,
+        cells: &[SizeCell],
+        offer: impl Fn(&SizeCell) -> Option<&'a Offer>,
     ) -> Self {
         let builder =
             SpaceBuilder { spec, fabric, layouts: [false, true].map(|ordered| fabric.layout(spec, ordered)) };
         Self::of(cells, cells.iter().map(|cell| builder.arms(cell, offer(cell))).collect())
     }
 
-    pub(crate) fn of(cells: &[Cell], arms: Vec<Vec<Arm>>) -> Self {
-        let families = |cells: &[Cell]| {
+    pub(crate) fn of(cells: &[SizeCell], arms: Vec<Vec<Arm>>) -> Self {
+        let families = |cells: &[SizeCell]| {
             let series @ (group, collective) = cells[0].centre.series();
             let families =
                 BTreeSet::from_iter(cells.iter().flat_map(|cell| &arms[cell.index]).map(Arm::family));
@@ -72,19 +72,19 @@ impl Space {
         self.arms.iter().all(Vec::is_empty)
     }
 
-    pub(crate) fn arms(&self, cell: &Cell, exclusions: &Exclusions) -> Vec<Arm> {
+    pub(crate) fn arms(&self, cell: &SizeCell, exclusions: &Exclusions) -> Vec<Arm> {
         let all = self.arms[cell.index].iter().copied();
         all.filter(|arm| exclusions.may_explore(cell.centre.collective, arm.candidate)).collect()
     }
 
-    pub(crate) fn families(&self, series: Series) -> &(Vec<ArmFamily>, Vec<Counts>) {
+    pub(crate) fn families(&self, series: SeriesKey) -> &(Vec<ArmFamily>, Vec<Counts>) {
         &self.families[&series]
     }
 }
 
 /// Whether `switches` fix what the engine otherwise decides as it runs, from conditions that change after any sweep.
 /// Fixing that can save only the cost of deciding, and can halve the speed later, so it is never tried or kept.
-pub(crate) fn overrides_run_time_choice(switches: Switches) -> bool {
+pub fn overrides_run_time_choice(switches: Switches) -> bool {
     switches.streaming_sends.is_some()
 }
 
@@ -101,7 +101,7 @@ struct SpaceBuilder<'a> {
 
 impl SpaceBuilder<'_> {
     /// The settings that come to different things in `cell`, family by family.
-    fn arms(&self, cell: &Cell, offer: Option<&Offer>) -> Vec<Arm> {
+    fn arms(&self, cell: &SizeCell, offer: Option<&Offer>) -> Vec<Arm> {
         let arm = |candidate: Candidate| {
             let channels = match offer.filter(|_| !self.spec.backend.capabilities().runs_schedules) {
                 Some(offer) => {
@@ -117,7 +117,7 @@ impl SpaceBuilder<'_> {
 
     /// For each algorithm, protocol and switch that can run in `cell`, its allowed settings. The first is the
     /// one nearest the defaults.
-    fn families(&self, cell: &Cell, offer: Option<&Offer>) -> Vec<Vec<Candidate>> {
+    fn families(&self, cell: &SizeCell, offer: Option<&Offer>) -> Vec<Vec<Candidate>> {
         let spec = self.spec;
         let mut algorithms = spec.algorithms_for(cell.centre.collective);
         let ordered = self.ordered(&algorithms);
@@ -158,7 +158,7 @@ impl SpaceBuilder<'_> {
     }
 
     /// The members of `family` that come to different things in `cell`.
-    fn distinct(&self, cell: &Cell, family: &[Candidate]) -> Vec<Candidate> {
+    fn distinct(&self, cell: &SizeCell, family: &[Candidate]) -> Vec<Candidate> {
         let (mut variants, mut effects) = (family.to_vec(), Vec::new());
         if !self.spec.backend.capabilities().runs_schedules {
             let is_useful = |one: &Candidate| {
@@ -177,7 +177,7 @@ impl SpaceBuilder<'_> {
     }
 
     /// What the engine will run for `candidate` in `cell`.
-    fn effect(&self, cell: &Cell, candidate: Candidate) -> Setting {
+    fn effect(&self, cell: &SizeCell, candidate: Candidate) -> Setting {
         let layout = &self.layouts[usize::from(candidate.settings.node_order)];
         let blocking = Blocking::of(cell.centre.collective, candidate.algorithm, layout);
         if self.spec.backend.capabilities().uses_gpus {
@@ -194,7 +194,7 @@ impl SpaceBuilder<'_> {
 }
 
 /// Streaming stores both ways, on one algorithm. What they gain depends on the machine far more than on the algorithm.
-fn switched_heads(spec: &SweepSpec, cell: &Cell, algorithms: &[Algorithm]) -> Vec<Candidate> {
+fn switched_heads(spec: &SweepSpec, cell: &SizeCell, algorithms: &[Algorithm]) -> Vec<Candidate> {
     let usual =
         default_algorithm(cell.centre.collective, cell.centre.bytes, spec.shape().ranks, transport(spec));
     let algorithm = algorithms

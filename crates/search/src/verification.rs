@@ -4,31 +4,31 @@
 //! effect there, or is twice no faster, is dropped. If the variables change, the published profiles are measured in the
 //! same way, since no earlier stage has compared the two as wholes.
 
-use ringtune_api::{Finished, Outcome, Purpose};
+use ringtune_api::{CallSpec, CollectiveTask, Outcome, Purpose};
 use ringtune_core::{Candidate, Profile, Rule, Size};
 
-use crate::cell::Site;
-use crate::conclusion::{Conclusion, describe_env};
-use crate::confirming::Contest;
-use crate::context::Context;
+use crate::conclusion::{Conclusion, describe_change};
+use crate::confirming::SizeContest;
+use crate::context::SearchContext;
 use crate::evidence::{Evidence, MIN_CONFIRMATIONS};
-use crate::plan::{Plan, PlannedTrial};
+use crate::history::CallResult;
+use crate::plan::StagePlan;
 use crate::statistics::MIN_GAIN;
 use crate::variables::has_gone_wrong;
 
 const REPEATS: u32 = 11;
 
 /// The share of the budget to keep for this stage. A trial of it takes about twice as long as the average one.
-pub(crate) fn share_of_budget(context: &Context<'_>) -> f64 {
+pub(crate) fn share_of_budget(context: &SearchContext<'_>) -> f64 {
     let per_trial = context.spent / (context.history.len as usize).max(context.cells.len()) as f64;
     (3.0 * per_trial * context.cells.len() as f64).clamp(0.2, 0.5)
 }
 
 /// Each centre, with the rule that `profiles` have for it.
-fn rules(contest: &Contest<'_>, profiles: &[Profile]) -> Vec<(Site, Option<Candidate>)> {
-    let rule = |site: Site| {
-        let place = contest.incumbents.iter().position(|(group, _)| *group == site.group)?;
-        profiles[place].rule_for(site.collective, site.bytes).map(Rule::candidate)
+fn rules(contest: &SizeContest<'_>, profiles: &[Profile]) -> Vec<(CallSpec, Option<Candidate>)> {
+    let rule = |call: CallSpec| {
+        let place = contest.incumbents.iter().position(|(group, _)| *group == call.group)?;
+        profiles[place].rule_for(call.collective, call.bytes).map(Rule::candidate)
     };
     contest.context.cells.iter().map(|cell| (cell.centre, rule(cell.centre))).collect()
 }
@@ -38,26 +38,29 @@ fn is_empty(profiles: &[Profile]) -> bool {
 }
 
 /// Once nothing is left to run, it adds to the `conclusion` why that has to be held, if so.
-pub(crate) fn plan(contest: &Contest<'_>, conclusion: &mut Conclusion) -> Result<Option<Plan>, String> {
+pub(crate) fn plan(
+    contest: &SizeContest<'_>,
+    conclusion: &mut Conclusion,
+) -> Result<Option<StagePlan>, String> {
     let (context, env) = (contest.context, contest.env);
     check_faults(contest)?;
     let (mut first, mut again) = (Vec::new(), Vec::new());
-    for (site, rule) in
+    for (call, rule) in
         rules(contest, &conclusion.profiles).into_iter().filter(|_| !is_empty(&conclusion.profiles))
     {
         let (seen, trial) = (
-            context.history.verifying(site, rule, env),
-            PlannedTrial::new(Purpose::Verify, site, rule, REPEATS),
+            context.history.verifying(call, rule, env),
+            CollectiveTask::new(Purpose::Verify, call, rule, REPEATS),
         );
-        match (seen.len(), seen.iter().all(|found| contest.is_in_doubt(site, found))) {
+        match (seen.len(), seen.iter().all(|found| contest.is_in_doubt(call, found))) {
             (0, _) => first.push(trial),
             (..MIN_CONFIRMATIONS, true) => again.push(trial),
             (_, true) => {
                 return Err(format!(
                     "{} at {} has no rule, yet is {:.2} times slower than in the untouched image once the plugin and \
                      variables are loaded; nothing is published",
-                    site.collective,
-                    Size(site.bytes),
+                    call.collective,
+                    Size(call.bytes),
                     1.0 / Evidence::new(contest.criteria, &seen).speedup().unwrap_or(1.0)
                 ));
             }
@@ -65,18 +68,18 @@ pub(crate) fn plan(contest: &Contest<'_>, conclusion: &mut Conclusion) -> Result
         }
     }
     first.append(&mut again);
-    match Plan::new(&first, env) {
+    match StagePlan::new(&first, env) {
         Some(_) if context.spent >= 1.0 => Err(format!(
             "the budget ended with {} size(s) still to compare with the untouched image, so nothing is published; \
              raise budgetSeconds",
             first.len()
         )),
-        Some(plan) => Ok(Some(Plan { profiles: conclusion.profiles.clone(), ..plan })),
+        Some(plan) => Ok(Some(StagePlan { profiles: conclusion.profiles.clone(), ..plan })),
         None => Ok(compare_with_published(contest, conclusion)),
     }
 }
 
-fn compare_with_published(contest: &Contest<'_>, conclusion: &mut Conclusion) -> Option<Plan> {
+fn compare_with_published(contest: &SizeContest<'_>, conclusion: &mut Conclusion) -> Option<StagePlan> {
     let history = contest.context.history;
     let profiles: Vec<_> = contest.incumbents.iter().map(|(_, profile)| profile.clone()).collect();
     let env =
@@ -90,29 +93,32 @@ fn compare_with_published(contest: &Contest<'_>, conclusion: &mut Conclusion) ->
         return None;
     }
     let (mut open, mut slower) = (Vec::new(), Vec::new());
-    for ((site, old), (_, new)) in
+    for ((call, old), (_, new)) in
         rules(contest, &profiles).into_iter().zip(rules(contest, &conclusion.profiles))
     {
         let [before, after] = [(old, env), (new, contest.env)]
-            .map(|(rule, env)| Evidence::new(contest.criteria, &history.verifying(site, rule, env)));
+            .map(|(rule, env)| Evidence::new(contest.criteria, &history.verifying(call, rule, env)));
         // An empty profile is the untouched image, and is not measured.
         let most = after.interval().map_or(1.0, |[_, most]| most);
         match before.interval() {
-            None if old.is_some() => open.push(PlannedTrial::new(Purpose::Verify, site, old, REPEATS)),
-            Some([least, _]) if least > most * MIN_GAIN => slower.push(site),
+            None if old.is_some() => open.push(CollectiveTask::new(Purpose::Verify, call, old, REPEATS)),
+            Some([least, _]) if least > most * MIN_GAIN => slower.push(call),
             _ => {}
         }
     }
-    let variables = describe_env(&conclusion.profiles[0]);
-    match Plan::new(&open, env) {
-        Some(plan) if contest.context.spent < 1.0 => return Some(Plan { profiles: profiles.clone(), ..plan }),
+    let change =
+        profiles.iter().zip(&conclusion.profiles).find_map(|(old, new)| describe_change(old, new))?;
+    match StagePlan::new(&open, env) {
+        Some(plan) if contest.context.spent < 1.0 => {
+            return Some(StagePlan { profiles: profiles.clone(), ..plan });
+        }
         Some(_) => conclusion.holds.push(format!(
-            "its variables are {variables}, and the budget ended before it was compared with the published profile"
+            "{change}, and the budget ended before it was compared with the published profile"
         )),
-        None => conclusion.holds.extend(slower.first().map(|site| {
-            let (count, collective, bytes) = (slower.len(), site.collective, Size(site.bytes));
+        None => conclusion.holds.extend(slower.first().map(|call| {
+            let (count, collective, bytes) = (slower.len(), call.collective, Size(call.bytes));
             format!(
-                "its variables are {variables}, and the published profile is faster at {count} size(s), such as \
+                "{change}, and the published profile is faster at {count} size(s), such as \
                  {collective} at {bytes}"
             )
         })),
@@ -121,13 +127,13 @@ fn compare_with_published(contest: &Contest<'_>, conclusion: &mut Conclusion) ->
 }
 
 /// A fault under a rule disqualifies that rule's setting. Elsewhere there is nothing to take out.
-fn check_faults(contest: &Contest<'_>) -> Result<(), String> {
+fn check_faults(contest: &SizeContest<'_>) -> Result<(), String> {
     let faults = contest.context.history.faults(usize::MAX);
     let ruleless =
-        faults.filter(|(one, _)| one.trial.purpose == Purpose::Verify && one.trial.candidate.is_none());
-    for (earlier, (Finished { trial, outcome }, fault)) in ruleless.enumerate() {
+        faults.filter(|(one, _)| one.task.purpose == Purpose::Verify && one.task.candidate.is_none());
+    for (earlier, (CallResult { task, outcome, .. }, fault)) in ruleless.enumerate() {
         if earlier > 0 || matches!(outcome, Outcome::Wrong { .. }) {
-            let collective = trial.collective;
+            let collective = task.call.collective;
             return Err(format!(
                 "with the plugin and variables loaded, {collective}: {fault}; nothing is published"
             ));

@@ -70,6 +70,7 @@ impl Racks {
                 ("MASTER_ADDR", "10.0.0.1"),
                 ("MASTER_PORT", "29500"),
                 ("RINGTUNE_SECRET", "racks"),
+                ("RINGTUNE_TOKEN", "racks"),
             ]))
         };
         let processes: Vec<_> = (0..hosts).map(start).collect();

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use ringtune_api::{SizeResult, SweepStatus};
+use ringtune_api::{Finished, SizeResult, SweepStatus};
 use ringtune_core::{Collective, Setting, Size};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{TrialsBySize, recorded, timings};
-use crate::{Error, Finished};
+use super::recorded;
+use super::trials::{TrialsBySize, timings};
+use crate::Error;
 use ringtune_search::statistics::{median, normal_score, spread_of_differences};
 
 /// A smaller change is not reported, however certain it is.
@@ -16,8 +17,8 @@ const MIN_CHANGE: f64 = 1.05;
 /// The chance that two sweeps of an unchanged cluster show a regression.
 const FALSE_ALARM_CHANCE: f64 = 0.01;
 /// The spread of a sweep that ran nothing twice.
-const ASSUMED_SPREAD: f64 = 0.03;
-const ENOUGH_DIFFERENCES: usize = 4;
+const DEFAULT_SPREAD: f64 = 0.03;
+const MIN_DIFFERENCES: usize = 4;
 
 /// What jobs get after one sweep, against what they got after another.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -73,7 +74,7 @@ pub enum Change {
 }
 
 /// One sweep at one size.
-struct Side<'a> {
+struct SweepAtSize<'a> {
     result: &'a SizeResult,
     ran: Option<Setting>,
     /// The logarithm of each trial's median.
@@ -82,7 +83,7 @@ struct Side<'a> {
     differences: Vec<f64>,
 }
 
-impl<'a> Side<'a> {
+impl<'a> SweepAtSize<'a> {
     fn new(result: &'a SizeResult, trials: &[&Finished]) -> Option<Self> {
         let (mut defaults, mut winners) = (Vec::new(), Vec::new());
         for (_, candidate, default) in trials.iter().copied().filter_map(timings) {
@@ -93,7 +94,7 @@ impl<'a> Side<'a> {
             );
         }
         let mut ran = result.tuned.or(result.default);
-        if let Some(runs) = recorded::standing_for(result, trials) {
+        if let Some(runs) = recorded::representative(result, trials) {
             (ran, defaults) = (runs.observed, runs.times_us.iter().map(|time| time.ln()).collect());
         }
         let differences = [&defaults, &winners]
@@ -108,22 +109,22 @@ impl<'a> Side<'a> {
         median(self.times.iter().copied()).unwrap_or_default().exp()
     }
 
-    /// Trials of one sweep share its hour and often its processes, so half of their variance never averages out.
+    /// One sweep's trials run close in time and often in the same processes, so half of their variance never averages out.
     fn variance(&self, sweep_spread: f64) -> f64 {
         let own =
-            spread_of_differences(&self.differences).filter(|_| self.differences.len() >= ENOUGH_DIFFERENCES);
+            spread_of_differences(&self.differences).filter(|_| self.differences.len() >= MIN_DIFFERENCES);
         own.unwrap_or(0.0).max(sweep_spread).powi(2) * (0.5 + 0.5 / self.times.len() as f64)
     }
 }
 
 /// A sweep's sizes, and how far its trials of one setting lie apart.
-fn sides<'a>((sweep, history): &'a (SweepStatus, Vec<Finished>)) -> (Vec<Side<'a>>, f64) {
+fn sides<'a>((sweep, history): &'a (SweepStatus, Vec<Finished>)) -> (Vec<SweepAtSize<'a>>, f64) {
     let trials = TrialsBySize::new(history);
-    let side = |result: &'a SizeResult| Side::new(result, trials.of(result)?);
+    let side = |result: &'a SizeResult| SweepAtSize::new(result, trials.of(result));
     let sides: Vec<_> = sweep.results.iter().filter_map(side).collect();
     let differences: Vec<_> = sides.iter().flat_map(|side| side.differences.iter().copied()).collect();
-    let spread = spread_of_differences(&differences).filter(|_| differences.len() >= ENOUGH_DIFFERENCES);
-    (sides, spread.unwrap_or(ASSUMED_SPREAD))
+    let spread = spread_of_differences(&differences).filter(|_| differences.len() >= MIN_DIFFERENCES);
+    (sides, spread.unwrap_or(DEFAULT_SPREAD))
 }
 
 impl Comparison {
@@ -133,7 +134,7 @@ impl Comparison {
     ) -> Result<Self, Error> {
         let ((earlier, earlier_spread), (later, later_spread)) = (sides(before), sides(after));
         let (before, after) = (&before.0, &after.0);
-        let key = |side: &Side<'_>| (side.result.ranks, side.result.collective, side.result.bytes);
+        let key = |side: &SweepAtSize<'_>| (side.result.ranks, side.result.collective, side.result.bytes);
         let earlier = BTreeMap::from_iter(earlier.iter().map(|old| (key(old), old)));
         let pairs: Vec<_> = later.iter().filter_map(|new| Some((*earlier.get(&key(new))?, new))).collect();
         if pairs.is_empty() {
@@ -144,7 +145,7 @@ impl Comparison {
             )));
         }
         let score = normal_score(FALSE_ALARM_CHANCE / pairs.len() as f64);
-        let compare = |(old, new): &(&Side<'_>, &Side<'_>)| {
+        let compare = |(old, new): &(&SweepAtSize<'_>, &SweepAtSize<'_>)| {
             let noise = (score * (old.variance(earlier_spread) + new.variance(later_spread)).sqrt())
                 .exp()
                 .max(MIN_CHANGE);

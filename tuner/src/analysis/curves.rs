@@ -2,12 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ringtune_api::{Outcome, Purpose, SizeResult, SweepStatus, Trial, Verdict};
+use ringtune_api::{CollectiveTask, Finished, Outcome, Purpose, SizeResult, SweepStatus, Verdict};
 use ringtune_core::{Algorithm, Backend, Candidate, Collective, Setting, describe_variables};
 
-use super::standing::families;
-use super::timings;
-use crate::Finished;
+use super::summary::by_collective;
+use super::trials::{TrialsBySize, timings};
 use ringtune_search::statistics::median;
 
 /// An import can have thousands. A chart gets an even choice of them.
@@ -64,8 +63,9 @@ pub(crate) struct Curves {
 
 /// The samples of one setting in one trial, or in one imported run.
 #[derive(Clone, Copy)]
-struct Run<'a> {
-    trial: &'a Trial,
+struct SampleSet<'a> {
+    task: &'a CollectiveTask,
+    env: &'a BTreeMap<String, String>,
     observed: Option<Setting>,
     is_default: bool,
     samples: &'a [f64],
@@ -73,60 +73,59 @@ struct Run<'a> {
     beside: &'a [f64],
 }
 
-impl<'a> Run<'a> {
+impl<'a> SampleSet<'a> {
     fn all(finished: &'a Finished) -> Vec<Self> {
-        if let Outcome::Recorded { observed, time_us } = &finished.outcome {
-            let (trial, samples) = (&finished.trial, std::slice::from_ref(time_us));
-            return vec![Self {
-                trial,
-                observed: *observed,
-                is_default: trial.env.is_empty(),
-                samples,
-                beside: &[],
-            }];
+        let (Some(task), env) = (finished.trial.task.collective(), &finished.trial.env) else {
+            return Vec::new();
+        };
+        let run =
+            |observed, is_default, samples, beside| Self { task, env, observed, is_default, samples, beside };
+        match (&finished.outcome, timings(finished)) {
+            (Outcome::Recorded { observed, time_us }, _) => {
+                vec![run(*observed, env.is_empty(), std::slice::from_ref(time_us), &[])]
+            }
+            (_, Some((_, candidate, default))) => vec![
+                run(Some(candidate.observed), false, &candidate.samples_us, &default.samples_us),
+                run(Some(default.observed), true, &default.samples_us, &[]),
+            ],
+            _ => Vec::new(),
         }
-        let Some((trial, candidate, default)) = timings(finished) else { return Vec::new() };
-        let (samples, beside) = (&candidate.samples_us[..], &default.samples_us[..]);
-        vec![
-            Self { trial, observed: Some(candidate.observed), is_default: false, samples, beside },
-            Self { trial, observed: Some(default.observed), is_default: true, samples: beside, beside: &[] },
-        ]
     }
 
     fn describe(&self) -> String {
-        match (self.observed, self.trial.candidate) {
+        match (self.observed, self.task.candidate) {
             (Some(ran), _) => ran.to_string(),
             (None, _) if self.is_default => "not recorded".into(),
             (None, Some(asked)) => asked.to_string(),
-            (None, None) => describe_variables(&self.trial.env),
+            (None, None) => describe_variables(self.env),
         }
     }
 
     fn channels(&self) -> Option<u32> {
         let ran = self.observed.map(|ran| ran.channels).filter(|count| *count > 0);
-        ran.or_else(|| self.trial.candidate.filter(|_| self.trial.purpose == Purpose::Import)?.channels)
+        ran.or_else(|| self.task.candidate.filter(|_| self.task.purpose == Purpose::Import)?.channels)
     }
 
     fn line(&self, backend: Backend) -> (Option<Algorithm>, String) {
         let ran = self.observed.map(|ran| (ran.algorithm, Some(ran.protocol)));
         let Some((algorithm, protocol)) =
-            ran.or(self.trial.candidate.map(|one| (one.algorithm, one.protocol)))
+            ran.or(self.task.candidate.map(|one| (one.algorithm, one.protocol)))
         else {
-            return (None, describe_variables(&self.trial.env));
+            return (None, describe_variables(self.env));
         };
-        let protocol = protocol.filter(|_| backend != Backend::Cpu);
+        let protocol = protocol.filter(|_| backend.capabilities().uses_gpus);
         (Some(algorithm), Candidate { protocol, ..Candidate::new(algorithm) }.to_string())
     }
 }
 
 impl Point {
-    fn of(runs: &[&Run<'_>], default: Option<&Self>) -> Option<Self> {
+    fn of(runs: &[&SampleSet<'_>], default: Option<&Self>) -> Option<Self> {
         let (first, time) = (runs.first()?, Spread::of(runs.iter().flat_map(|run| run.samples).copied())?);
         let pairs = runs.iter().flat_map(|run| run.beside.iter().zip(run.samples));
         let speedup = median(pairs.map(|(default, own)| default / own))
             .or(default.map(|default| default.time.median / time.median));
         Some(Self {
-            bytes: first.trial.bytes.0,
+            bytes: first.task.call.bytes,
             setting: first.describe(),
             channels: first.channels(),
             time,
@@ -134,8 +133,8 @@ impl Point {
         })
     }
 
-    /// Samples taken beside the default's are the fairer measure, since a machine drifts.
-    fn pace(&self) -> f64 {
+    /// What settings are ranked by: the speedup where there is one, since a machine drifts between trials.
+    fn cost(&self) -> f64 {
         self.speedup.map_or(self.time.median, f64::recip)
     }
 }
@@ -143,13 +142,9 @@ impl Point {
 impl Curves {
     /// By nodes, ranks and collective. A sweep that has not succeeded has no winners.
     pub(crate) fn all(sweep: &SweepStatus, history: &[Finished]) -> BTreeMap<(u32, u32, Collective), Self> {
-        let mut runs = BTreeMap::<_, Vec<_>>::new();
-        for run in history.iter().flat_map(Run::all) {
-            let Trial { group, collective, bytes, .. } = *run.trial;
-            runs.entry((group.ranks, collective, bytes.0)).or_default().push(run);
-        }
+        let trials = TrialsBySize::new(history);
         let mut grids = BTreeMap::<_, Vec<(u64, Option<&SizeResult>)>>::new();
-        for (family, results) in families(&sweep.results) {
+        for (family, results) in by_collective(&sweep.results) {
             grids.insert(family, results.into_iter().map(|result| (result.bytes.0, Some(result))).collect());
         }
         if grids.is_empty() && !sweep.is_imported() {
@@ -166,22 +161,30 @@ impl Curves {
             let shown = grid.len().min(MAX_SIZES);
             for place in 0..shown {
                 let (bytes, result) = grid[place * (grid.len() - 1) / (shown - 1).max(1)];
-                let runs = runs.get(&(ranks, collective, bytes)).map_or(&[][..], Vec::as_slice);
-                curves.add_size(sweep.spec.backend, bytes, runs, result);
+                let runs = Vec::from_iter(
+                    trials.at(ranks, collective, bytes).iter().flat_map(|one| SampleSet::all(one)),
+                );
+                curves.add_size(sweep.spec.backend, bytes, &runs, result);
             }
             (family, curves)
         };
         grids.into_iter().map(curves).collect()
     }
 
-    fn add_size(&mut self, backend: Backend, bytes: u64, runs: &[Run<'_>], result: Option<&SizeResult>) {
+    fn add_size(
+        &mut self,
+        backend: Backend,
+        bytes: u64,
+        runs: &[SampleSet<'_>],
+        result: Option<&SizeResult>,
+    ) {
         self.sizes.push(bytes);
         self.kept.extend(result.filter(|result| result.verdict == Verdict::Default).map(|_| bytes));
         let winner = result.and_then(|result| result.winner);
-        let is_proof = |run: &&Run<'_>| {
+        let is_proof = |run: &&SampleSet<'_>| {
             winner.is_some()
-                && run.trial.candidate == winner
-                && matches!(run.trial.purpose, Purpose::Confirm | Purpose::Import)
+                && run.task.candidate == winner
+                && matches!(run.task.purpose, Purpose::Confirm | Purpose::Import)
         };
         let (defaults, others): (Vec<_>, Vec<_>) = runs.iter().partition(|run| run.is_default);
         let usual = Point::of(&defaults, None);
@@ -193,13 +196,13 @@ impl Curves {
 
         let mut by_setting = BTreeMap::<_, Vec<_>>::new();
         for run in others {
-            by_setting.entry((run.line(backend), run.describe(), &run.trial.env)).or_default().push(run);
+            by_setting.entry((run.line(backend), run.describe(), run.env)).or_default().push(run);
         }
         let mut points: Vec<_> = by_setting
             .into_iter()
             .filter_map(|((line, ..), runs)| Some((line, Point::of(&runs, usual.as_ref())?)))
             .collect();
-        points.sort_by(|one, other| one.1.pace().total_cmp(&other.1.pace()));
+        points.sort_by(|one, other| one.1.cost().total_cmp(&other.1.cost()));
         let mut drawn = BTreeSet::new();
         for (line, point) in points {
             if let Some(channels) = point.channels {

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use ringtune_api::{Outcome, SweepStatus};
+use ringtune_api::{Finished, Outcome, SweepStatus};
 use ringtune_core::{Algorithm, Backend};
 use ringtune_schedule::{Counts, Link};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::timings;
-use crate::{Error, Finished};
+use super::trials::timings;
+use crate::Error;
 use ringtune_search::statistics::median;
 
 /// Latency and bandwidth, fitted to each algorithm's best time at each size of a sweep.
@@ -35,26 +35,30 @@ pub struct FittedLink {
 impl FittedLink {
     pub(crate) fn new(sweep: &SweepStatus, history: &[Finished]) -> Result<Self, Error> {
         let mut samples = BTreeMap::<_, BTreeMap<_, Vec<f64>>>::new();
-        for (trial, candidate, default) in history.iter().filter_map(timings) {
-            for (requested, timing) in [(trial.candidate, candidate), (None, default)] {
+        for (task, candidate, default) in history.iter().filter_map(timings) {
+            for (requested, timing) in [(task.candidate, candidate), (None, default)] {
                 // The model has one kind of link, and so no groups and no better order.
                 if timing.observed.algorithm == Algorithm::Hierarchical || timing.observed.settings.node_order
                 {
                     continue;
                 }
-                let point = (trial.group.ranks, trial.collective, timing.observed.algorithm, trial.bytes.0);
+                let point =
+                    (task.call.group.ranks, task.call.collective, timing.observed.algorithm, task.call.bytes);
                 samples.entry(point).or_default().entry(requested).or_default().extend(&timing.samples_us);
             }
         }
         for Finished { trial, outcome } in history {
-            let Outcome::Recorded { observed, time_us } = outcome else { continue };
-            let Some(algorithm) =
-                observed.map(|ran| ran.algorithm).or(trial.candidate.map(|one| one.algorithm))
+            let (Some(task), Outcome::Recorded { observed, time_us }) = (trial.task.collective(), outcome)
             else {
                 continue;
             };
-            let point = (trial.group.ranks, trial.collective, algorithm, trial.bytes.0);
-            samples.entry(point).or_default().entry(trial.candidate).or_default().push(*time_us);
+            let Some(algorithm) =
+                observed.map(|ran| ran.algorithm).or(task.candidate.map(|one| one.algorithm))
+            else {
+                continue;
+            };
+            let point = (task.call.group.ranks, task.call.collective, algorithm, task.call.bytes);
+            samples.entry(point).or_default().entry(task.candidate).or_default().push(*time_us);
         }
         let best = |((ranks, collective, algorithm, bytes), settings): (_, BTreeMap<_, Vec<f64>>)| {
             Some((

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use ringtune_api::{Group, Outcome, Purpose, Recording, Trial};
-use ringtune_core::{Backend, Candidate, Collective, Protocol, Setting, Size};
+use ringtune_api::{CallSpec, CollectiveTask, Group, Outcome, Purpose, Recording, Task, Trial};
+use ringtune_core::{Backend, Candidate, Collective, Protocol, Setting};
 
 use crate::Finished;
 use ringtune_search::statistics::median;
@@ -64,18 +64,21 @@ pub(crate) fn history(runs: &[Recording]) -> Vec<Finished> {
         trial: Trial {
             number,
             launch: 0,
-            purpose: Purpose::Import,
-            round: 0,
-            group: Group::whole(sample.run.testbed.nodes, sample.run.testbed.ranks),
-            collective,
-            bytes: Size(bytes),
-            candidate: sample.candidate().filter(|_| !sample.is_default()),
             env: sample.run.forced.variables.clone(),
             profiles: Vec::new(),
-            repeats: 1,
-            alone: true,
-            sample_micros: 0,
-            step: None,
+            task: Task::Collective(CollectiveTask {
+                alone: true,
+                ..CollectiveTask::new(
+                    Purpose::Import,
+                    CallSpec {
+                        group: Group::whole(sample.run.testbed.nodes, sample.run.testbed.ranks),
+                        collective,
+                        bytes,
+                    },
+                    sample.candidate().filter(|_| !sample.is_default()),
+                    1,
+                )
+            }),
         },
         outcome: Outcome::Recorded { observed: sample.observed, time_us: sample.time_us },
     };

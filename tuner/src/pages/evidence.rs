@@ -84,7 +84,7 @@ fn measurements(site: &Site, Grounds { sweep, result, runners_up, rejected, tria
 fn samples(trials: &[Finished], winner: Option<ringtune_core::Candidate>) -> Markup {
     let mut strips = Vec::new();
     for Finished { trial, outcome } in trials {
-        let is_winner = winner.is_some() && trial.candidate == winner;
+        let is_winner = winner.is_some() && trial.task.candidate() == winner;
         let (setting, own, beside) = match outcome {
             Outcome::Measured { candidate, default } => {
                 (candidate.observed.to_string(), &candidate.samples_us[..], &default.samples_us[..])
@@ -114,7 +114,7 @@ fn samples(trials: &[Finished], winner: Option<ringtune_core::Candidate>) -> Mar
     let rows = html! {
         @for (trial, is_winner, setting, own, beside) in &strips {
             tr {
-                td.name { (setting) small { "Trial " (trial.number) ", " (trial.purpose) } }
+                td.name { (setting) small { "Trial " (trial.number) ", " (trial.task.purpose()) } }
                 td.number.wide { (median(own).unwrap_or_default()) }
                 td.number.wide { (median(beside).unwrap_or_default()) }
                 td.strip { svg role="img" aria-label="The trial's samples" {

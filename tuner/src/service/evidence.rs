@@ -1,12 +1,11 @@
 //! The sweeps that each revision rests on. `explain` looks through them, and expiry spares them.
 
-use std::collections::BTreeMap;
-
 use ringtune_api::{SizeResult, SweepStatus, Verdict};
-use ringtune_core::{Cluster, Collective, Size};
+use ringtune_core::{Cluster, Size};
 use sqlx::AnyConnection;
 
 use crate::Error;
+use crate::analysis::by_collective;
 use crate::store::{revisions, sweeps};
 
 /// Notes what the cluster's latest revision rests on. The `authors` have just made it from the current one.
@@ -36,8 +35,8 @@ fn is_replaced(older: &SweepStatus, newer: &[SweepStatus]) -> bool {
             == (older.spec.backend, older.spec.transport, &older.spec.env, &older.fingerprint)
     };
     let newer: Vec<_> = newer.iter().filter(is_alike).collect();
-    let later: Vec<_> = newer.iter().map(|sweep| families(sweep)).collect();
-    let are_sizes_replaced = families(older).iter().all(|(family, results)| {
+    let later: Vec<_> = newer.iter().map(|sweep| by_collective(&sweep.results)).collect();
+    let are_sizes_replaced = by_collective(&older.results).iter().all(|(family, results)| {
         let decided = results.iter().filter(|one| one.verdict != Verdict::Undecided).map(|one| one.bytes);
         let range = decided.clone().min().zip(decided.max());
         let mut rivals = later.iter().filter_map(|families| families.get(family));
@@ -53,15 +52,6 @@ fn is_replaced(older: &SweepStatus, newer: &[SweepStatus]) -> bool {
             })
         });
     are_sizes_replaced && are_workloads_replaced
-}
-
-/// A sweep's results by nodes, ranks and collective.
-fn families(sweep: &SweepStatus) -> BTreeMap<(u32, u32, Collective), Vec<&SizeResult>> {
-    let mut families = BTreeMap::<_, Vec<_>>::new();
-    for result in &sweep.results {
-        families.entry((result.nodes, result.ranks, result.collective)).or_default().push(result);
-    }
-    families
 }
 
 /// An older rule stays wherever a newer sweep did not reach, or could not decide.

@@ -12,7 +12,7 @@ mod summaries;
 mod sweeps;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use self::search::RunningSearch;
 use crate::{Database, Error, Store};
@@ -39,6 +39,10 @@ impl Service {
     /// The store beneath it.
     pub fn store(&self) -> &Store {
         &self.store
+    }
+
+    fn searches(&self) -> MutexGuard<'_, HashMap<String, RunningSearch>> {
+        self.searches.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Closes the database.

@@ -1,30 +1,39 @@
-//! Driving the search: from a sweep's stored trials to its next one, or to its revision.
+//! A running sweep's search, kept in step with the database.
 
-use std::collections::HashMap;
-use std::sync::{MutexGuard, PoisonError};
-
-use ringtune_api::{Phase, Purpose, SizeResult, Stage, SweepStatus};
+use ringtune_api::{SizeResult, SweepStatus};
 use ringtune_core::Revision;
-use ringtune_search::{Conclusion, Decision, Disqualification, Searcher, signs_of_trouble, worse_transport};
+use ringtune_search::{SearchDecision, Searcher};
 use sqlx::AnyConnection;
 
-use super::Service;
-use super::revisions::{current, publish, publish_profiles};
 use crate::Error;
-use crate::revision::withdraw;
 use crate::store::sweeps::SweepHeader;
 use crate::store::{revisions, sweeps, trials};
 
 /// What a tuner keeps in memory of a running sweep. All of it can be read again from the database.
 pub(super) struct RunningSearch {
-    searcher: Searcher,
+    pub(super) searcher: Searcher,
     /// The cluster's current revision, as it was last read.
-    published: Revision,
+    pub(super) published: Revision,
     /// The results of the latest sweep of the same hardware that is not awaiting approval.
-    earlier: Vec<SizeResult>,
+    pub(super) earlier: Vec<SizeResult>,
 }
 
 impl RunningSearch {
+    /// The search after all of the sweep's finished trials. It goes on from the `kept` one, if it can.
+    pub(super) async fn up_to_date(
+        kept: Option<Self>,
+        connection: &mut AnyConnection,
+        sweep: &SweepStatus,
+    ) -> Result<Self, Error> {
+        if let Some(mut search) = kept
+            && search.catch_up(connection, sweep).await?
+        {
+            return Ok(search);
+        }
+        let mut search = Self::start(connection, sweep).await?;
+        search.catch_up(connection, sweep).await.map(|_| search)
+    }
+
     async fn start(connection: &mut AnyConnection, sweep: &SweepStatus) -> Result<Self, Error> {
         let is_alike = |other: &SweepHeader| {
             (other.spec.shape(), other.spec.element_type()) == (sweep.spec.shape(), sweep.spec.element_type())
@@ -53,11 +62,11 @@ impl RunningSearch {
     }
 
     /// The search always contends with the current revision, even if that has changed during the sweep.
-    async fn decide(
+    pub(super) async fn decide(
         &mut self,
         connection: &mut AnyConnection,
         sweep: &SweepStatus,
-    ) -> Result<Decision, Error> {
+    ) -> Result<SearchDecision, Error> {
         let name = &sweep.spec.cluster;
         let mut number = revisions::cluster(connection, name).await?.current_revision;
         loop {
@@ -66,69 +75,12 @@ impl RunningSearch {
             }
             let decision = self.searcher.decide(sweep.spent_seconds, &self.published.profiles);
             // Only publishing locks the cluster, so its other sweeps wait for no trial.
-            if matches!(decision, Decision::Publish(_)) {
+            if matches!(decision, SearchDecision::Publish(_)) {
                 number = revisions::lock(connection, name).await?.current_revision;
             }
             if number == self.published.number {
                 return Ok(decision);
             }
         }
-    }
-}
-
-impl Service {
-    pub(super) fn searches(&self) -> MutexGuard<'_, HashMap<String, RunningSearch>> {
-        self.searches.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// Opens the sweep's next trial, or ends it.
-    pub(super) async fn advance(
-        &self,
-        connection: &mut AnyConnection,
-        sweep: &mut SweepStatus,
-    ) -> Result<(), Error> {
-        let mut kept = self.searches().remove(&sweep.id);
-        let mut search = loop {
-            let mut search = match kept.take() {
-                Some(search) => search,
-                None => RunningSearch::start(connection, sweep).await?,
-            };
-            if search.catch_up(connection, sweep).await? {
-                break search;
-            }
-        };
-        // Jobs must lose a rule that corrupts data now, however this sweep ends.
-        for wrong in search.searcher.last().map(Disqualification::for_wrong_result).unwrap_or_default() {
-            let profiles = current(connection, &sweep.spec.cluster).await?.profiles;
-            if let Some(profiles) = withdraw(profiles, sweep, &wrong) {
-                publish_profiles(connection, &sweep.spec.cluster, &sweep.id, profiles).await?;
-            }
-        }
-        let decision = search.decide(connection, sweep).await?;
-        if search.searcher.last().is_some_and(|last| last.trial.purpose == Purpose::Probe)
-            && !matches!(&decision, Decision::Run(trial, _) if trial.purpose == Purpose::Probe)
-        {
-            sweep.network = search.searcher.network();
-        }
-        match decision {
-            Decision::Run(trial, progress) => {
-                let progress = sweep.stage.map_or(progress, |stage| stage.progress.max(progress));
-                sweep.stage = Some(Stage { purpose: trial.purpose, progress });
-                trials::open(connection, &sweep.id, &trial).await?;
-                self.searches().insert(sweep.id.clone(), search);
-            }
-            Decision::Fail(reason) => (sweep.phase, sweep.message) = (Phase::Failed, Some(reason)),
-            Decision::Publish(Conclusion { profiles, results, workloads, rejected, holds }) => {
-                (sweep.results, sweep.workloads, sweep.rejected) = (results, workloads, rejected);
-                sweep.stage = sweep.stage.map(|stage| Stage { progress: 1.0, ..stage });
-                sweep.holds = signs_of_trouble(sweep, &search.earlier);
-                sweep.holds.extend(
-                    profiles.iter().filter_map(|one| worse_transport(one, &search.published.profiles)),
-                );
-                sweep.holds.extend(holds);
-                publish(connection, sweep, &profiles).await?;
-            }
-        }
-        Ok(())
     }
 }

@@ -4,7 +4,7 @@ use ringtune_api::{SizeResult, SweepSpec, SweepStatus, Verdict};
 use ringtune_core::Fingerprint;
 use sqlx::AnyConnection;
 
-use crate::analysis::Standing;
+use crate::analysis::CollectiveSummary;
 use crate::store::sweeps::{self, SweepHeader};
 use crate::store::{summaries, trials};
 use crate::{Comparison, Error};
@@ -27,7 +27,7 @@ async fn write(
     sweep: &SweepStatus,
     comparison: Option<&Comparison>,
 ) -> Result<(), Error> {
-    for summary in Standing::all(sweep, comparison) {
+    for summary in CollectiveSummary::all(sweep, comparison) {
         summaries::write(connection, &summary, sweep.is_imported()).await?;
     }
     Ok(())

@@ -12,6 +12,7 @@ pub(crate) mod imports;
 mod open;
 mod pins;
 mod pool;
+pub(crate) mod reports;
 pub(crate) mod revisions;
 pub(crate) mod summaries;
 pub(crate) mod sweeps;

@@ -4,13 +4,13 @@ use sqlx::AnyConnection;
 
 use super::{RowExt, to_json};
 use crate::Error;
-use crate::analysis::Standing;
+use crate::analysis::CollectiveSummary;
 
 /// A cluster's summaries, by shape and collective.
 pub(crate) async fn of_cluster(
     connection: &mut AnyConnection,
     cluster: &str,
-) -> Result<Vec<Standing>, Error> {
+) -> Result<Vec<CollectiveSummary>, Error> {
     let query = sqlx::query("SELECT standing FROM standings WHERE cluster = $1 ORDER BY shape, collective");
     query.bind(cluster).fetch_all(connection).await?.iter().map(|row| row.json("standing")).collect()
 }
@@ -18,7 +18,7 @@ pub(crate) async fn of_cluster(
 /// An imported summary never replaces one that ringtune has measured.
 pub(crate) async fn write(
     connection: &mut AnyConnection,
-    summary: &Standing,
+    summary: &CollectiveSummary,
     is_imported: bool,
 ) -> Result<(), Error> {
     sqlx::query(

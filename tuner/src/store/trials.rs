@@ -60,8 +60,8 @@ pub(crate) async fn open(connection: &mut AnyConnection, id: &str, trial: &Trial
     )
     .bind(id)
     .bind(i64::from(trial.number))
-    .bind(trial.collective.name())
-    .bind(trial.bytes.0 as i64)
+    .bind(trial.task.call().map_or("", |call| call.collective.name()))
+    .bind(trial.task.call().map_or(0, |call| call.bytes as i64))
     .bind(to_json(trial)?)
     .execute(connection)
     .await?;

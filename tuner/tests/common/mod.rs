@@ -20,7 +20,7 @@ pub fn fingerprint(processor: &str) -> Fingerprint {
 
 /// The candidate takes `micros`, and the default 10.
 pub fn measured(trial: &Trial, micros: f64) -> Outcome {
-    assert_eq!(trial.collective, Collective::AllReduce);
+    assert_eq!(trial.task.call().unwrap().collective, Collective::AllReduce);
     let timing = |algorithm, micros, repeats: u32| Timing {
         observed: Setting {
             algorithm,
@@ -32,14 +32,14 @@ pub fn measured(trial: &Trial, micros: f64) -> Outcome {
         samples_us: vec![micros; repeats as usize],
     };
     Outcome::Measured {
-        candidate: timing(trial.candidate.unwrap().algorithm, micros, trial.repeats),
-        default: timing(Algorithm::RecursiveDoubling, 10.0, trial.default_repeats()),
+        candidate: timing(trial.task.candidate().unwrap().algorithm, micros, trial.task.samples()[0]),
+        default: timing(Algorithm::RecursiveDoubling, 10.0, trial.task.samples()[1]),
     }
 }
 
 /// Only `winner` beats the default, by a factor of two.
 pub fn favouring(winner: Algorithm, trial: &Trial) -> Outcome {
-    measured(trial, if trial.candidate.unwrap().algorithm == winner { 5.0 } else { 12.0 })
+    measured(trial, if trial.task.candidate().unwrap().algorithm == winner { 5.0 } else { 12.0 })
 }
 
 pub struct Agent<'a> {

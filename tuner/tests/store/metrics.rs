@@ -120,7 +120,7 @@ async fn wrong_results_and_failures_are_shown_until_they_are_mended(database: &D
     };
     run(&service, &small_sweep(1), |_| Outcome::NotRun { error: "no ranks".into() }).await;
     assert_eq!(is_set(), [true, false]);
-    run(&service, &small_sweep(1), |trial| match trial.candidate.unwrap().algorithm {
+    run(&service, &small_sweep(1), |trial| match trial.task.candidate().unwrap().algorithm {
         OneShot => Outcome::Wrong { candidate: 3, default: 0 },
         _ => favouring(Tree, trial),
     })

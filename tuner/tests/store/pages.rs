@@ -1,6 +1,8 @@
 //! What the pages say, where the times are known. A browser looks at them in the tests of the command.
 
-use ringtune_api::{Assignment, Import, Link, LinkMatrix, Outcome, Purpose, Sweep, Trial};
+use ringtune_api::{
+    Assignment, CollectiveTask, Import, Link, LinkMatrix, Outcome, Purpose, StepTask, Sweep, Task, Trial,
+};
 use ringtune_core::Algorithm::{OneShot, Ring, Tree};
 use ringtune_core::{Algorithm, Collective, Size};
 use ringtune_testkit::assert_says;
@@ -88,7 +90,8 @@ fn probed(trial: &Trial, node: u32) -> Outcome {
         latency_us: 20.0,
         bytes_per_second: if node.max(to) == 3 { 1e7 } else { 1e9 },
     };
-    let links = LinkMatrix::partner(node, 4, trial.round).map(link).into_iter().collect();
+    let Task::LinkProbe { round } = trial.task else { panic!("{trial} is no probe") };
+    let links = LinkMatrix::partner(node, 4, round).map(link).into_iter().collect();
     Outcome::Linked { matrix: LinkMatrix { nodes, links } }
 }
 
@@ -100,8 +103,8 @@ async fn what_users_supplied_stays_text(database: &Database, service: Service) {
     }
     while let Assignment::Run { trial, .. } = agents[0].next().await {
         for agent in &agents {
-            let outcome = match trial.candidate.map(|candidate| candidate.algorithm) {
-                _ if trial.purpose == Purpose::Probe => probed(&trial, agent.join.node),
+            let outcome = match trial.task.candidate().map(|candidate| candidate.algorithm) {
+                _ if trial.task.purpose() == Purpose::Probe => probed(&trial, agent.join.node),
                 Some(OneShot) => Outcome::Failed { error: MARKUP.into() },
                 _ => favouring(Tree, &trial),
             };
@@ -138,14 +141,25 @@ async fn a_workload_s_step_time_is_drawn_against_its_buckets(database: &Database
     let text = "{apiVersion: ringtune.dev/v1alpha1, kind: Sweep, spec: {cluster: east, collectives: [], budgetSeconds: 600,
         workloads: [{name: resnet, preset: ResNet50}], search: {algorithms: [Ring], channels: [1], bucketSizes: [1Mi, 4Mi, 16Mi]}}}";
     let id = run(&service, &Sweep::read(text.as_bytes()).unwrap(), |trial| {
-        let Some(step) = &trial.step else { return measured(trial, 12.0) };
-        let Outcome::Measured { default, .. } =
-            measured(&Trial { candidate: Some(ringtune_core::Candidate::new(Ring)), ..trial.clone() }, 1.0)
-        else {
+        let Task::Step(StepTask { step, typical_call, .. }) = &trial.task else {
+            return measured(trial, 12.0);
+        };
+        let Outcome::Measured { default, .. } = measured(
+            &Trial {
+                task: Task::Collective(CollectiveTask::new(
+                    Purpose::Screen,
+                    *typical_call,
+                    Some(ringtune_core::Candidate::new(Ring)),
+                    1,
+                )),
+                ..trial.clone()
+            },
+            1.0,
+        ) else {
             unreachable!()
         };
         let micros = if step.flows[0].bucket_bytes == Some(Size(4 << 20)) { 40e3 } else { 55e3 };
-        let [candidate_us, default_us] = [(micros, trial.repeats), (50e3, trial.default_repeats())]
+        let [candidate_us, default_us] = [(micros, trial.task.samples()[0]), (50e3, trial.task.samples()[1])]
             .map(|(time, count)| vec![time; count as usize]);
         Outcome::Stepped { observed: vec![default.observed], candidate_us, default_us }
     })

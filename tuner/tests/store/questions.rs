@@ -19,7 +19,7 @@ pub async fn run(service: &Service, sweep: &Sweep, outcome: impl Fn(&Trial) -> O
 }
 
 async fn a_rule_is_explained_by_the_sweep_that_decided_it(_: &Database, service: Service) {
-    let deciding = run(&service, &small_sweep(1), |trial| match trial.candidate.unwrap().algorithm {
+    let deciding = run(&service, &small_sweep(1), |trial| match trial.task.candidate().unwrap().algorithm {
         OneShot => Outcome::Wrong { candidate: 3, default: 0 },
         _ => favouring(Tree, trial),
     })
@@ -53,7 +53,10 @@ async fn a_rule_is_explained_by_the_sweep_that_decided_it(_: &Database, service:
         .collect();
     assert_eq!(runners_up, [(Ring, 12.0, "no faster than the default")]);
     assert!(grounds.rejected[0].reason.starts_with("3 wrong elements"));
-    assert!(grounds.trials.len() > 3 && grounds.trials.iter().all(|one| one.trial.bytes == Size(1024)));
+    assert!(
+        grounds.trials.len() > 3
+            && grounds.trials.iter().all(|one| one.trial.task.call().unwrap().bytes == 1024)
+    );
     let between = service.explain("east", &ask(100_000)).await.unwrap();
     assert_eq!((between.rule, between.grounds), (None, None));
 }
@@ -61,8 +64,8 @@ async fn a_rule_is_explained_by_the_sweep_that_decided_it(_: &Database, service:
 async fn only_a_change_beyond_noise_is_a_regression(_: &Database, service: Service) {
     let taking = |at_1ki: f64, scatter: f64| {
         move |trial: &Trial| {
-            let micros = if trial.bytes.0 == 1024 { at_1ki } else { 2.0 };
-            match trial.candidate.unwrap().algorithm {
+            let micros = if trial.task.call().unwrap().bytes == 1024 { at_1ki } else { 2.0 };
+            match trial.task.candidate().unwrap().algorithm {
                 Tree => measured(trial, micros * (1.0 + scatter * f64::from(trial.launch % 2))),
                 _ => measured(trial, 12.0),
             }

@@ -1,8 +1,9 @@
 //! Sweeps as their agents see them.
 
-use ringtune_api::{Assignment, Join, Link, LinkMatrix, Outcome, Phase, Purpose, Report, Trial};
+use ringtune_api::{
+    Assignment, CollectiveTask, Join, Link, LinkMatrix, Outcome, Phase, Purpose, Report, Task, Trial,
+};
 use ringtune_core::Algorithm::{Ring, Tree};
-use ringtune_core::Size;
 use ringtune_testkit::assert_says;
 use ringtune_tuner::{Database, Error, Service};
 use serde_json::json;
@@ -144,7 +145,8 @@ async fn impossible_reports_change_nothing(_: &Database, service: Service) {
     let agent = Agent::join(&service, &id, 0, "a").await;
     let trial = open_trial(&agent).await;
     let (before, good) = (service.sweep(&id).await.unwrap(), agent.report(&trial, measured(&trial, 1.0)));
-    let too_few = measured(&Trial { repeats: 1, ..trial.clone() }, 1.0);
+    let shorter = Task::Collective(CollectiveTask { repeats: 1, ..*trial.task.collective().unwrap() });
+    let too_few = measured(&Trial { task: shorter, ..trial.clone() }, 1.0);
     for (report, phrase) in [
         (Report { node: 1, ..good.clone() }, "node: 1 is out of range"),
         (Report { trial: 1, ..good.clone() }, "trial 1 is not open"),
@@ -153,6 +155,10 @@ async fn impossible_reports_change_nothing(_: &Database, service: Service) {
         (agent.report(&trial, measured(&trial, 0.0)), "samplesUs"),
         (agent.report(&trial, measured(&trial, f64::NAN)), "samplesUs"),
         (agent.report(&trial, too_few), "samplesUs"),
+        (
+            agent.report(&trial, Outcome::Linked { matrix: LinkMatrix::default() }),
+            "does not answer a Screen trial",
+        ),
     ] {
         assert_says(service.report(&id, &report).await.unwrap_err(), &[phrase]);
     }
@@ -178,8 +184,8 @@ async fn two_tuners_can_serve_one_sweep(database: &Database, service: Service) {
 async fn one_wrong_result_disqualifies_the_fastest_candidate(_: &Database, service: Service) {
     publish(&service, &small_sweep(1), "a", Tree).await;
     let id = service.create_sweep(&small_sweep(1)).await.unwrap().id;
-    let outcome = |trial: &Trial| match trial.candidate.unwrap().algorithm {
-        Tree if trial.purpose == Purpose::Confirm && trial.bytes == Size(4096) => {
+    let outcome = |trial: &Trial| match trial.task.candidate().unwrap().algorithm {
+        Tree if trial.task.purpose() == Purpose::Confirm && trial.task.call().unwrap().bytes == 4096 => {
             Outcome::Wrong { candidate: 1, default: 0 }
         }
         Tree => measured(trial, 1.0),

@@ -127,7 +127,7 @@ async fn a_sweep_with_a_finding_is_held_until_it_is_approved(_: &Database, servi
     let agent = Agent::join(&service, &id, 0, "a").await;
     let Assignment::Run { trial, .. } = agent.next().await else { panic!("no trial is open") };
     let finding = serde_json::json!([{"code": "gdr-off", "severity": "Warning", "summary": "Data goes through the host.",
-                                      "evidence": "", "advice": "", "culprits": []}]);
+                                      "evidence": "", "file": "", "line": 0, "advice": ""}]);
     let findings = serde_json::from_value(finding).unwrap();
     service.report(&id, &Report { findings, ..agent.report(&trial, favouring(Tree, &trial)) }).await.unwrap();
     let ended = agent.finish(|trial| favouring(Tree, trial)).await;

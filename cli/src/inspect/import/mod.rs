@@ -16,7 +16,7 @@ use summary::ImportOutput;
 
 use super::{name_of, or_standard_input, read};
 use crate::console;
-use crate::results::Source;
+use crate::results::ResultSource;
 
 const WHERE_FILES_DO_NOT_SAY: &str = "Where a file does not say";
 
@@ -41,7 +41,7 @@ pub struct Arguments {
     #[arg(long)]
     publish_unconfirmed: bool,
     #[command(flatten)]
-    source: Source,
+    source: ResultSource,
     /// Print the runs and their sweeps as JSON
     #[arg(long)]
     json: bool,
@@ -136,7 +136,7 @@ fn check_is_settled(found: &RunInFile) -> Result<(), Invalid> {
     }
 }
 
-fn store(source: &Source, import: &Import) -> anyhow::Result<Vec<ImportedSweep>> {
+fn store(source: &ResultSource, import: &Import) -> anyhow::Result<Vec<ImportedSweep>> {
     match source.tuner_with_token()? {
         Some(tuner) => Ok(tuner.import(&source.cluster, import)?),
         None => {

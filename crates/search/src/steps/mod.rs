@@ -6,16 +6,18 @@
 mod ranking;
 mod rounds;
 
-use ranking::{Ranking, flows_of, pairs, speedups};
+use ranking::{Ranking, pairs, speedups};
 use ringtune_api::{
-    Finished, Flow, Outcome, Purpose, Step, Training, Trial, Verdict, WORKLOAD_SHARE, WorkloadResult,
+    CallSpec, Flow, Outcome, Purpose, Step, StepTask, Task, Training, Verdict, WORKLOAD_SHARE, WorkloadResult,
 };
 use ringtune_core::{Buckets, Collective, Rule, Size};
 use rounds::Rounds;
 
-use crate::conclusion::{Conclusion, describe_env};
-use crate::context::Context;
+use crate::conclusion::{Conclusion, describe_change};
+use crate::context::SearchContext;
 use crate::evidence::{Criteria, Evidence, MIN_CONFIRMATIONS};
+use crate::history::StepResult;
+use crate::plan::StagePlan;
 use crate::statistics::{MIN_GAIN, bounds, median, round_speedup};
 use crate::variables::has_gone_wrong;
 
@@ -26,115 +28,75 @@ const WARM_UP: f64 = 1.5;
 /// With fewer repeats, a setting could win every one and still fail the sign test.
 const MIN_CONFIRMING: f64 = 5.0;
 
-/// The search over workloads, once the sizes are decided.
-pub(crate) struct StepSearch<'a> {
-    pub(crate) context: &'a Context<'a>,
-    pub(crate) spent_seconds: f64,
-}
-
 /// One workload and its trials.
 struct WorkloadTrials<'a> {
     training: &'a Training,
-    trials: Vec<&'a Finished>,
+    trials: Vec<&'a StepResult>,
     ranking: Ranking<'a>,
     /// Its published setting, unless that is the default.
     incumbent: Option<Vec<Flow>>,
     criteria: Criteria,
 }
 
-struct PlannedStep {
-    purpose: Purpose,
-    round: u32,
-    flows: Vec<Flow>,
-    repeats: f64,
-}
-
-impl StepSearch<'_> {
-    /// The next trial. Once there is none, the workloads' results and buckets are added to the `conclusion`.
-    pub(crate) fn plan(&self, conclusion: &mut Conclusion) -> Result<Option<Trial>, String> {
-        let Context { spec, history, .. } = *self.context;
-        let (trainings, budget) = (spec.trainings(), f64::from(spec.budget()));
-        let incumbents = self.context.incumbents();
-        let place = |training: &Training| incumbents.iter().position(|(group, _)| *group == training.group);
-        let replayed = |training| {
-            let published = place(training).and_then(|place| incumbents[place].1.buckets.get(&training.name));
-            WorkloadTrials::new(self.context, training, published)
-        };
-        let workloads: Vec<_> = trainings.iter().map(replayed).collect();
-        let latest = history.steps.last().and_then(|last| last.trial.step.as_ref());
-        let reached = latest.and_then(|step| trainings.iter().position(|one| one.name == step.workload));
-        let seconds_each = budget * WORKLOAD_SHARE / trainings.len() as f64;
-        for (index, workload) in workloads.iter().enumerate().skip(reached.unwrap_or(0)) {
-            check_faults(&workload.trials)?;
-            let left = budget - seconds_each * (trainings.len() - 1 - index) as f64 - self.spent_seconds;
-            let rounds = Rounds::new(self.context, conclusion, workload.training);
-            if let Some(next) =
-                workload.next(&rounds, left, seconds_each).filter(|_| self.spent_seconds < budget)
-            {
-                return Ok(Some(self.trial(conclusion, workload.training, next)));
-            }
-        }
-        for workload in &workloads {
-            let training = workload.training;
-            let mut result = workload
-                .result(Rounds::new(self.context, conclusion, training).has_screened(&workload.trials));
-            if let Some(profile) = place(training).map(|place| &mut conclusion.profiles[place]) {
-                result.nodes = profile.nodes;
-                if result.verdict != Verdict::Undecided {
-                    profile.buckets.insert(training.name.clone(), buckets(training, &result));
-                } else if workload.incumbent.as_ref().is_some_and(|flows| workload.evidence(flows).refutes())
-                {
-                    profile.buckets.remove(&training.name);
-                }
-            }
-            conclusion.workloads.push(result);
-        }
-        for ((_, old), new) in incumbents.iter().zip(&conclusion.profiles) {
-            let is_lost = |(name, buckets): &(&String, &Buckets)| {
-                buckets.speedup.is_some() && !new.buckets.contains_key(*name)
-            };
-            let lost: Vec<_> = old.buckets.iter().filter(is_lost).map(|(name, _)| name.as_str()).collect();
-            if !lost.is_empty() && old.env != new.env && !has_gone_wrong(history, &old.env) {
-                let (variables, names) = (describe_env(new), lost.join(", "));
-                conclusion
-                    .holds
-                    .push(format!("its variables are {variables}, so it drops the buckets of {names}"));
-            }
-        }
-        Ok(None)
-    }
-
-    fn trial(&self, conclusion: &Conclusion, training: &Training, next: PlannedStep) -> Trial {
-        let (PlannedStep { purpose, round, flows, repeats }, history) = (next, self.context.history);
-        let can_follow = |Finished { trial, outcome }: &Finished| {
-            (trial.purpose, purpose) == (Purpose::ScreenStep, Purpose::ScreenStep)
-                && trial.step.as_ref().is_some_and(|step| step.workload == training.name)
-                && matches!(outcome, Outcome::Stepped { .. })
-        };
-        Trial {
-            number: history.len,
-            launch: history.last.as_ref().map_or(0, |last| last.trial.launch + u32::from(!can_follow(last))),
-            purpose,
-            round,
-            group: training.group,
-            collective: flows[0].collective,
-            bytes: Size(training.typical_message(flows[0])),
-            candidate: None,
-            env: conclusion.profiles[0].env.clone(),
-            profiles: conclusion.profiles.clone(),
-            repeats: repeats as u32,
-            alone: false,
-            sample_micros: 0,
-            step: Some(Step { workload: training.name.clone(), flows }),
+/// The next task. Once there is none, the workloads' results and buckets are added to the `conclusion`.
+pub(crate) fn plan(
+    context: &SearchContext<'_>,
+    spent_seconds: f64,
+    conclusion: &mut Conclusion,
+) -> Result<Option<StagePlan>, String> {
+    let SearchContext { spec, history, .. } = *context;
+    let (trainings, budget) = (spec.trainings(), f64::from(spec.budget()));
+    let incumbents = context.incumbents();
+    let place = |training: &Training| incumbents.iter().position(|(group, _)| *group == training.group);
+    let replayed = |training| {
+        let published = place(training).and_then(|place| incumbents[place].1.buckets.get(&training.name));
+        WorkloadTrials::new(context, training, published)
+    };
+    let workloads: Vec<_> = trainings.iter().map(replayed).collect();
+    let latest = history.steps.last().map(|last| &last.task.step);
+    let reached = latest.and_then(|step| trainings.iter().position(|one| one.name == step.workload));
+    let seconds_each = budget * WORKLOAD_SHARE / trainings.len() as f64;
+    for (index, workload) in workloads.iter().enumerate().skip(reached.unwrap_or(0)) {
+        check_faults(&workload.trials)?;
+        let left = budget - seconds_each * (trainings.len() - 1 - index) as f64 - spent_seconds;
+        let rounds = Rounds::new(context, conclusion, workload.training);
+        if let Some(next) = workload.next(&rounds, left, seconds_each).filter(|_| spent_seconds < budget) {
+            let (env, profiles) = (conclusion.profiles[0].env.clone(), conclusion.profiles.clone());
+            return Ok(Some(StagePlan { task: Task::Step(next), remaining: 1, env, profiles }));
         }
     }
+    for workload in &workloads {
+        let training = workload.training;
+        let mut result =
+            workload.result(Rounds::new(context, conclusion, training).has_screened(&workload.trials));
+        if let Some(profile) = place(training).map(|place| &mut conclusion.profiles[place]) {
+            result.nodes = profile.nodes;
+            if result.verdict != Verdict::Undecided {
+                profile.buckets.insert(training.name.clone(), buckets(training, &result));
+            } else if workload.incumbent.as_ref().is_some_and(|flows| workload.evidence(flows).refutes()) {
+                profile.buckets.remove(&training.name);
+            }
+        }
+        conclusion.workloads.push(result);
+    }
+    for ((_, old), new) in incumbents.iter().zip(&conclusion.profiles) {
+        let is_lost = |(name, buckets): &(&String, &Buckets)| {
+            buckets.speedup.is_some() && !new.buckets.contains_key(*name)
+        };
+        let lost: Vec<_> = old.buckets.iter().filter(is_lost).map(|(name, _)| name.as_str()).collect();
+        if let Some(change) =
+            describe_change(old, new).filter(|_| !lost.is_empty() && !has_gone_wrong(history, &old.env))
+        {
+            conclusion.holds.push(format!("{change}, so it drops the buckets of {}", lost.join(", ")));
+        }
+    }
+    Ok(None)
 }
 
 impl<'a> WorkloadTrials<'a> {
-    fn new(context: &Context<'a>, training: &'a Training, published: Option<&Buckets>) -> Self {
-        let is_own = |one: &&Finished| {
-            one.trial.step.as_ref().is_some_and(|step| step.workload == training.name)
-                && !matches!(one.outcome, Outcome::NotRun { .. })
+    fn new(context: &SearchContext<'a>, training: &'a Training, published: Option<&Buckets>) -> Self {
+        let is_own = |one: &&StepResult| {
+            one.task.step.workload == training.name && !matches!(one.outcome, Outcome::NotRun { .. })
         };
         let trials: Vec<_> = context.history.steps.iter().filter(is_own).collect();
         let published = published.filter(|buckets| buckets.parallelism == training.parallelism);
@@ -145,8 +107,11 @@ impl<'a> WorkloadTrials<'a> {
         Self { training, ranking: Ranking::of_screening(&trials), trials, incumbent, criteria }
     }
 
-    fn trials_of(&self, flows: &[Flow], purpose: Purpose) -> impl Iterator<Item = &'a Finished> {
-        self.trials.iter().copied().filter(move |one| one.trial.purpose == purpose && flows_of(one) == flows)
+    fn trials_of(&self, flows: &[Flow], purpose: Purpose) -> impl Iterator<Item = &'a StepResult> {
+        self.trials
+            .iter()
+            .copied()
+            .filter(move |one| one.task.purpose == purpose && one.task.step.flows == flows)
     }
 
     /// A setting that crashed or hung counts as overruled.
@@ -159,7 +124,7 @@ impl<'a> WorkloadTrials<'a> {
     }
 
     /// `left` is what remains of the workload's time, of which it has at least `seconds` in all.
-    fn next(&self, rounds: &Rounds<'_>, left: f64, seconds: f64) -> Option<PlannedStep> {
+    fn next(&self, rounds: &Rounds<'_>, left: f64, seconds: f64) -> Option<StepTask> {
         let default_us = self.ranking.default_us();
         let step_seconds =
             default_us.map_or(self.training.compute_time().as_secs_f64(), |micros| micros / 1e6);
@@ -167,7 +132,7 @@ impl<'a> WorkloadTrials<'a> {
         let confirmations = MIN_CONFIRMATIONS * (1 + usize::from(self.incumbent.is_some()));
         let reserved =
             (repeats_in(seconds) * CONFIRMING_SHARE).max(confirmations as f64 * (MIN_CONFIRMING + WARM_UP));
-        if self.trials.iter().all(|one| one.trial.purpose == Purpose::ScreenStep)
+        if self.trials.iter().all(|one| one.task.purpose == Purpose::ScreenStep)
             && let Some((round, flows, trials_left)) = rounds.next(&self.trials)
         {
             let room = repeats_in(left) - reserved;
@@ -175,7 +140,7 @@ impl<'a> WorkloadTrials<'a> {
             let most = if default_us.is_some() { 9.0 } else { 2.0 };
             let repeats = (room / trials_left as f64 - WARM_UP).clamp(1.0, most);
             if room >= repeats + WARM_UP || default_us.is_none() {
-                return Some(PlannedStep { purpose: Purpose::ScreenStep, round, flows, repeats });
+                return Some(self.task(Purpose::ScreenStep, round, flows, repeats));
             }
         }
         let incumbent = self.incumbent.clone().filter(|flows| !self.evidence(flows).is_overruled);
@@ -190,7 +155,14 @@ impl<'a> WorkloadTrials<'a> {
         // Launches eat into the reserve, so a small overrun is allowed. A large one would take the next workload's time.
         let can_finish = open > 0 && 2.0 * room >= MIN_CONFIRMING + WARM_UP;
         let repeats = (room - WARM_UP).clamp(MIN_CONFIRMING, 31.0);
-        can_finish.then_some(PlannedStep { purpose: Purpose::ConfirmStep, round: 0, flows, repeats })
+        can_finish.then(|| self.task(Purpose::ConfirmStep, 0, flows, repeats))
+    }
+
+    fn task(&self, purpose: Purpose, round: u32, flows: Vec<Flow>, repeats: f64) -> StepTask {
+        let (group, bytes) = (self.training.group, self.training.typical_message(flows[0]));
+        let typical_call = CallSpec { group, collective: flows[0].collective, bytes };
+        let step = Step { workload: self.training.name.clone(), flows };
+        StepTask { purpose, round, step, typical_call, repeats: repeats as u32 }
     }
 
     fn result(&self, is_screened: bool) -> WorkloadResult {
@@ -239,16 +211,17 @@ impl<'a> WorkloadTrials<'a> {
     }
 }
 
-fn failure(Finished { trial, outcome }: &Finished) -> Option<String> {
+fn failure(StepResult { task, outcome, .. }: &StepResult) -> Option<String> {
     let Outcome::Failed { error } = outcome else { return None };
-    Some(format!("{trial} failed: {error}"))
+    Some(format!("{} failed: {error}", task.step))
 }
 
 /// A step mixes the sweep's rules with its own settings, so a wrong one casts doubt on them all.
-fn check_faults(trials: &[&Finished]) -> Result<(), String> {
+fn check_faults(trials: &[&StepResult]) -> Result<(), String> {
     match (trials, trials.last()) {
-        (_, Some(Finished { trial, outcome: Outcome::Wrong { candidate, default } })) => Err(format!(
-            "{trial} gave {} wrong elements, so nothing is published",
+        (_, Some(StepResult { task, outcome: Outcome::Wrong { candidate, default }, .. })) => Err(format!(
+            "{} gave {} wrong elements, so nothing is published",
+            task.step,
             candidate.saturating_add(*default)
         )),
         ([first, second], _) => match failure(first).and(failure(second)) {

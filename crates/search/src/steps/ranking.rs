@@ -1,7 +1,8 @@
 //! What a workload's trials say of each setting.
 
-use ringtune_api::{Finished, Flow, Outcome, Purpose, StepPoint};
+use ringtune_api::{Flow, Outcome, Purpose, StepPoint};
 
+use crate::history::StepResult;
 use crate::statistics::{MIN_GAIN, median, median_error, spread};
 
 /// What each doubling of buckets, or halving of channels, is worth among near equals. A framework pays more for a
@@ -15,14 +16,10 @@ pub(super) struct Pair {
     pub(super) default_us: f64,
 }
 
-pub(super) fn flows_of(finished: &Finished) -> &[Flow] {
-    finished.trial.step.as_ref().map_or(&[], |step| &step.flows)
-}
-
 /// A trial's samples, unless it failed or the backend overruled its setting.
-pub(super) fn pairs(Finished { trial, outcome }: &Finished) -> Option<Vec<Pair>> {
+pub(super) fn pairs(StepResult { task, outcome, .. }: &StepResult) -> Option<Vec<Pair>> {
     let Outcome::Stepped { observed, candidate_us, default_us } = outcome else { return None };
-    let mut flows = trial.step.as_ref()?.flows.iter().zip(observed);
+    let mut flows = task.step.flows.iter().zip(observed);
     let pairs = candidate_us
         .iter()
         .zip(default_us)
@@ -38,22 +35,23 @@ pub(super) struct Ranking<'a>(Vec<(&'a [Flow], Vec<Pair>)>);
 
 impl<'a> Ranking<'a> {
     /// A setting that has once failed is left out.
-    pub(super) fn new(trials: &[&'a Finished]) -> Self {
+    pub(super) fn new(trials: &[&'a StepResult]) -> Self {
         let mut settings: Vec<(&[Flow], Vec<Pair>)> = Vec::new();
-        for (flows, pairs) in trials.iter().filter_map(|one| Some((flows_of(one), pairs(one)?))) {
+        for (flows, pairs) in trials.iter().filter_map(|one| Some((&one.task.step.flows[..], pairs(one)?))) {
             match settings.iter_mut().find(|(own, _)| *own == flows) {
                 Some((_, earlier)) => earlier.extend(pairs),
                 None => settings.push((flows, pairs)),
             }
         }
-        settings
-            .retain(|(flows, _)| trials.iter().all(|one| flows_of(one) != *flows || pairs(one).is_some()));
+        settings.retain(|(flows, _)| {
+            trials.iter().all(|one| one.task.step.flows != *flows || pairs(one).is_some())
+        });
         Self(settings)
     }
 
-    pub(super) fn of_screening(trials: &[&'a Finished]) -> Self {
+    pub(super) fn of_screening(trials: &[&'a StepResult]) -> Self {
         Self::new(&Vec::from_iter(
-            trials.iter().copied().filter(|one| one.trial.purpose == Purpose::ScreenStep),
+            trials.iter().copied().filter(|one| one.task.purpose == Purpose::ScreenStep),
         ))
     }
 

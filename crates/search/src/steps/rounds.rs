@@ -3,12 +3,13 @@
 //! Each collective gets a round of bucket sizes. Then each gets one of channel counts, at the best two of those.
 //! Last, ever fewer leaders are timed again.
 
-use ringtune_api::{Finished, Flow, Training};
+use ringtune_api::{Flow, Training};
 use ringtune_core::Candidate;
 
 use super::ranking::Ranking;
 use crate::conclusion::Conclusion;
-use crate::context::Context;
+use crate::context::SearchContext;
+use crate::history::StepResult;
 
 const DEFAULT_CHANNELS: &[u32] = &[1, 2, 4];
 const DEFAULT_GPU_CHANNELS: &[u32] = &[2, 4, 8, 16, 32];
@@ -16,20 +17,24 @@ const DEFAULT_GPU_CHANNELS: &[u32] = &[2, 4, 8, 16, 32];
 const FINALISTS: [usize; 3] = [4, 3, 2];
 
 pub(super) struct Rounds<'a> {
-    context: &'a Context<'a>,
+    context: &'a SearchContext<'a>,
     conclusion: &'a Conclusion,
     training: &'a Training,
     default: Vec<Flow>,
 }
 
 impl<'a> Rounds<'a> {
-    pub(super) fn new(context: &'a Context<'a>, conclusion: &'a Conclusion, training: &'a Training) -> Self {
+    pub(super) fn new(
+        context: &'a SearchContext<'a>,
+        conclusion: &'a Conclusion,
+        training: &'a Training,
+    ) -> Self {
         Self { context, conclusion, training, default: training.default_flows() }
     }
 
     /// The round and the setting to time next, and about how many trials are still to come.
-    pub(super) fn next(&self, own: &[&Finished]) -> Option<(u32, Vec<Flow>, usize)> {
-        let latest = own.last().map_or(0, |last| last.trial.round as usize);
+    pub(super) fn next(&self, own: &[&StepResult]) -> Option<(u32, Vec<Flow>, usize)> {
+        let latest = own.last().map_or(0, |last| last.task.round as usize);
         let open: Vec<_> = (latest..2 * self.default.len() + FINALISTS.len())
             .map(|round| (round, self.open(round, own)))
             .collect();
@@ -42,14 +47,14 @@ impl<'a> Rounds<'a> {
     }
 
     /// Whether every bucket size has been timed, or without buckets, every channel count.
-    pub(super) fn has_screened(&self, own: &[&Finished]) -> bool {
+    pub(super) fn has_screened(&self, own: &[&StepResult]) -> bool {
         let rounds = self.default.len() * if self.training.parallelism.has_buckets() { 1 } else { 2 };
         !own.is_empty() && (0..rounds).all(|round| self.open(round, own).is_empty())
     }
 
     /// What `round` has yet to time.
-    fn open(&self, round: usize, own: &[&Finished]) -> Vec<Vec<Flow>> {
-        let earlier: Vec<_> = own.iter().copied().filter(|one| (one.trial.round as usize) < round).collect();
+    fn open(&self, round: usize, own: &[&StepResult]) -> Vec<Vec<Flow>> {
+        let earlier: Vec<_> = own.iter().copied().filter(|one| (one.task.round as usize) < round).collect();
         let mut leaders = Ranking::of_screening(&earlier).leaders(0.0);
         let (stage, flow) = (round / self.default.len(), round % self.default.len());
         if stage < 2 {
@@ -60,10 +65,8 @@ impl<'a> Rounds<'a> {
             1 => leaders.iter().take(2).flat_map(|leader| self.with_channels(leader, flow)).collect(),
             _ => leaders.into_iter().take(FINALISTS[round - 2 * self.default.len()]).collect(),
         };
-        let timed = own.iter().filter(|one| stage < 2 || one.trial.round as usize == round);
-        settings.retain(|flows| {
-            !timed.clone().filter_map(|one| one.trial.step.as_ref()).any(|step| step.flows == *flows)
-        });
+        let timed = own.iter().filter(|one| stage < 2 || one.task.round as usize == round);
+        settings.retain(|flows| !timed.clone().any(|one| one.task.step.flows == *flows));
         settings
     }
 
@@ -80,7 +83,8 @@ impl<'a> Rounds<'a> {
 
     /// What runs at the flow's typical size, with each other number of channels.
     fn with_channels(&self, base: &[Flow], index: usize) -> Vec<Vec<Flow>> {
-        let (Context { spec, cells, history, exclusions, .. }, conclusion) = (self.context, self.conclusion);
+        let (SearchContext { spec, cells, history, exclusions, .. }, conclusion) =
+            (self.context, self.conclusion);
         let (flow, typical) = (base[index], self.training.typical_message(base[index]));
         let series = (self.training.group, flow.collective);
         let measured = cells

@@ -5,7 +5,7 @@ use ringtune_api::{Grid, GridRow};
 use ringtune_core::Algorithm::{Ring, Tree};
 use ringtune_core::Protocol::{LL, LL128, Simple};
 use ringtune_core::{Candidate, Collective};
-use ringtune_search::{Replay, Replayed};
+use ringtune_search::{GridReplay, ReplayResult};
 
 /// A path in the folder of public measurements, which are not part of the project.
 pub fn public_data(path: &str) -> std::path::PathBuf {
@@ -57,9 +57,9 @@ pub fn flat() -> Grid {
     grid
 }
 
-pub fn replay(grid: &Grid, noise: f64, seed: u64) -> Replayed {
+pub fn replay(grid: &Grid, noise: f64, seed: u64) -> ReplayResult {
     let replayed =
-        Replay { collective: Collective::AllReduce, ranks: 8, measurements: 400, noise, seed }.run(grid);
+        GridReplay { collective: Collective::AllReduce, ranks: 8, measurements: 400, noise, seed }.run(grid);
     assert!(replayed.measurements <= 400 && replayed.choices.len() == grid.0.len());
     replayed
 }

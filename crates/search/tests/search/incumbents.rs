@@ -55,8 +55,11 @@ fn a_rule_goes_when_it_is_beaten_or_slower_or_gains_nothing() {
 #[test]
 fn a_rule_goes_only_around_the_sizes_that_refute_it() {
     let first = first_sweep();
-    let lose_at =
-        |bytes| move |trial: &Trial| machine(if trial.bytes.0 == bytes { 0.5 } else { 1.38 }, 0.9)(trial);
+    let lose_at = |bytes| {
+        move |trial: &Trial| {
+            machine(if trial.task.call().unwrap().bytes == bytes { 0.5 } else { 1.38 }, 0.9)(trial)
+        }
+    };
     let is_covered = |conclusion: Conclusion| {
         [1024, 4096, 8192, 16_384, 65_536]
             .map(|bytes| conclusion.profiles[0].rule_for(Collective::AllReduce, bytes).is_some())
@@ -105,4 +108,27 @@ fn a_rule_between_the_sizes_of_a_sweep_is_measured_at_a_size_of_its_own() {
         )
     };
     assert_eq!([at_5500(1.38, 1.1), at_5500(1.38, 1.6), at_5500(0.5, 0.9)], [Some(Ring), Some(Tree), None]);
+}
+
+#[test]
+fn after_a_change_of_driver_the_rules_that_jobs_get_are_contenders_too() {
+    let driver = |version: &str| Some(Fingerprint::from_iter([("driver", version.to_owned())]));
+    let old = Profile { fingerprint: driver("1"), ..first_sweep().profiles.remove(0) };
+    let after = |sizes: &str| {
+        let sizes = ringtune_core::read_document(sizes.as_bytes()).unwrap();
+        let before = Before { published: vec![old.clone()], fingerprint: driver("2"), ..Before::default() };
+        let spec = SweepSpec { sizes, ..spec("search: {algorithms: [Tree]}") };
+        run_from(before, &spec, 0.0, |trial| exact(trial, machine(1.38, 1.1)(trial))).0.unwrap()
+    };
+    let whole = after("{min: 1Ki, max: 1Mi}");
+    assert_eq!(
+        (whole.profiles, whole.holds),
+        (vec![Profile { fingerprint: driver("2"), ..old.clone() }], vec![])
+    );
+    let narrow = after("{min: 1Ki, max: 4Ki}");
+    assert_eq!(ranges(&rules(&narrow)), [(1024, 4096, Ring)]);
+    assert_eq!(
+        narrow.holds,
+        [r#"its driver is "2", not "1", so it drops 1 range(s) of rules that it did not measure"#]
+    );
 }

@@ -2,10 +2,10 @@
 
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64;
-pub use ringtune_api::{Finished, Outcome, Purpose, Sweep, SweepSpec, Timing, Trial, Verdict};
+pub use ringtune_api::{Finished, Outcome, Purpose, Sweep, SweepSpec, Task, Timing, Trial, Verdict};
 pub use ringtune_core::Algorithm::{self, *};
 pub use ringtune_core::{Candidate, Collective, Fingerprint, Profile, Protocol, Rule, Setting, Size};
-pub use ringtune_search::{Conclusion, Decision, Disqualification, Searcher};
+pub use ringtune_search::{Conclusion, Disqualification, SearchDecision, Searcher};
 
 pub const DEFAULT: Setting = Setting {
     algorithm: Chain,
@@ -25,7 +25,7 @@ pub fn spec(extra: &str) -> SweepSpec {
 
 /// Times of 100 for the default and 100 / `speedup` for the candidate, each times `noise()`.
 pub fn measured(trial: &Trial, speedup: f64, noise: &mut impl FnMut() -> f64) -> Outcome {
-    let observed = trial.candidate.map_or(
+    let observed = trial.task.candidate().map_or(
         DEFAULT,
         |Candidate { algorithm, protocol, channels, chunk_bytes, settings }| Setting {
             algorithm,
@@ -40,8 +40,8 @@ pub fn measured(trial: &Trial, speedup: f64, noise: &mut impl FnMut() -> f64) ->
         samples_us: (0..repeats).map(|_| time * noise()).collect(),
     };
     Outcome::Measured {
-        candidate: timing(observed, 100.0 / speedup, trial.repeats),
-        default: timing(DEFAULT, 100.0, trial.default_repeats()),
+        candidate: timing(observed, 100.0 / speedup, trial.task.samples()[0]),
+        default: timing(DEFAULT, 100.0, trial.task.samples()[1]),
     }
 }
 
@@ -64,6 +64,7 @@ pub struct Before {
     pub history: Vec<Finished>,
     pub earlier: Vec<Finished>,
     pub published: Vec<Profile>,
+    pub fingerprint: Option<Fingerprint>,
 }
 
 impl Before {
@@ -73,21 +74,21 @@ impl Before {
 }
 
 pub fn run_from(
-    Before { mut history, earlier, published }: Before,
+    Before { mut history, earlier, published, fingerprint }: Before,
     spec: &SweepSpec,
     seconds: f64,
     mut machine: impl FnMut(&Trial) -> Outcome,
 ) -> (Result<Conclusion, String>, Vec<Finished>) {
-    let mut searcher = Searcher::new(spec, None, earlier);
+    let mut searcher = Searcher::new(spec, fingerprint.as_ref(), earlier);
     history.iter().for_each(|finished| searcher.record(finished.clone()));
     loop {
         match searcher.decide(history.len() as f64 * seconds, &published) {
-            Decision::Run(trial, _) => history.push(Finished { outcome: machine(&trial), trial }),
-            Decision::Publish(conclusion) => {
+            SearchDecision::Run(trial, _) => history.push(Finished { outcome: machine(&trial), trial }),
+            SearchDecision::Publish(conclusion) => {
                 conclusion.profiles.iter().for_each(|profile| profile.check().unwrap());
                 return (Ok(conclusion), history);
             }
-            Decision::Fail(reason) => return (Err(reason), history),
+            SearchDecision::Fail(reason) => return (Err(reason), history),
         }
         searcher.record(history.last().unwrap().clone());
         assert!(history.len() < 2000, "the search does not end");
@@ -100,7 +101,7 @@ pub fn winners(conclusion: &Conclusion) -> Vec<Algorithm> {
 }
 
 pub fn asked(trial: &Trial) -> Candidate {
-    trial.candidate.unwrap()
+    trial.task.candidate().unwrap()
 }
 
 pub fn rules(conclusion: &Conclusion) -> Vec<Rule> {
@@ -122,7 +123,7 @@ pub fn unsteady(seed: u64, speedup: impl Fn(&Trial) -> f64) -> impl FnMut(&Trial
         level = 0.9 * level + random.random_range(-0.1..0.1);
         let mut taken = 0;
         let mut noise = || {
-            let is_outlier = taken % trial.repeats == 0 || random.random_bool(0.1);
+            let is_outlier = taken % trial.task.samples()[0] == 0 || random.random_bool(0.1);
             taken += 1;
             level.exp()
                 * random.random_range(1.0..1.15)

@@ -12,7 +12,10 @@ fn choice(algorithm: Algorithm, protocol: Protocol) -> Candidate {
 }
 
 fn is(trial: &Trial, algorithm: Algorithm, protocol: Protocol) -> bool {
-    trial.candidate.is_some_and(|asked| (asked.algorithm, asked.protocol) == (algorithm, Some(protocol)))
+    trial
+        .task
+        .candidate()
+        .is_some_and(|asked| (asked.algorithm, asked.protocol) == (algorithm, Some(protocol)))
 }
 
 /// Runs a sweep on a machine with 16 channels, whose other trials `machine` answers.
@@ -33,7 +36,7 @@ fn run_timed(
 
 fn surveyed(mut machine: impl FnMut(&Trial) -> Outcome) -> impl FnMut(&Trial) -> Outcome {
     move |trial| {
-        if trial.purpose != Purpose::Survey {
+        if trial.task.purpose() != Purpose::Survey {
             return machine(trial);
         }
         let choices = vec![choice(Ring, LL), choice(Ring, LL128), choice(Ring, Simple), choice(Tree, LL128)];
@@ -43,7 +46,10 @@ fn surveyed(mut machine: impl FnMut(&Trial) -> Outcome) -> impl FnMut(&Trial) ->
 
 /// `algorithm` with `protocol` gains half, and nothing else does.
 fn favouring(algorithm: Algorithm, protocol: Protocol, trial: &Trial) -> Outcome {
-    exact(trial, if trial.candidate.is_some() { speedup_if(is(trial, algorithm, protocol)) } else { 1.0 })
+    exact(
+        trial,
+        if trial.task.candidate().is_some() { speedup_if(is(trial, algorithm, protocol)) } else { 1.0 },
+    )
 }
 
 fn ran_as(outcome: Outcome, change: impl Fn(Setting) -> Setting) -> Outcome {
@@ -53,18 +59,18 @@ fn ran_as(outcome: Outcome, change: impl Fn(Setting) -> Setting) -> Outcome {
 
 #[test]
 fn only_offered_choices_are_tried_and_every_size_is_verified_with_the_whole_profile() {
-    let (conclusion, history) = run_nccl(NO_VARIABLES, |trial| match trial.bytes.0 {
+    let (conclusion, history) = run_nccl(NO_VARIABLES, |trial| match trial.task.call().unwrap().bytes {
         ..10_000 => favouring(Ring, LL, trial),
         _ => exact(trial, 1.0),
     });
     let conclusion = conclusion.unwrap();
-    let asked: Vec<_> = history.iter().filter_map(|finished| finished.trial.candidate).collect();
+    let asked: Vec<_> = history.iter().filter_map(|finished| finished.trial.task.candidate()).collect();
     assert!(
         asked.iter().all(|one| one.algorithm == Ring || (one.algorithm, one.protocol) == (Tree, Some(LL128)))
     );
     assert_eq!(asked.iter().filter_map(|one| one.channels).max(), Some(16));
     let verifying: Vec<_> =
-        history.iter().map(|one| &one.trial).filter(|one| one.purpose == Purpose::Verify).collect();
+        history.iter().map(|one| &one.trial).filter(|one| one.task.purpose() == Purpose::Verify).collect();
     assert_eq!(verifying.len(), 6);
     assert!(verifying.iter().all(|trial| trial.profiles == [conclusion.profiles[0].clone()]));
     let overall: Vec<_> = conclusion.results.iter().map(|result| result.overall_speedup.unwrap()).collect();
@@ -73,7 +79,7 @@ fn only_offered_choices_are_tried_and_every_size_is_verified_with_the_whole_prof
 
 #[test]
 fn among_equals_the_fewest_channels_win_and_a_list_caps_them() {
-    let four_suffice = |trial: &Trial| match trial.candidate.and_then(|asked| asked.channels) {
+    let four_suffice = |trial: &Trial| match trial.task.candidate().and_then(|asked| asked.channels) {
         Some(..4) => exact(trial, 0.9),
         _ => favouring(Ring, Simple, trial),
     };
@@ -84,7 +90,7 @@ fn among_equals_the_fewest_channels_win_and_a_list_caps_them() {
     assert!(
         history
             .iter()
-            .filter_map(|one| one.trial.candidate)
+            .filter_map(|one| one.trial.task.candidate())
             .all(|asked| matches!(asked.channels, Some(2 | 8)))
     );
 }
@@ -102,7 +108,7 @@ fn a_request_that_nccl_overruled_never_wins() {
 
 #[test]
 fn ll128_that_is_wrong_once_is_barred_for_every_algorithm() {
-    let (conclusion, _) = run_nccl(NO_VARIABLES, |trial| match trial.bytes.0 {
+    let (conclusion, _) = run_nccl(NO_VARIABLES, |trial| match trial.task.call().unwrap().bytes {
         0x10_0000 if is(trial, Tree, LL128) => Outcome::Wrong { candidate: 3, default: 0 },
         _ if is(trial, Ring, LL128) => exact(trial, 3.0),
         _ => favouring(Ring, LL, trial),
@@ -119,13 +125,13 @@ fn variables_are_published_only_if_no_size_gets_slower_and_rules_are_confirmed_u
     for (speedup_at_4ki, published) in [(1.0, "A=2 B=1"), (0.9, "")] {
         let (conclusion, history) = run_nccl("env: {A: [1, 2], B: [1], C: [1], D: [1]}", |trial| {
             let value = |name: &str| trial.env.get(name).map(String::as_str);
-            match (trial.purpose, value("A"), value("B")) {
+            match (trial.task.purpose(), value("A"), value("B")) {
                 (Purpose::Verify, ..) | (Purpose::Screen | Purpose::Refine | Purpose::Confirm, ..) => {
                     favouring(Ring, LL, trial)
                 }
                 _ if value("C").is_some() => Outcome::Failed { error: "rank 1 hung".into() },
                 // A size that screening does not visit.
-                _ if trial.bytes.0 == 4096 => exact(trial, speedup_at_4ki),
+                _ if trial.task.call().unwrap().bytes == 4096 => exact(trial, speedup_at_4ki),
                 (_, Some("2"), _) => exact(trial, 1.3),
                 (_, Some("1"), _) | (_, _, Some(_)) => exact(trial, 1.1),
                 _ => exact(trial, 1.0),
@@ -138,7 +144,7 @@ fn variables_are_published_only_if_no_size_gets_slower_and_rules_are_confirmed_u
         assert!(
             history
                 .iter()
-                .filter(|one| one.trial.purpose >= Purpose::Screen)
+                .filter(|one| one.trial.task.purpose() >= Purpose::Screen)
                 .all(|one| one.trial.env == *env)
         );
         assert!(conclusion.rejected[0].to_string().contains("C=1 (failed at 1048576 bytes: rank 1 hung)"));
@@ -150,11 +156,12 @@ fn variables_are_published_only_if_no_size_gets_slower_and_rules_are_confirmed_u
 
 #[test]
 fn a_rule_that_does_not_hold_in_a_job_is_dropped_and_its_size_is_verified_again() {
-    let (conclusion, history) = run_nccl(NO_VARIABLES, |trial| match (trial.purpose, trial.bytes.0) {
-        (Purpose::Verify, 1024) if trial.candidate.is_some() => exact(trial, 0.8),
-        (Purpose::Verify, 4096) => ran_as(favouring(Ring, LL, trial), |_| DEFAULT),
-        _ => favouring(Ring, LL, trial),
-    });
+    let (conclusion, history) =
+        run_nccl(NO_VARIABLES, |trial| match (trial.task.purpose(), trial.task.call().unwrap().bytes) {
+            (Purpose::Verify, 1024) if trial.task.candidate().is_some() => exact(trial, 0.8),
+            (Purpose::Verify, 4096) => ran_as(favouring(Ring, LL, trial), |_| DEFAULT),
+            _ => favouring(Ring, LL, trial),
+        });
     let conclusion = conclusion.unwrap();
     assert_eq!(rules(&conclusion)[0].min_bytes, Size(8192));
     assert_eq!(history.last().unwrap().trial.profiles, [conclusion.profiles[0].clone()]);
@@ -166,13 +173,14 @@ fn nothing_is_published_if_the_set_up_harms_a_size_that_has_no_rule() {
     for (harm, reason) in
         [(Some(0.8), "1.25 times slower than in the untouched image"), (None, "1 wrong elements")]
     {
-        let (conclusion, _) = run_nccl(NO_VARIABLES, |trial| match (trial.purpose, trial.bytes.0) {
-            (Purpose::Verify, 0x10_0000) => {
-                harm.map_or(Outcome::Wrong { candidate: 1, default: 0 }, |by| exact(trial, by))
-            }
-            (_, 0x10_0000) => exact(trial, 1.0),
-            _ => favouring(Ring, LL, trial),
-        });
+        let (conclusion, _) =
+            run_nccl(NO_VARIABLES, |trial| match (trial.task.purpose(), trial.task.call().unwrap().bytes) {
+                (Purpose::Verify, 0x10_0000) => {
+                    harm.map_or(Outcome::Wrong { candidate: 1, default: 0 }, |by| exact(trial, by))
+                }
+                (_, 0x10_0000) => exact(trial, 1.0),
+                _ => favouring(Ring, LL, trial),
+            });
         assert!(conclusion.unwrap_err().contains(reason), "{reason}");
     }
 }
@@ -204,8 +212,8 @@ fn any_budget_is_kept_and_no_rule_is_published_unverified() {
 /// Ring/LL gains half, and each variable in a trial multiplies the speedup by its `gain`.
 fn with_variables(gain: impl Fn(&str, &Trial) -> f64) -> impl FnMut(&Trial) -> Outcome {
     surveyed(move |trial| {
-        let own = if trial.candidate.is_some() { speedup_if(is(trial, Ring, LL)) } else { 1.0 };
-        let variables = trial.env.keys().filter(|_| trial.purpose.compares_processes());
+        let own = if trial.task.candidate().is_some() { speedup_if(is(trial, Ring, LL)) } else { 1.0 };
+        let variables = trial.env.keys().filter(|_| trial.task.purpose().compares_processes());
         exact(trial, own * variables.map(|name| gain(name, trial)).product::<f64>())
     })
 }
@@ -228,14 +236,18 @@ fn first_sweep() -> Conclusion {
 #[test]
 fn a_variable_that_slows_sendrecv_or_alltoall_is_not_published_and_checking_starts_no_ranks() {
     for slowed in [Collective::SendRecv, Collective::AllToAll] {
-        let machine =
-            with_variables(
-                |_, trial| if (trial.collective, trial.bytes.0) == (slowed, 1 << 20) { 0.8 } else { 1.1 },
-            );
+        let machine = with_variables(|_, trial| {
+            if (trial.task.call().unwrap().collective, trial.task.call().unwrap().bytes) == (slowed, 1 << 20)
+            {
+                0.8
+            } else {
+                1.1
+            }
+        });
         let (conclusion, history) = run(&searching("env: {A: [1]}"), 0.0, machine);
         assert_eq!(variables(&conclusion.unwrap()), "");
         let confirming =
-            history.iter().map(|one| &one.trial).filter(|one| one.purpose == Purpose::ConfirmEnv);
+            history.iter().map(|one| &one.trial).filter(|one| one.task.purpose() == Purpose::ConfirmEnv);
         assert_eq!(std::collections::BTreeSet::from_iter(confirming.map(|trial| trial.launch)).len(), 2);
     }
 }
@@ -280,7 +292,7 @@ fn new_variables_are_held_if_they_cost_rules_or_buckets_that_were_not_measured()
     let same = after("env: {}");
     assert_eq!((&same.profiles, same.holds), (&first.profiles, vec![]));
     let holds = [
-        "its variables are A=1 B=1, so it drops 1 range(s) of rules that it did not measure under them",
+        "its variables are A=1 B=1, so it drops 1 range(s) of rules that it did not measure",
         "its variables are A=1 B=1, so it drops the buckets of net",
     ];
     assert_eq!(after("env: {B: [1]}").holds, holds);
@@ -299,7 +311,7 @@ fn new_variables_are_held_if_they_cost_rules_or_buckets_that_were_not_measured()
 fn new_variables_are_held_if_the_published_profile_is_faster_as_a_whole() {
     // B gains a tenth, but under it no setting beats the default.
     let mut usual = with_variables(|_, _| 1.1);
-    let machine = |trial: &Trial| match trial.candidate {
+    let machine = |trial: &Trial| match trial.task.candidate() {
         Some(_) if trial.env.contains_key("B") => exact(trial, 0.9),
         _ => usual(trial),
     };

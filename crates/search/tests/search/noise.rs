@@ -57,7 +57,7 @@ mod public_data_suite {
                 let Outcome::Measured { mut candidate, mut default } = exact(trial, 1.0) else {
                     unreachable!()
                 };
-                for repeat in 0..trial.repeats as usize {
+                for repeat in 0..trial.task.samples()[0] as usize {
                     let mut sides =
                         [candidate.samples_us.get_mut(repeat), default.samples_us.get_mut(repeat)];
                     sides.rotate_left(repeat % 2);

@@ -8,13 +8,13 @@ use crate::machine::*;
 fn sweep(published: Vec<Profile>, rack: [u32; 4]) -> (Profile, Vec<Finished>) {
     let spec = SweepSpec { nodes: 4, ranks_per_node: 1, ..spec("") };
     let (conclusion, history) = run_from(Before { published, ..Before::default() }, &spec, 0.0, |trial| {
-        if trial.purpose != Purpose::Probe {
+        let Task::LinkProbe { round } = trial.task else {
             let Candidate { algorithm, settings, .. } = asked(trial);
             assert!(!settings.node_order || trial.profiles[0].node_order.is_some());
             return exact(trial, speedup_if(algorithm == Hierarchical && settings.node_order));
-        }
+        };
         let link = |from: u32| {
-            let to = LinkMatrix::partner(from, 4, trial.round).unwrap();
+            let to = LinkMatrix::partner(from, 4, round).unwrap();
             let bytes_per_second = if rack[from as usize] == rack[to as usize] { 1e9 } else { 1e8 };
             Link { from, to, latency_us: 9.0, bytes_per_second }
         };
@@ -27,10 +27,10 @@ fn sweep(published: Vec<Profile>, rack: [u32; 4]) -> (Profile, Vec<Finished>) {
 #[test]
 fn alternating_racks_get_a_hierarchical_rule_with_their_order() {
     let (profile, history) = sweep(Vec::new(), [0, 1, 0, 1]);
-    let probes = history.iter().take_while(|one| one.trial.purpose == Purpose::Probe);
+    let probes = history.iter().take_while(|one| one.trial.task.purpose() == Purpose::Probe);
     assert_eq!(
-        probes.map(|one| (one.trial.round, one.trial.launch)).collect::<Vec<_>>(),
-        [(0, 0), (1, 0), (2, 0)]
+        probes.map(|one| (one.trial.task.clone(), one.trial.launch)).collect::<Vec<_>>(),
+        [0, 1, 2].map(|round| (Task::LinkProbe { round }, 0))
     );
     profile.check().unwrap();
     assert_eq!(profile.node_order.unwrap(), [["a", "c"], ["b", "d"]]);
@@ -42,7 +42,7 @@ fn alternating_racks_get_a_hierarchical_rule_with_their_order() {
 fn an_even_network_spends_no_trial_on_orders() {
     let (profile, history) = sweep(Vec::new(), [0; 4]);
     assert_eq!((profile.node_order, profile.rules), (None, vec![]));
-    assert!(history.iter().filter_map(|one| one.trial.candidate).all(|one| !one.settings.node_order));
+    assert!(history.iter().filter_map(|one| one.trial.task.candidate()).all(|one| !one.settings.node_order));
 }
 
 #[test]
@@ -56,13 +56,14 @@ fn a_node_is_called_slow_only_if_it_stays_slow_when_it_is_measured_again() {
     for (slow_probes, probes, findings) in [(3, 6, 0), (u32::MAX, 18, 1)] {
         let mut searcher =
             Searcher::new(&SweepSpec { nodes: 4, ranks_per_node: 1, ..spec("") }, None, Vec::new());
-        while let Decision::Run(trial @ Trial { purpose: Purpose::Probe, .. }, _) = searcher.decide(0.0, &[])
+        while let SearchDecision::Run(trial @ Trial { task: Task::LinkProbe { round }, .. }, _) =
+            searcher.decide(0.0, &[])
         {
             let link = |from: u32| {
                 let bytes_per_second = if from == 2 && trial.number < slow_probes { 0.55e9 } else { 1e9 };
                 Link {
                     from,
-                    to: LinkMatrix::partner(from, 4, trial.round).unwrap(),
+                    to: LinkMatrix::partner(from, 4, round).unwrap(),
                     latency_us: 9.0,
                     bytes_per_second,
                 }

@@ -5,7 +5,12 @@ use crate::machine::*;
 #[test]
 fn rules_cover_only_the_sizes_at_which_the_gain_was_confirmed() {
     let (conclusion, _) = run(&spec(""), 0.0, |trial| {
-        exact(trial, speedup_if(asked(trial).algorithm == Tree && (3000..70_000).contains(&trial.bytes.0)))
+        exact(
+            trial,
+            speedup_if(
+                asked(trial).algorithm == Tree && (3000..70_000).contains(&trial.task.call().unwrap().bytes),
+            ),
+        )
     });
     let conclusion = conclusion.unwrap();
     assert_eq!(ranges(&rules(&conclusion)), [(4096, 65536, Tree)]);
@@ -50,7 +55,12 @@ fn a_switch_is_found_and_is_tried_only_where_it_changes_what_runs() {
     assert!(rules.iter().all(|rule| rule.settings.streaming_stores == Some(true)), "{rules:?}");
     assert!(rules.iter().any(|rule| rule.max_bytes == Size(4 << 20)), "{rules:?}");
     let is_switched = |finished: &&Finished| !asked(&finished.trial).settings.is_empty();
-    assert!(history.iter().filter(is_switched).all(|finished| finished.trial.bytes.0 > 1 << 10));
+    assert!(
+        history
+            .iter()
+            .filter(is_switched)
+            .all(|finished| finished.trial.task.call().unwrap().bytes > 1 << 10)
+    );
 
     let (_, history) = run(&spec("transport: Tcp"), 0.0, |trial| exact(trial, 0.9));
     assert_eq!(history.iter().filter(is_switched).count(), 0);
@@ -80,7 +90,9 @@ fn a_candidate_that_ran_as_the_default_never_wins() {
 fn one_wrong_element_bars_the_algorithm_everywhere_and_the_runner_up_is_confirmed() {
     let (conclusion, _) = run(&spec(""), 0.0, |trial| match asked(trial).algorithm {
         // The last trial that it would have had.
-        OneShot if trial.bytes == Size(512 << 10) => Outcome::Wrong { candidate: 1, default: 0 },
+        OneShot if trial.task.call().unwrap().bytes == 512 << 10 => {
+            Outcome::Wrong { candidate: 1, default: 0 }
+        }
         OneShot => exact(trial, 3.0),
         algorithm => exact(trial, speedup_if(algorithm == Ring)),
     });
@@ -130,8 +142,8 @@ fn any_budget_is_kept_and_ends_with_only_confirmed_rules() {
         assert_eq!(decided.count(), winners(&conclusion).len());
         for rule in &rules(&conclusion) {
             let confirms = |finished: &&Finished| {
-                finished.trial.purpose == Purpose::Confirm
-                    && rule.covers(Collective::AllReduce, finished.trial.bytes.0)
+                finished.trial.task.purpose() == Purpose::Confirm
+                    && rule.covers(Collective::AllReduce, finished.trial.task.call().unwrap().bytes)
             };
             assert!(history.iter().filter(confirms).count() >= 2);
         }
@@ -158,11 +170,15 @@ fn an_earlier_sweep_guides_the_search_and_proves_nothing() {
         let Candidate { algorithm, channels, .. } = asked(trial);
         exact(
             trial,
-            if (algorithm, channels, trial.bytes.0) == (Tree, Some(4), 16 << 10) { 1.5 } else { 0.5 },
+            if (algorithm, channels, trial.task.call().unwrap().bytes) == (Tree, Some(4), 16 << 10) {
+                1.5
+            } else {
+                0.5
+            },
         )
     };
     let (_, earlier) = run(&spec("search: {algorithms: [Tree], channels: [4]}"), 0.0, |trial| {
-        if trial.bytes.0 == 16 << 10 { exact(trial, 1.5) } else { exact(trial, 0.5) }
+        if trial.task.call().unwrap().bytes == 16 << 10 { exact(trial, 1.5) } else { exact(trial, 0.5) }
     });
     let known = || Before { earlier: earlier.clone(), ..Before::default() };
     let spec = spec("search: {algorithms: [Ring, Tree], chunkSizes: [128Ki]}");
@@ -182,13 +198,13 @@ fn calls_of_half_a_second_get_few_repeats_and_still_a_confirmed_rule() {
     let (mut known, mut spent) = (Searcher::new(&spec, None, Vec::new()), 0.0);
     let conclusion = loop {
         match known.decide(spent, &[]) {
-            Decision::Run(trial, _) => {
+            SearchDecision::Run(trial, _) => {
                 let outcome = measured(&trial, speedup_if(asked(&trial).algorithm == TwoShot), &mut || 5e3);
-                spent += f64::from(trial.samples() + 4);
+                spent += f64::from(trial.task.samples().iter().sum::<u32>() + 4);
                 known.record(Finished { trial, outcome });
             }
-            Decision::Publish(conclusion) => break conclusion,
-            Decision::Fail(reason) => panic!("{reason}"),
+            SearchDecision::Publish(conclusion) => break conclusion,
+            SearchDecision::Fail(reason) => panic!("{reason}"),
         }
     };
     assert!(spent <= 120.0, "{spent}");
@@ -199,7 +215,7 @@ fn calls_of_half_a_second_get_few_repeats_and_still_a_confirmed_rule() {
 fn no_rule_spans_a_size_at_which_its_setting_lost() {
     let (conclusion, _) =
         run(&spec("search: {algorithms: [Tree], channels: [1], chunkSizes: [64Ki]}"), 0.01, |trial| {
-            exact(trial, if trial.bytes.0 == 2048 { 0.5 } else { 2.0 })
+            exact(trial, if trial.task.call().unwrap().bytes == 2048 { 0.5 } else { 2.0 })
         });
     let rules = &conclusion.unwrap().profiles[0].rules;
     let is_covered = |bytes| rules.iter().any(|rule| (rule.min_bytes.0..=rule.max_bytes.0).contains(&bytes));
@@ -210,11 +226,11 @@ fn no_rule_spans_a_size_at_which_its_setting_lost() {
 fn a_slow_probe_leaves_the_rest_of_the_budget_to_settings() {
     let spec = SweepSpec { nodes: 2, ranks_per_node: 1, ..spec("budgetSeconds: 60") };
     let matrix = ringtune_api::LinkMatrix { nodes: vec!["a".into(), "b".into()], links: Vec::new() };
-    let (conclusion, history) = run(&spec, 9.0, |trial| match trial.purpose {
+    let (conclusion, history) = run(&spec, 9.0, |trial| match trial.task.purpose() {
         Purpose::Probe => Outcome::Linked { matrix: matrix.clone() },
         _ => exact(trial, 0.5),
     });
-    assert_eq!((conclusion.err(), history[1].trial.purpose), (None, Purpose::Screen));
+    assert_eq!((conclusion.err(), history[1].trial.task.purpose()), (None, Purpose::Screen));
 }
 
 #[test]
@@ -236,7 +252,9 @@ fn a_small_gain_is_confirmed_at_three_separate_times_and_a_large_one_at_two() {
             exact(trial, if asked(trial).algorithm == Tree { speedup } else { 0.9 })
         });
         assert_eq!(winners(&conclusion.unwrap()), [Tree; 6]);
-        let is_proof = |trial: &&Trial| (trial.purpose, trial.bytes) == (Purpose::Confirm, Size(4096));
+        let is_proof = |trial: &&Trial| {
+            (trial.task.purpose(), trial.task.call().unwrap().bytes) == (Purpose::Confirm, 4096)
+        };
         let proofs: Vec<_> = history.iter().map(|one| &one.trial).filter(is_proof).collect();
         assert_eq!(proofs.len(), times);
         assert!(

@@ -2,7 +2,7 @@
 
 use rand::SeedableRng;
 use rand_distr::{Distribution, LogNormal};
-use ringtune_api::Flow;
+use ringtune_api::{Flow, Step};
 use ringtune_core::Buckets;
 
 use crate::machine::*;
@@ -20,7 +20,7 @@ fn run_steps(
 }
 
 fn stepped(trial: &Trial, time: &mut impl FnMut(&[Flow]) -> f64) -> Outcome {
-    let Some(step) = &trial.step else {
+    let Some(step) = step_of(trial) else {
         let Outcome::Measured { candidate, mut default } = exact(trial, 0.9) else { unreachable!() };
         default.observed.algorithm = Ring;
         return Outcome::Measured { candidate, default };
@@ -30,9 +30,13 @@ fn stepped(trial: &Trial, time: &mut impl FnMut(&[Flow]) -> f64) -> Outcome {
     let ran = |flow: &Flow| Setting { algorithm: Ring, channels: channels(flow), ..DEFAULT };
     Outcome::Stepped {
         observed: step.flows.iter().map(ran).collect(),
-        candidate_us: (0..trial.repeats).map(|_| time(&step.flows)).collect(),
-        default_us: (0..trial.repeats).map(|_| time(&default)).collect(),
+        candidate_us: (0..trial.task.samples()[0]).map(|_| time(&step.flows)).collect(),
+        default_us: (0..trial.task.samples()[0]).map(|_| time(&default)).collect(),
     }
+}
+
+fn step_of(trial: &Trial) -> Option<&Step> {
+    if let Task::Step(task) = &trial.task { Some(&task.step) } else { None }
 }
 
 fn channels(flow: &Flow) -> u32 {
@@ -62,7 +66,7 @@ fn the_best_bucket_and_its_channels_are_confirmed_in_fresh_processes_and_publish
     assert_eq!(ranges(&buckets.rules), [(*sent.iter().min().unwrap(), *sent.iter().max().unwrap(), Ring)]);
     assert_eq!((buckets.rules[0].channels, rules(&conclusion)), (Some(2), Vec::new()));
     let last: Vec<_> =
-        history.iter().rev().take(3).map(|one| (one.trial.purpose, one.trial.launch)).collect();
+        history.iter().rev().take(3).map(|one| (one.trial.task.purpose(), one.trial.launch)).collect();
     let launch = last[2].1;
     assert_eq!(
         last,
@@ -124,7 +128,7 @@ fn a_default_that_is_best_is_published_as_such_and_a_spent_budget_decides_nothin
 #[test]
 fn a_setting_that_crashes_is_left_out_and_a_wrong_one_publishes_nothing() {
     let with = |fault: Outcome, bucket: Option<u64>| {
-        run(&spec(DATA), 0.1, |trial| match &trial.step {
+        run(&spec(DATA), 0.1, |trial| match step_of(trial) {
             Some(step) if bucket.is_none_or(|bucket| step.flows[0].bucket_bytes == Some(Size(bucket))) => {
                 fault.clone()
             }
@@ -155,7 +159,7 @@ fn no_confirmation_starts_that_would_run_far_past_the_budget() {
         spec("budgetSeconds: 600, search: {bucketSizes: [4M]}, workloads: [{name: net, preset: ResNet50}]");
     let confirmations = |step_us: f64| {
         let (_, history) = run_steps(&spec, 0.1, |flows| step_us * slowdown(&flows[0], 4.0));
-        history.iter().filter(|one| one.trial.purpose == Purpose::ConfirmStep).count()
+        history.iter().filter(|one| one.trial.task.purpose() == Purpose::ConfirmStep).count()
     };
     assert_eq!([1e5, 1e8].map(confirmations), [2, 0]);
 }
@@ -163,12 +167,12 @@ fn no_confirmation_starts_that_would_run_far_past_the_budget() {
 #[test]
 fn a_wrong_step_bars_the_settings_of_its_flows() {
     let (_, history) = run_steps(&spec(DATA), 0.1, |_| 1e5);
-    let candidate_of = |one: &Finished| one.trial.step.as_ref()?.flows[0].candidate;
+    let candidate_of = |one: &Finished| step_of(&one.trial)?.flows[0].candidate;
     let (finished, candidate) = history.iter().find_map(|one| Some((one, candidate_of(one)?))).unwrap();
     assert!(Disqualification::for_wrong_result(finished).is_empty());
     let wrong = Finished { outcome: Outcome::Wrong { candidate: 1, default: 0 }, ..finished.clone() };
     let [bar] = &Disqualification::for_wrong_result(&wrong)[..] else { panic!("expected one bar") };
-    assert!(bar.forbids(wrong.trial.collective, candidate));
+    assert!(bar.forbids(wrong.trial.task.call().unwrap().collective, candidate));
 }
 
 #[test]

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use ringtune_api::{Outcome, Phase};
 use ringtune_core::{Backend, Shape};
 
-use crate::analysis::{Rung, Standing};
+use crate::analysis::{CollectiveSummary, SizeBucket};
 use crate::overview::{ClusterActivity, ClusterOverview};
 use crate::store::{Counter, FetchResult};
 
@@ -17,7 +17,7 @@ use crate::store::{Counter, FetchResult};
 pub(super) struct ClusterMetrics {
     activity: ClusterActivity,
     profiles: Vec<ProfileMetrics>,
-    summaries: Arc<[Standing]>,
+    summaries: Arc<[CollectiveSummary]>,
 }
 
 struct ProfileMetrics {
@@ -109,17 +109,18 @@ impl SeriesWriter<'_> {
         }
     }
 
-    fn by_collective(&mut self, value: fn(&Standing) -> usize) {
+    fn by_collective(&mut self, value: fn(&CollectiveSummary) -> usize) {
         for one in self.cluster.summaries.iter() {
             self.write(Some(one.shape), &[("collective", &one.collective)], value(one) as f64);
         }
     }
 
-    fn by_size(&mut self, value: fn(&Rung) -> Option<f64>) {
+    fn by_size(&mut self, value: fn(&SizeBucket) -> Option<f64>) {
         for one in self.cluster.summaries.iter() {
-            for rung in &one.rungs {
-                let labels: [(_, &dyn Display); 2] = [("collective", &one.collective), ("size", &rung.size)];
-                value(rung).inspect(|value| self.write(Some(one.shape), &labels, *value));
+            for bucket in &one.buckets {
+                let labels: [(_, &dyn Display); 2] =
+                    [("collective", &one.collective), ("size", &bucket.size)];
+                value(bucket).inspect(|value| self.write(Some(one.shape), &labels, *value));
             }
         }
     }
@@ -127,11 +128,11 @@ impl SeriesWriter<'_> {
     /// `value` gets the bytes on the bus and the microseconds of one call.
     fn by_setting(&mut self, value: fn(f64, f64) -> f64) {
         for one in self.cluster.summaries.iter() {
-            for rung in &one.rungs {
-                let bus_bytes = rung.measured.0 as f64 * one.collective.bus_factor(one.shape.ranks);
-                for (setting, micros) in [("Default", rung.default_us), ("Tuned", rung.tuned_us)] {
+            for bucket in &one.buckets {
+                let bus_bytes = bucket.measured.0 as f64 * one.collective.bus_factor(one.shape.ranks);
+                for (setting, micros) in [("Default", bucket.default_us), ("Tuned", bucket.tuned_us)] {
                     let labels: [(_, &dyn Display); 3] =
-                        [("collective", &one.collective), ("size", &rung.size), ("setting", &setting)];
+                        [("collective", &one.collective), ("size", &bucket.size), ("setting", &setting)];
                     self.write(Some(one.shape), &labels, value(bus_bytes, micros));
                 }
             }
@@ -154,13 +155,13 @@ const FAMILIES: &[MetricFamily] = &[
         series.by_setting(|_, micros| micros / 1e6)
     }),
     ("ringtune_measured_size_bytes", "The measured size that stands for this label.", |series| {
-        series.by_size(|rung| Some(rung.measured.0 as f64))
+        series.by_size(|bucket| Some(bucket.measured.0 as f64))
     }),
     ("ringtune_speedup_factor", "The default's time over the tuned one.", |series| {
-        series.by_size(|rung| Some(rung.speedup))
+        series.by_size(|bucket| Some(bucket.speedup))
     }),
     ("ringtune_bandwidth_change_factor", "Tuned bandwidth over that of the sweep before.", |series| {
-        series.by_size(|rung| rung.change)
+        series.by_size(|bucket| bucket.change)
     }),
     ("ringtune_regressed_sizes", "Sizes slower than in the sweep before, beyond noise.", |series| {
         series.by_collective(|one| one.trend.unwrap_or_default().slower)

@@ -6,11 +6,11 @@ use ringtune_api::{SizeResult, SweepStatus, Verdict};
 use ringtune_core::{Collective, Profile, Shape, Size};
 use serde::{Deserialize, Serialize};
 
-use super::{Change, Comparison};
+use super::comparison::{Change, Comparison};
 
 /// Metrics are for the powers of four up to this, which bounds their series whatever a sweep asks for.
-const MAX_RUNG: u64 = 16 << 30;
-const MIN_RUNG: u64 = 16;
+const MAX_BUCKET: u64 = 16 << 30;
+const MIN_BUCKET: u64 = 16;
 
 /// The default's time over that of what is published, across sizes. A size that keeps the default counts as 1.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -45,12 +45,12 @@ pub(crate) fn speedup_at(result: &SizeResult) -> f64 {
 }
 
 /// By nodes, ranks and collective.
-pub(crate) fn families(results: &[SizeResult]) -> BTreeMap<(u32, u32, Collective), Vec<&SizeResult>> {
-    let mut families = BTreeMap::<_, Vec<_>>::new();
+pub(crate) fn by_collective(results: &[SizeResult]) -> BTreeMap<(u32, u32, Collective), Vec<&SizeResult>> {
+    let mut groups = BTreeMap::<_, Vec<_>>::new();
     for result in results {
-        families.entry((result.nodes, result.ranks, result.collective)).or_default().push(result);
+        groups.entry((result.nodes, result.ranks, result.collective)).or_default().push(result);
     }
-    families
+    groups
 }
 
 /// Where one collective of one of a revision's profiles was last measured.
@@ -97,7 +97,7 @@ impl Origin {
                 gain,
             })
         };
-        families(results).into_iter().filter_map(origin).collect()
+        by_collective(results).into_iter().filter_map(origin).collect()
     }
 
     /// The `fresh` origins, and the `earlier` ones that they do not replace, as far as `profiles` have them.
@@ -131,12 +131,14 @@ impl Origin {
 /// The latest measurement of one collective on one shape, whether or not jobs get its rules.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct Standing {
+pub(crate) struct CollectiveSummary {
     pub(crate) cluster: String,
     pub(crate) shape: Shape,
     pub(crate) collective: Collective,
     pub(crate) sweep: String,
-    pub(crate) rungs: Vec<Rung>,
+    /// Stored rows have its first name.
+    #[serde(rename = "rungs")]
+    pub(crate) buckets: Vec<SizeBucket>,
     pub(crate) rejected: usize,
     /// Against the sweep before, if there was one like it.
     pub(crate) trend: Option<Trend>,
@@ -172,7 +174,7 @@ impl Trend {
 /// The measured size that is nearest to a power of four.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct Rung {
+pub(crate) struct SizeBucket {
     pub(crate) size: Size,
     pub(crate) measured: Size,
     pub(crate) default_us: f64,
@@ -184,20 +186,20 @@ pub(crate) struct Rung {
 }
 
 /// The power of four that `bytes` is within a factor of two of. A barrier's is 0.
-fn rung_of(bytes: u64) -> Option<u64> {
+fn bucket_of(bytes: u64) -> Option<u64> {
     let Some(power) = bytes.checked_ilog2() else { return Some(0) };
-    1_u64.checked_shl(power.next_multiple_of(2)).filter(|rung| (MIN_RUNG..=MAX_RUNG).contains(rung))
+    1_u64.checked_shl(power.next_multiple_of(2)).filter(|bucket| (MIN_BUCKET..=MAX_BUCKET).contains(bucket))
 }
 
-impl Standing {
+impl CollectiveSummary {
     pub(crate) fn all(sweep: &SweepStatus, comparison: Option<&Comparison>) -> Vec<Self> {
-        let standing = |((nodes, ranks, collective), results): (_, Vec<&SizeResult>)| {
+        let summary = |((nodes, ranks, collective), results): (_, Vec<&SizeResult>)| {
             let compared = comparison.iter().flat_map(|comparison| &comparison.sizes);
             let compared = compared.filter(|size| (size.ranks, size.collective) == (ranks, collective));
-            let rung = |result: &SizeResult| {
+            let bucket = |result: &SizeResult| {
                 let earlier = compared.clone().find(|size| size.bytes == result.bytes);
-                Some(Rung {
-                    size: Size(rung_of(result.bytes.0)?),
+                Some(SizeBucket {
+                    size: Size(bucket_of(result.bytes.0)?),
                     measured: result.bytes,
                     default_us: result.default_us?,
                     tuned_us: result.tuned_us.or(result.default_us)?,
@@ -205,20 +207,20 @@ impl Standing {
                     change: earlier.map(|size| size.before_us / size.after_us),
                 })
             };
-            let mut rungs: Vec<_> = results.into_iter().filter_map(rung).collect();
-            rungs.sort_by_key(|rung| (rung.size, rung.size.0.abs_diff(rung.measured.0)));
-            rungs.dedup_by_key(|rung| rung.size);
+            let mut buckets: Vec<_> = results.into_iter().filter_map(bucket).collect();
+            buckets.sort_by_key(|bucket| (bucket.size, bucket.size.0.abs_diff(bucket.measured.0)));
+            buckets.dedup_by_key(|bucket| bucket.size);
             Self {
                 cluster: sweep.spec.cluster.clone(),
                 shape: Shape { backend: sweep.spec.backend, nodes, ranks },
                 collective,
                 sweep: sweep.id.clone(),
-                rungs,
+                buckets,
                 rejected: sweep.rejected.iter().filter(|one| one.collective == collective).count(),
                 trend: Trend::over(compared.map(|size| size.change)),
             }
         };
-        families(&sweep.results).into_iter().map(standing).collect()
+        by_collective(&sweep.results).into_iter().map(summary).collect()
     }
 }
 
@@ -227,9 +229,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_size_comes_to_one_of_a_few_rungs() {
-        assert_eq!([512, 1008, 1024, 2047, 2048].map(rung_of), [1024, 1024, 1024, 1024, 4096].map(Some));
-        assert_eq!([0, 4, 8, 32 << 30, u64::MAX].map(rung_of), [Some(0), None, Some(16), None, None]);
+    fn every_size_comes_to_one_of_a_few_buckets() {
+        assert_eq!([512, 1008, 1024, 2047, 2048].map(bucket_of), [1024, 1024, 1024, 1024, 4096].map(Some));
+        assert_eq!([0, 4, 8, 32 << 30, u64::MAX].map(bucket_of), [Some(0), None, Some(16), None, None]);
     }
 
     #[test]
