@@ -20,8 +20,9 @@ macro_rules! causes {
         /// A kind of fault. It is written as its [`name`](Self::name).
         #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
         #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+        #[serde(rename_all = "kebab-case")]
         pub enum FindingCode {
-            $($(#[$doc])* #[serde(rename = $name)] $variant,)+
+            $($(#[$doc])* $variant,)+
         }
 
         impl FindingCode {
@@ -44,6 +45,11 @@ macro_rules! causes {
             pub const fn advice(self) -> &'static str {
                 match self { $(Self::$variant => $advice,)+ }
             }
+        }
+
+        #[test]
+        fn each_code_is_written_as_its_name() {
+            $(assert_eq!(serde_json::json!(FindingCode::$variant), $name);)+
         }
     };
 }
