@@ -92,10 +92,58 @@ fn record(profile: Option<&Profile>) -> [u8; RECORD_BYTES] {
     let text = match profile.filter(|profile| !profile.rules.is_empty()) {
         None => format!("{:DIGEST_BYTES$}{process} has no rule", ""),
         Some(profile) => {
-            let digest = profile.content_digest();
+            // Profiles that differ only in their fingerprint or bucket sizes make the same choices.
+            let choices =
+                Profile { env: profile.env.clone(), ..Profile::new(profile.shape(), profile.rules.clone()) };
+            let (key, digest) = (choices.content_digest(), profile.content_digest());
             let revision = profile.revision.map_or(String::new(), |number| format!(" of revision {number}"));
-            format!("{digest}{process} has the profile {digest}{revision}")
+            format!("{key}{process} has the profile {digest}{revision}")
         }
     };
     std::array::from_fn(|index| text.as_bytes().get(index).copied().unwrap_or(b' '))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::ptr::null_mut;
+
+    use super::*;
+
+    fn announce(id: u64, profile: &str) -> RankRecords {
+        let id = id << 32 | u64::from(std::process::id());
+        let arguments = InitArguments {
+            interface: 5,
+            id,
+            ranks: 3,
+            nodes: 1,
+            logger: None,
+            domains: null_mut(),
+            constants: null_mut(),
+        };
+        let text = format!("{{backend: Nccl, nodes: 1, ranks: 3, {profile}}}");
+        RankRecords::announce(&arguments, Profile::read_all(text.as_bytes()).unwrap().first()).unwrap()
+    }
+
+    const TREE: &str = "rules: [{collective: AllReduce, minBytes: 0, maxBytes: 9, algorithm: Tree}]";
+
+    #[test]
+    fn only_rules_and_variables_have_to_agree_and_the_last_rank_removes_the_file() {
+        let first = announce(1, TREE);
+        let _second = announce(1, &format!("{TREE}, revision: 9, fingerprint: {{driver: newer}}"));
+        assert!(first.path.exists());
+        let third = announce(1, &format!("{TREE}, buckets: {{net: {{bytes: 1Mi}}}}"));
+        assert!(!first.path.exists());
+        assert_eq!([first.check(), third.check()], [Ok(()), Ok(())]);
+
+        let (first, _second) =
+            (announce(2, TREE), announce(2, &format!("{TREE}, env: {{NCCL_NTHREADS: 256}}")));
+        assert!(first.check().unwrap_err().contains("different profiles"));
+    }
+
+    #[test]
+    fn the_records_of_a_job_that_was_killed_do_not_count() {
+        let killed = announce(3, TREE);
+        killed.file.unlock().unwrap();
+        assert_eq!(announce(3, "rules: []").check(), Ok(()));
+    }
 }

@@ -60,6 +60,12 @@ fn read(nccl: HostLibrary, path: &Path) -> Result<Vec<Profile>, String> {
 }
 
 fn report_overrides(nccl: HostLibrary) {
+    // `exec` leaves a job with this policy alone, so the program has set it since. A tuner cannot unload itself.
+    if variable("NCCL_CTA_POLICY")
+        .is_some_and(|policy| policy == "1" || policy.eq_ignore_ascii_case("EFFICIENCY"))
+    {
+        nccl.warn("NCCL ignores NCCL_CTA_POLICY=EFFICIENCY under any tuner. To keep the policy, set it before `ringtune exec`");
+    }
     for (name, also) in [("NCCL_ALGO", ""), ("NCCL_PROTO", ", nor do rules for LL128")] {
         let Some(value) = variable(name) else { continue };
         let effect =

@@ -183,6 +183,12 @@ fn a_protocol_that_a_network_plugin_set_is_not_the_user_s_to_unset() {
 }
 
 #[test]
+fn a_policy_that_the_plugin_turns_off_gets_a_warning() {
+    let ended = Host::new(&always("Tree", "LL", 4)).run("NCCL_CTA_POLICY=1 6 2x16 4:8");
+    assert_says(ended.stderr, &["WARN", "set it before `ringtune exec`"]);
+}
+
+#[test]
 fn a_profile_holds_only_for_its_nccl_version_and_its_variables() {
     let measured_on = |version, channels| {
         with(always("Tree", "LL", channels), "fingerprint", json!({"ncclVersion": version}))

@@ -104,6 +104,16 @@ impl Communicator {
     ) {
         let sent: Vec<_> =
             transfers.iter().filter(|transfer| transfer.is_send).map(|transfer| transfer.bytes).collect();
+        for (send, receive) in
+            transfers.iter().flat_map(|one| transfers.iter().map(move |other| (one, other)))
+        {
+            let overlaps =
+                send.address < receive.address + receive.bytes && receive.address < send.address + send.bytes;
+            assert!(
+                !(send.is_send && !receive.is_send && overlaps),
+                "a group receives into bytes that it sends, which is a race"
+            );
+        }
         let name = if sent.len() > 1 { "AllToAll" } else { "SendRecv" };
         let bytes = if sent.is_empty() { transfers[0].bytes } else { sent.iter().sum() };
         let description = format!("{name} ranks={} {launch} bytes={bytes}", self.mesh.ranks());

@@ -64,7 +64,10 @@ fn check(gpu: &GpuHome, release: &str, profile: &Value, run_job: impl Fn(&str) -
 
     gpu.home.write("job.log", log);
     let diagnosis = gpu.run("doctor job.log").text();
-    assert_says(&diagnosis, &[release, "No findings"]);
+    assert_says(&diagnosis, &[release]);
+    // The two nodes really have no RDMA between them.
+    let expected = if profile["nodes"] == 1 { json!([]) } else { json!(["socket-fallback"]) };
+    assert_eq!(column(&gpu.run("doctor job.log --json").json()["findings"], "code"), expected, "{diagnosis}");
     assert!(!diagnosis.contains("WARN") && !diagnosis.contains("4Mi to 4Mi"), "{diagnosis}");
 }
 
