@@ -10,6 +10,7 @@ use crate::cell::SizeCell;
 use crate::confirming::SizeContest;
 use crate::context::has_settings;
 use crate::evidence::Evidence;
+use crate::holds::differ_only_in_software;
 use crate::incumbents::{Fate, judge, merge, span};
 use crate::posterior::{CellPosterior, Prediction};
 use crate::statistics::{median, round_speedup};
@@ -92,6 +93,15 @@ fn next_profile(
     if let Some(change) = describe_change(incumbent, &profile).filter(|_| lost > 0) {
         holds.push(format!("{change}, so it drops {lost} range(s) of rules that it did not measure"));
     }
+    // Fewer cores are the mark of a confined sweep, whose verdicts do not hold for jobs that have the whole machine.
+    let cores = |profile: &Profile| profile.fact("cores")?.parse::<u32>().ok();
+    if let Some((own, theirs)) = cores(&profile).zip(cores(incumbent)).filter(|(own, theirs)| own < theirs)
+        && has_settings(&profile)
+    {
+        holds.push(format!(
+            "it ran on {own} core(s), and would hide the profile that was measured on {theirs}"
+        ));
+    }
     profile
 }
 
@@ -101,9 +111,8 @@ pub(crate) fn describe_change(old: &Profile, new: &Profile) -> Option<String> {
         let variables = if new.env.is_empty() { "none".into() } else { describe_variables(&new.env) };
         return Some(format!("its variables are {variables}"));
     }
-    // A profile without settings hides no other.
-    let differences =
-        old.fingerprint.as_ref()?.differences(new.fingerprint.as_ref().filter(|_| has_settings(new))?);
+    let hides_old = has_settings(new) || differ_only_in_software(old, new);
+    let differences = old.fingerprint.as_ref()?.differences(new.fingerprint.as_ref().filter(|_| hides_old)?);
     (!differences.is_empty()).then(|| format!("its {}", differences.join(", and its ")))
 }
 

@@ -127,7 +127,12 @@ impl<'a> SizeContest<'a> {
                     && own.holds()
                     && incumbent.as_ref().is_none_or(|(_, incumbent)| own.beats(incumbent))
             });
-        let confirmed = incumbent.filter(|(_, own)| own.trials() >= MIN_CONFIRMATIONS && own.holds());
+        // One that has crashed keeps its sizes, but gains no more.
+        let confirmed = incumbent.filter(|(candidate, own)| {
+            own.trials() >= MIN_CONFIRMATIONS
+                && own.holds()
+                && self.context.exclusions.may_publish(cell.centre.collective, *candidate)
+        });
         contender.or(confirmed).map(|(candidate, _)| candidate)
     }
 

@@ -154,7 +154,7 @@ impl SearchContext<'_> {
                 ..published.unwrap_or(&empty).clone()
             };
             profile.retain_rules(|rule| {
-                self.exclusions.may_publish(rule.collective, rule.candidate())
+                self.exclusions.may_keep(rule.collective, rule.candidate())
                     && !overrides_run_time_choice(rule.settings)
             });
             (group, profile)

@@ -5,7 +5,10 @@ use ringtune_core::{Candidate, Collective, Protocol};
 
 use crate::history::{AlgorithmFamily, CallResult, Env, History, fault};
 
-/// A candidate that gave a wrong result, crashed or hung. It must not be published at any size.
+/// So many crashes or hangs, each in its own launch, refute something that is already published.
+pub(crate) const REFUTING_FAILURES: usize = 2;
+
+/// A candidate that gave a wrong result, crashed or hung. It gets no new rule at any size.
 #[derive(Debug, Clone)]
 pub struct Disqualification {
     collective: Collective,
@@ -82,6 +85,12 @@ impl Exclusions {
 
     pub(crate) fn may_publish(&self, collective: Collective, candidate: Candidate) -> bool {
         !self.disqualified.iter().any(|one| one.forbids(collective, candidate))
+    }
+
+    /// Whether a published rule may stay. One crash can be the machine's fault, so it takes two, or a wrong result.
+    pub(crate) fn may_keep(&self, collective: Collective, candidate: Candidate) -> bool {
+        let faults = self.disqualified.iter().filter(|one| one.forbids(collective, candidate));
+        faults.clone().count() < REFUTING_FAILURES && !faults.clone().any(|one| one.was_wrong)
     }
 
     pub(crate) fn may_explore(&self, collective: Collective, candidate: Candidate) -> bool {

@@ -21,7 +21,10 @@ pub fn signs_of_trouble(sweep: &SweepStatus, earlier: &[SizeResult]) -> Vec<Stri
     let slower = slowdown(&sweep.results, earlier).filter(|slowdown| *slowdown > limit).map(|slowdown| {
         format!("at the largest sizes, the default is {slowdown:.2} times slower than in the last sweep of this hardware")
     });
-    findings.chain(slow).chain(slower).collect()
+    let gpu = sweep.fingerprint.as_ref().and_then(|facts| facts.get(Fingerprint::GPU));
+    let shared =
+        gpu.filter(|gpu| gpu.ends_with("(shared)")).map(|_| "all of its ranks shared one GPU".to_owned());
+    findings.chain(slow).chain(slower).chain(shared).collect()
 }
 
 /// The median over the collectives, at the largest size that both sweeps have, where bandwidth counts most.
@@ -68,4 +71,15 @@ fn quality(paths: &str) -> [u32; 3] {
         u32::from(paths.clone().all(|path| path != "SHM")),
         peers.unwrap_or(0),
     ]
+}
+
+/// Whether two profiles are of one shape on the same hardware, under different drivers or releases of the engine.
+/// The newer one then takes the place of the older in jobs, even if it has no settings.
+pub fn differ_only_in_software(one: &Profile, other: &Profile) -> bool {
+    let hardware = |profile: &Profile| {
+        let mut facts = profile.fingerprint.clone().unwrap_or_default().0;
+        facts.retain(|name, _| !["driver", "engineVersion"].contains(&name.as_str()));
+        facts
+    };
+    one.shape() == other.shape() && one.fingerprint != other.fingerprint && hardware(one) == hardware(other)
 }

@@ -44,7 +44,7 @@ mod verification;
 pub use conclusion::Conclusion;
 pub use exclusions::Disqualification;
 pub use fabric::link_matrix;
-pub use holds::{signs_of_trouble, worse_transport};
+pub use holds::{differ_only_in_software, signs_of_trouble, worse_transport};
 pub use replay::{GridReplay, ReplayChoice, ReplayResult};
 pub use searcher::{SearchDecision, Searcher};
 pub use space::overrides_run_time_choice;

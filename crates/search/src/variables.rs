@@ -6,12 +6,13 @@
 
 use std::collections::BTreeSet;
 
-use ringtune_api::{CallSpec, CollectiveTask, Purpose, Rejection};
+use ringtune_api::{CallSpec, CollectiveTask, Outcome, Purpose, Rejection};
 use ringtune_core::Collective;
 
 use crate::cell::by_series;
 use crate::context::SearchContext;
 use crate::evidence::{Criteria, Evidence, MIN_CONFIRMATIONS};
+use crate::exclusions::REFUTING_FAILURES;
 use crate::history::{CallResult, Env, History, Measurement};
 use crate::plan::StagePlan;
 use crate::statistics::{MIN_GAIN, shows_loss};
@@ -34,8 +35,14 @@ fn faults(history: &History) -> impl Iterator<Item = (&CallResult, String)> {
 }
 
 /// Whether ranks gave a wrong result, crashed or hung under `env`.
-pub(crate) fn has_gone_wrong(history: &History, env: &Env) -> bool {
+fn has_failed(history: &History, env: &Env) -> bool {
     faults(history).any(|(one, _)| one.env == *env)
+}
+
+/// The same for published variables, for which one crash is not enough.
+pub(crate) fn has_gone_wrong(history: &History, env: &Env) -> bool {
+    let own = Vec::from_iter(faults(history).filter(|(one, _)| one.env == *env));
+    own.len() >= REFUTING_FAILURES || own.iter().any(|(one, _)| matches!(one.outcome, Outcome::Wrong { .. }))
 }
 
 pub(crate) fn rejections(history: &History) -> impl Iterator<Item = Rejection> {
@@ -134,7 +141,7 @@ impl<'a> VariableSearch<'a> {
 
     fn is_dropped(&self, env: &Env) -> bool {
         let mut seen = self.screened_calls().flat_map(|call| self.measured(Purpose::ScreenEnv, call, env));
-        has_gone_wrong(self.context.history, env)
+        has_failed(self.context.history, env)
             || seen.any(|found| shows_loss(&found.speedups(), DROPPING_CHANCE))
     }
 
@@ -175,7 +182,8 @@ impl<'a> VariableSearch<'a> {
     /// The trials that `env` has yet to pass, or nothing if it has failed one. A contender has to gain at its `best`
     /// size. The published variables have no such size, since their gain may lie beyond this sweep's sizes.
     fn confirming(&self, env: &Env, best: Option<CallSpec>) -> Option<Vec<CollectiveTask>> {
-        if has_gone_wrong(self.context.history, env) {
+        let history = self.context.history;
+        if has_gone_wrong(history, env) || (best.is_some() && has_failed(history, env)) {
             return None;
         }
         let trial = |call| CollectiveTask::new(Purpose::ConfirmEnv, call, None, CONFIRMING_REPEATS);

@@ -2,6 +2,7 @@
 
 use ringtune_api::{Phase, SizeResult, SweepStatus};
 use ringtune_core::{Cluster, Profile, Revision, check_name};
+use ringtune_search::differ_only_in_software;
 use sqlx::AnyConnection;
 
 use super::{Service, evidence};
@@ -202,8 +203,7 @@ pub(super) async fn add(
 ) -> Result<u64, Error> {
     let NewRevision { sweeps, mut profiles, origins, awaits_approval } = revision;
     let number = cluster.latest_revision + 1;
-    // Every kind of job takes the first profile that fits it, so this order decides for all of them.
-    profiles.sort_by_key(|profile| (profile.is_imported(), changes_nothing(profile)));
+    profiles = in_serving_order(profiles);
     for profile in &mut profiles {
         profile.cluster = Some(cluster.name.clone());
         profile.digest = Some(profile.content_digest());
@@ -232,6 +232,19 @@ pub(super) async fn add(
         cluster.current_revision = number;
     }
     revisions::write_cluster(connection, cluster).await.map(|()| number)
+}
+
+/// Every kind of job takes the first profile that fits it, so this order decides for all of them. `profiles` come newest
+/// first. One that changes nothing goes last, and takes the older ones of the same hardware with it.
+fn in_serving_order(profiles: Vec<Profile>) -> Vec<Profile> {
+    let is_last = |(place, profile): (usize, &Profile)| {
+        let is_superseded = || profiles[..place].iter().any(|newer| differ_only_in_software(newer, profile));
+        (profile.is_imported(), changes_nothing(profile) || is_superseded())
+    };
+    let keys = Vec::from_iter(profiles.iter().enumerate().map(is_last));
+    let mut keyed = Vec::from_iter(keys.into_iter().zip(profiles));
+    keyed.sort_by_key(|(key, _)| *key);
+    keyed.into_iter().map(|(_, profile)| profile).collect()
 }
 
 fn changes_nothing(profile: &Profile) -> bool {

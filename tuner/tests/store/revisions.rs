@@ -20,6 +20,7 @@ crate::on_both_databases!(
     a_sweep_without_room_keeps_its_results_until_there_is_some,
     a_sweep_that_never_searches_a_published_rule_keeps_it,
     a_sweep_with_a_finding_is_held_until_it_is_approved,
+    rules_that_a_new_driver_refutes_stop_reaching_jobs,
     a_slow_set_up_is_held_again_until_a_sweep_of_it_is_approved,
 );
 
@@ -157,4 +158,21 @@ async fn a_slow_set_up_is_held_again_until_a_sweep_of_it_is_approved(_: &Databas
     assert_eq!([current_after_sweep().await, current_after_sweep().await], [1, 1]);
     service.approve("east", 3).await.unwrap();
     assert_eq!(current_after_sweep().await, 4);
+}
+
+async fn rules_that_a_new_driver_refutes_stop_reaching_jobs(_: &Database, service: Service) {
+    for (driver, winner) in [("1", Tree), ("2", ringtune_core::Algorithm::Chain)] {
+        let id = service.create_sweep(&small_sweep(1)).await.unwrap().id;
+        let mut join = ringtune_api::Join { node: 0, fingerprint: fingerprint("a"), attempt: None };
+        join.fingerprint.0.insert("driver".into(), driver.into());
+        let attempt = service.join(&id, &join).await.unwrap().attempt;
+        Agent { service: &service, id: &id, attempt, join }.finish(|trial| favouring(winner, trial)).await;
+    }
+    // The order has to outlast a revision that is about something else.
+    let mut other = small_sweep(1);
+    other.spec.ranks_per_node = 4;
+    publish(&service, &other, "a", Tree).await;
+    let profiles = service.revision("east", None).await.unwrap().profiles;
+    let served = profiles.iter().find(|profile| profile.ranks == 2).unwrap();
+    assert_eq!((profiles.len(), served.fact("driver"), served.rules.len()), (3, Some("2"), 0));
 }

@@ -16,6 +16,7 @@ use rounds::Rounds;
 use crate::conclusion::{Conclusion, describe_change};
 use crate::context::SearchContext;
 use crate::evidence::{Criteria, Evidence, MIN_CONFIRMATIONS};
+use crate::exclusions::REFUTING_FAILURES;
 use crate::history::StepResult;
 use crate::plan::StagePlan;
 use crate::statistics::{MIN_GAIN, bounds, median, round_speedup};
@@ -114,12 +115,14 @@ impl<'a> WorkloadTrials<'a> {
             .filter(move |one| one.task.purpose == purpose && one.task.step.flows == flows)
     }
 
-    /// A setting that crashed or hung counts as overruled.
+    /// A trial that crashed, hung or was overruled has no speedups, and so proves no gain.
     fn evidence(&self, flows: &[Flow]) -> Evidence {
         let [confirming, exploring] = [Purpose::ConfirmStep, Purpose::ScreenStep].map(|purpose| {
             self.trials_of(flows, purpose).map(|one| speedups(&pairs(one).unwrap_or_default())).collect()
         });
-        let is_overruled = self.trials_of(flows, Purpose::ConfirmStep).any(|one| pairs(one).is_none());
+        let is_overruled =
+            self.trials_of(flows, Purpose::ConfirmStep).filter(|one| pairs(one).is_none()).count()
+                >= REFUTING_FAILURES;
         Evidence { criteria: self.criteria, confirming, exploring, is_overruled }
     }
 

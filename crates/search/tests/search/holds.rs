@@ -27,7 +27,7 @@ fn a_transport_that_is_worse_than_the_published_profile_s_is_named() {
 }
 
 #[test]
-fn a_default_that_has_lost_much_of_its_speed_is_named() {
+fn a_default_that_has_lost_much_of_its_speed_and_a_shared_gpu_are_named() {
     let results =
         |micros: f64| run(&spec(""), 0.0, |trial| measured(trial, 0.9, &mut || micros)).0.unwrap().results;
     let status = b"{id: a, spec: {}, phase: Running, attempt: 1, trials: 9, spentSeconds: 1, results: [], rejected: []}";
@@ -36,4 +36,9 @@ fn a_default_that_has_lost_much_of_its_speed_is_named() {
         |micros| signs_of_trouble(&SweepStatus { results: results(micros), ..status.clone() }, &results(1.0));
     assert_eq!([signs(1.2).len(), signs(0.5).len()], [0, 0]);
     assert!(signs(1.0 / 0.55)[0].contains("the default is 1.82 times slower"));
+    let fingerprint = Some(Fingerprint::from_iter([(Fingerprint::GPU, "H100 (shared)".to_owned())]));
+    assert_eq!(
+        signs_of_trouble(&SweepStatus { fingerprint, ..status }, &[]),
+        ["all of its ranks shared one GPU"]
+    );
 }

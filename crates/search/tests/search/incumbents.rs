@@ -132,3 +132,36 @@ fn after_a_change_of_driver_the_rules_that_jobs_get_are_contenders_too() {
         [r#"its driver is "2", not "1", so it drops 1 range(s) of rules that it did not measure"#]
     );
 }
+
+#[test]
+fn a_sweep_on_fewer_cores_hides_no_profile_without_approval() {
+    let cores = |count: &str| Some(Fingerprint::from_iter([("cores", count.to_owned())]));
+    let old = Profile { fingerprint: cores("8"), ..first_sweep().profiles.remove(0) };
+    let holds = |tree| {
+        let before = Before { published: vec![old.clone()], fingerprint: cores("1"), ..Before::default() };
+        let spec = spec("search: {algorithms: [Tree]}");
+        run_from(before, &spec, 0.0, |trial| exact(trial, machine(0.5, tree)(trial))).0.unwrap().holds
+    };
+    assert_eq!(holds(1.5), ["it ran on 1 core(s), and would hide the profile that was measured on 8"]);
+    assert!(holds(0.9).is_empty());
+}
+
+#[test]
+fn one_crash_costs_no_rule_and_two_do() {
+    let first = first_sweep();
+    let rules_after = |mut crashes: u32| {
+        let machine = |trial: &Trial| match crashes.checked_sub(1) {
+            Some(left) if asked(trial).algorithm == Ring => {
+                crashes = left;
+                Outcome::Failed { error: "rank 1 was killed".into() }
+            }
+            _ => exact(trial, machine(1.38, 0.9)(trial)),
+        };
+        rules(
+            &run_from(Before::published(&first), &spec("search: {algorithms: [Tree]}"), 0.0, machine)
+                .0
+                .unwrap(),
+        )
+    };
+    assert_eq!([rules_after(1), rules_after(2)], [rules(&first), Vec::new()]);
+}

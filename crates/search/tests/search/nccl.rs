@@ -319,3 +319,14 @@ fn new_variables_are_held_if_the_published_profile_is_faster_as_a_whole() {
         run_from(Before::published(&first_sweep()), &searching("env: {B: [1]}"), 0.0, machine).0.unwrap();
     assert!(second.holds[0].contains("the published profile is faster at 6 size(s)"), "{:?}", second.holds);
 }
+
+#[test]
+fn one_crash_costs_no_published_variable() {
+    let (first, mut healthy, mut has_crashed) = (first_sweep(), with_variables(|_, _| 1.1), false);
+    let machine = |trial: &Trial| match trial.env.is_empty() || std::mem::replace(&mut has_crashed, true) {
+        true => healthy(trial),
+        false => Outcome::Failed { error: "rank 1 was killed".into() },
+    };
+    let second = run_from(Before::published(&first), &searching("env: {}"), 0.0, machine).0.unwrap();
+    assert_eq!((second.profiles, second.rejected.len()), (first.profiles, 1));
+}
