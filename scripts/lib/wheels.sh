@@ -1,9 +1,9 @@
 # shellcheck shell=bash
 # NVIDIA's own wheels, unpacked for the tests. It needs install.sh, and the repository's root.
 
-# tests/kit/src/native.rs names the same releases. The one between them finds plugins only by name.
+# tests/kit/src/native.rs names the same releases. 2.26 has its own layout of profiler events, and 2.27.3 finds plugins only by name.
 OLDEST_NCCL=2.24.3
-NCCL_UNDER_TEST=("$OLDEST_NCCL" 2.27.3 2.32.7)
+NCCL_UNDER_TEST=("$OLDEST_NCCL" 2.26.5 2.27.3 2.32.7)
 export RINGTUNE_TEST_WHEELS=$PWD/target
 
 wheel_pip() {

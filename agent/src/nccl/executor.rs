@@ -19,7 +19,7 @@ use crate::compute::Multiprocessors;
 use crate::gpu::{GpuDevice, MAX_CHEAP_READ};
 use crate::measure::{CallBuffer, CallLayout, CallOptions, Executor, StepReplay, line_up};
 
-struct Member {
+struct GroupCommunicator {
     group: Group,
     /// This rank's place in it.
     place: u32,
@@ -32,7 +32,7 @@ pub(crate) struct NcclExecutor {
     nccl: Nccl,
     plugin: Plugin,
     gpu: GpuDevice,
-    members: Vec<Member>,
+    members: Vec<GroupCommunicator>,
     /// The index of the member that calls are made on.
     current: usize,
     watchdog: Watchdog,
@@ -48,7 +48,7 @@ const POINT_TO_POINT: Setting = Setting {
     settings: Switches::NONE,
 };
 
-impl Member {
+impl GroupCommunicator {
     /// Puts one call on the GPU's stream. For SendRecv, `peers` are whom it sends to and receives from.
     fn enqueue(
         &self,
@@ -60,7 +60,7 @@ impl Member {
     ) -> Result<(), Error> {
         let buffers = [gpu.address(source, &layout.given), gpu.address(CallBuffer::Output, &layout.result)];
         let share = layout.bytes / self.group.ranks as usize;
-        let parcels = |side: usize| -> Vec<_> {
+        let peer_buffers = |side: usize| -> Vec<_> {
             match layout.call.collective {
                 Collective::SendRecv => {
                     peers[side].map(|peer| (peer, buffers[side], layout.bytes)).into_iter().collect()
@@ -75,7 +75,7 @@ impl Member {
         unsafe {
             match NCCL_COLLECTIVES.contains(&layout.call.collective) {
                 true => nccl.enqueue(layout.call, buffers, count, self.comm, gpu.stream),
-                false => nccl.exchange(&parcels(0), &parcels(1), self.comm, gpu.stream),
+                false => nccl.exchange(&peer_buffers(0), &peer_buffers(1), self.comm, gpu.stream),
             }
         }
     }
@@ -103,7 +103,7 @@ impl NcclExecutor {
                 ));
             }
             let offer = log_start.map(|start| survey(&nccl, &plugin, &mut gpu, comm, start)).transpose()?;
-            members.push(Member { group, place: group.place(control.rank()), comm, offer });
+            members.push(GroupCommunicator { group, place: group.place(control.rank()), comm, offer });
         }
         let watchdog =
             Watchdog::start(nccl, members.iter().map(|member| member.comm).collect(), control.rank(), stall)?;

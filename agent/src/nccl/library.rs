@@ -11,14 +11,14 @@ use ringtune_engine::Call;
 
 use crate::Error;
 
-type Status = c_int;
-pub(super) const SUCCESS: Status = 0;
-pub(super) const IN_PROGRESS: Status = 7;
+type ResultCode = c_int;
+pub(super) const SUCCESS: ResultCode = 0;
+pub(super) const IN_PROGRESS: ResultCode = 7;
 
 pub(super) const ID_BYTES: usize = 128;
 
 #[repr(C)]
-struct UniqueId([u8; ID_BYTES]);
+struct NcclUniqueId([u8; ID_BYTES]);
 
 /// A communicator.
 #[derive(Clone, Copy)]
@@ -29,25 +29,26 @@ pub(super) struct Comm(*mut c_void);
 unsafe impl Send for Comm {}
 
 /// Each takes the input, the output and a count, then its own arguments, and last a communicator and a stream.
-type WithOne = unsafe extern "C" fn(CUdeviceptr, CUdeviceptr, usize, c_int, Comm, CUstream) -> Status;
-type WithTwo = unsafe extern "C" fn(CUdeviceptr, CUdeviceptr, usize, c_int, c_int, Comm, CUstream) -> Status;
+type WithOne = unsafe extern "C" fn(CUdeviceptr, CUdeviceptr, usize, c_int, Comm, CUstream) -> ResultCode;
+type WithTwo =
+    unsafe extern "C" fn(CUdeviceptr, CUdeviceptr, usize, c_int, c_int, Comm, CUstream) -> ResultCode;
 type WithThree =
-    unsafe extern "C" fn(CUdeviceptr, CUdeviceptr, usize, c_int, c_int, c_int, Comm, CUstream) -> Status;
+    unsafe extern "C" fn(CUdeviceptr, CUdeviceptr, usize, c_int, c_int, c_int, Comm, CUstream) -> ResultCode;
 /// It takes a buffer, a count, a type and a peer.
-type WithPeer = unsafe extern "C" fn(CUdeviceptr, usize, c_int, c_int, Comm, CUstream) -> Status;
+type WithPeer = unsafe extern "C" fn(CUdeviceptr, usize, c_int, c_int, Comm, CUstream) -> ResultCode;
 
 /// A peer's place in the communicator, and the start and length of what goes to it or comes from it.
-pub(super) type Parcel = (u32, CUdeviceptr, usize);
+pub(super) type PeerBuffer = (u32, CUdeviceptr, usize);
 
 /// The functions of a library that stays loaded.
 #[derive(Clone, Copy)]
 pub(super) struct Nccl {
-    error_string: unsafe extern "C" fn(Status) -> *const c_char,
+    error_string: unsafe extern "C" fn(ResultCode) -> *const c_char,
     last_error: unsafe extern "C" fn(Comm) -> *const c_char,
-    unique_id: unsafe extern "C" fn(*mut UniqueId) -> Status,
-    init_rank: unsafe extern "C" fn(*mut Comm, c_int, UniqueId, c_int) -> Status,
-    async_error: unsafe extern "C" fn(Comm, *mut Status) -> Status,
-    abort: unsafe extern "C" fn(Comm) -> Status,
+    unique_id: unsafe extern "C" fn(*mut NcclUniqueId) -> ResultCode,
+    init_rank: unsafe extern "C" fn(*mut Comm, c_int, NcclUniqueId, c_int) -> ResultCode,
+    async_error: unsafe extern "C" fn(Comm, *mut ResultCode) -> ResultCode,
+    abort: unsafe extern "C" fn(Comm) -> ResultCode,
     all_gather: WithOne,
     all_reduce: WithTwo,
     reduce_scatter: WithTwo,
@@ -55,8 +56,8 @@ pub(super) struct Nccl {
     reduce: WithThree,
     send: WithPeer,
     recv: WithPeer,
-    group_start: unsafe extern "C" fn() -> Status,
-    group_end: unsafe extern "C" fn() -> Status,
+    group_start: unsafe extern "C" fn() -> ResultCode,
+    group_end: unsafe extern "C" fn() -> ResultCode,
 }
 
 /// NCCL's "last error" is its last warning, and a healthy start has some. The last of those explains no later failure.
@@ -65,12 +66,11 @@ static HARMLESS_WARNING: Mutex<String> = Mutex::new(String::new());
 /// # Safety
 /// `pointer` must be null or a C string.
 unsafe fn text(pointer: *const c_char) -> String {
-    // SAFETY: by this function's contract.
     if pointer.is_null() {
-        String::new()
-    } else {
-        unsafe { CStr::from_ptr(pointer) }.to_string_lossy().trim().into()
+        return String::new();
     }
+    // SAFETY: by this function's contract.
+    unsafe { CStr::from_ptr(pointer) }.to_string_lossy().trim().into()
 }
 
 /// Loads a library for good.
@@ -96,7 +96,7 @@ pub(super) fn version(library: &'static Library) -> Result<NcclVersion, String> 
     let mut code = 0;
     // SAFETY: nccl.h declares it so.
     match unsafe {
-        function::<unsafe extern "C" fn(*mut c_int) -> Status>(library, "ncclGetVersion")?(&mut code)
+        function::<unsafe extern "C" fn(*mut c_int) -> ResultCode>(library, "ncclGetVersion")?(&mut code)
     } {
         SUCCESS => Ok(NcclVersion::from_code(code as u32)),
         status => Err(format!("ncclGetVersion gave error {status}")),
@@ -127,7 +127,7 @@ impl Nccl {
         }
     }
 
-    pub(super) fn check(&self, doing: &str, status: Status) -> Result<(), Error> {
+    pub(super) fn check(&self, doing: &str, status: ResultCode) -> Result<(), Error> {
         if status == SUCCESS {
             return Ok(());
         }
@@ -145,7 +145,7 @@ impl Nccl {
     }
 
     pub(super) fn unique_id(&self) -> Result<[u8; ID_BYTES], Error> {
-        let mut id = UniqueId([0; ID_BYTES]);
+        let mut id = NcclUniqueId([0; ID_BYTES]);
         // SAFETY: it writes one id.
         self.check("ncclGetUniqueId", unsafe { (self.unique_id)(&mut id) }).map(|()| id.0)
     }
@@ -153,7 +153,7 @@ impl Nccl {
     pub(super) fn join(&self, id: [u8; ID_BYTES], rank: u32, ranks: u32) -> Result<Comm, Error> {
         let mut comm = Comm(std::ptr::null_mut());
         // SAFETY: it writes one communicator.
-        let status = unsafe { (self.init_rank)(&mut comm, ranks as c_int, UniqueId(id), rank as c_int) };
+        let status = unsafe { (self.init_rank)(&mut comm, ranks as c_int, NcclUniqueId(id), rank as c_int) };
         self.check("ncclCommInitRank", status)?;
         *HARMLESS_WARNING.lock().unwrap() = self.last_warning();
         Ok(comm)
@@ -209,18 +209,18 @@ impl Nccl {
     /// As for [`Self::enqueue`].
     pub(super) unsafe fn exchange(
         &self,
-        outgoing: &[Parcel],
-        incoming: &[Parcel],
+        outgoing: &[PeerBuffer],
+        incoming: &[PeerBuffer],
         comm: Comm,
         stream: CUstream,
     ) -> Result<(), Error> {
         // SAFETY: by this function's contract.
         unsafe {
             self.check("ncclGroupStart", (self.group_start)())?;
-            for (name, function, parcels) in
+            for (name, function, peer_buffers) in
                 [("ncclSend", self.send, outgoing), ("ncclRecv", self.recv, incoming)]
             {
-                for &(peer, start, bytes) in parcels {
+                for &(peer, start, bytes) in peer_buffers {
                     self.check(
                         name,
                         function(start, bytes, type_number(DataType::U8), peer as c_int, comm, stream),

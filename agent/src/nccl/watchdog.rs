@@ -14,32 +14,32 @@ const TICK: Duration = Duration::from_millis(200);
 const ABORT_TIME: Duration = Duration::from_secs(3);
 
 #[derive(Default)]
-struct Signs {
+struct Activity {
     is_busy: AtomicBool,
     steps: AtomicU64,
     has_given_up: AtomicBool,
 }
 
 pub(super) struct Watchdog {
-    signs: Arc<Signs>,
+    activity: Arc<Activity>,
     nccl: Nccl,
     comms: Vec<Comm>,
 }
 
 impl Watchdog {
     pub(super) fn start(nccl: Nccl, comms: Vec<Comm>, rank: u32, stall: Duration) -> Result<Self, Error> {
-        let signs = Arc::<Signs>::default();
-        let own = Self { signs: signs.clone(), nccl, comms: comms.clone() };
+        let activity = Arc::<Activity>::default();
+        let own = Self { activity: activity.clone(), nccl, comms: comms.clone() };
         let keep_watch = move || {
             let (mut seen, mut since) = (0, Instant::now());
             while since.elapsed() <= stall {
                 std::thread::sleep(TICK);
-                let steps = own.signs.steps.load(SeqCst);
-                if steps != seen || !own.signs.is_busy.load(SeqCst) {
+                let steps = own.activity.steps.load(SeqCst);
+                if steps != seen || !own.activity.is_busy.load(SeqCst) {
                     (seen, since) = (steps, Instant::now());
                 }
             }
-            own.signs.has_given_up.store(true, SeqCst);
+            own.activity.has_given_up.store(true, SeqCst);
             // Time for the other thread to stop polling the communicator, which aborting frees.
             std::thread::sleep(TICK);
             let ending = if own.abort() { "it was aborted" } else { "aborting it hung too" };
@@ -52,7 +52,7 @@ impl Watchdog {
         };
         let started = std::thread::Builder::new().spawn(keep_watch);
         started
-            .map(|_| Self { signs, nccl, comms })
+            .map(|_| Self { activity, nccl, comms })
             .map_err(|error| Error::Rank(format!("cannot start a thread: {error}")))
     }
 
@@ -60,20 +60,20 @@ impl Watchdog {
     /// the communicators are aborted, and the rank must end.
     pub(super) fn guard<T>(&self, work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
         self.step();
-        self.signs.is_busy.store(true, SeqCst);
+        self.activity.is_busy.store(true, SeqCst);
         let result = work();
-        self.signs.is_busy.store(false, SeqCst);
+        self.activity.is_busy.store(false, SeqCst);
         self.yield_if_given_up();
         result.inspect_err(|_| _ = self.abort())
     }
 
     pub(super) fn step(&self) {
-        self.signs.steps.fetch_add(1, SeqCst);
+        self.activity.steps.fetch_add(1, SeqCst);
         self.yield_if_given_up();
     }
 
     pub(super) fn yield_if_given_up(&self) {
-        while self.signs.has_given_up.load(SeqCst) {
+        while self.activity.has_given_up.load(SeqCst) {
             std::thread::park();
         }
     }

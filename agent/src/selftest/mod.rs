@@ -1,11 +1,11 @@
 //! Checks of the GPU backends on this node. They prove results and decisions, and time nothing.
 
-mod bench;
+mod checks;
 
 use std::sync::atomic::AtomicBool;
 use std::time::Instant;
 
-use bench::{Bench, Finding};
+use checks::{CheckResult, Checks};
 use ringtune_api::Offer;
 use ringtune_core::{Backend, Collective, Transport};
 use serde::Serialize;
@@ -13,6 +13,8 @@ use serde::Serialize;
 use crate::{BackendSetup, CudaSetup, Error, NcclSetup, Probe, RankCommand};
 
 const MAX_RANKS: u32 = 8;
+const EXCLUSIVE_GPU: &str =
+    "these checks need two processes on a GPU; set the compute mode with `nvidia-smi -c DEFAULT`";
 
 /// One check and how it ended.
 #[derive(Debug, Clone, Serialize)]
@@ -37,9 +39,9 @@ struct Recorder<'a> {
 
 impl Recorder<'_> {
     /// Says whether the check passed.
-    fn record(&mut self, name: &str, finding: Finding) -> bool {
+    fn record(&mut self, name: &str, result: CheckResult) -> bool {
         let seconds = std::mem::replace(&mut self.last_end, Instant::now()).elapsed().as_secs_f64();
-        let (passed, detail) = (finding.is_ok(), finding.unwrap_or_else(|error| error.to_string()));
+        let (passed, detail) = (result.is_ok(), result.unwrap_or_else(|error| error.to_string()));
         (self.report)(Check { backend: self.backend, name: name.into(), passed, detail, seconds });
         passed
     }
@@ -57,42 +59,40 @@ pub fn run_selftest(
     let count = probe.gpus.as_ref().map_or(0, |gpus| gpus.count);
     let ranks = count.clamp(2, MAX_RANKS);
     for &backend in backends {
-        let (bench, gpus) =
-            (Bench { backend, command, stop, ranks, shares_gpu: count < ranks }, probe.gpus.clone());
+        let (checks, gpus) =
+            (Checks { backend, command, stop, ranks, shares_gpu: count < ranks }, probe.gpus.clone());
         recorder.backend = backend;
-        let gpus = gpus.and_then(|gpus| match gpus.is_exclusive && (bench.shares_gpu || backend == Backend::Nccl) {
-true => Err("these checks need two processes on a GPU; set the compute mode with `nvidia-smi -c DEFAULT`".into()),
-false => Ok(format!("{} x {}, driver {}", gpus.count, gpus.model, gpus.driver)),
-});
+        let needs_two_processes = checks.shares_gpu || backend == Backend::Nccl;
+        let gpus = gpus.and_then(|gpus| match gpus.is_exclusive && needs_two_processes {
+            true => Err(EXCLUSIVE_GPU.into()),
+            false => Ok(format!("{} x {}, driver {}", gpus.count, gpus.model, gpus.driver)),
+        });
         let has_gpu = recorder.record("A GPU and its driver work", gpus.map_err(Error::Gpu));
         match backend {
-            Backend::Nccl => check_nccl(&mut recorder, &bench, probe.clone()),
-            _ if has_gpu => check_cuda(&mut recorder, &bench),
+            Backend::Nccl => check_nccl(&mut recorder, &checks, probe.clone()),
+            _ if has_gpu => check_cuda(&mut recorder, &checks),
             _ => {}
         }
     }
     Ok(())
 }
 
-fn check_cuda(recorder: &mut Recorder<'_>, bench: &Bench<'_>) {
-    let subject = |avoids_peer_access| {
+fn check_cuda(recorder: &mut Recorder<'_>, checks: &Checks<'_>) {
+    let setup = |avoids_peer_access| {
         let mut setup = CudaSetup::new(0);
-        (setup.shares_gpu, setup.avoids_peer_access) = (bench.shares_gpu, avoids_peer_access);
+        (setup.shares_gpu, setup.avoids_peer_access) = (checks.shares_gpu, avoids_peer_access);
         BackendSetup::Cuda(setup)
     };
-    if check_results(recorder, bench, subject(false)).is_some() {
-        recorder.record(
-            "The path through host memory is right",
-            bench.check_path(subject(true), Transport::Auto),
-        );
+    if check_results(recorder, checks, setup(false)).is_some() {
         recorder
-            .record("The path through sockets is right", bench.check_path(subject(false), Transport::Tcp));
+            .record("The path through host memory is right", checks.check_path(setup(true), Transport::Auto));
+        recorder.record("The path through sockets is right", checks.check_path(setup(false), Transport::Tcp));
         recorder
-            .record("A hung call is noticed and ended", bench.check_hang(subject(false), "made no progress"));
+            .record("A hung call is noticed and ended", checks.check_hang(setup(false), "made no progress"));
     }
 }
 
-fn check_nccl(recorder: &mut Recorder<'_>, bench: &Bench<'_>, probe: Probe) {
+fn check_nccl(recorder: &mut Recorder<'_>, checks: &Checks<'_>, probe: Probe) {
     let library = probe.library.clone().and_then(|found| {
         found.check_measurable().map(|()| format!("{} at {}", found.version, found.path.display()))
     });
@@ -104,33 +104,36 @@ fn check_nccl(recorder: &mut Recorder<'_>, bench: &Bench<'_>, probe: Probe) {
     let Ok(node) = probe.complete() else {
         return;
     };
-    let setup = NcclSetup { shares_gpu: bench.shares_gpu, ..NcclSetup::new(node) };
-    if let Some(offer) = check_results(recorder, bench, NcclSetup { surveys: true, ..setup.clone() }.into()) {
-        recorder.record("A rule applies up to its edges and no further", bench.check_profile(&setup, &offer));
+    let setup = NcclSetup { shares_gpu: checks.shares_gpu, ..NcclSetup::new(node) };
+    if let Some(offer) = check_results(recorder, checks, NcclSetup { surveys: true, ..setup.clone() }.into())
+    {
+        recorder
+            .record("A rule applies up to its edges and no further", checks.check_profile(&setup, &offer));
         // Aborting may wait for the rank that stayed out. Ending the process frees the GPU then.
-        recorder.record("A hung call is noticed and ended", bench.check_hang(setup.into(), "did not end in"));
+        recorder
+            .record("A hung call is noticed and ended", checks.check_hang(setup.into(), "did not end in"));
     }
 }
 
 /// The checks that both backends have. Returns what was offered, if the ranks connected.
-fn check_results(recorder: &mut Recorder<'_>, bench: &Bench<'_>, subject: BackendSetup) -> Option<Offer> {
-    let (mut pool, offer) = match bench.connect(subject, Transport::Auto) {
+fn check_results(recorder: &mut Recorder<'_>, checks: &Checks<'_>, setup: BackendSetup) -> Option<Offer> {
+    let (mut pool, offer) = match checks.connect(setup, Transport::Auto) {
         Ok(connected) => connected,
         Err(error) => {
             recorder.record("Ranks connect", Err(error));
             return None;
         }
     };
-    recorder.record("Ranks connect", Ok(bench.describe(&offer)));
+    recorder.record("Ranks connect", Ok(checks.describe(&offer)));
     let is_right =
-        |one: Collective| recorder.record(&format!("{one} is right"), bench.check_sizes(&mut pool, one));
+        |one: Collective| recorder.record(&format!("{one} is right"), checks.check_sizes(&mut pool, one));
     // A pool is of no use after a failure.
-    let _ = bench.collectives().all(is_right)
-        && recorder.record("Every type and operation is right", bench.check_types(&mut pool))
+    let _ = checks.collectives().all(is_right)
+        && recorder.record("Every type and operation is right", checks.check_types(&mut pool))
         && recorder.record(
             "Every offered setting runs when asked for, and is right",
-            bench.check_settings(&mut pool),
+            checks.check_settings(&mut pool),
         )
-        && recorder.record("Training steps replay, and are right", bench.check_steps(&mut pool));
+        && recorder.record("Training steps replay, and are right", checks.check_steps(&mut pool));
     Some(offer)
 }

@@ -17,8 +17,8 @@ use std::time::{Duration, Instant};
 pub use control_plane::ControlPlane;
 pub use http::{Answer, Api};
 pub use native::{
-    NCCL_WITHOUT_PLUGIN_PATHS, NEWEST_NCCL, OLDEST_NCCL, build_vendor_tuner, compile_c, nccl_library,
-    nccl_releases, plugin_file, stand_in_file, wheel,
+    NCCL_WITH_UNCONVERTED_EVENTS, NCCL_WITHOUT_PLUGIN_PATHS, NEWEST_NCCL, OLDEST_NCCL, build_vendor_tuner,
+    compile_c, nccl_library, nccl_releases, plugin_file, stand_in_file, wheel,
 };
 pub use nccl_tests::all_reduce_output;
 pub use postgres::Postgres;

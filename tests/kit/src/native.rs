@@ -23,6 +23,8 @@ pub fn stand_in_file() -> PathBuf {
 
 /// The oldest NCCL that can be measured. `scripts/lib/wheels.sh` installs these releases.
 pub const OLDEST_NCCL: &str = "2.24.3";
+/// An NCCL that gives every profiler the events of version 3.
+pub const NCCL_WITH_UNCONVERTED_EVENTS: &str = "2.26.5";
 /// An NCCL that finds plugins only by name.
 pub const NCCL_WITHOUT_PLUGIN_PATHS: &str = "2.27.3";
 /// The newest NCCL.

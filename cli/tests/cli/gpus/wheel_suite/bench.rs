@@ -1,7 +1,7 @@
 //! `ringtune bench --backend Nccl`.
 
 use ringtune_core::NCCL_COLLECTIVES;
-use ringtune_testkit::{Process, assert_says, free_port};
+use ringtune_testkit::{NCCL_WITH_UNCONVERTED_EVENTS, Process, assert_says, free_port};
 use serde_json::json;
 
 use crate::common::{BINARY, column};
@@ -71,4 +71,13 @@ fn a_launcher_s_ranks_each_take_their_own_gpu() {
     let [first, second] = [0, 1].map(start).map(Process::wait);
     assert_eq!((&first.json()["backend"], second.text()), (&json!("Nccl"), String::new()));
     assert_says(gpu.take_journal(), &["device=4", "device=5"]);
+}
+
+#[test]
+#[ignore = "needs NVIDIA's NCCL wheels"]
+fn the_setting_is_read_from_nccl_2_26_too() {
+    let gpu = GpuHome::with_nccl(NCCL_WITH_UNCONVERTED_EVENTS, json!({}));
+    let line = "bench all_reduce --backend nccl --ranks 2 -b 1M -e 1M -n 1 --algorithm tree --protocol ll128 --channels 2";
+    assert_says(gpu.run(line).text(), &["Tree/LL128, 2 channels"]);
+    assert_says(gpu.take_journal(), &["TREE/LL128 channels=2"]);
 }

@@ -20,13 +20,13 @@ const SHORT_STALL: Duration = Duration::from_secs(5);
 /// Above the 8 MiB that outputs are read back in, and no power of two.
 const LARGE: u64 = 9 << 20;
 
-pub(super) type Finding = Result<String, Error>;
+pub(super) type CheckResult = Result<String, Error>;
 
 fn failure<T>(problem: String) -> Result<T, Error> {
     Err(Error::Rank(problem))
 }
 
-pub(super) struct Bench<'a> {
+pub(super) struct Checks<'a> {
     pub(super) backend: Backend,
     pub(super) command: &'a RankCommand,
     pub(super) stop: &'a AtomicBool,
@@ -34,7 +34,7 @@ pub(super) struct Bench<'a> {
     pub(super) shares_gpu: bool,
 }
 
-impl<'a> Bench<'a> {
+impl<'a> Checks<'a> {
     pub(super) fn collectives(&self) -> impl Iterator<Item = Collective> {
         Collective::ALL.iter().copied().filter(|one| !self.backend.algorithms(*one).is_empty())
     }
@@ -61,10 +61,10 @@ impl<'a> Bench<'a> {
 
     pub(super) fn connect(
         &self,
-        subject: BackendSetup,
+        setup: BackendSetup,
         transport: Transport,
     ) -> Result<(RankPool<'a>, Offer), Error> {
-        let mut pool = self.start(subject, transport, STALL)?;
+        let mut pool = self.start(setup, transport, STALL)?;
         self.survey(&mut pool, Collective::AllReduce).map(|offer| (pool, offer))
     }
 
@@ -79,8 +79,8 @@ impl<'a> Bench<'a> {
         )
     }
 
-    pub(super) fn check_path(&self, subject: BackendSetup, transport: Transport) -> Finding {
-        let (mut pool, offer) = self.connect(subject, transport)?;
+    pub(super) fn check_path(&self, setup: BackendSetup, transport: Transport) -> CheckResult {
+        let (mut pool, offer) = self.connect(setup, transport)?;
         self.check_sizes(&mut pool, Collective::AllReduce).map(|_| self.describe(&offer))
     }
 
@@ -112,7 +112,7 @@ impl<'a> Bench<'a> {
         }
     }
 
-    pub(super) fn check_sizes(&self, pool: &mut RankPool<'_>, collective: Collective) -> Finding {
+    pub(super) fn check_sizes(&self, pool: &mut RankPool<'_>, collective: Collective) -> CheckResult {
         let mut ran = Vec::new();
         for bytes in [1024, 100_002, LARGE] {
             ran.push(
@@ -122,7 +122,7 @@ impl<'a> Bench<'a> {
         Ok(ran.join("; "))
     }
 
-    pub(super) fn check_types(&self, pool: &mut RankPool<'_>) -> Finding {
+    pub(super) fn check_types(&self, pool: &mut RankPool<'_>) -> CheckResult {
         // NCCL divides before it adds, so its average depends on the order.
         let ops: Vec<_> = ReduceOp::ALL
             .iter()
@@ -139,7 +139,7 @@ impl<'a> Bench<'a> {
         Ok(format!("{} types, {} operations", DataType::ALL.len(), ops.len()))
     }
 
-    pub(super) fn check_settings(&self, pool: &mut RankPool<'_>) -> Finding {
+    pub(super) fn check_settings(&self, pool: &mut RankPool<'_>) -> CheckResult {
         let mut count = 0;
         for collective in self.collectives() {
             for choice in self.survey(pool, collective)?.choices {
@@ -158,7 +158,7 @@ impl<'a> Bench<'a> {
     }
 
     /// A small workload of each kind, with compute beside its calls.
-    pub(super) fn check_steps(&self, pool: &mut RankPool<'_>) -> Finding {
+    pub(super) fn check_steps(&self, pool: &mut RankPool<'_>) -> CheckResult {
         let tensor = Tensor { bytes: Size(48 << 10), forward_micros: 300, backward_micros: 600 };
         let mut times = Vec::new();
         for &parallelism in Parallelism::ALL {
@@ -192,7 +192,7 @@ impl<'a> Bench<'a> {
         Ok(times.join(", "))
     }
 
-    pub(super) fn check_profile(&self, setup: &NcclSetup, offer: &Offer) -> Finding {
+    pub(super) fn check_profile(&self, setup: &NcclSetup, offer: &Offer) -> CheckResult {
         // NCCL itself would use a low-latency protocol at these sizes.
         let asked = Candidate {
             protocol: Some(Protocol::Simple),
@@ -228,8 +228,8 @@ impl<'a> Bench<'a> {
     }
 
     /// The rank whose call hangs must say `sign`.
-    pub(super) fn check_hang(&self, subject: BackendSetup, sign: &str) -> Finding {
-        let mut pool = self.start(subject, Transport::Auto, SHORT_STALL)?;
+    pub(super) fn check_hang(&self, setup: BackendSetup, sign: &str) -> CheckResult {
+        let mut pool = self.start(setup, Transport::Auto, SHORT_STALL)?;
         let request = self.row(Collective::AllReduce, DataType::F32, ReduceOp::Sum, 4096);
         check_row(&mut pool, &request)?;
         match pool.inject_hang(&request) {
