@@ -134,11 +134,11 @@ pub async fn bind(listen: &str) -> anyhow::Result<TcpListener> {
     TcpListener::bind(&addresses[..]).await.with_context(|| format!("cannot listen on {listen}"))
 }
 
-async fn open(database: &Database, patience: Duration) -> anyhow::Result<Service> {
+async fn open(database: &Database, wait: Duration) -> anyhow::Result<Service> {
     let start = Instant::now();
     loop {
         match Service::open(database).await {
-            Err(error) if start.elapsed() < patience && !matches!(error, Error::Incompatible(_)) => {
+            Err(error) if start.elapsed() < wait && !matches!(error, Error::Incompatible(_)) => {
                 tracing::warn!("{error}; trying again")
             }
             result => return Ok(result?),

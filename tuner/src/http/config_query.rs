@@ -58,7 +58,7 @@ impl ConfigQuery {
         };
         let format = parameters.get("format")?.unwrap_or_default();
         if matches!(format, Format::Env | Format::Csv)
-            && backend.is_some_and(|backend| backend != Backend::Nccl)
+            && backend.is_some_and(|backend| !backend.capabilities().uses_plugin)
         {
             return Err(Invalid::new("format", format!("{format} is for Nccl only; choose from Json, Yaml")));
         }

@@ -36,18 +36,18 @@ impl ExplainQuery {
             && self.ranks.is_none_or(|one| one == shape.ranks)
     }
 
-    fn shape_among(&self, shapes: impl Iterator<Item = Shape>, place: &str) -> Result<Shape, Error> {
+    fn shape_among(&self, shapes: impl Iterator<Item = Shape>, source: &str) -> Result<Shape, Error> {
         let mut shapes: Vec<_> = shapes.collect();
         shapes.sort_by_key(|shape| (shape.backend, shape.nodes, shape.ranks));
         shapes.dedup();
         let names = Vec::from_iter(shapes.iter().map(Shape::to_string)).join(", ");
         match Vec::from_iter(shapes.iter().filter(|shape| self.fits(**shape)))[..] {
             [only] => Ok(*only),
-            [] if shapes.is_empty() => Err(Error::NotFound(format!("{place} has no results"))),
-            [] => Err(Error::NotFound(format!("{place} lacks that shape; it has {names}"))),
+            [] if shapes.is_empty() => Err(Error::NotFound(format!("{source} has no results"))),
+            [] => Err(Error::NotFound(format!("{source} lacks that shape; it has {names}"))),
             _ => Err(Invalid::new(
                 "",
-                format!("{place} has several shapes; name the backend, nodes or ranks of one of {names}"),
+                format!("{source} has several shapes; name the backend, nodes or ranks of one of {names}"),
             )
             .into()),
         }

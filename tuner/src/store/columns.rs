@@ -7,11 +7,11 @@ use sqlx::any::AnyRow;
 
 use crate::Error;
 
-pub(crate) fn to_json(value: &impl Serialize) -> Result<String, Error> {
+pub(super) fn to_json(value: &impl Serialize) -> Result<String, Error> {
     Ok(serde_json::to_string(value)?)
 }
 
-pub(crate) trait RowExt {
+pub(super) trait RowExt {
     /// A null column reads as JSON's null.
     fn json<T: DeserializeOwned>(&self, name: &str) -> Result<T, Error>;
     fn number<T: TryFrom<i64>>(&self, name: &str) -> Result<T, Error>;

@@ -19,7 +19,7 @@ pub(crate) mod sweeps;
 pub(crate) mod trials;
 
 pub(crate) use cluster_reader::ClusterReader;
-pub(crate) use columns::{RowExt, to_json};
+use columns::{RowExt, to_json};
 pub(crate) use counters::{Counter, Counters, FetchResult};
 pub use open::Database;
 pub use pins::{JobRun, NewPin, Pin};

@@ -165,7 +165,7 @@ async fn prepare(directory: &Path) -> std::io::Result<(String, File)> {
     Ok((format!("sqlite://{}?mode=rwc", url.path()), lock))
 }
 
-/// Names the place, without any password.
+/// Names the database, without any password.
 impl Display for Database {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match &self.0 {

@@ -1,5 +1,6 @@
 //! One suite for the store, run on SQLite and on PostgreSQL.
 
+mod analysis;
 #[path = "../common/mod.rs"]
 mod common;
 mod imports;
@@ -7,7 +8,6 @@ mod metrics;
 mod opening;
 mod pages;
 mod pins;
-mod questions;
 mod reports;
 mod retention;
 mod revisions;

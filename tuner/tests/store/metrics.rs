@@ -5,9 +5,9 @@ use ringtune_core::Algorithm::{OneShot, Tree};
 use ringtune_core::Size;
 use ringtune_tuner::{Database, Service};
 
+use crate::analysis::run;
 use crate::common::{favouring, measured, publish, small_sweep};
 use crate::imports::{self, forcing};
-use crate::questions::run;
 use crate::serving::Replica;
 
 crate::on_both_databases!(

@@ -8,10 +8,10 @@ use ringtune_core::{Algorithm, Collective, Size};
 use ringtune_testkit::assert_says;
 use ringtune_tuner::{Database, Service};
 
+use crate::analysis::run;
 use crate::common::{Agent, favouring, measured, publish, small_sweep};
 use crate::imports::{self, forcing};
 use crate::metrics::values;
-use crate::questions::run;
 use crate::serving::Replica;
 
 crate::on_both_databases!(

@@ -1,4 +1,4 @@
-//! The kinds of fault, and the order in which a seed deals them.
+//! The kinds of fault, and the order that a seed gives them.
 
 use rand::seq::SliceRandom;
 use rand::{Rng, SeedableRng};

@@ -13,7 +13,7 @@ use ringtune_core::Profile;
 use ureq::http::Response;
 
 use super::replicas::{REPLICAS, Replicas};
-use super::{Count, Random, Tally};
+use super::{Count, Random, RunRecord};
 
 pub const CLUSTER_PATH: &str = "/v1/clusters/local";
 /// A new job starts this often.
@@ -21,7 +21,7 @@ const JOB_MILLIS: u64 = 300;
 const FETCH_MILLIS: u64 = 30;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Wish {
+enum FetchKind {
     Current,
     Revision(u64),
     Job(u64),
@@ -32,14 +32,14 @@ struct Given {
     contents: BTreeMap<u64, String>,
     pins: BTreeMap<u64, u64>,
     /// What each life of each replica has served, and so must serve whatever becomes of the database.
-    known: BTreeMap<(usize, u32), BTreeSet<Wish>>,
+    known: BTreeMap<(usize, u32), BTreeSet<FetchKind>>,
 }
 
 pub struct Fetches {
     given: Mutex<Given>,
     start: Instant,
     replicas: Arc<Replicas>,
-    tally: Arc<Tally>,
+    record: Arc<RunRecord>,
 }
 
 /// A thread for each replica, so that they race to pin each job. Dropping this ends them.
@@ -73,12 +73,12 @@ impl Drop for Fetchers {
 }
 
 impl Fetches {
-    pub fn new(replicas: &Arc<Replicas>, tally: &Arc<Tally>) -> Self {
+    pub fn new(replicas: &Arc<Replicas>, record: &Arc<RunRecord>) -> Self {
         Self {
             given: Mutex::default(),
             start: Instant::now(),
             replicas: replicas.clone(),
-            tally: tally.clone(),
+            record: record.clone(),
         }
     }
 
@@ -88,14 +88,14 @@ impl Fetches {
         std::thread::sleep(Duration::from_millis(tick - now));
         let newest = tick / JOB_MILLIS;
         let latest_revision = self.given.lock().unwrap().contents.keys().last().copied().unwrap_or(0);
-        let wish = match random.random_range(0..5) {
-            _ if tick.is_multiple_of(JOB_MILLIS) => Wish::Job(newest),
-            0 => Wish::Current,
-            1 => Wish::Revision(random.random_range(0..=latest_revision)),
-            2 => Wish::Job(random.random_range(0..=newest)),
-            _ => Wish::Job(newest.saturating_sub(random.random_range(0..10))),
+        let kind = match random.random_range(0..5) {
+            _ if tick.is_multiple_of(JOB_MILLIS) => FetchKind::Job(newest),
+            0 => FetchKind::Current,
+            1 => FetchKind::Revision(random.random_range(0..=latest_revision)),
+            2 => FetchKind::Job(random.random_range(0..=newest)),
+            _ => FetchKind::Job(newest.saturating_sub(random.random_range(0..10))),
         };
-        self.fetch(replica, wish);
+        self.fetch(replica, kind);
     }
 
     /// Asks `replica`, whose database is down, for a few revisions and pins that it has served.
@@ -103,42 +103,42 @@ impl Fetches {
         let life = self.replicas.life(replica).expect("the replica is up");
         let known = self.given.lock().unwrap().known.get(&(replica, life)).cloned().unwrap_or_default();
         let (jobs, revisions): (Vec<_>, Vec<_>) =
-            known.into_iter().partition(|wish| matches!(wish, Wish::Job(_)));
-        for wish in
+            known.into_iter().partition(|kind| matches!(kind, FetchKind::Job(_)));
+        for kind in
             [&jobs, &revisions, &jobs, &revisions].into_iter().filter_map(|wishes| wishes.choose(random))
         {
-            self.tally.add(Count::OutageFetches, usize::from(self.fetch(replica, *wish)));
+            self.record.add(Count::OutageFetches, usize::from(self.fetch(replica, *kind)));
         }
     }
 
     /// Asks `replica` for every pin and revision that either has ever given.
     pub fn fetch_everything(&self, replica: usize) {
         let given = self.given.lock().unwrap();
-        let jobs = given.pins.keys().copied().map(Wish::Job);
-        let wishes: Vec<_> = jobs.chain(given.contents.keys().copied().map(Wish::Revision)).collect();
+        let jobs = given.pins.keys().copied().map(FetchKind::Job);
+        let wishes: Vec<_> = jobs.chain(given.contents.keys().copied().map(FetchKind::Revision)).collect();
         drop(given);
-        for wish in wishes.into_iter().filter(|wish| !self.fetch(replica, *wish)) {
-            self.tally
-                .violation(format!("tuner {replica} does not serve {wish:?}, with no fault in the way"));
+        for kind in wishes.into_iter().filter(|kind| !self.fetch(replica, *kind)) {
+            self.record
+                .violation(format!("tuner {replica} does not serve {kind:?}, with no fault in the way"));
         }
     }
 
-    /// Whether the wish was served.
-    fn fetch(&self, replica: usize, wish: Wish) -> bool {
-        let query = match wish {
-            Wish::Current => String::new(),
-            Wish::Revision(number) => format!("?revision={number}"),
-            Wish::Job(number) => format!("?job=job-{number}"),
+    /// Whether the fetch was served.
+    fn fetch(&self, replica: usize, kind: FetchKind) -> bool {
+        let query = match kind {
+            FetchKind::Current => String::new(),
+            FetchKind::Revision(number) => format!("?revision={number}"),
+            FetchKind::Job(number) => format!("?job=job-{number}"),
         };
         let Some(life) = self.replicas.life(replica) else { return false };
-        let was_known = self.given.lock().unwrap().known.entry((replica, life)).or_default().contains(&wish);
+        let was_known = self.given.lock().unwrap().known.entry((replica, life)).or_default().contains(&kind);
         let Some(answer) = self.replicas.send(replica, "GET", &format!("{CLUSTER_PATH}/config{query}"), "")
         else {
             return false;
         };
         let is_same_life = self.replicas.life(replica) == Some(life);
         let verdict = match answer.status().as_u16() {
-            200 => self.accept(wish, &answer),
+            200 => self.accept(kind, &answer),
             503 if !(was_known && is_same_life) => return false,
             503 => Err("a 503, though it has served that before".into()),
             _ => Err(format!("{answer:?}")),
@@ -146,18 +146,19 @@ impl Fetches {
         match &verdict {
             Ok(revision) => {
                 let mut given = self.given.lock().unwrap();
-                let learnt =
-                    [wish, Wish::Revision(*revision)].into_iter().filter(|wish| *wish != Wish::Current);
+                let learnt = [kind, FetchKind::Revision(*revision)]
+                    .into_iter()
+                    .filter(|kind| *kind != FetchKind::Current);
                 given.known.entry((replica, life)).or_default().extend(learnt);
-                self.tally.add(Count::Fetches, 1);
+                self.record.add(Count::Fetches, 1);
             }
-            Err(what) => self.tally.violation(format!("for {wish:?}, tuner {replica} gave {what}")),
+            Err(what) => self.record.violation(format!("for {kind:?}, tuner {replica} gave {what}")),
         }
         verdict.is_ok()
     }
 
     /// The answer's revision, if it is whole and agrees with all earlier answers.
-    fn accept(&self, wish: Wish, answer: &Response<String>) -> Result<u64, String> {
+    fn accept(&self, kind: FetchKind, answer: &Response<String>) -> Result<u64, String> {
         let header = answer.headers().get("ringtune-revision");
         let revision = header.and_then(|value| value.to_str().ok()?.parse().ok()).ok_or("no revision")?;
         let body = answer.body();
@@ -173,13 +174,13 @@ impl Fetches {
         if first != body {
             return Err(format!("revision {revision} as {body}, which was {first}"));
         }
-        let due = match wish {
-            Wish::Current => revision,
-            Wish::Revision(number) => number,
-            Wish::Job(job) => {
-                self.tally.add(Count::Jobs, usize::from(!given.pins.contains_key(&job)));
+        let due = match kind {
+            FetchKind::Current => revision,
+            FetchKind::Revision(number) => number,
+            FetchKind::Job(job) => {
+                self.record.add(Count::Jobs, usize::from(!given.pins.contains_key(&job)));
                 let pinned = *given.pins.entry(job).or_insert(revision);
-                self.tally.add(Count::HeldPins, usize::from(given.pins.values().last() != Some(&pinned)));
+                self.record.add(Count::HeldPins, usize::from(given.pins.values().last() != Some(&pinned)));
                 pinned
             }
         };

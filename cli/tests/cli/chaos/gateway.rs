@@ -1,4 +1,4 @@
-//! A load balancer between the agents and the tuners, which witnesses every report and its answer.
+//! A load balancer between the agents and the tuners, which records every report and its answer.
 
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};

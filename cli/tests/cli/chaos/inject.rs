@@ -1,4 +1,4 @@
-//! How each fault is brought about, and ended.
+//! How each fault is injected and ended.
 
 use std::thread::sleep;
 use std::time::Duration;
@@ -11,7 +11,7 @@ use super::nodes::{NODES, RANKS_PER_NODE, STALL};
 use super::replicas::REPLICAS;
 use super::training::{RANKS, Training};
 use super::tuners::PROXIED;
-use super::{Count, Fault, Random, SLACK, Site, within};
+use super::{Count, Deployment, Fault, Random, SLACK, within};
 
 const CUT_POINTS: [CutPoint; 3] = [CutPoint::InStatement, CutPoint::BeforeCommit, CutPoint::AfterCommit];
 
@@ -25,7 +25,7 @@ fn outage(random: &mut Random) -> Duration {
     moment(random) + STALL * random.random_range(0..=1)
 }
 
-impl Site {
+impl Deployment {
     pub fn inject(&mut self, fault: Fault, random: &mut Random) {
         match fault {
             Fault::KillRank => drop(self.signal_rank(Signal::KILL, random)),
@@ -41,8 +41,8 @@ impl Site {
                 freeze(tuner.id(), outage(random));
             }
             Fault::PartitionSweep => {
-                self.work_until("ranks run", |site| {
-                    !site.sweeps.agents.iter().all(|one| one.children().is_empty())
+                self.work_until("ranks run", |deployment| {
+                    !deployment.sweeps.agents.iter().all(|one| one.children().is_empty())
                 });
                 let length = outage(random);
                 self.partition(random, || sleep(length));
@@ -50,11 +50,11 @@ impl Site {
             Fault::PartitionJob => {
                 let job = Training::under_way(&self.nodes);
                 sleep(moment(random) / 4);
-                self.partition(random, || job.expect_failure(None, &self.tally));
+                self.partition(random, || job.expect_failure(None, &self.record));
             }
             Fault::LoseAcknowledgement => {
                 self.gateway.lose_next_acknowledgement();
-                self.work_until("a report is acknowledged", |site| site.gateway.has_lost_it());
+                self.work_until("a report is acknowledged", |deployment| deployment.gateway.has_lost_it());
             }
             Fault::CutReport => {
                 let table = ["reports", "samples", "trials"].choose(random).unwrap();
@@ -76,7 +76,7 @@ impl Site {
             Fault::FillDisk => self.fill_disk(random),
             Fault::FillSharedMemory => {
                 self.nodes.shared_memory.fill();
-                Training::expect_success(&self.nodes, &self.tally);
+                Training::expect_success(&self.nodes, &self.record);
                 self.await_measurement();
                 self.nodes.shared_memory.free();
             }
@@ -87,8 +87,9 @@ impl Site {
     fn signal_rank(&mut self, signal: Signal, random: &mut Random) -> Option<u32> {
         let (node, place) = (random.random_range(0..NODES), random.random_range(0..RANKS_PER_NODE));
         let mut victim = None;
-        self.work_until("a rank runs", |site| {
-            let rank = site.sweeps.agents.get(node).and_then(|agent| agent.children().get(place).copied());
+        self.work_until("a rank runs", |deployment| {
+            let rank =
+                deployment.sweeps.agents.get(node).and_then(|agent| agent.children().get(place).copied());
             victim = rank.filter(|rank| send(*rank, signal));
             victim.is_some()
         });
@@ -111,13 +112,15 @@ impl Site {
         if !job.ranks[victim].has_ended() {
             send(job.ranks[victim].id(), signal);
         }
-        job.expect_failure(Some(victim), &self.tally);
+        job.expect_failure(Some(victim), &self.record);
     }
 
     /// A node whose agent runs.
     fn choose_agent(&mut self, random: &mut Random) -> Option<usize> {
         let node = random.random_range(0..NODES);
-        let runs = |site: &mut Self| site.sweeps.agents.get_mut(node).is_some_and(|agent| !agent.has_ended());
+        let runs = |deployment: &mut Self| {
+            deployment.sweeps.agents.get_mut(node).is_some_and(|agent| !agent.has_ended())
+        };
         self.work_until("an agent runs", runs).then_some(node)
     }
 
@@ -125,9 +128,9 @@ impl Site {
         let Some(node) = self.choose_agent(random) else { return };
         let ranks = self.sweeps.agents.remove(node).children();
         if within(SLACK, || !ranks.iter().any(|rank| is_alive(*rank))) {
-            self.tally.add(Count::Endings, ranks.len());
+            self.record.add(Count::Endings, ranks.len());
         } else {
-            self.tally.violation(format!("of the ranks {ranks:?}, one outlived its agent"));
+            self.record.violation(format!("of the ranks {ranks:?}, one outlived its agent"));
         }
         // The other node is left alone for a while, and may report a trial that this one never will.
         sleep(moment(random));
@@ -168,7 +171,9 @@ impl Site {
     fn cut(&mut self, table: &'static str, point: CutPoint) {
         self.gateway.route_to(Some(PROXIED));
         self.tuners.proxy().cut_next(table, point);
-        self.work_until(&format!("a tuner inserts into {table}"), |site| site.tuners.proxy().has_cut());
+        self.work_until(&format!("a tuner inserts into {table}"), |deployment| {
+            deployment.tuners.proxy().has_cut()
+        });
         self.gateway.route_to(None);
     }
 
@@ -180,9 +185,11 @@ impl Site {
     }
 
     fn fill_disk(&mut self, random: &mut Random) {
-        let refusals = self.tally.get(Count::Unavailable);
+        let refusals = self.record.get(Count::Unavailable);
         self.tuners.fill_disk();
-        self.work_until("a write is refused", |site| site.tally.get(Count::Unavailable) > refusals);
+        self.work_until("a write is refused", |deployment| {
+            deployment.record.get(Count::Unavailable) > refusals
+        });
         sleep(moment(random));
         (0..REPLICAS).for_each(|replica| self.fetches.fetch_known(replica, random));
         assert_eq!(self.tuners.readiness(), [503; REPLICAS]);

@@ -1,4 +1,4 @@
-//! Faults while ranks start, whose moment is too short for a seeded run to be sure of meeting it.
+//! Faults while ranks start, which is too brief for a seeded run to be sure of hitting.
 
 use std::io::Write;
 

@@ -1,27 +1,27 @@
 //! Seeded faults, injected into tuners, agents and jobs while they work. See docs/design/faults.md.
 
+mod deployment;
 mod fault;
 mod fetches;
 mod gateway;
 mod inject;
 mod launches;
 mod nodes;
+mod record;
 mod replicas;
 mod samples;
-mod site;
 mod sweeps;
-mod tally;
 mod training;
 mod tuners;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use deployment::Deployment;
 use fault::Fault;
 use rand::SeedableRng;
 use rand_pcg::Pcg64 as Random;
-use site::Site;
-use tally::{Count, Tally};
+use record::{Count, RunRecord};
 use tuners::Storage;
 
 /// What is added to each of ringtune's deadlines, for a machine that is busy.
@@ -41,18 +41,18 @@ fn within(limit: Duration, mut is_done: impl FnMut() -> bool) -> bool {
 }
 
 /// Injects the `faults` that are meant for `storage`, up to the first violation.
-fn run_site(storage: Storage, faults: &[(Fault, u64)], seed: u64, tally: &Arc<Tally>) {
+fn run_deployment(storage: Storage, faults: &[(Fault, u64)], seed: u64, record: &Arc<RunRecord>) {
     let mut faults = faults.iter().filter(|(fault, _)| fault.storage() == storage).peekable();
-    if faults.peek().is_none() || tally.has_violations() {
+    if faults.peek().is_none() || record.has_violations() {
         return;
     }
-    let mut site = Site::open(storage, seed, tally);
-    for (fault, seed) in faults.take_while(|_| !tally.has_violations()) {
+    let mut deployment = Deployment::open(storage, seed, record);
+    for (fault, seed) in faults.take_while(|_| !record.has_violations()) {
         let start = Instant::now();
-        site.suffer(*fault, &mut Random::seed_from_u64(*seed));
-        tally.note_fault(*fault, start.elapsed());
+        deployment.inject_fault(*fault, &mut Random::seed_from_u64(*seed));
+        record.note_fault(*fault, start.elapsed());
     }
-    site.close();
+    deployment.close();
 }
 
 mod root_suite {
@@ -70,15 +70,17 @@ mod root_suite {
             let count = setting("RINGTUNE_TEST_FAULTS").map_or(Fault::ALL.len(), |count| count as usize);
             let seed = setting("RINGTUNE_TEST_FAULT_SEED").unwrap_or(1);
             println!("Injecting {count} faults with seed {seed}");
-            let (faults, tally, start) = (Fault::plan(count, seed), Arc::default(), Instant::now());
+            let (faults, record, start) = (Fault::plan(count, seed), Arc::default(), Instant::now());
             for storage in [Storage::Postgres, Storage::Sqlite] {
-                // A site moves its thread to another network.
-                std::thread::scope(|scope| drop(scope.spawn(|| run_site(storage, &faults, seed, &tally))));
+                // A deployment moves its thread to another network.
+                std::thread::scope(|scope| {
+                    drop(scope.spawn(|| run_deployment(storage, &faults, seed, &record)))
+                });
             }
-            println!("\nSeed {seed}, {} s\n\n{tally}", start.elapsed().as_secs());
-            assert!(!tally.has_violations());
+            println!("\nSeed {seed}, {} s\n\n{record}", start.elapsed().as_secs());
+            assert!(!record.has_violations());
             if count >= Fault::ALL.len() {
-                let idle: Vec<_> = Count::NEEDED.iter().filter(|count| tally.get(**count) == 0).collect();
+                let idle: Vec<_> = Count::NEEDED.iter().filter(|count| record.get(**count) == 0).collect();
                 assert!(idle.is_empty(), "the run proves nothing about {idle:?}");
             }
         }

@@ -1,4 +1,4 @@
-//! The one way to the two tuners, which checks what must hold for every answer.
+//! The client of the two tuners, which checks what must hold for every answer.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde_json::Value;
 use ureq::http::{Request, Response};
 
-use super::{Count, SLACK, Tally};
+use super::{Count, RunRecord, SLACK};
 use crate::common::TOKEN;
 
 pub const REPLICAS: usize = 2;
@@ -19,20 +19,20 @@ pub struct Replicas {
     http: ureq::Agent,
     /// How often each has come up or gone down, which is odd while it is up.
     changes: [AtomicU32; REPLICAS],
-    tally: Arc<Tally>,
+    record: Arc<RunRecord>,
 }
 
-/// The network is the site's own, so the ports are free.
+/// The network is the deployment's own, so the ports are free.
 pub fn address(replica: usize) -> String {
     format!("127.0.0.1:{}", 8081 + replica)
 }
 
 impl Replicas {
-    pub fn new(tally: &Arc<Tally>) -> Self {
+    pub fn new(record: &Arc<RunRecord>) -> Self {
         let config = ureq::Agent::config_builder().http_status_as_error(false).proxy(None);
         // A kept connection to a tuner that was killed would pass for a fault of its successor.
         let config = config.max_idle_connections(0).timeout_global(Some(REQUEST_TIME + SLACK));
-        Self { http: config.build().new_agent(), changes: Default::default(), tally: tally.clone() }
+        Self { http: config.build().new_agent(), changes: Default::default(), record: record.clone() }
     }
 
     /// Call it after a replica has come up, and before it goes down.
@@ -59,10 +59,10 @@ impl Replicas {
             Ok(Response::from_parts(head, body.read_to_string()?))
         });
         let blame =
-            |what| self.tally.violation(format!("tuner {replica} answered {method} {path} with {what}"));
+            |what| self.record.violation(format!("tuner {replica} answered {method} {path} with {what}"));
         match &answer {
             Ok(answer) if answer.status() == 503 && answer.headers().contains_key("retry-after") => {
-                self.tally.add(Count::Unavailable, 1);
+                self.record.add(Count::Unavailable, 1);
             }
             Ok(answer) if answer.status().is_server_error() => blame(format!("{answer:?}")),
             Err(error) if life.is_some() && life == self.life(replica) => blame(format!("nothing: {error}")),
@@ -76,7 +76,7 @@ impl Replicas {
         let replica = (0..REPLICAS).find(|replica| self.life(*replica).is_some())?;
         let answer = self.send(replica, method, path, body)?;
         if answer.status().is_client_error() {
-            self.tally.violation(format!("{method} {path} {body} was refused: {}", answer.body()));
+            self.record.violation(format!("{method} {path} {body} was refused: {}", answer.body()));
         }
         answer.status().is_success().then(|| serde_json::from_str(answer.body()).unwrap_or_default())
     }

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::nodes::NODES;
 use super::replicas::Replicas;
-use super::{Count, Tally};
+use super::{Count, RunRecord};
 use crate::common::items;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,12 +29,12 @@ struct Sent {
 pub struct Samples {
     sent: Mutex<BTreeMap<ReportId, Sent>>,
     measurements: AtomicUsize,
-    tally: Arc<Tally>,
+    record: Arc<RunRecord>,
 }
 
 impl Samples {
-    pub fn new(tally: &Arc<Tally>) -> Self {
-        Self { sent: Mutex::default(), measurements: AtomicUsize::new(0), tally: tally.clone() }
+    pub fn new(record: &Arc<RunRecord>) -> Self {
+        Self { sent: Mutex::default(), measurements: AtomicUsize::new(0), record: record.clone() }
     }
 
     /// How many acknowledged reports hold samples.
@@ -47,14 +47,16 @@ impl Samples {
         let [trial, attempt, node] = ["trial", "attempt", "node"].map(|key| report[key].as_u64().unwrap());
         let id = ReportId { sweep: sweep.into(), trial, attempt, node };
         if report["outcome"]["result"] == "Wrong" {
-            self.tally.violation(format!("a call that succeeded gave a wrong result: {report}"));
+            self.record.violation(format!("a call that succeeded gave a wrong result: {report}"));
         }
         let mut sent = self.sent.lock().unwrap();
         match sent.get(&id) {
             None => drop(sent.insert(id.clone(), Sent { report, is_acknowledged: false })),
-            Some(earlier) if earlier.report == report => self.tally.add(Count::Resent, 1),
+            Some(earlier) if earlier.report == report => self.record.add(Count::Resent, 1),
             // An agent goes on only after an acknowledgement.
-            Some(_) => self.tally.violation(format!("{id:?} was lost, since its trial was handed out again")),
+            Some(_) => {
+                self.record.violation(format!("{id:?} was lost, since its trial was handed out again"))
+            }
         }
         id
     }
@@ -64,8 +66,8 @@ impl Samples {
         let sent = all.get_mut(id).unwrap();
         if !std::mem::replace(&mut sent.is_acknowledged, true) {
             let samples = samples_of(&sent.report["outcome"]).map_or(0, |sides| sides.concat().len());
-            self.tally.add(Count::Reports, 1);
-            self.tally.add(Count::Samples, samples);
+            self.record.add(Count::Reports, 1);
+            self.record.add(Count::Samples, samples);
             self.measurements.fetch_add(usize::from(samples > 0), SeqCst);
         }
     }
@@ -93,13 +95,14 @@ impl Samples {
             if finished.is_some_and(|finished| follows_from(&finished["outcome"], &outcomes)) {
                 explained.insert(id.trial as usize);
             } else if reports.iter().all(|(_, sent)| sent.is_acknowledged) {
-                self.tally.violation(format!(
+                self.record.violation(format!(
                     "{id:?} was acknowledged as {outcomes:?}, but stored as {finished:?}"
                 ));
             }
         }
         for (_, finished) in stored.iter().enumerate().filter(|(number, _)| !explained.contains(number)) {
-            self.tally.violation(format!("{sweep} holds a trial that its agents did not report: {finished}"));
+            self.record
+                .violation(format!("{sweep} holds a trial that its agents did not report: {finished}"));
         }
         Some(stored)
     }

@@ -10,7 +10,7 @@ use super::fetches::CLUSTER_PATH;
 use super::nodes::{NODES, Nodes, RANKS_PER_NODE, STALL};
 use super::replicas::Replicas;
 use super::samples::{Samples, is_failure};
-use super::{Count, SLACK, Tally, gateway, within};
+use super::{Count, RunRecord, SLACK, gateway, within};
 use crate::common::{TOKEN, items};
 
 /// What a sweep says when faults have left it nothing to publish.
@@ -40,7 +40,7 @@ pub struct Sweeps {
     nodes: Rc<Nodes>,
     replicas: Arc<Replicas>,
     samples: Arc<Samples>,
-    tally: Arc<Tally>,
+    record: Arc<RunRecord>,
 }
 
 fn sweep_id(index: usize) -> String {
@@ -52,11 +52,11 @@ impl Sweeps {
         nodes: &Rc<Nodes>,
         replicas: &Arc<Replicas>,
         samples: &Arc<Samples>,
-        tally: &Arc<Tally>,
+        record: &Arc<RunRecord>,
     ) -> Self {
-        let (nodes, replicas, samples, tally) =
-            (nodes.clone(), replicas.clone(), samples.clone(), tally.clone());
-        Self { agents: Vec::new(), finished: Vec::new(), attempt: 0, nodes, replicas, samples, tally }
+        let (nodes, replicas, samples, record) =
+            (nodes.clone(), replicas.clone(), samples.clone(), record.clone());
+        Self { agents: Vec::new(), finished: Vec::new(), attempt: 0, nodes, replicas, samples, record }
     }
 
     pub fn latest_revision(&self) -> Option<u64> {
@@ -74,7 +74,8 @@ impl Sweeps {
         for agent in std::mem::take(&mut self.agents) {
             let due = if sweep["phase"] == "Succeeded" { 0 } else { 1 };
             if let Some(ended) = self.await_end(agent).filter(|ended| !has_ended || ended.code != Some(due)) {
-                self.tally.violation(format!("{id} is {}, but an agent left with {ended:?}", sweep["phase"]));
+                self.record
+                    .violation(format!("{id} is {}, but an agent left with {ended:?}", sweep["phase"]));
             }
         }
         if has_ended { self.finish(&id, &sweep) } else { self.start_attempt(&id) }
@@ -105,11 +106,11 @@ impl Sweeps {
         self.samples.send_again(id, &self.replicas)?;
         self.samples.audit(id, &self.replicas)?;
         match sweep["message"].as_str() {
-            _ if sweep["phase"] == "Succeeded" => self.tally.add(Count::Published, 1),
+            _ if sweep["phase"] == "Succeeded" => self.record.add(Count::Published, 1),
             Some(why) if EXCUSES.iter().any(|excuse| why.contains(excuse)) => {
-                self.tally.add(Count::Failed, 1)
+                self.record.add(Count::Failed, 1)
             }
-            why => self.tally.violation(format!("{id} failed: {why:?}")),
+            why => self.record.violation(format!("{id} failed: {why:?}")),
         }
         self.finished.push(sweep["revision"].as_u64());
         self.attempt = 0;
@@ -129,10 +130,10 @@ impl Sweeps {
     /// Waits for an agent that has no more to do.
     pub fn await_end(&self, mut agent: Process) -> Option<Ended> {
         if !within(STALL + SLACK, || agent.has_ended()) {
-            self.tally.violation(format!("an agent outlived its attempt:\n{}", agent.stderr()));
+            self.record.violation(format!("an agent outlived its attempt:\n{}", agent.stderr()));
             return None;
         }
-        self.tally.add(Count::Endings, 1);
+        self.record.add(Count::Endings, 1);
         Some(agent.wait())
     }
 
@@ -141,8 +142,8 @@ impl Sweeps {
         let last = self.open_sweep()?;
         for id in (0..=self.finished.len()).map(sweep_id) {
             let trials = self.samples.audit(&id, &self.replicas)?;
-            self.tally.add(Count::Trials, trials.len());
-            self.tally
+            self.record.add(Count::Trials, trials.len());
+            self.record
                 .add(Count::LostTrials, trials.iter().filter(|one| is_failure(&one["outcome"])).count());
         }
         let by_sweep = self.finished.iter().copied().chain([last["revision"].as_u64()]).enumerate();
@@ -152,7 +153,7 @@ impl Sweeps {
         let stored: Vec<_> =
             items(&revisions).iter().rev().map(|one| json!([one["revision"], one["sweep"]])).collect();
         if stored != due {
-            self.tally.violation(format!("the sweeps published {due:?}, but the revisions are {stored:?}"));
+            self.record.violation(format!("the sweeps published {due:?}, but the revisions are {stored:?}"));
         }
         Some(())
     }

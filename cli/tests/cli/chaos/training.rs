@@ -5,7 +5,7 @@ use std::time::Duration;
 use ringtune_testkit::{Ended, Process};
 
 use super::nodes::{NODES, Nodes, RANKS_PER_NODE, STALL};
-use super::{Count, SLACK, Tally, within};
+use super::{Count, RunRecord, SLACK, within};
 
 pub const RANKS: usize = NODES * RANKS_PER_NODE;
 /// At a timeout, ranks take up to this long to find out whom they wait for.
@@ -43,42 +43,42 @@ impl Training {
     }
 
     /// Checks that all ranks but the `victim` fail in time and name a rank, and that all results until then were right.
-    pub fn expect_failure(mut self, victim: Option<usize>, tally: &Tally) {
+    pub fn expect_failure(mut self, victim: Option<usize>, record: &RunRecord) {
         let victim = victim.map(|rank| self.ranks.remove(rank));
-        for ended in self.await_ends(STALL + DIAGNOSIS_TIME, tally) {
+        for ended in self.await_ends(STALL + DIAGNOSIS_TIME, record) {
             if ended.code != Some(1)
                 || !ended.stderr.lines().last().is_some_and(|error| error.contains("rank"))
             {
-                tally.violation(format!(
+                record.violation(format!(
                     "a rank of a broken job left with {:?}: {}",
                     ended.code, ended.stderr
                 ));
             }
         }
-        victim.inspect(|victim| check_rows(&victim.stdout(), tally));
+        victim.inspect(|victim| check_rows(&victim.stdout(), record));
     }
 
     /// Checks that a short job runs to its end, over shared memory too.
-    pub fn expect_success(nodes: &Nodes, tally: &Tally) {
+    pub fn expect_success(nodes: &Nodes, record: &RunRecord) {
         for (rank, ended) in
-            Self::start(nodes, SHORT_JOB_ROWS, SLACK).await_ends(SLACK, tally).iter().enumerate()
+            Self::start(nodes, SHORT_JOB_ROWS, SLACK).await_ends(SLACK, record).iter().enumerate()
         {
             let is_whole =
                 rows(&ended.stdout).count() == SHORT_JOB_ROWS && ended.stderr.contains("shared memory");
             if ended.code != Some(0) || (rank == 0 && !is_whole) {
-                tally.violation(format!("a rank of a sound job left with {ended:?}"));
+                record.violation(format!("a rank of a sound job left with {ended:?}"));
             }
         }
     }
 
-    fn await_ends(mut self, deadline: Duration, tally: &Tally) -> Vec<Ended> {
+    fn await_ends(mut self, deadline: Duration, record: &RunRecord) -> Vec<Ended> {
         if !within(deadline + SLACK, || self.ranks.iter_mut().all(Process::has_ended)) {
             let logs: String = self.ranks.iter().map(Process::stderr).collect();
-            tally.violation(format!("a job's rank outlived its deadline:\n{logs}"));
+            record.violation(format!("a job's rank outlived its deadline:\n{logs}"));
             return Vec::new();
         }
-        tally.add(Count::Endings, self.ranks.len());
-        self.ranks.into_iter().map(Process::wait).inspect(|ended| check_rows(&ended.stdout, tally)).collect()
+        record.add(Count::Endings, self.ranks.len());
+        self.ranks.into_iter().map(Process::wait).inspect(|ended| check_rows(&ended.stdout, record)).collect()
     }
 }
 
@@ -87,13 +87,13 @@ fn rows(table: &str) -> impl Iterator<Item = &str> {
     table.split_inclusive('\n').filter(|line| line.ends_with('\n') && !line.starts_with('#'))
 }
 
-fn check_rows(table: &str, tally: &Tally) {
+fn check_rows(table: &str, record: &RunRecord) {
     for row in rows(table) {
         let columns: Vec<_> = row.split_whitespace().collect();
         // The wrong elements, out of place and in place.
         match [columns[8], columns[12]] {
-            ["0", "0"] => tally.add(Count::Rows, 1),
-            _ => tally.violation(format!("a call that succeeded gave a wrong result: {row}")),
+            ["0", "0"] => record.add(Count::Rows, 1),
+            _ => record.violation(format!("a call that succeeded gave a wrong result: {row}")),
         }
     }
 }

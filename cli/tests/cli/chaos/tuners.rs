@@ -80,12 +80,12 @@ impl Tuners {
     }
 
     pub fn postgres(&mut self) -> &mut PostgresServer {
-        let Database::Postgres(server, _) = &mut self.database else { panic!("this site has SQLite") };
+        let Database::Postgres(server, _) = &mut self.database else { panic!("this deployment has SQLite") };
         server
     }
 
     pub fn proxy(&self) -> &PostgresProxy {
-        let Database::Postgres(_, proxy) = &self.database else { panic!("this site has SQLite") };
+        let Database::Postgres(_, proxy) = &self.database else { panic!("this deployment has SQLite") };
         proxy
     }
 
@@ -114,7 +114,9 @@ while sqlite3.connect(sys.argv[1]).execute('PRAGMA wal_checkpoint(TRUNCATE)').fe
     }
 
     fn disk(&self) -> (&SmallDisk, &TempDir) {
-        let Database::Sqlite(disk, directory) = &self.database else { panic!("this site has PostgreSQL") };
+        let Database::Sqlite(disk, directory) = &self.database else {
+            panic!("this deployment has PostgreSQL")
+        };
         (disk, directory)
     }
 }

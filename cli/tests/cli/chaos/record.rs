@@ -45,13 +45,13 @@ counts! {
 }
 
 #[derive(Default)]
-pub struct Tally {
+pub struct RunRecord {
     faults: Mutex<BTreeMap<Fault, u64>>,
     counts: Mutex<BTreeMap<Count, u64>>,
     violations: AtomicUsize,
 }
 
-impl Tally {
+impl RunRecord {
     pub fn note_fault(&self, fault: Fault, took: Duration) {
         let mut faults = self.faults.lock().unwrap();
         *faults.entry(fault).or_default() += 1;
@@ -82,7 +82,7 @@ impl Tally {
 }
 
 /// Two Markdown tables.
-impl Display for Tally {
+impl Display for RunRecord {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let faults = self.faults.lock().unwrap();
         writeln!(out, "| Fault | Count |\n|---|--:|")?;

@@ -15,14 +15,14 @@ use super::replicas::{REPLICAS, Replicas};
 use super::samples::Samples;
 use super::sweeps::Sweeps;
 use super::tuners::Tuners;
-use super::{Count, Fault, Random, SLACK, Storage, Tally, within};
+use super::{Count, Fault, Random, RunRecord, SLACK, Storage, within};
 
 /// Measuring goes on within this, once a fault is over. It is well below the time that ranks wait for
 /// another node's, so a sweep that sits out that wait is caught.
 const RECOVERY_TIME: Duration = Duration::from_secs(60);
 
 /// The fields are in the order in which they end.
-pub struct Site {
+pub struct Deployment {
     fetchers: Option<Fetchers>,
     pub sweeps: Sweeps,
     pub gateway: Gateway,
@@ -31,32 +31,34 @@ pub struct Site {
     pub fetches: Arc<Fetches>,
     pub replicas: Arc<Replicas>,
     samples: Arc<Samples>,
-    pub tally: Arc<Tally>,
+    pub record: Arc<RunRecord>,
 }
 
-impl Site {
+impl Deployment {
     /// Returns once there is a revision to fetch.
-    pub fn open(storage: Storage, seed: u64, tally: &Arc<Tally>) -> Self {
+    pub fn open(storage: Storage, seed: u64, record: &Arc<RunRecord>) -> Self {
         let nodes = Rc::new(Nodes::enter());
-        let (replicas, samples) = (Arc::new(Replicas::new(tally)), Arc::new(Samples::new(tally)));
-        let fetches = Arc::new(Fetches::new(&replicas, tally));
-        let mut site = Self {
+        let (replicas, samples) = (Arc::new(Replicas::new(record)), Arc::new(Samples::new(record)));
+        let fetches = Arc::new(Fetches::new(&replicas, record));
+        let mut deployment = Self {
             tuners: Tuners::open(storage, &replicas),
             gateway: Gateway::open(&replicas, &samples),
-            sweeps: Sweeps::new(&nodes, &replicas, &samples, tally),
+            sweeps: Sweeps::new(&nodes, &replicas, &samples, record),
             fetchers: Some(Fetchers::start(&fetches, seed)),
             nodes,
             fetches,
             replicas,
             samples,
-            tally: tally.clone(),
+            record: record.clone(),
         };
-        site.work_until("a first sweep publishes", |site| site.sweeps.latest_revision().is_some());
-        site
+        deployment.work_until("a first sweep publishes", |deployment| {
+            deployment.sweeps.latest_revision().is_some()
+        });
+        deployment
     }
 
-    /// Injects `fault` at a random moment, and sees the site recover.
-    pub fn suffer(&mut self, fault: Fault, random: &mut Random) {
+    /// Injects `fault` at a random moment, and sees the deployment recover.
+    pub fn inject_fault(&mut self, fault: Fault, random: &mut Random) {
         let share: f64 = random.random();
         if random.random_bool(0.5) {
             self.roll_back((share * (self.sweeps.latest_revision().unwrap_or(0) + 1) as f64) as u64);
@@ -74,24 +76,26 @@ impl Site {
     pub fn work_until(&mut self, what: &str, mut is_done: impl FnMut(&mut Self) -> bool) -> bool {
         let is_in_time = within(RECOVERY_TIME, || {
             self.sweeps.tend();
-            is_done(self) || self.tally.has_violations()
+            is_done(self) || self.record.has_violations()
         });
         if !is_in_time {
-            self.tally.violation(format!("{RECOVERY_TIME:?} were not enough until {what}"));
+            self.record.violation(format!("{RECOVERY_TIME:?} were not enough until {what}"));
         }
-        !self.tally.has_violations()
+        !self.record.has_violations()
     }
 
     pub fn await_measurement(&mut self) {
         // Each node may still hold one from before.
         let due = self.samples.measurements() + NODES + 1;
-        self.work_until("measuring goes on", |site| site.samples.measurements() >= due);
+        self.work_until("measuring goes on", |deployment| deployment.samples.measurements() >= due);
     }
 
     fn roll_back(&mut self, revision: u64) {
         let (path, body) = (format!("{CLUSTER_PATH}/rollback"), json!({"revision": revision}).to_string());
-        if self.work_until("a rollback is taken", |site| site.replicas.call("POST", &path, &body).is_some()) {
-            self.tally.add(Count::Rollbacks, 1);
+        if self.work_until("a rollback is taken", |deployment| {
+            deployment.replicas.call("POST", &path, &body).is_some()
+        }) {
+            self.record.add(Count::Rollbacks, 1);
         }
     }
 
@@ -104,7 +108,7 @@ impl Site {
         };
         let strays = || (0..NODES).flat_map(|node| self.nodes.racks.processes_on(node)).filter(is_stray);
         if !within(SLACK, || strays().next().is_none()) {
-            self.tally
+            self.record
                 .violation(format!("processes {:?} outlived their agent or job", Vec::from_iter(strays())));
         }
     }
@@ -113,7 +117,7 @@ impl Site {
     /// have only the database to go by.
     pub fn close(mut self) {
         self.fetchers = None;
-        if self.tally.has_violations() {
+        if self.record.has_violations() {
             return self.tuners.processes().chain(&self.sweeps.agents).for_each(show_log);
         }
         self.sweeps.dismiss_agents();
@@ -122,7 +126,7 @@ impl Site {
         (0..REPLICAS).for_each(|replica| self.tuners.start(replica));
         (0..REPLICAS).for_each(|replica| self.fetches.fetch_everything(replica));
         if self.sweeps.audit_all().is_none() {
-            self.tally.violation("the sweeps cannot be read, with no fault in the way");
+            self.record.violation("the sweeps cannot be read, with no fault in the way");
         }
     }
 }
