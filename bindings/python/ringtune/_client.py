@@ -126,7 +126,7 @@ def fetch(
         job: What all ranks of this job, and no other job, call it. By default RINGTUNE_JOB, Slurm's
             id or torchrun's.
         run: What tells this run of the job from earlier ones under its id. By default RINGTUNE_RUN, or
-            an id of this launch of torchrun, mpirun or Slurm.
+            an id of this launch of torchrun, Open MPI 4 or Slurm.
         workload: The workloads whose buckets and rules the job gets, with commas between. By default
             RINGTUNE_WORKLOAD.
         backend: Whose buckets the job gets: "Nccl", "Cuda" or "Cpu".

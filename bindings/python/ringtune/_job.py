@@ -58,7 +58,9 @@ def identify(job: str | None, run: str | None, timeout: timedelta) -> tuple[str,
     job = job or variable("RINGTUNE_JOB") or default
     if job is None:
         raise Error("job: is needed, so that all ranks get one revision; pass it, or set RINGTUNE_JOB")
-    return job, run or launch or variable("PMIX_NAMESPACE")
+    # Open MPI 4 draws this at random for each launch. Its job ids repeat, since they come from a process id.
+    key = variable("OMPI_MCA_orte_precondition_transports")
+    return job, run or launch or (key and f"mpirun-{uuid.uuid5(uuid.NAMESPACE_OID, key)}")
 
 
 def _torchrun_launch(timeout: timedelta) -> str | None:
@@ -66,7 +68,7 @@ def _torchrun_launch(timeout: timedelta) -> str | None:
     if variable("TORCHELASTIC_USE_AGENT_STORE") != "True":
         return None
     try:
-        from torch.distributed import TCPStore
+        from torch._C._distributed_c10d import TCPStore
 
         store = TCPStore(os.environ["MASTER_ADDR"], int(os.environ["MASTER_PORT"]), timeout=timeout)
         return store.compare_set("ringtune/run", "", f"torchrun-{uuid.uuid4()}").decode()

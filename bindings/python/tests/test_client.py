@@ -171,9 +171,14 @@ def test_a_new_run_under_an_old_id_starts_afresh(serve, torchrun):
         with mock.patch.dict(os.environ, SLURM_JOB_ID=job, TORCHELASTIC_RUN_ID="456"):
             return ringtune.fetch().revision
 
-    assert (under_slurm("7"), torchrun("pinned.py").split()) == (1, ["1", "1"])
+    def under_mpirun(key):
+        with mock.patch.dict(os.environ, OMPI_MCA_orte_precondition_transports=key):
+            return ringtune.fetch(job="train").revision
+
+    assert (under_slurm("7"), under_mpirun("a"), torchrun("pinned.py").split()) == (1, 1, ["1", "1"])
     roll_back(os.environ["RINGTUNE_URL"])
     assert (under_slurm("7"), under_slurm("8"), torchrun("pinned.py").split()) == (1, 0, ["0", "0"])
+    assert (under_mpirun("a"), under_mpirun("b")) == (1, 0)
 
 
 @pytest.mark.parametrize(
