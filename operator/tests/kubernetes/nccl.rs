@@ -26,7 +26,7 @@ fn load_image(cluster: &Cluster) {
 fn a_sweep_in_a_training_image_tunes_that_image_s_jobs() {
     let cluster = &Turn::take();
     load_image(cluster);
-    let quirk = json!({"when": "TREE/LL128", "effect": {"time": 0.5}});
+    let quirk = json!({"when": "TREE/SIMPLE", "effect": {"time": 0.5}});
     let env = json!([
         {"name": "STAND_IN", "value": json!({"gpus": 1, "nccl": "/lib/nvidia-nccl.so", "quirks": [quirk]}).to_string()},
     ]);
@@ -61,13 +61,9 @@ fn a_sweep_in_a_training_image_tunes_that_image_s_jobs() {
         .text();
     cluster.kubectl("wait --for condition=Complete --timeout 3m job/bench");
     let logs = cluster.kubectl("logs --all-containers --tail -1 -l batch.kubernetes.io/job-name=bench");
-    let said = [
-        "NCCL gets the plugin and 1 profile(s)",
-        text(&profile["digest"]),
-        "Tree/LL128, 1 channel",
-        "Ring/LL, ",
-    ];
-    assert_says(logs, &said);
+    let said = ["NCCL gets the plugin and 1 profile(s)", text(&profile["digest"]), "Tree/Simple, ", "/LL, "];
+    assert_says(&logs, &said);
+    assert!(!logs.contains("without comparing"), "the job's own container reaches its pin: {logs}");
 
     cluster.apply_sweep("no-driver", "backend: Nccl, nodes: 2, ranksPerNode: 1, backoffLimit: 0");
     assert_says(
