@@ -25,7 +25,7 @@ CREATE INDEX pins_by_expiry ON pins (expires_at);
 CREATE INDEX pins_by_revision ON pins (cluster, revision);
 CREATE INDEX pins_by_address ON pins (address, expires_at);
 
--- What each kind of a job's processes has agreed to run with, in its latest round.
+-- What each kind of a job's processes has agreed to run with, in its latest rounds.
 CREATE TABLE choices (
     cluster TEXT NOT NULL,
     job     TEXT NOT NULL,
@@ -33,6 +33,6 @@ CREATE TABLE choices (
     role    TEXT NOT NULL,
     round   BIGINT NOT NULL,
     choice  TEXT NOT NULL, -- JSON
-    PRIMARY KEY (cluster, job, run, role),
+    PRIMARY KEY (cluster, job, run, role, round),
     FOREIGN KEY (cluster, job, run) REFERENCES pins (cluster, job, run) ON DELETE CASCADE
 );

@@ -15,6 +15,8 @@ use crate::names::{self, CLUSTER_LABEL, REVISION_LABEL};
 
 /// How soon a rollback, or a revision that no Sweep published, is noticed.
 const LOOK_EVERY: Duration = Duration::from_secs(30);
+/// The tuner is often still starting when the operator first asks.
+const RETRY_AFTER: Duration = Duration::from_secs(3);
 /// Older revisions are not written again, so that people can delete their ConfigMaps.
 const NEWEST_KEPT: usize = 10;
 
@@ -64,7 +66,9 @@ fn digest_in(config_map: ConfigMap) -> Option<String> {
 pub(crate) async fn keep_current(context: &OperatorContext) {
     let mut released = context.released.subscribe();
     loop {
-        match context.ask_tuner(|tuner| tuner.clusters()).await {
+        let clusters = context.ask_tuner(|tuner| tuner.clusters()).await;
+        let pause = if clusters.is_ok() { LOOK_EVERY } else { RETRY_AFTER };
+        match clusters {
             Err(error) => tracing::warn!("cannot list the revisions: {error}"),
             Ok(clusters) => {
                 for namespace in &context.settings.namespaces {
@@ -74,7 +78,7 @@ pub(crate) async fn keep_current(context: &OperatorContext) {
                 }
             }
         }
-        let _ = tokio::time::timeout(LOOK_EVERY, released.changed()).await;
+        let _ = tokio::time::timeout(pause, released.changed()).await;
     }
 }
 

@@ -37,8 +37,8 @@ ringtune_core::named_enum! {
 
 /// A process's offer of its choice for the whole job.
 ///
-/// A job may run several commands, one after another, so choices are made in numbered rounds. A process that has
-/// taken part in the latest round opens the next. Any other gets the latest round's choice, and must match it.
+/// A job may run several commands with different flags, so choices are made in numbered rounds. A process gets
+/// the rounds after its last, and must match one of them. If there is none yet, its own choice opens the next.
 #[derive(Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "camelCase")]
@@ -70,7 +70,7 @@ impl Proposal {
     }
 }
 
-/// The choice that holds for a job: the first that was proposed in its latest round.
+/// The choice of one round: the first that was proposed for it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Agreement {

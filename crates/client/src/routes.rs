@@ -104,8 +104,8 @@ impl Client {
         Ok(fetched)
     }
 
-    /// Offers one process's choice for its whole job, and returns the choice that holds.
-    pub fn propose(&self, cluster: &str, proposal: &Proposal) -> Result<Agreement, Error> {
+    /// Offers one process's choice for its whole job, and returns those that it may join.
+    pub fn propose(&self, cluster: &str, proposal: &Proposal) -> Result<Vec<Agreement>, Error> {
         check_name("--cluster", cluster)?;
         let path = format!("/v1/clusters/{cluster}/choices");
         parse(self.request(Method::POST, &path, &json!(proposal).to_string())?.body())

@@ -4,10 +4,11 @@ use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use anyhow::bail;
+use anyhow::{bail, ensure};
 use ringtune_api::{Agreement, JobChoice, JobRole, Proposal};
 use ringtune_client::{Client, Error};
-use ringtune_core::{Backend, Fingerprint, Revision, file_hash, read_document};
+use ringtune_core::{Backend, Fingerprint, JobTraits, Revision, file_hash, read_document};
+use serde_json::json;
 
 use crate::facts::{JobFacts, variable};
 use crate::files;
@@ -17,8 +18,13 @@ use crate::resolve::{Resolution, offers_choices, resolve};
 /// How long to try the tuner where the process can also start without it.
 const SHORT_TIMEOUT: Duration = Duration::from_secs(5);
 /// What tells one host's processes apart, under the common launchers.
-const RANK_VARIABLES: [&str; 5] = ["RANK", "SLURM_PROCID", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "NCCL_HOSTID"];
+const RANK_VARIABLES: [&str; 6] =
+    ["RANK", "SLURM_PROCID", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "HOROVOD_RANK", "NCCL_HOSTID"];
 const MAX_DESCRIPTION_CHARS: usize = 500;
+const FILE_PREFIX: &str = ".ringtune-agreement-";
+const MAX_FILE_AGE: Duration = Duration::from_secs(28 * 86_400);
+const STATE_THEM: &str = "To do without that, state the job's GPU model and NCCL on every node, with --gpu and \
+                          --nccl-version or RINGTUNE_GPU and RINGTUNE_NCCL_VERSION";
 
 /// One process of a job, as it takes part in [`agree`].
 pub struct Participant<'a> {
@@ -37,81 +43,106 @@ pub struct Participant<'a> {
 /// Resolves `revision` for this process, and returns the result if the job's other nodes have the same.
 ///
 /// The first process to propose its choice to the pin decides. A later one adopts its GPU model, and is refused
-/// if it still differs. A running job never needs the tuner, so without one a process may start with what it has
-/// agreed to before, or with the choice that follows from the job's flags alone.
+/// if it still differs. A process that restarts with the same flags is held to what it has agreed to, for which
+/// it needs no tuner.
 pub fn agree(revision: &Revision, facts: &JobFacts, participant: &Participant) -> anyhow::Result<Resolution> {
-    let own = resolve(revision, facts);
+    let mut own = resolve(revision, facts);
     if !offers_choices(revision) {
         return Ok(own);
     }
-    let adopt = |choice: &JobChoice| {
-        let mut facts = facts.clone();
-        facts.stated.gpu = choice.gpu.clone();
-        [own.clone(), resolve(revision, &facts)].into_iter().find(|one| one.digest == choice.digest)
-    };
     let expected = resolve(revision, &as_measured(revision, facts));
-    let is_expected = facts.found.gpu.is_none() || own.digest == expected.digest;
-    let unchecked = |cause: &str| {
-        anyhow::anyhow!(
-            "this node may differ from the job's others, which would hang, and {cause}. This node has {}. A node like \
-             those that were measured has {}. State the job's GPU model and NCCL on every node, with --gpu and \
-             --nccl-version or RINGTUNE_GPU and RINGTUNE_NCCL_VERSION",
+    let (has_gpu, is_expected) = (facts.found.gpu.is_some(), own.digest == expected.digest);
+    let Some(pin) = participant.pin else {
+        ensure!(
+            !has_gpu || is_expected,
+            "there is no pin to compare this node with the job's others, and ranks that differ would hang. This node \
+             has {}. A node like those that were measured has {}. {STATE_THEM}",
             own.description,
             expected.description
-        )
-    };
-    let Some(pin) = participant.pin else {
-        return if is_expected { Ok(own) } else { Err(unchecked("there is no pin to compare them through")) };
+        );
+        return Ok(own);
     };
 
-    let saved = AgreementFile::of(pin, participant);
-    let earlier = saved.read();
-    let without_tuner = earlier.as_ref().and_then(|earlier| adopt(&earlier.choice));
-    let without_tuner = without_tuner.or_else(|| is_expected.then(|| own.clone()));
-    let timeout =
-        if without_tuner.is_some() { participant.timeout.min(SHORT_TIMEOUT) } else { participant.timeout };
+    let on_model = |gpu: &Option<String>| {
+        let stated = JobTraits { gpu: gpu.clone(), ..facts.stated.clone() };
+        resolve(revision, &JobFacts { stated, ..facts.clone() })
+    };
+    let (file, flags) = (AgreementFile::of(pin, participant), flags_digest(revision, facts));
+    let earlier = file.read();
+    // A job keeps its GPU model from one command to the next.
+    if let Some((_, earlier)) = earlier.as_ref().filter(|_| facts.stated.gpu.is_none()) {
+        own = on_model(&earlier.choice.gpu);
+    }
     let description = format!("{} has {}", host(), own.description).replace(char::is_control, " ");
+    let choice = JobChoice {
+        digest: own.digest.clone(),
+        gpu: own.traits.gpu.clone(),
+        description: description.chars().take(MAX_DESCRIPTION_CHARS).collect(),
+    };
+    let last_round = earlier.as_ref().map_or(0, |(_, earlier)| earlier.round);
+    let standing = earlier.filter(|(earlier_flags, _)| *earlier_flags == flags).map(|(_, earlier)| earlier);
+
+    // Where the job's flags leave nothing for a node to find out, all nodes choose alike.
+    let is_settled =
+        !has_gpu || (is_expected && facts.stated.gpu.is_some() && facts.stated.version.is_some());
+    let needs_tuner = standing.is_none() && !is_settled;
+    let timeout = if needs_tuner { participant.timeout } else { participant.timeout.min(SHORT_TIMEOUT) };
     let proposal = Proposal {
         job: pin.job.clone(),
         run: pin.run.clone(),
         secret: pin.secret.clone(),
         revision_digest: pin.revision_digest.clone(),
         role: participant.role,
-        last_round: earlier.map_or(0, |earlier| earlier.round),
-        choice: JobChoice {
-            digest: own.digest.clone(),
-            gpu: own.traits.gpu.clone(),
-            description: description.chars().take(MAX_DESCRIPTION_CHARS).collect(),
-        },
+        // A restart opens no round. It asks only to learn whether the job has been pinned anew.
+        last_round: last_round.saturating_sub(standing.is_some().into()),
+        choice: standing.as_ref().map_or(choice, |standing| standing.choice.clone()),
     };
     let answer = Client::trusting(&pin.url, pin.ca_certificate.clone())
         .map_err(Error::from)
         .and_then(|tuner| tuner.retrying(timeout, participant.stop).propose(&pin.cluster, &proposal));
-    let agreement = match answer {
-        Ok(agreement) => agreement,
-        Err(error @ (Error::Refused { status: 409, .. } | Error::Interrupted)) => return Err(error.into()),
-        Err(error) => {
-            let resolution = without_tuner.ok_or_else(|| unchecked(&error.to_string()))?;
+    let rounds = match (answer, standing) {
+        (Err(error @ (Error::Refused { status: 409, .. } | Error::Interrupted)), _) => {
+            return Err(error.into());
+        }
+        (_, Some(standing)) => vec![standing],
+        (Ok(rounds), None) => rounds,
+        (Err(error), None) if needs_tuner => {
+            bail!("cannot compare this node with the job's others: {error}. {STATE_THEM}")
+        }
+        (Err(error), None) => {
             tracing::warn!("going on without comparing this node with the job's others: {error}");
-            return Ok(resolution);
+            return Ok(own);
         }
     };
-    let Some(mut agreed) = adopt(&agreement.choice) else {
+
+    let join = |round: &Agreement| {
+        [own.clone(), on_model(&round.choice.gpu)].into_iter().find(|one| one.digest == round.choice.digest)
+    };
+    let Some((round, mut agreed)) = rounds.iter().find_map(|round| Some((round, join(round)?))) else {
         bail!(
             "the nodes of job {:?} differ, and would hang:\n  {}\n  {description}\nGive all of them one image, and the \
              same flags and NCCL variables. If this is a new run of the job, give it a new id or run",
             pin.job,
-            agreement.choice.description
+            rounds.last().map_or("", |round| &round.choice.description)
         );
     };
-    if agreed.traits.gpu != own.traits.gpu {
-        agreed.warnings.push(format!(
-            "this node takes the GPU model of the job's first: {}",
-            agreement.choice.description
-        ));
+    if agreed.traits.gpu != facts.traits().gpu {
+        let first = &round.choice.description;
+        agreed.warnings.push(format!("this node takes the GPU model of the job's first: {first}"));
     }
-    saved.write(&agreement);
+    file.write(&flags, round);
     Ok(agreed)
+}
+
+/// A hash of what the job's author has set, as against what a node finds. The flags of `fetch` show in `revision`.
+fn flags_digest(revision: &Revision, facts: &JobFacts) -> String {
+    let JobFacts { stated, workloads, nccl, found: _ } = facts;
+    let workloads = workloads.as_ref().map(|named| &named.0);
+    file_hash(
+        json!([revision.digest(), stated, workloads, nccl.algo, nccl.proto, nccl.cta_policy])
+            .to_string()
+            .as_bytes(),
+    )
 }
 
 /// The facts of a node that is like those of the newest sweep that fits what is stated.
@@ -147,22 +178,30 @@ impl AgreementFile {
             format!("{:?}", (&pin.secret, participant.role, host(), &participant.directory, ranks, process));
         let first = participant.directory.iter().flat_map(|directory| [directory.clone(), "/dev/shm".into()]);
         Self {
-            name: format!(".ringtune-{:.32}", file_hash(identity.as_bytes())),
+            name: format!("{FILE_PREFIX}{:.32}", file_hash(identity.as_bytes())),
             directories: first.chain([std::env::temp_dir()]).collect(),
         }
     }
 
-    fn read(&self) -> Option<Agreement> {
+    /// The digest of the flags that the process had, and what it agreed to.
+    fn read(&self) -> Option<(String, Agreement)> {
         self.directories
             .iter()
             .find_map(|directory| files::read(&directory.join(&self.name), read_document).ok())
     }
 
     /// A process that can keep none counts as a new one at its next start, which is safe.
-    fn write(&self, agreement: &Agreement) {
-        let text = serde_json::json!(agreement).to_string();
-        self.directories
-            .iter()
-            .any(|directory| files::write(directory, &self.name, text.as_bytes(), 0o644).is_ok());
+    fn write(&self, flags: &str, agreement: &Agreement) {
+        let text = json!([flags, agreement]).to_string();
+        let is_written =
+            |directory: &&PathBuf| files::write(directory, &self.name, text.as_bytes(), 0o644).is_ok();
+        let directory = self.directories.iter().find(is_written);
+        // No process knows when its job has ended, so each deletes the old files of others.
+        for entry in directory.and_then(|path| path.read_dir().ok()).into_iter().flatten().flatten() {
+            let age = || entry.metadata().ok()?.modified().ok()?.elapsed().ok();
+            if entry.file_name().to_string_lossy().starts_with(FILE_PREFIX) && age() > Some(MAX_FILE_AGE) {
+                let _ = std::fs::remove_file(entry.path());
+            }
+        }
     }
 }

@@ -9,10 +9,10 @@ use std::path::Path;
 /// Programs that run the command in their arguments.
 const WRAPPERS: &str = "! command conda do elif else env eval exec if ionice micromamba nice nohup numactl pixi poetry \
                         run setsid stdbuf sudo taskset then time timeout tini until uv while {";
-const SHELLS: &str = "ash bash dash ksh sh zsh";
+const SHELLS: &str = ". ash bash dash ksh sh source zsh";
 const LAUNCHERS: &str = "clush deepspeed horovodrun mpiexec mpirun mpirun_rsh orterun oshrun pdsh prterun";
 /// The launchers' common options that take no value, and those that take two. Any other is taken to have one.
-const SWITCHES: &str = "allow-run-as-root autotune b display-allocation display-map gloo genvall l module mpi no_local_rank \
+const SWITCHES: &str = "allow-run-as-root autotune b display-allocation display-map display-topo gloo genvall l module mpi no_local_rank \
                         no_python no_ssh_check nooversubscribe oversubscribe prepend-rank q quiet report-bindings \
                         force_multi tag-output timestamp-output use-hwthread-cpus v verbose";
 const PAIRS: &str = "env genv gmca mca omca pmixmca prtemca";
@@ -27,6 +27,7 @@ fn is_in(list: &str, word: &str) -> bool {
 /// Without its directory or a suffix, as in `/usr/bin/mpirun.openmpi`.
 fn program_name(word: &str) -> &str {
     let file = word.rsplit('/').next().unwrap_or(word);
+    let file = if file == "ds" { "deepspeed" } else { file };
     file.strip_suffix(".openmpi")
         .or(file.strip_suffix(".mpich"))
         .or(file.strip_suffix(".hydra"))
@@ -74,18 +75,30 @@ fn count_options(words: &[String]) -> usize {
             _ => 2,
         };
     }
-    count.min(words.len())
+    // The last word is no value, or there would be no program.
+    count.min(words.len().saturating_sub(1))
 }
 
 /// The first launcher that `command` runs without an `exec` of its own, with its arguments.
 fn find(command: &[String], depth: u32) -> Option<Vec<String>> {
     let is_assignment = |word: &&String| word.split_once('=').is_some_and(|(name, _)| !name.contains('/'));
-    let mut command = &command[command.iter().take_while(is_assignment).count()..];
+    let keywords = command.iter().take_while(|word| is_in("export local readonly", word)).count();
+    let (assignments, mut command) =
+        command[keywords..].split_at(command[keywords..].iter().take_while(is_assignment).count());
+    // Scripts often build the launcher's line in a variable.
+    let values = assignments.iter().filter_map(|word| shlex::split(word.split_once('=')?.1));
+    let is_launch =
+        |words: &Vec<String>| words.first().is_some_and(|first| is_in(LAUNCHERS, program_name(first)));
+    if let Some(launch) = values.filter(is_launch).find_map(|words| find(&words, depth)) {
+        return Some(launch);
+    }
     if is_in(WRAPPERS, program_name(command.first()?)) {
         // Each wrapper has its own options, so any of its arguments may be the program.
         let is_lookup = command[0] == "command" && command.get(1).is_some_and(|word| word.starts_with('-'));
         let is_program = |word: &String| {
-            is_in(LAUNCHERS, program_name(word)) || is_in(SHELLS, program_name(word)) || word.ends_with(".sh")
+            is_in(LAUNCHERS, program_name(word))
+                || (is_in(SHELLS, program_name(word)) && word != ".")
+                || word.ends_with(".sh")
         };
         let start = command.iter().position(is_program).filter(|_| !is_lookup)?;
         let is_argument = command[..start]
@@ -123,8 +136,8 @@ fn leaves_ranks_untuned(name: &str, arguments: &[String]) -> bool {
     // DeepSpeed stays on this host unless it has a list of others.
     let is_local = name == "deepspeed"
         && (has("--no_ssh") || !(has("--hostfile") || has("-H") || Path::new("/job/hostfile").exists()));
-    let is_question = options.len() == arguments.len()
-        && !options.iter().any(|word| word.contains("app") || word.contains("config"));
+    let is_question =
+        arguments.iter().all(|word| is_in("--version -V --help -h", word) || word.contains('>'));
     !(has_exec || is_local || is_question)
 }
 
@@ -150,7 +163,7 @@ fn read_script(path: &str) -> Option<String> {
 fn commands(script: &str) -> Vec<Vec<String>> {
     let (mut texts, mut quote, mut is_comment) = (vec![String::new()], None, false);
     let script = script.replace("\r\n", "\n").replace("\\\n", " ");
-    let mut letters = script.chars();
+    let (mut letters, mut nesting) = (script.chars(), 0);
     while let Some(letter) = letters.next() {
         let text = texts.last_mut().expect("there is always one");
         is_comment = match letter {
@@ -159,12 +172,15 @@ fn commands(script: &str) -> Vec<Vec<String>> {
         };
         match (quote, letter) {
             _ if is_comment => continue,
+            // The spaces in `$(...)` must not split its word, and its operators end no command.
+            (None, _) if nesting > 0 || (letter == '(' && text.ends_with('$')) => {
+                nesting += i32::from(letter == '(') - i32::from(letter == ')');
+                text.extend(['\\', letter].into_iter().filter(|_| letter != '\n'));
+                continue;
+            }
             (None | Some('"'), '\\') => text.extend([letter].into_iter().chain(letters.next())),
             (None, '&') if text.ends_with('>') => text.push(letter),
-            (None, '\n' | ';' | '&' | '|' | '(' | ')') if !text.ends_with('$') && !text.contains("$(") => {
-                texts.push(String::new())
-            }
-            (None, '\n' | ';') => texts.push(String::new()),
+            (None, '\n' | ';' | '&' | '|' | '(' | ')') => texts.push(String::new()),
             _ => text.push(letter),
         }
         if matches!(letter, '\'' | '"') && quote.is_none_or(|open| open == letter) {
@@ -190,6 +206,15 @@ mod tests {
                 "/opt/mpirun.openmpi --allow-run-as-root --mca btl self -x A a -n 1 : -np 2 b",
                 "/opt/mpirun.openmpi --allow-run-as-root --mca btl self -x A ringtune exec -- a -n 1 : -np 2 ringtune exec -- b",
             ),
+            (r#"sh -c 'cd "$(dirname "$0")" && mpirun -np 2 a'"#, "mpirun -np 2 ringtune exec -- a"),
+            (
+                "sh -c 'N=$(nproc --all) mpirun -np $(nproc --all) a'",
+                "mpirun -np \"$(nproc --all)\" ringtune exec -- a",
+            ),
+            (r#"sh -c 'export CMD="mpirun -np 2 a"; $CMD'"#, "mpirun -np 2 ringtune exec -- a"),
+            ("mpirun -np 2 --display-topo ./a", "mpirun -np 2 --display-topo ringtune exec -- ./a"),
+            ("mpirun --unknown-switch ./a", "mpirun --unknown-switch ringtune exec -- ./a"),
+            ("ds -H h a.py", "ds -H h --no_python --no_local_rank ringtune exec -- python a.py"),
             ("env A=1 timeout -k 5 1h mpiexec -n 2 a", "mpiexec -n 2 ringtune exec -- a"),
             (
                 "bash -euc 'cd x && A=1 horovodrun -np $N python a.py | tee log'",
@@ -215,7 +240,7 @@ mod tests {
             format!("#!/bin/bash\r\n# mpirun -np 1 old\r\nsh {path}\r\nmpirun \\\r\n -np 2 a\r\n"),
         )
         .unwrap();
-        for line in [format!("{path} x"), format!("bash -e {path}")] {
+        for line in [format!("{path} x"), format!("bash -e {path}"), format!("sh -c '. {path}'")] {
             assert_eq!(corrected_line(&line).as_deref(), Some("mpirun -np 2 ringtune exec -- a"));
         }
     }

@@ -58,11 +58,8 @@ impl PinHandle {
     }
 }
 
-/// The tasks of an array and the parts of a heterogeneous job may form one job, so they share a run.
+/// The parts of a heterogeneous job share a run. Each task of an array has its own.
 fn slurm_run() -> Option<String> {
-    if let Some(array) = variable("SLURM_ARRAY_JOB_ID") {
-        return Some(format!("slurm-{array}"));
-    }
     let job = variable("SLURM_JOB_ID_HET_GROUP_0").or_else(|| variable("SLURM_JOB_ID"))?;
     Some(format!("slurm-{job}.{}", variable("SLURM_RESTART_COUNT").unwrap_or("0".into())))
 }

@@ -165,8 +165,8 @@ impl Catalog {
         known.check_digest(pin.digest.as_deref()).map(|()| known)
     }
 
-    /// The choice that holds for the job that `proposal` comes from.
-    pub(crate) async fn agree(&self, id: &JobRun, proposal: &Proposal) -> Result<Agreement, Error> {
+    /// The choices that the process which sends `proposal` may join.
+    pub(crate) async fn agree(&self, id: &JobRun, proposal: &Proposal) -> Result<Vec<Agreement>, Error> {
         let lost = || Error::NotFound(format!("job {:?} has no pin with that secret", id.job));
         let pin = self.pins.get(id, self.current.health(), || async { Err(lost()) }).await?;
         if pin.secret.as_bytes().ct_eq(proposal.secret.as_bytes()).into() {

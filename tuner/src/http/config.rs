@@ -120,19 +120,19 @@ fn named_revision(parameters: &Parameters) -> Result<Option<RevisionName>, Inval
     }
 }
 
-/// Propose one process's choice for its whole job, and get the choice that holds. The pin's secret stands in for a token.
+/// Propose one process's choice for its whole job, and get those that it may join. The pin's secret stands in for a token.
 #[utoipa::path(
     post,
     path = "/v1/clusters/{cluster}/choices",
     params(("cluster" = String, Path)),
     request_body = Proposal,
-    responses((status = OK, body = Agreement)),
+    responses((status = OK, body = Vec<Agreement>)),
 )]
 pub(super) async fn propose(
     State(tuner): State<AppState>,
     Path(cluster): Path<String>,
     body: Bytes,
-) -> Result<Json<Agreement>, Problem> {
+) -> Result<Json<Vec<Agreement>>, Problem> {
     let proposal: Proposal = read_document(&body)?;
     proposal.check()?;
     let id = JobRun::new(&cluster, &proposal.job, proposal.run.as_deref())?;

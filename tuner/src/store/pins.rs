@@ -10,6 +10,8 @@ use super::{RowExt, Store, to_json};
 use crate::error::Error;
 
 const MAX_ID_BYTES: usize = 253;
+/// How many commands a node may be behind the others of its job.
+const MAX_ROUNDS: i64 = 32;
 
 /// One run of one job, which is what a pin belongs to.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -110,27 +112,31 @@ impl Store {
         pin_in(query.bind(&new.address).fetch_all(&self.pool).await?.first().ok_or(sqlx::Error::RowNotFound)?)
     }
 
-    /// The choice of the job's latest round. A process that was in that round opens the next with its own.
-    pub(crate) async fn agree(&self, id: &JobRun, proposal: &Proposal) -> Result<Agreement, Error> {
-        let read = |row: &AnyRow| Ok(Agreement { round: row.number("round")?, choice: row.json("choice")? });
+    /// The job's rounds after the process's last, in order. If there is none, its choice opens the next.
+    pub(crate) async fn agree(&self, id: &JobRun, proposal: &Proposal) -> Result<Vec<Agreement>, Error> {
         let (role, round) = (proposal.role.name(), i64::from(proposal.last_round.saturating_add(1)));
+        let read = |row: &AnyRow| Ok(Agreement { round: row.number("round")?, choice: row.json("choice")? });
+        let later = || {
+            let query = id.query(
+                "SELECT round, choice FROM choices
+                 WHERE cluster = $1 AND job = $2 AND run = $3 AND role = $4 AND round >= $5 ORDER BY round",
+            );
+            query.bind(role).bind(round).fetch_all(&self.pool)
+        };
         // All but the first of a round only read, so thousands of ranks do not queue for one row.
-        let query = id.query(
-            "SELECT round, choice FROM choices WHERE cluster = $1 AND job = $2 AND run = $3 AND role = $4 AND round >= $5",
-        );
-        if let Some(row) = query.bind(role).bind(round).fetch_optional(&self.pool).await? {
-            return read(&row);
+        let mut rows = later().await?;
+        if rows.is_empty() {
+            let open = id.query(
+                "INSERT INTO choices (cluster, job, run, role, round, choice) VALUES ($1, $2, $3, $4, $5, $6)
+                 ON CONFLICT DO NOTHING",
+            );
+            open.bind(role).bind(round).bind(to_json(&proposal.choice)?).execute(&self.pool).await?;
+            let prune =
+                id.query("DELETE FROM choices WHERE cluster = $1 AND job = $2 AND run = $3 AND role = $4 AND round <= $5");
+            prune.bind(role).bind(round - MAX_ROUNDS).execute(&self.pool).await?;
+            rows = later().await?;
         }
-        let query = id.query(
-            "INSERT INTO choices (cluster, job, run, role, round, choice) VALUES ($1, $2, $3, $4, $5, $6)
-             ON CONFLICT (cluster, job, run, role) DO UPDATE SET
-                 choice = CASE WHEN choices.round < $5 THEN $6 ELSE choices.choice END,
-                 round = CASE WHEN choices.round < $5 THEN $5 ELSE choices.round END
-             RETURNING round, choice",
-        );
-        let rows =
-            query.bind(role).bind(round).bind(to_json(&proposal.choice)?).fetch_all(&self.pool).await?;
-        read(rows.first().ok_or(sqlx::Error::RowNotFound)?)
+        rows.iter().map(read).collect()
     }
 
     /// The number of pins that have not expired `now`.

@@ -225,9 +225,12 @@ async fn processes_that_race_get_one_choice(database: &Database, service: Servic
         }
         let answers = ranks.join_all().await;
         assert!(answers.iter().all(|answer| *answer == answers[0]), "{answers:?}");
-        assert_eq!(answers[0]["round"], round + 1);
-        assert_says(&answers[0]["choice"]["digest"], &[&format!("{round}/")]);
+        assert_eq!(answers[0][0]["round"], round + 1);
+        assert_says(&answers[0][0]["choice"]["digest"], &[&format!("{round}/")]);
     }
+    let behind = proposal(fetched.header("ringtune-pin"), 1, "x".into());
+    let later = block_in_place(|| replicas[1].api.post("/v1/clusters/east/choices", behind)).json();
+    assert_eq!(Vec::from_iter(later.as_array().unwrap().iter().map(|one| &one["round"])), [2, 3, 4, 5]);
     block_in_place(|| replicas[0].api.post("/v1/clusters/east/choices", proposal("guess", 9, "x".into())))
         .problem(404);
     // Its choices go with the pin.

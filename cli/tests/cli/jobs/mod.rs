@@ -75,14 +75,14 @@ fn a_new_run_under_an_old_id_starts_afresh() {
         home.run(&format!("{variables} fetch --url {} --cluster local --job train --out out --json", api.url))
     };
     let revisions = |runs: [&str; 3]| runs.map(|run| fetch(run).json()["revision"].clone());
-    let old = ["SLURM_JOB_ID=7", "RINGTUNE_RUN=monday", "SLURM_ARRAY_JOB_ID=3 SLURM_JOB_ID=4"];
+    let old = ["SLURM_JOB_ID=7", "RINGTUNE_RUN=monday", "SLURM_JOB_ID_HET_GROUP_0=3 SLURM_JOB_ID=4"];
     assert_eq!((revisions(old), &fetch("").json()["revision"]), ([1, 1, 1].map(Value::from), &json!(1)));
     api.post("/v1/clusters/local/rollback", "").json();
     assert_eq!(
         revisions(["SLURM_JOB_ID=8", "RINGTUNE_RUN=tuesday", "SLURM_JOB_ID=7 SLURM_RESTART_COUNT=1"]),
         [0; 3]
     );
-    assert_eq!(revisions([old[0], old[1], "SLURM_ARRAY_JOB_ID=3 SLURM_JOB_ID=5"]), [1; 3]);
+    assert_eq!(revisions(old), [1; 3]);
     assert_says(fetch("").stderr, &["pinned to revision 1, while new jobs get 0"]);
 }
 

@@ -90,12 +90,17 @@ fn a_node_that_would_choose_differently_does_not_start_and_both_sides_are_named(
     }
     assert_eq!(site.exec("b", "", "").text(), TUNED);
 
-    // The job's next command may differ from its last, but again not between nodes, whichever comes first.
+    // The job's next command may differ from its last, but again not between nodes.
     assert_eq!(site.exec("b", "NCCL_PROTO=Simple", "").text(), "tuned Simple\n");
-    site.exec("a", "", "").assert_fails(1, &["node-a has", "node-b has"]);
+    site.exec("a", "NCCL_PROTO=LL", "").assert_fails(1, &["node-a has", "node-b has"]);
     assert_eq!(site.exec("a", "NCCL_PROTO=Simple", "").text(), "tuned Simple\n");
-    assert_eq!(site.exec("a", "NCCL_PROTO=Simple", "").text(), "tuned Simple\n");
-    site.exec("b", "", "").assert_fails(1, &["node-a has", "node-b has"]);
+    // A node that is a command behind, as a replaced pod is, catches up.
+    site.fetch_on(&["late"], "j");
+    assert_eq!(site.exec("late", "", "").text(), TUNED);
+    assert_eq!(site.exec("late", "NCCL_PROTO=Simple", "").text(), "tuned Simple\n");
+    // A restart is no new command.
+    site.exec("late", &format!("NCCL_PROTO=Simple {OTHER_NCCL}"), "")
+        .assert_fails(1, &["node-b has", "2.31.2"]);
 
     // Exports are used without `exec`.
     site.fetch("c", "j", "--nccl-version 2.31.2 --format env").assert_fails(1, &["differ", "2.31.2"]);
@@ -115,23 +120,32 @@ fn nodes_with_different_gpus_take_the_first_ones_and_a_launcher_has_no_say() {
         let ended = site.exec("b", second, "");
         assert_says(&ended.stderr, &["takes the GPU model of the job's first: node-a"]);
         assert_eq!(ended.text(), outcome);
+        assert_eq!(site.exec("b", second, "").text(), outcome, "after a restart");
+        assert_eq!(
+            site.exec("b", second, "--nodes 1 --ranks 8").text(),
+            outcome,
+            "in the job's next command"
+        );
     }
 }
 
 #[test]
-fn without_a_tuner_only_a_node_that_may_differ_is_stopped() {
+fn without_a_tuner_a_node_restarts_and_a_new_one_needs_stated_facts() {
     let mut site = Site::new();
-    site.fetch_on(&["like", "unlike", "mounted"], "new");
-    site.fetch_on(&["restarted"], "running");
+    site.fetch_on(&["restarted", "new"], "running");
+    site.fetch_on(&["stated", "mounted"], "other");
+    let old = site.home.0.path().join("restarted/.ringtune-agreement-old");
+    std::fs::File::create(&old).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
     assert_eq!(site.exec("restarted", OTHER_GPU, "").text(), UNTUNED);
+    assert!(!old.exists());
     site.tuner = None;
     std::fs::remove_file(site.home.0.path().join("mounted/pin.json")).unwrap();
 
     assert_eq!(site.exec("restarted", OTHER_GPU, "").text(), UNTUNED);
-    for (like, unlike, cause) in [("like", "unlike", "is not available"), ("mounted", "mounted", "no pin")] {
-        assert_eq!(site.exec(like, "", "").text(), TUNED);
-        site.exec(unlike, OTHER_GPU, "").assert_fails(1, &[cause, "\"Other\"", "\"Made-up GPU\"", "--gpu"]);
-    }
+    site.exec("new", "", "").assert_fails(1, &["is not available", "--gpu"]);
+    assert_eq!(site.exec("stated", "", "--gpu Other --nccl-version 2.29.2").text(), UNTUNED);
+    assert_eq!(site.exec("mounted", "", "").text(), TUNED);
+    site.exec("mounted", OTHER_GPU, "").assert_fails(1, &["no pin", "\"Other\"", "\"Made-up GPU\"", "--gpu"]);
     site.exec("mounted", OTHER_NCCL, "").assert_fails(1, &["2.31.2", "2.29.2", "--nccl-version"]);
     assert_eq!(site.exec("mounted", OTHER_GPU, "--gpu Other").text(), UNTUNED);
     assert_eq!(site.exec("mounted", OTHER_NCCL, "--nccl-version 2.31.2").text(), UNTUNED);
@@ -141,6 +155,7 @@ fn without_a_tuner_only_a_node_that_may_differ_is_stopped() {
 fn a_node_whose_pin_was_lost_does_not_join_those_with_another_revision() {
     let site = Site::new();
     site.fetch_on(&["old"], "j");
+    assert_eq!(site.exec("old", "", "").text(), TUNED);
     // A restored tuner, at the same address, whose revision 1 is another.
     let Site { home, tuner, api } = site;
     drop(tuner);
@@ -211,5 +226,9 @@ fn a_launcher_is_refused_with_a_command_that_tunes_every_rank() {
     let run = |script: &str| Process::start(&mut site.command(&["sh", "-c", script], "")).wait();
     let refused = run("chmod +x mpirun; RINGTUNE_WORKLOAD=net a/ringtune exec -- ./mpirun -np 2 sh show");
     refused.assert_fails(2, &["was not started", "/a/ringtune exec --workload net -- sh show"]);
+    assert_eq!(
+        run("a/ringtune exec --ignore-launchers -- sh -c 'if false; then mpirun a; fi; sh show'").text(),
+        TUNED
+    );
     assert_eq!(run(refused.stderr.trim().lines().last().unwrap()).text(), TUNED);
 }

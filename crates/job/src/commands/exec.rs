@@ -30,16 +30,21 @@ pub struct Arguments {
     dir: Option<PathBuf>,
     #[command(flatten)]
     flags: JobFlags,
+    /// Start the command although it names mpirun or the like, because that starts none of the job's ranks
+    #[arg(long)]
+    ignore_launchers: bool,
     /// The job's command and its arguments
     #[arg(required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
 }
 
-pub(super) fn run(Arguments { dir, flags, command }: Arguments) -> anyhow::Result<()> {
+pub(super) fn run(Arguments { dir, flags, ignore_launchers, command }: Arguments) -> anyhow::Result<()> {
     let beside_self = Some(own_file()?.with_file_name("")).filter(|own| own.join(ENV_FILE).exists());
     let directory = std::path::absolute(dir.or(beside_self).unwrap_or(DEFAULT_DIRECTORY.into()))?;
     let directory: PathBuf = directory.components().collect();
-    refuse_launcher(&command, &directory, &flags)?;
+    if !ignore_launchers {
+        refuse_launcher(&command, &directory, &flags)?;
+    }
     // Running untuned is no way out: the job's other ranks may have their profile.
     let variables =
         environment(&directory, &flags).map_err(|error| anyhow!("the command was not started: {error:#}"))?;
@@ -64,7 +69,7 @@ fn refuse_launcher(command: &[OsString], directory: &Path, flags: &JobFlags) -> 
     let Some(line) = launchers::corrected(&command, &exec) else { return Ok(()) };
     let problem = format!(
         "the command was not started: its launcher would leave the ranks on other hosts untuned, and the job would \
-         hang. With {} on every host, start each rank through `exec`:\n\n    {line}\n",
+         hang. If it starts none of the job's ranks, add --ignore-launchers. Otherwise, with {} on every host, start each rank through `exec`:\n\n    {line}\n",
         directory.display()
     );
     Err(Invalid::new("", problem).into())
