@@ -8,7 +8,7 @@ use ringtune_api::{CollectiveTask, Group, SweepSpec};
 use ringtune_core::{Fingerprint, Profile, Shape};
 
 use crate::cell::SizeCell;
-use crate::exclusions::Exclusions;
+use crate::exclusions::ExcludedSettings;
 use crate::exploring::{Contender, Explorer, contenders};
 use crate::fabric::{Fabric, link_matrix};
 use crate::history::{Env, History};
@@ -65,7 +65,7 @@ pub(crate) struct SearchContext<'a> {
     pub(crate) earlier: &'a History,
     /// The profiles that the cluster's jobs get now.
     pub(crate) published: &'a [Profile],
-    pub(crate) exclusions: Exclusions,
+    pub(crate) exclusions: ExcludedSettings,
     /// The part of the budget that is for sizes, and the share of that which is used.
     pub(crate) budget_seconds: f64,
     pub(crate) spent: f64,
@@ -111,7 +111,7 @@ impl SearchContext<'_> {
     /// All trials of a `round` of exploring that starts after the first `start` trials of collectives.
     pub(crate) fn round(&self, env: &Env, round: u32, start: usize) -> Arc<Vec<CollectiveTask>> {
         self.cache.round.get((round, start), |_| {
-            let (space, exclusions) = (&*self.space(env), &Exclusions::new(self.history, start));
+            let (space, exclusions) = (&*self.space(env), &ExcludedSettings::new(self.history, start));
             let explorer = Explorer { cells: self.cells, space, exclusions, repeats: self.repeats.exploring };
             let trials =
                 if round == 0 { explorer.screen() } else { explorer.refine(&self.posterior(env, start)) };

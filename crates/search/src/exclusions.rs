@@ -49,13 +49,13 @@ impl Disqualification {
 }
 
 /// What a sweep's faults rule out.
-pub(crate) struct Exclusions {
+pub(crate) struct ExcludedSettings {
     disqualified: Vec<Disqualification>,
     /// These have failed twice and never run. Trying each of their other settings would cost a launch.
     broken: Vec<AlgorithmFamily>,
 }
 
-impl Exclusions {
+impl ExcludedSettings {
     /// As of the first `end` trials of collectives.
     pub(crate) fn new(history: &History, end: usize) -> Self {
         let disqualify = |(CallResult { task, outcome, .. }, reason): (&CallResult, _)| {

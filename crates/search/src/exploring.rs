@@ -11,7 +11,7 @@ use ringtune_core::Candidate;
 
 use crate::cell::{SizeCell, by_series};
 use crate::evidence::TIE;
-use crate::exclusions::Exclusions;
+use crate::exclusions::ExcludedSettings;
 use crate::posterior::{CellPosterior, MAX_TRIALS_PER_FIT, Posterior, Prediction};
 use crate::space::{Arm, Space};
 use crate::statistics::{MIN_GAIN, expected_improvement};
@@ -29,7 +29,7 @@ const EARLIER_TRIALS_PER_TRIAL: usize = 6;
 pub(crate) struct Explorer<'a> {
     pub(crate) cells: &'a [SizeCell],
     pub(crate) space: &'a Space,
-    pub(crate) exclusions: &'a Exclusions,
+    pub(crate) exclusions: &'a ExcludedSettings,
     pub(crate) repeats: u32,
 }
 
@@ -192,7 +192,7 @@ pub(crate) struct Contender {
 pub(crate) fn contenders(
     cells: &[SizeCell],
     posterior: &Posterior,
-    exclusions: &Exclusions,
+    exclusions: &ExcludedSettings,
 ) -> Vec<Option<Contender>> {
     let choose = |cell: &SizeCell, neighbour: Option<Candidate>| {
         let found = &posterior.cells[cell.index];

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use ringtune_core::Candidate;
 
 use crate::cell::{SizeCell, by_series};
-use crate::exclusions::Exclusions;
+use crate::exclusions::ExcludedSettings;
 use crate::history::{History, Measurement};
 use crate::model::{Estimate, Features, Observation, TimeModel};
 use crate::space::{Arm, Space};
@@ -103,7 +103,7 @@ impl Observed<'_> {
     /// Takes over those fits of `previous` that no trial has changed since.
     pub(crate) fn posterior(&self, cells: &[SizeCell], previous: Option<&Posterior>) -> Posterior {
         let (noise, exclusions) =
-            (Noise::new(&self.history.differences(self.end)), Exclusions::new(self.history, self.end));
+            (Noise::new(&self.history.differences(self.end)), ExcludedSettings::new(self.history, self.end));
         let spread_step = (noise.spread.log2() * SPREAD_STEPS).round() as i32;
         let rounded = Noise { spread: (f64::from(spread_step) / SPREAD_STEPS).exp2(), ..noise };
         let trials: Vec<_> =
@@ -138,7 +138,7 @@ impl Observed<'_> {
         cells: &[SizeCell],
         key: &FitKey,
         noise: Noise,
-        exclusions: &Exclusions,
+        exclusions: &ExcludedSettings,
     ) -> Vec<Arc<CellPosterior>> {
         let (families, counts) = self.space.families(cells[0].centre.series());
         let features = |cell: &SizeCell, arm: &Arm| Features {

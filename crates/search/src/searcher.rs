@@ -9,7 +9,7 @@ use crate::cell::{SizeCell, by_series};
 use crate::conclusion::{Conclusion, conclude};
 use crate::confirming::SizeContest;
 use crate::context::{SearchCache, SearchContext};
-use crate::exclusions::Exclusions;
+use crate::exclusions::ExcludedSettings;
 use crate::fabric::{Fabric, link_matrix};
 use crate::history::{Env, History};
 use crate::plan::{Repeats, SAMPLES_PER_CELL, StagePlan};
@@ -111,7 +111,7 @@ impl Searcher {
             history: &self.history,
             earlier: &self.earlier,
             published,
-            exclusions: Exclusions::new(&self.history, usize::MAX),
+            exclusions: ExcludedSettings::new(&self.history, usize::MAX),
             budget_seconds,
             // Once steps have begun, the sizes' time is over.
             spent: if self.history.steps.is_empty() { spent_seconds / budget_seconds } else { 1.0 },

@@ -9,7 +9,7 @@ use ringtune_schedule::{
 };
 
 use crate::cell::{SeriesKey, SizeCell, by_series};
-use crate::exclusions::Exclusions;
+use crate::exclusions::ExcludedSettings;
 use crate::fabric::Fabric;
 
 const DEFAULT_CHANNELS: &[u32] = &[1, 2, 4, 8];
@@ -72,7 +72,7 @@ impl Space {
         self.arms.iter().all(Vec::is_empty)
     }
 
-    pub(crate) fn arms(&self, cell: &SizeCell, exclusions: &Exclusions) -> Vec<Arm> {
+    pub(crate) fn arms(&self, cell: &SizeCell, exclusions: &ExcludedSettings) -> Vec<Arm> {
         let all = self.arms[cell.index].iter().copied();
         all.filter(|arm| exclusions.may_explore(cell.centre.collective, arm.candidate)).collect()
     }
