@@ -40,7 +40,7 @@ impl NodeInventory {
     /// Checks that this node has all that `spec` needs.
     pub fn inspect(spec: &SweepSpec, command: &RankCommand, stop: &AtomicBool) -> Result<Self, Error> {
         let ((largest, field), ranks) = (spec.largest_buffer(), spec.ranks_per_node);
-        let transport = spec.transport.in_use(spec.nodes, spec.shape().ranks);
+        let transport = spec.transport.paths(spec.nodes, spec.shape().ranks).as_transport();
         if spec.backend != Backend::Cpu {
             return Self::with_gpus(spec, Probe::run(command, stop)?, transport);
         }

@@ -22,11 +22,11 @@ constexpr u32 HEADER_BYTES = 128;
 constexpr u32 LINES_OFFSET = 1024;
 constexpr u32 LINE_SLOT_BYTES = 16 << 10;
 
-struct Place { u32 buffer, first; };
+struct BlockRef { u32 buffer, first; };
 
 struct Step {
   u32 from, to, lag, pieces, completes, measured_block;
-  Place source, operand, store;
+  BlockRef source, operand, store;
 };
 
 struct Link {

@@ -28,7 +28,7 @@ struct Task {
     return bytes;
   }
 
-  DEVICE u8 *address(Place place, u32 piece) const {
+  DEVICE u8 *address(BlockRef place, u32 piece) const {
     u32 block = place.first + piece;
     if (place.buffer == NO_BUFFER) return nullptr;
     if (place.buffer == SCRATCH) return launch.scratch + (u64)(channel * work.scratch_blocks + block) * work.slice_bytes;

@@ -119,17 +119,36 @@ impl Extents {
     }
 }
 
-/// One side of an exchange: its call, the rank that receives, and its memory.
-pub(crate) type Leg = (Call, u32, Operands);
+/// A call whose arguments have passed all checks. A send and a receive are one each.
+#[derive(Clone, Copy)]
+pub(crate) struct CheckedCall {
+    /// A collective's sequence number, from 1. A SendRecv has 0.
+    pub(crate) number: u64,
+    /// For a SendRecv, the root is the sender.
+    pub(crate) call: Call,
+    /// The receiver of a SendRecv. Otherwise 0.
+    pub(crate) receiver: u32,
+    pub(crate) operands: Operands,
+}
 
-/// The send and the receive. A rank's exchange with itself is one leg.
+/// A call as a group holds it, before it is checked.
+pub(crate) enum GroupOp {
+    Collective(Call, Extents),
+    Send(DataType, Extent, u32),
+    Recv(DataType, Extent, u32),
+}
+
+// SAFETY: its addresses stand for slices of plain data, which a group has borrowed or was vouched for.
+unsafe impl Send for GroupOp {}
+
+/// Checks a send and a receive. A rank's exchange with itself becomes a single call.
 pub(crate) fn check_exchange(
     datatype: DataType,
     outgoing: Option<(Extent, u32)>,
     incoming: Option<(Extent, u32)>,
     rank: u32,
     ranks: u32,
-) -> Result<[Option<Leg>; 2], Error> {
+) -> Result<[Option<CheckedCall>; 2], Error> {
     let [((input, sent), to), ((output, taken), from)] = [outgoing, incoming]
         .map(|side| side.map_or(((std::ptr::null_mut(), 0), None), |(extent, peer)| (extent, Some(peer))));
     for (field, peer, bytes) in [("to", to, sent), ("from", from, taken)] {
@@ -140,12 +159,15 @@ pub(crate) fn check_exchange(
             return Err(Error::invalid(field, problem));
         }
     }
-    let leg = |from, to, bytes| {
-        (Call::new(Collective::SendRecv, datatype).root(from), to, Operands { input, output, bytes })
+    let side = |from, receiver, bytes| CheckedCall {
+        number: 0,
+        call: Call::new(Collective::SendRecv, datatype).root(from),
+        receiver,
+        operands: Operands { input, output, bytes },
     };
     Ok([
-        to.map(|to| leg(rank, to, sent)),
-        from.filter(|from| *from != rank).map(|from| leg(from, rank, taken)),
+        to.map(|to| side(rank, to, sent)),
+        from.filter(|from| *from != rank).map(|from| side(from, rank, taken)),
     ])
 }
 

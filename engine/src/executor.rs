@@ -1,17 +1,18 @@
-//! Runs a program on real memory. It never waits: it does what it can, and says what it lacks.
+//! Runs a program on host memory. It never waits: it runs until it is blocked, and says what it waits for.
 
 use std::borrow::Borrow;
 use std::ptr::null_mut;
 use std::sync::Arc;
 
-use ringtune_core::{Collective, MAX_CHANNELS, Setting, Transport};
+use ringtune_core::{Collective, MAX_CHANNELS, Setting};
 use ringtune_schedule::{Buffer, Cursor, Partition, Source, Span, Step, slot_bytes};
 
-use crate::call::Operands;
-use crate::kernels::{Kernels, Streams};
+use crate::call::{CheckedCall, Operands};
+use crate::kernels::{ReduceKernels, Streams};
+use crate::lane::{LaneId, first_lane};
 use crate::pages::Pages;
-use crate::planner::Plan;
-use crate::transport::{Links, Port, Stamp, first_lane};
+use crate::planner::{CallPlan, Planner};
+use crate::transport::{Connection, Connections, MessageHeader};
 use crate::{Call, Error, average};
 
 /// One round of all channels fits the first channel's slot, and a message holds at least half of
@@ -21,15 +22,15 @@ pub(crate) const SCRATCH_BYTES: usize = 2 * slot_bytes(Collective::AllReduce, 0)
 /// From this length, a copy gains from the kernels' prefetching.
 const KERNEL_COPY_BYTES: usize = 4 << 10;
 
-/// What came of a look at the queues, in rising order of activity.
+/// The result of advancing some calls. Of two results, the greater stands for both.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Progress {
+pub(crate) enum Advance {
     Done,
     Blocked,
     Moved,
 }
 
-/// What a blocked channel lacks.
+/// What a blocked channel waits for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Need {
     MessageFrom(u32),
@@ -42,25 +43,32 @@ struct Channel {
     need: Option<Need>,
 }
 
-/// A constant is copied in one go. Built one by one, the channels take a tenth of a short call.
+/// Copying this constant is faster than building the channels one by one, which took a tenth of a short call.
 const UNSTARTED: [Channel; MAX_CHANNELS as usize] = [Channel { cursor: Cursor::START, need: None }; _];
 
-/// What decides how a call runs.
+/// The arguments that decide how a call runs. Calls that differ only in their addresses share one.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Request {
+pub(crate) struct CallKey {
     pub(crate) call: Call,
     pub(crate) receiver: u32,
     /// The whole buffer.
     pub(crate) bytes: usize,
 }
 
-/// What all calls with one request have in common.
-pub(crate) struct Prepared {
-    pub(crate) request: Request,
-    plan: Arc<Plan>,
+impl CallKey {
+    #[inline(always)]
+    pub(crate) fn of(checked: &CheckedCall) -> Self {
+        Self { call: checked.call, receiver: checked.receiver, bytes: checked.operands.bytes }
+    }
+}
+
+/// All that can be worked out from a [`CallKey`]: the program, the cut of the buffer, and the kernels.
+pub(crate) struct PreparedCall {
+    pub(crate) key: CallKey,
+    plan: Arc<CallPlan>,
     partition: Partition,
-    kernels: Kernels,
-    stamp: Stamp,
+    kernels: ReduceKernels,
+    header: MessageHeader,
     first_lane: usize,
     ranks: u32,
     /// Whether the blocks of a span lie side by side, and so move as one piece.
@@ -68,29 +76,33 @@ pub(crate) struct Prepared {
     streams_stores: bool,
 }
 
-impl Prepared {
-    pub(crate) fn new(
-        request: Request,
-        plan: Arc<Plan>,
-        partition: Partition,
-        ranks: u32,
-        transport: Transport,
-    ) -> Self {
-        let Request { call, bytes, .. } = request;
-        let (executed, _) = average::executed(call, bytes);
+impl PreparedCall {
+    pub(crate) fn new(planner: &mut Planner, key: CallKey) -> Result<Self, Error> {
+        let CallKey { call, receiver, bytes } = key;
+        let (plan, candidate) = planner.lowered(call, receiver, bytes)?;
+        let (executed, executed_bytes) = average::executed(call, bytes);
+        let (paths, element) = (planner.paths, executed.datatype.bytes());
+        let partition = Partition::new(
+            call.collective,
+            candidate,
+            plan.program.blocking,
+            paths,
+            executed_bytes / element,
+            element,
+        );
         let scratch_bytes = partition.setting.channels as usize * plan.scratch_blocks * partition.slice_bytes;
         assert!(scratch_bytes <= SCRATCH_BYTES, "partial results must fit the scratch memory");
-        Self {
+        Ok(Self {
             contiguous: partition.rounds == 1 && plan.program.blocks_are_in_order(),
-            streams_stores: partition.streams_stores(transport),
-            stamp: Stamp::new(0, call, bytes, partition.setting),
-            kernels: Kernels::choose(executed.datatype, executed.op),
+            streams_stores: partition.streams_stores(paths),
+            header: MessageHeader::new(0, call, bytes, partition.setting),
+            kernels: ReduceKernels::choose(executed.datatype, executed.op),
             first_lane: first_lane(call.collective),
-            request,
+            key,
             plan,
             partition,
-            ranks,
-        }
+            ranks: planner.shape.ranks,
+        })
     }
 
     pub(crate) fn setting(&self) -> Setting {
@@ -98,26 +110,29 @@ impl Prepared {
     }
 }
 
-/// One call in flight. It can be left and resumed at any step.
+/// One call in flight: a cursor into the program for each channel.
+///
+/// [`Self::advance`] runs each step whose message has arrived and whose queue has room. It can be called again at any
+/// time, so a blocking call and a progress thread use the same code.
 pub(crate) struct Execution<P> {
     prepared: P,
     operands: Operands,
     scratch: *mut u8,
-    stamp: Stamp,
+    header: MessageHeader,
     channels: [Channel; MAX_CHANNELS as usize],
 }
 
 /// What stays the same throughout a call.
-struct Work<'a> {
-    prepared: &'a Prepared,
+struct CallState<'a> {
+    prepared: &'a PreparedCall,
     operands: Operands,
     scratch: *mut u8,
-    stamp: Stamp,
+    header: MessageHeader,
 }
 
 /// One step of one round on one channel.
 #[derive(Clone, Copy)]
-struct Task<'a> {
+struct StepTask<'a> {
     step: &'a Step,
     /// The step's place in the program.
     index: usize,
@@ -125,33 +140,33 @@ struct Task<'a> {
     round: usize,
 }
 
-impl<P: Borrow<Prepared>> Execution<P> {
+impl<P: Borrow<PreparedCall>> Execution<P> {
     /// # Safety
     /// `operands` must have been checked for the prepared call. They and `scratch` must stay valid,
     /// and be used by nothing else, for as long as the execution is advanced.
     #[inline]
     pub(crate) unsafe fn new(prepared: P, number: u64, operands: Operands, scratch: &Pages) -> Self {
-        let stamp = prepared.borrow().stamp.with_number(number);
-        Self { prepared, operands, scratch: scratch.at(0), stamp, channels: UNSTARTED }
+        let header = prepared.borrow().header.with_number(number);
+        Self { prepared, operands, scratch: scratch.at(0), header, channels: UNSTARTED }
     }
 
-    pub(crate) fn stamp(&self) -> Stamp {
-        self.stamp
+    pub(crate) fn header(&self) -> MessageHeader {
+        self.header
     }
 
     /// Runs each channel until it is blocked or done.
     #[inline]
-    pub(crate) fn advance(&mut self, links: &mut Links) -> Result<Progress, Error> {
-        let Self { operands, scratch, stamp, .. } = *self;
-        let work = &Work { prepared: self.prepared.borrow(), operands, scratch, stamp };
+    pub(crate) fn advance(&mut self, connections: &mut Connections) -> Result<Advance, Error> {
+        let Self { operands, scratch, header, .. } = *self;
+        let work = &CallState { prepared: self.prepared.borrow(), operands, scratch, header };
         let channels = work.prepared.partition.setting.channels as usize;
         let (mut moved, mut blocked) = (false, false);
         for (channel, state) in self.channels[..channels].iter_mut().enumerate() {
             let rounds = work.prepared.partition.rounds_on(channel as u32);
             while let Some((step, turn)) = state.cursor.current(&work.prepared.plan.program.steps, rounds) {
                 let task =
-                    Task { step, index: state.cursor.index(), channel, round: turn * channels + channel };
-                state.need = work.attempt(task, links)?;
+                    StepTask { step, index: state.cursor.index(), channel, round: turn * channels + channel };
+                state.need = work.attempt(task, connections)?;
                 if state.need.is_some() {
                     blocked = true;
                     break;
@@ -161,43 +176,43 @@ impl<P: Borrow<Prepared>> Execution<P> {
             }
         }
         Ok(match (blocked, moved) {
-            (false, _) => Progress::Done,
-            (true, false) => Progress::Blocked,
-            (true, true) => Progress::Moved,
+            (false, _) => Advance::Done,
+            (true, false) => Advance::Blocked,
+            (true, true) => Advance::Moved,
         })
     }
 
-    /// What each blocked channel lacks, and where.
-    pub(crate) fn needs(&self) -> impl Iterator<Item = (Port, Need)> {
+    /// What each blocked channel waits for, and on which lane.
+    pub(crate) fn needs(&self) -> impl Iterator<Item = (LaneId, Need)> {
         self.channels.iter().enumerate().filter_map(|(channel, state)| {
             let need @ (Need::MessageFrom(peer) | Need::RoomAt(peer)) = state.need?;
-            Some((Port { peer, lane: self.prepared.borrow().first_lane + channel }, need))
+            Some((LaneId { peer, lane: self.prepared.borrow().first_lane + channel }, need))
         })
     }
 }
 
-impl Work<'_> {
-    /// Runs `task` if its message has arrived and its queue has room. Otherwise says which is lacking.
+impl CallState<'_> {
+    /// Runs `task` if its message has arrived and its queue has room. Otherwise says which it waits for.
     #[inline]
-    fn attempt(&self, task: Task<'_>, links: &mut Links) -> Result<Option<Need>, Error> {
+    fn attempt(&self, task: StepTask<'_>, connections: &mut Connections) -> Result<Option<Need>, Error> {
         let step = task.step;
-        let port = |peer| Port { peer, lane: self.prepared.first_lane + task.channel };
+        let lane_id = |peer| LaneId { peer, lane: self.prepared.first_lane + task.channel };
         let pieces = self.pieces(task);
         let length = (0..pieces).map(|piece| self.piece_length(task, piece)).sum();
-        let stamp = self.stamp.with_length(length);
+        let header = self.header.with_length(length);
         let computes = step.operand.is_some() || (step.completes && self.prepared.kernels.finish.is_some());
         let whole_store = step.store.filter(|_| pieces == 1).map(|span| self.address(task, span, 0));
 
         let mut message = std::ptr::null();
         if let Some(peer) = step.sender() {
-            let Some(lane) = links.open(port(peer))? else {
+            let Some(connection) = connections.open(lane_id(peer))? else {
                 return Ok(Some(Need::MessageFrom(peer)));
             };
             // SAFETY: the store holds `length` bytes, and this task is retried until it runs.
-            match unsafe { lane.receive(&stamp, whole_store.filter(|_| !computes)) } {
+            match unsafe { connection.receive(&header, whole_store.filter(|_| !computes)) } {
                 Ok(Some(payload)) => message = payload,
                 Ok(None) => return Ok(Some(Need::MessageFrom(peer))),
-                Err(fault) => return Err(links.explain(fault, peer, self.stamp)),
+                Err(fault) => return Err(connections.explain(fault, peer, self.header)),
             }
         }
         let source = |piece, offset| match step.source {
@@ -207,17 +222,19 @@ impl Work<'_> {
 
         let (mut slot, mut direct, mut streams_send) = (null_mut(), None, false);
         if let Some(peer) = step.send {
-            let Some((reserved, lane)) =
-                links.open(port(peer))?.and_then(|lane| Some((lane.reserve(length)?, lane)))
+            let Some((reserved, connection)) = connections
+                .open(lane_id(peer))?
+                .and_then(|connection| Some((connection.reserve(length)?, connection)))
             else {
                 return Ok(Some(Need::RoomAt(peer)));
             };
-            if pieces == 1 && lane.sends_directly(length) {
+            if pieces == 1 && connection.sends_directly(length) {
                 direct = if computes { whole_store.map(<*mut u8>::cast_const) } else { Some(source(0, 0)) };
             }
             if direct.is_none() {
                 slot = reserved;
-                streams_send = lane.streams(length, self.prepared.partition.setting.settings.streaming_sends);
+                streams_send =
+                    connection.streams(length, self.prepared.partition.setting.settings.streaming_sends);
             }
         }
 
@@ -246,28 +263,32 @@ impl Work<'_> {
             offset += bytes;
         }
         if let Some(peer) = step.send {
-            // SAFETY: `direct` is the source or the store, which hold `length` bytes.
-            let direct = direct.map(|start| unsafe { std::slice::from_raw_parts(start, length) });
-            links.post(port(peer), &stamp, direct)?;
+            // SAFETY: a slot is reserved, and `direct` is the source or the store, which hold `length` bytes.
+            unsafe {
+                connections.post(
+                    lane_id(peer),
+                    &header,
+                    direct.map(|start| std::slice::from_raw_parts(start, length)),
+                )
+            }?;
         }
         if let Some(store) = store_later {
             // SAFETY: as for `produce`. The message is not released yet.
             unsafe { copy_bytes(source(0, 0), store, length) };
         }
-        if let Some(lane) = step.sender().and_then(|peer| links.existing(port(peer))) {
-            lane.release();
+        if let Some(connection) = step.sender().and_then(|peer| connections.existing(lane_id(peer))) {
+            connection.release();
         }
         Ok(None)
     }
 
     #[inline]
-    fn streams_store(&self, task: Task<'_>) -> bool {
-        let (Prepared { request, plan, streams_stores, .. }, Operands { input, output, bytes }) =
+    fn streams_store(&self, task: StepTask<'_>) -> bool {
+        let (PreparedCall { key, plan, streams_stores, .. }, Operands { input, output, bytes }) =
             (self.prepared, self.operands);
         // A reduction in place has just read what it overwrites, so that is in the cache anyway.
-        let is_cached =
-            || request.call.collective.reduces() && output.addr().wrapping_sub(input.addr()) < bytes;
-        *streams_stores && plan.stores_for_good[task.index] && !is_cached()
+        let is_cached = || key.call.collective.reduces() && output.addr().wrapping_sub(input.addr()) < bytes;
+        *streams_stores && plan.stores_final_output[task.index] && !is_cached()
     }
 
     /// # Safety
@@ -299,17 +320,17 @@ impl Work<'_> {
     }
 
     #[inline]
-    fn span(task: Task<'_>) -> Span {
+    fn span(task: StepTask<'_>) -> Span {
         task.step.spans().next().expect("the verifier requires a span in every step")
     }
 
     #[inline]
-    fn pieces(&self, task: Task<'_>) -> u32 {
+    fn pieces(&self, task: StepTask<'_>) -> u32 {
         if self.prepared.contiguous { 1 } else { Self::span(task).count }
     }
 
     #[inline]
-    fn piece_length(&self, task: Task<'_>, piece: u32) -> usize {
+    fn piece_length(&self, task: StepTask<'_>, piece: u32) -> usize {
         let span = Self::span(task);
         let last = if self.prepared.contiguous { span.count - 1 } else { piece };
         let slice = |index| self.prepared.partition.slice(span.first + index, task.round);
@@ -317,7 +338,7 @@ impl Work<'_> {
     }
 
     #[inline]
-    fn address(&self, task: Task<'_>, span: Span, piece: u32) -> *mut u8 {
+    fn address(&self, task: StepTask<'_>, span: Span, piece: u32) -> *mut u8 {
         let block = self.prepared.plan.program.locate(span.buffer, span.first + piece);
         let start = match span.buffer {
             Buffer::Input => self.operands.input.cast_mut(),

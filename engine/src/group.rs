@@ -6,19 +6,10 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use ringtune_core::Collective::*;
 use ringtune_core::{DataType, ReduceOp};
 
-use crate::call::{Extent, Extents};
+use crate::call::{Extent, Extents, GroupOp};
 use crate::collectives::{call, in_place, separate};
-use crate::flights::Flights;
+use crate::pending_ops::PendingOps;
 use crate::{Buffers, Call, Communicator, Element, Error};
-
-pub(crate) enum Operation {
-    Collective(Call, Extents),
-    Send(DataType, Extent, u32),
-    Recv(DataType, Extent, u32),
-}
-
-// SAFETY: its addresses stand for slices of plain data, which a group has borrowed or was vouched for.
-unsafe impl Send for Operation {}
 
 /// Calls that progress together, so that none has to end before another can.
 ///
@@ -26,7 +17,7 @@ unsafe impl Send for Operation {}
 /// that, ranks may add their calls in any order. A Send to this rank itself pairs up with a Recv in the same group.
 /// If any call is refused, none runs.
 pub struct Group<'a> {
-    pub(crate) operations: Vec<Operation>,
+    pub(crate) operations: Vec<GroupOp>,
     borrows: PhantomData<&'a mut [u8]>,
 }
 
@@ -42,12 +33,10 @@ impl Communicator {
     /// # Ok::<(), ringtune_engine::Error>(())
     /// ```
     pub fn group<'a>(&mut self, fill: impl FnOnce(&mut Group<'a>)) -> Result<(), Error> {
-        let mut flights = Flights::default();
-        // SAFETY: the buffers are borrowed for longer than `flights` lives.
-        unsafe { flights.admit(self, Group::filled(fill).operations, ()) }?;
-        self.waiter
-            .finish(&mut flights, &mut self.links)
-            .map_err(|error| self.links.control.alarm().raise(error))
+        let mut ops = PendingOps::default();
+        // SAFETY: the buffers are borrowed for longer than `ops` lives.
+        unsafe { ops.submit(&mut self.core, &self.scratch, Group::filled(fill).operations, ()) }?;
+        self.waiter.finish(&mut ops, &mut self.connections).map_err(|error| self.core.fail(error))
     }
 }
 
@@ -59,14 +48,14 @@ impl<'a> Group<'a> {
         group
     }
 
-    fn add(&mut self, operation: Operation) -> &mut Self {
+    fn add(&mut self, operation: GroupOp) -> &mut Self {
         self.operations.push(operation);
         self
     }
 
     /// Adds any collective.
     pub fn run(&mut self, call: Call, buffers: Buffers<'a>) -> &mut Self {
-        self.add(Operation::Collective(call, buffers.into()))
+        self.add(GroupOp::Collective(call, buffers.into()))
     }
 
     /// Adds an AllReduce.
@@ -126,7 +115,7 @@ impl<'a> Group<'a> {
             Some(input) => Extents::Separate(extent(input), extent(output)),
             None => Extents::InPlace(extent(output)),
         };
-        self.add(Operation::Collective(call, extents))
+        self.add(GroupOp::Collective(call, extents))
     }
 
     /// Adds a Send of memory that Rust does not own.
@@ -134,7 +123,7 @@ impl<'a> Group<'a> {
     /// # Safety
     /// It must stay valid, and be written by nothing, until the call has ended.
     pub unsafe fn send_raw(&mut self, datatype: DataType, data: *const [u8], to: u32) -> &mut Self {
-        self.add(Operation::Send(datatype, extent(data), to))
+        self.add(GroupOp::Send(datatype, extent(data), to))
     }
 
     /// Adds a Recv into memory that Rust does not own.
@@ -142,7 +131,7 @@ impl<'a> Group<'a> {
     /// # Safety
     /// It must stay valid, and be used by nothing else, until the call has ended.
     pub unsafe fn recv_raw(&mut self, datatype: DataType, data: *mut [u8], from: u32) -> &mut Self {
-        self.add(Operation::Recv(datatype, extent(data), from))
+        self.add(GroupOp::Recv(datatype, extent(data), from))
     }
 }
 

@@ -36,20 +36,24 @@ mod bucketer;
 mod call;
 mod collectives;
 mod communicator;
+mod communicator_core;
 mod control;
 #[cfg(feature = "cuda")]
 pub mod cuda;
 mod element;
 mod error;
 mod executor;
-mod flights;
+#[cfg(any(test, feature = "fuzzing"))]
+mod fuzzing;
 mod global_ranks;
 mod group;
 mod kernels;
+mod lane;
 mod nonblocking;
 mod numa;
 mod options;
 mod pages;
+mod pending_ops;
 mod placement;
 mod planner;
 mod traffic;
@@ -58,26 +62,24 @@ mod waiter;
 
 pub use bucketer::{BucketStep, Bucketer};
 pub use call::{Buffers, Call};
-pub use communicator::{AbortHandle, Communicator};
+pub use communicator::Communicator;
+pub use communicator_core::AbortHandle;
 pub use control::UniqueId;
-#[cfg(feature = "fuzzing")]
-#[doc(hidden)]
-pub use control::invariants::wire as check_wire;
 pub use element::Element;
 pub use error::{Error, ErrorKind};
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub use fuzzing::check_wire;
 pub use group::Group;
 pub use half::{bf16, f16};
 #[doc(hidden)]
 pub use kernels::instruction_set;
 pub use nonblocking::{Handle, NonBlocking};
 pub use numa::NumaBinding;
-pub use options::{Job, Options, read_profiles};
+pub use options::{Job, Options, VERSION, read_profiles};
 pub use ringtune_core::{
     Algorithm, Backend, Buckets, Candidate, Collective, DataType, Fingerprint, Invalid, Parallelism, Profile,
     Protocol, ReduceOp, Rule, Setting, Shape, Size, Switches, Transport, UnknownWord, Workloads,
 };
 #[doc(hidden)]
 pub use traffic::sent_bytes;
-
-/// The engine's version. Every rank of a job must run the same one.
-pub const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -11,9 +11,11 @@ use ringtune_core::{MAX_DOCUMENT_BYTES, MAX_RANKS, Profile, Transport};
 
 use crate::{Error, NumaBinding};
 
+/// The engine's version. Every rank of a job must run the same one.
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 /// The longest name of a node, as in DNS.
-pub(crate) const NAME_BYTES: usize = 253;
+pub(crate) const MAX_NAME_BYTES: usize = 253;
 const MAX_TIMEOUT: Duration = Duration::from_secs(365 * 86_400);
 
 /// A communicator's settings. Start from [`Options::default`] or [`Options::from_env`].
@@ -114,8 +116,12 @@ impl Options {
         if let Some(address) = self.address.filter(IpAddr::is_unspecified) {
             return Err(Error::invalid("RINGTUNE_ADDRESS", format!("no rank can connect to {address}")));
         }
-        if self.node.as_ref().is_some_and(|node| node.len() > NAME_BYTES || node.contains(char::is_control)) {
-            let problem = format!("must be at most {NAME_BYTES} bytes, with no control character");
+        if self
+            .node
+            .as_ref()
+            .is_some_and(|node| node.len() > MAX_NAME_BYTES || node.contains(char::is_control))
+        {
+            let problem = format!("must be at most {MAX_NAME_BYTES} bytes, with no control character");
             return Err(Error::invalid("RINGTUNE_NODE", problem));
         }
         self.profiles
@@ -125,7 +131,7 @@ impl Options {
     }
 }
 
-/// `auto` deals a host's ranks to its nodes, where the launcher has numbered them.
+/// `auto` spreads a host's ranks over its NUMA nodes, if the launcher has numbered them.
 fn numa_binding() -> Result<Option<NumaBinding>, Error> {
     let binding = variable("RINGTUNE_NUMA_NODE", "auto, or a node's number")?;
     if binding != Some(NumaBinding::Current) {
@@ -136,7 +142,7 @@ fn numa_binding() -> Result<Option<NumaBinding>, Error> {
     else {
         return Ok(binding);
     };
-    check_place(["LOCAL_RANK", "LOCAL_WORLD_SIZE"], local_rank, local_ranks)?;
+    check_rank_and_count(["LOCAL_RANK", "LOCAL_WORLD_SIZE"], local_rank, local_ranks)?;
     Ok(Some(NumaBinding::Spread { local_rank, local_ranks }))
 }
 
@@ -180,7 +186,7 @@ impl Job {
             required::<String>("MASTER_ADDR", "the name or address of rank 0's host")?,
             required::<std::num::NonZeroU16>("MASTER_PORT", "a port from 1 to 65535")?.get(),
         );
-        check_place(["RANK", "WORLD_SIZE"], job.rank, job.ranks)?;
+        check_rank_and_count(["RANK", "WORLD_SIZE"], job.rank, job.ranks)?;
         Ok(Self { is_local: variable("LOCAL_WORLD_SIZE", "a number of ranks") == Ok(Some(job.ranks)), ..job })
     }
 
@@ -207,7 +213,11 @@ impl Job {
     }
 }
 
-pub(crate) fn check_place([rank_field, ranks_field]: [&str; 2], rank: u32, ranks: u32) -> Result<(), Error> {
+pub(crate) fn check_rank_and_count(
+    [rank_field, ranks_field]: [&str; 2],
+    rank: u32,
+    ranks: u32,
+) -> Result<(), Error> {
     if !(1..=MAX_RANKS).contains(&ranks) {
         return Err(Error::invalid(
             ranks_field,

@@ -4,37 +4,39 @@ use std::collections::BTreeMap;
 
 use ringtune_schedule::Layout;
 
-use crate::control::Member;
+use crate::control::RosterEntry;
 
 /// The ranks in order of `group`, then `key`, then NUMA node.
-fn arrange<G: Ord, K: Ord>(members: &[Member], place: impl Fn(&Member) -> (G, K)) -> Layout {
+fn arrange<G: Ord, K: Ord>(members: &[RosterEntry], sort_key: impl Fn(&RosterEntry) -> (G, K)) -> Layout {
     let member = |rank: &u32| &members[*rank as usize];
     let mut order: Vec<_> = (0..members.len() as u32).collect();
-    order.sort_by_key(|rank| (place(member(rank)), member(rank).host, member(rank).numa));
-    let groups = order.chunk_by(|one, other| place(member(one)).0 == place(member(other)).0);
+    order.sort_by_key(|rank| (sort_key(member(rank)), member(rank).host, member(rank).numa));
+    let groups = order.chunk_by(|one, other| sort_key(member(one)).0 == sort_key(member(other)).0);
     Layout::grouped(&groups.map(<[u32]>::to_vec).collect::<Vec<_>>()).expect("every rank is listed once")
 }
 
 /// The groups are hosts, or on a single host, its NUMA nodes.
-pub(crate) fn by_host(members: &[Member]) -> Layout {
+pub(crate) fn by_host(members: &[RosterEntry]) -> Layout {
     let is_one_host = members.iter().all(|member| member.host == 0);
     arrange(members, |member| ((member.host, member.numa.filter(|_| is_one_host)), ()))
 }
 
-/// The groups of a profile's `order`. Nothing, unless the job's hosts are just the nodes that it names.
-pub(crate) fn by_order(members: &[Member], order: &[Vec<String>]) -> Option<Layout> {
+/// The groups of a profile's `order`. None unless the job runs on exactly the nodes that it names.
+pub(crate) fn by_order(members: &[RosterEntry], order: &[Vec<String>]) -> Option<Layout> {
     let groups = order.iter().enumerate();
-    let places: BTreeMap<_, _> = groups
-        .flat_map(|(group, names)| names.iter().enumerate().map(move |(seat, name)| (name, (group, seat))))
+    let keys: BTreeMap<_, _> = groups
+        .flat_map(|(group, names)| {
+            names.iter().enumerate().map(move |(position, name)| (name, (group, position)))
+        })
         .collect();
     let hosts: BTreeMap<_, _> = members.iter().map(|member| (&member.node, member.host)).collect();
-    hosts.keys().eq(places.keys()).then(|| arrange(members, |member| places[&member.node]))
+    hosts.keys().eq(keys.keys()).then(|| arrange(members, |member| keys[&member.node]))
 }
 
-/// `layout` with each host's ranks in the order of their `seats`. GPUs' links pay no heed to NUMA nodes, so a
+/// `layout` with each host's ranks in the order of their `positions`. GPUs' links do not follow NUMA nodes, so a
 /// single host is one group.
 #[cfg(feature = "cuda")]
-pub(crate) fn by_seat(layout: &Layout, members: &[Member], seats: &[u32]) -> Layout {
+pub(crate) fn by_position(layout: &Layout, members: &[RosterEntry], positions: &[u32]) -> Layout {
     let host = |rank: &u32| members[*rank as usize].host;
     let mut groups = match members.iter().all(|member| member.host == 0) {
         true => vec![layout.order().to_vec()],
@@ -42,7 +44,7 @@ pub(crate) fn by_seat(layout: &Layout, members: &[Member], seats: &[u32]) -> Lay
     };
     for ranks in groups.iter_mut().flat_map(|group| group.chunk_by_mut(|one, other| host(one) == host(other)))
     {
-        ranks.sort_by_key(|rank| seats[*rank as usize]);
+        ranks.sort_by_key(|rank| positions[*rank as usize]);
     }
     Layout::grouped(&groups).expect("every rank is listed once")
 }
@@ -51,12 +53,12 @@ pub(crate) fn by_seat(layout: &Layout, members: &[Member], seats: &[u32]) -> Lay
 mod tests {
     use super::*;
 
-    fn members(places: &[(&str, u32, Option<u32>)]) -> Vec<Member> {
+    fn members(keys: &[(&str, u32, Option<u32>)]) -> Vec<RosterEntry> {
         let member = |(node, host, numa): &(&str, u32, Option<u32>)| {
             let contact = serde_json::json!({"hostname": "", "port": 1, "socket": ""});
             serde_json::json!({"node": node, "host": host, "numa": numa, "crowded": false, "contact": contact})
         };
-        serde_json::from_value(places.iter().map(member).collect()).unwrap()
+        serde_json::from_value(keys.iter().map(member).collect()).unwrap()
     }
 
     fn groups(layout: Layout) -> Vec<Vec<u32>> {
@@ -73,13 +75,13 @@ mod tests {
 
     #[test]
     #[cfg(feature = "cuda")]
-    fn seats_order_the_ranks_within_each_host() {
+    fn positions_order_the_ranks_within_each_host() {
         let one_host = members(&[0, 0, 1, 1].map(|numa| ("a", 0, Some(numa))));
-        assert_eq!(groups(by_seat(&by_host(&one_host), &one_host, &[0, 2, 1, 3])), [[0, 2, 1, 3]]);
+        assert_eq!(groups(by_position(&by_host(&one_host), &one_host, &[0, 2, 1, 3])), [[0, 2, 1, 3]]);
         let two_hosts =
             members(&[("a", 0), ("b", 1), ("a", 0), ("b", 1)].map(|(node, host)| (node, host, None)));
         let rack = by_order(&two_hosts, &[vec!["b".into(), "a".into()]]).unwrap();
-        assert_eq!(groups(by_seat(&rack, &two_hosts, &[1, 0, 0, 0])), [[1, 3, 2, 0]]);
+        assert_eq!(groups(by_position(&rack, &two_hosts, &[1, 0, 0, 0])), [[1, 3, 2, 0]]);
     }
 
     #[test]

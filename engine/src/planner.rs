@@ -3,56 +3,60 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use ringtune_core::{Backend, Candidate, Collective, Fingerprint, Profile, Shape, Transport};
-use ringtune_schedule::{Buffer, Layout, Partition, Pattern, Program, Span, Step, default_algorithm};
+use ringtune_core::{Backend, Candidate, Collective, Fingerprint, Paths, Profile, Shape, Transport};
+use ringtune_schedule::{Buffer, BuiltinProgram, Layout, Pattern, Span, Step, default_algorithm};
 
 use crate::control::Roster;
-use crate::{Call, Error, average, placement};
+use crate::{Call, Error, placement};
 
 /// A lowered program, with what the executor would otherwise work out on every call.
-pub(crate) struct Plan {
-    pub(crate) program: Program,
+pub(crate) struct CallPlan {
+    pub(crate) program: BuiltinProgram,
     /// Whether it is for the node order. One pattern has a program for each layout.
     #[cfg_attr(not(feature = "cuda"), expect(dead_code, reason = "only GPUs keep programs by it"))]
     pub(crate) is_ordered: bool,
     pub(crate) scratch_blocks: usize,
     /// For each step, whether it stores output that no later step reads.
-    pub(crate) stores_for_good: Vec<bool>,
+    pub(crate) stores_final_output: Vec<bool>,
 }
 
-impl Plan {
-    pub(crate) fn new(program: Program) -> Self {
+impl CallPlan {
+    pub(crate) fn new(program: BuiltinProgram) -> Self {
         let blocks = |span: Option<Span>| {
             let in_output = span.filter(|span| span.buffer == Buffer::Output);
             in_output.map_or(0..0, |span| span.first..span.first + span.count)
         };
-        let (mut read_later, mut stores_for_good) = (BTreeSet::new(), vec![false; program.steps.len()]);
-        for (step, for_good) in program.steps.iter().zip(&mut stores_for_good).rev() {
+        let (mut read_later, mut stores_final_output) = (BTreeSet::new(), vec![false; program.steps.len()]);
+        for (step, is_final) in program.steps.iter().zip(&mut stores_final_output).rev() {
             let mut stored = blocks(step.store);
-            *for_good = !stored.is_empty() && stored.all(|block| !read_later.contains(&block));
+            *is_final = !stored.is_empty() && stored.all(|block| !read_later.contains(&block));
             read_later.extend(Step { store: None, ..*step }.spans().map(Some).flat_map(blocks));
         }
         Self {
             scratch_blocks: program.scratch_blocks() as usize,
             is_ordered: false,
-            stores_for_good,
+            stores_final_output,
             program,
         }
     }
 }
 
+/// Turns a call into a [`CallPlan`] and a candidate.
+///
+/// The candidate is the forced one, else the profile's rule, else the default. Nothing in the choice is particular to a
+/// rank, so all ranks choose alike. Each program is lowered once and then kept.
 pub(crate) struct Planner {
-    backend: Backend,
+    pub(crate) shape: Shape,
     rank: u32,
     layout: Layout,
     /// The profile's node order, if the job runs on its nodes.
     ordered: Option<Layout>,
-    /// The slowest path in the job. All ranks must choose alike, whatever their own links are.
-    transport: Transport,
+    /// The paths of the whole job. All ranks must choose alike, whatever their own are.
+    pub(crate) paths: Paths,
     profile: Option<Profile>,
     forced: [Option<Candidate>; Collective::ALL.len()],
-    /// With whether they are for the node order.
-    plans: BTreeMap<(Pattern, bool), Arc<Plan>>,
+    /// By pattern, and by whether the plan is for the node order.
+    plans: BTreeMap<(Pattern, bool), Arc<CallPlan>>,
 }
 
 /// The newest profile for the job's shape, preferring one that was measured on its transport.
@@ -61,17 +65,13 @@ fn select_profile<'a>(profiles: &'a [Profile], roster: &Roster, shape: Shape) ->
     for_shape.min_by_key(|profile| other_transport(profile, roster).is_some())
 }
 
-pub(crate) fn shape_of(roster: &Roster) -> Shape {
-    Shape { backend: Backend::Cpu, nodes: roster.hosts(), ranks: roster.ranks() }
-}
-
 /// The transport that `profile` was measured on, if that is not the job's.
 fn other_transport(profile: &Profile, roster: &Roster) -> Option<Transport> {
     let measured = profile.fingerprint.as_ref().and_then(Fingerprint::transport);
-    measured.filter(|measured| *measured != roster.transport_in_use())
+    measured.filter(|measured| *measured != roster.paths().as_transport())
 }
 
-/// Ranks in `order`, whose groups are its runs of one host.
+/// The layout of `order`. Each run of ranks on one host is a group.
 fn by_rank_order(roster: &Roster, order: &[u32]) -> Result<Layout, Error> {
     let host = |rank: &u32| roster.members[*rank as usize].host;
     let groups: Vec<_> = order.chunk_by(|one, other| host(one) == host(other)).map(<[u32]>::to_vec).collect();
@@ -85,9 +85,9 @@ impl Planner {
         roster: &Roster,
         profiles: &[Profile],
     ) -> Result<Self, Error> {
-        let shape = Shape { backend, ..shape_of(roster) };
+        let shape = Shape { backend, nodes: roster.hosts(), ranks: roster.ranks() };
         let profile = select_profile(profiles, roster, shape).cloned();
-        let transport = roster.transport_in_use();
+        let transport = roster.paths().as_transport();
         if rank == 0 && profiles.iter().any(|profile| profile.backend == backend) {
             match profile.as_ref().map(|profile| other_transport(profile, roster)) {
                 None => tracing::warn!("no profile is for {shape}, so the defaults apply"),
@@ -109,23 +109,23 @@ impl Planner {
             );
         }
         Ok(Self {
-            backend,
+            shape,
             rank,
             layout,
             ordered,
-            transport,
+            paths: roster.paths(),
             profile,
             forced: Default::default(),
             plans: BTreeMap::new(),
         })
     }
 
-    /// Puts each host's ranks in the order of their `seats`, unless the profile has an order of its own.
+    /// Puts each host's ranks in the order of their `positions`, unless the profile has an order of its own.
     #[cfg(feature = "cuda")]
-    pub(crate) fn reseat(&mut self, members: &[crate::control::Member], seats: &[u32]) {
+    pub(crate) fn reorder(&mut self, members: &[crate::control::RosterEntry], positions: &[u32]) {
         if self.profile.as_ref().is_none_or(|profile| profile.order.is_none()) {
             for layout in std::iter::once(&mut self.layout).chain(&mut self.ordered) {
-                *layout = placement::by_seat(layout, members, seats);
+                *layout = placement::by_position(layout, members, positions);
             }
         }
     }
@@ -144,7 +144,7 @@ impl Planner {
         collective: Collective,
         candidate: Option<Candidate>,
     ) -> Result<(), Error> {
-        candidate.map_or(Ok(()), |candidate| candidate.check(self.backend, collective))?;
+        candidate.map_or(Ok(()), |candidate| candidate.check(self.shape.backend, collective))?;
         self.forced[collective as usize] = candidate.map(|mut candidate| {
             candidate.settings.node_order &= self.ordered.is_some();
             candidate
@@ -159,7 +159,7 @@ impl Planner {
             (!rule.settings.node_order || self.ordered.is_some()).then(|| rule.candidate())
         };
         self.forced[collective as usize].or_else(ruled).unwrap_or_else(|| {
-            Candidate::new(default_algorithm(collective, bytes, self.layout.ranks(), self.transport))
+            Candidate::new(default_algorithm(collective, bytes, self.layout.ranks(), self.paths))
         })
     }
 
@@ -170,7 +170,7 @@ impl Planner {
         call: Call,
         receiver: u32,
         bytes: usize,
-    ) -> Result<(Arc<Plan>, Candidate), Error> {
+    ) -> Result<(Arc<CallPlan>, Candidate), Error> {
         let candidate = self.candidate(call.collective, bytes as u64);
         let pattern = Pattern {
             collective: call.collective,
@@ -185,28 +185,11 @@ impl Planner {
         }
     }
 
-    /// The plan, and the cut for the host's queues.
-    #[inline]
-    pub(crate) fn plan(
-        &mut self,
-        call: Call,
-        receiver: u32,
-        bytes: usize,
-    ) -> Result<(Arc<Plan>, Partition), Error> {
-        let (plan, candidate) = self.lowered(call, receiver, bytes)?;
-        let (call, bytes) = average::executed(call, bytes);
-        let (blocking, element) = (plan.program.blocking, call.datatype.bytes());
-        Ok((
-            plan,
-            Partition::new(call.collective, candidate, blocking, self.transport, bytes / element, element),
-        ))
-    }
-
     #[cold]
-    fn lower(&mut self, (pattern, is_ordered): (Pattern, bool)) -> Result<Arc<Plan>, Error> {
+    fn lower(&mut self, (pattern, is_ordered): (Pattern, bool)) -> Result<Arc<CallPlan>, Error> {
         let layout = self.ordered.as_ref().filter(|_| is_ordered).unwrap_or(&self.layout);
-        let program = Program::lower(pattern, layout, self.rank)?;
-        let plan = Arc::new(Plan { is_ordered, ..Plan::new(program) });
+        let program = BuiltinProgram::lower(pattern, layout, self.rank)?;
+        let plan = Arc::new(CallPlan { is_ordered, ..CallPlan::new(program) });
         self.plans.insert((pattern, is_ordered), plan.clone());
         Ok(plan)
     }

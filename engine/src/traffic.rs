@@ -22,17 +22,17 @@ const NAMES: [&str; 4] = ["Shm", "Tcp", "Peer", "HostMemory"];
 /// A cache line to itself, since ranks may be threads of one process.
 #[derive(Default)]
 #[repr(align(64))]
-struct Counts([AtomicU64; NAMES.len()]);
+struct ByteCounters([AtomicU64; NAMES.len()]);
 
-/// Every meter's counts. Those of one that is gone wait here for the next.
-static ALL: Mutex<Vec<Arc<Counts>>> = Mutex::new(Vec::new());
+/// Every meter's counts. A new meter reuses those of one that was dropped.
+static ALL: Mutex<Vec<Arc<ByteCounters>>> = Mutex::new(Vec::new());
 
-fn all() -> MutexGuard<'static, Vec<Arc<Counts>>> {
+fn all() -> MutexGuard<'static, Vec<Arc<ByteCounters>>> {
     ALL.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// The only writer of its counts, so a message costs no locked instruction.
-pub(crate) struct Meter(Arc<Counts>);
+pub(crate) struct Meter(Arc<ByteCounters>);
 
 impl Meter {
     pub(crate) fn new() -> Self {

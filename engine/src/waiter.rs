@@ -3,14 +3,15 @@
 use std::time::{Duration, Instant};
 
 use crate::Error;
-use crate::executor::{Execution, Need, Prepared, Progress};
-use crate::transport::{LANES, Links, Port, Stamp, Watch};
+use crate::executor::{Advance, Execution, Need, PreparedCall};
+use crate::lane::{LANES, LaneId};
+use crate::transport::{Connection, Connections, MessageHeader, WaitDescriptor};
 
-/// Looks at the queues between two looks at the clock.
+/// How many times the queues are polled for each reading of the clock.
 const SPINS_PER_CLOCK: u32 = 32;
 /// Long enough for a peer on its own core to finish a chunk.
 const SPIN_FOR: Duration = Duration::from_micros(50);
-/// About what it costs to be woken. A progress thread often shares its core with the very peer that it awaits.
+/// About the cost of a wake-up. A progress thread may share its core with the peer that it waits for.
 const BACKGROUND_SPIN_FOR: Duration = Duration::from_micros(10);
 /// Several times what it costs to be woken.
 const YIELD_FOR: Duration = Duration::from_millis(1);
@@ -20,17 +21,19 @@ const FIRST_NAP_MILLIS: i32 = 1;
 const CHECK_EVERY: Duration = Duration::from_millis(400);
 
 /// Calls that can be waited for.
-pub(crate) trait Pending {
+pub(crate) trait PendingCalls {
     /// Does what can be done without waiting.
-    fn advance(&mut self, links: &mut Links) -> Result<Progress, Error>;
+    fn advance(&mut self, connections: &mut Connections) -> Result<Advance, Error>;
 
     /// What they lack, and where.
-    fn needs(&self) -> impl Iterator<Item = (Port, Need)>;
+    fn needs(&self) -> impl Iterator<Item = (LaneId, Need)>;
 
     /// The call to name if they stall.
-    fn stamp(&self) -> Stamp;
+    fn header(&self) -> MessageHeader;
 }
 
+/// Drives [`PendingCalls`] calls to their end on the current thread. It spins while an answer is likely soon, and then
+/// sleeps in `poll`. It also ends a wait at the timeout, or when the peer has gone.
 pub(crate) struct Waiter {
     /// Whether ranks outnumber cores. Spinning would then keep the awaited rank from running.
     crowded: bool,
@@ -44,8 +47,8 @@ impl Waiter {
         Self { crowded, sleep_after: YIELD_FOR, watched: Vec::with_capacity(4 * LANES) }
     }
 
-    /// For a thread that shares its core with compute. If it yields, it is out for a whole time slice, but from
-    /// sleep it is woken at once.
+    /// For a thread that shares its core with compute. It sleeps instead of yielding, since a yield would cost it a
+    /// whole time slice.
     pub(crate) fn for_background(&self) -> Self {
         let sleep_after = if self.crowded { Duration::ZERO } else { BACKGROUND_SPIN_FOR };
         Self { sleep_after, ..Self::new(self.crowded) }
@@ -53,12 +56,16 @@ impl Waiter {
 
     /// Advances `calls` until all are done and their messages have left.
     #[inline]
-    pub(crate) fn finish(&mut self, calls: &mut impl Pending, links: &mut Links) -> Result<(), Error> {
+    pub(crate) fn finish(
+        &mut self,
+        calls: &mut impl PendingCalls,
+        connections: &mut Connections,
+    ) -> Result<(), Error> {
         let mut spins = 0;
         let mut blocked_since = None;
         loop {
-            let mut progress = calls.advance(links)?;
-            if progress == Progress::Blocked {
+            let mut progress = calls.advance(connections)?;
+            if progress == Advance::Blocked {
                 spins += 1;
                 if !self.crowded && spins % SPINS_PER_CLOCK != 0 {
                     std::hint::spin_loop();
@@ -66,16 +73,16 @@ impl Waiter {
                 }
                 let waited = blocked_since.get_or_insert_with(Instant::now).elapsed();
                 if waited >= self.sleep_after {
-                    progress = self.sleep(calls, links)?;
+                    progress = self.sleep(calls, connections)?;
                 } else if self.crowded || waited >= SPIN_FOR {
                     std::thread::yield_now();
                 }
             }
             match progress {
-                Progress::Done => return Ok(()),
-                Progress::Blocked => {}
-                Progress::Moved => {
-                    links.control.check()?;
+                Advance::Done => return Ok(()),
+                Advance::Blocked => {}
+                Advance::Moved => {
+                    connections.control.check()?;
                     (spins, blocked_since) = (0, None);
                 }
             }
@@ -84,82 +91,102 @@ impl Waiter {
 
     /// Sleeps until something moves, the communicator fails, or the timeout passes.
     #[cold]
-    fn sleep(&mut self, calls: &mut impl Pending, links: &mut Links) -> Result<Progress, Error> {
+    fn sleep(
+        &mut self,
+        calls: &mut impl PendingCalls,
+        connections: &mut Connections,
+    ) -> Result<Advance, Error> {
         let start = Instant::now();
         let mut next_check = CHECK_EVERY;
         let mut seen_gone = false;
         loop {
-            let will_be_woken = self.watch(calls, links);
-            // What arrived before the peers were asked to ring would wake no one.
-            let progress = calls.advance(links)?;
-            if progress != Progress::Blocked {
-                links.control.set_awaited(None);
+            let will_be_woken = self.watch(calls, connections);
+            // A message that arrived before the wake-up was requested would wake no one.
+            let progress = calls.advance(connections)?;
+            if progress != Advance::Blocked {
+                connections.control.set_awaited(None);
                 return Ok(progress);
             }
-            links.control.check()?;
-            let mut awaited = calls.needs().map(|(port, _)| port).peekable();
-            let first =
-                awaited.peek().or(links.backlogged().first()).copied().expect("a blocked call awaits a peer");
-            if let Some(closed) = awaited.find(|port| links.is_closed(*port)) {
-                return Err(links.control.explain_loss(closed.peer));
+            connections.control.check()?;
+            let mut awaited = calls.needs().map(|(lane_id, _)| lane_id).peekable();
+            let first = awaited
+                .peek()
+                .or(connections.pending_sends().first())
+                .copied()
+                .expect("a blocked call awaits a peer");
+            if let Some(closed) = awaited.find(|lane_id| {
+                connections.existing(*lane_id).is_some_and(|connection| connection.is_closed())
+            }) {
+                return Err(connections.control.explain_loss(closed.peer));
             }
-            links.control.set_awaited(Some(first.peer));
+            connections.control.set_awaited(Some(first.peer));
             let waited = start.elapsed();
-            if waited >= links.timeout {
-                let call = calls.stamp().describe(&links.control.roster().global);
-                return Err(links.control.explain_stall(first.peer, &call, links.timeout));
+            if waited >= connections.timeout {
+                let call = calls.header().describe(&connections.control.roster().global);
+                return Err(connections.control.explain_stall(first.peer, &call, connections.timeout));
             }
             if waited >= next_check {
                 next_check = waited + CHECK_EVERY;
                 // A peer may connect, send and leave at once, so it must be missing twice.
-                let gone = links.existing(first).is_none() && links.control.has_left(first.peer);
+                let gone = connections.existing(first).is_none() && connections.control.has_left(first.peer);
                 if std::mem::replace(&mut seen_gone, gone) && gone {
-                    return Err(links.control.explain_loss(first.peer));
+                    return Err(connections.control.explain_loss(first.peer));
                 }
             }
-            let until_check = next_check.min(links.timeout).saturating_sub(start.elapsed());
+            let until_check = next_check.min(connections.timeout).saturating_sub(start.elapsed());
             let nap = if will_be_woken { until_check.as_millis() as i32 + 1 } else { FIRST_NAP_MILLIS };
             // SAFETY: the pointer and length describe `self.watched`. An early return, by a signal
-            // or otherwise, only means another look at the queues.
+            // or otherwise, only means that the queues are polled again.
             unsafe { libc::poll(self.watched.as_mut_ptr(), self.watched.len() as libc::nfds_t, nap) };
         }
     }
 
     /// Lists the descriptors that become ready when anything awaited may have changed, and says
-    /// whether they are sure to.
-    fn watch(&mut self, calls: &impl Pending, links: &mut Links) -> bool {
+    /// whether all of them are reliable.
+    fn watch(&mut self, calls: &impl PendingCalls, connections: &mut Connections) -> bool {
         self.watched.clear();
-        let mut all_are_sure = true;
-        let mut add = |Watch { fd, events, is_sure }| {
+        let mut all_are_reliable = true;
+        let mut add = |WaitDescriptor { fd, events, is_reliable }| {
             self.watched.push(libc::pollfd { fd, events, revents: 0 });
-            all_are_sure &= is_sure;
+            all_are_reliable &= is_reliable;
         };
-        add(Watch { fd: links.control.watch(), events: libc::POLLIN, is_sure: true });
-        for (port, need) in calls.needs() {
-            links.watch(port, matches!(need, Need::RoomAt(_))).map(&mut add);
+        add(WaitDescriptor {
+            fd: connections.control.wait_descriptor(),
+            events: libc::POLLIN,
+            is_reliable: true,
+        });
+        for (lane_id, need) in calls.needs() {
+            connections
+                .existing(lane_id)
+                .into_iter()
+                .for_each(|connection| add(connection.wait_descriptor(matches!(need, Need::RoomAt(_)))));
         }
-        for index in 0..links.backlogged().len() {
-            links.watch(links.backlogged()[index], true).map(&mut add);
+        for index in 0..connections.pending_sends().len() {
+            let lane_id = connections.pending_sends()[index];
+            connections
+                .existing(lane_id)
+                .into_iter()
+                .for_each(|connection| add(connection.wait_descriptor(true)));
         }
-        all_are_sure
+        all_are_reliable
     }
 }
 
-impl<const N: usize> Pending for [Execution<&Prepared>; N] {
+impl<const N: usize> PendingCalls for [Execution<&PreparedCall>; N] {
     #[inline]
-    fn advance(&mut self, links: &mut Links) -> Result<Progress, Error> {
-        let mut progress = if links.flush()? { Progress::Moved } else { Progress::Done };
+    fn advance(&mut self, connections: &mut Connections) -> Result<Advance, Error> {
+        let mut progress = if connections.progress()? { Advance::Moved } else { Advance::Done };
         for execution in self {
-            progress = progress.max(execution.advance(links)?);
+            progress = progress.max(execution.advance(connections)?);
         }
-        Ok(if links.backlogged().is_empty() { progress } else { progress.max(Progress::Blocked) })
+        Ok(if connections.pending_sends().is_empty() { progress } else { progress.max(Advance::Blocked) })
     }
 
-    fn needs(&self) -> impl Iterator<Item = (Port, Need)> {
+    fn needs(&self) -> impl Iterator<Item = (LaneId, Need)> {
         self.iter().flat_map(Execution::needs)
     }
 
-    fn stamp(&self) -> Stamp {
-        self[0].stamp()
+    fn header(&self) -> MessageHeader {
+        self[0].header()
     }
 }

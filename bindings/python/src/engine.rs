@@ -13,17 +13,23 @@ use crate::fail;
 const SIGNAL_TIME: Duration = Duration::from_millis(100);
 
 /// An address and a length.
-type Memory = (usize, usize);
+type AddressRange = (usize, usize);
 
 /// A collective, type, operation and root or peer, then the input and the output. Without an input, a collective is in
 /// place. A SendRecv has only one of the two.
-type Words<'py> =
-    (Bound<'py, PyAny>, Bound<'py, PyAny>, Bound<'py, PyAny>, u32, Option<Memory>, Option<Memory>);
+type PyCall<'py> = (
+    Bound<'py, PyAny>,
+    Bound<'py, PyAny>,
+    Bound<'py, PyAny>,
+    u32,
+    Option<AddressRange>,
+    Option<AddressRange>,
+);
 
-struct Operation {
+struct RawCall {
     call: Call,
-    input: Option<Memory>,
-    output: Option<Memory>,
+    input: Option<AddressRange>,
+    output: Option<AddressRange>,
 }
 
 fn word<T: Copy>(all: &[T], name: fn(T) -> &'static str, given: &Bound<'_, PyAny>) -> PyResult<T> {
@@ -31,8 +37,8 @@ fn word<T: Copy>(all: &[T], name: fn(T) -> &'static str, given: &Bound<'_, PyAny
     all.iter().copied().find(|one| name(*one) == given).ok_or_else(|| fail(format!("{given:?} is unknown")))
 }
 
-fn read(calls: Vec<Words<'_>>) -> PyResult<Vec<Operation>> {
-    let read = |(collective, datatype, op, root, input, output): Words<'_>| {
+fn read(calls: Vec<PyCall<'_>>) -> PyResult<Vec<RawCall>> {
+    let read = |(collective, datatype, op, root, input, output): PyCall<'_>| {
         let call = Call::new(
             word(Collective::ALL, Collective::name, &collective)?,
             word(DataType::ALL, DataType::name, &datatype)?,
@@ -40,21 +46,21 @@ fn read(calls: Vec<Words<'_>>) -> PyResult<Vec<Operation>> {
         if [input, output].iter().any(|memory| matches!(memory, Some((0, 1..)))) {
             return Err(fail("the tensor has no memory of its own; pass the plain tensor that it wraps"));
         }
-        Ok(Operation { call: call.op(word(ReduceOp::ALL, ReduceOp::name, &op)?).root(root), input, output })
+        Ok(RawCall { call: call.op(word(ReduceOp::ALL, ReduceOp::name, &op)?).root(root), input, output })
     };
     calls.into_iter().map(read).collect()
 }
 
 /// An empty tensor has no address.
-fn slice(memory: Option<Memory>) -> *mut [u8] {
+fn slice(memory: Option<AddressRange>) -> *mut [u8] {
     match memory {
         Some((address, bytes @ 1..)) => slice_from_raw_parts_mut(with_exposed_provenance_mut(address), bytes),
         _ => slice_from_raw_parts_mut(NonNull::dangling().as_ptr(), 0),
     }
 }
 
-fn add(group: &mut Group<'_>, operations: Vec<Operation>) {
-    for Operation { call, input, output } in operations {
+fn add(group: &mut Group<'_>, operations: Vec<RawCall>) {
+    for RawCall { call, input, output } in operations {
         // SAFETY: the package passes the memory of tensors that do not overlap, and keeps them until the call has ended.
         unsafe {
             match (call.collective, input) {
@@ -122,7 +128,7 @@ impl Communicator {
         Ok(Self { both: Mutex::new(Some(Arc::new(both))), process: std::process::id() })
     }
 
-    fn run(&self, python: Python<'_>, second: bool, calls: Vec<Words<'_>>) -> PyResult<()> {
+    fn run(&self, python: Python<'_>, second: bool, calls: Vec<PyCall<'_>>) -> PyResult<()> {
         let (both, operations) = (self.open()?, read(calls)?);
         python.detach(|| both[usize::from(second)].group(|group| add(group, operations))).map_err(fail)
     }
@@ -132,7 +138,7 @@ impl Communicator {
         &self,
         python: Python<'_>,
         second: bool,
-        calls: Vec<Words<'_>>,
+        calls: Vec<PyCall<'_>>,
         tensors: Py<PyAny>,
     ) -> PyResult<Handle> {
         let (both, operations) = (self.open()?, read(calls)?);

@@ -1,7 +1,7 @@
 //! `ringtune predict`.
 
 use ringtune_core::{Algorithm, Backend, Collective, MAX_RANKS, Size};
-use ringtune_schedule::{Counts, Link};
+use ringtune_schedule::{Counts, LinkCost};
 use ringtune_tuner::FittedLink;
 use serde::Serialize;
 
@@ -53,7 +53,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
         arguments;
     let (link, fitted) = match latency.zip(bandwidth) {
         Some((latency_us, rate)) => (
-            Link {
+            LinkCost {
                 latency_us,
                 us_per_byte: 1e6 / rate,
                 us_per_reduced_byte: reduce_rate.map_or(0.0, |rate| 1e6 / rate),
@@ -103,7 +103,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     ))
 }
 
-fn describe(link: Link, fitted: Option<&FittedLink>) -> String {
+fn describe(link: LinkCost, fitted: Option<&FittedLink>) -> String {
     let rate = |us_per_byte: f64| {
         if us_per_byte > 0.0 { format!("{:.3} GB/s", 1e-3 / us_per_byte) } else { "no cost".into() }
     };

@@ -18,14 +18,37 @@ named_enum! {
 }
 
 impl Transport {
-    /// What this choice comes to for `ranks` ranks on `hosts` hosts: `Shm` or `Tcp` if every pair
-    /// uses that, and `Auto` for a mix.
+    /// What this request comes to for `ranks` ranks on `hosts` hosts.
     #[doc(hidden)]
-    pub fn in_use(self, hosts: u32, ranks: u32) -> Self {
+    pub fn paths(self, hosts: u32, ranks: u32) -> Paths {
         match self {
-            Self::Auto if hosts == 1 => Self::Shm,
-            Self::Auto if hosts == ranks => Self::Tcp,
-            chosen => chosen,
+            Self::Shm => Paths::AllShm,
+            Self::Tcp => Paths::AllTcp,
+            Self::Auto if hosts == 1 => Paths::AllShm,
+            Self::Auto if hosts == ranks => Paths::AllTcp,
+            Self::Auto => Paths::Mixed,
+        }
+    }
+}
+
+/// The paths that a job's pairs of ranks really take. A [`Transport`] is only what was asked for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Paths {
+    /// Every pair shares memory.
+    AllShm,
+    /// Every pair uses TCP.
+    AllTcp,
+    /// Shared memory within each host, and TCP between hosts.
+    Mixed,
+}
+
+impl Paths {
+    /// How fingerprints and the engine's API write it: as the request that gives these paths.
+    pub fn as_transport(self) -> Transport {
+        match self {
+            Self::AllShm => Transport::Shm,
+            Self::AllTcp => Transport::Tcp,
+            Self::Mixed => Transport::Auto,
         }
     }
 }

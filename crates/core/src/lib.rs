@@ -34,7 +34,7 @@ pub mod text;
 #[doc(hidden)]
 pub mod variables;
 
-pub use algorithm::{Algorithm, Protocol, Transport};
+pub use algorithm::{Algorithm, Paths, Protocol, Transport};
 pub use backend::{Backend, Capabilities, MAX_CHANNELS};
 pub use buckets::{Buckets, Framework, Parallelism, Workloads, check_bucket_size};
 pub use candidate::{Candidate, Setting};

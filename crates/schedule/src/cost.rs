@@ -68,7 +68,7 @@ fn steps(collective: Collective, algorithm: Algorithm, ranks: u32) -> u32 {
 
 /// One kind of link, which every pair of ranks is taken to have.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Link {
+pub struct LinkCost {
     /// The time of a step, in microseconds.
     pub latency_us: f64,
     /// The time to send a byte, in microseconds.
@@ -77,7 +77,7 @@ pub struct Link {
     pub us_per_reduced_byte: f64,
 }
 
-impl Link {
+impl LinkCost {
     /// The time in microseconds of a schedule with these `counts`, on a whole buffer of `bytes`.
     pub fn price(self, counts: Counts, bytes: u64) -> f64 {
         let [steps, sent, reduced] = counts.terms(bytes as f64);

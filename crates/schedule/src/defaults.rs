@@ -1,20 +1,20 @@
 //! What runs when no profile has a rule.
 
-use ringtune_core::{Algorithm, Collective, Transport};
+use ringtune_core::{Algorithm, Collective, Paths};
 
 const KIB: u64 = 1 << 10;
 
 /// The algorithm for a whole buffer of `bytes`: few steps while latency dominates, and the fewest
-/// bytes sent once bandwidth does. `transport` is `Shm` only if every pair of ranks shares memory.
-pub fn default_algorithm(collective: Collective, bytes: u64, ranks: u32, transport: Transport) -> Algorithm {
+/// bytes sent once bandwidth does.
+pub fn default_algorithm(collective: Collective, bytes: u64, ranks: u32, paths: Paths) -> Algorithm {
     // A message costs a socket far more than a queue in memory, which moves every crossover up.
-    let small = if transport == Transport::Shm { 16 * KIB } else { 128 * KIB };
+    let small = if paths == Paths::AllShm { 16 * KIB } else { 128 * KIB };
     let few_ranks = ranks <= 4;
     // A ring's 2(n - 1) steps pay off only when each of them moves enough data.
     let ring_pays = ranks == 2 || bytes / u64::from(ranks) > 4 * small;
     match collective {
         // A few short messages at once cost less than a second step.
-        Collective::AllReduce if few_ranks && ranks > 2 && bytes <= KIB && transport == Transport::Shm => {
+        Collective::AllReduce if few_ranks && ranks > 2 && bytes <= KIB && paths == Paths::AllShm => {
             Algorithm::OneShot
         }
         Collective::AllReduce if bytes <= small => Algorithm::RecursiveDoubling,
@@ -38,6 +38,6 @@ pub(crate) const DEFAULT_CHANNELS: u32 = 1;
 pub(crate) const DEFAULT_STREAMING_BYTES: usize = 8 << 20;
 
 /// In shared memory a chunk should stay in cache; on a socket it should save system calls.
-pub fn default_chunk_bytes(transport: Transport) -> u64 {
-    if transport == Transport::Shm { 128 * KIB } else { 512 * KIB }
+pub fn default_chunk_bytes(paths: Paths) -> u64 {
+    if paths == Paths::AllShm { 128 * KIB } else { 512 * KIB }
 }

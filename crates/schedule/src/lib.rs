@@ -6,7 +6,7 @@
 //! and combine one *slice* of each block: one *round*. A [`Partition`] cuts the blocks into slices
 //! and deals the rounds to channels, so every algorithm splits and pipelines in the same way.
 //!
-//! [`Program::lower`] writes out one rank's steps for an executor, and [`verify`] proves the
+//! [`BuiltinProgram::lower`] writes out one rank's steps for an executor, and [`verify`] proves the
 //! programs of all ranks together.
 //!
 //! ```
@@ -30,12 +30,12 @@ mod step;
 mod trace;
 mod verify;
 
-pub use cost::{Counts, Link};
+pub use cost::{Counts, LinkCost};
 pub use defaults::{default_algorithm, default_chunk_bytes};
 pub use gpu::{GpuQueues, LL_SLOT_BYTES, VECTOR_BYTES};
 pub use layout::Layout;
 pub use partition::{Blocking, MIN_STREAMED_MESSAGE, Partition, QUEUE_DEPTH, slot_bytes};
-pub use program::{Cursor, Pattern, Program, Schedule};
+pub use program::{BuiltinProgram, Cursor, Pattern, Program, Schedule};
 pub use step::{Buffer, Source, Span, Step};
-pub use trace::{Contributors, Frame, Transfer, trace};
+pub use trace::{Contributors, Frame, TracedMessage, trace};
 pub use verify::{Flaw, Proof, verify};

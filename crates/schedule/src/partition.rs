@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use ringtune_core::{Algorithm, Candidate, Collective, Protocol, Setting, Size, Switches, Transport};
+use ringtune_core::{Algorithm, Candidate, Collective, Paths, Protocol, Setting, Size, Switches};
 
 use crate::Layout;
 use crate::defaults::{DEFAULT_CHANNELS, DEFAULT_STREAMING_BYTES, default_chunk_bytes};
@@ -88,7 +88,7 @@ impl Partition {
         collective: Collective,
         candidate: Candidate,
         blocking: Blocking,
-        transport: Transport,
+        paths: Paths,
         elements: usize,
         element_bytes: usize,
     ) -> Self {
@@ -98,7 +98,7 @@ impl Partition {
         while channels > 1 && slot_bytes(collective, channels - 1) < least_message {
             channels -= 1;
         }
-        let chunk = candidate.chunk_bytes.map_or(default_chunk_bytes(transport), |chunk| chunk.0);
+        let chunk = candidate.chunk_bytes.map_or(default_chunk_bytes(paths), |chunk| chunk.0);
         let chunk = (chunk as usize).min(slot_bytes(collective, channels - 1));
         let mut longest_slice = chunk / least_message;
         if longest_slice >= 64 {
@@ -119,15 +119,15 @@ impl Partition {
                 channels: rounds.min(channels as usize) as u32,
                 protocol: Protocol::Simple,
                 chunk_bytes: Some(Size(message as u64)),
-                settings: effective(candidate.settings, transport, bytes, message),
+                settings: effective(candidate.settings, paths, bytes, message),
             },
         }
     }
 
     /// Whether results bypass the cache on their way to the output.
-    pub fn streams_stores(&self, transport: Transport) -> bool {
+    pub fn streams_stores(&self, paths: Paths) -> bool {
         let message = self.setting.chunk_bytes.map_or(0, |chunk| chunk.0 as usize);
-        can_stream(transport, message)
+        can_stream(paths, message)
             && self.setting.settings.streaming_stores.unwrap_or(self.bytes >= DEFAULT_STREAMING_BYTES)
     }
 
@@ -151,13 +151,13 @@ impl Partition {
 }
 
 /// A socket's data is copied by the kernel, which wants it in the cache.
-fn can_stream(transport: Transport, message: usize) -> bool {
-    transport != Transport::Tcp && message >= MIN_STREAMED_MESSAGE
+fn can_stream(paths: Paths, message: usize) -> bool {
+    paths != Paths::AllTcp && message >= MIN_STREAMED_MESSAGE
 }
 
 /// Those of `asked` that change how a buffer of `bytes` runs, in messages of up to `message` bytes.
-fn effective(asked: Switches, transport: Transport, bytes: usize, message: usize) -> Switches {
-    if !can_stream(transport, message) {
+fn effective(asked: Switches, paths: Paths, bytes: usize, message: usize) -> Switches {
+    if !can_stream(paths, message) {
         return asked.without_streaming();
     }
     let is_change =

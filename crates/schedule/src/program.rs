@@ -2,7 +2,7 @@
 
 use ringtune_core::{Algorithm, Backend, Candidate, Collective, Invalid};
 
-use crate::algorithms::{self, Place};
+use crate::algorithms::{self, Viewpoint};
 use crate::{Blocking, Buffer, Layout, Step};
 
 /// Which schedule to write out.
@@ -58,13 +58,13 @@ impl Program {
                 return Err(Invalid::new(field, format!("{value} is not one of the {ranks} ranks")));
             }
         }
-        let place = Place {
+        let view = Viewpoint {
             position: layout.position(rank),
             ranks,
             root: layout.position(pattern.root),
             receiver: layout.position(pattern.receiver),
         };
-        let mut steps = algorithms::steps(pattern.collective, pattern.algorithm, place, layout);
+        let mut steps = algorithms::steps(pattern.collective, pattern.algorithm, view, layout);
         steps.sort_by_key(|step| step.lag);
         let order = layout.order();
         let steps = fuse(steps).into_iter().map(|step| step.map_peers(|peer| order[peer as usize]));
@@ -91,17 +91,6 @@ impl Program {
         &self.shares
     }
 
-    /// Reduces the input into the output, and involves no other rank. No collective has its pattern.
-    pub fn accumulation() -> Self {
-        let total = Buffer::Output.block(0);
-        Self {
-            pattern: Pattern::new(Collective::AllReduce, Algorithm::Direct),
-            blocking: Blocking { blocks: 1, widest: 1 },
-            steps: vec![Step::read(Buffer::Input.block(0)).reduce(total).store(total)],
-            shares: Vec::new(),
-        }
-    }
-
     /// Whether consecutive blocks are neighbours in memory.
     pub fn blocks_are_in_order(&self) -> bool {
         self.shares.is_empty()
@@ -120,6 +109,41 @@ impl Program {
         peers.sort_unstable();
         peers.dedup();
         peers
+    }
+}
+
+/// A [`Program`] that one of the built-in algorithms made, and that nothing has changed since.
+///
+/// Executors take no other, because their unsafe code relies on what [`verify`](crate::verify) proves: that steps stay
+/// inside their buffers and queue slots. Proving a large schedule takes too long to do when a job starts, so the tests
+/// prove every algorithm, on listed layouts and on random ones.
+#[derive(Debug)]
+pub struct BuiltinProgram(Program);
+
+impl BuiltinProgram {
+    /// As [`Program::lower`].
+    pub fn lower(pattern: Pattern, layout: &Layout, rank: u32) -> Result<Self, Invalid> {
+        Program::lower(pattern, layout, rank).map(Self)
+    }
+
+    /// Reduces the input into the output, and involves no other rank. No collective has its pattern.
+    pub fn accumulation() -> Self {
+        let total = Buffer::Output.block(0);
+        Self(Program {
+            pattern: Pattern::new(Collective::AllReduce, Algorithm::Direct),
+            blocking: Blocking { blocks: 1, widest: 1 },
+            steps: vec![Step::read(Buffer::Input.block(0)).reduce(total).store(total)],
+            shares: Vec::new(),
+        })
+    }
+}
+
+impl std::ops::Deref for BuiltinProgram {
+    type Target = Program;
+
+    #[inline]
+    fn deref(&self) -> &Program {
+        &self.0
     }
 }
 

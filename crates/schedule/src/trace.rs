@@ -11,7 +11,7 @@ pub type Contributors = u64;
 
 /// One message.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Transfer {
+pub struct TracedMessage {
     /// The sending rank.
     pub from: u32,
     /// The receiving rank.
@@ -26,7 +26,7 @@ pub struct Transfer {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Frame {
     /// The messages that could be sent once those of the step before had arrived.
-    pub transfers: Vec<Transfer>,
+    pub transfers: Vec<TracedMessage>,
     /// What each rank has last held of each block of the whole buffer, once they have arrived.
     pub holdings: Vec<Vec<Contributors>>,
 }
@@ -46,7 +46,7 @@ struct Player<'a> {
 }
 
 /// A message in flight, and where its transfer is among the frames.
-type Message = (Vec<Piece>, [usize; 2]);
+type InFlight = (Vec<Piece>, [usize; 2]);
 
 impl Player<'_> {
     fn input(&self, block: u32) -> Piece {
@@ -66,7 +66,7 @@ impl Player<'_> {
     /// Runs until it needs a message that was not sent before this frame. It gives nothing for a broken program.
     fn play(
         &mut self,
-        queues: &mut BTreeMap<[u32; 2], VecDeque<Message>>,
+        queues: &mut BTreeMap<[u32; 2], VecDeque<InFlight>>,
         frames: &mut [Frame],
     ) -> Option<()> {
         let coming = frames.len() - 1;
@@ -108,7 +108,12 @@ impl Player<'_> {
             if let Some(to) = step.send {
                 let (transfers, blocks) =
                     (&mut frames[coming].transfers, pieces.iter().map(|one| [one.place; 2]));
-                transfers.push(Transfer { from: self.rank, to, blocks: blocks.collect(), reduces: false });
+                transfers.push(TracedMessage {
+                    from: self.rank,
+                    to,
+                    blocks: blocks.collect(),
+                    reduces: false,
+                });
                 queues.entry([self.rank, to]).or_default().push_back((pieces, [coming, transfers.len() - 1]));
             }
             self.next += 1;

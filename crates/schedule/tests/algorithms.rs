@@ -1,6 +1,9 @@
 //! Every algorithm is proved, and costs what the textbooks say.
 
-use ringtune_core::{Algorithm, Candidate, Collective, MAX_CHANNELS, MAX_RANKS, Size, Transport};
+use proptest::prelude::*;
+use proptest::sample::Index;
+use proptest::test_runner::RngSeed;
+use ringtune_core::{Algorithm, Candidate, Collective, MAX_CHANNELS, MAX_RANKS, Paths, Size};
 use ringtune_schedule::{
     Blocking, Layout, Partition, Pattern, Proof, QUEUE_DEPTH, Schedule, default_algorithm, slot_bytes, verify,
 };
@@ -61,6 +64,35 @@ fn every_algorithm_is_proved_in_any_rank_order() {
         let (odd, mut even): (Vec<u32>, Vec<u32>) = (0..ranks).partition(|rank| rank % 2 == 1);
         even.reverse();
         prove_all(&Layout::grouped(&[odd, even]).unwrap());
+    }
+}
+
+/// Up to 6 groups of 1 to 6 ranks each, with the ranks in any order.
+fn any_layout() -> impl Strategy<Value = Layout> {
+    prop::collection::vec(1..=6_usize, 1..=6).prop_flat_map(|sizes| {
+        let ranks = sizes.iter().sum::<usize>() as u32;
+        Just(Vec::from_iter(0..ranks)).prop_shuffle().prop_map(move |mut order| {
+            let groups: Vec<_> = sizes.iter().map(|size| order.drain(..*size).collect()).collect();
+            Layout::grouped(&groups).unwrap()
+        })
+    })
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::with_cases(100)
+    })]
+
+    #[test]
+    fn every_algorithm_is_proved_on_random_layouts(layout in any_layout(), root: Index, receiver: Index) {
+        let [root, receiver] = [root, receiver].map(|index| *index.get(layout.order()));
+        for pattern in every_pattern() {
+            let is_message = pattern.collective == Collective::SendRecv;
+            let root = if is_message || pattern.collective.has_root() { root } else { 0 };
+            prove(Pattern { root, receiver: if is_message { receiver } else { 0 }, ..pattern }, &layout);
+        }
     }
 }
 
@@ -148,7 +180,7 @@ fn slices_cover_the_buffer_once_and_fit_their_slots() {
                     chunk_bytes: Some(Size(chunk)),
                     ..Candidate::new(algorithm)
                 };
-                let cut = Partition::new(collective, candidate, blocking, Transport::Shm, elements, 8);
+                let cut = Partition::new(collective, candidate, blocking, Paths::AllShm, elements, 8);
                 let used = cut.setting.channels;
                 assert!(cut.slice_bytes * blocking.widest as usize <= slot_bytes(collective, used - 1));
                 assert_eq!((0..used).map(|channel| cut.rounds_on(channel)).sum::<usize>(), cut.rounds);
@@ -166,10 +198,10 @@ fn slices_cover_the_buffer_once_and_fit_their_slots() {
 
 #[test]
 fn the_default_takes_few_steps_when_small_and_sends_the_least_when_large() {
-    for transport in [Transport::Shm, Transport::Tcp] {
+    for paths in [Paths::AllShm, Paths::AllTcp] {
         for ranks in [2, 3, 8, 24] {
             let default = |collective, bytes| {
-                cost(collective, default_algorithm(collective, bytes, ranks, transport), ranks)
+                cost(collective, default_algorithm(collective, bytes, ranks, paths), ranks)
             };
             for collective in Collective::ALL {
                 assert!(default(*collective, 8).steps <= ranks.ilog2() + 2, "{collective} {ranks}");

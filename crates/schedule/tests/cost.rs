@@ -1,7 +1,7 @@
 //! The cost model's counts against the verifier's, and fitting.
 
 use ringtune_core::{Algorithm, Collective};
-use ringtune_schedule::{Counts, Layout, Link, Pattern, Program, QUEUE_DEPTH, Schedule, verify};
+use ringtune_schedule::{Counts, Layout, LinkCost, Pattern, Program, QUEUE_DEPTH, Schedule, verify};
 
 #[test]
 fn the_counts_are_those_of_the_proved_schedules() {
@@ -35,13 +35,13 @@ fn the_counts_are_those_of_the_proved_schedules() {
 
 #[test]
 fn a_fit_finds_the_link_that_made_the_times() {
-    let link = Link { latency_us: 5.0, us_per_byte: 1e-4, us_per_reduced_byte: 3e-5 };
+    let link = LinkCost { latency_us: 5.0, us_per_byte: 1e-4, us_per_reduced_byte: 3e-5 };
     let mut timed = Vec::new();
     for &algorithm in Algorithm::for_collective(Collective::AllReduce) {
         let counts = Counts::of(Collective::AllReduce, algorithm, 8);
         timed.extend([1 << 10, 1 << 17, 1 << 24].map(|bytes| (counts, bytes, link.price(counts, bytes))));
     }
-    let fitted = Link::fit(&timed);
+    let fitted = LinkCost::fit(&timed);
     assert!(
         (fitted.latency_us - 5.0).abs() < 0.01 && (fitted.us_per_byte / 1e-4 - 1.0).abs() < 0.01,
         "{fitted:?}"
@@ -51,12 +51,12 @@ fn a_fit_finds_the_link_that_made_the_times() {
 
 #[test]
 fn a_cost_that_the_times_do_not_show_is_fitted_as_none() {
-    let link = Link { latency_us: 7.0, us_per_byte: 3e-4, us_per_reduced_byte: 0.0 };
+    let link = LinkCost { latency_us: 7.0, us_per_byte: 3e-4, us_per_reduced_byte: 0.0 };
     let time = |algorithm, bytes| {
         let counts = Counts::of(Collective::AllReduce, algorithm, 8);
         (counts, bytes, link.price(counts, bytes))
     };
     let timed =
         [Algorithm::Ring, Algorithm::OneShot].map(|one| [1 << 10, 1 << 24].map(|bytes| time(one, bytes)));
-    assert_eq!(Link::fit(timed.as_flattened()).us_per_reduced_byte, 0.0);
+    assert_eq!(LinkCost::fit(timed.as_flattened()).us_per_reduced_byte, 0.0);
 }

@@ -1,7 +1,7 @@
 //! Traces, against the verifier's proofs.
 
 use ringtune_core::{Algorithm, Collective};
-use ringtune_schedule::{Layout, Pattern, QUEUE_DEPTH, Schedule, Transfer, trace, verify};
+use ringtune_schedule::{Layout, Pattern, QUEUE_DEPTH, Schedule, TracedMessage, trace, verify};
 
 #[test]
 fn a_ring_passes_each_block_to_the_next_rank() {
@@ -9,7 +9,7 @@ fn a_ring_passes_each_block_to_the_next_rank() {
         Schedule::new(Pattern::new(Collective::AllReduce, Algorithm::Ring), &Layout::flat(3)).unwrap();
     let frames = trace(&schedule).unwrap();
     assert_eq!(frames[0].holdings, [[1; 3], [2; 3], [4; 3]]);
-    assert_eq!(frames[1].transfers[0], Transfer { from: 0, to: 1, blocks: vec![[2, 2]], reduces: true });
+    assert_eq!(frames[1].transfers[0], TracedMessage { from: 0, to: 1, blocks: vec![[2, 2]], reduces: true });
     assert_eq!(frames[1].holdings, [[1, 5, 1], [2, 2, 3], [6, 4, 4]]);
     assert!(frames[3].transfers.iter().all(|transfer| !transfer.reduces));
 }

@@ -5,7 +5,7 @@
 
 use nalgebra::{Cholesky, DMatrix, DVector, Dyn};
 
-use ringtune_schedule::{Counts, Link};
+use ringtune_schedule::{Counts, LinkCost};
 
 /// Each family's costs: of a step, a byte on the link, a byte on one channel, a channel, and a byte reduced.
 const COSTS: usize = 5;
@@ -80,7 +80,7 @@ impl<'a> CostCurves<'a> {
             (counts[one.features.family], one.features.bytes as u64, one.estimate.mean.exp())
         };
         let timed: Vec<_> = observations.iter().map(timed).collect();
-        let link = Link::fit(&timed);
+        let link = LinkCost::fit(&timed);
         // A cost that the first fit finds to be nothing must still be able to grow.
         let least = |index: usize| {
             let whole =

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ringtune_api::{Offer, SweepSpec};
-use ringtune_core::{Algorithm, Candidate, Protocol, Setting, Size, Switches, Transport};
+use ringtune_core::{Algorithm, Candidate, Paths, Protocol, Setting, Size, Switches};
 use ringtune_schedule::{
     Blocking, Counts, GpuQueues, Layout, Partition, default_algorithm, default_chunk_bytes,
 };
@@ -88,8 +88,8 @@ pub fn overrides_run_time_choice(switches: Switches) -> bool {
     switches.streaming_sends.is_some()
 }
 
-fn transport(spec: &SweepSpec) -> Transport {
-    spec.transport.in_use(spec.nodes, spec.shape().ranks)
+fn paths(spec: &SweepSpec) -> Paths {
+    spec.transport.paths(spec.nodes, spec.shape().ranks)
 }
 
 struct SpaceBuilder<'a> {
@@ -188,15 +188,14 @@ impl SpaceBuilder<'_> {
         }
         let element = self.spec.element_type().bytes();
         let elements = cell.centre.bytes as usize / element;
-        Partition::new(cell.centre.collective, candidate, blocking, transport(self.spec), elements, element)
+        Partition::new(cell.centre.collective, candidate, blocking, paths(self.spec), elements, element)
             .setting
     }
 }
 
 /// Streaming stores both ways, on one algorithm. What they gain depends on the machine far more than on the algorithm.
 fn switched_heads(spec: &SweepSpec, cell: &SizeCell, algorithms: &[Algorithm]) -> Vec<Candidate> {
-    let usual =
-        default_algorithm(cell.centre.collective, cell.centre.bytes, spec.shape().ranks, transport(spec));
+    let usual = default_algorithm(cell.centre.collective, cell.centre.bytes, spec.shape().ranks, paths(spec));
     let algorithm = algorithms
         .iter()
         .min_by_key(|one| **one != usual)
@@ -233,7 +232,7 @@ fn gpu_variants(spec: &SweepSpec, head: Candidate, offer: &Offer) -> Vec<Candida
 fn cpu_variants(spec: &SweepSpec, head: Candidate) -> Vec<Candidate> {
     let mut channels = spec.search.channels.as_deref().unwrap_or(DEFAULT_CHANNELS).to_vec();
     let mut chunks = spec.search.chunk_sizes.as_deref().unwrap_or(DEFAULT_CHUNKS).to_vec();
-    let default_chunk = default_chunk_bytes(transport(spec));
+    let default_chunk = default_chunk_bytes(paths(spec));
     channels.sort_unstable();
     chunks.sort_by_key(|chunk| (chunk.0.ilog2().abs_diff(default_chunk.ilog2()), *chunk));
     let with = |channels: u32| {

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use socket2::SockAddr;
 
-use super::wire::{Limit, TICK, Wire};
+use super::socket::{ControlSocket, Deadline, TICK};
 use crate::Error;
 
 /// The last byte is the version of everything that ranks say to each other.
@@ -22,7 +22,7 @@ const PROOF_BYTES: usize = 32;
 type Nonce = [u8; 16];
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Key(#[serde(with = "hex")] pub(super) [u8; 32]);
+pub(super) struct AuthKey(#[serde(with = "hex")] pub(super) [u8; 32]);
 
 pub(super) fn random<const N: usize>() -> io::Result<[u8; N]> {
     let mut bytes = [0; N];
@@ -30,7 +30,7 @@ pub(super) fn random<const N: usize>() -> io::Result<[u8; N]> {
     Ok(bytes)
 }
 
-impl Key {
+impl AuthKey {
     pub(super) fn random() -> Result<Self, Error> {
         random().map(Self).map_err(|error| Error::system("make a key", error))
     }
@@ -53,23 +53,23 @@ impl Key {
         self.mac(role, first, second).finalize().into_bytes().into()
     }
 
-    /// Connects to a listener that holds this key. One that is crowded hangs up on slow callers, or has no room in
-    /// its queue, and is then dialled again.
-    pub(super) fn dial(&self, address: &SockAddr, limit: Limit<'_>) -> io::Result<Wire> {
+    /// Connects to a listener that holds this key. A busy listener may drop the connection or have a full backlog,
+    /// and is then dialled again.
+    pub(super) fn dial(&self, address: &SockAddr, deadline: Deadline<'_>) -> io::Result<ControlSocket> {
         use io::ErrorKind::*;
         loop {
-            match Wire::connect(address, limit) {
+            match ControlSocket::connect(address, deadline) {
                 Err(error) if error.kind() == WouldBlock => {}
                 connected => {
-                    let wire = connected?;
-                    match self.answer(&read_challenge(&wire, limit)?, &wire, limit) {
+                    let stream = connected?;
+                    match self.answer(&read_challenge(&stream, deadline)?, &stream, deadline) {
                         Err(error)
                             if matches!(error.kind(), UnexpectedEof | ConnectionReset | BrokenPipe) => {}
-                        answered => return answered.map(|()| wire),
+                        answered => return answered.map(|()| stream),
                     }
                 }
             }
-            if limit.has_passed() {
+            if deadline.has_passed() {
                 return Err(TimedOut.into());
             }
             std::thread::sleep(TICK);
@@ -77,53 +77,58 @@ impl Key {
     }
 
     /// Proves the key to the listener, and checks its proof in turn.
-    pub(super) fn answer(&self, theirs: &Nonce, wire: &Wire, limit: Limit<'_>) -> io::Result<()> {
+    pub(super) fn answer(
+        &self,
+        theirs: &Nonce,
+        stream: &ControlSocket,
+        deadline: Deadline<'_>,
+    ) -> io::Result<()> {
         let ours: Nonce = random()?;
-        wire.write(&[&ours[..], &self.sign("dial", theirs, &ours)].concat(), limit)?;
+        stream.write(&[&ours[..], &self.sign("dial", theirs, &ours)].concat(), deadline)?;
         self.mac("accept", theirs, &ours)
-            .verify_slice(&wire.read::<PROOF_BYTES>(limit)?)
+            .verify_slice(&stream.read::<PROOF_BYTES>(deadline)?)
             .map_err(|_| wrong_key())
     }
 }
 
-pub(super) fn read_challenge(wire: &Wire, limit: Limit<'_>) -> io::Result<Nonce> {
-    if wire.read(limit)? != GREETING {
+pub(super) fn read_challenge(stream: &ControlSocket, deadline: Deadline<'_>) -> io::Result<Nonce> {
+    if stream.read(deadline)? != GREETING {
         return Err(io::Error::new(io::ErrorKind::InvalidData, "another program or version listens there"));
     }
-    wire.read(limit)
+    stream.read(deadline)
 }
 
 /// The listener's side. It never waits, and what it writes fits any new socket's buffer.
 pub(super) struct Challenge {
     ours: Nonce,
     answer: [u8; size_of::<Nonce>() + PROOF_BYTES],
-    heard: usize,
+    received: usize,
 }
 
 impl Challenge {
-    pub(super) fn send(wire: &Wire) -> io::Result<Self> {
+    pub(super) fn send(stream: &ControlSocket) -> io::Result<Self> {
         let ours: Nonce = random()?;
-        wire.write(&[&GREETING[..], &ours].concat(), Limit::after(Duration::ZERO))?;
-        Ok(Self { ours, answer: [0; _], heard: 0 })
+        stream.write(&[&GREETING[..], &ours].concat(), Deadline::after(Duration::ZERO))?;
+        Ok(Self { ours, answer: [0; _], received: 0 })
     }
 
     /// Reads what has arrived, and says whether the caller has now proved `key`. A wrong proof is an error.
-    pub(super) fn is_met(&mut self, key: &Key, wire: &Wire) -> io::Result<bool> {
-        let at_once = Limit::after(Duration::ZERO);
-        match wire.read_some(&mut self.answer[self.heard..], at_once) {
+    pub(super) fn is_answered(&mut self, key: &AuthKey, stream: &ControlSocket) -> io::Result<bool> {
+        let at_once = Deadline::after(Duration::ZERO);
+        match stream.read_some(&mut self.answer[self.received..], at_once) {
             Err(error) if error.kind() == io::ErrorKind::TimedOut && error.raw_os_error().is_none() => {}
-            read => self.heard += read?,
+            read => self.received += read?,
         }
-        if self.heard < self.answer.len() {
+        if self.received < self.answer.len() {
             return Ok(false);
         }
         let (theirs, proof) = self.answer.split_at(size_of::<Nonce>());
         if key.mac("dial", &self.ours, theirs).verify_slice(proof).is_err() {
-            // A blank answer tells a rank with the wrong secret what is wrong, and a stranger nothing.
-            wire.write(&[0; PROOF_BYTES], at_once)?;
+            // A blank proof lets a rank report that its secret is wrong, and reveals nothing about the key.
+            stream.write(&[0; PROOF_BYTES], at_once)?;
             return Err(wrong_key());
         }
-        wire.write(&key.sign("accept", &self.ours, theirs), at_once).map(|()| true)
+        stream.write(&key.sign("accept", &self.ours, theirs), at_once).map(|()| true)
     }
 }
 

@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::handshake::Key;
+use super::handshake::AuthKey;
 use super::listener::bind_tcp;
 use super::rendezvous;
 use crate::Error;
@@ -20,7 +20,7 @@ use crate::options::DEFAULT_TIMEOUT;
 #[serde(into = "String", try_from = "String")]
 pub struct UniqueId {
     pub(super) address: SocketAddr,
-    pub(super) key: Key,
+    pub(super) key: AuthKey,
 }
 
 impl UniqueId {
@@ -36,7 +36,7 @@ impl UniqueId {
         }
         let (socket, port) = bind_tcp(Some(address), 0)
             .map_err(|error| Error::system(&format!("listen on {address}"), error))?;
-        let key = Key::random()?;
+        let key = AuthKey::random()?;
         rendezvous::host(socket, key, Default::default(), DEFAULT_TIMEOUT)?;
         Ok(Self { address: SocketAddr::new(address, port), key })
     }
@@ -61,7 +61,7 @@ impl FromStr for UniqueId {
     fn from_str(text: &str) -> Result<Self, Error> {
         let parse = || {
             let (address, key) = text.trim().split_once('/')?;
-            Some(Self { address: address.parse().ok()?, key: Key(hex::FromHex::from_hex(key).ok()?) })
+            Some(Self { address: address.parse().ok()?, key: AuthKey(hex::FromHex::from_hex(key).ok()?) })
         };
         parse().ok_or_else(|| Error::invalid("unique id", "expected ADDRESS:PORT/ and 64 hexadecimal digits"))
     }

@@ -7,12 +7,12 @@ use std::time::{Duration, Instant};
 
 use socket2::{SockAddr, Socket};
 
-use super::UniqueId;
-use super::handshake::{Key, random};
+use super::handshake::{AuthKey, random};
+use super::id::UniqueId;
 use super::listener::{bind, bind_tcp};
 use super::rendezvous::{self, Welcome};
 use super::roster::{Contact, Hello, Roster};
-use super::wire::{Limit, TICK, Wire};
+use super::socket::{ControlSocket, Deadline, TICK};
 use crate::global_ranks::GlobalRanks;
 use crate::{Error, ErrorKind, Job, Options, VERSION, numa};
 
@@ -21,29 +21,29 @@ const ATTEMPT_TIME: Duration = Duration::from_secs(10);
 /// The rendezvous answers at a rank's deadline, with the names of the missing. This is its margin.
 const ANSWER_MARGIN: Duration = Duration::from_secs(2);
 
-/// What a rank has once the rendezvous is over.
-pub(crate) struct Admission {
+/// A rank's place in a communicator, as the rendezvous gives it. The control plane starts from this.
+pub(crate) struct Membership {
     pub(crate) rank: u32,
     pub(crate) roster: Roster,
-    pub(super) key: Key,
+    pub(super) key: AuthKey,
     pub(super) listeners: Vec<Socket>,
     /// The address at which this rank reached the rendezvous's host.
     pub(super) gateway: IpAddr,
 }
 
-struct Meeting<'a> {
+struct RendezvousClient<'a> {
     host: &'a str,
     port: u16,
-    key: Key,
+    key: AuthKey,
     /// Whether the rendezvous may not have started yet.
     may_be_late: bool,
     global: GlobalRanks,
 }
 
-impl Admission {
+impl Membership {
     pub(crate) fn by_id(id: &UniqueId, rank: u32, ranks: u32, options: &Options) -> Result<Self, Error> {
         let host = &id.address.ip().to_string();
-        Meeting {
+        RendezvousClient {
             host,
             port: id.address.port(),
             key: id.key,
@@ -55,8 +55,8 @@ impl Admission {
 
     pub(crate) fn by_job(job: &Job, options: &Options) -> Result<Self, Error> {
         let host = &job.rendezvous_host(options)?;
-        let key = Key::from_secret(options.secret.as_deref());
-        let meeting = Meeting {
+        let key = AuthKey::from_secret(options.secret.as_deref());
+        let client = RendezvousClient {
             host,
             port: job.port,
             key,
@@ -64,25 +64,23 @@ impl Admission {
             global: GlobalRanks(job.global_ranks.clone()),
         };
         let server = match job.rank {
-            0 => {
-                Some(rendezvous::host(meeting.bind(options)?, key, meeting.global.clone(), options.timeout)?)
-            }
+            0 => Some(rendezvous::host(client.bind(options)?, key, client.global.clone(), options.timeout)?),
             _ => None,
         };
-        let admission = meeting.join(job.rank, job.ranks, options);
-        // The process may end after an error, so the other ranks must have heard the cause first.
-        // An error of this rank's own never reached the server, which would wait for it in vain.
-        if !admission
+        let membership = client.join(job.rank, job.ranks, options);
+        // The process may exit after an error, so the server must first tell the other ranks the cause. It does not
+        // know of a local error, though, and would only wait for this rank.
+        if !membership
             .as_ref()
             .is_err_and(|error| matches!(error.kind(), ErrorKind::Invalid | ErrorKind::System))
         {
             server.map(|thread| thread.join());
         }
-        admission
+        membership
     }
 }
 
-impl Meeting<'_> {
+impl RendezvousClient<'_> {
     fn literal_address(&self) -> Option<IpAddr> {
         if self.host.eq_ignore_ascii_case("localhost") {
             return Some(Ipv4Addr::LOCALHOST.into());
@@ -108,10 +106,10 @@ impl Meeting<'_> {
         })
     }
 
-    fn join(&self, rank: u32, ranks: u32, options: &Options) -> Result<Admission, Error> {
-        let limit = Limit::after(options.timeout);
-        let (wire, gateway) = self.reach(limit)?;
-        let (contact, listeners) = self.open_listeners(&wire, options)?;
+    fn join(&self, rank: u32, ranks: u32, options: &Options) -> Result<Membership, Error> {
+        let deadline = Deadline::after(options.timeout);
+        let (stream, gateway) = self.reach(deadline)?;
+        let (contact, listeners) = self.open_listeners(&stream, options)?;
         let cores = numa::allowed_cores()?;
         let hello = Hello {
             version: VERSION.into(),
@@ -126,22 +124,23 @@ impl Meeting<'_> {
             cores,
             node: options.node.clone().unwrap_or(contact.hostname.clone()),
             contact,
-            patience: limit.remaining(),
+            patience: deadline.remaining(),
         };
-        let limit = Limit::after(hello.patience + ANSWER_MARGIN);
-        let answer = wire.send(&hello, limit).and_then(|()| wire.receive::<Result<Welcome, Error>>(limit));
+        let deadline = Deadline::after(hello.patience + ANSWER_MARGIN);
+        let answer =
+            stream.send(&hello, deadline).and_then(|()| stream.receive::<Result<Welcome, Error>>(deadline));
         let Welcome { roster, salt } = answer.map_err(|error| self.failure("gave no answer", &error))??;
         if !roster.is_well_formed(ranks) {
             return Err(self.failure("gave a garbled answer", &io::ErrorKind::InvalidData.into()));
         }
-        Ok(Admission { rank, roster, key: self.key.derive(&salt), listeners, gateway })
+        Ok(Membership { rank, roster, key: self.key.derive(&salt), listeners, gateway })
     }
 
     /// Connects, retrying while the name does not resolve or nothing listens yet.
-    fn reach(&self, limit: Limit<'_>) -> Result<(Wire, IpAddr), Error> {
+    fn reach(&self, deadline: Deadline<'_>) -> Result<(ControlSocket, IpAddr), Error> {
         let (mut pause, mut warned) = (TICK / 4, Instant::now());
         loop {
-            let error = match self.attempt(Limit::after(limit.remaining().clamp(TICK, ATTEMPT_TIME))) {
+            let error = match self.attempt(Deadline::after(deadline.remaining().clamp(TICK, ATTEMPT_TIME))) {
                 Ok(reached) => return Ok(reached),
                 Err(error) => error,
             };
@@ -152,7 +151,7 @@ impl Meeting<'_> {
                 io::ErrorKind::InvalidInput | io::ErrorKind::ConnectionRefused if !self.may_be_late => {
                     return Err(self.failure("is over; its id was used, or its maker has ended", &error));
                 }
-                _ if limit.has_passed() => {
+                _ if deadline.has_passed() => {
                     return Err(self.failure("was not reached before the timeout", &error));
                 }
                 _ if warned.elapsed() > ATTEMPT_TIME => {
@@ -161,21 +160,21 @@ impl Meeting<'_> {
                 }
                 _ => {}
             }
-            std::thread::sleep(pause.min(limit.remaining()));
+            std::thread::sleep(pause.min(deadline.remaining()));
             pause = (pause * 2).min(Duration::from_millis(250));
         }
     }
 
-    fn attempt(&self, limit: Limit<'_>) -> io::Result<(Wire, IpAddr)> {
+    fn attempt(&self, deadline: Deadline<'_>) -> io::Result<(ControlSocket, IpAddr)> {
         let addresses: Vec<_> = match self.literal_address() {
             Some(address) => vec![SocketAddr::new(address, self.port)],
             None => (self.host, self.port).to_socket_addrs().map_err(io::Error::other)?.collect(),
         };
-        let share = limit.remaining() / addresses.len().max(1) as u32;
+        let share = deadline.remaining() / addresses.len().max(1) as u32;
         let mut failure = io::Error::other("the name has no address");
         for address in addresses {
-            match self.key.dial(&address.into(), Limit::after(share)) {
-                Ok(wire) => return Ok((wire, address.ip())),
+            match self.key.dial(&address.into(), Deadline::after(share)) {
+                Ok(stream) => return Ok((stream, address.ip())),
                 Err(error) if error.kind() == io::ErrorKind::InvalidInput => return Err(error),
                 Err(error) => failure = error,
             }
@@ -183,8 +182,12 @@ impl Meeting<'_> {
         Err(failure)
     }
 
-    fn open_listeners(&self, wire: &Wire, options: &Options) -> Result<(Contact, Vec<Socket>), Error> {
-        let routed = wire.0.local_addr().ok().and_then(|local| local.as_socket()).map(|local| local.ip());
+    fn open_listeners(
+        &self,
+        stream: &ControlSocket,
+        options: &Options,
+    ) -> Result<(Contact, Vec<Socket>), Error> {
+        let routed = stream.0.local_addr().ok().and_then(|local| local.as_socket()).map(|local| local.ip());
         // Many systems resolve their own name to a loopback address, which other hosts cannot use.
         let routed = routed.filter(|address| !address.is_loopback() || self.literal_address().is_some());
         let address = options.address.or(routed);

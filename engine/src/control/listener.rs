@@ -10,17 +10,17 @@ use std::time::{Duration, Instant};
 use rustix::event::{PollFd, PollFlags};
 use socket2::{SockAddr, Socket, Type};
 
-use super::background::{Background, Bell, spawn};
-use super::handshake::{Challenge, Key};
-use super::wire::{Limit, TICK, Wire, poll_for};
+use super::background::{Background, EventFd, spawn};
+use super::handshake::{AuthKey, Challenge};
+use super::socket::{ControlSocket, Deadline, TICK, poll_for};
 use crate::Error;
 
 /// The most connections that have yet to prove the key. Further ones queue in the kernel.
-const MAX_CALLERS: usize = 128;
-/// After this, a caller must give its place to one that queues. If it was only a slow rank, it dials again.
+const MAX_PENDING: usize = 128;
+/// After this long, a pending handshake may be dropped to make room for a new one. A slow rank then dials again.
 const GRACE: Duration = Duration::from_millis(200);
-/// The most that have proved it and are being served, each on a thread.
-const MAX_GUESTS: usize = 128;
+/// The most authenticated connections that are served at once, each on a thread.
+const MAX_SERVED: usize = 128;
 pub(super) const HANDSHAKE_TIME: Duration = Duration::from_secs(30);
 
 pub(super) fn bind(address: &SockAddr) -> io::Result<Socket> {
@@ -48,112 +48,121 @@ pub(super) fn bind_tcp(address: Option<IpAddr>, port: u16) -> io::Result<(Socket
     Ok((socket, port))
 }
 
-/// What becomes of a listener's connections.
-pub(super) trait Host: Send + Sync + 'static {
+/// Serves a listener's authenticated connections.
+pub(super) trait ConnectionHandler: Send + Sync + 'static {
     /// Serves a connection that has proved the key. An error closes only that connection.
-    fn serve(&self, wire: Wire, limit: Limit<'_>) -> io::Result<()>;
+    fn serve(&self, stream: ControlSocket, deadline: Deadline<'_>) -> io::Result<()>;
 
     /// The listener has run out of a resource.
     fn fail(&self, error: Error);
 }
 
 /// Serves `sockets` until the result is dropped, which closes them.
-pub(super) fn listen(sockets: Vec<Socket>, key: Key, host: impl Host) -> Result<Background, Error> {
-    let mut porch = Porch { key, host: Arc::new(host), callers: VecDeque::new(), places: MAX_CALLERS };
-    Background::start("listen", move |stop| while porch.turn(stop, &sockets).is_continue() {})
+pub(super) fn listen(
+    sockets: Vec<Socket>,
+    key: AuthKey,
+    handler: impl ConnectionHandler,
+) -> Result<Background, Error> {
+    let mut handshakes = PendingHandshakes {
+        key,
+        handler: Arc::new(handler),
+        clients: VecDeque::new(),
+        capacity: MAX_PENDING,
+    };
+    Background::start("listen", move |stop| while handshakes.poll_once(stop, &sockets).is_continue() {})
 }
 
 /// A connection that has yet to prove the key.
-struct Caller {
-    wire: Wire,
+struct PendingHandshake {
+    stream: ControlSocket,
     challenge: Challenge,
     from: SockAddr,
     since: Instant,
 }
 
-/// Where callers wait. They cost no thread, and however many they are, they keep no rank out.
-struct Porch<H> {
-    key: Key,
-    host: Arc<H>,
+/// Unauthenticated connections. They are polled on one thread, so idle clients cannot block ranks.
+struct PendingHandshakes<H> {
+    key: AuthKey,
+    handler: Arc<H>,
     /// Oldest first.
-    callers: VecDeque<Caller>,
-    /// Fewer than usual while the process is short of descriptors.
-    places: usize,
+    clients: VecDeque<PendingHandshake>,
+    /// The most that may be pending. It drops while the process is short of descriptors.
+    capacity: usize,
 }
 
-impl<H: Host> Porch<H> {
+impl<H: ConnectionHandler> PendingHandshakes<H> {
     /// Waits for anything to happen, and deals with it.
-    fn turn(&mut self, stop: &Bell, sockets: &[Socket]) -> ControlFlow<()> {
+    fn poll_once(&mut self, stop: &EventFd, sockets: &[Socket]) -> ControlFlow<()> {
         let open = if self.has_room() { sockets } else { &[] };
         let mut watched = vec![PollFd::new(stop, PollFlags::IN)];
-        watched.extend(self.callers.iter().map(|caller| PollFd::new(&caller.wire.0, PollFlags::IN)));
+        watched.extend(self.clients.iter().map(|client| PollFd::new(&client.stream.0, PollFlags::IN)));
         watched.extend(open.iter().map(|socket| PollFd::new(socket, PollFlags::IN)));
-        let expiry = self.callers.front().map(|oldest| HANDSHAKE_TIME.saturating_sub(oldest.since.elapsed()));
+        let expiry = self.clients.front().map(|oldest| HANDSHAKE_TIME.saturating_sub(oldest.since.elapsed()));
         poll_for(&mut watched, if open.is_empty() { Some(TICK) } else { expiry });
         let ready: Vec<_> = watched.iter().map(|one| !one.revents().is_empty()).collect();
         if ready[0] {
             return ControlFlow::Break(());
         }
-        let (have_spoken, have_knocked) = ready[1..].split_at(self.callers.len());
-        for (caller, has_spoken) in std::mem::take(&mut self.callers).into_iter().zip(have_spoken) {
-            if *has_spoken {
-                self.hear(caller);
-            } else if caller.since.elapsed() < HANDSHAKE_TIME {
-                self.callers.push_back(caller);
+        let (readable, acceptable) = ready[1..].split_at(self.clients.len());
+        for (client, is_readable) in std::mem::take(&mut self.clients).into_iter().zip(readable) {
+            if *is_readable {
+                self.advance(client);
+            } else if client.since.elapsed() < HANDSHAKE_TIME {
+                self.clients.push_back(client);
             }
         }
-        if self.callers.is_empty() {
-            self.places = MAX_CALLERS;
+        if self.clients.is_empty() {
+            self.capacity = MAX_PENDING;
         }
-        open.iter().zip(have_knocked).filter(|(_, knocked)| **knocked).for_each(|(one, _)| self.accept(one));
+        open.iter().zip(acceptable).filter(|(_, is_ready)| **is_ready).for_each(|(one, _)| self.accept(one));
         ControlFlow::Continue(())
     }
 
     fn has_room(&self) -> bool {
-        let has_place = self.callers.len() < self.places
-            || self.callers.front().is_some_and(|oldest| oldest.since.elapsed() > GRACE);
-        has_place && Arc::strong_count(&self.host) <= MAX_GUESTS
+        let has_capacity = self.clients.len() < self.capacity
+            || self.clients.front().is_some_and(|oldest| oldest.since.elapsed() > GRACE);
+        has_capacity && Arc::strong_count(&self.handler) <= MAX_SERVED
     }
 
     fn accept(&mut self, listener: &Socket) {
         if !self.has_room() {
             return;
         }
-        if self.callers.len() >= self.places {
-            self.callers.pop_front();
+        if self.clients.len() >= self.capacity {
+            self.clients.pop_front();
         }
         let (socket, from) = match listener.accept() {
             Ok(accepted) => accepted,
             Err(error) if !is_shortage(&error) => return,
-            Err(_) if !self.callers.is_empty() => return self.places = self.callers.len(),
+            Err(_) if !self.clients.is_empty() => return self.capacity = self.clients.len(),
             Err(error) => {
-                self.host.fail(Error::system("accept a connection", error));
+                self.handler.fail(Error::system("accept a connection", error));
                 return std::thread::sleep(TICK);
             }
         };
-        match Wire::new(socket, &from).and_then(|wire| Ok((Challenge::send(&wire)?, wire))) {
-            Ok((challenge, wire)) => {
-                self.callers.push_back(Caller { wire, challenge, from, since: Instant::now() })
+        match ControlSocket::new(socket, &from).and_then(|stream| Ok((Challenge::send(&stream)?, stream))) {
+            Ok((challenge, stream)) => {
+                self.clients.push_back(PendingHandshake { stream, challenge, from, since: Instant::now() })
             }
-            Err(error) => note_drop(&from, &error),
+            Err(error) => log_drop(&from, &error),
         }
     }
 
-    fn hear(&mut self, mut caller: Caller) {
-        match caller.challenge.is_met(&self.key, &caller.wire) {
-            Ok(false) => self.callers.push_back(caller),
-            Err(error) => note_drop(&caller.from, &error),
+    fn advance(&mut self, mut client: PendingHandshake) {
+        match client.challenge.is_answered(&self.key, &client.stream) {
+            Ok(false) => self.clients.push_back(client),
+            Err(error) => log_drop(&client.from, &error),
             Ok(true) => {
-                let host = self.host.clone();
-                let serve = move || match host.serve(caller.wire, Limit::after(HANDSHAKE_TIME)) {
+                let handler = self.handler.clone();
+                let serve = move || match handler.serve(client.stream, Deadline::after(HANDSHAKE_TIME)) {
                     Err(error) if is_shortage(&error) => {
-                        host.fail(Error::system("accept a connection", error))
+                        handler.fail(Error::system("accept a connection", error))
                     }
-                    Err(error) => note_drop(&caller.from, &error),
+                    Err(error) => log_drop(&client.from, &error),
                     Ok(()) => {}
                 };
-                if let Err(error) = spawn("greet", serve) {
-                    self.host.fail(error);
+                if let Err(error) = spawn("serve", serve) {
+                    self.handler.fail(error);
                 }
             }
         }
@@ -164,6 +173,6 @@ fn is_shortage(error: &io::Error) -> bool {
     matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE | libc::ENOMEM | libc::ENOBUFS))
 }
 
-fn note_drop(from: &SockAddr, error: &io::Error) {
+fn log_drop(from: &SockAddr, error: &io::Error) {
     tracing::debug!("dropped a connection from {:?}: {error}", from.as_socket());
 }

@@ -10,10 +10,10 @@ use serde::{Deserialize, Serialize};
 use socket2::Socket;
 
 use super::background::spawn;
-use super::handshake::Key;
-use super::listener::{HANDSHAKE_TIME, Host, listen};
-use super::roster::{Gathering, Hello, Roster};
-use super::wire::{Limit, TICK, Wire, poll_for};
+use super::handshake::AuthKey;
+use super::listener::{ConnectionHandler, HANDSHAKE_TIME, listen};
+use super::roster::{Hello, Roster, RosterBuilder};
+use super::socket::{ControlSocket, Deadline, TICK, poll_for};
 use crate::global_ranks::GlobalRanks;
 use crate::{Error, ErrorKind};
 
@@ -25,20 +25,20 @@ const LINGER: Duration = Duration::from_secs(2);
 pub(super) struct Welcome {
     pub(super) roster: Roster,
     /// Makes the communicator's key unlike any other's.
-    pub(super) salt: Key,
+    pub(super) salt: AuthKey,
 }
 
-type Guest = Result<(Hello, Wire), Error>;
+type Arrival = Result<(Hello, ControlSocket), Error>;
 
-pub(super) struct Door(pub(super) Sender<Guest>);
+pub(super) struct RendezvousHandler(pub(super) Sender<Arrival>);
 
-impl Host for Door {
-    fn serve(&self, wire: Wire, limit: Limit<'_>) -> io::Result<()> {
-        let hello: Hello = wire.receive_first(limit)?;
+impl ConnectionHandler for RendezvousHandler {
+    fn serve(&self, stream: ControlSocket, deadline: Deadline<'_>) -> io::Result<()> {
+        let hello: Hello = stream.receive_first(deadline)?;
         if !hello.is_well_formed() {
             return Err(io::ErrorKind::InvalidData.into());
         }
-        let _ = self.0.send(Ok((hello, wire)));
+        let _ = self.0.send(Ok((hello, stream)));
         Ok(())
     }
 
@@ -48,53 +48,53 @@ impl Host for Door {
 }
 
 /// Serves one rendezvous on `socket`. The thread ends when every rank has its answer, or after
-/// `patience` if none comes.
+/// `timeout` if no rank comes.
 pub(super) fn host(
     socket: Socket,
-    key: Key,
+    key: AuthKey,
     global: GlobalRanks,
-    patience: Duration,
+    timeout: Duration,
 ) -> Result<JoinHandle<()>, Error> {
-    let (door, guests) = mpsc::channel();
-    let listener = listen(vec![socket], key, Door(door))?;
-    spawn("meet", move || {
+    let (sender, arrivals) = mpsc::channel();
+    let listener = listen(vec![socket], key, RendezvousHandler(sender))?;
+    spawn("rendezvous", move || {
         let mut waiting = Vec::new();
-        let outcome = gather(&guests, &mut waiting, &global, patience);
+        let outcome = gather(&arrivals, &mut waiting, &global, timeout);
         let lingers = outcome.as_ref().is_err_and(|error| error.kind() != ErrorKind::Timeout);
         // Close the port first, or a rank that goes on to its next communicator could come back here.
         let _listener = lingers.then_some(listener);
-        let Ok(answer) = Wire::frame(&outcome) else { return };
-        let tell = |wire: &Wire| drop(wire.write(&answer, Limit::after(HANDSHAKE_TIME)));
-        waiting.iter().for_each(|(_, wire)| tell(wire));
-        let linger = Limit::after(if lingers { LINGER } else { Duration::ZERO });
+        let Ok(answer) = ControlSocket::frame(&outcome) else { return };
+        let tell = |stream: &ControlSocket| drop(stream.write(&answer, Deadline::after(HANDSHAKE_TIME)));
+        waiting.iter().for_each(|(_, stream)| tell(stream));
+        let linger = Deadline::after(if lingers { LINGER } else { Duration::ZERO });
         while !linger.has_passed() {
-            if let Ok(Ok((_, wire))) = guests.recv_timeout(TICK) {
-                tell(&wire);
+            if let Ok(Ok((_, stream))) = arrivals.recv_timeout(TICK) {
+                tell(&stream);
             }
         }
     })
 }
 
 fn gather(
-    guests: &Receiver<Guest>,
-    waiting: &mut Vec<(u32, Wire)>,
+    arrivals: &Receiver<Arrival>,
+    waiting: &mut Vec<(u32, ControlSocket)>,
     global: &GlobalRanks,
-    patience: Duration,
+    timeout: Duration,
 ) -> Result<Welcome, Error> {
-    let mut gathering = Gathering::new(global.clone());
-    let mut deadline = Instant::now() + patience;
-    while !gathering.is_complete() {
-        if let Ok(guest) = guests.recv_timeout(TICK) {
-            let (hello, wire) = guest?;
+    let mut builder = RosterBuilder::new(global.clone());
+    let mut deadline = Instant::now() + timeout;
+    while !builder.is_complete() {
+        if let Ok(arrival) = arrivals.recv_timeout(TICK) {
+            let (hello, stream) = arrival?;
             let theirs = Instant::now().checked_add(hello.patience).unwrap_or(deadline);
             deadline = if waiting.is_empty() { theirs } else { deadline.min(theirs) };
-            waiting.push((hello.rank, wire));
-            gathering.admit(hello)?;
+            waiting.push((hello.rank, stream));
+            builder.admit(hello)?;
             continue;
         }
         // A waiting rank says nothing, so its socket is readable only once it has closed.
         let mut watched: Vec<_> =
-            waiting.iter().map(|(_, wire)| PollFd::new(&wire.0, PollFlags::IN)).collect();
+            waiting.iter().map(|(_, stream)| PollFd::new(&stream.0, PollFlags::IN)).collect();
         poll_for(&mut watched, Some(Duration::ZERO));
         if let Some(index) = watched.iter().position(|socket| !socket.revents().is_empty()) {
             let rank = waiting[index].0;
@@ -102,10 +102,10 @@ fn gather(
             return Err(global.blame(rank, ErrorKind::PeerLost, message));
         }
         if Instant::now() >= deadline {
-            return Err(never_joined(&gathering.missing(), global));
+            return Err(never_joined(&builder.missing(), global));
         }
     }
-    Ok(Welcome { roster: gathering.roster()?, salt: Key::random()? })
+    Ok(Welcome { roster: builder.roster()?, salt: AuthKey::random()? })
 }
 
 pub(super) fn never_joined(missing: &[u32], global: &GlobalRanks) -> Error {

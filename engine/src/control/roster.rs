@@ -5,11 +5,11 @@ use std::fmt::Display;
 use std::net::IpAddr;
 use std::time::Duration;
 
-use ringtune_core::Transport;
+use ringtune_core::{Paths, Transport};
 use serde::{Deserialize, Serialize};
 
 use crate::global_ranks::GlobalRanks;
-use crate::options::{NAME_BYTES, check_place};
+use crate::options::{MAX_NAME_BYTES, check_rank_and_count};
 use crate::{Error, ErrorKind};
 
 /// How a rank is reached.
@@ -43,16 +43,16 @@ pub(super) struct Hello {
 }
 
 impl Hello {
-    /// A rank checks its own settings first, so any other is garbled and says nothing about the job.
+    /// A rank checks its settings before it sends them, so a hello that fails this is garbled and is ignored.
     pub(super) fn is_well_formed(&self) -> bool {
         let names = [&self.version, &self.boot_id, &self.node, &self.contact.hostname, &self.contact.socket];
-        check_place(["rank", "ranks"], self.rank, self.ranks).is_ok()
-            && names.iter().all(|name| name.len() <= NAME_BYTES)
+        check_rank_and_count(["rank", "ranks"], self.rank, self.ranks).is_ok()
+            && names.iter().all(|name| name.len() <= MAX_NAME_BYTES)
     }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Member {
+pub(crate) struct RosterEntry {
     /// Hosts are numbered in the order of their lowest ranks.
     pub(crate) host: u32,
     /// The name of its machine, which outlives a container's host name.
@@ -64,12 +64,14 @@ pub(crate) struct Member {
     pub(super) contact: Contact,
 }
 
-/// The whole job, as every rank knows it.
+/// A communicator's ranks and where they run. The rendezvous builds it once and sends it to all, so every rank derives
+/// the same layout and the same paths from it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Roster {
+    /// The transport that was asked for.
     transport: Transport,
     hosts: u32,
-    pub(crate) members: Vec<Member>,
+    pub(crate) members: Vec<RosterEntry>,
     #[serde(default)]
     pub(crate) global: GlobalRanks,
 }
@@ -81,7 +83,8 @@ impl Roster {
 
     /// Whether it has `ranks` members, on hosts that are numbered as they should be.
     pub(super) fn is_well_formed(&self, ranks: u32) -> bool {
-        let count = |hosts: u32, member: &Member| (member.host <= hosts).then(|| hosts.max(member.host + 1));
+        let count =
+            |hosts: u32, member: &RosterEntry| (member.host <= hosts).then(|| hosts.max(member.host + 1));
         self.members.len() == ranks as usize && self.members.iter().try_fold(0, count) == Some(self.hosts)
     }
 
@@ -89,14 +92,14 @@ impl Roster {
         self.hosts
     }
 
-    pub(crate) fn transport_between(&self, one: u32, other: u32) -> Transport {
-        let same_host = self.members[one as usize].host == self.members[other as usize].host;
-        if same_host && self.transport != Transport::Tcp { Transport::Shm } else { Transport::Tcp }
+    /// Whether two ranks are on one host, and the requested transport lets them use its memory.
+    pub(crate) fn shares_memory(&self, one: u32, other: u32) -> bool {
+        self.members[one as usize].host == self.members[other as usize].host
+            && self.transport != Transport::Tcp
     }
 
-    /// `Shm` or `Tcp` if every pair of ranks uses that, and `Auto` for a mix.
-    pub(crate) fn transport_in_use(&self) -> Transport {
-        self.transport.in_use(self.hosts, self.ranks())
+    pub(crate) fn paths(&self) -> Paths {
+        self.transport.paths(self.hosts, self.ranks())
     }
 
     /// The roster of `ranks` alone, in that order.
@@ -104,7 +107,7 @@ impl Roster {
         let mut hosts = BTreeMap::new();
         let renumbered = |rank: &u32| {
             let (member, next) = (&self.members[*rank as usize], hosts.len() as u32);
-            Member { host: *hosts.entry(member.host).or_insert(next), ..member.clone() }
+            RosterEntry { host: *hosts.entry(member.host).or_insert(next), ..member.clone() }
         };
         let members = ranks.iter().map(renumbered).collect();
         let global = GlobalRanks(ranks.iter().map(|rank| self.global.of(*rank)).collect());
@@ -112,7 +115,7 @@ impl Roster {
     }
 
     /// Names `rank` in a message.
-    pub(super) fn name(&self, rank: u32) -> String {
+    pub(crate) fn name(&self, rank: u32) -> String {
         format!(
             "rank {} (on {})",
             self.global.of(rank),
@@ -128,12 +131,12 @@ impl Roster {
 
 /// The ranks that have arrived so far, each with a well-formed [`Hello`].
 #[derive(Default)]
-pub(super) struct Gathering {
+pub(super) struct RosterBuilder {
     hellos: BTreeMap<u32, Hello>,
     global: GlobalRanks,
 }
 
-impl Gathering {
+impl RosterBuilder {
     pub(super) fn new(global: GlobalRanks) -> Self {
         Self { hellos: BTreeMap::new(), global }
     }
@@ -175,7 +178,7 @@ impl Gathering {
         (0..ranks).filter(|rank| !self.hellos.contains_key(rank)).collect()
     }
 
-    /// The roster of a complete gathering.
+    /// The roster, once all ranks have arrived.
     pub(super) fn roster(&self) -> Result<Roster, Error> {
         let mut hosts = BTreeMap::new();
         let mut machines = BTreeMap::<_, Vec<_>>::new();
@@ -184,7 +187,7 @@ impl Gathering {
             hosts.entry((&hello.boot_id, hello.network)).or_insert(next);
             machines.entry(&hello.boot_id).or_default().push(&hello.cores);
         }
-        let members = self.hellos.values().map(|hello| Member {
+        let members = self.hellos.values().map(|hello| RosterEntry {
             host: hosts[&(&hello.boot_id, hello.network)],
             node: hello.node.clone(),
             numa: hello.numa,
@@ -206,7 +209,8 @@ impl Gathering {
 
 impl Roster {
     fn check_reachable(&self) -> Result<(), Error> {
-        let find = |test: fn(&Member) -> bool| self.members.iter().position(test).map(|rank| rank as u32);
+        let find =
+            |test: fn(&RosterEntry) -> bool| self.members.iter().position(test).map(|rank| rank as u32);
         let Some(remote) = find(|member| member.host != 0) else {
             return Ok(());
         };
@@ -252,10 +256,10 @@ pub(super) mod tests {
     }
 
     pub(in crate::control) fn gather(hellos: impl IntoIterator<Item = Hello>) -> Result<Roster, Error> {
-        let mut gathering = Gathering::default();
-        hellos.into_iter().try_for_each(|hello| gathering.admit(hello))?;
-        assert!(gathering.is_complete());
-        gathering.roster()
+        let mut builder = RosterBuilder::default();
+        hellos.into_iter().try_for_each(|hello| builder.admit(hello))?;
+        assert!(builder.is_complete());
+        builder.roster()
     }
 
     #[test]
@@ -265,9 +269,8 @@ pub(super) mod tests {
             gather((0..4).zip(places).map(|(rank, (host, cores))| hello(rank, 4, host, cores))).unwrap();
         let members: Vec<_> = roster.members.iter().map(|member| (member.host, member.crowded)).collect();
         assert_eq!(members, [(0, false), (1, true), (0, false), (1, true)]);
-        assert_eq!(roster.transport_between(0, 2), Transport::Shm);
-        assert_eq!(roster.transport_between(0, 1), Transport::Tcp);
-        assert_eq!(roster.transport_in_use(), Transport::Auto);
+        assert!(roster.shares_memory(0, 2) && !roster.shares_memory(0, 1));
+        assert_eq!(roster.paths(), Paths::Mixed);
     }
 
     #[test]

@@ -9,12 +9,14 @@ use std::time::Duration;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 
-use super::handshake::{Challenge, GREETING, Key};
+use super::abort::LinkMessage;
+use super::handshake::{AuthKey, Challenge, GREETING};
 use super::rendezvous::Welcome;
 use super::roster::Hello;
 use super::roster::tests::{gather, hello};
-use super::wire::{Limit, Wire};
-use super::{Notice, Request, invariants};
+use super::server::ConnectRequest;
+use super::socket::{ControlSocket, Deadline};
+use crate::fuzzing::check_wire;
 use crate::{Communicator, Error, ErrorKind, Options, UniqueId};
 
 const HELLOS: &str = include_str!("../../tests/frames/hellos.jsonl");
@@ -24,16 +26,16 @@ const MEMORY: &str = include_str!("../../tests/frames/memory.jsonl");
 const NOTICES: &str = include_str!("../../tests/frames/notices.jsonl");
 const NUMBERS: &[&str] = &["0", "1", "2", "4", "16", "16385", "4294967295", "18446744073709551615", "-1"];
 
-fn limit() -> Limit<'static> {
-    Limit::after(Duration::from_secs(60))
+fn deadline() -> Deadline<'static> {
+    Deadline::after(Duration::from_secs(60))
 }
 
 /// A listener's side of the next connection, once that has proved `key`.
-fn admit(listener: &TcpListener, key: &Key) -> Wire {
-    let wire = Wire(listener.accept().unwrap().0.into());
-    let mut challenge = Challenge::send(&wire).unwrap();
-    while !challenge.is_met(key, &wire).unwrap() {}
-    wire
+fn admit(listener: &TcpListener, key: &AuthKey) -> ControlSocket {
+    let stream = ControlSocket(listener.accept().unwrap().0.into());
+    let mut challenge = Challenge::send(&stream).unwrap();
+    while !challenge.is_answered(key, &stream).unwrap() {}
+    stream
 }
 
 #[test]
@@ -43,46 +45,46 @@ fn the_sample_frames_are_what_ranks_say() {
     }
     assert!(gather(read::<Hello>(HELLOS)).unwrap().is_well_formed(2));
     assert!(read::<Result<Welcome, Error>>(WELCOME).remove(0).unwrap().roster.is_well_formed(2));
-    assert_eq!((read::<Request>(LANE).len(), read::<Notice>(NOTICES).len()), (1, 3));
+    assert_eq!((read::<ConnectRequest>(LANE).len(), read::<LinkMessage>(NOTICES).len()), (1, 3));
 }
 
 #[test]
 fn a_garbled_hello_is_dropped_even_with_the_key() {
     let id = UniqueId::local().unwrap();
-    let framed = |hello: Hello| Wire::frame(&hello).unwrap();
+    let framed = |hello: Hello| ControlSocket::frame(&hello).unwrap();
     for frame in [
         framed(hello(2, 2, "a", &[0])),
         framed(hello(0, 0, "a", &[0])),
         framed(hello(0, 1, &"a".repeat(1000), &[0])),
-        Wire::frame(&"hello").unwrap(),
+        ControlSocket::frame(&"hello").unwrap(),
         (1_u32 << 20).to_le_bytes().into(),
     ] {
-        let wire = id.key.dial(&id.address.into(), limit()).unwrap();
-        wire.write(&frame, limit()).unwrap();
-        assert_eq!(wire.read::<1>(limit()).unwrap_err().kind(), io::ErrorKind::UnexpectedEof);
+        let stream = id.key.dial(&id.address.into(), deadline()).unwrap();
+        stream.write(&frame, deadline()).unwrap();
+        assert_eq!(stream.read::<1>(deadline()).unwrap_err().kind(), io::ErrorKind::UnexpectedEof);
     }
     Communicator::connect(&id, 0, 1, &Options::default()).unwrap().barrier().unwrap();
 }
 
 #[test]
 fn a_roster_without_this_rank_is_an_error() {
-    let (listener, key) = (TcpListener::bind("127.0.0.1:0").unwrap(), Key([1; 32]));
+    let (listener, key) = (TcpListener::bind("127.0.0.1:0").unwrap(), AuthKey([1; 32]));
     let id = UniqueId { address: listener.local_addr().unwrap(), key };
     let rank = std::thread::spawn(move || Communicator::connect(&id, 1, 2, &Options::default()));
-    let wire = admit(&listener, &key);
-    wire.receive::<Hello>(limit()).unwrap();
+    let stream = admit(&listener, &key);
+    stream.receive::<Hello>(deadline()).unwrap();
     let roster = gather([hello(0, 1, "a", &[0])]).unwrap();
-    wire.send(&Ok::<_, Error>(Welcome { roster, salt: key }), limit()).unwrap();
+    stream.send(&Ok::<_, Error>(Welcome { roster, salt: key }), deadline()).unwrap();
     let error = rank.join().unwrap().unwrap_err();
     assert!(error.kind() == ErrorKind::Connect && error.to_string().contains("garbled"), "{error}");
 }
 
 #[test]
 fn a_rank_that_lost_its_place_dials_again_and_its_old_proof_is_worthless() {
-    let (listener, key) = (TcpListener::bind("127.0.0.1:0").unwrap(), Key([1; 32]));
+    let (listener, key) = (TcpListener::bind("127.0.0.1:0").unwrap(), AuthKey([1; 32]));
     let address = listener.local_addr().unwrap();
-    let rank = std::thread::spawn(move || key.dial(&address.into(), limit()));
-    let (first, mut proof) = (Wire(listener.accept().unwrap().0.into()), [0; 48]);
+    let rank = std::thread::spawn(move || key.dial(&address.into(), deadline()));
+    let (first, mut proof) = (ControlSocket(listener.accept().unwrap().0.into()), [0; 48]);
     Challenge::send(&first).unwrap();
     (&first.0).read_exact(&mut proof).unwrap();
     drop(first);
@@ -91,8 +93,8 @@ fn a_rank_that_lost_its_place_dials_again_and_its_old_proof_is_worthless() {
 
     let mut copycat = TcpStream::connect(address).unwrap();
     copycat.write_all(&proof).unwrap();
-    let wire = Wire(listener.accept().unwrap().0.into());
-    let refusal = Challenge::send(&wire).unwrap().is_met(&key, &wire).unwrap_err();
+    let stream = ControlSocket(listener.accept().unwrap().0.into());
+    let refusal = Challenge::send(&stream).unwrap().is_answered(&key, &stream).unwrap_err();
     assert_eq!(refusal.kind(), io::ErrorKind::InvalidInput);
 }
 
@@ -106,7 +108,8 @@ fn a_frame_that_drips_in_does_not_outlast_its_limit() {
             std::thread::sleep(Duration::from_millis(1));
         }
     });
-    let read = Wire(OwnedFd::from(near).into()).receive::<u32>(Limit::after(Duration::from_millis(50)));
+    let read =
+        ControlSocket(OwnedFd::from(near).into()).receive::<u32>(Deadline::after(Duration::from_millis(50)));
     assert_eq!(read.unwrap_err().kind(), io::ErrorKind::TimedOut);
     dripping.join().unwrap();
 }
@@ -120,7 +123,7 @@ proptest! {
 
     #[test]
     fn noise_proves_no_key(is_greeting: bool, noise in prop::collection::vec(any::<u8>(), 0..100)) {
-        invariants::wire(&[if is_greeting { &GREETING[..] } else { &[] }, &noise].concat());
+        check_wire(&[if is_greeting { &GREETING[..] } else { &[] }, &noise].concat());
     }
 
     #[test]
@@ -138,6 +141,6 @@ proptest! {
         if let Some((place, byte)) = noise {
             *place.get_mut(&mut bytes) = byte;
         }
-        invariants::wire(&bytes);
+        check_wire(&bytes);
     }
 }

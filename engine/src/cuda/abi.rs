@@ -1,4 +1,4 @@
-//! What the host and the kernels share. `kernels/abi.h` says the same in C++.
+//! What the host and the kernels share. `kernels/abi.h` says the same in C++, with shorter names.
 
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
@@ -47,10 +47,10 @@ impl Inbox {
     }
 
     /// Each lane's link, for inboxes at these addresses.
-    pub(super) fn links(self, own: CUdeviceptr, theirs: CUdeviceptr) -> [Link; LANES] {
+    pub(super) fn device_links(self, own: CUdeviceptr, theirs: CUdeviceptr) -> [DeviceLink; LANES] {
         std::array::from_fn(|lane| {
             let (flags, slots) = ((lane * LANE_FLAG_BYTES) as u64, self.slots_offset(lane) as u64);
-            Link {
+            DeviceLink {
                 own_flags: own + flags,
                 peer_flags: theirs + flags,
                 own_slots: own + slots,
@@ -66,7 +66,7 @@ impl Inbox {
 /// One lane to one peer.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-pub(super) struct Link {
+pub(super) struct DeviceLink {
     pub(super) own_flags: CUdeviceptr,
     pub(super) peer_flags: CUdeviceptr,
     pub(super) own_slots: CUdeviceptr,
@@ -79,7 +79,7 @@ pub(super) struct Link {
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-pub(super) struct Step {
+pub(super) struct DeviceStep {
     pub(super) from: u32,
     pub(super) to: u32,
     pub(super) lag: u32,
@@ -94,7 +94,7 @@ pub(super) struct Step {
 /// One program on one pair of buffers.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
-pub(super) struct Work {
+pub(super) struct DeviceWork {
     pub(super) steps: CUdeviceptr,
     /// The share that each block stands for, in the buffers whose numbers are bits of `shared_buffers`.
     pub(super) shares: CUdeviceptr,
@@ -103,7 +103,7 @@ pub(super) struct Work {
     pub(super) bytes: u64,
     pub(super) block_bytes: u64,
     pub(super) rounds: u64,
-    pub(super) stamp: [u64; 3],
+    pub(super) header: [u64; 3],
     pub(super) slice_bytes: u32,
     pub(super) step_count: u32,
     pub(super) last_lag: u32,
@@ -117,7 +117,7 @@ pub(super) struct Work {
 /// What a launch does. An integer average takes one of each.
 #[derive(Clone, Copy)]
 #[repr(u32)]
-pub(super) enum Phase {
+pub(super) enum LaunchPhase {
     Collective,
     Widen,
     Narrow,
@@ -126,8 +126,8 @@ pub(super) enum Phase {
 /// A kernel's one argument.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub(super) struct Launch {
-    pub(super) work: [Work; 2],
+pub(super) struct LaunchArguments {
+    pub(super) work: [DeviceWork; 2],
     /// [`LANES`] links for each rank.
     pub(super) links: CUdeviceptr,
     pub(super) scratch: CUdeviceptr,
@@ -138,17 +138,17 @@ pub(super) struct Launch {
     pub(super) datatype: u32,
     pub(super) op: u32,
     pub(super) ranks: u32,
-    pub(super) phase: Phase,
+    pub(super) phase: LaunchPhase,
 }
 
-/// Values of [`Status::ending`]. Any other means that a kernel obeyed `abort`.
+/// Values of [`KernelStatus::ending`]. Any other means that a kernel obeyed `abort`.
 pub(super) const RUNNING: u32 = 0;
 pub(super) const TIMED_OUT: u32 = 2;
 pub(super) const MISMATCHED: u32 = 3;
 
 /// In pinned host memory.
 #[repr(C)]
-pub(super) struct Status {
+pub(super) struct KernelStatus {
     /// The host sets it to end every wait.
     pub(super) abort: AtomicU32,
     /// The peer that a kernel has long been waiting for.

@@ -6,20 +6,18 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::time::{Duration, Instant};
 
 use cudarc::driver::sys::{CUcontext, CUdeviceptr, CUstream};
-use ringtune_core::{
-    Backend, Candidate, Collective, DataType, Profile, Protocol, ReduceOp, Setting, Shape, Transport,
-};
-use ringtune_schedule::{GpuQueues, Program};
+use ringtune_core::{Backend, Candidate, Collective, DataType, Protocol, ReduceOp};
+use ringtune_schedule::{BuiltinProgram, GpuQueues};
 
-use super::Path;
 use super::abi::RUNNING;
-use super::launcher::{Launcher, Part};
-use crate::call::{Extents, Operands, check_exchange};
-use crate::control::Alarm;
+use super::launcher::{LaunchPart, Launcher};
+use super::paths::Path;
+use crate::call::{CheckedCall, Extents, check_exchange};
+use crate::communicator_core::{CommunicatorCore, core_methods};
 use crate::options::check_timeout;
-use crate::planner::{Plan, Planner};
-use crate::transport::Stamp;
-use crate::{AbortHandle, Call, Error, ErrorKind, Options, average};
+use crate::planner::{CallPlan, Planner};
+use crate::transport::MessageHeader;
+use crate::{Call, Error, ErrorKind, Options, average};
 
 /// Bytes of GPU memory.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -54,15 +52,7 @@ pub enum DeviceBuffers {
 /// stream has got past it, [`Self::check`] succeeds.** Dropping it waits for its kernels and their data.
 pub struct Communicator {
     launcher: Launcher,
-    planner: Planner,
-    alarm: Arc<Alarm>,
-    rank: u32,
-    global_rank: u32,
-    shape: Shape,
-    transport: Transport,
-    /// The number of collective calls so far.
-    calls: u64,
-    last_setting: Option<Setting>,
+    core: CommunicatorCore,
 }
 
 impl Communicator {
@@ -70,64 +60,42 @@ impl Communicator {
     /// numbers them. The new communicator has connections of its own, and does not need `host` again.
     /// It has `host`'s transport and address, and takes the rest from `options`.
     pub fn new(host: &mut crate::Communicator, gpu: u32, options: &Options) -> Result<Self, Error> {
-        let (own, mut planner) = host.duplicate(Backend::Cuda, options)?;
-        let (rank, transport, alarm) = (own.rank(), own.transport(), own.links.control.alarm().clone());
-        let shape = Shape { backend: Backend::Cuda, ..own.shape() };
-        let global_rank = own.links.control.global_rank();
-        let members = own.links.control.roster().members.clone();
-        let launcher = Launcher::start(own, gpu, options.peer_access)?;
-        if let Some(seats) = &launcher.wiring.ring_seats {
-            planner.reseat(&members, seats);
+        options.check()?;
+        let everyone = Vec::from_iter(0..host.ranks());
+        let connected =
+            host.connect_subgroup(&everyone, Backend::Cuda, options.profiles[..].into(), options.timeout)?;
+        let (mut core, connections) = connected.expect("this rank is among all ranks");
+        // Until the GPUs are connected, the ranks use the new connections for untuned collectives on host memory.
+        let planner = Planner::new(Backend::Cpu, core.rank, &core.roster, &[])?;
+        let setup = crate::Communicator::new((
+            CommunicatorCore::new(&connections.control, planner, Arc::default()),
+            connections,
+        ))?;
+        let launcher = Launcher::start(setup, gpu, options.peer_access)?;
+        if let Some(positions) = &launcher.paths.ring_positions {
+            core.planner.reorder(&core.roster.members, positions);
         }
-        Ok(Self {
-            launcher,
-            planner,
-            alarm,
-            rank,
-            global_rank,
-            shape,
-            transport,
-            calls: 0,
-            last_setting: None,
-        })
+        Ok(Self { launcher, core })
     }
 
-    /// This rank, from 0.
-    pub fn rank(&self) -> u32 {
-        self.rank
-    }
-
-    /// The number of ranks.
-    pub fn ranks(&self) -> u32 {
-        self.shape.ranks
-    }
-
-    /// The shape that a profile must have to apply.
-    pub fn shape(&self) -> Shape {
-        self.shape
-    }
-
-    /// `Shm` if all ranks are on one host, `Tcp` if every pair uses that, and `Auto` for a mix.
-    pub fn transport(&self) -> Transport {
-        self.transport
-    }
+    core_methods!();
 
     /// The ranks in the order that they stand in rings and trees: the profile's, or else by host and along the
     /// GPUs' links.
     #[doc(hidden)]
     pub fn order(&self) -> &[u32] {
-        self.planner.order()
+        self.core.planner.order()
     }
 
     /// How this rank reaches `peer`, if that is another rank.
     pub fn path_to(&self, peer: u32) -> Option<Path> {
-        (peer != self.rank && peer < self.ranks()).then(|| self.launcher.wiring.path_to(peer))
+        (peer != self.rank() && peer < self.ranks()).then(|| self.launcher.paths.path_to(peer))
     }
 
     /// The paths in use in the whole job, each with its number of pairs.
     #[doc(hidden)]
     pub fn paths(&self) -> Vec<(Path, u64)> {
-        Path::ALL.into_iter().zip(self.launcher.wiring.pairs).filter(|(_, pairs)| *pairs > 0).collect()
+        Path::ALL.into_iter().zip(self.launcher.paths.pairs).filter(|(_, pairs)| *pairs > 0).collect()
     }
 
     /// The protocols that can run. LL cannot where any pair uses TCP, and a request for it then gets Simple.
@@ -143,48 +111,27 @@ impl Communicator {
     }
 
     fn queues(&self) -> GpuQueues {
-        self.launcher.wiring.queues
-    }
-
-    /// The profile in use, if one of the given ones fits the job.
-    pub fn profile(&self) -> Option<&Profile> {
-        self.planner.profile()
-    }
-
-    /// What `collective` would run with on a whole buffer of `bytes`: the forced candidate, else
-    /// the profile's rule, else the default.
-    pub fn candidate_for(&self, collective: Collective, bytes: u64) -> Candidate {
-        self.planner.candidate(collective, bytes)
+        self.launcher.paths.queues
     }
 
     /// Runs `collective` with `candidate` at every size, or with `None`, chooses by size again.
     /// Every rank must do the same.
     pub fn force(&mut self, collective: Collective, candidate: Option<Candidate>) -> Result<(), Error> {
-        self.planner.force(collective, candidate)
-    }
-
-    /// What the latest call runs with.
-    pub fn last_setting(&self) -> Option<Setting> {
-        self.last_setting
+        self.core.planner.force(collective, candidate)
     }
 
     /// Sets how long the kernels of later calls may wait for a peer.
     pub fn set_timeout(&mut self, timeout: Duration) -> Result<(), Error> {
         let nanos = check_timeout("timeout", timeout)?.as_nanos() as u64;
-        self.launcher.signals.timeout_nanos.store(nanos, Relaxed);
+        self.launcher.shared.timeout_nanos.store(nanos, Relaxed);
         Ok(())
-    }
-
-    /// A handle that can end this communicator's calls.
-    pub fn abort_handle(&self) -> AbortHandle {
-        AbortHandle { rank: self.rank, global_rank: self.global_rank, alarm: self.alarm.clone() }
     }
 
     /// Fails if a kernel of this rank has given up. It does not wait for those that are running.
     pub fn check(&self) -> Result<(), Error> {
-        // The service thread is asking the peers who is at fault, which takes a few seconds at most.
-        while self.launcher.signals.status().ending.load(Acquire) != RUNNING {
-            self.alarm.check()?;
+        // The proxy thread is asking the peers who is at fault, which takes a few seconds at most.
+        while self.launcher.shared.status().ending.load(Acquire) != RUNNING {
+            self.core.check()?;
             std::thread::sleep(Duration::from_millis(1));
         }
         Ok(())
@@ -192,18 +139,18 @@ impl Communicator {
 
     /// Waits for every call so far, and for their data to leave. It fails unless their outputs are right.
     pub fn synchronize(&self) -> Result<(), Error> {
-        self.launcher.wait().map_err(|error| self.alarm.raise(error))?;
+        self.launcher.wait().map_err(|error| self.core.fail(error))?;
         self.check()?;
-        let (signals, start) = (&self.launcher.signals, Instant::now());
-        while signals.unsent.load(Relaxed) > 0 {
-            self.alarm.check()?;
-            if start.elapsed() > signals.timeout() {
+        let (shared, start) = (&self.launcher.shared, Instant::now());
+        while shared.unsent.load(Relaxed) > 0 {
+            self.core.check()?;
+            if start.elapsed() > shared.timeout() {
                 let message = format!(
                     "rank {} has sent data that a peer did not take in {:?}",
-                    self.global_rank,
-                    signals.timeout()
+                    self.core.roster.global.of(self.core.rank),
+                    shared.timeout()
                 );
-                return Err(self.alarm.raise(Error::new(ErrorKind::Timeout, message)));
+                return Err(self.core.fail(Error::new(ErrorKind::Timeout, message)));
             }
             std::thread::sleep(Duration::from_micros(20));
         }
@@ -220,18 +167,14 @@ impl Communicator {
     /// The buffers must be memory of this rank's GPU, and be used by nothing else until the stream has
     /// got past the call. The stream must be live.
     pub unsafe fn run(&mut self, call: Call, buffers: DeviceBuffers, stream: CUstream) -> Result<(), Error> {
-        // A refused call counts too. If only this rank skips it, the next one must not pair up
-        // with what the others are still in.
-        self.calls += 1;
-        let call = call.normalised();
         let extents = match buffers {
             DeviceBuffers::Separate(input, output) => Extents::Separate(input.extent(), output.extent()),
             DeviceBuffers::InPlace(whole) => Extents::InPlace(whole.extent()),
         };
-        let operands = extents.check(call, self.rank, self.ranks())?;
-        let part = self.plan(self.calls, call, 0, operands)?;
+        let checked = self.core.check_call(call, extents)?;
+        let part = self.plan(checked)?;
         // SAFETY: the operands were checked, and the caller vouches for them and the stream.
-        unsafe { self.launch(call, [Some(part), None], stream) }
+        unsafe { self.launch(checked.call, [Some(part), None], stream) }
     }
 
     /// Starts a send to a rank, a receive from one, or both at once.
@@ -246,10 +189,10 @@ impl Communicator {
         stream: CUstream,
     ) -> Result<(), Error> {
         let side = |side: Option<(Region, u32)>| side.map(|(region, peer)| (region.extent(), peer));
-        let legs = check_exchange(datatype, side(outgoing), side(incoming), self.rank, self.ranks())?;
+        let sides = check_exchange(datatype, side(outgoing), side(incoming), self.rank(), self.ranks())?;
         let mut parts = [None, None];
-        for (part, (call, receiver, operands)) in parts.iter_mut().zip(legs.into_iter().flatten()) {
-            *part = Some(self.plan(0, call, receiver, operands)?);
+        for (part, checked) in parts.iter_mut().zip(sides.into_iter().flatten()) {
+            *part = Some(self.plan(checked)?);
         }
         // SAFETY: a sender's program only reads its region, and a receiver's only writes its own.
         unsafe { self.launch(Call::new(Collective::SendRecv, datatype), parts, stream) }
@@ -269,50 +212,56 @@ impl Communicator {
     ) -> Result<(), Error> {
         let call = Call::new(Collective::AllReduce, datatype).op(ReduceOp::Sum);
         let operands =
-            Extents::Separate(input.extent(), output.extent()).check(call, self.rank, self.ranks())?;
-        let program = Program::accumulation();
+            Extents::Separate(input.extent(), output.extent()).check(call, self.rank(), self.ranks())?;
+        let program = BuiltinProgram::accumulation();
         let candidate = Candidate {
             protocol: Some(Protocol::Simple),
             channels: Some(u32::MAX),
             ..Candidate::new(program.pattern.algorithm)
         };
         let partition = self.queues().partition(call.collective, candidate, program.blocking, operands.bytes);
-        let stamp = Stamp::new(0, call, operands.bytes, partition.setting);
-        let part = Part { plan: Arc::new(Plan::new(program)), partition, operands, stamp };
+        let header = MessageHeader::new(0, call, operands.bytes, partition.setting);
+        let part = LaunchPart { plan: Arc::new(CallPlan::new(program)), partition, operands, header };
         // SAFETY: as in `run`.
         unsafe { self.launch(call, [Some(part), None], stream) }
     }
 
-    fn plan(&mut self, number: u64, call: Call, receiver: u32, operands: Operands) -> Result<Part, Error> {
-        let (plan, candidate) = self.planner.lowered(call, receiver, operands.bytes)?;
+    fn plan(&mut self, checked: CheckedCall) -> Result<LaunchPart, Error> {
+        let CheckedCall { number, call, receiver, operands } = checked;
+        let (plan, candidate) = self.core.planner.lowered(call, receiver, operands.bytes)?;
         let (_, bytes) = average::executed(call, operands.bytes);
         let partition = self.queues().partition(call.collective, candidate, plan.program.blocking, bytes);
-        Ok(Part {
-            stamp: Stamp::new(number, call, operands.bytes, partition.setting),
+        Ok(LaunchPart {
+            header: MessageHeader::new(number, call, operands.bytes, partition.setting),
             plan,
             partition,
             operands,
         })
     }
 
-    unsafe fn launch(&mut self, call: Call, parts: [Option<Part>; 2], stream: CUstream) -> Result<(), Error> {
-        self.check().and_then(|()| self.alarm.check())?;
+    unsafe fn launch(
+        &mut self,
+        call: Call,
+        parts: [Option<LaunchPart>; 2],
+        stream: CUstream,
+    ) -> Result<(), Error> {
+        self.check().and_then(|()| self.core.check())?;
         let Some(first) = &parts[0] else {
             return Ok(());
         };
-        self.last_setting = Some(first.partition.setting);
+        self.core.last_setting = Some(first.partition.setting);
         // SAFETY: the caller vouches for the stream and the operands.
         let launched = unsafe {
             self.launcher.check_stream(stream).and_then(|()| self.launcher.launch(call, parts, stream))
         };
         launched
-            .map_err(|error| if error.kind() == ErrorKind::Invalid { error } else { self.alarm.raise(error) })
+            .map_err(|error| if error.kind() == ErrorKind::Invalid { error } else { self.core.fail(error) })
     }
 }
 
 impl Drop for Communicator {
     fn drop(&mut self) {
-        // Its kernels may be waiting for calls that the peers will never get an answer to.
+        // The peers' kernels may be waiting for calls that this rank will now never make.
         if std::thread::panicking() {
             self.abort_handle().abort();
         }
@@ -321,6 +270,6 @@ impl Drop for Communicator {
 
 impl fmt::Debug for Communicator {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "cuda::Communicator(rank {} of {})", self.rank, self.ranks())
+        write!(formatter, "cuda::Communicator(rank {} of {})", self.rank(), self.ranks())
     }
 }

@@ -50,37 +50,37 @@ pub fn error_name(error: DriverError) -> String {
 }
 
 /// Says what a call of the driver's was for, if it fails.
-pub(super) trait Doing<T> {
+pub(super) trait DriverResult<T> {
     fn doing(self, action: &str) -> Result<T, Error>;
 }
 
-impl<T> Doing<T> for Result<T, DriverError> {
+impl<T> DriverResult<T> for Result<T, DriverError> {
     fn doing(self, action: &str) -> Result<T, Error> {
         self.map_err(|error| Error::new(ErrorKind::Device, format!("cannot {action}: {}", error_name(error))))
     }
 }
 
-impl Doing<()> for CUresult {
+impl DriverResult<()> for CUresult {
     fn doing(self, action: &str) -> Result<(), Error> {
         self.result().doing(action)
     }
 }
 
 /// A GPU's primary context, which the CUDA runtime and cudarc use too.
-pub(super) struct Context {
+pub(super) struct PrimaryContext {
     pub(super) device: sys::CUdevice,
     pub(super) raw: sys::CUcontext,
 }
 
 // SAFETY: any thread may make a context current.
-unsafe impl Send for Context {}
+unsafe impl Send for PrimaryContext {}
 // SAFETY: as for `Send`.
-unsafe impl Sync for Context {}
+unsafe impl Sync for PrimaryContext {}
 
 /// While it lives, its context is the thread's current one.
 pub(super) struct Current(std::marker::PhantomData<*const ()>);
 
-impl Context {
+impl PrimaryContext {
     pub(super) fn open(ordinal: u32) -> Result<Arc<Self>, Error> {
         start_driver().map_err(|problem| Error::new(ErrorKind::Device, problem))?;
         let count = cuda::device::get_count().doing("count the GPUs")?;
@@ -126,7 +126,7 @@ impl Drop for Current {
     }
 }
 
-impl Drop for Context {
+impl Drop for PrimaryContext {
     fn drop(&mut self) {
         // SAFETY: it was retained, and all that was made in it holds `self` alive.
         let _ = unsafe { cuda::primary_ctx::release(self.device) };
@@ -137,7 +137,7 @@ impl Drop for Context {
 pub(super) struct Owned<T: Copy> {
     pub(super) raw: T,
     free: unsafe fn(T) -> CUresult,
-    pub(super) context: Arc<Context>,
+    pub(super) context: Arc<PrimaryContext>,
 }
 
 // SAFETY: the driver's handles belong to a context, and to no thread.
@@ -148,7 +148,7 @@ unsafe impl<T: Copy> Sync for Owned<T> {}
 impl<T: Copy> Owned<T> {
     /// # Safety
     /// `free` must be right for `raw`, and nothing may use that after this is dropped.
-    pub(super) unsafe fn new(context: &Arc<Context>, raw: T, free: unsafe fn(T) -> CUresult) -> Self {
+    pub(super) unsafe fn new(context: &Arc<PrimaryContext>, raw: T, free: unsafe fn(T) -> CUresult) -> Self {
         Self { raw, free, context: context.clone() }
     }
 }
@@ -167,7 +167,7 @@ pub(super) type DeviceMemory = Owned<CUdeviceptr>;
 
 /// All of these need the context to be current.
 impl DeviceMemory {
-    pub(super) fn allocate(context: &Arc<Context>, bytes: usize) -> Result<Self, Error> {
+    pub(super) fn allocate(context: &Arc<PrimaryContext>, bytes: usize) -> Result<Self, Error> {
         // SAFETY: the communicator waits for its kernels before it drops their memory.
         unsafe {
             let address = cuda::malloc_sync(bytes.max(1)).doing("allocate memory on the GPU")?;
@@ -176,7 +176,11 @@ impl DeviceMemory {
     }
 
     /// An allocation whose first `zeroed` bytes are zeros by the time that this returns.
-    pub(super) fn with_zeros(context: &Arc<Context>, bytes: usize, zeroed: usize) -> Result<Self, Error> {
+    pub(super) fn with_zeros(
+        context: &Arc<PrimaryContext>,
+        bytes: usize,
+        zeroed: usize,
+    ) -> Result<Self, Error> {
         let memory = Self::allocate(context, bytes)?;
         // SAFETY: the range lies inside the allocation, and the null stream always exists.
         unsafe {
@@ -208,7 +212,7 @@ impl DeviceMemory {
 pub(super) type PinnedMemory = Owned<*mut c_void>;
 
 impl PinnedMemory {
-    pub(super) fn pin(context: &Arc<Context>, bytes: usize) -> Result<Self, Error> {
+    pub(super) fn pin(context: &Arc<PrimaryContext>, bytes: usize) -> Result<Self, Error> {
         // SAFETY: the allocation holds `bytes`, and the communicator waits for its kernels before it drops it.
         unsafe {
             let start =

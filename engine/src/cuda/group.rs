@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use cudarc::driver::sys::CUstream;
 use ringtune_core::DataType;
 
-use super::{Communicator, Region};
+use super::communicator::{Communicator, Region};
 use crate::Error;
 use crate::call::check_exchange;
 

@@ -8,10 +8,10 @@ use std::sync::Arc;
 use cudarc::driver::result as cuda;
 use cudarc::driver::sys::{self, CUdevice_attribute::*, CUfunction, CUmodule, CUstream};
 use ringtune_core::Protocol;
-use ringtune_schedule::{Buffer, Partition, Program, Source, Span};
+use ringtune_schedule::{Buffer, BuiltinProgram, Partition, Source, Span};
 
-use super::abi::{self, Launch, NOBODY, Work};
-use super::driver::{Context, DeviceMemory, Doing, Owned};
+use super::abi::{self, DeviceWork, LaunchArguments, NOBODY};
+use super::driver::{DeviceMemory, DriverResult, Owned, PrimaryContext};
 use crate::{Error, ErrorKind};
 
 /// Generated from `kernels/`. The driver compiles it for the GPU at hand, and caches the result.
@@ -23,7 +23,7 @@ struct Function(CUfunction);
 // SAFETY: a function belongs to a context, and to no thread.
 unsafe impl Send for Function {}
 
-pub(super) struct Kernels {
+pub(super) struct KernelModule {
     _module: Owned<CUmodule>,
     function: Function,
     /// As many as the kernel was compiled for.
@@ -34,8 +34,8 @@ pub(super) struct Kernels {
     pub(super) counter_mask: u32,
 }
 
-impl Kernels {
-    pub(super) fn load(context: &Arc<Context>) -> Result<Self, Error> {
+impl KernelModule {
+    pub(super) fn load(context: &Arc<PrimaryContext>) -> Result<Self, Error> {
         let major = context.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
         if major < 8 {
             let message =
@@ -84,20 +84,20 @@ impl Kernels {
 
     /// # Safety
     /// All that `launch` points to must stay valid until the kernel has ended.
-    pub(super) unsafe fn launch(&self, mut launch: Launch, stream: CUstream) -> Result<(), Error> {
+    pub(super) unsafe fn launch(&self, mut launch: LaunchArguments, stream: CUstream) -> Result<(), Error> {
         let Function(function) = self.function;
         let blocks = launch.work.iter().map(|work| work.channels).sum();
         let arguments = &mut [(&raw mut launch).cast::<c_void>()];
-        // SAFETY: the kernel takes one `Launch`, which the driver copies. The caller vouches for the rest.
+        // SAFETY: the kernel takes one `LaunchArguments`, which the driver copies. The caller vouches for the rest.
         unsafe { cuda::launch_kernel(function, (blocks, 1, 1), (self.threads, 1, 1), 0, stream, arguments) }
             .doing("launch a kernel")
     }
 }
 
-/// A program on the GPU: what is the same in the work of every call.
-pub(super) struct DeviceProgram(Work);
+/// A program on the GPU: the part of a launch that is the same for every call.
+pub(super) struct DeviceProgram(DeviceWork);
 
-/// Room for programs. An allocation can wait for running kernels, so there is seldom need for another.
+/// GPU memory for programs. It grows in large blocks, since an allocation can wait for running kernels.
 pub(super) struct Arena {
     blocks: Vec<DeviceMemory>,
     /// What is left of the last block.
@@ -114,11 +114,11 @@ fn number_of(buffer: Buffer) -> u32 {
     }
 }
 
-fn encode(step: &ringtune_schedule::Step) -> abi::Step {
+fn encode(step: &ringtune_schedule::Step) -> abi::DeviceStep {
     let place = |span: Option<Span>| span.map_or([0; 2], |span| [number_of(span.buffer), span.first]);
     let source = if let Source::Local(span) = step.source { Some(span) } else { None };
     let measured = step.spans().next().expect("the verifier requires a span in every step");
-    abi::Step {
+    abi::DeviceStep {
         from: step.sender().unwrap_or(NOBODY),
         to: step.send.unwrap_or(NOBODY),
         lag: step.lag,
@@ -130,7 +130,7 @@ fn encode(step: &ringtune_schedule::Step) -> abi::Step {
 }
 
 impl Arena {
-    pub(super) fn new(context: &Arc<Context>) -> Result<Self, Error> {
+    pub(super) fn new(context: &Arc<PrimaryContext>) -> Result<Self, Error> {
         Ok(Self { blocks: vec![DeviceMemory::allocate(context, ARENA_BYTES)?], free: 0..ARENA_BYTES })
     }
 
@@ -140,7 +140,7 @@ impl Arena {
     /// The stream must be of the context, which must be current.
     pub(super) unsafe fn upload(
         &mut self,
-        program: &Program,
+        program: &BuiltinProgram,
         stream: CUstream,
     ) -> Result<DeviceProgram, Error> {
         let (steps, shares): (Vec<_>, _) = (program.steps.iter().map(encode).collect(), program.shares());
@@ -157,7 +157,7 @@ impl Arena {
             memory.write(start, &steps, stream).and_then(|()| memory.write(shares_offset, shares, stream))
         }?;
         let is_reordered = |buffer: &Buffer| !shares.is_empty() && program.pattern.has_shares(*buffer);
-        Ok(DeviceProgram(Work {
+        Ok(DeviceProgram(DeviceWork {
             steps: memory.raw + start as u64,
             step_count: steps.len() as u32,
             last_lag: steps.last().map_or(0, |step| step.lag),
@@ -169,15 +169,15 @@ impl Arena {
                 .map(|one| 1 << number_of(one))
                 .sum(),
             shares: memory.raw + shares_offset as u64,
-            ..Work::default()
+            ..DeviceWork::default()
         }))
     }
 }
 
 impl DeviceProgram {
-    /// The work of one call, but for its buffers and stamp.
-    pub(super) fn work(&self, partition: &Partition) -> Work {
-        Work {
+    /// The work of one call, but for its buffers and header.
+    pub(super) fn work(&self, partition: &Partition) -> DeviceWork {
+        DeviceWork {
             bytes: partition.bytes as u64,
             block_bytes: partition.block_bytes as u64,
             rounds: partition.rounds as u64,

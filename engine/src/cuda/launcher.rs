@@ -10,120 +10,124 @@ use cudarc::driver::result as cuda;
 use cudarc::driver::sys::{self, CUevent, CUstream};
 use ringtune_schedule::{GpuQueues, Partition, Pattern};
 
-use super::abi::{self, LANES, Launch, Link, NOBODY, Phase, Status, Work};
-use super::driver::{Context, DeviceMemory, Doing, Owned, PinnedMemory};
-use super::kernels::{Arena, DeviceProgram, Kernels};
-use super::proxy::Transfer;
-use super::service::{Request, Service, Signals};
+use super::abi::{self, DeviceLink, DeviceWork, KernelStatus, LANES, LaunchArguments, LaunchPhase, NOBODY};
+use super::driver::{DeviceMemory, DriverResult, Owned, PinnedMemory, PrimaryContext};
+use super::kernels::{Arena, DeviceProgram, KernelModule};
+use super::paths::{GpuPaths, Path};
+use super::proxy::ProxyTransfer;
+use super::proxy_thread::{ProxyRequest, ProxyThread, SharedStatus};
 use super::staging::Staging;
-use super::wiring::{Path, Wiring};
 use crate::average::{self, Widening};
 use crate::call::Operands;
-use crate::planner::Plan;
+use crate::lane::{self, LaneId};
+use crate::planner::CallPlan;
 use crate::traffic::{Meter, Route};
-use crate::transport::{self, Port, Stamp};
+use crate::transport::MessageHeader;
 use crate::{Call, Communicator, Error, control};
 
 /// How many elements of an integer average are worth another block.
 const ELEMENTS_PER_BLOCK: usize = 2048;
 
 /// One program of a launch. Its operands are addresses on the GPU.
-pub(super) struct Part {
-    pub(super) plan: Arc<Plan>,
+pub(super) struct LaunchPart {
+    pub(super) plan: Arc<CallPlan>,
     pub(super) partition: Partition,
     pub(super) operands: Operands,
-    pub(super) stamp: Stamp,
+    pub(super) header: MessageHeader,
 }
 
-struct Uploaded {
+struct UploadedProgram {
     program: DeviceProgram,
-    /// The peers that it reaches by TCP, and on how many channels they are staged.
-    far_peers: Vec<u32>,
+    /// The peers that it reaches through the proxy, and on how many channels they are staged.
+    proxied_peers: Vec<u32>,
     staged_channels: u32,
-    /// The blocks that it sends to GPUs of this host. The sockets count their own.
-    near_blocks: [(Route, u64); 2],
+    /// The blocks that it sends to GPUs of this host. The connections count the rest.
+    local_blocks: [(Route, u64); 2],
 }
 
+/// Turns planned calls into kernel launches.
+///
+/// It owns the rank's GPU resources: the kernel, the table of links to the peers' queues, the uploaded programs, and the
+/// proxy thread. Dropping it waits for the last launch before it frees any of them.
 pub(super) struct Launcher {
-    context: Arc<Context>,
-    pub(super) wiring: Wiring,
-    pub(super) signals: Arc<Signals>,
-    kernels: Kernels,
+    context: Arc<PrimaryContext>,
+    pub(super) paths: GpuPaths,
+    pub(super) shared: Arc<SharedStatus>,
+    kernels: KernelModule,
     rank: u32,
     ranks: u32,
     /// The links, and after them the word that says that a kernel has failed.
-    links: DeviceMemory,
+    link_table: DeviceMemory,
     scratch: DeviceMemory,
     /// For integer averages, each with its length. The last is in use. Freeing the others would wait for the GPU.
     wide_buffers: Vec<(DeviceMemory, usize)>,
     arena: Arena,
-    programs: BTreeMap<(Pattern, bool), Uploaded>,
+    programs: BTreeMap<(Pattern, bool), UploadedProgram>,
     stagings: BTreeMap<(u32, usize), Arc<PinnedMemory>>,
     /// The end of the latest launch.
     last_end: Owned<CUevent>,
-    service: Option<(Sender<Request>, JoinHandle<()>)>,
+    proxy: Option<(Sender<ProxyRequest>, JoinHandle<()>)>,
     meter: Meter,
 }
 
 const fn link_offset(peer: u32, lane: usize) -> usize {
-    (peer as usize * LANES + lane) * size_of::<Link>()
+    (peer as usize * LANES + lane) * size_of::<DeviceLink>()
 }
 
 impl Launcher {
-    /// Every rank calls this together. The service thread takes over `host`'s connections.
+    /// Every rank calls this together. The proxy thread takes over `host`'s connections.
     pub(super) fn start(mut host: Communicator, gpu: u32, peer_access: bool) -> Result<Self, Error> {
-        let mut launcher = Self::open(&mut host, gpu, peer_access)
-            .map_err(|error| host.links.control.alarm().raise(error))?;
-        let (service, (sender, requests)) =
-            (Service::new(host.links, launcher.signals.clone()), mpsc::channel());
-        launcher.service = Some((sender, control::spawn("gpu", move || service.run(&requests))?));
+        let mut launcher = Self::open(&mut host, gpu, peer_access).map_err(|error| host.core.fail(error))?;
+        let (proxy, (sender, requests)) =
+            (ProxyThread::new(host.connections, launcher.shared.clone()), mpsc::channel());
+        launcher.proxy = Some((sender, control::spawn("gpu", move || proxy.run(&requests))?));
         Ok(launcher)
     }
 
     fn open(host: &mut Communicator, gpu: u32, peer_access: bool) -> Result<Self, Error> {
-        let context = Context::open(gpu)?;
+        let context = PrimaryContext::open(gpu)?;
         let (_current, ranks) = (context.enter()?, host.ranks());
-        let kernels = Kernels::load(&context)?;
-        let wiring = Wiring::connect(host, &context, kernels.resident_blocks, peer_access)?;
+        let kernels = KernelModule::load(&context)?;
+        let paths = GpuPaths::connect(host, &context, kernels.resident_blocks, peer_access)?;
         let table_bytes = link_offset(ranks, 0) + size_of::<u32>();
-        let links = DeviceMemory::with_zeros(&context, table_bytes, table_bytes)?;
+        let link_table = DeviceMemory::with_zeros(&context, table_bytes, table_bytes)?;
         // SAFETY: each peer's links fit the table, and the null stream always exists.
         unsafe {
-            wiring.links().try_for_each(|(peer, lanes)| {
-                links.write(link_offset(peer, 0), &lanes, std::ptr::null_mut())
+            paths.device_links().try_for_each(|(peer, lanes)| {
+                link_table.write(link_offset(peer, 0), &lanes, std::ptr::null_mut())
             })?;
             sys::cuStreamSynchronize(std::ptr::null_mut()).doing("copy to the GPU")?;
         }
-        let memory = PinnedMemory::pin(&context, size_of::<Status>())?;
-        let signals = Arc::new(Signals {
+        let memory = PinnedMemory::pin(&context, size_of::<KernelStatus>())?;
+        let shared = Arc::new(SharedStatus {
             memory,
             unsent: 0.into(),
-            timeout_nanos: (host.links.timeout.as_nanos() as u64).into(),
+            timeout_nanos: (host.connections.timeout.as_nanos() as u64).into(),
         });
-        signals.status().awaited.store(NOBODY, Relaxed);
+        shared.status().awaited.store(NOBODY, Relaxed);
         let event =
             cuda::event::create(sys::CUevent_flags::CU_EVENT_DISABLE_TIMING).doing("create an event")?;
         // SAFETY: only this launcher uses the event.
         let last_end = unsafe { Owned::new(&context, event, sys::cuEventDestroy_v2) };
         let scratch = DeviceMemory::allocate(&context, GpuQueues::SCRATCH_BYTES)?;
         let arena = Arena::new(&context)?;
-        // No rank may launch, and so wait for another, until all are known to have come this far.
+        // A kernel would wait for a rank that failed here, so none may launch until all have succeeded.
         host.barrier()?;
         Ok(Self {
             context,
-            wiring,
-            signals,
+            paths,
+            shared,
             kernels,
             rank: host.rank(),
             ranks,
             wide_buffers: Vec::new(),
-            links,
+            link_table,
             scratch,
             arena,
             programs: BTreeMap::new(),
             stagings: BTreeMap::new(),
             last_end,
-            service: None,
+            proxy: None,
             meter: Meter::new(),
         })
     }
@@ -164,7 +168,7 @@ impl Launcher {
     pub(super) unsafe fn launch(
         &mut self,
         call: Call,
-        mut parts: [Option<Part>; 2],
+        mut parts: [Option<LaunchPart>; 2],
         stream: CUstream,
     ) -> Result<(), Error> {
         let _current = self.context.enter()?;
@@ -172,59 +176,72 @@ impl Launcher {
         // SAFETY: the event is this launcher's, and the caller vouches for the stream.
         unsafe { sys::cuStreamWaitEvent(stream, self.last_end.raw, 0) }.doing("order two streams")?;
         let mut average = None;
-        if let Some(Part { operands, .. }) = &mut parts[0]
+        if let Some(LaunchPart { operands, .. }) = &mut parts[0]
             && let Some(widening) = Widening::of(call, *operands, self.rank, self.ranks)
         {
             *operands = widening.wide_operands(self.wide_buffer(widening.wide_bytes())?);
             average = Some((widening, *operands));
         }
         let (executed, _) = average::executed(call, 0);
-        let (mut work, mut transfers) = ([Work::default(); 2], Vec::new());
-        for (work, Part { plan, partition, operands, stamp }) in
+        let (mut work, mut transfers) = ([DeviceWork::default(); 2], Vec::new());
+        for (work, LaunchPart { plan, partition, operands, header }) in
             work.iter_mut().zip(parts.into_iter().flatten())
         {
             // SAFETY: the caller vouches for the stream.
             let uploaded = unsafe { self.prepare(&plan, partition.setting.channels, stream) }?;
             let (input, output) = (operands.input.addr() as u64, operands.output.addr() as u64);
-            *work = Work { input, output, stamp: bytemuck::cast(stamp), ..uploaded.program.work(&partition) };
+            *work = DeviceWork {
+                input,
+                output,
+                header: bytemuck::cast(header),
+                ..uploaded.program.work(&partition)
+            };
             let scratch_bytes = work.channels as usize * plan.scratch_blocks * partition.slice_bytes;
             assert!(scratch_bytes <= GpuQueues::SCRATCH_BYTES, "partial results must fit the scratch memory");
-            let (near_blocks, blocks) = (uploaded.near_blocks, u64::from(plan.program.blocking.blocks));
-            transfers.extend((!uploaded.far_peers.is_empty()).then(|| Transfer::new(plan, partition, stamp)));
-            for (route, sent) in near_blocks {
+            let (local_blocks, blocks) = (uploaded.local_blocks, u64::from(plan.program.blocking.blocks));
+            transfers.extend(
+                (!uploaded.proxied_peers.is_empty()).then(|| ProxyTransfer::new(plan, partition, header)),
+            );
+            for (route, sent) in local_blocks {
                 self.meter.add(route, sent * partition.bytes as u64 / blocks);
             }
         }
         // Before the launch, which returns only at the kernel's end under CUDA_LAUNCH_BLOCKING.
         if !transfers.is_empty() {
-            self.signals.unsent.fetch_add(1, Relaxed);
-            self.request(Request::Carry(transfers));
+            self.shared.unsent.fetch_add(1, Relaxed);
+            self.request(ProxyRequest::Carry(transfers));
         }
-        let launch = Launch {
+        let launch = LaunchArguments {
             work,
-            links: self.links.raw,
+            links: self.link_table.raw,
             scratch: self.scratch.raw,
-            status: self.signals.memory.raw as u64,
-            has_failed: self.links.raw + link_offset(self.ranks, 0) as u64,
-            timeout_nanos: self.signals.timeout_nanos.load(Relaxed),
+            status: self.shared.memory.raw as u64,
+            has_failed: self.link_table.raw + link_offset(self.ranks, 0) as u64,
+            timeout_nanos: self.shared.timeout_nanos.load(Relaxed),
             datatype: executed.datatype as u32,
             op: executed.op as u32,
             ranks: self.ranks,
-            phase: Phase::Collective,
+            phase: LaunchPhase::Collective,
         };
         let conversion = |phase, input: *const u8, output: *mut u8, elements: usize| {
             let channels = elements
                 .div_ceil(ELEMENTS_PER_BLOCK)
-                .clamp(1, self.wiring.queues.resident_blocks as usize) as u32;
+                .clamp(1, self.paths.queues.resident_blocks as usize) as u32;
             let (input, output) = (input.addr() as u64, output.addr() as u64);
-            let work = Work { input, output, bytes: elements as u64, channels, ..Work::default() };
-            Launch { work: [work, Work::default()], datatype: call.datatype as u32, phase, ..launch }
+            let work =
+                DeviceWork { input, output, bytes: elements as u64, channels, ..DeviceWork::default() };
+            LaunchArguments {
+                work: [work, DeviceWork::default()],
+                datatype: call.datatype as u32,
+                phase,
+                ..launch
+            }
         };
         let [before, after] =
             average.map_or([None; 2], |(Widening { narrow, inputs, outputs, .. }, wide)| {
                 [
-                    conversion(Phase::Widen, narrow.input, wide.input.cast_mut(), inputs),
-                    conversion(Phase::Narrow, wide.output, narrow.output, outputs.len()),
+                    conversion(LaunchPhase::Widen, narrow.input, wide.input.cast_mut(), inputs),
+                    conversion(LaunchPhase::Narrow, wide.output, narrow.output, outputs.len()),
                 ]
                 .map(Some)
             });
@@ -248,44 +265,50 @@ impl Launcher {
         Ok(std::ptr::without_provenance_mut(memory.raw as usize))
     }
 
-    fn request(&self, request: Request) {
-        if let Some((sender, _)) = &self.service {
+    fn request(&self, request: ProxyRequest) {
+        if let Some((sender, _)) = &self.proxy {
             // The thread ends only once this sender is gone.
             let _ = sender.send(request);
         }
     }
 
     /// At its first use, copies a program to the GPU and stages the lanes that it needs to other hosts.
-    unsafe fn prepare(&mut self, plan: &Plan, channels: u32, stream: CUstream) -> Result<&Uploaded, Error> {
+    unsafe fn prepare(
+        &mut self,
+        plan: &CallPlan,
+        channels: u32,
+        stream: CUstream,
+    ) -> Result<&UploadedProgram, Error> {
         let pattern = plan.program.pattern;
         let key = (pattern, plan.is_ordered);
         if !self.programs.contains_key(&key) {
             // SAFETY: the caller vouches for the stream.
             let program = unsafe { self.arena.upload(&plan.program, stream) }?;
-            let far_peers = plan
+            let proxied_peers = plan
                 .program
                 .peers()
                 .into_iter()
-                .filter(|peer| self.wiring.path_to(*peer) == Path::Tcp)
+                .filter(|peer| self.paths.path_to(*peer) == Path::Tcp)
                 .collect();
-            let near_blocks =
+            let local_blocks =
                 [(Route::Peer, Path::Peer), (Route::HostMemory, Path::HostMemory)].map(|(route, path)| {
                     let sends = plan
                         .program
                         .steps
                         .iter()
-                        .filter(|step| step.send.is_some_and(|peer| self.wiring.path_to(peer) == path));
+                        .filter(|step| step.send.is_some_and(|peer| self.paths.path_to(peer) == path));
                     (
                         route,
                         sends.filter_map(|step| step.spans().next()).map(|span| u64::from(span.count)).sum(),
                     )
                 });
-            self.programs.insert(key, Uploaded { program, far_peers, staged_channels: 0, near_blocks });
+            self.programs
+                .insert(key, UploadedProgram { program, proxied_peers, staged_channels: 0, local_blocks });
         }
         for channel in self.programs[&key].staged_channels..channels {
-            for index in 0..self.programs[&key].far_peers.len() {
+            for index in 0..self.programs[&key].proxied_peers.len() {
                 // SAFETY: as above.
-                unsafe { self.stage(self.programs[&key].far_peers[index], pattern, channel, stream) }?;
+                unsafe { self.stage(self.programs[&key].proxied_peers[index], pattern, channel, stream) }?;
             }
         }
         let uploaded = self.programs.get_mut(&key).expect("it is uploaded");
@@ -304,13 +327,13 @@ impl Launcher {
         if self.stagings.contains_key(&(peer, lane)) {
             return Ok(());
         }
-        let slot_bytes = self.wiring.queues.slot_bytes(collective, channel);
+        let slot_bytes = self.paths.queues.slot_bytes(collective, channel);
         let (staging, memory) = Staging::new(&self.context, slot_bytes, self.kernels.counter_mask)?;
         // SAFETY: the link fits the table, no kernel uses it yet, and the caller vouches for the stream.
-        unsafe { self.links.write(link_offset(peer, lane), &[staging.link()], stream) }?;
+        unsafe { self.link_table.write(link_offset(peer, lane), &[staging.link()], stream) }?;
         self.stagings.insert((peer, lane), memory);
-        self.request(Request::Stage(
-            Port { peer, lane: transport::first_lane(collective) + channel as usize },
+        self.request(ProxyRequest::Stage(
+            LaneId { peer, lane: lane::first_lane(collective) + channel as usize },
             staging,
         ));
         Ok(())
@@ -327,7 +350,7 @@ impl Launcher {
 impl Drop for Launcher {
     fn drop(&mut self) {
         let _ = self.wait();
-        if let Some((requests, thread)) = self.service.take() {
+        if let Some((requests, thread)) = self.proxy.take() {
             drop(requests);
             let _ = thread.join();
         }

@@ -21,13 +21,13 @@ mod group;
 mod kernels;
 mod launcher;
 mod library;
+mod paths;
 mod peer_access;
 mod peer_memory;
 mod proxy;
+mod proxy_thread;
 mod ring;
-mod service;
 mod staging;
-mod wiring;
 
 pub use communicator::{Communicator, DeviceBuffers, Region};
 /// The version whose slices and streams the typed calls take.
@@ -35,4 +35,4 @@ pub use cudarc;
 #[doc(hidden)]
 pub use driver::error_name;
 pub use driver::{NoGpu, start_driver};
-pub use wiring::Path;
+pub use paths::Path;

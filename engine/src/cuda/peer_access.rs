@@ -5,18 +5,22 @@ use std::ffi::CString;
 use cudarc::driver::sys;
 use ringtune_topology::{PathKind, Topology};
 
-use super::driver::{Context, Doing};
+use super::driver::{DriverResult, PrimaryContext};
 use crate::{Error, ErrorKind};
 
 pub(super) struct PeerAccess<'a> {
-    context: &'a Context,
+    context: &'a PrimaryContext,
     topology: Option<&'a Topology>,
     max_distance: PathKind,
 }
 
 impl<'a> PeerAccess<'a> {
     /// `local_gpus` counts the communicator's GPUs on this host.
-    pub(super) fn new(context: &'a Context, topology: Option<&'a Topology>, local_gpus: usize) -> Self {
+    pub(super) fn new(
+        context: &'a PrimaryContext,
+        topology: Option<&'a Topology>,
+        local_gpus: usize,
+    ) -> Self {
         let is_amd =
             || std::fs::read_to_string("/proc/cpuinfo").is_ok_and(|text| text.contains("AuthenticAMD"));
         Self { context, topology, max_distance: max_distance(local_gpus, is_amd) }

@@ -15,8 +15,8 @@ use cudarc::driver::result as cuda;
 use cudarc::driver::sys::{self, CUdeviceptr, CUresult};
 use ringtune_schedule::GpuQueues;
 
-use super::abi::{Inbox, LANES, Link};
-use super::driver::{Context, DeviceMemory, Doing};
+use super::abi::{DeviceLink, Inbox, LANES};
+use super::driver::{DeviceMemory, DriverResult, PrimaryContext};
 use crate::{Communicator, Error, ErrorKind};
 
 const INBOX: Inbox = Inbox(GpuQueues::WIDEST);
@@ -35,7 +35,7 @@ static UNRELEASED: Mutex<Vec<(Arc<DeviceMemory>, UnixStream)>> = Mutex::new(Vec:
 /// What a rank tells its peer about its inbox.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Export {
+struct InboxExport {
     /// 0 if there is none.
     address: CUdeviceptr,
     handle: [u8; 64],
@@ -56,7 +56,7 @@ impl PeerMemory {
     /// Both ranks call this together, and get the same verdict. An inner error says why they cannot use peer access.
     pub(super) fn connect(
         host: &mut Communicator,
-        context: &Arc<Context>,
+        context: &Arc<PrimaryContext>,
         peer: u32,
         access: Result<(), Error>,
         is_same_process: bool,
@@ -65,8 +65,8 @@ impl PeerMemory {
             let ends = UnixStream::pair().map_err(|error| Error::system("create a socket", error))?;
             Ok([ends.0.into(), ends.1.into()])
         };
-        let socket = (!is_same_process).then(|| host.links.share_file(peer, create)).transpose()?;
-        let mut ours = Export::zeroed();
+        let socket = (!is_same_process).then(|| host.connections.share_file(peer, create)).transpose()?;
+        let mut ours = InboxExport::zeroed();
         let mut memory = access.and_then(|()| Self::export(context, socket.map(UnixStream::from), &mut ours));
         let theirs = swap(host, peer, ours)?;
         // After a failure too, the inbox is kept until both ranks know, since dropping it waits for the peer.
@@ -78,9 +78,9 @@ impl PeerMemory {
     }
 
     fn export(
-        context: &Arc<Context>,
+        context: &Arc<PrimaryContext>,
         socket: Option<UnixStream>,
-        export: &mut Export,
+        export: &mut InboxExport,
     ) -> Result<Self, Error> {
         let own = Arc::new(DeviceMemory::with_zeros(context, INBOX.bytes(), Inbox::FLAG_BYTES)?);
         if socket.is_some() {
@@ -96,7 +96,7 @@ impl PeerMemory {
         Ok(Self { own, theirs: None, socket, closed_at: None })
     }
 
-    fn import(&mut self, context: &Arc<Context>, export: &Export) -> Result<&Self, Error> {
+    fn import(&mut self, context: &Arc<PrimaryContext>, export: &InboxExport) -> Result<&Self, Error> {
         if export.address == 0 {
             return Err(peer_refused());
         }
@@ -154,8 +154,8 @@ impl PeerMemory {
         ))
     }
 
-    pub(super) fn links(&self) -> [Link; LANES] {
-        INBOX.links(self.own.raw, self.their_address())
+    pub(super) fn device_links(&self) -> [DeviceLink; LANES] {
+        INBOX.device_links(self.own.raw, self.their_address())
     }
 
     /// Closes the peer's inbox and tells the peer. Returns when that first happened. No kernel may be running.

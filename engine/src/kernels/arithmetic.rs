@@ -6,7 +6,7 @@ use bytemuck::cast;
 use half::f16;
 
 /// The elements in one block. Even 8-bit elements fill a vector register at this count.
-pub(super) const LANES: usize = 32;
+pub(super) const BLOCK_ELEMENTS: usize = 32;
 
 /// A type that the processor computes in.
 pub(super) trait Number: Copy {
@@ -88,7 +88,7 @@ macro_rules! floats {
 
 floats!(f32, f64);
 
-pub(super) trait Operation {
+pub(super) trait ElementOp {
     fn apply<N: Number>(left: N, right: N, ranks: u32) -> N;
 }
 
@@ -96,7 +96,7 @@ macro_rules! operations {
     ($($name:ident => $method:ident),+) => {$(
         pub(super) struct $name;
 
-        impl Operation for $name {
+        impl ElementOp for $name {
             #[inline(always)]
             fn apply<N: Number>(left: N, right: N, _ranks: u32) -> N {
                 left.$method(right).canonical()
@@ -109,7 +109,7 @@ operations!(Sum => sum, Product => product, Min => least, Max => greatest);
 
 pub(super) struct Divide;
 
-impl Operation for Divide {
+impl ElementOp for Divide {
     #[inline(always)]
     fn apply<N: Number>(left: N, _right: N, ranks: u32) -> N {
         left.divide(ranks).canonical()
@@ -117,7 +117,7 @@ impl Operation for Divide {
 }
 
 /// How elements are stored, and converted to compute with.
-pub(super) trait Format {
+pub(super) trait ElementFormat {
     type Stored: Copy;
     type Wide: Number;
 
@@ -125,18 +125,18 @@ pub(super) trait Format {
     fn narrow(wide: Self::Wide) -> Self::Stored;
 
     #[inline(always)]
-    fn combine<O: Operation>(left: Self::Stored, right: Self::Stored, ranks: u32) -> Self::Stored {
+    fn combine<O: ElementOp>(left: Self::Stored, right: Self::Stored, ranks: u32) -> Self::Stored {
         Self::narrow(O::apply(Self::widen(left), Self::widen(right), ranks))
     }
 
     /// # Safety
     /// The processor must have the instructions of the target that this format was chosen for.
     #[inline(always)]
-    unsafe fn combine_block<O: Operation>(
-        mut left: [Self::Stored; LANES],
-        right: [Self::Stored; LANES],
+    unsafe fn combine_block<O: ElementOp>(
+        mut left: [Self::Stored; BLOCK_ELEMENTS],
+        right: [Self::Stored; BLOCK_ELEMENTS],
         ranks: u32,
-    ) -> [Self::Stored; LANES] {
+    ) -> [Self::Stored; BLOCK_ELEMENTS] {
         for (left, right) in left.iter_mut().zip(&right) {
             *left = Self::combine::<O>(*left, *right, ranks);
         }
@@ -146,7 +146,7 @@ pub(super) trait Format {
 
 pub(super) struct Native<N>(PhantomData<N>);
 
-impl<N: Number> Format for Native<N> {
+impl<N: Number> ElementFormat for Native<N> {
     type Stored = N;
     type Wide = N;
 
@@ -162,9 +162,9 @@ impl<N: Number> Format for Native<N> {
 }
 
 /// `bf16`, by shifts without branches, which vectorise.
-pub(super) struct Brain;
+pub(super) struct Bfloat16;
 
-impl Brain {
+impl Bfloat16 {
     /// Rounds into the high half: to nearest, ties to even. The only NaN that arrives has no low
     /// bits to carry.
     #[inline(always)]
@@ -174,7 +174,7 @@ impl Brain {
     }
 }
 
-impl Format for Brain {
+impl ElementFormat for Bfloat16 {
     type Stored = u16;
     type Wide = f32;
 
@@ -190,13 +190,13 @@ impl Format for Brain {
 
     /// Each word holds two elements. Working on its halves where they lie saves all shuffles.
     #[inline(always)]
-    unsafe fn combine_block<O: Operation>(
-        left: [u16; LANES],
-        right: [u16; LANES],
+    unsafe fn combine_block<O: ElementOp>(
+        left: [u16; BLOCK_ELEMENTS],
+        right: [u16; BLOCK_ELEMENTS],
         ranks: u32,
-    ) -> [u16; LANES] {
+    ) -> [u16; BLOCK_ELEMENTS] {
         const HIGH: u32 = 0xffff_0000;
-        let [mut left, right] = [left, right].map(cast::<_, [u32; LANES / 2]>);
+        let [mut left, right] = [left, right].map(cast::<_, [u32; BLOCK_ELEMENTS / 2]>);
         for (left, right) in left.iter_mut().zip(&right) {
             let combine =
                 |left, right| Self::round(O::apply(f32::from_bits(left), f32::from_bits(right), ranks));
@@ -221,18 +221,18 @@ pub(super) struct Software;
 
 impl Convert for Software {
     unsafe fn widen(halves: [u16; 16]) -> [f32; 16] {
-        halves.map(Half::<Self>::widen)
+        halves.map(Float16::<Self>::widen)
     }
 
     unsafe fn narrow(floats: [f32; 16]) -> [u16; 16] {
-        floats.map(Half::<Self>::narrow)
+        floats.map(Float16::<Self>::narrow)
     }
 }
 
 /// `f16`.
-pub(super) struct Half<C>(PhantomData<C>);
+pub(super) struct Float16<C>(PhantomData<C>);
 
-impl<C: Convert> Format for Half<C> {
+impl<C: Convert> ElementFormat for Float16<C> {
     type Stored = u16;
     type Wide = f32;
 
@@ -247,11 +247,11 @@ impl<C: Convert> Format for Half<C> {
     }
 
     #[inline(always)]
-    unsafe fn combine_block<O: Operation>(
-        mut left: [u16; LANES],
-        right: [u16; LANES],
+    unsafe fn combine_block<O: ElementOp>(
+        mut left: [u16; BLOCK_ELEMENTS],
+        right: [u16; BLOCK_ELEMENTS],
         ranks: u32,
-    ) -> [u16; LANES] {
+    ) -> [u16; BLOCK_ELEMENTS] {
         for (left, right) in left.as_chunks_mut().0.iter_mut().zip(right.as_chunks().0) {
             // SAFETY: the caller vouches for the instructions.
             let (mut floats, others) = unsafe { (C::widen(*left), C::widen(*right)) };

@@ -12,7 +12,7 @@ pub(super) const STREAMED_BYTES: usize = 16;
 /// A word with a cache line to itself.
 #[derive(Default)]
 #[repr(align(64))]
-pub(crate) struct Line(pub(crate) AtomicU32);
+pub(crate) struct CacheLine(pub(crate) AtomicU32);
 
 /// Starts to fetch the line at `address`, which need not be valid.
 #[inline(always)]

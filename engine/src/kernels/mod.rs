@@ -15,22 +15,10 @@ mod x86;
 
 use std::sync::LazyLock;
 
-use arithmetic::{Brain, Divide, Format, Half, Max, Min, Native, Product, Software, Sum};
+use arithmetic::{Bfloat16, Divide, ElementFormat, Float16, Max, Min, Native, Product, Sum};
 use ringtune_core::{DataType, ReduceOp};
-use stream::{Combine, Duplicate, Loop};
-
-/// Where a kernel reads and writes. No address need be aligned.
-#[derive(Clone, Copy)]
-pub(crate) struct Streams {
-    pub(crate) left: *const u8,
-    pub(crate) right: *const u8,
-    pub(crate) result: *mut u8,
-    /// A second place for the result, or null. It lets one pass both store and send.
-    pub(crate) copy: *mut u8,
-    pub(crate) bytes: usize,
-    /// Whether `result` and `copy` are written past the cache, where the processor can do that.
-    pub(crate) streaming: [bool; 2],
-}
+pub(crate) use stream::Streams;
+use stream::{Combine, Duplicate, Portable, Target};
 
 /// Combines `left` and `right`, element by element. The last argument is the number of ranks.
 ///
@@ -40,7 +28,7 @@ pub(crate) type Kernel = unsafe fn(&Streams, u32);
 
 /// The kernels for one type and operation.
 #[derive(Clone, Copy)]
-pub(crate) struct Kernels {
+pub(crate) struct ReduceKernels {
     pub(crate) reduce: Kernel,
     /// For an average of floats: divides `left` by the number of ranks.
     pub(crate) finish: Option<Kernel>,
@@ -48,7 +36,7 @@ pub(crate) struct Kernels {
     pub(crate) copy: Kernel,
 }
 
-impl Kernels {
+impl ReduceKernels {
     pub(crate) fn choose(datatype: DataType, op: ReduceOp) -> Self {
         (BEST.choose)(datatype, op)
     }
@@ -59,33 +47,10 @@ pub fn instruction_set() -> &'static str {
     BEST.name
 }
 
-/// A way to compile the kernels.
-trait Target {
-    /// How it converts half precision.
-    type Halves: arithmetic::Convert;
-    /// Whether it has [`cache::stream`].
-    const STREAMS: bool = false;
-
-    /// # Safety
-    /// As for [`Kernel`], and the processor must have this target's instructions.
-    unsafe fn run<L: Loop>(streams: &Streams, ranks: u32);
-}
-
-struct Portable;
-
-impl Target for Portable {
-    type Halves = Software;
-
-    unsafe fn run<L: Loop>(streams: &Streams, ranks: u32) {
-        // SAFETY: the caller keeps the contract of `Kernel`.
-        unsafe { L::run::<Self>(streams, ranks) }
-    }
-}
-
 #[derive(Clone, Copy)]
 struct InstructionSet {
     name: &'static str,
-    choose: fn(DataType, ReduceOp) -> Kernels,
+    choose: fn(DataType, ReduceOp) -> ReduceKernels,
 }
 
 static BEST: LazyLock<InstructionSet> = LazyLock::new(|| supported()[0]);
@@ -110,8 +75,8 @@ fn supported() -> Vec<InstructionSet> {
     sets
 }
 
-fn choose<T: Target>(datatype: DataType, op: ReduceOp) -> Kernels {
-    fn for_format<T: Target, F: Format>(op: ReduceOp) -> Kernels {
+fn choose<T: Target>(datatype: DataType, op: ReduceOp) -> ReduceKernels {
+    fn for_format<T: Target, F: ElementFormat>(op: ReduceOp) -> ReduceKernels {
         let reduce = match op {
             ReduceOp::Sum | ReduceOp::Average => T::run::<Combine<F, Sum>>,
             ReduceOp::Product => T::run::<Combine<F, Product>>,
@@ -119,11 +84,11 @@ fn choose<T: Target>(datatype: DataType, op: ReduceOp) -> Kernels {
             ReduceOp::Max => T::run::<Combine<F, Max>>,
         };
         let finish = (op == ReduceOp::Average).then_some::<Kernel>(T::run::<Combine<F, Divide>>);
-        Kernels { reduce, finish, copy: T::run::<Duplicate> }
+        ReduceKernels { reduce, finish, copy: T::run::<Duplicate> }
     }
     match datatype {
-        DataType::F16 => for_format::<T, Half<T::Halves>>(op),
-        DataType::Bf16 => for_format::<T, Brain>(op),
+        DataType::F16 => for_format::<T, Float16<T::Halves>>(op),
+        DataType::Bf16 => for_format::<T, Bfloat16>(op),
         DataType::F32 => for_format::<T, Native<f32>>(op),
         DataType::F64 => for_format::<T, Native<f64>>(op),
         DataType::I8 => for_format::<T, Native<i8>>(op),

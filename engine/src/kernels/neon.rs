@@ -4,7 +4,7 @@ use std::arch::aarch64::{float16x4_t, float32x4_t, vcvt_f16_f32, vcvt_f32_f16};
 use std::mem::transmute;
 
 use super::arithmetic::Convert;
-use super::{Loop, Streams, Target};
+use super::stream::{Loop, Streams, Target};
 
 pub(super) struct Neon;
 

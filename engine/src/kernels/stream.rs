@@ -4,12 +4,47 @@ use std::marker::PhantomData;
 use std::ops::Range;
 use std::sync::atomic::{Ordering, compiler_fence};
 
-use super::arithmetic::{Format, LANES, Operation};
+use super::arithmetic::{BLOCK_ELEMENTS, Convert, ElementFormat, ElementOp, Software};
 use super::cache::{self, LINE_BYTES, STREAMED_BYTES};
-use super::{Streams, Target};
 
 /// The processor's own prefetcher stops at every page, and does not take lines for writing.
 const PREFETCH_BYTES: usize = 2 << 10;
+
+/// Where a kernel reads and writes. No address need be aligned.
+#[derive(Clone, Copy)]
+pub(crate) struct Streams {
+    pub(crate) left: *const u8,
+    pub(crate) right: *const u8,
+    pub(crate) result: *mut u8,
+    /// A second place for the result, or null. It lets one pass both store and send.
+    pub(crate) copy: *mut u8,
+    pub(crate) bytes: usize,
+    /// Whether `result` and `copy` are written past the cache, where the processor can do that.
+    pub(crate) streaming: [bool; 2],
+}
+
+/// A way to compile the kernels.
+pub(super) trait Target {
+    /// How it converts half precision.
+    type Halves: Convert;
+    /// Whether it has [`cache::stream`].
+    const STREAMS: bool = false;
+
+    /// # Safety
+    /// As for [`Loop::run`].
+    unsafe fn run<L: Loop>(streams: &Streams, ranks: u32);
+}
+
+pub(super) struct Portable;
+
+impl Target for Portable {
+    type Halves = Software;
+
+    unsafe fn run<L: Loop>(streams: &Streams, ranks: u32) {
+        // SAFETY: the caller keeps the contract of `Kernel`.
+        unsafe { L::run::<Self>(streams, ranks) }
+    }
+}
 
 /// What a kernel does, whatever it is compiled for.
 pub(super) trait Loop {
@@ -20,12 +55,12 @@ pub(super) trait Loop {
 
 pub(super) struct Combine<F, O>(PhantomData<(F, O)>);
 
-impl<F: Format, O: Operation> Loop for Combine<F, O> {
+impl<F: ElementFormat, O: ElementOp> Loop for Combine<F, O> {
     #[inline(always)]
     unsafe fn run<T: Target>(streams: &Streams, ranks: u32) {
         // SAFETY: the caller vouches for the streams, and for the instructions that `F` converts with.
         unsafe {
-            in_blocks::<T, _, LANES>(
+            in_blocks::<T, _, BLOCK_ELEMENTS>(
                 *streams,
                 #[inline(always)]
                 |left, right| F::combine_block::<O>(left, right, ranks),
@@ -91,7 +126,7 @@ unsafe fn each<V: Copy>(streams: Streams, range: Range<usize>, combine: impl Fn(
     let mut offset = range.start;
     while offset < range.end {
         // Beyond the end, a prefetch could take a line that the peer is using.
-        if size_of::<V>() >= LANES && offset + PREFETCH_BYTES < range.end {
+        if size_of::<V>() >= BLOCK_ELEMENTS && offset + PREFETCH_BYTES < range.end {
             for line in 0..size_of::<V>().div_ceil(LINE_BYTES) {
                 let ahead = offset + PREFETCH_BYTES + line * LINE_BYTES;
                 cache::fetch(left.wrapping_add(ahead));

@@ -117,7 +117,7 @@ proptest! {
                 let case = format!("{datatype} {op} on {}", set.name);
                 prop_assert_eq!(&run(kernels.reduce, left, right), &expected, "{}", case);
                 prop_assert_eq!(&run(kernels.reduce, right, left), &expected, "{}, swapped", case);
-                let finish = |kernels: Kernels| kernels.finish.map(|kernel| run(kernel, left, left));
+                let finish = |kernels: ReduceKernels| kernels.finish.map(|kernel| run(kernel, left, left));
                 prop_assert_eq!(finish(kernels), finish(portable), "{}", case);
             }
         }

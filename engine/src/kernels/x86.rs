@@ -7,7 +7,7 @@ use std::arch::x86_64::{
 use std::mem::transmute;
 
 use super::arithmetic::Convert;
-use super::{Loop, Streams, Target};
+use super::stream::{Loop, Streams, Target};
 
 pub(super) struct Avx2;
 

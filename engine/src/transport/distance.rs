@@ -7,16 +7,16 @@
 use std::sync::LazyLock;
 use std::sync::atomic::AtomicU32;
 
-use crate::kernels::cache::{self, Line};
+use crate::kernels::cache::{self, CacheLine};
 
-/// A probe costs up to a third of the shortest message that asks for one.
+/// Probes are rare, since one costs up to a third of the shortest message that could stream.
 const MESSAGES_PER_PROBE: u8 = 16;
-/// How many probes in a row overturn a settled verdict.
-const CONVICTION: i8 = 3;
+/// It takes this many contrary probes in a row to change a settled answer.
+const MAX_VOTES: i8 = 3;
 
-/// The least of several loads from memory, since whatever disturbs one makes it longer.
+/// The time of a load from memory. Noise only adds time, so it is the fastest of several.
 static MEMORY_TICKS: LazyLock<u64> = LazyLock::new(|| {
-    let line = Line::default();
+    let line = CacheLine::default();
     let load = |_| {
         cache::evict(&line.0);
         cache::time_load(&line.0).1
@@ -25,7 +25,7 @@ static MEMORY_TICKS: LazyLock<u64> = LazyLock::new(|| {
 });
 
 #[derive(Default)]
-pub(super) struct Distance {
+pub(super) struct CacheDistance {
     /// Recent probes that found the peer far, less those that found it near.
     votes: i8,
     until_probe: u8,
@@ -33,7 +33,7 @@ pub(super) struct Distance {
     seen: u32,
 }
 
-impl Distance {
+impl CacheDistance {
     /// The peer must be the only one that writes `word`. Others here last read it as `seen`.
     #[inline]
     pub(super) fn is_far(&mut self, word: &AtomicU32, seen: u32) -> bool {
@@ -54,7 +54,7 @@ impl Distance {
     }
 
     fn vote(&mut self, is_far: bool) {
-        self.votes = (self.votes + if is_far { 1 } else { -1 }).clamp(1 - CONVICTION, CONVICTION);
+        self.votes = (self.votes + if is_far { 1 } else { -1 }).clamp(1 - MAX_VOTES, MAX_VOTES);
         self.until_probe = MESSAGES_PER_PROBE;
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use ringtune_api::{Finished, Outcome, SweepStatus};
 use ringtune_core::{Algorithm, Backend};
-use ringtune_schedule::{Counts, Link};
+use ringtune_schedule::{Counts, LinkCost};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -74,7 +74,7 @@ impl FittedLink {
                 sweep.id
             )));
         }
-        let link @ Link { latency_us, us_per_byte, us_per_reduced_byte } = Link::fit(&timed);
+        let link @ LinkCost { latency_us, us_per_byte, us_per_reduced_byte } = LinkCost::fit(&timed);
         let errors =
             timed.iter().map(|(counts, bytes, time)| (link.price(*counts, *bytes) / time - 1.0).abs());
         let (median_error, points) = (median(errors).unwrap_or_default(), timed.len());
@@ -90,8 +90,8 @@ impl FittedLink {
     }
 
     /// The link, to price schedules with.
-    pub fn link(&self) -> Link {
-        Link {
+    pub fn link(&self) -> LinkCost {
+        LinkCost {
             latency_us: self.latency_us,
             us_per_byte: self.us_per_byte,
             us_per_reduced_byte: self.us_per_reduced_byte,

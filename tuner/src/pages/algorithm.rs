@@ -3,7 +3,7 @@
 use maud::{Markup, Render, html};
 use ringtune_core::text::counted;
 use ringtune_core::{Algorithm, Collective, Invalid, Shape};
-use ringtune_schedule::{Contributors, Frame, Layout, Pattern, Schedule, Transfer, trace};
+use ringtune_schedule::{Contributors, Frame, Layout, Pattern, Schedule, TracedMessage, trace};
 
 use super::parts::{self, tile};
 use super::{Page, Site, format};
@@ -128,7 +128,7 @@ fn colour(rank: u32) -> &'static str {
     RANK_COLOURS[rank as usize]
 }
 
-fn narrate(transfers: &[Transfer]) -> String {
+fn narrate(transfers: &[TracedMessage]) -> String {
     let reduced = transfers.iter().filter(|transfer| transfer.reduces).count();
     let fates = [(reduced, "reduced"), (transfers.len() - reduced, "copied")]
         .into_iter()
@@ -209,7 +209,7 @@ impl<'a> ScheduleDiagram<'a> {
     }
 
     /// From the blocks in the row above, to those in the row at `top`. A bar at each end spans a message's blocks.
-    fn arrow(&self, Transfer { from, to, blocks, reduces }: &Transfer, top: u32) -> Markup {
+    fn arrow(&self, TracedMessage { from, to, blocks, reduces }: &TracedMessage, top: u32) -> Markup {
         let span = |rank, side: usize| {
             let places = blocks.iter().map(|places| places[side]);
             [

@@ -4,18 +4,18 @@
 
 use std::ops::Range;
 
-use super::{gather, lagged, relay, scatter};
+use super::parts::{gather, lagged, relay, scatter};
 use crate::Buffer::{Input, Output};
 use crate::{Layout, Span, Step};
 
 /// One position, among the positions of each group.
-pub(super) struct Member {
+pub(super) struct GroupMember {
     position: u32,
     groups: Vec<Range<u32>>,
     group: usize,
 }
 
-impl Member {
+impl GroupMember {
     pub(super) fn new(position: u32, layout: &Layout) -> Self {
         let groups: Vec<_> = layout.group_positions().collect();
         Self { position, group: groups.partition_point(|group| group.end <= position), groups }
@@ -30,13 +30,13 @@ impl Member {
     }
 
     /// Its place in its group.
-    fn seat(&self) -> u32 {
+    fn slot(&self) -> u32 {
         self.position - self.home().start
     }
 
-    /// The seat `distance` places back, up to a full turn.
+    /// The slot `distance` places back, up to a full turn.
     fn seat_behind(&self, distance: u32) -> u32 {
-        (self.seat() + self.size() - distance) % self.size()
+        (self.slot() + self.size() - distance) % self.size()
     }
 
     fn previous(&self) -> u32 {
@@ -52,39 +52,39 @@ impl Member {
         (1..self.groups.len()).map(|distance| (self.group + distance) % self.groups.len())
     }
 
-    /// Who in each other group deals with this seat.
+    /// Who in each other group deals with this slot.
     fn delegates(&self) -> impl DoubleEndedIterator<Item = u32> {
-        let delegate = |group: &Range<u32>| group.start + self.seat() % group.len() as u32;
+        let delegate = |group: &Range<u32>| group.start + self.slot() % group.len() as u32;
         self.other_groups().map(move |group| delegate(&self.groups[group]))
     }
 
-    /// The positions of `group`, as many at a time as this group has seats.
+    /// The positions of `group`, as many at a time as this group has slots.
     fn batches(&self, group: usize) -> impl Iterator<Item = Range<u32>> {
         let (group, size) = (self.groups[group].clone(), self.size());
         group.clone().step_by(size as usize).map(move |start| start..group.end.min(start + size))
     }
 
-    /// A ring that sums `part(seat)` at each of the first `seats` seats. `finish` says where this seat's sum goes.
+    /// A ring that sums `part(slot)` at each of the first `slots` slots. `finish` says where this slot's sum goes.
     fn ring_reduce(
         &self,
-        seats: u32,
+        slots: u32,
         part: impl Fn(u32) -> Span,
         finish: impl Fn(Step) -> Step,
     ) -> Vec<Step> {
         let hop = |distance| {
-            let seat = Some(self.seat_behind(distance)).filter(|seat| *seat < seats)?;
+            let slot = Some(self.seat_behind(distance)).filter(|slot| *slot < slots)?;
             let sum = match distance {
-                1 => Step::read(part(seat)),
-                _ => Step::receive(self.previous()).reduce(part(seat)),
+                1 => Step::read(part(slot)),
+                _ => Step::receive(self.previous()).reduce(part(slot)),
             };
             Some(if distance == self.size() { finish(sum) } else { sum.send(self.next()) })
         };
         (1..=self.size()).filter_map(hop).collect()
     }
 
-    /// A ring that takes `part(seat)` from each of the first `seats` seats to all.
-    fn ring_spread(&self, seats: u32, part: impl Fn(u32) -> Span) -> Vec<Step> {
-        let held = |distance| Some(self.seat_behind(distance)).filter(|seat| *seat < seats).map(&part);
+    /// A ring that takes `part(slot)` from each of the first `slots` slots to all.
+    fn ring_spread(&self, slots: u32, part: impl Fn(u32) -> Span) -> Vec<Step> {
+        let held = |distance| Some(self.seat_behind(distance)).filter(|slot| *slot < slots).map(&part);
         let hop = |distance| {
             let send = held(distance - 1).map(|span| Step::read(span).send(self.next()));
             send.into_iter().chain(held(distance).map(|span| Step::receive(self.previous()).store(span)))
@@ -92,16 +92,16 @@ impl Member {
         (1..self.size()).flat_map(hop).collect()
     }
 
-    /// Each group sends 2D(G - 1)/G. The seats that every group has take G blocks each across.
+    /// Each group sends 2D(G - 1)/G. The slots that every group has take G blocks each across.
     pub(super) fn all_reduce(&self) -> Vec<Step> {
-        let (seats, count) =
+        let (slots, count) =
             (self.groups.iter().map(Range::len).min().unwrap_or(1) as u32, self.groups.len() as u32);
-        let blocks = |seat: u32| seat * count..(seat + 1) * count;
-        let block = |group: usize| Output.block(self.seat() * count + group as u32);
-        let keep = |sum: Step| sum.complete(count == 1).store(Output.blocks(blocks(self.seat())));
-        let mut steps = self.ring_reduce(seats, |seat| Input.blocks(blocks(seat)), keep);
+        let blocks = |slot: u32| slot * count..(slot + 1) * count;
+        let block = |group: usize| Output.block(self.slot() * count + group as u32);
+        let keep = |sum: Step| sum.complete(count == 1).store(Output.blocks(blocks(self.slot())));
+        let mut steps = self.ring_reduce(slots, |slot| Input.blocks(blocks(slot)), keep);
         let crosses = count > 1;
-        if crosses && self.seat() < seats {
+        if crosses && self.slot() < slots {
             let (own, peers) =
                 (block(self.group), || self.other_groups().zip(self.delegates()).collect::<Vec<_>>());
             steps.extend(peers().into_iter().map(|(group, peer)| Step::read(block(group)).send(peer)));
@@ -112,7 +112,7 @@ impl Member {
             steps.extend(lagged(results, 2));
         }
         steps.extend(lagged(
-            self.ring_spread(seats, |seat| Output.blocks(blocks(seat))),
+            self.ring_spread(slots, |slot| Output.blocks(blocks(slot))),
             2 * u32::from(crosses),
         ));
         steps
@@ -124,13 +124,13 @@ impl Member {
         let mut steps = Vec::new();
         for group in self.other_groups().chain([self.group]) {
             for owners in self.batches(group) {
-                let finish = |sum: Step| match owners.start + self.seat() {
+                let finish = |sum: Step| match owners.start + self.slot() {
                     owner if owner == self.position => sum.complete(!crosses).store(result),
                     owner => sum.send(owner),
                 };
                 steps.extend(self.ring_reduce(
                     owners.len() as u32,
-                    |seat| Input.block(owners.start + seat),
+                    |slot| Input.block(owners.start + slot),
                     finish,
                 ));
             }
@@ -145,11 +145,11 @@ impl Member {
     pub(super) fn all_gather(&self) -> Vec<Step> {
         let mut steps: Vec<_> = scatter(Input.block(0), self.delegates()).collect();
         steps.push(Step::read(Input.block(0)).store(Output.block(self.position)));
-        steps.extend(self.ring_spread(self.size(), |seat| Output.block(self.home().start + seat)));
+        steps.extend(self.ring_spread(self.size(), |slot| Output.block(self.home().start + slot)));
         for owners in self.other_groups().rev().flat_map(|group| self.batches(group)) {
-            let owner = Some(owners.start + self.seat()).filter(|owner| owners.contains(owner));
+            let owner = Some(owners.start + self.slot()).filter(|owner| owners.contains(owner));
             let arrival = owner.map(|owner| Step::receive(owner).store(Output.block(owner)));
-            let spread = self.ring_spread(owners.len() as u32, |seat| Output.block(owners.start + seat));
+            let spread = self.ring_spread(owners.len() as u32, |slot| Output.block(owners.start + slot));
             steps.extend(lagged(arrival.into_iter().chain(spread), 1));
         }
         steps

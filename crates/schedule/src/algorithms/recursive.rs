@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::{Place, scatter};
+use super::parts::{Viewpoint, scatter};
 use crate::Buffer::{self, Input, Output, Scratch};
 use crate::{Span, Step};
 
@@ -20,10 +20,10 @@ struct Corner {
 
 impl Corner {
     /// `None` for an extra rank, whose stand-in is the next position.
-    fn of(place: Place) -> Option<Self> {
-        let corners = 1 << place.ranks.ilog2();
-        let pairs = place.ranks - corners;
-        let (index, extra) = match place.position {
+    fn of(view: Viewpoint) -> Option<Self> {
+        let corners = 1 << view.ranks.ilog2();
+        let pairs = view.ranks - corners;
+        let (index, extra) = match view.position {
             position if position >= 2 * pairs => (position - pairs, None),
             position if position % 2 == 1 => (position / 2, Some(position - 1)),
             _ => return None,
@@ -87,16 +87,16 @@ impl Corner {
     }
 }
 
-fn hand_over(place: Place, given: Span, result: Span) -> Vec<Step> {
-    let stand_in = place.position + 1;
+fn hand_over(view: Viewpoint, given: Span, result: Span) -> Vec<Step> {
+    let stand_in = view.position + 1;
     vec![Step::read(given).send(stand_in), Step::receive(stand_in).store(result)]
 }
 
 /// log2(n) steps; each rank sends D log2(n).
-pub(super) fn doubling_all_reduce(place: Place) -> Vec<Step> {
+pub(super) fn doubling_all_reduce(view: Viewpoint) -> Vec<Step> {
     let total = Output.block(0);
-    let Some(corner) = Corner::of(place) else {
-        return hand_over(place, Input.block(0), total);
+    let Some(corner) = Corner::of(view) else {
+        return hand_over(view, Input.block(0), total);
     };
     let mut steps = Vec::new();
     let mut held = corner.fold_in(&mut steps, 0..1, Output).block(0);
@@ -111,10 +111,10 @@ pub(super) fn doubling_all_reduce(place: Place) -> Vec<Step> {
 }
 
 /// 2 log2(n) steps; each rank sends 2D(n - 1)/n.
-pub(super) fn halving_doubling(place: Place) -> Vec<Step> {
-    let Some(corner) = Corner::of(place) else {
-        let all = 0..1 << place.ranks.ilog2();
-        return hand_over(place, Input.blocks(all.clone()), Output.blocks(all));
+pub(super) fn halving_doubling(view: Viewpoint) -> Vec<Step> {
+    let Some(corner) = Corner::of(view) else {
+        let all = 0..1 << view.ranks.ilog2();
+        return hand_over(view, Input.blocks(all.clone()), Output.blocks(all));
     };
     let mut steps = corner.halve(Output, |corner| corner);
     corner.double(&mut steps, |corner| corner);
@@ -122,15 +122,15 @@ pub(super) fn halving_doubling(place: Place) -> Vec<Step> {
 }
 
 /// log2(n) steps; each rank sends D(n - 1)/n.
-pub(super) fn reduce_scatter(place: Place) -> Vec<Step> {
+pub(super) fn reduce_scatter(view: Viewpoint) -> Vec<Step> {
     let result = Output.block(0);
-    let Some(corner) = Corner::of(place) else {
-        return hand_over(place, Input.blocks(0..place.ranks), result);
+    let Some(corner) = Corner::of(view) else {
+        return hand_over(view, Input.blocks(0..view.ranks), result);
     };
     let mut steps = corner.halve(Scratch, |index| corner.first_position(index));
     if let Some(extra) = corner.extra {
         steps.push(Step::read(Scratch.block(extra)).send(extra));
-        steps.push(Step::read(Scratch.block(place.position)).store(result));
+        steps.push(Step::read(Scratch.block(view.position)).store(result));
     } else if let Some(last) = steps.last_mut() {
         last.store = Some(result);
     }
@@ -138,11 +138,11 @@ pub(super) fn reduce_scatter(place: Place) -> Vec<Step> {
 }
 
 /// log2(n) steps; each rank sends D(n - 1)/n.
-pub(super) fn all_gather(place: Place) -> Vec<Step> {
-    let Some(corner) = Corner::of(place) else {
-        return hand_over(place, Input.block(0), Output.blocks(0..place.ranks));
+pub(super) fn all_gather(view: Viewpoint) -> Vec<Step> {
+    let Some(corner) = Corner::of(view) else {
+        return hand_over(view, Input.block(0), Output.blocks(0..view.ranks));
     };
-    let mut steps = vec![Step::read(Input.block(0)).store(Output.block(place.position))];
+    let mut steps = vec![Step::read(Input.block(0)).store(Output.block(view.position))];
     steps.extend(corner.extra.map(|extra| Step::receive(extra).store(Output.block(extra))));
     corner.double(&mut steps, |index| corner.first_position(index));
     steps

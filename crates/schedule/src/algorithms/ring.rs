@@ -1,55 +1,55 @@
 //! Rings and chains: each rank hears only from the one before it.
 
-use super::{Place, gather, relay};
+use super::parts::{Viewpoint, gather, relay};
 use crate::Buffer::{Input, Output};
 use crate::{Span, Step};
 
 /// 2(n - 1) steps; each rank sends 2D(n - 1)/n.
-pub(super) fn all_reduce(place: Place) -> Vec<Step> {
-    let own = Output.block(place.position);
-    let mut steps = reduce_scatter(place, own);
-    steps.extend(circulate(place, own));
+pub(super) fn all_reduce(view: Viewpoint) -> Vec<Step> {
+    let own = Output.block(view.position);
+    let mut steps = reduce_scatter(view, own);
+    steps.extend(circulate(view, own));
     steps
 }
 
 /// n - 1 steps; each rank sends D(n - 1)/n.
-pub(super) fn reduce_scatter(place: Place, result: Span) -> Vec<Step> {
-    let (previous, next) = (place.behind(1), place.ahead(1));
-    let add = |distance| Step::receive(previous).reduce(Input.block(place.behind(distance)));
+pub(super) fn reduce_scatter(view: Viewpoint, result: Span) -> Vec<Step> {
+    let (previous, next) = (view.behind(1), view.ahead(1));
+    let add = |distance| Step::receive(previous).reduce(Input.block(view.behind(distance)));
     let mut steps = vec![Step::read(Input.block(previous)).send(next)];
-    steps.extend((2..place.ranks).map(|distance| add(distance).send(next)));
-    steps.push(add(place.ranks).complete(true).store(result));
+    steps.extend((2..view.ranks).map(|distance| add(distance).send(next)));
+    steps.push(add(view.ranks).complete(true).store(result));
     steps
 }
 
 /// n - 1 steps; each rank sends D(n - 1)/n.
-pub(super) fn all_gather(place: Place) -> Vec<Step> {
-    let own = Output.block(place.position);
+pub(super) fn all_gather(view: Viewpoint) -> Vec<Step> {
+    let own = Output.block(view.position);
     let mut steps = vec![Step::read(Input.block(0)).store(own)];
-    steps.extend(circulate(place, own));
+    steps.extend(circulate(view, own));
     steps
 }
 
 /// Passes `own` and then each arriving block on, until all have gone around.
-fn circulate(place: Place, own: Span) -> Vec<Step> {
+fn circulate(view: Viewpoint, own: Span) -> Vec<Step> {
     let mut steps = Vec::new();
     let mut latest = own;
-    for distance in 1..place.ranks {
-        steps.push(Step::read(latest).send(place.ahead(1)));
-        latest = Output.block(place.behind(distance));
-        steps.push(Step::receive(place.behind(1)).store(latest));
+    for distance in 1..view.ranks {
+        steps.push(Step::read(latest).send(view.ahead(1)));
+        latest = Output.block(view.behind(distance));
+        steps.push(Step::receive(view.behind(1)).store(latest));
     }
     steps
 }
 
 /// n - 1 steps; no rank sends more than D.
-pub(super) fn chain_broadcast(place: Place) -> Vec<Step> {
-    let next = Some(place.ahead(1)).filter(|next| *next != place.root);
-    relay((!place.is_root()).then(|| place.behind(1)), next)
+pub(super) fn chain_broadcast(view: Viewpoint) -> Vec<Step> {
+    let next = Some(view.ahead(1)).filter(|next| *next != view.root);
+    relay((!view.is_root()).then(|| view.behind(1)), next)
 }
 
 /// n - 1 steps; no rank sends more than D.
-pub(super) fn chain_reduce(place: Place) -> Vec<Step> {
-    let previous = Some(place.behind(1)).filter(|previous| *previous != place.root);
-    gather(previous, Input.block(0), Output.block(0), (!place.is_root()).then(|| place.ahead(1)))
+pub(super) fn chain_reduce(view: Viewpoint) -> Vec<Step> {
+    let previous = Some(view.behind(1)).filter(|previous| *previous != view.root);
+    gather(previous, Input.block(0), Output.block(0), (!view.is_root()).then(|| view.ahead(1)))
 }

@@ -1,6 +1,6 @@
 //! Binary trees: about log2(n) steps in each direction.
 
-use super::{Place, gather, lagged, relay, scatter};
+use super::parts::{Viewpoint, gather, lagged, relay, scatter};
 use crate::Buffer::{Input, Output, Scratch};
 use crate::Step;
 
@@ -9,18 +9,18 @@ use crate::Step;
 /// The tree is in-order over the labels 1 to n: a label's height is its number of trailing zeros.
 /// So every subtree holds consecutive positions, which keeps it inside a group, and the odd labels
 /// are the leaves, so shifting the labels by one turns inner nodes into leaves.
-struct Node {
+struct TreeNode {
     parent: Option<u32>,
     children: Vec<u32>,
     depth: u32,
 }
 
-impl Node {
-    /// The node of `place` in the tree where position 0 has label `shift + 1`.
-    fn new(place: Place, shift: u32) -> Self {
-        let ranks = place.ranks;
+impl TreeNode {
+    /// The node of `view` in the tree where position 0 has label `shift + 1`.
+    fn new(view: Viewpoint, shift: u32) -> Self {
+        let ranks = view.ranks;
         let position_of = |label: u32| (label - 1 + ranks - shift) % ranks;
-        let label = place.ahead(shift) + 1;
+        let label = view.ahead(shift) + 1;
         let halves = || (0..label.trailing_zeros()).rev().map(|height| 1 << height);
         let left = halves().map(|half| label - half).next();
         let right = halves().map(|half| label + half).find(|child| *child <= ranks);
@@ -33,10 +33,10 @@ impl Node {
         }
     }
 
-    /// The node of `place` in the tree that has `place.root` at the top.
-    fn rooted(place: Place) -> Self {
-        let top = 1 << place.ranks.ilog2();
-        Self::new(place, (top - 1 + place.ranks - place.root) % place.ranks)
+    /// The node of `view` in the tree that has `view.root` at the top.
+    fn rooted(view: Viewpoint) -> Self {
+        let top = 1 << view.ranks.ilog2();
+        Self::new(view, (top - 1 + view.ranks - view.root) % view.ranks)
     }
 }
 
@@ -54,11 +54,11 @@ fn parent_label(mut label: u32, ranks: u32) -> Option<u32> {
 
 /// Up and down `trees` trees that carry one block each: 2 log2(n) steps. An inner node of a single
 /// tree sends 3D; with two trees, whose inner nodes differ, no rank sends more than 2D.
-pub(super) fn all_reduce(place: Place, trees: u32) -> Vec<Step> {
-    let height = place.ranks.ilog2();
+pub(super) fn all_reduce(view: Viewpoint, trees: u32) -> Vec<Step> {
+    let height = view.ranks.ilog2();
     let mut steps = Vec::new();
     for tree in 0..trees {
-        let Node { parent, children, depth } = Node::new(place, tree);
+        let TreeNode { parent, children, depth } = TreeNode::new(view, tree);
         let total = Output.block(tree);
         // A message is taken one walk after it is sent, so every level works at once.
         steps.extend(lagged(gather(children.clone(), Input.block(tree), total, parent), height - depth));
@@ -69,15 +69,15 @@ pub(super) fn all_reduce(place: Place, trees: u32) -> Vec<Step> {
 }
 
 /// log2(n) steps; no rank sends more than 2D.
-pub(super) fn broadcast(place: Place) -> Vec<Step> {
-    let node = Node::rooted(place);
+pub(super) fn broadcast(view: Viewpoint) -> Vec<Step> {
+    let node = TreeNode::rooted(view);
     relay(node.parent, node.children)
 }
 
 /// log2(n) steps; no rank sends more than D.
-pub(super) fn reduce(place: Place) -> Vec<Step> {
-    let node = Node::rooted(place);
+pub(super) fn reduce(view: Viewpoint) -> Vec<Step> {
+    let node = TreeNode::rooted(view);
     // Only the root has an output.
-    let total = if place.is_root() { Output } else { Scratch };
+    let total = if view.is_root() { Output } else { Scratch };
     gather(node.children, Input.block(0), total.block(0), node.parent)
 }

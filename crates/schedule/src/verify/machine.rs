@@ -4,19 +4,19 @@ use std::collections::VecDeque;
 
 use ringtune_core::Collective;
 
-use super::memory::Memory;
+use super::memory::SymbolicMemory;
+use super::result::{Flaw, Proof};
 use super::symbols::{Symbol, Term, Terms};
-use super::{Flaw, Proof};
 use crate::{Buffer, Cursor, Schedule, Source, Step};
 
-struct Message {
+struct SymbolicMessage {
     symbols: Vec<Symbol>,
     /// The longest chain of messages that ends with this one.
     steps: u32,
 }
 
-struct Rank<'a> {
-    memory: Memory<'a>,
+struct SymbolicRank<'a> {
+    memory: SymbolicMemory<'a>,
     cursor: Cursor,
     steps: u32,
     blocks_sent: usize,
@@ -28,9 +28,9 @@ pub(super) struct Machine<'a> {
     terms: &'a mut Terms,
     queue_depth: usize,
     rounds: usize,
-    ranks: Vec<Rank<'a>>,
+    ranks: Vec<SymbolicRank<'a>>,
     /// Indexed by sender, then receiver.
-    queues: Vec<Vec<VecDeque<Message>>>,
+    queues: Vec<Vec<VecDeque<SymbolicMessage>>>,
 }
 
 impl<'a> Machine<'a> {
@@ -41,8 +41,8 @@ impl<'a> Machine<'a> {
         rounds: usize,
         in_place: bool,
     ) -> Self {
-        let ranks = (0..).zip(&schedule.programs).map(|(rank, program)| Rank {
-            memory: Memory::new(program, rank, rounds, in_place),
+        let ranks = (0..).zip(&schedule.programs).map(|(rank, program)| SymbolicRank {
+            memory: SymbolicMemory::new(program, rank, rounds, in_place),
             cursor: Cursor::START,
             steps: 0,
             blocks_sent: 0,
@@ -146,7 +146,7 @@ impl<'a> Machine<'a> {
         if let Some(receiver) = step.send {
             state.blocks_sent += symbols.len();
             self.queues[rank as usize][receiver as usize]
-                .push_back(Message { symbols, steps: state.steps + 1 });
+                .push_back(SymbolicMessage { symbols, steps: state.steps + 1 });
         }
         Ok(())
     }

@@ -2,33 +2,33 @@
 
 use ringtune_core::Collective;
 
-use super::Flaw;
+use super::result::Flaw;
 use super::symbols::{Symbol, Term};
 use crate::{Buffer, Program};
 
 #[derive(Clone, Copy, Default)]
-struct Cell {
+struct SymbolicSlice {
     symbol: Option<Symbol>,
     /// A step stored this, and no step has read it yet.
     unread: bool,
 }
 
-pub(super) struct Memory<'a> {
+pub(super) struct SymbolicMemory<'a> {
     program: &'a Program,
     rank: u32,
     rounds: usize,
     in_place: bool,
     /// The caller's memory, by block and then round. Out of place, the output's half comes last.
-    user: Vec<Cell>,
-    scratch: Vec<Cell>,
+    user: Vec<SymbolicSlice>,
+    scratch: Vec<SymbolicSlice>,
 }
 
-impl<'a> Memory<'a> {
+impl<'a> SymbolicMemory<'a> {
     pub(super) fn new(program: &'a Program, rank: u32, rounds: usize, in_place: bool) -> Self {
         let blocks = program.blocking.blocks as usize;
-        let user = vec![Cell::default(); blocks * rounds * if in_place { 1 } else { 2 }];
+        let user = vec![SymbolicSlice::default(); blocks * rounds * if in_place { 1 } else { 2 }];
         let mut memory =
-            Self { program, rank, rounds, in_place, user, scratch: vec![Cell::default(); blocks] };
+            Self { program, rank, rounds, in_place, user, scratch: vec![SymbolicSlice::default(); blocks] };
         for block in 0..memory.blocks_of(Buffer::Input) {
             for round in 0..rounds {
                 memory.cell(Buffer::Input, block, round).symbol = Some(memory.original(block, round));
@@ -56,7 +56,7 @@ impl<'a> Memory<'a> {
     }
 
     /// The cell at `located`, a block's place in memory.
-    fn cell(&mut self, buffer: Buffer, located: u32, round: usize) -> &mut Cell {
+    fn cell(&mut self, buffer: Buffer, located: u32, round: usize) -> &mut SymbolicSlice {
         let pattern = self.program.pattern;
         let block = match buffer {
             Buffer::Scratch => return &mut self.scratch[located as usize],
@@ -92,7 +92,7 @@ impl<'a> Memory<'a> {
         if cell.unread {
             return Err(Flaw::Overwritten { rank, buffer, block });
         }
-        *cell = Cell { symbol: Some(symbol), unread: true };
+        *cell = SymbolicSlice { symbol: Some(symbol), unread: true };
         Ok(())
     }
 

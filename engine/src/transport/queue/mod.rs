@@ -7,49 +7,49 @@ mod tests;
 
 use std::sync::atomic::Ordering::{self, Acquire, Release};
 
-/// The short messages that a queue holds. So many let a sender run ahead without hearing from the
-/// receiver for each.
+/// The short messages that a queue holds. With this many, a sender seldom has to read the receiver's
+/// counter.
 pub(super) const CELLS: usize = 32;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Way {
+pub(super) enum Direction {
     Out,
     In,
 }
 
 /// A counter that one rank writes and the other reads.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Word {
-    /// In the cell of a message, counted from 0: the latest message there, counted from 1.
-    Number(Way, u32),
+pub(super) enum QueueCounter {
+    /// The flag in the cell of this message. It holds the message's count plus 1 once that has been posted.
+    Number(Direction, u32),
     /// How many of a queue's messages have been taken.
-    Taken(Way),
+    Taken(Direction),
 }
 
 /// What a cell holds beside its number. It is packed to follow that without a gap.
 #[derive(Clone, Copy)]
 #[repr(C, packed(4))]
-pub(super) struct Label<S> {
+pub(super) struct CellHeader<S> {
     /// How many messages the sender has taken from the opposite queue. In a steady exchange this
     /// saves fetching the queue's own counter.
     taken: u32,
-    stamp: S,
+    header: S,
 }
 
 /// One rank's view of what it shares with the other.
-pub(super) trait Memory {
-    type Stamp: Copy;
+pub(super) trait QueueMemory {
+    type MessageHeader: Copy;
 
-    fn load(&self, word: Word, order: Ordering) -> u32;
-    fn store(&self, word: Word, value: u32, order: Ordering);
+    fn load(&self, word: QueueCounter, order: Ordering) -> u32;
+    fn store(&self, word: QueueCounter, value: u32, order: Ordering);
 
     /// # Safety
     /// The peer must be done writing the incoming cell of message `count`.
-    unsafe fn read_label(&self, count: u32) -> Label<Self::Stamp>;
+    unsafe fn read_cell_header(&self, count: u32) -> CellHeader<Self::MessageHeader>;
 
     /// # Safety
     /// The peer must be done reading the outgoing cell of message `count`.
-    unsafe fn write_label(&self, count: u32, label: Label<Self::Stamp>);
+    unsafe fn write_cell_header(&self, count: u32, cell_header: CellHeader<Self::MessageHeader>);
 }
 
 /// One rank's end. Counters wrap, and only their differences matter.
@@ -63,31 +63,33 @@ pub(super) struct Queues<M> {
     taken: u32,
 }
 
-impl<M: Memory> Queues<M> {
+impl<M: QueueMemory> Queues<M> {
     /// Every word of `memory` must start at `count`.
     pub(super) fn new(memory: M, count: u32) -> Self {
         Self { memory, sent: count, acknowledged: count, counter_seen: count, taken: count }
     }
 
-    /// The count and stamp of the next message, if it has arrived. Its payload stays until `release`.
+    /// The count and header of the next message, if it has arrived. Its payload stays until `release`.
     #[inline]
-    pub(super) fn receive(&mut self) -> Option<(u32, M::Stamp)> {
-        if self.memory.load(Word::Number(Way::In, self.taken), Acquire) != self.taken.wrapping_add(1) {
+    pub(super) fn receive(&mut self) -> Option<(u32, M::MessageHeader)> {
+        if self.memory.load(QueueCounter::Number(Direction::In, self.taken), Acquire)
+            != self.taken.wrapping_add(1)
+        {
             return None;
         }
-        // SAFETY: the peer wrote the label before the number, and leaves it alone until `release`.
-        let Label { taken, stamp } = unsafe { self.memory.read_label(self.taken) };
+        // SAFETY: the peer wrote the cell header before the number, and leaves it alone until `release`.
+        let CellHeader { taken, header } = unsafe { self.memory.read_cell_header(self.taken) };
         // The queue's own counter may have told of more already.
         if self.sent.wrapping_sub(taken) < self.sent.wrapping_sub(self.acknowledged) {
             self.acknowledged = taken;
         }
-        Some((self.taken, stamp))
+        Some((self.taken, header))
     }
 
     #[inline]
     pub(super) fn release(&mut self) {
         self.taken = self.taken.wrapping_add(1);
-        self.memory.store(Word::Taken(Way::In), self.taken, Release);
+        self.memory.store(QueueCounter::Taken(Direction::In), self.taken, Release);
     }
 
     /// The count of the next message, if the one `depth` before it has been taken. Its cell may
@@ -95,13 +97,13 @@ impl<M: Memory> Queues<M> {
     #[inline]
     pub(super) fn reserve(&mut self, depth: usize) -> Option<u32> {
         self.known_room(depth).or_else(|| {
-            self.counter_seen = self.memory.load(Word::Taken(Way::Out), Acquire);
+            self.counter_seen = self.memory.load(QueueCounter::Taken(Direction::Out), Acquire);
             self.acknowledged = self.counter_seen;
             self.known_room(depth)
         })
     }
 
-    /// As `reserve`, without a look at the peer's counter.
+    /// As `reserve`, without reading the peer's counter.
     #[inline]
     pub(super) fn known_room(&self, depth: usize) -> Option<u32> {
         ((self.sent.wrapping_sub(self.acknowledged) as usize) < depth).then_some(self.sent)
@@ -114,12 +116,12 @@ impl<M: Memory> Queues<M> {
     /// # Safety
     /// `reserve` must have given a count since the last `post`.
     #[inline]
-    pub(super) unsafe fn post(&mut self, stamp: M::Stamp) {
+    pub(super) unsafe fn post(&mut self, header: M::MessageHeader) {
         let count = self.sent;
         self.sent = count.wrapping_add(1);
         // SAFETY: `reserve` saw that the peer is done with this cell, and the peer reads only the
         // number until that changes.
-        unsafe { self.memory.write_label(count, Label { taken: self.taken, stamp }) };
-        self.memory.store(Word::Number(Way::Out, count), self.sent, Release);
+        unsafe { self.memory.write_cell_header(count, CellHeader { taken: self.taken, header }) };
+        self.memory.store(QueueCounter::Number(Direction::Out, count), self.sent, Release);
     }
 }

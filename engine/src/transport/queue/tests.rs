@@ -28,7 +28,7 @@ enum Weakened {
 
 struct Queue {
     numbers: [AtomicU32; MODEL_CELLS],
-    labels: [UnsafeCell<Label<u32>>; MODEL_CELLS],
+    cell_headers: [UnsafeCell<CellHeader<u32>>; MODEL_CELLS],
     short_payloads: [UnsafeCell<u32>; MODEL_CELLS],
     slots: [UnsafeCell<u32>; MODEL_SLOTS],
     taken: AtomicU32,
@@ -46,45 +46,54 @@ struct Model {
 }
 
 impl Model {
-    fn queue(&self, way: Way) -> &Queue {
-        &self.shared.0[self.side ^ way as usize]
+    fn queue(&self, direction: Direction) -> &Queue {
+        &self.shared.0[self.side ^ direction as usize]
     }
 
-    fn word(&self, word: Word, order: Ordering, [number, taken]: [Weakened; 2]) -> (&AtomicU32, Ordering) {
+    fn word(
+        &self,
+        word: QueueCounter,
+        order: Ordering,
+        [number, taken]: [Weakened; 2],
+    ) -> (&AtomicU32, Ordering) {
         let (atomic, access) = match word {
-            Word::Number(way, count) => (&self.queue(way).numbers[count as usize % MODEL_CELLS], number),
-            Word::Taken(way) => (&self.queue(way).taken, taken),
+            QueueCounter::Number(direction, count) => {
+                (&self.queue(direction).numbers[count as usize % MODEL_CELLS], number)
+            }
+            QueueCounter::Taken(direction) => (&self.queue(direction).taken, taken),
         };
         (atomic, if access == self.weakened { Relaxed } else { order })
     }
 
-    /// Messages with an odd stamp are long.
-    fn payloads(&self, way: Way, stamp: u32) -> &[UnsafeCell<u32>] {
-        if stamp % 2 == 1 { &self.queue(way).slots } else { &self.queue(way).short_payloads }
+    /// Messages with an odd header are long.
+    fn payloads(&self, direction: Direction, header: u32) -> &[UnsafeCell<u32>] {
+        if header % 2 == 1 { &self.queue(direction).slots } else { &self.queue(direction).short_payloads }
     }
 }
 
-impl Memory for Model {
-    type Stamp = u32;
+impl QueueMemory for Model {
+    type MessageHeader = u32;
 
-    fn load(&self, word: Word, order: Ordering) -> u32 {
+    fn load(&self, word: QueueCounter, order: Ordering) -> u32 {
         let (atomic, order) = self.word(word, order, [Weakened::NumberLoad, Weakened::TakenLoad]);
         atomic.load(order)
     }
 
-    fn store(&self, word: Word, value: u32, order: Ordering) {
+    fn store(&self, word: QueueCounter, value: u32, order: Ordering) {
         let (atomic, order) = self.word(word, order, [Weakened::NumberStore, Weakened::TakenStore]);
         atomic.store(value, order);
     }
 
-    unsafe fn read_label(&self, count: u32) -> Label<u32> {
+    unsafe fn read_cell_header(&self, count: u32) -> CellHeader<u32> {
         // SAFETY: loom panics before an access that would race.
-        self.queue(Way::In).labels[count as usize % MODEL_CELLS].with(|label| unsafe { *label })
+        self.queue(Direction::In).cell_headers[count as usize % MODEL_CELLS]
+            .with(|cell_header| unsafe { *cell_header })
     }
 
-    unsafe fn write_label(&self, count: u32, label: Label<u32>) {
-        // SAFETY: as in `read_label`.
-        self.queue(Way::Out).labels[count as usize % MODEL_CELLS].with_mut(|cell| unsafe { *cell = label });
+    unsafe fn write_cell_header(&self, count: u32, cell_header: CellHeader<u32>) {
+        // SAFETY: as in `read_cell_header`.
+        self.queue(Direction::Out).cell_headers[count as usize % MODEL_CELLS]
+            .with_mut(|cell| unsafe { *cell = cell_header });
     }
 }
 
@@ -97,22 +106,22 @@ fn until<T>(mut attempt: impl FnMut() -> Option<T>) -> T {
     }
 }
 
-fn send(queues: &mut Queues<Model>, stamp: u32) {
-    let depth = queues.memory.payloads(Way::Out, stamp).len();
+fn send(queues: &mut Queues<Model>, header: u32) {
+    let depth = queues.memory.payloads(Direction::Out, header).len();
     let count = until(|| queues.reserve(depth));
-    // SAFETY: as in `read_label`.
-    queues.memory.payloads(Way::Out, stamp)[count as usize % depth]
-        .with_mut(|payload| unsafe { *payload = !stamp });
+    // SAFETY: as in `read_cell_header`.
+    queues.memory.payloads(Direction::Out, header)[count as usize % depth]
+        .with_mut(|payload| unsafe { *payload = !header });
     // SAFETY: the message was reserved.
-    unsafe { queues.post(stamp) };
+    unsafe { queues.post(header) };
 }
 
 fn take(queues: &mut Queues<Model>, expected: u32) {
-    let (count, stamp) = until(|| queues.receive());
-    let payloads = queues.memory.payloads(Way::In, expected);
-    // SAFETY: as in `read_label`.
+    let (count, header) = until(|| queues.receive());
+    let payloads = queues.memory.payloads(Direction::In, expected);
+    // SAFETY: as in `read_cell_header`.
     let payload = payloads[count as usize % payloads.len()].with(|payload| unsafe { *payload });
-    assert_eq!((stamp, payload), (expected, !expected));
+    assert_eq!((header, payload), (expected, !expected));
     queues.release();
 }
 
@@ -120,7 +129,7 @@ fn check(weakened: Weakened, rank: fn(&mut Queues<Model>, usize)) {
     loom::model(move || {
         let shared = Arc::new(Shared([(); 2].map(|()| Queue {
             numbers: std::array::from_fn(|_| AtomicU32::new(START)),
-            labels: std::array::from_fn(|_| UnsafeCell::new(Label { taken: START, stamp: 0 })),
+            cell_headers: std::array::from_fn(|_| UnsafeCell::new(CellHeader { taken: START, header: 0 })),
             short_payloads: Default::default(),
             slots: Default::default(),
             taken: AtomicU32::new(START),
@@ -135,24 +144,24 @@ fn check(weakened: Weakened, rank: fn(&mut Queues<Model>, usize)) {
 
 /// Room is learnt from the queue's counter alone.
 fn one_way(queues: &mut Queues<Model>, side: usize) {
-    for stamp in [1, 2, 4, 3] {
-        [send, take][side](queues, stamp);
+    for header in [1, 2, 4, 3] {
+        [send, take][side](queues, header);
     }
 }
 
 /// Room is also learnt from the labels that come back.
 fn exchange(queues: &mut Queues<Model>, _side: usize) {
-    for stamp in [1, 3] {
-        send(queues, stamp);
-        take(queues, stamp);
+    for header in [1, 3] {
+        send(queues, header);
+        take(queues, header);
     }
 }
 
 /// With every cell used again, and the counter never needed.
 fn question_and_answer(queues: &mut Queues<Model>, side: usize) {
-    for stamp in [2, 4, 6] {
-        [send, take][side](queues, stamp);
-        [take, send][side](queues, stamp);
+    for header in [2, 4, 6] {
+        [send, take][side](queues, header);
+        [take, send][side](queues, header);
     }
 }
 

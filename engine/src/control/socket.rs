@@ -27,12 +27,12 @@ pub(super) const TICK: Duration = Duration::from_millis(20);
 
 /// When a wait gives up.
 #[derive(Clone, Copy)]
-pub(super) struct Limit<'a> {
+pub(super) struct Deadline<'a> {
     until: Instant,
     cancelled: Option<&'a AtomicBool>,
 }
 
-impl<'a> Limit<'a> {
+impl<'a> Deadline<'a> {
     pub(super) fn after(duration: Duration) -> Self {
         Self { until: Instant::now() + duration, cancelled: None }
     }
@@ -64,9 +64,9 @@ pub(super) fn poll_for(watched: &mut [PollFd<'_>], timeout: Option<Duration>) ->
 pub(super) struct OtherUser;
 
 /// Carries length-prefixed JSON frames, and never reads past the end of one.
-pub(super) struct Wire(pub(super) Socket);
+pub(super) struct ControlSocket(pub(super) Socket);
 
-impl Wire {
+impl ControlSocket {
     /// Takes a socket that is connected to `address`. Local ones pass memory, so they serve one user only.
     pub(super) fn new(socket: Socket, address: &SockAddr) -> io::Result<Self> {
         socket.set_nonblocking(true)?;
@@ -78,29 +78,29 @@ impl Wire {
         Ok(Self(socket))
     }
 
-    pub(super) fn connect(address: &SockAddr, limit: Limit<'_>) -> io::Result<Self> {
-        let wire = Self(Socket::new(address.domain(), Type::STREAM, None)?);
-        wire.0.set_nonblocking(true)?;
-        match wire.0.connect(address) {
+    pub(super) fn connect(address: &SockAddr, deadline: Deadline<'_>) -> io::Result<Self> {
+        let stream = Self(Socket::new(address.domain(), Type::STREAM, None)?);
+        stream.0.set_nonblocking(true)?;
+        match stream.0.connect(address) {
             Err(error) if error.raw_os_error() == Some(libc::EINPROGRESS) => {
-                wire.wait(PollFlags::OUT, limit)?
+                stream.wait(PollFlags::OUT, deadline)?
             }
             result => result?,
         }
-        if let Some(error) = wire.0.take_error()? {
+        if let Some(error) = stream.0.take_error()? {
             return Err(error);
         }
         // When nothing listens on a local port, TCP can pick that very port and connect to itself.
-        if wire.0.local_addr()? == *address {
-            wire.0.set_linger(Some(Duration::ZERO))?;
+        if stream.0.local_addr()? == *address {
+            stream.0.set_linger(Some(Duration::ZERO))?;
             return Err(io::ErrorKind::ConnectionRefused.into());
         }
-        Self::new(wire.0, address)
+        Self::new(stream.0, address)
     }
 
-    fn wait(&self, events: PollFlags, limit: Limit<'_>) -> io::Result<()> {
-        while !poll_for(&mut [PollFd::new(&self.0, events)], Some(limit.remaining().min(TICK))) {
-            if limit.has_passed() {
+    fn wait(&self, events: PollFlags, deadline: Deadline<'_>) -> io::Result<()> {
+        while !poll_for(&mut [PollFd::new(&self.0, events)], Some(deadline.remaining().min(TICK))) {
+            if deadline.has_passed() {
                 return Err(io::ErrorKind::TimedOut.into());
             }
         }
@@ -111,7 +111,7 @@ impl Wire {
     fn retry(
         &self,
         events: PollFlags,
-        limit: Limit<'_>,
+        deadline: Deadline<'_>,
         mut attempt: impl FnMut() -> Result<usize, Errno>,
     ) -> io::Result<usize> {
         loop {
@@ -120,37 +120,37 @@ impl Wire {
                     return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "the connection was closed"));
                 }
                 // Without this, a peer that keeps dripping bytes would outlast the limit.
-                Err(Errno::AGAIN) if limit.has_passed() => return Err(io::ErrorKind::TimedOut.into()),
-                Err(Errno::AGAIN | Errno::INTR) => self.wait(events, limit)?,
+                Err(Errno::AGAIN) if deadline.has_passed() => return Err(io::ErrorKind::TimedOut.into()),
+                Err(Errno::AGAIN | Errno::INTR) => self.wait(events, deadline)?,
                 result => return Ok(result?),
             }
         }
     }
 
-    pub(super) fn write(&self, mut bytes: &[u8], limit: Limit<'_>) -> io::Result<()> {
+    pub(super) fn write(&self, mut bytes: &[u8], deadline: Deadline<'_>) -> io::Result<()> {
         while !bytes.is_empty() {
-            bytes =
-                &bytes[self.retry(PollFlags::OUT, limit, || send(&self.0, bytes, SendFlags::NOSIGNAL))?..];
+            bytes = &bytes
+                [self.retry(PollFlags::OUT, deadline, || send(&self.0, bytes, SendFlags::NOSIGNAL))?..];
         }
         Ok(())
     }
 
-    pub(super) fn read_some(&self, buffer: &mut [u8], limit: Limit<'_>) -> io::Result<usize> {
+    pub(super) fn read_some(&self, buffer: &mut [u8], deadline: Deadline<'_>) -> io::Result<usize> {
         let read = || recv(&self.0, &mut *buffer, RecvFlags::empty()).map(|(bytes, _)| bytes);
-        self.retry(PollFlags::IN, limit, read)
+        self.retry(PollFlags::IN, deadline, read)
     }
 
-    fn fill(&self, buffer: &mut [u8], limit: Limit<'_>) -> io::Result<()> {
+    fn fill(&self, buffer: &mut [u8], deadline: Deadline<'_>) -> io::Result<()> {
         let mut filled = 0;
         while filled < buffer.len() {
-            filled += self.read_some(&mut buffer[filled..], limit)?;
+            filled += self.read_some(&mut buffer[filled..], deadline)?;
         }
         Ok(())
     }
 
-    pub(super) fn read<const N: usize>(&self, limit: Limit<'_>) -> io::Result<[u8; N]> {
+    pub(super) fn read<const N: usize>(&self, deadline: Deadline<'_>) -> io::Result<[u8; N]> {
         let mut bytes = [0; N];
-        self.fill(&mut bytes, limit).map(|()| bytes)
+        self.fill(&mut bytes, deadline).map(|()| bytes)
     }
 
     /// Encodes `message` once, for sending to many.
@@ -159,42 +159,42 @@ impl Wire {
         Ok([&(json.len() as u32).to_le_bytes(), &json[..]].concat())
     }
 
-    pub(super) fn send(&self, message: &impl Serialize, limit: Limit<'_>) -> io::Result<()> {
-        self.write(&Self::frame(message)?, limit)
+    pub(super) fn send(&self, message: &impl Serialize, deadline: Deadline<'_>) -> io::Result<()> {
+        self.write(&Self::frame(message)?, deadline)
     }
 
-    pub(super) fn receive<T: DeserializeOwned>(&self, limit: Limit<'_>) -> io::Result<T> {
-        self.receive_up_to(MAX_FRAME_BYTES, limit)
+    pub(super) fn receive<T: DeserializeOwned>(&self, deadline: Deadline<'_>) -> io::Result<T> {
+        self.receive_up_to(MAX_FRAME_BYTES, deadline)
     }
 
-    pub(super) fn receive_first<T: DeserializeOwned>(&self, limit: Limit<'_>) -> io::Result<T> {
-        self.receive_up_to(MAX_FIRST_FRAME_BYTES, limit)
+    pub(super) fn receive_first<T: DeserializeOwned>(&self, deadline: Deadline<'_>) -> io::Result<T> {
+        self.receive_up_to(MAX_FIRST_FRAME_BYTES, deadline)
     }
 
-    fn receive_up_to<T: DeserializeOwned>(&self, most_bytes: usize, limit: Limit<'_>) -> io::Result<T> {
-        let length = u32::from_le_bytes(self.read(limit)?) as usize;
+    fn receive_up_to<T: DeserializeOwned>(&self, most_bytes: usize, deadline: Deadline<'_>) -> io::Result<T> {
+        let length = u32::from_le_bytes(self.read(deadline)?) as usize;
         if length > most_bytes {
             return Err(io::Error::new(io::ErrorKind::InvalidData, "a message is too long"));
         }
         let mut json = vec![0; length];
-        self.fill(&mut json, limit)?;
+        self.fill(&mut json, deadline)?;
         Ok(serde_json::from_slice(&json)?)
     }
 
-    pub(super) fn send_file(&self, file: &OwnedFd, limit: Limit<'_>) -> io::Result<()> {
+    pub(super) fn send_file(&self, file: &OwnedFd, deadline: Deadline<'_>) -> io::Result<()> {
         let files = [file.as_fd()];
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
         let mut ancillary = SendAncillaryBuffer::new(&mut space);
         ancillary.push(SendAncillaryMessage::ScmRights(&files));
         let attempt = || sendmsg(&self.0, &[IoSlice::new(&[0])], &mut ancillary, SendFlags::NOSIGNAL);
-        self.retry(PollFlags::OUT, limit, attempt).map(drop)
+        self.retry(PollFlags::OUT, deadline, attempt).map(drop)
     }
 
-    pub(super) fn receive_file(&self, limit: Limit<'_>) -> io::Result<OwnedFd> {
+    pub(super) fn receive_file(&self, deadline: Deadline<'_>) -> io::Result<OwnedFd> {
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
         let mut ancillary = RecvAncillaryBuffer::new(&mut space);
         let mut is_cut = false;
-        self.retry(PollFlags::IN, limit, || {
+        self.retry(PollFlags::IN, deadline, || {
             recvmsg(&self.0, &mut [IoSliceMut::new(&mut [0])], &mut ancillary, RecvFlags::CMSG_CLOEXEC)
                 .inspect(|message| is_cut = message.flags.contains(ReturnFlags::CTRUNC))
                 .map(|message| message.bytes)
@@ -206,4 +206,10 @@ impl Wire {
         // The kernel drops the file when this process has no descriptor left for it.
         file.ok_or_else(|| if is_cut { Errno::MFILE.into() } else { io::ErrorKind::InvalidData.into() })
     }
+}
+
+/// Whether `error` shows that nothing listens for the communicator any more.
+pub(super) fn means_gone(error: &io::Error) -> bool {
+    use io::ErrorKind::*;
+    matches!(error.kind(), ConnectionRefused | ConnectionReset | BrokenPipe | UnexpectedEof | InvalidInput)
 }

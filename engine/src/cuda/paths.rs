@@ -8,12 +8,12 @@ use std::sync::{Arc, LazyLock};
 
 use bytemuck::{Pod, Zeroable};
 use cudarc::driver::sys::{self, CUdeviceptr};
-use ringtune_core::{ReduceOp, Transport};
+use ringtune_core::ReduceOp;
 use ringtune_schedule::GpuQueues;
 use ringtune_topology::Topology;
 
-use super::abi::{Inbox, LANES, Link};
-use super::driver::{Context, Doing, Owned};
+use super::abi::{DeviceLink, Inbox, LANES};
+use super::driver::{DriverResult, Owned, PrimaryContext};
 use super::peer_access::PeerAccess;
 use super::peer_memory::PeerMemory;
 use super::ring;
@@ -42,16 +42,16 @@ impl fmt::Display for Path {
     }
 }
 
-/// Where a rank's GPU is.
+/// What the ranks tell each other about their GPUs.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Seat {
+struct GpuInfo {
     bus_id: [u8; 32],
     process: u64,
     refuses_peer_access: u64,
 }
 
-impl Seat {
+impl GpuInfo {
     fn bus_id(&self) -> String {
         self.bus_id.iter().take_while(|byte| **byte != 0).copied().map(char::from).collect()
     }
@@ -78,79 +78,79 @@ enum Mapping {
 const NARROW: Inbox = Inbox(GpuQueues { are_narrow: true, ..GpuQueues::WIDEST });
 
 /// One rank's paths to all of its peers.
-pub(super) struct Wiring {
+pub(super) struct GpuPaths {
     /// The peers that are not here are reached by TCP.
     mappings: BTreeMap<u32, Mapping>,
     /// In the whole job, the pairs on each of [`Path::ALL`].
     pub(super) pairs: [u64; 3],
     pub(super) queues: GpuQueues,
     /// Each rank's place in its host's ring, unless the order of the ranks is the best.
-    pub(super) ring_seats: Option<Vec<u32>>,
+    pub(super) ring_positions: Option<Vec<u32>>,
 }
 
-impl Wiring {
+impl GpuPaths {
     /// Every rank calls this together. Each pair takes the fastest path that works for both of them.
     pub(super) fn connect(
         host: &mut Communicator,
-        context: &Arc<Context>,
+        context: &Arc<PrimaryContext>,
         resident_blocks: u32,
         peer_access: bool,
     ) -> Result<Self, Error> {
         let (rank, ranks) = (host.rank(), host.ranks());
-        let mut seats = vec![Seat::zeroed(); ranks as usize];
-        let own = &mut seats[rank as usize];
+        let mut gpus = vec![GpuInfo::zeroed(); ranks as usize];
+        let own = &mut gpus[rank as usize];
         own.bus_id.iter_mut().zip(context.bus_id()?.bytes()).for_each(|(place, byte)| *place = byte);
         own.process = own_process();
         own.refuses_peer_access = (!peer_access).into();
         let own = *own;
-        host.all_gather_in_place(bytemuck::cast_slice_mut::<_, u8>(&mut seats))?;
+        host.all_gather_in_place(bytemuck::cast_slice_mut::<_, u8>(&mut gpus))?;
 
-        let members = &host.links.control.roster().members;
+        let members = &host.core.roster.members;
         let is_on_own_gpu = |peer: &u32| {
             members[*peer as usize].host == members[rank as usize].host
-                && seats[*peer as usize].bus_id == own.bus_id
+                && gpus[*peer as usize].bus_id == own.bus_id
         };
         let sharers: Vec<_> = (0..ranks).filter(is_on_own_gpu).collect();
         if let Some(other) =
-            sharers.iter().find(|other| **other != rank && seats[**other as usize].process == own.process)
+            sharers.iter().find(|other| **other != rank && gpus[**other as usize].process == own.process)
         {
             // In one context, a driver call of one rank can wait for the other's kernel, which waits for it.
-            let [rank, other] = [rank, *other].map(|rank| host.links.control.roster().global.of(rank));
+            let [rank, other] = [rank, *other].map(|rank| host.core.roster.global.of(rank));
             return Err(Error::invalid(
                 "gpu",
                 format!("ranks {rank} and {other} share a GPU, so each needs a process of its own"),
             ));
         }
 
-        let bus_ids = Vec::from_iter(seats.iter().map(Seat::bus_id));
+        let bus_ids = Vec::from_iter(gpus.iter().map(GpuInfo::bus_id));
         let local = (0..ranks as usize).filter(|peer| members[*peer].host == members[rank as usize].host);
         let local_gpus = BTreeSet::from_iter(local.map(|peer| &bus_ids[peer])).len();
         let warn = |problem| tracing::warn!("the GPUs' links are unknown: {problem}");
         let topology = (local_gpus > 1).then(|| Topology::here().map_err(warn).ok()).flatten();
         let peer_access = PeerAccess::new(context, topology.as_ref(), local_gpus);
 
-        let ring_seats = ring::seats(host, topology.as_ref(), &bus_ids)?;
-        let mut wiring =
-            Self { mappings: BTreeMap::new(), pairs: [0; 3], queues: GpuQueues::WIDEST, ring_seats };
+        let ring_positions = ring::positions(host, topology.as_ref(), &bus_ids)?;
+        let mut paths =
+            Self { mappings: BTreeMap::new(), pairs: [0; 3], queues: GpuQueues::WIDEST, ring_positions };
         // All ranks go through their pairs in rising order, so this cannot deadlock.
         for peer in (0..ranks).filter(|peer| *peer != rank) {
-            if host.links.control.roster().transport_between(rank, peer) == Transport::Shm {
-                let theirs = &seats[peer as usize];
+            if host.core.roster.shares_memory(rank, peer) {
+                let theirs = &gpus[peer as usize];
                 let access = match own.refuses_peer_access | theirs.refuses_peer_access {
                     0 => peer_access.check(&own.bus_id(), &theirs.bus_id()),
                     _ => Err(Error::new(ErrorKind::Device, "peer access is turned off")),
                 };
-                wiring
+                paths
                     .mappings
                     .insert(peer, connect_pair(host, context, peer, access, own.process == theirs.process)?);
             }
         }
-        if let far @ 1.. = ranks as usize - 1 - wiring.mappings.len() {
-            let rank = host.links.control.global_rank();
+        if let far @ 1.. = ranks as usize - 1 - paths.mappings.len() {
+            let rank = host.connections.control.global_rank();
             tracing::info!("rank {rank} reaches {far} GPU(s) by TCP, through pinned memory");
         }
         let mut pairs =
-            Path::ALL.map(|path| (0..rank).filter(|peer| wiring.path_to(*peer) == path).count() as u64);
+            Path::ALL.map(|path| (0..rank).filter(|peer| paths.path_to(*peer) == path).count() as u64);
         host.all_reduce_in_place(&mut pairs, ReduceOp::Sum)?;
         // Ranks that share a GPU under MPS must fit it together.
         let mut blocks = [resident_blocks / sharers.len() as u32];
@@ -162,13 +162,13 @@ impl Wiring {
             ));
         }
         let [_, through_host, by_tcp] = pairs;
-        wiring.pairs = pairs;
-        wiring.queues = GpuQueues {
+        paths.pairs = pairs;
+        paths.queues = GpuQueues {
             are_narrow: through_host + by_tcp > 0,
             have_ll: by_tcp == 0,
             resident_blocks: blocks[0],
         };
-        Ok(wiring)
+        Ok(paths)
     }
 
     pub(super) fn path_to(&self, peer: u32) -> Path {
@@ -180,15 +180,15 @@ impl Wiring {
     }
 
     /// The links to each peer on this host.
-    pub(super) fn links(&self) -> impl Iterator<Item = (u32, [Link; LANES])> {
+    pub(super) fn device_links(&self) -> impl Iterator<Item = (u32, [DeviceLink; LANES])> {
         self.mappings.iter().map(|(peer, mapping)| match mapping {
-            Mapping::Gpus(memory) => (*peer, memory.links()),
-            Mapping::Host { own, theirs, .. } => (*peer, NARROW.links(*own, *theirs)),
+            Mapping::Gpus(memory) => (*peer, memory.device_links()),
+            Mapping::Host { own, theirs, .. } => (*peer, NARROW.device_links(*own, *theirs)),
         })
     }
 }
 
-impl Drop for Wiring {
+impl Drop for GpuPaths {
     /// Closes all imports before it waits for any peer, so that one slow peer holds up no other.
     fn drop(&mut self) {
         for mapping in self.mappings.values_mut() {
@@ -202,12 +202,12 @@ impl Drop for Wiring {
 /// The memory for one pair: each other's GPUs if `access` allows that and it works, and otherwise the host's.
 fn connect_pair(
     host: &mut Communicator,
-    context: &Arc<Context>,
+    context: &Arc<PrimaryContext>,
     peer: u32,
     access: Result<(), Error>,
     is_same_process: bool,
 ) -> Result<Mapping, Error> {
-    let [rank, other] = [host.rank(), peer].map(|rank| host.links.control.roster().global.of(rank));
+    let [rank, other] = [host.rank(), peer].map(|rank| host.core.roster.global.of(rank));
     match PeerMemory::connect(host, context, peer, access, is_same_process)? {
         Ok(memory) => {
             tracing::info!("rank {rank} reaches rank {other}'s GPU by peer access");
@@ -223,9 +223,13 @@ fn connect_pair(
 }
 
 /// One anonymous file holds the lower rank's inbox, and then the higher's.
-fn share_host_memory(host: &mut Communicator, context: &Arc<Context>, peer: u32) -> Result<Mapping, Error> {
+fn share_host_memory(
+    host: &mut Communicator,
+    context: &Arc<PrimaryContext>,
+    peer: u32,
+) -> Result<Mapping, Error> {
     let half = NARROW.bytes();
-    let file = host.links.share_file(peer, || {
+    let file = host.connections.share_file(peer, || {
         let file = create_sealed_file(2 * half)?;
         Ok([file.try_clone().map_err(|error| Error::system("create shared memory", error))?, file])
     })?;

@@ -1,4 +1,4 @@
-//! The label on every message, which turns a disagreement between ranks into an error.
+//! The header of every message, which turns a disagreement between ranks into an error.
 
 use ringtune_core::{Algorithm, Collective, DataType, Protocol, ReduceOp, Setting, Size, Switches};
 
@@ -8,7 +8,7 @@ use crate::global_ranks::GlobalRanks;
 /// All that sender and receiver must agree on. The receiver compares it whole.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
-pub(crate) struct Stamp {
+pub(crate) struct MessageHeader {
     /// The whole buffer.
     bytes: u64,
     /// A byte each for collective, operation, type, algorithm and channels, and three for the chunk.
@@ -21,7 +21,7 @@ pub(crate) struct Stamp {
     pub(crate) length: u32,
 }
 
-impl Stamp {
+impl MessageHeader {
     pub(crate) const BYTES: usize = size_of::<Self>();
 
     #[inline]

@@ -1,0 +1,41 @@
+//! A new communicator among the ranks of an existing one. They know each other already, so it needs no rendezvous.
+
+use socket2::Socket;
+
+use super::handshake::AuthKey;
+use super::joining::{Membership, SOCKET_NAME_BYTES, open_unix_listener};
+use super::listener::bind_tcp;
+use super::plane::ControlPlane;
+use crate::Error;
+
+/// What each rank tells the others: its new port and socket, and a salt for the key.
+pub(crate) type SubgroupContact = [u8; 2 + SOCKET_NAME_BYTES + 32];
+
+impl ControlPlane {
+    pub(crate) fn listen_for_subgroup(&self) -> Result<(SubgroupContact, Vec<Socket>), Error> {
+        let address = self.roster.members[self.rank as usize].contact.address;
+        let (tcp, port) = bind_tcp(address, 0).map_err(|error| Error::system("listen for peers", error))?;
+        let (unix, name) = open_unix_listener()?;
+        let contact = [&port.to_le_bytes(), name.as_bytes(), &AuthKey::random()?.0].concat();
+        Ok((contact.try_into().expect("a socket's name has a fixed length"), vec![tcp, unix]))
+    }
+
+    /// `members` are ranks here, in their new order, and `contacts` holds every rank's.
+    pub(crate) fn subgroup_membership(
+        &self,
+        members: &[u32],
+        contacts: &[SubgroupContact],
+        listeners: Vec<Socket>,
+    ) -> Option<Membership> {
+        let rank = members.iter().position(|member| *member == self.rank)? as u32;
+        let mut roster = self.roster.subset(members);
+        for (member, contact) in
+            roster.members.iter_mut().zip(members.iter().map(|rank| contacts[*rank as usize]))
+        {
+            member.contact.port = u16::from_le_bytes([contact[0], contact[1]]);
+            member.contact.socket = String::from_utf8_lossy(&contact[2..][..SOCKET_NAME_BYTES]).into_owned();
+        }
+        let salt = AuthKey(*contacts[members[0] as usize].last_chunk().expect("a contact ends in a salt"));
+        Some(Membership { rank, roster, key: self.key.derive(&salt), listeners, gateway: self.gateway })
+    }
+}
