@@ -58,14 +58,7 @@ impl NodeInventory {
     fn with_gpus(spec: &SweepSpec, mut probe: Probe, transport: Transport) -> Result<Self, Error> {
         let shares_gpu = std::env::var(SHARE_GPU_VARIABLE).is_ok_and(|value| value == "true");
         if let (true, Ok(gpus)) = (shares_gpu, &mut probe.gpus) {
-            // Such ranks time each other, so the profile must reach no job.
-            if !spec.require_approval {
-                return Err(Invalid::new(
-                    "spec.requireApproval",
-                    format!("must be true with {SHARE_GPU_VARIABLE}"),
-                )
-                .into());
-            }
+            // Such ranks time each other. The search holds a sweep of this model for approval.
             gpus.model += " (shared)";
             (gpus.count, gpus.memory_bytes) =
                 (spec.ranks_per_node, gpus.memory_bytes / u64::from(spec.ranks_per_node));

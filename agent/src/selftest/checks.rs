@@ -126,7 +126,7 @@ impl<'a> Checks<'a> {
         // NCCL divides before it adds, so its average depends on the order.
         let ops: Vec<_> = ReduceOp::ALL
             .iter()
-            .filter(|op| self.backend != Backend::Nccl || **op != ReduceOp::Average)
+            .filter(|op| self.backend.capabilities().has_exact_average || **op != ReduceOp::Average)
             .collect();
         for (datatype, op) in
             DataType::ALL.iter().flat_map(|datatype| ops.iter().map(move |op| (*datatype, **op)))

@@ -62,7 +62,7 @@ pub fn run_selftest(
         let (checks, gpus) =
             (Checks { backend, command, stop, ranks, shares_gpu: count < ranks }, probe.gpus.clone());
         recorder.backend = backend;
-        let needs_two_processes = checks.shares_gpu || backend == Backend::Nccl;
+        let needs_two_processes = checks.shares_gpu || backend.capabilities().max_rank_sets > 1;
         let gpus = gpus.and_then(|gpus| match gpus.is_exclusive && needs_two_processes {
             true => Err(EXCLUSIVE_GPU.into()),
             false => Ok(format!("{} x {}, driver {}", gpus.count, gpus.model, gpus.driver)),

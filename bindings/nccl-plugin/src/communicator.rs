@@ -50,7 +50,7 @@ impl CommunicatorState {
             .and_then(|announced| {
                 announced
                     .inspect_err(|error| {
-                        nccl.info(format_args!("the ranks' profiles are not compared: /dev/shm: {error}"))
+                        nccl.warn(format_args!("the ranks' profiles are not compared: /dev/shm: {error}"))
                     })
                     .ok()
             });

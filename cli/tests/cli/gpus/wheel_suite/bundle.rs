@@ -33,7 +33,13 @@ fn the_bundle_runs_every_step_on_one_gpu_and_goes_on_past_a_failure() {
     assert_eq!(verdicts, expected, "{report}");
     assert_says(
         &report,
-        &[NEWEST_NCCL, "FAIL  Nccl: ReduceScatter is right", "no PyTorch with CUDA", "| Bf16 |"],
+        &[
+            NEWEST_NCCL,
+            "FAIL  Nccl: ReduceScatter is right",
+            "no PyTorch with CUDA",
+            "ringtune approve",
+            "| Bf16 |",
+        ],
     );
     assert!(!report.contains("not-for-the-report"));
 }

@@ -58,8 +58,6 @@ fn whatever_is_missing_gets_one_clear_message_and_nothing_is_stored() {
         }
         assert!(!gpu.path(".local").exists());
     }
-    let shared = GpuHome::with_quirks(&[]).run("RINGTUNE_SHARE_GPU=true tune --backend nccl");
-    shared.assert_fails(2, &["spec.requireApproval: must be true"]);
     let too_large = GpuHome::with_quirks(&[]).tune("backend: Nccl, sizes: {max: 1Gi}", "");
     too_large.assert_fails(2, &["spec.sizes.max", "choose at most 204Mi"]);
     GpuHome::with_nccl(NEWEST_NCCL, json!({"compute_mode": 3}))
