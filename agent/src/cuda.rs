@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Error;
 use crate::compute::Multiprocessors;
-use crate::gpu::{GpuDevice, MAX_CHEAP_READ};
+use crate::gpu::{MAX_CHEAP_READ, RankGpu};
 use crate::measure::{CallBuffer, CallLayout, CallOptions, Executor, StepReplay, line_up};
 
 /// Where the engine's ranks on one node run.
@@ -33,7 +33,7 @@ impl CudaSetup {
 
 pub(crate) struct CudaExecutor {
     communicator: cuda::Communicator,
-    gpu: GpuDevice,
+    gpu: RankGpu,
     compute: Option<Multiprocessors>,
 }
 
@@ -49,13 +49,13 @@ impl CudaExecutor {
         let ordinal = setup.first_gpu + if setup.shares_gpu { 0 } else { local_rank };
         options.peer_access &= !setup.avoids_peer_access;
         let (gpu, mut communicator) =
-            (GpuDevice::open(ordinal)?, cuda::Communicator::new(control, ordinal, &options)?);
+            (RankGpu::open(ordinal)?, cuda::Communicator::new(control, ordinal, &options)?);
         communicator.set_timeout(stall)?;
         Ok(Self { communicator, gpu, compute: None })
     }
 }
 
-fn region(gpu: &GpuDevice, buffer: CallBuffer, range: &Range<usize>) -> Region {
+fn region(gpu: &RankGpu, buffer: CallBuffer, range: &Range<usize>) -> Region {
     Region { address: gpu.address(buffer, range), bytes: range.len() }
 }
 

@@ -132,7 +132,7 @@ impl From<DriverError> for Error {
 }
 
 /// It belongs to the thread that opened it.
-pub(crate) struct GpuDevice {
+pub(crate) struct RankGpu {
     pub(crate) stream: CUstream,
     events: [CUevent; 2],
     staging: *mut u8,
@@ -141,7 +141,7 @@ pub(crate) struct GpuDevice {
     room: usize,
 }
 
-impl GpuDevice {
+impl RankGpu {
     pub(crate) fn open(ordinal: u32) -> Result<Self, Error> {
         start_driver().map_err(|problem| Error::Gpu(problem.to_string()))?;
         let device = cuda::device::get(ordinal as i32)?;

@@ -132,7 +132,7 @@ struct CallState<'a> {
 
 /// One step of one round on one channel.
 #[derive(Clone, Copy)]
-struct StepTask<'a> {
+struct ChannelStep<'a> {
     step: &'a Step,
     /// The step's place in the program.
     index: usize,
@@ -164,8 +164,12 @@ impl<P: Borrow<PreparedCall>> Execution<P> {
         for (channel, state) in self.channels[..channels].iter_mut().enumerate() {
             let rounds = work.prepared.partition.rounds_on(channel as u32);
             while let Some((step, turn)) = state.cursor.current(&work.prepared.plan.program.steps, rounds) {
-                let task =
-                    StepTask { step, index: state.cursor.index(), channel, round: turn * channels + channel };
+                let task = ChannelStep {
+                    step,
+                    index: state.cursor.index(),
+                    channel,
+                    round: turn * channels + channel,
+                };
                 state.need = work.attempt(task, connections)?;
                 if state.need.is_some() {
                     blocked = true;
@@ -194,7 +198,7 @@ impl<P: Borrow<PreparedCall>> Execution<P> {
 impl CallState<'_> {
     /// Runs `task` if its message has arrived and its queue has room. Otherwise says which it waits for.
     #[inline]
-    fn attempt(&self, task: StepTask<'_>, connections: &mut Connections) -> Result<Option<Need>, Error> {
+    fn attempt(&self, task: ChannelStep<'_>, connections: &mut Connections) -> Result<Option<Need>, Error> {
         let step = task.step;
         let lane_id = |peer| LaneId { peer, lane: self.prepared.first_lane + task.channel };
         let pieces = self.pieces(task);
@@ -283,7 +287,7 @@ impl CallState<'_> {
     }
 
     #[inline]
-    fn streams_store(&self, task: StepTask<'_>) -> bool {
+    fn streams_store(&self, task: ChannelStep<'_>) -> bool {
         let (PreparedCall { key, plan, streams_stores, .. }, Operands { input, output, bytes }) =
             (self.prepared, self.operands);
         // A reduction in place has just read what it overwrites, so that is in the cache anyway.
@@ -320,17 +324,17 @@ impl CallState<'_> {
     }
 
     #[inline]
-    fn span(task: StepTask<'_>) -> Span {
+    fn span(task: ChannelStep<'_>) -> Span {
         task.step.spans().next().expect("the verifier requires a span in every step")
     }
 
     #[inline]
-    fn pieces(&self, task: StepTask<'_>) -> u32 {
+    fn pieces(&self, task: ChannelStep<'_>) -> u32 {
         if self.prepared.contiguous { 1 } else { Self::span(task).count }
     }
 
     #[inline]
-    fn piece_length(&self, task: StepTask<'_>, piece: u32) -> usize {
+    fn piece_length(&self, task: ChannelStep<'_>, piece: u32) -> usize {
         let span = Self::span(task);
         let last = if self.prepared.contiguous { span.count - 1 } else { piece };
         let slice = |index| self.prepared.partition.slice(span.first + index, task.round);
@@ -338,7 +342,7 @@ impl CallState<'_> {
     }
 
     #[inline]
-    fn address(&self, task: StepTask<'_>, span: Span, piece: u32) -> *mut u8 {
+    fn address(&self, task: ChannelStep<'_>, span: Span, piece: u32) -> *mut u8 {
         let block = self.prepared.plan.program.locate(span.buffer, span.first + piece);
         let start = match span.buffer {
             Buffer::Input => self.operands.input.cast_mut(),

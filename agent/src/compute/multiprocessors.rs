@@ -1,4 +1,4 @@
-//! Arithmetic on a GPU's SMs, on a stream beside that of the calls. As for [`GpuDevice`], nothing is freed.
+//! Arithmetic on a GPU's SMs, on a stream beside that of the calls. As for [`RankGpu`], nothing is freed.
 
 use std::ffi::c_void;
 use std::time::Duration;
@@ -8,7 +8,7 @@ use cudarc::driver::sys::{self, CUevent, CUfunction, CUstream};
 use ringtune_api::{Action, Transfer};
 
 use crate::Error;
-use crate::gpu::GpuDevice;
+use crate::gpu::RankGpu;
 use crate::measure::CallBuffer;
 
 /// Generated from `kernels/busy.cu`.
@@ -35,14 +35,14 @@ fn event() -> Result<CUevent, Error> {
 
 impl Multiprocessors {
     /// Returns `kept`, calibrating it first if it is empty.
-    pub(crate) fn once<'a>(kept: &'a mut Option<Self>, gpu: &GpuDevice) -> Result<&'a mut Self, Error> {
+    pub(crate) fn once<'a>(kept: &'a mut Option<Self>, gpu: &RankGpu) -> Result<&'a mut Self, Error> {
         Ok(match kept {
             Some(calibrated) => calibrated,
             none => none.insert(Self::calibrate(gpu)?),
         })
     }
 
-    fn calibrate(gpu: &GpuDevice) -> Result<Self, Error> {
+    fn calibrate(gpu: &RankGpu) -> Result<Self, Error> {
         // SAFETY: the text ends in a NUL, and the module is never unloaded.
         let function = unsafe {
             cuda::module::get_function(cuda::module::load_data(PTX.as_ptr().cast())?, c"ringtune_busy".into())
@@ -58,7 +58,7 @@ impl Multiprocessors {
         Ok(own)
     }
 
-    fn launch(&self, gpu: &GpuDevice, blocks: u32, stream: CUstream) -> Result<(), Error> {
+    fn launch(&self, gpu: &RankGpu, blocks: u32, stream: CUstream) -> Result<(), Error> {
         let mut sink = gpu.address(CallBuffer::Output, &(0..0));
         let arguments = &mut [(&raw mut sink).cast::<c_void>()];
         // SAFETY: the kernel takes one address, which it never writes to.
@@ -71,7 +71,7 @@ impl Multiprocessors {
     /// the step has ended, and is told whether that has moved on.
     pub(crate) fn time(
         &mut self,
-        gpu: &GpuDevice,
+        gpu: &RankGpu,
         actions: &[Action],
         mut start: impl FnMut(Transfer) -> Result<(), Error>,
         watch: impl Fn(bool) -> Result<(), Error>,

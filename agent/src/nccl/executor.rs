@@ -16,7 +16,7 @@ use super::watchdog::Watchdog;
 use super::{NcclSetup, log};
 use crate::Error;
 use crate::compute::Multiprocessors;
-use crate::gpu::{GpuDevice, MAX_CHEAP_READ};
+use crate::gpu::{MAX_CHEAP_READ, RankGpu};
 use crate::measure::{CallBuffer, CallLayout, CallOptions, Executor, StepReplay, line_up};
 
 struct GroupCommunicator {
@@ -31,7 +31,7 @@ struct GroupCommunicator {
 pub(crate) struct NcclExecutor {
     nccl: Nccl,
     plugin: Plugin,
-    gpu: GpuDevice,
+    gpu: RankGpu,
     members: Vec<GroupCommunicator>,
     /// The index of the member that calls are made on.
     current: usize,
@@ -53,7 +53,7 @@ impl GroupCommunicator {
     fn enqueue(
         &self,
         nccl: &Nccl,
-        gpu: &GpuDevice,
+        gpu: &RankGpu,
         layout: &CallLayout,
         source: CallBuffer,
         peers: [Option<u32>; 2],
@@ -89,7 +89,7 @@ impl NcclExecutor {
         place: u32,
         stall: Duration,
     ) -> Result<Self, Error> {
-        let mut gpu = GpuDevice::open(setup.first_gpu + if setup.shares_gpu { 0 } else { place })?;
+        let mut gpu = RankGpu::open(setup.first_gpu + if setup.shares_gpu { 0 } else { place })?;
         let nccl = library::load(&setup.node.library.path).and_then(Nccl::bind).map_err(Error::Rank)?;
         let plugin = Plugin::open(&setup.node.plugin).map_err(Error::Rank)?;
         let whole = [Group::whole(control.shape().nodes, control.ranks())];
@@ -130,7 +130,7 @@ fn read_log() -> String {
 fn survey(
     nccl: &Nccl,
     plugin: &Plugin,
-    gpu: &mut GpuDevice,
+    gpu: &mut RankGpu,
     comm: Comm,
     log_start: usize,
 ) -> Result<Offer, Error> {
