@@ -2,12 +2,13 @@
 
 use std::cell::RefCell;
 use std::ffi::c_int;
+use std::mem::ManuallyDrop;
 
 use crate::exports::{Out, exports};
 
 thread_local! {
-    /// A context is its device's number plus 1.
-    static CONTEXTS: RefCell<Vec<usize>> = const { RefCell::new(Vec::new()) };
+    /// A context is its device's number plus 1. It is never dropped, since NCCL asks for it as its process exits.
+    static CONTEXTS: RefCell<ManuallyDrop<Vec<usize>>> = const { RefCell::new(ManuallyDrop::new(Vec::new())) };
 }
 
 /// The device of this thread's context. Ends the process if there is none.
