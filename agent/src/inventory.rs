@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use ringtune_api::SweepSpec;
-use ringtune_core::{Backend, Fingerprint, Invalid, Size, Transport};
+use ringtune_core::{Fingerprint, Invalid, Size, Transport};
 
 use crate::processes::{Processes, unexpected_reply};
 use crate::protocol::{RankReply, Startup};
@@ -41,7 +41,7 @@ impl NodeInventory {
     pub fn inspect(spec: &SweepSpec, command: &RankCommand, stop: &AtomicBool) -> Result<Self, Error> {
         let ((largest, field), ranks) = (spec.largest_buffer(), spec.ranks_per_node);
         let transport = spec.transport.paths(spec.nodes, spec.shape().ranks).as_transport();
-        if spec.backend != Backend::Cpu {
+        if spec.backend.capabilities().uses_gpus {
             return Self::with_gpus(spec, Probe::run(command, stop)?, transport);
         }
         if let Err(invalid) = check_memory(field, largest, ranks) {
@@ -63,12 +63,11 @@ impl NodeInventory {
             (gpus.count, gpus.memory_bytes) =
                 (spec.ranks_per_node, gpus.memory_bytes / u64::from(spec.ranks_per_node));
         }
-        let (gpus, is_nccl) = (probe.gpus.clone().map_err(Error::Gpu)?, spec.backend == Backend::Nccl);
+        let (gpus, capabilities) = (probe.gpus.clone().map_err(Error::Gpu)?, spec.backend.capabilities());
         gpus.check_ranks("spec.ranksPerNode", spec.ranks_per_node)?;
-        // Some of NCCL's stages keep two sets of ranks alive.
         let (largest, field) = spec.largest_buffer();
-        gpus.check_memory(field, largest, 1 + u64::from(is_nccl))?;
-        if !is_nccl {
+        gpus.check_memory(field, largest, capabilities.max_rank_sets.into())?;
+        if !capabilities.uses_plugin {
             let mut fingerprint = Fingerprint::from_iter([
                 (Fingerprint::GPU, gpus.model),
                 ("driver", gpus.driver),

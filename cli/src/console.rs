@@ -7,9 +7,9 @@ use anyhow::Context;
 
 /// Standard output was closed, as by `head`. That needs no message.
 #[derive(Debug)]
-pub struct ReaderLeft;
+pub struct StdoutClosed;
 
-impl Display for ReaderLeft {
+impl Display for StdoutClosed {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         formatter.write_str("standard output was closed")
     }
@@ -17,7 +17,7 @@ impl Display for ReaderLeft {
 
 pub fn print(line: impl Display) -> anyhow::Result<()> {
     match writeln!(io::stdout(), "{line}") {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Err(anyhow::Error::msg(ReaderLeft)),
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Err(anyhow::Error::msg(StdoutClosed)),
         result => result.context("cannot write to standard output"),
     }
 }

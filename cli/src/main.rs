@@ -86,8 +86,9 @@ fn main() -> ExitCode {
     // SAFETY: no other thread has started yet.
     unsafe { program::forget_empty_variables() };
     let Arguments { log, command } = Arguments::parse();
-    let usual_level = if matches!(command, Command::Tune(_)) { LevelFilter::WARN } else { LevelFilter::INFO };
-    program::start_logging(log.unwrap_or(usual_level));
+    let default_level =
+        if matches!(command, Command::Tune(_)) { LevelFilter::WARN } else { LevelFilter::INFO };
+    program::start_logging(log.unwrap_or(default_level));
     let result = match command {
         Command::Tune(arguments) => tune::run(arguments),
         Command::Bench(arguments) => bench::run(arguments),
@@ -113,7 +114,7 @@ fn main() -> ExitCode {
     let Err(error) = result else {
         return ExitCode::SUCCESS;
     };
-    if !error.is::<console::ReaderLeft>() {
+    if !error.is::<console::StdoutClosed>() {
         console::note(format_args!("error: {error:#}"));
     }
     ExitCode::from(if is_wrong_usage(&error) { 2 } else { 1 })

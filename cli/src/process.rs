@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Context;
 use ringtune_agent::RankCommand;
 use ringtune_api::SweepSpec;
-use ringtune_core::{Backend, Invalid};
+use ringtune_core::Invalid;
 use ringtune_engine::Options;
 use ringtune_job::program::own_file;
 use ringtune_tuner::Token;
@@ -78,6 +78,6 @@ pub fn trial_stall(spec: &SweepSpec, ranks: &RankCommand) -> anyhow::Result<Dura
         let problem = format!("{NAME} is {text:?}; expected a number of seconds, up to a year");
         return Ok(seconds.map(Duration::from_secs_f64).ok_or_else(|| Invalid::new("spec.env", problem))?);
     }
-    let usual = (spec.largest_buffer().0.0 >> 26) + if spec.backend == Backend::Nccl { 30 } else { 10 };
-    Ok(if variable(NAME)?.is_some() { options.timeout } else { Duration::from_secs(usual) })
+    let default = (spec.largest_buffer().0.0 >> 26) + spec.backend.capabilities().default_stall_seconds;
+    Ok(if variable(NAME)?.is_some() { options.timeout } else { Duration::from_secs(default) })
 }

@@ -1,7 +1,7 @@
 //! The state that a rank keeps between measurements.
 
 use ringtune_api::Group;
-use ringtune_core::{Backend, Profile, Shape, Transport};
+use ringtune_core::{Profile, Shape, Transport};
 use ringtune_engine::{Call, Communicator};
 use serde::{Deserialize, Serialize};
 
@@ -40,7 +40,7 @@ impl Harness {
         let (control, backend) = (&self.control, self.executor.backend());
         JobInfo {
             shape: Shape { backend, ..control.shape() },
-            transport: (backend != Backend::Nccl).then(|| control.transport()),
+            transport: backend.capabilities().uses_transports.then(|| control.transport()),
             profile: self.executor.profile(control).map(Profile::content_digest),
         }
     }

@@ -163,7 +163,7 @@ impl Arguments {
         }
         let next = |size: &u64| match self.step_bytes {
             Some(step) => size.checked_add(step.0),
-            // No factor gets past zero.
+            // Multiplying a size of 0 would never reach the last size.
             None => size.checked_mul(self.factor.into()).map(|size| size.max(self.datatype.bytes() as u64)),
         };
         let series = std::iter::successors(Some(min.0), next).take_while(|size| *size <= max.0);

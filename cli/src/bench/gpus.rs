@@ -24,7 +24,7 @@ pub(super) fn subject(
         first_gpu.saturating_add(local_ranks),
     )?;
     gpus.check_memory("--maxbytes", requests.last().map_or(Size(0), |request| request.bytes), 1)?;
-    if backend == Backend::Cuda {
+    if !backend.capabilities().uses_plugin {
         return Ok(BackendSetup::Cuda(CudaSetup::new(first_gpu)));
     }
     let node = probe.complete()?;
@@ -38,7 +38,7 @@ pub(super) fn subject(
     Ok(setup.into())
 }
 
-/// Launchers give each rank its place on its node. One that is given a single GPU needs none.
+/// The rank's GPU, from the local rank that launchers set. A rank that sees a single GPU needs none.
 pub(super) fn own_gpu() -> Result<u32, Invalid> {
     let Some(text) = process::variable("LOCAL_RANK")? else {
         return Ok(0);

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 pub use arguments::Arguments;
-use report::Report;
+use report::BenchReport;
 use ringtune_agent::{
     BackendSetup, BenchRow, Error, Harness, JobInfo, PoolSetup, RankPool, Rendezvous, RowRequest,
     check_memory,
@@ -108,7 +108,7 @@ fn checked_requests(arguments: &Arguments, ranks: u32, local_ranks: u32) -> Resu
     Ok(requests)
 }
 
-/// Whoever names one profile means to measure it. From several, the engine takes what fits.
+/// A single profile must fit, since the user means to measure it. From several, the engine takes what fits.
 fn check_profile_fits(arguments: &Arguments, options: &Options, shape: Shape) -> Result<(), Invalid> {
     match &options.profiles[..] {
         [only] if arguments.profile.is_some() && only.shape() != shape => {
@@ -125,7 +125,7 @@ fn measure(
     requests: &[RowRequest],
     mut run_row: impl FnMut(&RowRequest) -> Result<BenchRow, Error>,
 ) -> anyhow::Result<()> {
-    let mut report = prints.then(|| Report::start(arguments, facts)).transpose()?;
+    let mut report = prints.then(|| BenchReport::start(arguments, facts)).transpose()?;
     let mut wrong = 0;
     for request in requests {
         let row = run_row(request)?;

@@ -16,7 +16,7 @@ const HEADINGS: &str = "\
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Figures {
+struct RowFigures {
     time_us: f64,
     algbw: f64,
     busbw: f64,
@@ -25,23 +25,23 @@ struct Figures {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Line {
+struct ReportRow {
     bytes: u64,
     count: u64,
     #[serde(flatten)]
-    out_of_place: Figures,
+    out_of_place: RowFigures,
     #[serde(flatten)]
     setting: Setting,
-    in_place: Option<Figures>,
+    in_place: Option<RowFigures>,
 }
 
-pub(super) struct Report<'a> {
+pub(super) struct BenchReport<'a> {
     arguments: &'a Arguments,
     facts: JobInfo,
-    lines: Vec<Line>,
+    lines: Vec<ReportRow>,
 }
 
-impl<'a> Report<'a> {
+impl<'a> BenchReport<'a> {
     pub(super) fn start(arguments: &'a Arguments, facts: JobInfo) -> anyhow::Result<Self> {
         if !arguments.json {
             print(format_args!("# ringtune {} {}", ringtune_engine::VERSION, arguments.collective))?;
@@ -59,7 +59,7 @@ impl<'a> Report<'a> {
         let ranks = self.facts.shape.ranks;
         let figures = |Timed { time_us, wrong }| {
             let algbw = bytes as f64 / time_us / 1e3;
-            Figures { time_us, algbw, busbw: algbw * collective.bus_factor(ranks), wrong }
+            RowFigures { time_us, algbw, busbw: algbw * collective.bus_factor(ranks), wrong }
         };
         let count = bytes / datatype.bytes() as u64 / if collective.has_shares() { ranks.into() } else { 1 };
         let (out_of_place, in_place) = (figures(row.out_of_place), row.in_place.map(figures));
@@ -74,7 +74,7 @@ impl<'a> Report<'a> {
                 row.setting,
             ))?;
         }
-        self.lines.push(Line { bytes, count, out_of_place, setting: row.setting, in_place });
+        self.lines.push(ReportRow { bytes, count, out_of_place, setting: row.setting, in_place });
         Ok(())
     }
 
@@ -105,8 +105,8 @@ impl<'a> Report<'a> {
     }
 }
 
-fn columns(figures: Option<&Figures>) -> String {
-    let Some(Figures { time_us, algbw, busbw, wrong }) = figures else {
+fn columns(figures: Option<&RowFigures>) -> String {
+    let Some(RowFigures { time_us, algbw, busbw, wrong }) = figures else {
         return format!("  {0:>7}  {0:>6}  {0:>6}  {0:>6}", "N/A");
     };
     let decimals = [100.0, 10_000.0].into_iter().filter(|limit| time_us < limit).count();

@@ -3,8 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ringtune_core::{
-    Backend, EFFICIENCY_NOTE, JobTraits, NcclVersion, Profile, Revision, Selection, describe_variables,
-    file_hash,
+    EFFICIENCY_NOTE, JobTraits, NcclVersion, Profile, Revision, Selection, describe_variables, file_hash,
 };
 use serde_json::json;
 
@@ -66,7 +65,10 @@ pub fn resolve(revision: &Revision, facts: &JobFacts) -> Resolution {
 
 /// Whether two processes could choose differently from `revision`. The engine's ranks compare their own rules.
 pub(crate) fn offers_choices(revision: &Revision) -> bool {
-    revision.profiles.iter().any(|profile| profile.backend == Backend::Nccl || !profile.buckets.is_empty())
+    revision
+        .profiles
+        .iter()
+        .any(|profile| profile.backend.capabilities().uses_plugin || !profile.buckets.is_empty())
 }
 
 fn describe(facts: &JobFacts, env: &BTreeMap<String, String>, selected: &[String]) -> String {

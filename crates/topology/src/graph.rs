@@ -6,7 +6,7 @@ use ringtune_core::Invalid;
 use ringtune_core::limits::too_many;
 use serde::Serialize;
 
-use crate::parts::{GpuDevice, GpuLink, Nic, PciPosition, Pcie, Peer, Socket, Switch, normal_bus_id};
+use crate::parts::{Gpu, GpuLink, Nic, PciPosition, Pcie, Peer, Socket, Switch, normal_bus_id};
 use crate::path::{DevicePath, PathEnd, PathKind};
 
 /// The most GPUs of a machine, and also its most NICs, switches and sockets.
@@ -26,7 +26,7 @@ pub struct Topology {
     /// The PCIe switches, each after the one above it.
     pub switches: Vec<Switch>,
     /// The GPUs, by rising index.
-    pub gpus: Vec<GpuDevice>,
+    pub gpus: Vec<Gpu>,
     /// The network adapters, one for each port.
     pub nics: Vec<Nic>,
     /// The links that are not PCIe.

@@ -13,7 +13,7 @@ mod ring;
 mod xml;
 
 pub use graph::{MAX_DEVICES, Topology};
-pub use parts::{GpuDevice, GpuLink, LinkKind, Nic, NicKind, PciPosition, Pcie, Peer, Socket, Switch};
+pub use parts::{Gpu, GpuLink, LinkKind, Nic, NicKind, PciPosition, Pcie, Peer, Socket, Switch};
 pub use path::{DevicePath, PathEnd, PathKind};
 pub use ring::{Bottleneck, hops};
 pub use xml::MAX_FILE_BYTES;

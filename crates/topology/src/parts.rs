@@ -89,7 +89,7 @@ pub struct Switch {
 /// A GPU.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct GpuDevice {
+pub struct Gpu {
     /// Its number in the source, or else in the order of PCI addresses.
     pub index: u32,
     /// Its model or architecture.

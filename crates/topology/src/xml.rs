@@ -11,7 +11,7 @@ use ringtune_core::text::{counted, excerpt, ranges};
 
 use crate::graph::Topology;
 use crate::parts::{
-    GpuDevice, GpuLink, LinkKind, Nic, NicKind, PciPosition, Pcie, Peer, Socket, Switch, normal_bus_id,
+    Gpu, GpuLink, LinkKind, Nic, NicKind, PciPosition, Pcie, Peer, Socket, Switch, normal_bus_id,
 };
 
 /// The largest topology file.
@@ -151,7 +151,7 @@ impl<'a> TopologyBuilder<'a> {
             details.push(None);
         }
         for gpu in &details {
-            self.topology.gpus.push(GpuDevice {
+            self.topology.gpus.push(Gpu {
                 index: 0,
                 model: gpu.and_then(architecture),
                 bus_id: bus_id.clone(),

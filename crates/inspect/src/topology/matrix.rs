@@ -6,8 +6,7 @@ use ringtune_core::Invalid;
 use ringtune_core::limits::too_many;
 use ringtune_core::text::excerpt;
 use ringtune_topology::{
-    GpuDevice, GpuLink, MAX_DEVICES, Nic, NicKind, PathEnd, PathKind, PciPosition, Peer, Socket, Switch,
-    Topology,
+    Gpu, GpuLink, MAX_DEVICES, Nic, NicKind, PathEnd, PathKind, PciPosition, Peer, Socket, Switch, Topology,
 };
 
 use crate::input::for_each_line;
@@ -257,7 +256,7 @@ impl Matrix {
         let places = self.places(&mut topology);
         topology.gpus = self
             .gpus()
-            .map(|(device, index)| GpuDevice { index, place: places[device], ..GpuDevice::default() })
+            .map(|(device, index)| Gpu { index, place: places[device], ..Gpu::default() })
             .collect();
         let gpus = topology.gpus.len();
         for (label, place) in self.names.iter().zip(&places).skip(gpus) {

@@ -7,7 +7,7 @@ use anyhow::Context;
 use clap::builder::NonEmptyStringValueParser;
 use ringtune_api::JobRole;
 use ringtune_client::{Client, ConfigRequest};
-use ringtune_core::{Backend, DEFAULT_DIRECTORY, Export, Format, Invalid, Revision, RevisionName};
+use ringtune_core::{DEFAULT_DIRECTORY, Export, Format, Invalid, Revision, RevisionName};
 use serde_json::json;
 
 use super::flags::{JobFlags, NEVER};
@@ -83,7 +83,7 @@ pub(super) fn run(arguments: Arguments) -> anyhow::Result<()> {
     }
     facts.stated.gpu = fetched.traits.gpu.clone();
     facts.stated.version = fetched.traits.version.or(facts.stated.version);
-    if fetched.revision.profiles.iter().any(|profile| profile.backend == Backend::Nccl) {
+    if fetched.revision.profiles.iter().any(|profile| profile.backend.capabilities().uses_plugin) {
         find_plugin().context("nothing was written")?;
     }
 

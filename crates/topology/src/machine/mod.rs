@@ -13,7 +13,7 @@ use ringtune_core::{Invalid, Size};
 
 use self::nvml::{NvLinkRemote, NvmlGpu};
 use crate::graph::Topology;
-use crate::parts::{GpuDevice, GpuLink, Peer, Socket};
+use crate::parts::{Gpu, GpuLink, Peer, Socket};
 use crate::xml::MAX_FILE_BYTES;
 
 /// Names a file that stands for this machine, whose sysfs may not show the real wiring if it is virtual.
@@ -57,7 +57,7 @@ fn discover(sysfs: &Path, library: &Path) -> Result<Topology, Invalid> {
     }
     for gpu in known.iter().flatten() {
         if topology.find_gpu(&gpu.bus_id).is_none() {
-            topology.gpus.push(GpuDevice { bus_id: Some(gpu.bus_id.clone()), ..GpuDevice::default() });
+            topology.gpus.push(Gpu { bus_id: Some(gpu.bus_id.clone()), ..Gpu::default() });
         }
     }
     // NVML and nvidia-smi count in this order too.

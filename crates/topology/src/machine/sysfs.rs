@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use ringtune_core::text::excerpt;
 
 use crate::graph::Topology;
-use crate::parts::{GpuDevice, Nic, NicKind, PciPosition, Pcie, Socket, Switch};
+use crate::parts::{Gpu, Nic, NicKind, PciPosition, Pcie, Socket, Switch};
 
 const NVIDIA: &str = "0x10de";
 const AMD: &str = "0x1002";
@@ -50,7 +50,7 @@ pub(super) fn read(sysfs: &Path, is_hidden: impl Fn(&str) -> bool) -> (Topology,
         if is_gpu && !(vendor == NVIDIA && is_hidden(&bus_id)) {
             let (place, model) = (place(&mut topology, &device), excerpt(&value(&device, "product_name")));
             let model = Some(model).filter(|model| !model.is_empty());
-            topology.gpus.push(GpuDevice {
+            topology.gpus.push(Gpu {
                 index: 0,
                 model,
                 bus_id: Some(bus_id),
