@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use ringtune_api::{Recording, Rejection, SizeResult, Sizes, SweepSpec, Testbed, Verdict};
 use ringtune_core::{Backend, Candidate, Collective, Invalid, Profile, Rule, Shape, overlay_rules};
 
-use super::exclusions::ExcludedSettings;
+use super::exclusions::FaultySettings;
 use super::samples::by_size;
 use super::sizes::{RunsAtSize, decide};
 
@@ -22,7 +22,7 @@ pub(crate) struct Evaluation {
     pub(crate) results: Vec<SizeResult>,
     pub(crate) rejected: Vec<Rejection>,
     pub(crate) trials: u32,
-    exclusions: ExcludedSettings,
+    exclusions: FaultySettings,
     /// The settings that new runs show to be slower than the default, each with the index of its result.
     losses: Vec<(usize, Candidate)>,
 }
@@ -36,7 +36,7 @@ impl Evaluation {
         wrong: &[Recording],
         new_runs: &BTreeSet<String>,
     ) -> Result<Self, Invalid> {
-        let (sizes, mut exclusions) = (by_size(runs), ExcludedSettings::new(runs, wrong));
+        let (sizes, mut exclusions) = (by_size(runs), FaultySettings::new(runs, wrong));
         if sizes.len() > MAX_SIZES {
             let problem =
                 format!("one sweep holds at most {MAX_SIZES} sizes, and these runs come to {}", sizes.len());

@@ -31,13 +31,13 @@ impl WrongSetting {
 
 /// The settings that may not become rules, and why each excluded run was left out.
 #[derive(Default)]
-pub(super) struct ExcludedSettings {
+pub(super) struct FaultySettings {
     wrong_settings: BTreeSet<WrongSetting>,
     /// The first reason, by collective and variables.
     reasons: BTreeMap<(Collective, BTreeMap<String, String>), String>,
 }
 
-impl ExcludedSettings {
+impl FaultySettings {
     /// `wrong` are the wrong runs of all sweeps of the same hardware and shape.
     pub(super) fn new(runs: &[Recording], wrong: &[Recording]) -> Self {
         let mut exclusions = Self::default();

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use ringtune_api::{SizeResult, Testbed, Verdict};
 use ringtune_core::{Candidate, Collective, Size};
 
-use super::exclusions::ExcludedSettings;
+use super::exclusions::FaultySettings;
 use super::samples::Sample;
 use ringtune_search::statistics::{FALSE_RULE_CHANCE, MIN_GAIN, median, median_error, normal_score};
 
@@ -70,7 +70,7 @@ impl<'a> RunsAtSize<'a> {
     pub(super) fn new(
         (collective, bytes): (Collective, u64),
         samples: &[Sample<'a>],
-        exclusions: &mut ExcludedSettings,
+        exclusions: &mut FaultySettings,
     ) -> Self {
         let (default, others): (Vec<_>, Vec<_>) = samples.iter().partition(|sample| sample.is_default());
         let mut candidates = BTreeMap::<_, SettingRuns<'_>>::new();
