@@ -52,5 +52,9 @@ spec:
             - {name: WORLD_SIZE, value: "2"}
             - {name: MASTER_ADDR, value: bench-0.bench}
             - {name: MASTER_PORT, value: "29500"}
-          volumeMounts: [{name: ringtune, mountPath: /ringtune, readOnly: true}]
-      volumes: [{name: ringtune, emptyDir: {}}]
+          volumeMounts:
+            - {name: ringtune, mountPath: /ringtune, readOnly: true}
+            - {name: shm, mountPath: /dev/shm}  # NCCL needs more than a pod's default of 64 MiB
+      volumes:
+        - {name: ringtune, emptyDir: {}}
+        - {name: shm, emptyDir: {medium: Memory}}
