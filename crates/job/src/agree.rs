@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{bail, ensure};
 use ringtune_api::{Agreement, JobChoice, JobRole, Proposal};
 use ringtune_client::{Client, Error};
-use ringtune_core::{Backend, Fingerprint, JobTraits, Revision, file_hash, read_document};
+use ringtune_core::{Fingerprint, JobTraits, Revision, file_hash, read_document};
 use serde_json::json;
 
 use crate::facts::{JobFacts, variable};
@@ -149,7 +149,7 @@ fn flags_digest(revision: &Revision, facts: &JobFacts) -> String {
 fn as_measured(revision: &Revision, facts: &JobFacts) -> JobFacts {
     let mut fitting = revision.profiles.iter().filter(|profile| facts.stated.staleness(profile).is_none());
     let mut facts = facts.clone();
-    if let Some(newest) = fitting.find(|profile| profile.backend == Backend::Nccl) {
+    if let Some(newest) = fitting.find(|profile| profile.backend.capabilities().uses_plugin) {
         facts.found.gpu = newest.fact(Fingerprint::GPU).map(String::from);
         if facts.stated.version.is_none() {
             facts.found.version = newest.nccl_version().or(facts.found.version);

@@ -10,7 +10,7 @@ use std::process::Command;
 use anyhow::{Context, anyhow, bail, ensure};
 use ringtune_api::JobRole;
 use ringtune_core::{
-    Backend, DEFAULT_DIRECTORY, ENV_FILE, Invalid, PLUGIN_FILE, PROFILE_FILE, Profile, Revision, file_hash,
+    DEFAULT_DIRECTORY, ENV_FILE, Invalid, PLUGIN_FILE, PROFILE_FILE, Profile, Revision, file_hash,
     read_env_file,
 };
 
@@ -90,7 +90,7 @@ fn environment(directory: &Path, flags: &JobFlags) -> anyhow::Result<BTreeMap<St
     let mut facts = flags.facts();
     // The pin's model is the same on every node, which this node's own may not be.
     facts.stated.gpu = variables.get("RINGTUNE_GPU").cloned().or(facts.stated.gpu);
-    if revision.profiles.iter().any(|profile| profile.backend == Backend::Nccl) {
+    if revision.profiles.iter().any(|profile| profile.backend.capabilities().uses_plugin) {
         let NodeProbe { gpu, version } = NodeProbe::run(true)?;
         let gpu = match gpu {
             Err(problem) if facts.stated.gpu.is_none() => {
