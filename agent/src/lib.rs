@@ -23,6 +23,7 @@ mod pool;
 mod processes;
 mod protocol;
 mod rank;
+mod segments;
 mod selftest;
 mod session;
 mod settings;

@@ -13,6 +13,7 @@ use crate::events::{HEARTBEAT_INTERVAL, RankEvent, write_line};
 use crate::metrics::count_sent;
 use crate::peer_monitor::PeerMonitor;
 use crate::protocol::{RankReply, RankRequest, Startup};
+use crate::segments::Segments;
 use crate::{Error, RankCommand};
 
 /// How often the stop flag is checked. More often would take processor time from the ranks.
@@ -35,6 +36,7 @@ pub(crate) struct Processes<'a> {
     first_rank: u32,
     stall: Duration,
     children: Vec<Child>,
+    segments: Segments,
     /// For each child that has sent a heartbeat, the ticks since its latest, counted from 1. Unlike a clock, ticks
     /// stand still while the agent itself is frozen.
     silent_ticks: Vec<Arc<AtomicU32>>,
@@ -53,6 +55,7 @@ impl<'a> Processes<'a> {
             first_rank,
             stall,
             children: Vec::new(),
+            segments: Segments::default(),
             silent_ticks: Vec::new(),
             sender,
             replies,
@@ -153,7 +156,18 @@ impl<'a> Processes<'a> {
                 }
             }
         }
+        // A rank that crashes later can no longer be asked.
+        self.note_segments();
         Ok(replies.into_iter().flatten().collect())
+    }
+
+    fn note_segments(&mut self) {
+        for child in &mut self.children {
+            // Once a child has been waited for, its id may be another process's.
+            if matches!(child.try_wait(), Ok(None)) {
+                self.segments.add_those_of(child.id());
+            }
+        }
     }
 
     /// Counts one tick. Until a trial has started, ranks wait minutes for other nodes, so their own timeouts would
@@ -186,6 +200,7 @@ impl<'a> Processes<'a> {
 
 impl Drop for Processes<'_> {
     fn drop(&mut self) {
+        self.note_segments();
         self.children.iter_mut().for_each(|child| drop(child.kill()));
         self.children.iter_mut().for_each(|child| drop(child.wait()));
     }

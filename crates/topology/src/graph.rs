@@ -33,6 +33,9 @@ pub struct Topology {
     pub links: Vec<GpuLink>,
     /// What the source leaves open.
     pub notes: Vec<String>,
+    /// Whether there may be NVLinks that `links` lacks, because NVML could not be asked.
+    #[serde(skip)]
+    pub may_lack_nvlinks: bool,
     /// The paths from each GPU that the source gives in place of a tree.
     #[serde(skip)]
     stated: BTreeMap<(usize, PathEnd), PathKind>,

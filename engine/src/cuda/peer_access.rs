@@ -23,6 +23,8 @@ impl<'a> PeerAccess<'a> {
     ) -> Self {
         let is_amd =
             || std::fs::read_to_string("/proc/cpuinfo").is_ok_and(|text| text.contains("AuthenticAMD"));
+        // Without the NVLinks, every path would look like PCIe. The driver and the test write then decide.
+        let topology = topology.filter(|topology| !topology.may_lack_nvlinks);
         Self { context, topology, max_distance: max_distance(local_gpus, is_amd) }
     }
 

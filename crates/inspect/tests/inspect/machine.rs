@@ -58,6 +58,7 @@ fn sysfs_alone_gives_the_tree_and_says_what_is_missing() {
         "GPU 0: mlx5_0, through one PCIe switch (PIX), 63 GB/s",
         "NVML does not load",
     ];
+    assert!(topology.may_lack_nvlinks);
     assert_says(TopologyOverview::new(&topology), &lines);
 }
 

@@ -68,6 +68,7 @@ fn discover(sysfs: &Path, library: &Path) -> Result<Topology, Invalid> {
         add_nvidia_gpu(&mut topology, gpu, sysfs);
     }
     if has_nvidia && known.is_none() {
+        topology.may_lack_nvlinks = true;
         topology.notes.push("NVML does not load or start, so any NVLinks are not shown.".into());
     }
     kfd::add_links(&mut topology, sysfs);

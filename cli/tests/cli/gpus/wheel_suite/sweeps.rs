@@ -198,20 +198,34 @@ fn assert_findings(gpu: &GpuHome, ended: &Ended, codes: Value) {
 mod root_suite {
     use super::*;
 
+    /// Tunes with a `/dev/shm` of its own, and gives what is left there.
+    fn tune_with_shm(gpu: &GpuHome, bytes: u64, variables: &str) -> (Ended, String) {
+        let disk = SmallDisk::over("/dev/shm".as_ref(), bytes);
+        gpu.home.write_sweep(ONE_SIZE);
+        // Entering a mount namespace changes the working directory.
+        let words = [disk.on(), vec![format!("--wd={}", gpu.path("").display())]].concat();
+        let run = |program, line: &str| {
+            let words: Vec<_> = words.iter().map(String::as_str).chain([program]).collect();
+            Process::start(&mut gpu.command(&words, line)).wait()
+        };
+        (run(BINARY, &format!("{variables} tune sweep.yaml")), run("ls", "/dev/shm").text())
+    }
+
     #[test]
     #[ignore = "needs NVIDIA's NCCL wheels, and root for a mount namespace"]
     fn a_sweep_diagnoses_an_nccl_that_never_connects() {
-        let (gpu, disk) = (GpuHome::with_quirks(&[]), SmallDisk::over("/dev/shm".as_ref(), 16 << 20));
-        gpu.home.write_sweep(ONE_SIZE);
-        let words = disk.on();
-        // Entering a mount namespace changes the working directory.
-        let directory = format!("--wd={}", gpu.path("").display());
-        let program: Vec<_> = words.iter().map(String::as_str).chain([&directory, BINARY]).collect();
-        let ended = Process::start(
-            &mut gpu.command(&program, "NCCL_P2P_DISABLE=1 NCCL_CUMEM_HOST_ENABLE=0 tune sweep.yaml"),
-        )
-        .wait();
+        let gpu = GpuHome::with_quirks(&[]);
+        let (ended, _) = tune_with_shm(&gpu, 16 << 20, "NCCL_P2P_DISABLE=1 NCCL_CUMEM_HOST_ENABLE=0");
         assert_eq!(ended.code, Some(1), "{}", ended.stderr);
         assert_findings(&gpu, &ended, json!(["shm-too-small", "p2p-off"]));
+    }
+
+    /// Ranks that share a GPU are different nodes to NCCL, so each has a proxy, and that has a file.
+    #[test]
+    #[ignore = "needs NVIDIA's NCCL wheels, and root for a mount namespace"]
+    fn a_sweep_between_nodes_leaves_nothing_in_shared_memory() {
+        let (ended, left) = tune_with_shm(&GpuHome::with_quirks(&[]), 1 << 30, "RINGTUNE_SHARE_GPU=true");
+        ended.text();
+        assert_eq!(left, "");
     }
 }
