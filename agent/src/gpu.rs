@@ -41,11 +41,6 @@ pub struct Gpus {
 }
 
 impl Gpus {
-    /// Whether the problem that a probe gave is that there are none, and not that they are broken or unlike.
-    pub fn are_absent(problem: &str) -> bool {
-        [NoGpu::NoDriver, NoGpu::NoDevice].iter().any(|absence| absence.to_string() == problem)
-    }
-
     /// Refuses more ranks than GPUs. Ranks that share one would time each other.
     pub fn check_ranks(&self, field: &str, ranks: u32) -> Result<(), Invalid> {
         match self.count {

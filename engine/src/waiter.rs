@@ -32,7 +32,7 @@ pub(crate) trait PendingCalls {
     fn header(&self) -> MessageHeader;
 }
 
-/// Drives [`PendingCalls`] calls to their end on the current thread. It spins while an answer is likely soon, and then
+/// Drives [`PendingCalls`] to their end on the current thread. It spins while an answer is likely soon, and then
 /// sleeps in `poll`. It also ends a wait at the timeout, or when the peer has gone.
 pub(crate) struct Waiter {
     /// Whether ranks outnumber cores. Spinning would then keep the awaited rank from running.

@@ -172,12 +172,12 @@ impl Executor for NcclExecutor {
         &mut self,
         _: &mut Communicator,
         layout: &CallLayout,
-        way: CallOptions,
+        options: CallOptions,
         calls: u32,
     ) -> Result<Duration, Error> {
         let Self { nccl, plugin, gpu, watchdog, .. } = &*self;
         let member = &self.members[self.current];
-        let source = if way.in_place { CallBuffer::Output } else { CallBuffer::Input };
+        let source = if options.in_place { CallBuffer::Output } else { CallBuffer::Input };
         let (next, previous) = CallLayout::neighbours(member.place, member.group.ranks);
         let enqueue = || {
             (0..calls).try_for_each(|_| {
@@ -189,7 +189,7 @@ impl Executor for NcclExecutor {
             watchdog.yield_if_given_up();
             nccl.poll(member.comm)
         };
-        plugin.steer(way.candidate);
+        plugin.steer(options.candidate);
         let elapsed = watchdog.guard(|| gpu.time(enqueue, poll));
         plugin.steer(None);
         elapsed
@@ -230,10 +230,10 @@ impl Executor for NcclExecutor {
         &mut self,
         control: &mut Communicator,
         layout: &CallLayout,
-        way: CallOptions,
+        options: CallOptions,
     ) -> Result<Setting, Error> {
         (self.plugin.watch)(true);
-        self.time(control, layout, way, 1)?;
+        self.time(control, layout, options, 1)?;
         (self.plugin.watch)(false);
         if !NCCL_COLLECTIVES.contains(&layout.call.collective) {
             return Ok(POINT_TO_POINT);

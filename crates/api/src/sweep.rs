@@ -28,6 +28,9 @@ pub struct Sweep {
     #[serde(default)]
     pub metadata: Metadata,
     /// What to tune.
+    //
+    // A Sweep file and the custom resource both hold one. The tuner stores it once it is checked, the search plans trials
+    // from it, and each agent reads it to start its ranks. The comment above is also the resource's description.
     pub spec: SweepSpec,
 }
 
@@ -277,7 +280,7 @@ impl SweepSpec {
                 sizes.insert(bytes);
             }
         }
-        // Nor may one reach over a wider gap than the series has, since it would replace rules that nothing refuted.
+        // Gaps wider than `factor` are filled too, so that no rule covers sizes that were not measured.
         let factor = u64::from(self.sizes.factor);
         for &[lower, upper] in Vec::from_iter(sizes.iter().copied()).array_windows() {
             if lower > 0 && (sent.contains(&lower) || sent.contains(&upper)) {

@@ -31,6 +31,9 @@ pub struct Cluster {
 }
 
 /// All of a cluster's profiles at one time.
+///
+/// Each publish makes a new one, which never changes. A job is pinned to one revision, so all of its ranks choose from
+/// the same profiles whenever they start.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Revision {
     /// Its number. Revision 0 is empty, and is what an untuned cluster has.

@@ -12,7 +12,7 @@ pub fn decoder(reader: impl Read) -> impl Read {
     DecodeReaderBytesBuilder::new().bom_override(true).utf8_passthru(true).strip_bom(true).build(reader)
 }
 
-/// Text from a file, printable_message and without control characters, so that it is safe to store and print.
+/// Text from a file, shortened and without control characters, so that it is safe to store and print.
 pub fn excerpt(text: &str) -> String {
     let is_unprintable = |letter: char| {
         letter.is_control()

@@ -30,7 +30,7 @@ impl Counts {
         let (layout, pattern) =
             (Layout::flat(ranks), Pattern { receiver: ranks - 1, ..Pattern::new(collective, algorithm) });
         let mut counts = Self { steps: steps(collective, algorithm, ranks), sent: 0.0, reduced: 0.0 };
-        // Every part that a rank can play is played near one of these places.
+        // The ranks near these positions cover every role in the algorithm.
         let near = |place: u32| (place.saturating_sub(4)..place + 5).filter(|rank| *rank < ranks);
         for rank in [0, ranks / 2, 1 << ranks.ilog2(), ranks].into_iter().flat_map(near) {
             let program = Program::lower(pattern, &layout, rank).expect("the pattern is the engine's");
@@ -99,7 +99,7 @@ impl LinkCost {
             let fitted: f64 = products[index].iter().zip(costs).map(|(product, cost)| product * cost).sum();
             costs[index] = (costs[index] + (targets[index] - fitted) / products[index][index]).max(0.0);
         }
-        // What adds a millionth to no time is left over from rounding.
+        // A cost that adds under a millionth to every time is rounding error, so it becomes 0.
         for (index, cost) in costs.iter_mut().enumerate() {
             if rows.iter().all(|row| row[index] * *cost < 1e-6) {
                 *cost = 0.0;

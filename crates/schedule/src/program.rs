@@ -2,7 +2,7 @@
 
 use ringtune_core::{Algorithm, Backend, Candidate, Collective, Invalid};
 
-use crate::algorithms::{self, Viewpoint};
+use crate::algorithms::{self, RankPosition};
 use crate::{Blocking, Buffer, Layout, Step};
 
 /// Which schedule to write out.
@@ -58,7 +58,7 @@ impl Program {
                 return Err(Invalid::new(field, format!("{value} is not one of the {ranks} ranks")));
             }
         }
-        let view = Viewpoint {
+        let view = RankPosition {
             position: layout.position(rank),
             ranks,
             root: layout.position(pattern.root),
@@ -210,6 +210,8 @@ impl Cursor {
 }
 
 /// The programs of all ranks, indexed by rank.
+///
+/// The verifier and the cost model look at a whole collective in this form. An executor needs only its own rank's program.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Schedule {
     /// What it was written out from.

@@ -37,7 +37,7 @@ struct Piece {
     contributors: Contributors,
 }
 
-struct Player<'a> {
+struct TraceRank<'a> {
     rank: u32,
     program: &'a Program,
     next: usize,
@@ -48,7 +48,7 @@ struct Player<'a> {
 /// A message in flight, and where its transfer is among the frames.
 type InFlight = (Vec<Piece>, [usize; 2]);
 
-impl Player<'_> {
+impl TraceRank<'_> {
     fn input(&self, block: u32) -> Piece {
         let is_own_share = self.program.pattern.collective == Collective::AllGather;
         Piece { place: if is_own_share { self.rank } else { block }, contributors: 1 << self.rank }
@@ -136,7 +136,7 @@ pub fn trace(schedule: &Schedule) -> Result<Vec<Frame>, Invalid> {
         };
         let program: &Program = program;
         let holding = (0..program.blocking.blocks).map(|block| Contributors::from(gives(block)) << rank);
-        Player { rank, program, next: 0, stored: BTreeMap::new(), holding: holding.collect() }
+        TraceRank { rank, program, next: 0, stored: BTreeMap::new(), holding: holding.collect() }
     };
     let mut players: Vec<_> = (0..).zip(&schedule.programs).map(player).collect();
     let empty = Frame { transfers: Vec::new(), holdings: Vec::new() };

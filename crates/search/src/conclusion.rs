@@ -11,7 +11,7 @@ use crate::confirming::SizeContest;
 use crate::context::has_settings;
 use crate::evidence::Evidence;
 use crate::holds::differ_only_in_software;
-use crate::incumbents::{Fate, judge, merge, span};
+use crate::incumbents::{RuleStatus, judge, merge, span};
 use crate::posterior::{CellPosterior, Prediction};
 use crate::statistics::{median, round_speedup};
 
@@ -83,8 +83,9 @@ fn next_profile(
     let is_outdated = |rule: &Rule| has_new_basis || (has_new_order && rule.settings.node_order);
     let mut parts: Vec<_> =
         incumbent.rules.iter().flat_map(|rule| judge(contest, winners, group, rule)).collect();
-    let lost = parts.extract_if(.., |(part, fate)| *fate == Fate::Unmeasured && is_outdated(part)).count();
-    parts.retain(|(_, fate)| *fate != Fate::Refuted);
+    let lost =
+        parts.extract_if(.., |(part, fate)| *fate == RuleStatus::Unmeasured && is_outdated(part)).count();
+    parts.retain(|(_, fate)| *fate != RuleStatus::Refuted);
     profile.rules = merge(contest, parts, new);
     profile.buckets.retain(|_, buckets| !has_new_basis && !buckets.rules.iter().any(is_outdated));
     profile.defaults.retain(|_| !has_new_basis);
@@ -93,7 +94,7 @@ fn next_profile(
     if let Some(change) = describe_change(incumbent, &profile).filter(|_| lost > 0) {
         holds.push(format!("{change}, so it drops {lost} range(s) of rules that it did not measure"));
     }
-    // Fewer cores are the mark of a confined sweep, whose verdicts do not hold for jobs that have the whole machine.
+    // A sweep with fewer cores was confined, so its results do not apply to jobs that have the whole machine.
     let cores = |profile: &Profile| profile.fact("cores")?.parse::<u32>().ok();
     if let Some((own, theirs)) = cores(&profile).zip(cores(incumbent)).filter(|(own, theirs)| own < theirs)
         && has_settings(&profile)

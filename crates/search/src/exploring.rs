@@ -22,7 +22,7 @@ const MIN_IMPROVEMENT: f64 = 0.0005;
 const MAX_SLOWDOWN_TO_TRY: f64 = 1.4;
 /// A round has one trial for so many sizes of each collective.
 const SIZES_PER_TRIAL: usize = 5;
-/// Once a series needs several fits, a round adds one trial for so many earlier ones. Rounds thus grow as planning does.
+/// A round adds one trial for this many earlier ones, so that rounds grow with the cost of planning them.
 const EARLIER_TRIALS_PER_TRIAL: usize = 6;
 
 /// The settings that a round can choose from.

@@ -11,7 +11,7 @@ use crate::confirming::SizeContest;
 
 /// What a sweep has shown of a published rule at one size.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) enum Fate {
+pub(crate) enum RuleStatus {
     Unmeasured,
     /// It was measured, and nothing spoke against it.
     Upheld,
@@ -26,7 +26,7 @@ pub(crate) fn judge(
     winners: &[Option<Candidate>],
     group: Group,
     rule: &Rule,
-) -> Vec<(Rule, Fate)> {
+) -> Vec<(Rule, RuleStatus)> {
     let (history, candidate) = (contest.context.history, rule.candidate());
     let cells: Vec<&SizeCell> = contest
         .context
@@ -35,7 +35,7 @@ pub(crate) fn judge(
         .filter(|cell| cell.centre.series() == (group, rule.collective))
         .collect();
     let (Some(first), Some(last)) = (cells.first(), cells.last()) else {
-        return vec![(rule.clone(), Fate::Unmeasured)];
+        return vec![(rule.clone(), RuleStatus::Unmeasured)];
     };
     let range = rule.min_bytes.0..=rule.max_bytes.0;
     let measured = history
@@ -56,10 +56,10 @@ pub(crate) fn judge(
             }
         };
         match own.trials() {
-            _ if own.refutes() || contest.fails_in_jobs(call, candidate) => Fate::Refuted,
-            _ if is_beaten => Fate::Beaten,
-            0 => Fate::Unmeasured,
-            _ => Fate::Upheld,
+            _ if own.refutes() || contest.fails_in_jobs(call, candidate) => RuleStatus::Refuted,
+            _ if is_beaten => RuleStatus::Beaten,
+            0 => RuleStatus::Unmeasured,
+            _ => RuleStatus::Upheld,
         }
     };
     // No measurement speaks for sizes beyond the sweep's own.
@@ -73,15 +73,15 @@ pub(crate) fn judge(
     }
     let beyond =
         overlay_rules(vec![rule.clone()], &Vec::from_iter(parts.iter().map(|(part, _)| span(part))), &[]);
-    parts.extend(beyond.into_iter().map(|part| (part, Fate::Unmeasured)));
+    parts.extend(beyond.into_iter().map(|part| (part, RuleStatus::Unmeasured)));
     parts
 }
 
-/// The `new` rules laid over the `parts` that are kept. They do not reach into one that they have not beaten.
-pub(crate) fn merge(contest: &SizeContest<'_>, parts: Vec<(Rule, Fate)>, new: Vec<Rule>) -> Vec<Rule> {
+/// Merges the `new` rules over the `parts` that are kept. A new rule is clipped where it has not beaten the old one.
+pub(crate) fn merge(contest: &SizeContest<'_>, parts: Vec<(Rule, RuleStatus)>, new: Vec<Rule>) -> Vec<Rule> {
     let clip = |rule: Rule| {
         let defended = parts.iter().filter(|(part, fate)| {
-            *fate != Fate::Beaten && part.candidate() != rule.candidate() && contest.can_measure(part)
+            *fate != RuleStatus::Beaten && part.candidate() != rule.candidate() && contest.can_measure(part)
         });
         let defended: Vec<_> = defended.map(|(part, _)| span(part)).collect();
         overlay_rules(vec![rule], &defended, &[])

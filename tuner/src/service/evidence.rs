@@ -40,7 +40,7 @@ fn is_replaced(older: &SweepStatus, newer: &[SweepStatus]) -> bool {
         let decided = results.iter().filter(|one| one.verdict != Verdict::Undecided).map(|one| one.bytes);
         let range = decided.clone().min().zip(decided.max());
         let mut rivals = later.iter().filter_map(|families| families.get(family));
-        // A sweep that decided nothing still says why, until a later one has been there.
+        // An undecided sweep is kept until a later one measures the same collective.
         rivals.any(|rival| range.is_none_or(|(min, max)| decides_all(rival, min, max)))
     });
     let are_workloads_replaced =

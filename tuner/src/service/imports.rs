@@ -151,7 +151,7 @@ async fn evaluate(
     let is_held = others.iter().any(|other| other.id == id && other.awaits_approval);
     let earlier = imports::offered_rules(connection, id).await?;
     let mut publication = Publication::new(&changes.testbed, &rules, &earlier, import.publish_unconfirmed);
-    // The next revision is not made from the held one, so it needs that one's rules too.
+    // A held revision is not the base of the next, so its rules are added again.
     if is_held && !changes.new_runs.is_empty() {
         publication.add_all_again();
     }

@@ -1,11 +1,11 @@
 //! Algorithms without forwarding: the fewest steps, and a connection between every pair involved.
 
-use super::parts::{Viewpoint, gather, lagged, relay, scatter};
+use super::parts::{RankPosition, gather, lagged, relay, scatter};
 use crate::Buffer::{Input, Output, Scratch};
 use crate::{Span, Step};
 
 /// 1 step; each rank sends D(n - 1).
-pub(super) fn one_shot(view: Viewpoint) -> Vec<Step> {
+pub(super) fn one_shot(view: RankPosition) -> Vec<Step> {
     let (own, total, partial) = (Input.block(0), Output.block(0), Scratch.block(0));
     // Floating-point sums depend on their order, so every rank adds positions 0, 1, 2 and so on.
     let mut sum = Vec::new();
@@ -27,7 +27,7 @@ pub(super) fn one_shot(view: Viewpoint) -> Vec<Step> {
 }
 
 /// 2 steps; each rank sends 2D(n - 1)/n.
-pub(super) fn two_shot(view: Viewpoint) -> Vec<Step> {
+pub(super) fn two_shot(view: RankPosition) -> Vec<Step> {
     let own = Output.block(view.position);
     let mut steps = reduce_scatter(view, own);
     steps.extend(lagged(scatter(own, view.others()), 1));
@@ -36,7 +36,7 @@ pub(super) fn two_shot(view: Viewpoint) -> Vec<Step> {
 }
 
 /// 2 steps; the root sends and receives D(n - 1).
-pub(super) fn reduce_broadcast(view: Viewpoint) -> Vec<Step> {
+pub(super) fn reduce_broadcast(view: RankPosition) -> Vec<Step> {
     let total = Output.block(0);
     let mut steps = reduce(view);
     if view.is_root() {
@@ -48,30 +48,30 @@ pub(super) fn reduce_broadcast(view: Viewpoint) -> Vec<Step> {
 }
 
 /// 1 step; each rank sends D(n - 1)/n.
-pub(super) fn reduce_scatter(view: Viewpoint, result: Span) -> Vec<Step> {
+pub(super) fn reduce_scatter(view: RankPosition, result: Span) -> Vec<Step> {
     let sum = gather(view.others().rev(), Input.block(view.position), result, None);
     deal_shares(view).chain(lagged(sum, 1)).collect()
 }
 
 /// 1 step; each rank sends D(n - 1)/n.
-pub(super) fn all_gather(view: Viewpoint) -> Vec<Step> {
+pub(super) fn all_gather(view: RankPosition) -> Vec<Step> {
     let keep = Step::read(Input.block(0)).store(Output.block(view.position));
     scatter(Input.block(0), view.others()).chain([keep]).chain(lagged(collect_shares(view), 1)).collect()
 }
 
 /// 1 step; each rank sends D(n - 1)/n. In place, a share has left before its replacement arrives.
-pub(super) fn all_to_all(view: Viewpoint) -> Vec<Step> {
+pub(super) fn all_to_all(view: RankPosition) -> Vec<Step> {
     let keep = Step::read(Input.block(view.position)).store(Output.block(view.position));
     deal_shares(view).chain([keep]).chain(lagged(collect_shares(view), 1)).collect()
 }
 
 /// 1 step; the root sends D(n - 1).
-pub(super) fn broadcast(view: Viewpoint) -> Vec<Step> {
+pub(super) fn broadcast(view: RankPosition) -> Vec<Step> {
     if view.is_root() { relay(None, view.others()) } else { relay(Some(view.root), None) }
 }
 
 /// 1 step; the root receives D(n - 1).
-pub(super) fn reduce(view: Viewpoint) -> Vec<Step> {
+pub(super) fn reduce(view: RankPosition) -> Vec<Step> {
     let (own, total) = (Input.block(0), Output.block(0));
     if view.is_root() {
         gather(view.others(), own, total, None)
@@ -81,7 +81,7 @@ pub(super) fn reduce(view: Viewpoint) -> Vec<Step> {
 }
 
 /// 1 step. The other ranks do nothing.
-pub(super) fn send_recv(view: Viewpoint) -> Vec<Step> {
+pub(super) fn send_recv(view: RankPosition) -> Vec<Step> {
     match (view.is_root(), view.position == view.receiver) {
         (true, true) => relay(None, None),
         (true, false) => scatter(Input.block(0), [view.receiver]).collect(),
@@ -90,10 +90,10 @@ pub(super) fn send_recv(view: Viewpoint) -> Vec<Step> {
     }
 }
 
-fn deal_shares(view: Viewpoint) -> impl Iterator<Item = Step> {
+fn deal_shares(view: RankPosition) -> impl Iterator<Item = Step> {
     view.others().map(|peer| Step::read(Input.block(peer)).send(peer))
 }
 
-fn collect_shares(view: Viewpoint) -> impl Iterator<Item = Step> {
+fn collect_shares(view: RankPosition) -> impl Iterator<Item = Step> {
     view.others().rev().map(|peer| Step::receive(peer).store(Output.block(peer)))
 }

@@ -7,7 +7,7 @@ mod recursive;
 mod ring;
 mod tree;
 
-pub(crate) use parts::Viewpoint;
+pub(crate) use parts::RankPosition;
 use ringtune_core::{Algorithm, Collective};
 
 use crate::Buffer::{Input, Output};
@@ -17,7 +17,7 @@ use crate::{Layout, Step};
 pub(crate) fn steps(
     collective: Collective,
     algorithm: Algorithm,
-    view: Viewpoint,
+    view: RankPosition,
     layout: &Layout,
 ) -> Vec<Step> {
     use {Algorithm as A, Collective as C};

@@ -5,14 +5,14 @@ use crate::{Span, Step};
 
 /// The position whose steps are wanted, and what it knows of the others. All fields are positions, not ranks.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Viewpoint {
+pub(crate) struct RankPosition {
     pub(crate) position: u32,
     pub(crate) ranks: u32,
     pub(crate) root: u32,
     pub(crate) receiver: u32,
 }
 
-impl Viewpoint {
+impl RankPosition {
     /// The position `distance` places further around the ring.
     pub(super) fn ahead(self, distance: u32) -> u32 {
         (self.position + distance) % self.ranks

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::parts::{Viewpoint, scatter};
+use super::parts::{RankPosition, scatter};
 use crate::Buffer::{self, Input, Output, Scratch};
 use crate::{Span, Step};
 
@@ -20,7 +20,7 @@ struct Corner {
 
 impl Corner {
     /// `None` for an extra rank, whose stand-in is the next position.
-    fn of(view: Viewpoint) -> Option<Self> {
+    fn of(view: RankPosition) -> Option<Self> {
         let corners = 1 << view.ranks.ilog2();
         let pairs = view.ranks - corners;
         let (index, extra) = match view.position {
@@ -87,13 +87,13 @@ impl Corner {
     }
 }
 
-fn hand_over(view: Viewpoint, given: Span, result: Span) -> Vec<Step> {
+fn hand_over(view: RankPosition, given: Span, result: Span) -> Vec<Step> {
     let stand_in = view.position + 1;
     vec![Step::read(given).send(stand_in), Step::receive(stand_in).store(result)]
 }
 
 /// log2(n) steps; each rank sends D log2(n).
-pub(super) fn doubling_all_reduce(view: Viewpoint) -> Vec<Step> {
+pub(super) fn doubling_all_reduce(view: RankPosition) -> Vec<Step> {
     let total = Output.block(0);
     let Some(corner) = Corner::of(view) else {
         return hand_over(view, Input.block(0), total);
@@ -111,7 +111,7 @@ pub(super) fn doubling_all_reduce(view: Viewpoint) -> Vec<Step> {
 }
 
 /// 2 log2(n) steps; each rank sends 2D(n - 1)/n.
-pub(super) fn halving_doubling(view: Viewpoint) -> Vec<Step> {
+pub(super) fn halving_doubling(view: RankPosition) -> Vec<Step> {
     let Some(corner) = Corner::of(view) else {
         let all = 0..1 << view.ranks.ilog2();
         return hand_over(view, Input.blocks(all.clone()), Output.blocks(all));
@@ -122,7 +122,7 @@ pub(super) fn halving_doubling(view: Viewpoint) -> Vec<Step> {
 }
 
 /// log2(n) steps; each rank sends D(n - 1)/n.
-pub(super) fn reduce_scatter(view: Viewpoint) -> Vec<Step> {
+pub(super) fn reduce_scatter(view: RankPosition) -> Vec<Step> {
     let result = Output.block(0);
     let Some(corner) = Corner::of(view) else {
         return hand_over(view, Input.blocks(0..view.ranks), result);
@@ -138,7 +138,7 @@ pub(super) fn reduce_scatter(view: Viewpoint) -> Vec<Step> {
 }
 
 /// log2(n) steps; each rank sends D(n - 1)/n.
-pub(super) fn all_gather(view: Viewpoint) -> Vec<Step> {
+pub(super) fn all_gather(view: RankPosition) -> Vec<Step> {
     let Some(corner) = Corner::of(view) else {
         return hand_over(view, Input.block(0), Output.blocks(0..view.ranks));
     };

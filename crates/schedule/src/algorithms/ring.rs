@@ -1,11 +1,11 @@
 //! Rings and chains: each rank hears only from the one before it.
 
-use super::parts::{Viewpoint, gather, relay};
+use super::parts::{RankPosition, gather, relay};
 use crate::Buffer::{Input, Output};
 use crate::{Span, Step};
 
 /// 2(n - 1) steps; each rank sends 2D(n - 1)/n.
-pub(super) fn all_reduce(view: Viewpoint) -> Vec<Step> {
+pub(super) fn all_reduce(view: RankPosition) -> Vec<Step> {
     let own = Output.block(view.position);
     let mut steps = reduce_scatter(view, own);
     steps.extend(circulate(view, own));
@@ -13,7 +13,7 @@ pub(super) fn all_reduce(view: Viewpoint) -> Vec<Step> {
 }
 
 /// n - 1 steps; each rank sends D(n - 1)/n.
-pub(super) fn reduce_scatter(view: Viewpoint, result: Span) -> Vec<Step> {
+pub(super) fn reduce_scatter(view: RankPosition, result: Span) -> Vec<Step> {
     let (previous, next) = (view.behind(1), view.ahead(1));
     let add = |distance| Step::receive(previous).reduce(Input.block(view.behind(distance)));
     let mut steps = vec![Step::read(Input.block(previous)).send(next)];
@@ -23,7 +23,7 @@ pub(super) fn reduce_scatter(view: Viewpoint, result: Span) -> Vec<Step> {
 }
 
 /// n - 1 steps; each rank sends D(n - 1)/n.
-pub(super) fn all_gather(view: Viewpoint) -> Vec<Step> {
+pub(super) fn all_gather(view: RankPosition) -> Vec<Step> {
     let own = Output.block(view.position);
     let mut steps = vec![Step::read(Input.block(0)).store(own)];
     steps.extend(circulate(view, own));
@@ -31,7 +31,7 @@ pub(super) fn all_gather(view: Viewpoint) -> Vec<Step> {
 }
 
 /// Passes `own` and then each arriving block on, until all have gone around.
-fn circulate(view: Viewpoint, own: Span) -> Vec<Step> {
+fn circulate(view: RankPosition, own: Span) -> Vec<Step> {
     let mut steps = Vec::new();
     let mut latest = own;
     for distance in 1..view.ranks {
@@ -43,13 +43,13 @@ fn circulate(view: Viewpoint, own: Span) -> Vec<Step> {
 }
 
 /// n - 1 steps; no rank sends more than D.
-pub(super) fn chain_broadcast(view: Viewpoint) -> Vec<Step> {
+pub(super) fn chain_broadcast(view: RankPosition) -> Vec<Step> {
     let next = Some(view.ahead(1)).filter(|next| *next != view.root);
     relay((!view.is_root()).then(|| view.behind(1)), next)
 }
 
 /// n - 1 steps; no rank sends more than D.
-pub(super) fn chain_reduce(view: Viewpoint) -> Vec<Step> {
+pub(super) fn chain_reduce(view: RankPosition) -> Vec<Step> {
     let previous = Some(view.behind(1)).filter(|previous| *previous != view.root);
     gather(previous, Input.block(0), Output.block(0), (!view.is_root()).then(|| view.ahead(1)))
 }

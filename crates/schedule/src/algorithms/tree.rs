@@ -1,6 +1,6 @@
 //! Binary trees: about log2(n) steps in each direction.
 
-use super::parts::{Viewpoint, gather, lagged, relay, scatter};
+use super::parts::{RankPosition, gather, lagged, relay, scatter};
 use crate::Buffer::{Input, Output, Scratch};
 use crate::Step;
 
@@ -17,7 +17,7 @@ struct TreeNode {
 
 impl TreeNode {
     /// The node of `view` in the tree where position 0 has label `shift + 1`.
-    fn new(view: Viewpoint, shift: u32) -> Self {
+    fn new(view: RankPosition, shift: u32) -> Self {
         let ranks = view.ranks;
         let position_of = |label: u32| (label - 1 + ranks - shift) % ranks;
         let label = view.ahead(shift) + 1;
@@ -34,7 +34,7 @@ impl TreeNode {
     }
 
     /// The node of `view` in the tree that has `view.root` at the top.
-    fn rooted(view: Viewpoint) -> Self {
+    fn rooted(view: RankPosition) -> Self {
         let top = 1 << view.ranks.ilog2();
         Self::new(view, (top - 1 + view.ranks - view.root) % view.ranks)
     }
@@ -54,7 +54,7 @@ fn parent_label(mut label: u32, ranks: u32) -> Option<u32> {
 
 /// Up and down `trees` trees that carry one block each: 2 log2(n) steps. An inner node of a single
 /// tree sends 3D; with two trees, whose inner nodes differ, no rank sends more than 2D.
-pub(super) fn all_reduce(view: Viewpoint, trees: u32) -> Vec<Step> {
+pub(super) fn all_reduce(view: RankPosition, trees: u32) -> Vec<Step> {
     let height = view.ranks.ilog2();
     let mut steps = Vec::new();
     for tree in 0..trees {
@@ -69,13 +69,13 @@ pub(super) fn all_reduce(view: Viewpoint, trees: u32) -> Vec<Step> {
 }
 
 /// log2(n) steps; no rank sends more than 2D.
-pub(super) fn broadcast(view: Viewpoint) -> Vec<Step> {
+pub(super) fn broadcast(view: RankPosition) -> Vec<Step> {
     let node = TreeNode::rooted(view);
     relay(node.parent, node.children)
 }
 
 /// log2(n) steps; no rank sends more than D.
-pub(super) fn reduce(view: Viewpoint) -> Vec<Step> {
+pub(super) fn reduce(view: RankPosition) -> Vec<Step> {
     let node = TreeNode::rooted(view);
     // Only the root has an output.
     let total = if view.is_root() { Output } else { Scratch };
