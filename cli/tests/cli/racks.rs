@@ -83,8 +83,7 @@ mod root_suite {
         home.write("profile.json", profile.to_string());
 
         let job = |hosts: [usize; 4], last: &str| {
-            let bench =
-                "WORLD_SIZE=4 bench all_reduce -b 128K -e 128K -n 1 -w 0 --profile profile.json --json";
+            let bench = "WORLD_SIZE=4 RINGTUNE_SECRET=ours bench all_reduce -b 128K -e 128K -n 1 -w 0 --profile profile.json --json";
             let variables = |rank| format!("RANK={rank} {}", if rank == 3 { last } else { "" });
             let ranks = [0, 1, 2, 3]
                 .map(|rank| start(&racks, &home, hosts[rank], &format!("{} {bench}", variables(rank))));

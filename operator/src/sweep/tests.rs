@@ -326,7 +326,7 @@ fn a_gpu_sweep_s_pods_ask_for_gpus_and_all_that_the_spec_adds() {
     let job = job(&sweep("demo", "{}"), &spec, 2);
     assert_eq!(
         (&job["spec"]["completions"], &job["spec"]["activeDeadlineSeconds"]),
-        (&json!(3), &json!(600 + 40 + 600))
+        (&json!(3), &json!(600 + 580 + 600))
     );
     assert_eq!(job["spec"]["template"]["metadata"]["annotations"], json!({"net": "roce"}));
     let pod = &job["spec"]["template"]["spec"];
