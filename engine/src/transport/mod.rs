@@ -11,6 +11,8 @@ mod queue;
 mod shm;
 mod tcp;
 
-pub(crate) use connection::{Connection, ConnectionError, WaitDescriptor};
+#[cfg(feature = "cuda")]
+pub(crate) use connection::ConnectionError;
+pub(crate) use connection::{Connection, WaitDescriptor};
 pub(crate) use connections::Connections;
 pub(crate) use header::MessageHeader;

@@ -129,8 +129,14 @@ impl Cluster {
 
     /// SIGKILL, which deleting the pod would not be.
     pub fn kill(&self, pod: &Value) {
-        let container =
-            text(&pod["status"]["containerStatuses"][0]["containerID"]).replace("containerd://", "");
+        // A container runs for a moment before the kubelet reports its id.
+        let [name, namespace] = ["name", "namespace"].map(|key| text(&pod["metadata"][key]));
+        let query = format!(
+            "get pod {name} -n {namespace} -o 'jsonpath={{.status.containerStatuses[0].containerID}}'"
+        );
+        let container = eventually("the pod's container has an id", || {
+            self.kubectl(&query).trim().strip_prefix("containerd://").map(String::from)
+        });
         let node = text(&pod["spec"]["nodeName"]).replace('n', "");
         self.script(&format!("kubernetes node {node} ctr -n k8s.io tasks kill -s KILL {container}")).text();
     }
