@@ -1,4 +1,4 @@
-# scripts/build-dist && buildah build -t localhost/ringtune:0.1.0 .
+# scripts/build-dist && buildah build -t localhost/ringtune:0.2.0 .
 # scripts/build-images builds it for several architectures at once.
 # Any base with glibc 2.28 or later will do. ringtune needs nothing else from it.
 ARG BASE=debian:12-slim

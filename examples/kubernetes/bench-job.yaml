@@ -25,7 +25,7 @@ spec:
       restartPolicy: Never
       containers:
         - name: bench
-          image: localhost/ringtune:0.1.0
+          image: localhost/ringtune:0.2.0
           args: [bench, all_reduce, -b, 1K, -e, 1M]
           env:
             - {name: RANK, valueFrom: {fieldRef: {fieldPath: "metadata.labels['batch.kubernetes.io/job-completion-index']"}}}

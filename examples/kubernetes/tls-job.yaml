@@ -9,7 +9,7 @@ spec:
       restartPolicy: Never
       initContainers:
         - name: ringtune
-          image: localhost/ringtune:0.1.0
+          image: localhost/ringtune:0.2.0
           args:
             - fetch
             - --url=https://ringtune-tuner.ringtune.svc:8080
@@ -26,7 +26,7 @@ spec:
           volumeMounts: [{name: ringtune, mountPath: /ringtune}]
       containers:
         - name: bench
-          image: localhost/ringtune:0.1.0
+          image: localhost/ringtune:0.2.0
           command: [/ringtune/ringtune, exec, --]
           args: [/usr/local/bin/ringtune, bench, all_reduce, --ranks, "2", -b, 1K, -e, 1M]
           volumeMounts: [{name: ringtune, mountPath: /ringtune, readOnly: true}]
