@@ -41,7 +41,7 @@ impl NodeInventory {
     /// Checks that this node has all that `spec` needs.
     pub fn inspect(spec: &SweepSpec, command: &RankCommand, stop: &AtomicBool) -> Result<Self, Error> {
         let ((largest, field), ranks) = (spec.largest_buffer(), spec.ranks_per_node);
-        let transport = spec.transport.paths(spec.nodes, spec.shape().ranks).as_transport();
+        let transport = spec.transport.paths(spec.nodes, spec.shape().ranks).as_transport(false);
         if spec.backend.capabilities().uses_gpus {
             return Self::with_gpus(spec, Probe::run(command, stop)?, transport);
         }

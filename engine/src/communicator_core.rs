@@ -132,7 +132,7 @@ macro_rules! core_methods {
 
         /// `Tcp` if every pair of ranks uses that, `Shm` if none does, and `Auto` for a mix.
         pub fn transport(&self) -> $crate::Transport {
-            self.core.roster.paths().as_transport()
+            self.core.roster.transport()
         }
 
         /// The profile in use, if one of the given ones fits the job.

@@ -68,7 +68,7 @@ fn select_profile<'a>(profiles: &'a [Profile], roster: &Roster, shape: Shape) ->
 /// The transport that `profile` was measured on, if that is not the job's.
 fn other_transport(profile: &Profile, roster: &Roster) -> Option<Transport> {
     let measured = profile.fingerprint.as_ref().and_then(Fingerprint::transport);
-    measured.filter(|measured| *measured != roster.paths().as_transport())
+    measured.filter(|measured| *measured != roster.transport())
 }
 
 /// The layout of `order`. Each run of ranks on one host is a group.
@@ -87,7 +87,7 @@ impl Planner {
     ) -> Result<Self, Error> {
         let shape = Shape { backend, nodes: roster.hosts(), ranks: roster.ranks() };
         let profile = select_profile(profiles, roster, shape).cloned();
-        let transport = roster.paths().as_transport();
+        let transport = roster.transport();
         if rank == 0 && profiles.iter().any(|profile| profile.backend == backend) {
             match profile.as_ref().map(|profile| other_transport(profile, roster)) {
                 None => tracing::warn!("no profile is for {shape}, so the defaults apply"),

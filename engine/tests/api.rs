@@ -218,7 +218,7 @@ fn words_keep_their_names() {
     words!(Algorithm: Ring Tree DoubleBinaryTree RecursiveDoubling RecursiveHalving HalvingDoubling ReduceBroadcast);
     words!(Algorithm: OneShot TwoShot Direct Chain Hierarchical CollNetDirect CollNetChain NVLS NVLSTree PAT);
     words!(Protocol: Simple LL LL128);
-    words!(Transport: Auto Shm Tcp);
+    words!(Transport: Auto Shm Tcp Rdma);
     words!(Backend: Cpu Cuda Nccl);
     words!(Parallelism: Data Sharded Tensor Pipeline Expert);
     assert!(Backend::Cpu.algorithms(Collective::AllReduce).contains(&Algorithm::Ring));

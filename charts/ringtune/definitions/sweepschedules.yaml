@@ -610,6 +610,7 @@ spec:
                     - Auto
                     - Shm
                     - Tcp
+                    - Rdma
                     type: string
                   workloads:
                     default: []
@@ -725,7 +726,7 @@ spec:
                     x-kubernetes-list-type: map
                 type: object
                 x-kubernetes-validations:
-                - message: transport Shm cannot cross nodes; choose from Auto, Tcp
+                - message: transport Shm cannot cross nodes; choose from Auto, Tcp, Rdma
                   rule: self.transport != 'Shm' || self.nodes == 1
                 - message: search.algorithms must name an algorithm for each of the collectives
                   rule: '!has(self.search.algorithms) || (self.backend == ''Nccl'' ? self.collectives.all(c, self.search.algorithms.exists(a, a in {"AllGather":["Ring","CollNetDirect","NVLS","PAT"],"AllReduce":["Ring","Tree","CollNetDirect","CollNetChain","NVLS","NVLSTree"],"AllToAll":[],"Barrier":[],"Broadcast":["Ring"],"Reduce":["Ring"],"ReduceScatter":["Ring","CollNetDirect","NVLS","PAT"],"SendRecv":[]}[c])) : self.collectives.all(c, self.search.algorithms.exists(a, a in {"AllGather":["Ring","RecursiveDoubling","Direct","Hierarchical"],"AllReduce":["Ring","Tree","DoubleBinaryTree","RecursiveDoubling","HalvingDoubling","ReduceBroadcast","OneShot","TwoShot","Hierarchical"],"AllToAll":["Direct"],"Barrier":["RecursiveDoubling","Tree","Direct"],"Broadcast":["Chain","Tree","Direct","Hierarchical"],"Reduce":["Chain","Tree","Direct"],"ReduceScatter":["Ring","RecursiveHalving","Direct","Hierarchical"],"SendRecv":["Direct"]}[c])))'

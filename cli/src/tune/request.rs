@@ -36,7 +36,7 @@ pub struct Arguments {
     /// How far samples may differ before the sweep is too noisy to judge [default: 65]
     #[arg(long, value_name = "PERCENT", allow_negative_numbers = true)]
     pub(super) max_noise: Option<u32>,
-    /// The transport to tune: auto, shm or tcp [default: auto]
+    /// The transport to tune: auto, shm, tcp or rdma [default: auto]
     #[arg(long)]
     pub(super) transport: Option<Transport>,
     /// Go on with the cluster's latest unfinished sweep

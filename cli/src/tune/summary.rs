@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use ringtune_api::{Bound, SizeResult, SweepStatus, Verdict};
 use ringtune_core::text::joined;
-use ringtune_core::{Profile, Shape, Transport, describe_variables};
+use ringtune_core::{Profile, Shape, describe_variables};
 
 use super::workloads;
 use crate::table::{self, interval, number, ratio, setting, time, words};
@@ -117,7 +117,7 @@ pub(super) fn closing(sweep: &SweepStatus, profiles: &[Profile], storage_flags: 
  sweep.id,
     ));
     let (url, collective) = ("http://127.0.0.1:8080", sweep.spec.tuned_collectives()[0]);
-    let transport = if sweep.spec.transport == Transport::Tcp { " --transport tcp" } else { "" };
+    let transport = sweep.spec.transport.forcing_flag();
     if sweep.needs_approval() {
         let revision = sweep.revision.unwrap_or_default();
         lines.push(format!(

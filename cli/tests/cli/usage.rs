@@ -20,7 +20,7 @@ fn wrong_flags_are_named_with_the_valid_choices() {
         ("tune --budget 0", &["--budget", "from 1 to 86400"]),
         ("tune --max-noise 0", &["--max-noise", "from 1 to"]),
         ("tune --cluster a/b", &["--cluster", "letters, digits"]),
-        ("tune --transport rdma", &["--transport", "Auto, Shm, Tcp"]),
+        ("tune --transport udp", &["--transport", "Auto, Shm, Tcp, Rdma"]),
         ("tune --data-dir file", &["--data-dir", "not a directory"]),
         ("tune --database-url mysql://localhost", &["--database-url", "postgres://"]),
         ("tune --resume", &["--resume", "no unfinished sweep"]),

@@ -83,7 +83,7 @@ impl SweepSpec {
         check_range("budgetSeconds", self.budget(), 1..=86_400)?;
         check_range("maxNoisePercent", self.max_noise_percent, 1..=1_000_000)?;
         if self.transport == Transport::Shm && self.nodes > 1 {
-            return Err(Invalid::new("transport", "Shm cannot cross nodes; choose from Auto, Tcp"));
+            return Err(Invalid::new("transport", "Shm cannot cross nodes; choose from Auto, Tcp, Rdma"));
         }
         if !self.backend.capabilities().uses_transports && self.transport != Transport::Auto {
             return Err(Invalid::new("transport", "is the engine's; NCCL's variables in env choose its own"));

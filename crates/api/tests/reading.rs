@@ -183,7 +183,14 @@ fn settings_are_known_switches_of_the_cpu_backend() {
             .iter()
             .any(|rule| rule.candidate().to_string().ends_with("streaming sends"))
     );
-    for text in [with("{streaming: true}"), streaming.replace("cpu", "Cuda")] {
+    let rdma = profile(&with("{queuePairs: 2, inlineBytes: 0}").replace("cpu", "Cuda"));
+    let ends = |rule: &ringtune_core::Rule| {
+        rule.candidate().to_string().ends_with("2 queue pairs, inline up to 0 bytes")
+    };
+    assert!(rdma.rules.iter().any(ends));
+    let out_of_range = ["{queuePairs: 0}", "{queuePairs: 5}", "{inlineBytes: 481}"].map(with);
+    for text in [with("{streaming: true}"), streaming.replace("cpu", "Cuda")].into_iter().chain(out_of_range)
+    {
         let error = Profile::read_all(text.as_bytes()).unwrap_err();
         assert!(error.field.contains("settings"), "{error}");
     }

@@ -7,13 +7,15 @@ named_enum! {
     #[derive(Default)]
     #[non_exhaustive]
     pub enum Transport as "transport" {
-        /// Shared memory within a host and TCP between hosts.
+        /// Shared memory within a host, RDMA between hosts that can reach each other by it, and TCP otherwise.
         #[default]
         Auto,
         /// Shared memory only.
         Shm | "SharedMemory",
         /// TCP only.
         Tcp,
+        /// InfiniBand or RoCE only.
+        Rdma,
     }
 }
 
@@ -23,10 +25,20 @@ impl Transport {
     pub fn paths(self, hosts: u32, ranks: u32) -> Paths {
         match self {
             Self::Shm => Paths::AllShm,
-            Self::Tcp => Paths::AllTcp,
+            Self::Tcp | Self::Rdma => Paths::AllTcp,
             Self::Auto if hosts == 1 => Paths::AllShm,
             Self::Auto if hosts == ranks => Paths::AllTcp,
             Self::Auto => Paths::Mixed,
+        }
+    }
+
+    /// The `--transport` flag, after a space, that a command needs to take this transport within a host too.
+    #[doc(hidden)]
+    pub fn forcing_flag(self) -> &'static str {
+        match self {
+            Self::Auto | Self::Shm => "",
+            Self::Tcp => " --transport tcp",
+            Self::Rdma => " --transport rdma",
         }
     }
 }
@@ -36,17 +48,18 @@ impl Transport {
 pub enum Paths {
     /// Every pair shares memory.
     AllShm,
-    /// Every pair uses TCP.
+    /// Every pair uses the network, by TCP or RDMA.
     AllTcp,
-    /// Shared memory within each host, and TCP between hosts.
+    /// Shared memory within each host, and the network between hosts.
     Mixed,
 }
 
 impl Paths {
     /// How fingerprints and the engine's API write it: as the request that gives these paths.
-    pub fn as_transport(self) -> Transport {
+    pub fn as_transport(self, uses_rdma: bool) -> Transport {
         match self {
             Self::AllShm => Transport::Shm,
+            Self::AllTcp if uses_rdma => Transport::Rdma,
             Self::AllTcp => Transport::Tcp,
             Self::Mixed => Transport::Auto,
         }

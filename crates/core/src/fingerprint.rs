@@ -25,6 +25,9 @@ impl Fingerprint {
     /// NCCL it is a list, such as `NET/IB/GDRDMA, P2P`.
     #[doc(hidden)]
     pub const TRANSPORT: &str = "transport";
+    /// The kind and rate of the adapters that the engine crosses nodes by. It is absent where that is TCP.
+    #[doc(hidden)]
+    pub const RDMA: &str = "rdma";
     /// How many pairs of the engine's GPUs are on each path, as in `Peer x24, Tcp x64`.
     #[doc(hidden)]
     pub const PATHS: &str = "paths";

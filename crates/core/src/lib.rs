@@ -57,6 +57,6 @@ pub use selection::{JobTraits, Selection};
 pub use size::Size;
 #[doc(hidden)]
 pub use size::without_zero_fraction;
-pub use switches::Switches;
+pub use switches::{DEFAULT_INLINE_BYTES, MAX_INLINE_BYTES, MAX_QUEUE_PAIRS, MIN_QUEUE_PAIR_BYTES, Switches};
 pub use variables::{VariableValue, describe_variables};
 pub use words::UnknownWord;

@@ -90,7 +90,10 @@ impl SearchContext<'_> {
 
     pub(crate) fn space(&self, env: &Env) -> Arc<Space> {
         let offer = |cell: &SizeCell| self.history.offer(cell.centre.series(), env);
-        self.cache.space.get(env.clone(), |_| Space::new(self.spec, &self.fabric(), self.cells, offer))
+        let uses_rdma = self.fingerprint.is_some_and(|facts| facts.get(Fingerprint::RDMA).is_some());
+        self.cache
+            .space
+            .get(env.clone(), |_| Space::new(self.spec, &self.fabric(), uses_rdma, self.cells, offer))
     }
 
     /// As of the first `end` trials of collectives.
@@ -140,8 +143,13 @@ impl SearchContext<'_> {
     pub(crate) fn incumbents(&self) -> Vec<(Group, Profile)> {
         let incumbent = |cells: &[SizeCell]| {
             let (group, empty) = (cells[0].centre.group, self.empty_profile(cells[0].centre.group));
-            let facts =
-                [Fingerprint::GPU, Fingerprint::NCCL_VERSION, Fingerprint::TRANSPORT, Fingerprint::SOURCE];
+            let facts = [
+                Fingerprint::GPU,
+                Fingerprint::NCCL_VERSION,
+                Fingerprint::TRANSPORT,
+                Fingerprint::RDMA,
+                Fingerprint::SOURCE,
+            ];
             let rivals = self.published.iter().filter(|one| {
                 one.shape() == empty.shape() && facts.iter().all(|fact| one.fact(fact) == empty.fact(fact))
             });

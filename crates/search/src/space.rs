@@ -3,7 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ringtune_api::{Offer, SweepSpec};
-use ringtune_core::{Algorithm, Candidate, Paths, Protocol, Setting, Size, Switches};
+use ringtune_core::{
+    Algorithm, Candidate, DEFAULT_INLINE_BYTES, MAX_INLINE_BYTES, MAX_QUEUE_PAIRS, MIN_QUEUE_PAIR_BYTES,
+    Paths, Protocol, Setting, Size, Switches,
+};
 use ringtune_schedule::{
     Blocking, Counts, GpuQueues, Layout, Partition, default_algorithm, default_chunk_bytes,
 };
@@ -48,11 +51,16 @@ impl Space {
     pub(crate) fn new<'a>(
         spec: &SweepSpec,
         fabric: &Fabric,
+        uses_rdma: bool,
         cells: &[SizeCell],
         offer: impl Fn(&SizeCell) -> Option<&'a Offer>,
     ) -> Self {
-        let builder =
-            SpaceBuilder { spec, fabric, layouts: [false, true].map(|ordered| fabric.layout(spec, ordered)) };
+        let builder = SpaceBuilder {
+            spec,
+            fabric,
+            uses_rdma,
+            layouts: [false, true].map(|ordered| fabric.layout(spec, ordered)),
+        };
         Self::of(cells, cells.iter().map(|cell| builder.arms(cell, offer(cell))).collect())
     }
 
@@ -95,6 +103,7 @@ fn paths(spec: &SweepSpec) -> Paths {
 struct SpaceBuilder<'a> {
     spec: &'a SweepSpec,
     fabric: &'a Fabric,
+    uses_rdma: bool,
     /// By host, and in the node order.
     layouts: [Layout; 2],
 }
@@ -125,7 +134,7 @@ impl SpaceBuilder<'_> {
         let has_groups = spec.nodes > 1 && spec.ranks_per_node > 1;
         algorithms
             .retain(|one| *one != Algorithm::Hierarchical || has_groups || spec.search.algorithms.is_some());
-        let switched = switched_heads(spec, cell, &algorithms);
+        let switched = switched_heads(spec, cell, &algorithms, self.uses_rdma);
         let by_host = algorithms.into_iter().map(|algorithm| (algorithm, false));
         let heads = ordered.into_iter().map(|algorithm| (algorithm, true)).chain(by_host);
         let heads = heads.flat_map(|(algorithm, node_order)| {
@@ -171,7 +180,7 @@ impl SpaceBuilder<'_> {
             let effect = self.effect(cell, *variant);
             let is_new = !effects.contains(&effect);
             effects.push(effect);
-            is_new && effect.settings == variant.settings
+            is_new && effect.settings == variant.settings && rdma_switches_matter(effect)
         });
         variants
     }
@@ -193,20 +202,39 @@ impl SpaceBuilder<'_> {
     }
 }
 
-/// Streaming stores both ways, on one algorithm. What they gain depends on the machine far more than on the algorithm.
-fn switched_heads(spec: &SweepSpec, cell: &SizeCell, algorithms: &[Algorithm]) -> Vec<Candidate> {
+/// Each switch by itself, on one algorithm. What they gain depends on the machine far more than on the algorithm.
+fn switched_heads(
+    spec: &SweepSpec,
+    cell: &SizeCell,
+    algorithms: &[Algorithm],
+    uses_rdma: bool,
+) -> Vec<Candidate> {
     let usual = default_algorithm(cell.centre.collective, cell.centre.bytes, spec.shape().ranks, paths(spec));
-    let algorithm = algorithms
-        .iter()
-        .min_by_key(|one| **one != usual)
-        .filter(|_| spec.backend.capabilities().streams_stores);
-    let Some(&algorithm) = algorithm else {
+    let Some(&algorithm) = algorithms.iter().min_by_key(|one| **one != usual) else {
         return Vec::new();
     };
-    let switches =
-        [Some(true), Some(false)].map(|streaming_stores| Switches { streaming_stores, ..Switches::NONE });
+    let mut switches = Vec::new();
+    if spec.backend.capabilities().streams_stores {
+        switches.extend([true, false].map(|on| Switches { streaming_stores: Some(on), ..Switches::NONE }));
+    }
+    if uses_rdma {
+        switches.extend(
+            [2, MAX_QUEUE_PAIRS].map(|count| Switches { queue_pairs: Some(count), ..Switches::NONE }),
+        );
+        switches.extend(
+            [0, MAX_INLINE_BYTES].map(|bytes| Switches { inline_bytes: Some(bytes), ..Switches::NONE }),
+        );
+    }
     let head = Candidate { protocol: Some(Protocol::Simple), ..Candidate::new(algorithm) };
-    switches.map(|settings| Candidate { settings, ..head }).into()
+    switches.into_iter().map(|settings| Candidate { settings, ..head }).collect()
+}
+
+/// Whether the messages of `setting` have a length at which its switches for RDMA change how they are sent.
+fn rdma_switches_matter(setting: Setting) -> bool {
+    let (message, switches) = (setting.chunk_bytes.map_or(0, |chunk| chunk.0 as usize), setting.settings);
+    let is_inline = |limit: u16| message <= limit.into();
+    switches.queue_pairs.is_none_or(|count| message >= usize::from(count) * MIN_QUEUE_PAIR_BYTES)
+        && switches.inline_bytes.is_none_or(|limit| is_inline(limit) != is_inline(DEFAULT_INLINE_BYTES))
 }
 
 fn gpu_variants(spec: &SweepSpec, head: Candidate, offer: &Offer) -> Vec<Candidate> {

@@ -108,6 +108,11 @@ impl Roster {
         self.transport.paths(self.hosts, self.ranks())
     }
 
+    /// The transport in use, with `Auto` for a mix.
+    pub(crate) fn transport(&self) -> Transport {
+        self.paths().as_transport(false)
+    }
+
     /// The roster of `ranks` alone, in that order.
     pub(super) fn subset(&self, ranks: &[u32]) -> Self {
         let mut hosts = BTreeMap::new();

@@ -114,7 +114,7 @@ pub fn cases(
                     Backend::Cpu => Switches {
                         streaming_stores: switch(8),
                         streaming_sends: switch(32),
-                        node_order: false,
+                        ..Switches::NONE
                     },
                     _ => Switches::NONE,
                 };

@@ -119,7 +119,7 @@ fn constrain_sweep(spec: &mut Value) {
     rule(
         spec,
         "self.transport != 'Shm' || self.nodes == 1",
-        "transport Shm cannot cross nodes; choose from Auto, Tcp",
+        "transport Shm cannot cross nodes; choose from Auto, Tcp, Rdma",
     );
     let (min, max) = (bytes("self.min"), bytes("self.max"));
     rule(at(spec, "sizes"), &format!("{min} <= {max}"), "min is above max");

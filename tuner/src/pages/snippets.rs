@@ -79,8 +79,9 @@ fn framework_options(profile: &Profile, workload: &str, buckets: &Buckets) -> Ve
 fn bench_line(profile: &Profile) -> String {
     let Profile { backend, nodes, ranks, .. } = *profile;
     let collective = profile.rules.first().map_or(Collective::AllReduce, |rule| rule.collective);
-    let uses_tcp = profile.fingerprint.as_ref().and_then(|facts| facts.transport()) == Some(Transport::Tcp);
-    let transport = if uses_tcp && backend.capabilities().uses_transports { " --transport tcp" } else { "" };
+    let measured = profile.fingerprint.as_ref().and_then(|facts| facts.transport());
+    let transport =
+        measured.filter(|_| backend.capabilities().uses_transports).map_or("", Transport::forcing_flag);
     let bench = format!("ringtune bench {collective} --backend {backend}{transport} --profile profile.json");
     match nodes {
         1 => format!("{bench} --ranks {ranks}"),

@@ -45,6 +45,29 @@ fn refining_finds_channels_and_chunks_within_the_allowed_lists() {
 }
 
 #[test]
+fn settings_of_rdma_are_tried_only_on_rdma_and_at_the_sizes_that_they_change() {
+    let spec = SweepSpec {
+        sizes: ringtune_core::read_document(b"{min: 64, max: 1Mi}").unwrap(),
+        ..spec("transport: Rdma")
+    };
+    let machine = |trial: &Trial| {
+        let settings = asked(trial).settings;
+        exact(trial, speedup_if(settings.queue_pairs == Some(4) || settings.inline_bytes == Some(480)))
+    };
+    let fingerprint = Some(Fingerprint::from_iter([(Fingerprint::RDMA, "RoCE 100 Gb/s".to_owned())]));
+    let (conclusion, history) = run_from(Before { fingerprint, ..Before::default() }, &spec, 0.0, machine);
+    let rules = rules(&conclusion.unwrap());
+    assert!(rules.iter().any(|rule| rule.settings.queue_pairs == Some(4)), "{rules:?}");
+    assert!(rules.iter().any(|rule| rule.settings.inline_bytes == Some(480)), "{rules:?}");
+    for Finished { trial, .. } in &history {
+        let (settings, bytes) = (asked(trial).settings, trial.task.call().unwrap().bytes);
+        assert!(settings.queue_pairs.is_none() || bytes > 4 << 10, "{trial:?}");
+        assert!(settings.inline_bytes.is_none() || bytes < 16 << 10, "{trial:?}");
+    }
+    assert!(run(&spec, 0.0, machine).1.iter().all(|one| asked(&one.trial).settings.is_empty()));
+}
+
+#[test]
 fn a_switch_is_found_and_is_tried_only_where_it_changes_what_runs() {
     let large =
         SweepSpec { sizes: ringtune_core::read_document(b"{min: 1Ki, max: 4Mi}").unwrap(), ..spec("") };
