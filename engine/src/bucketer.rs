@@ -1,9 +1,10 @@
 //! Fuses many small AllReduces into few.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 
 use ringtune_core::{Collective, DataType, ReduceOp, Size};
 
+use crate::open_buckets::OpenBuckets;
 use crate::{Buffers, Call, Element, Error, Handle, NonBlocking};
 
 /// Reduces a step's tensors in buckets, each of which is sent as soon as it is full.
@@ -34,7 +35,7 @@ pub struct Bucketer {
 pub struct BucketStep<'a, 'b> {
     bucketer: &'b mut Bucketer,
     communicator: &'b NonBlocking,
-    open: BTreeMap<DataType, (Vec<u8>, Tensors<'a>)>,
+    open: OpenBuckets<(Vec<u8>, Tensors<'a>)>,
     sent: VecDeque<(Handle<Vec<u8>>, Tensors<'a>)>,
 }
 
@@ -53,8 +54,8 @@ impl Bucketer {
         communicator: &NonBlocking,
         compute: impl FnOnce(&mut BucketStep<'a, '_>) -> R,
     ) -> Result<R, Error> {
-        let mut step =
-            BucketStep { bucketer: self, communicator, open: BTreeMap::new(), sent: VecDeque::new() };
+        let open = OpenBuckets::new(self.bucket_bytes);
+        let mut step = BucketStep { bucketer: self, communicator, open, sent: VecDeque::new() };
         let computed = compute(&mut step);
         step.flush();
         while let Some((handle, tensors)) = step.sent.pop_front() {
@@ -68,7 +69,7 @@ impl<'a> BucketStep<'a, '_> {
     /// Takes a tensor that is ready. One that would fill a bucket alone is reduced where it lies.
     pub fn push<T: Element>(&mut self, tensor: &'a mut [T]) {
         let tensor: &mut [u8] = bytemuck::cast_slice_mut(tensor);
-        if tensor.len() >= self.bucketer.bucket_bytes {
+        if self.open.is_large(tensor.len()) {
             let call = self.call(T::DATATYPE);
             let handle = self.communicator.start(Vec::new(), |_, group| {
                 // SAFETY: the tensor is borrowed for longer than this step, which waits for its calls even when dropped.
@@ -77,19 +78,19 @@ impl<'a> BucketStep<'a, '_> {
             return self.sent.push_back((handle, Vec::new()));
         }
         let spare = &mut self.bucketer.spare;
-        let (memory, tensors) =
-            self.open.entry(T::DATATYPE).or_insert_with(|| (spare.pop().unwrap_or_default(), Vec::new()));
+        let ((memory, tensors), _) =
+            self.open.add(T::DATATYPE, tensor.len(), || (spare.pop().unwrap_or_default(), Vec::new()));
         memory.extend_from_slice(tensor);
         tensors.push(tensor);
-        if memory.len() >= self.bucketer.bucket_bytes {
-            self.send(T::DATATYPE);
+        if let Some(bucket) = self.open.take_full(T::DATATYPE) {
+            self.send(T::DATATYPE, bucket);
         }
     }
 
     /// Sends the buckets that are not full yet.
     pub fn flush(&mut self) {
-        while let Some(&datatype) = self.open.keys().next() {
-            self.send(datatype);
+        while let Some((datatype, bucket)) = self.open.take_next() {
+            self.send(datatype, bucket);
         }
     }
 
@@ -97,10 +98,8 @@ impl<'a> BucketStep<'a, '_> {
         Call::new(Collective::AllReduce, datatype).op(self.bucketer.op)
     }
 
-    fn send(&mut self, datatype: DataType) {
-        let (call, Some((memory, tensors))) = (self.call(datatype), self.open.remove(&datatype)) else {
-            return;
-        };
+    fn send(&mut self, datatype: DataType, (memory, tensors): (Vec<u8>, Tensors<'a>)) {
+        let call = self.call(datatype);
         let handle =
             self.communicator.start(memory, |memory, group| _ = group.run(call, Buffers::InPlace(memory)));
         self.sent.push_back((handle, tensors));

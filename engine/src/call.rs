@@ -131,6 +131,14 @@ pub(crate) struct CheckedCall {
     pub(crate) operands: Operands,
 }
 
+/// Calls that use the same lanes share a queue, and run one after another.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum OpQueue {
+    Collectives,
+    To(u32),
+    From(u32),
+}
+
 /// A call as a group holds it, before it is checked.
 pub(crate) enum GroupOp {
     Collective(Call, Extents),

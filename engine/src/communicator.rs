@@ -1,19 +1,19 @@
 //! The communicator for host memory: connecting, splitting, and the path that every blocking call takes.
 
 use std::fmt;
-use std::sync::Arc;
 use std::time::Duration;
 
-use ringtune_core::{Backend, Candidate, Collective, DataType, Profile};
+use ringtune_core::{Backend, Candidate, Collective, DataType};
 use ringtune_telemetry::Tracking;
 
 use crate::average::averages_integers;
 use crate::call::{CheckedCall, check_exchange};
 use crate::communicator_core::{CommunicatorCore, core_methods};
-use crate::control::{Membership, SubgroupContact};
+use crate::control::Membership;
 use crate::executor::{CallKey, Execution, PreparedCall, SCRATCH_BYTES};
 use crate::options::{check_rank_and_count, check_timeout};
 use crate::pages::Pages;
+use crate::split::Parent;
 use crate::transport::Connections;
 use crate::waiter::Waiter;
 use crate::{Buffers, Call, Error, Job, Options, UniqueId, numa};
@@ -85,40 +85,7 @@ impl Communicator {
     /// Ranks are numbered in order of `key`, and then of their rank here. Each new communicator has connections of
     /// its own, fails on its own, and takes the profile for its own shape. Its errors name global ranks.
     pub fn split(&mut self, color: Option<u32>, key: u32) -> Result<Option<Self>, Error> {
-        let own = [color.map_or(0, |color| u64::from(color) + 1), key.into()];
-        let mut choices = vec![own; self.ranks() as usize];
-        self.all_gather_in_place(choices.as_flattened_mut())?;
-        let mut members = Vec::from_iter(
-            (0..self.ranks()).filter(|rank| color.is_some() && choices[*rank as usize][0] == own[0]),
-        );
-        members.sort_by_key(|rank| choices[*rank as usize][1]);
-        let connected = self.connect_subgroup(
-            &members,
-            Backend::Cpu,
-            self.core.profiles.clone(),
-            self.connections.timeout,
-        )?;
-        connected.map(Self::new).transpose()
-    }
-
-    /// Connects `members` anew, as the core of another communicator. All ranks must call this. One that is not among
-    /// its `members` gets nothing.
-    pub(crate) fn connect_subgroup(
-        &mut self,
-        members: &[u32],
-        backend: Backend,
-        profiles: Arc<[Profile]>,
-        timeout: Duration,
-    ) -> Result<Option<(CommunicatorCore, Connections)>, Error> {
-        // After a failure here, the other ranks must not wait for this one's contact.
-        let (contact, listeners) =
-            self.connections.control.listen_for_subgroup().map_err(|error| self.core.fail(error))?;
-        let mut contacts: Vec<SubgroupContact> = vec![contact; self.ranks() as usize];
-        self.all_gather_in_place(contacts.as_flattened_mut())?;
-        let membership = self.connections.control.subgroup_membership(members, &contacts, listeners);
-        membership
-            .map(|membership| CommunicatorCore::connect(membership, backend, profiles, timeout))
-            .transpose()
+        self.connect_color(color, key, self.connections.timeout)?.map(Self::new).transpose()
     }
 
     core_methods!();
@@ -222,6 +189,16 @@ impl Communicator {
             tickets.into_iter().flatten().for_each(|ticket| recorder.finish(ticket));
         }
         Ok(())
+    }
+}
+
+impl Parent for Communicator {
+    fn core(&self) -> &CommunicatorCore {
+        &self.core
+    }
+
+    fn gather_bytes(&mut self, shares: &mut [u8]) -> Result<(), Error> {
+        self.all_gather_in_place(shares)
     }
 }
 

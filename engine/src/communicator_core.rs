@@ -7,8 +7,8 @@ use std::time::Duration;
 use ringtune_core::{Backend, Profile, Setting};
 use ringtune_telemetry::{Recorder, Ticket, Tracking};
 
-use crate::call::{Call, CheckedCall, Extents};
-use crate::control::{AbortState, ControlPlane, Membership, Roster};
+use crate::call::{Call, CheckedCall, Extents, GroupOp, OpQueue, check_exchange};
+use crate::control::{AbortState, ControlPlane, Membership, Roster, Subgroups};
 use crate::planner::Planner;
 use crate::recording::{call_record, start_recording};
 use crate::transport::Connections;
@@ -27,6 +27,7 @@ pub(crate) struct CommunicatorCore {
     /// All profiles that were given. A split communicator chooses among them again.
     pub(crate) profiles: Arc<[Profile]>,
     pub(crate) last_setting: Option<Setting>,
+    pub(crate) subgroups: Subgroups,
     abort_state: Arc<AbortState>,
     /// The number of collective calls so far.
     calls: u64,
@@ -52,7 +53,16 @@ impl CommunicatorCore {
     pub(crate) fn new(control: &ControlPlane, planner: Planner, profiles: Arc<[Profile]>) -> Self {
         let (rank, roster, abort_state) =
             (control.rank(), control.roster().clone(), control.abort_state().clone());
-        Self { rank, roster, planner, profiles, last_setting: None, abort_state, calls: 0 }
+        Self {
+            rank,
+            roster,
+            planner,
+            profiles,
+            last_setting: None,
+            subgroups: Subgroups::of(control),
+            abort_state,
+            calls: 0,
+        }
     }
 
     /// Gives a collective its sequence number, and checks its arguments.
@@ -63,6 +73,46 @@ impl CommunicatorCore {
         let call = call.normalised();
         let operands = extents.check(call, self.rank, self.roster.ranks())?;
         Ok(CheckedCall { number: self.calls, call, receiver: 0, operands })
+    }
+
+    /// Checks each call of a group, and finds its queue.
+    pub(crate) fn check_group(
+        &mut self,
+        operations: Vec<GroupOp>,
+    ) -> Result<Vec<(OpQueue, CheckedCall)>, Error> {
+        let (rank, ranks) = (self.rank, self.roster.ranks());
+        let (mut checked, mut to_self, mut from_self) =
+            (Vec::with_capacity(operations.len()), Vec::new(), Vec::new());
+        let message = |queue, datatype, outgoing, incoming| {
+            let [send, receive] = check_exchange(datatype, outgoing, incoming, rank, ranks)?;
+            Ok((queue, send.or(receive).expect("one side was given")))
+        };
+        // It goes on after a refusal, so that every collective gets its number.
+        for operation in operations {
+            match operation {
+                GroupOp::Collective(call, extents) => {
+                    checked.push(self.check_call(call, extents).map(|call| (OpQueue::Collectives, call)))
+                }
+                GroupOp::Send(datatype, data, to) if to == rank => to_self.push((datatype, data)),
+                GroupOp::Recv(datatype, data, from) if from == rank => from_self.push((datatype, data)),
+                GroupOp::Send(datatype, data, to) => {
+                    checked.push(message(OpQueue::To(to), datatype, Some((data, to)), None))
+                }
+                GroupOp::Recv(datatype, data, from) => {
+                    checked.push(message(OpQueue::From(from), datatype, None, Some((data, from))))
+                }
+            }
+        }
+        let [sent, taken] =
+            [&to_self, &from_self].map(|side| side.iter().map(|(datatype, (_, bytes))| (datatype, bytes)));
+        if !sent.eq(taken) {
+            let problem = "each Send to this rank itself needs a Recv of the same type and length";
+            checked.push(Err(Error::invalid("group", problem)));
+        }
+        for ((datatype, sent), (_, taken)) in to_self.into_iter().zip(from_self) {
+            checked.push(message(OpQueue::To(rank), datatype, Some((sent, rank)), Some((taken, rank))));
+        }
+        checked.into_iter().collect()
     }
 
     /// Fails if the communicator has, on any rank.

@@ -7,21 +7,13 @@ use ringtune_telemetry::{Ticket, Tracking};
 
 use crate::Error;
 use crate::average::{WideBuffer, Widening};
-use crate::call::{CheckedCall, GroupOp, check_exchange};
+use crate::call::{CheckedCall, GroupOp, OpQueue};
 use crate::communicator_core::CommunicatorCore;
 use crate::executor::{Advance, CallKey, Execution, Need, PreparedCall};
 use crate::lane::{LaneId, first_lane};
 use crate::pages::Pages;
 use crate::transport::{Connections, MessageHeader};
 use crate::waiter::PendingCalls;
-
-/// Calls that use the same lanes share a queue, and run one after another.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum OpQueue {
-    Collectives,
-    To(u32),
-    From(u32),
-}
 
 impl OpQueue {
     /// Whether a lane's pending sends are this queue's.
@@ -78,7 +70,7 @@ impl<T> PendingOps<T> {
         tracking: Tracking,
         tag: T,
     ) -> Result<(), Error> {
-        let calls = check(core, operations);
+        let calls = core.check_group(operations);
         core.check_before(calls.iter().flatten().map(|(_, checked)| checked))?;
         let calls = calls?;
         let mut ops = Vec::with_capacity(calls.len());
@@ -164,44 +156,4 @@ impl<T> PendingCalls for PendingOps<T> {
     fn header(&self) -> MessageHeader {
         self.queues.values().find_map(VecDeque::front).expect("something is in flight").execution.header()
     }
-}
-
-/// Checks each operation, and finds its queue.
-fn check(
-    core: &mut CommunicatorCore,
-    operations: Vec<GroupOp>,
-) -> Result<Vec<(OpQueue, CheckedCall)>, Error> {
-    let (rank, ranks) = (core.rank, core.roster.ranks());
-    let (mut checked, mut to_self, mut from_self) =
-        (Vec::with_capacity(operations.len()), Vec::new(), Vec::new());
-    let message = |queue, datatype, outgoing, incoming| {
-        let [send, receive] = check_exchange(datatype, outgoing, incoming, rank, ranks)?;
-        Ok((queue, send.or(receive).expect("one side was given")))
-    };
-    // It goes on after a refusal, so that every collective gets its number.
-    for operation in operations {
-        match operation {
-            GroupOp::Collective(call, extents) => {
-                checked.push(core.check_call(call, extents).map(|call| (OpQueue::Collectives, call)))
-            }
-            GroupOp::Send(datatype, data, to) if to == rank => to_self.push((datatype, data)),
-            GroupOp::Recv(datatype, data, from) if from == rank => from_self.push((datatype, data)),
-            GroupOp::Send(datatype, data, to) => {
-                checked.push(message(OpQueue::To(to), datatype, Some((data, to)), None))
-            }
-            GroupOp::Recv(datatype, data, from) => {
-                checked.push(message(OpQueue::From(from), datatype, None, Some((data, from))))
-            }
-        }
-    }
-    let [sent, taken] =
-        [&to_self, &from_self].map(|side| side.iter().map(|(datatype, (_, bytes))| (datatype, bytes)));
-    if !sent.eq(taken) {
-        let problem = "each Send to this rank itself needs a Recv of the same type and length";
-        checked.push(Err(Error::invalid("group", problem)));
-    }
-    for ((datatype, sent), (_, taken)) in to_self.into_iter().zip(from_self) {
-        checked.push(message(OpQueue::To(rank), datatype, Some((sent, rank)), Some((taken, rank))));
-    }
-    checked.into_iter().collect()
 }

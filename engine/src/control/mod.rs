@@ -25,4 +25,4 @@ pub(crate) use joining::Membership;
 pub(crate) use plane::ControlPlane;
 pub(crate) use roster::{Roster, RosterEntry};
 pub(crate) use server::Endpoint;
-pub(crate) use subgroup::SubgroupContact;
+pub(crate) use subgroup::{SubgroupContact, Subgroups};

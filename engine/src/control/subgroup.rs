@@ -1,18 +1,39 @@
 //! A new communicator among the ranks of an existing one. They know each other already, so it needs no rendezvous.
 
+use std::net::IpAddr;
+use std::sync::Arc;
+
 use socket2::Socket;
 
 use super::handshake::AuthKey;
 use super::joining::{Membership, SOCKET_NAME_BYTES, open_unix_listener};
 use super::listener::bind_tcp;
 use super::plane::ControlPlane;
+use super::roster::Roster;
 use crate::Error;
 
 /// What each rank tells the others: its new port and socket, and a salt for the key.
 pub(crate) type SubgroupContact = [u8; 2 + SOCKET_NAME_BYTES + 32];
 
-impl ControlPlane {
-    pub(crate) fn listen_for_subgroup(&self) -> Result<(SubgroupContact, Vec<Socket>), Error> {
+/// What a rank needs of its control plane to start a subgroup. A GPU's proxy thread keeps the plane itself.
+pub(crate) struct Subgroups {
+    rank: u32,
+    roster: Arc<Roster>,
+    key: AuthKey,
+    gateway: IpAddr,
+}
+
+impl Subgroups {
+    pub(crate) fn of(control: &ControlPlane) -> Self {
+        Self {
+            rank: control.rank,
+            roster: control.roster.clone(),
+            key: control.key,
+            gateway: control.gateway,
+        }
+    }
+
+    pub(crate) fn listen(&self) -> Result<(SubgroupContact, Vec<Socket>), Error> {
         let address = self.roster.members[self.rank as usize].contact.address;
         let (tcp, port) = bind_tcp(address, 0).map_err(|error| Error::system("listen for peers", error))?;
         let (unix, name) = open_unix_listener()?;
@@ -21,7 +42,7 @@ impl ControlPlane {
     }
 
     /// `members` are ranks here, in their new order, and `contacts` holds every rank's.
-    pub(crate) fn subgroup_membership(
+    pub(crate) fn membership(
         &self,
         members: &[u32],
         contacts: &[SubgroupContact],

@@ -17,6 +17,7 @@ use crate::call::{CheckedCall, Extents, check_exchange};
 use crate::communicator_core::{CommunicatorCore, core_methods};
 use crate::options::check_timeout;
 use crate::planner::{CallPlan, Planner};
+use crate::split::Parent;
 use crate::transport::MessageHeader;
 use crate::{Call, Error, ErrorKind, Options, average};
 
