@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::time::Duration;
 
+use ringtune_api::Finding;
 use serde::{Deserialize, Serialize};
 
 pub(crate) const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(500);
@@ -17,6 +18,8 @@ pub(crate) enum RankEvent {
     Started,
     /// The bytes that the rank has sent so far, by transport.
     Sent(BTreeMap<String, u64>),
+    /// Why the rank has used TCP in place of RDMA.
+    Fallbacks(Vec<Finding>),
     /// The rank exits after this.
     Failed(String),
 }

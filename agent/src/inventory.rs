@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use ringtune_api::SweepSpec;
 use ringtune_core::text::excerpt;
-use ringtune_core::{Fingerprint, Invalid, Size, Transport};
+use ringtune_core::{Fingerprint, Invalid, Paths, Size, Transport};
+use ringtune_engine::{RdmaOptions, rdma_network};
 
 use crate::processes::{Processes, unexpected_reply};
 use crate::protocol::{RankReply, Startup};
@@ -41,7 +42,7 @@ impl NodeInventory {
     /// Checks that this node has all that `spec` needs.
     pub fn inspect(spec: &SweepSpec, command: &RankCommand, stop: &AtomicBool) -> Result<Self, Error> {
         let ((largest, field), ranks) = (spec.largest_buffer(), spec.ranks_per_node);
-        let transport = spec.transport.paths(spec.nodes, spec.shape().ranks).as_transport(false);
+        let transport = transport_facts(spec, command)?;
         if spec.backend.capabilities().uses_gpus {
             return Self::with_gpus(spec, Probe::run(command, stop)?, transport);
         }
@@ -56,7 +57,7 @@ impl NodeInventory {
         Ok(Self { fingerprint: fingerprint(transport), subject: BackendSetup::Cpu })
     }
 
-    fn with_gpus(spec: &SweepSpec, mut probe: Probe, transport: Transport) -> Result<Self, Error> {
+    fn with_gpus(spec: &SweepSpec, mut probe: Probe, transport: Fingerprint) -> Result<Self, Error> {
         let shares_gpu = std::env::var(SHARE_GPU_VARIABLE).is_ok_and(|value| value == "true");
         if let (true, Ok(gpus)) = (shares_gpu, &mut probe.gpus) {
             // Such ranks time each other. The search holds a sweep of this model for approval.
@@ -73,9 +74,9 @@ impl NodeInventory {
                 (Fingerprint::GPU, gpus.model),
                 ("driver", gpus.driver),
                 ("engineVersion", ringtune_engine::VERSION.to_owned()),
-                (Fingerprint::TRANSPORT, transport.to_string()),
             ]);
-            // The engine crosses nodes by TCP, whatever RDMA adapters they have.
+            fingerprint.0.extend(transport.0);
+            // Those facts name only the adapters that the engine uses.
             fingerprint.0.extend(gpus.wiring.0.into_iter().filter(|(name, _)| name != Fingerprint::NICS));
             return Ok(Self {
                 fingerprint,
@@ -95,15 +96,33 @@ impl NodeInventory {
     }
 }
 
-/// The facts that a `Cpu` result depends on. `transport` is the one in use.
-fn fingerprint(transport: Transport) -> Fingerprint {
-    Fingerprint::from_iter([
+/// The engine's transport, and the RDMA network that it crosses, if any.
+fn transport_facts(spec: &SweepSpec, command: &RankCommand) -> Result<Fingerprint, Error> {
+    let (ranks, mut facts) = (spec.shape().ranks, Vec::new());
+    let paths = spec.transport.paths(spec.nodes, ranks);
+    if paths != Paths::AllShm && spec.backend.capabilities().uses_transports {
+        match rdma_network(spec.transport, &RdmaOptions::from_variables(|name| command.variable(name))?, ranks) {
+            Ok(network) => facts.push((Fingerprint::RDMA, network)),
+            Err(why) if spec.transport == Transport::Rdma => {
+                return Err(Invalid::new("spec.transport", format!("is Rdma, which this node cannot use: {why}")).into());
+            }
+            Err(_) => {}
+        }
+    }
+    facts.push((Fingerprint::TRANSPORT, paths.as_transport(!facts.is_empty()).to_string()));
+    Ok(Fingerprint::from_iter(facts))
+}
+
+/// The facts that a `Cpu` result depends on, with those of its `transport`.
+fn fingerprint(transport: Fingerprint) -> Fingerprint {
+    let mut fingerprint = Fingerprint::from_iter([
         ("processor", processor()),
         ("cores", std::thread::available_parallelism().map_or(1, usize::from).to_string()),
         ("instructionSet", ringtune_engine::instruction_set().to_owned()),
         ("engineVersion", ringtune_engine::VERSION.to_owned()),
-        (Fingerprint::TRANSPORT, transport.to_string()),
-    ])
+    ]);
+    fingerprint.0.extend(transport.0);
+    fingerprint
 }
 
 /// The processor's model.

@@ -34,6 +34,8 @@ pub(crate) struct SweepRanks<'a> {
     running: Option<ActiveLaunch<'a>>,
     /// The logs of the latest launch, if that was NCCL's for a survey. Ranks that never start leave them too.
     logs: Option<TempDir>,
+    /// The latest findings of the engine's ranks. They hold for the whole sweep, which has measured that way.
+    fallbacks: Option<Vec<Finding>>,
 }
 
 impl<'a> SweepRanks<'a> {
@@ -43,7 +45,7 @@ impl<'a> SweepRanks<'a> {
         subject: BackendSetup,
         monitor: Option<&'a PeerMonitor>,
     ) -> Self {
-        Self { settings, spec, subject, monitor, running: None, logs: None }
+        Self { settings, spec, subject, monitor, running: None, logs: None, fallbacks: None }
     }
 
     pub(crate) fn run(&mut self, trial: &Trial) -> Result<Outcome, Error> {
@@ -67,14 +69,20 @@ impl<'a> SweepRanks<'a> {
                 pool.run_task(&RankRequest::Steps { number, task, training })?
             }
         };
+        if let fallbacks @ [_, ..] = launch.pool.fallbacks() {
+            self.fallbacks = Some(fallbacks.into());
+        }
         if !matches!(outcome, Outcome::Failed { .. } | Outcome::NotRun { .. }) {
             self.running = Some(launch);
         }
         Ok(outcome)
     }
 
-    /// What NCCL's logs show after `trial`, if that was a survey.
+    /// What the engine's ranks have found, or what NCCL's logs show after `trial`, if that was a survey.
     pub(crate) fn findings(&self, trial: &Trial) -> Option<Vec<Finding>> {
+        if self.subject.nccl().is_none() {
+            return self.fallbacks.clone();
+        }
         diagnose(
             self.logs.as_ref().filter(|_| trial.task.purpose() == Purpose::Survey)?.path(),
             self.local_ranks(),

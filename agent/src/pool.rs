@@ -3,7 +3,7 @@
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use ringtune_api::{CollectiveTask, Outcome, SendOutcome};
+use ringtune_api::{CollectiveTask, Finding, Outcome, SendOutcome};
 use ringtune_core::{DataType, Size};
 use rustix::thread::{CpuSet, sched_getaffinity};
 use tempfile::TempDir;
@@ -72,6 +72,11 @@ impl<'a> RankPool<'a> {
     /// Runs a task on this node's ranks. Only an interruption is an error: a failure is an outcome.
     pub(crate) fn run_task(&mut self, request: &RankRequest) -> Result<Outcome, Error> {
         self.step(request, max_task_time(request))?.ok_or_else(unexpected_reply)
+    }
+
+    /// Why ranks have used TCP on a machine with a working RDMA adapter.
+    pub(crate) fn fallbacks(&self) -> &[Finding] {
+        &self.processes.fallbacks
     }
 
     /// Runs a task whose default is the `untouched` ranks. The two sets take turns, sample by sample.

@@ -9,6 +9,8 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
+use ringtune_api::Finding;
+
 use crate::events::{HEARTBEAT_INTERVAL, RankEvent, write_line};
 use crate::metrics::count_sent;
 use crate::peer_monitor::PeerMonitor;
@@ -27,6 +29,7 @@ const PEER_POLL_INTERVAL: Duration = Duration::from_secs(1);
 enum ChildOutput {
     Started,
     Failed(String),
+    Fallbacks(Vec<Finding>),
     Reply(RankReply),
     Closed,
 }
@@ -44,6 +47,8 @@ pub(crate) struct Processes<'a> {
     replies: Receiver<(usize, ChildOutput)>,
     /// Whether the latest request got as far as running its candidate.
     pub(crate) started: bool,
+    /// Why one of the ranks has used TCP in place of RDMA, if any has.
+    pub(crate) fallbacks: Vec<Finding>,
     pub(crate) monitor: Option<&'a PeerMonitor>,
     stop: &'a AtomicBool,
 }
@@ -60,6 +65,7 @@ impl<'a> Processes<'a> {
             sender,
             replies,
             started: false,
+            fallbacks: Vec::new(),
             monitor: None,
             stop,
         }
@@ -98,6 +104,7 @@ impl<'a> Processes<'a> {
                     Ok(RankEvent::Heartbeat) => silent_ticks.store(1, Ordering::Relaxed),
                     Ok(RankEvent::Sent(totals)) => count_sent(totals, &mut counted),
                     Ok(RankEvent::Started) => pass_on(ChildOutput::Started),
+                    Ok(RankEvent::Fallbacks(findings)) => pass_on(ChildOutput::Fallbacks(findings)),
                     Ok(RankEvent::Failed(message)) => pass_on(ChildOutput::Failed(message)),
                     Err(_) if line.is_empty() => {}
                     Err(_) => match serde_json::from_slice(&line) {
@@ -131,6 +138,7 @@ impl<'a> Processes<'a> {
             }
             match received {
                 Ok((_, ChildOutput::Started)) => self.started = true,
+                Ok((_, ChildOutput::Fallbacks(findings))) => self.fallbacks = findings,
                 Ok((_, ChildOutput::Failed(message))) => return Err(Error::Rank(message)),
                 Ok((index, ChildOutput::Closed)) => return Err(self.explain_end(index)),
                 Ok((index, ChildOutput::Reply(reply))) => {

@@ -115,6 +115,9 @@ fn serve_requests(harness: &mut Option<Harness>) -> Result<(), Error> {
         emit(RankEvent::Sent(
             ringtune_engine::sent_bytes().map(|(name, bytes)| (name.into(), bytes)).collect(),
         ));
+        if let fallbacks @ [_, ..] = &ringtune_engine::tcp_fallbacks()[..] {
+            emit(RankEvent::Fallbacks(fallbacks.into()));
+        }
         emit(answer);
     }
     Ok(())
@@ -132,6 +135,8 @@ fn connect(RankConfig { setup, rank, core }: &RankConfig) -> Result<(Communicato
     let mut options = Options::from_env_without_profile()?;
     options.timeout = setup.peer_timeout.max(START_TIME);
     options.transport = setup.transport;
+    // Beside NCCL the engine only keeps ranks in step, and must not depend on the adapters that are being measured.
+    options.rdma.is_disabled |= setup.subject.nccl().is_some();
     if matches!(options.numa, Some(NumaBinding::Current | NumaBinding::Spread { .. })) {
         let (local_rank, local_ranks) = (rank - setup.local_ranks.start, setup.local_ranks.len() as u32);
         options.numa = Some(NumaBinding::Spread { local_rank, local_ranks });

@@ -1,4 +1,4 @@
-//! Collective communication between processes, over shared memory and TCP, and between GPUs.
+//! Collective communication between processes, over shared memory, RDMA and TCP, and between GPUs.
 //!
 //! Every rank builds a [`Communicator`], then makes the same calls in the same order.
 //!
@@ -61,6 +61,7 @@ mod recording;
 mod split;
 mod traffic;
 mod transport;
+mod verbs;
 mod waiter;
 
 pub use bucketer::{BucketStep, Bucketer};
@@ -86,3 +87,8 @@ pub use ringtune_core::{
 };
 #[doc(hidden)]
 pub use traffic::sent_bytes;
+#[doc(hidden)]
+pub use transport::{RdmaCounts, tcp_fallbacks};
+pub use verbs::RdmaOptions;
+#[doc(hidden)]
+pub use verbs::rdma_network;

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use ringtune_core::{MAX_DOCUMENT_BYTES, MAX_RANKS, Profile, Transport};
 
-use crate::{Error, NumaBinding};
+use crate::{Error, NumaBinding, RdmaOptions};
 
 /// The engine's version. Every rank of a job must run the same one.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -41,6 +41,8 @@ pub struct Options {
     pub numa: Option<NumaBinding>,
     /// Whether GPUs may write to each other's memory. `RINGTUNE_PEER_ACCESS`, `true` or `false`.
     pub peer_access: bool,
+    /// How InfiniBand and RoCE are used. NCCL's `NCCL_IB_` variables.
+    pub rdma: RdmaOptions,
 }
 
 impl Default for Options {
@@ -54,6 +56,7 @@ impl Default for Options {
             node: None,
             numa: None,
             peer_access: true,
+            rdma: RdmaOptions::default(),
         }
     }
 }
@@ -61,7 +64,7 @@ impl Default for Options {
 /// Leaves out the secret.
 impl fmt::Debug for Options {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { timeout, transport, profiles, secret: _, address, node, numa, peer_access } = self;
+        let Self { timeout, transport, profiles, secret: _, address, node, numa, peer_access, rdma } = self;
         formatter
             .debug_struct("Options")
             .field("timeout", timeout)
@@ -71,12 +74,13 @@ impl fmt::Debug for Options {
             .field("node", node)
             .field("numa", numa)
             .field("peer_access", peer_access)
+            .field("rdma", rdma)
             .finish_non_exhaustive()
     }
 }
 
 impl Options {
-    /// The defaults, changed by the `RINGTUNE_` variables that are set.
+    /// The defaults, changed by the `RINGTUNE_` and `NCCL_IB_` variables that are set.
     pub fn from_env() -> Result<Self, Error> {
         // In a labelled job's pod, a rank that sshd starts lacks the variable.
         let in_pod = || {
@@ -102,13 +106,17 @@ impl Options {
         };
         Ok(Self {
             timeout,
-            transport: variable("RINGTUNE_TRANSPORT", "Auto, Shm or Tcp")?.unwrap_or_default(),
+            transport: variable("RINGTUNE_TRANSPORT", "Auto, Shm, Tcp or Rdma")?.unwrap_or_default(),
             profiles: Vec::new(),
             secret: variable("RINGTUNE_SECRET", "text")?,
             node: variable("RINGTUNE_NODE", "text")?,
             numa: numa_binding()?,
             peer_access: variable("RINGTUNE_PEER_ACCESS", "true or false")?.unwrap_or(true),
             address: variable("RINGTUNE_ADDRESS", "an IPv4 or IPv6 address of this host")?,
+            rdma: RdmaOptions {
+                gpu_direct: variable("RINGTUNE_GPU_DIRECT", "true or false")?,
+                ..RdmaOptions::from_variables(|name| std::env::var(name).ok())?
+            },
         })
     }
 
@@ -118,6 +126,7 @@ impl Options {
 
     pub(crate) fn check(&self) -> Result<(), Error> {
         check_timeout("timeout", self.timeout)?;
+        self.rdma.check()?;
         if let Some(address) = self.address.filter(IpAddr::is_unspecified) {
             return Err(Error::invalid("RINGTUNE_ADDRESS", format!("no rank can connect to {address}")));
         }

@@ -15,9 +15,10 @@ pub(crate) enum Route {
     /// From a GPU, through pinned memory.
     #[cfg_attr(not(feature = "cuda"), expect(dead_code))]
     HostMemory,
+    Rdma,
 }
 
-const NAMES: [&str; 4] = ["Shm", "Tcp", "Peer", "HostMemory"];
+const NAMES: [&str; 5] = ["Shm", "Tcp", "Peer", "HostMemory", "Rdma"];
 
 /// A cache line to itself, since ranks may be threads of one process.
 #[derive(Default)]
@@ -51,8 +52,8 @@ impl Meter {
     }
 }
 
-/// The payload that all of this process's communicators have sent so far: by `Shm` and `Tcp`, and from GPUs by `Peer`
-/// and `HostMemory`.
+/// The payload that all of this process's communicators have sent so far: by `Shm`, `Tcp` and `Rdma`, and from GPUs by
+/// `Peer` and `HostMemory`.
 pub fn sent_bytes() -> impl Iterator<Item = (&'static str, u64)> {
     let all = all();
     let totals: [u64; NAMES.len()] = std::array::from_fn(|route| {

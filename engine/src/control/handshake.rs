@@ -1,12 +1,13 @@
 //! Both ends of a new connection prove that they hold one key, without sending it.
 //!
 //! Each communicator has a key of its own, so a connection can never join another one. The data
-//! that follows is neither encrypted nor signed.
+//! that follows is neither encrypted nor signed, except that the keys of RDMA memory are [`Sealed`].
 
 use std::io;
 use std::time::Duration;
 
 use hmac::{Hmac, KeyInit, Mac};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use socket2::SockAddr;
@@ -23,6 +24,14 @@ type Nonce = [u8; 16];
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct AuthKey(#[serde(with = "hex")] pub(super) [u8; 32]);
+
+/// A message that only holders of the key can read.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Sealed {
+    nonce: Nonce,
+    #[serde(with = "hex")]
+    bytes: Vec<u8>,
+}
 
 pub(super) fn random<const N: usize>() -> io::Result<[u8; N]> {
     let mut bytes = [0; N];
@@ -42,6 +51,21 @@ impl AuthKey {
     /// A key for one communicator. Knowing `salt` alone does not reveal it.
     pub(super) fn derive(&self, salt: &Self) -> Self {
         Self(self.sign("communicator", &salt.0, &[]))
+    }
+
+    pub(super) fn seal(&self, message: &impl Serialize) -> io::Result<Sealed> {
+        Ok(self.encipher(Sealed { nonce: random()?, bytes: serde_json::to_vec(message)? }))
+    }
+
+    pub(super) fn unseal<T: DeserializeOwned>(&self, sealed: Sealed) -> io::Result<T> {
+        Ok(serde_json::from_slice(&self.encipher(sealed).bytes)?)
+    }
+
+    /// HMAC in counter mode, which is its own inverse.
+    fn encipher(&self, mut message: Sealed) -> Sealed {
+        let stream = (0_u64..).flat_map(|block| self.sign("seal", &message.nonce, &block.to_le_bytes()));
+        message.bytes.iter_mut().zip(stream).for_each(|(byte, mask)| *byte ^= mask);
+        message
     }
 
     fn mac(&self, role: &str, first: &[u8], second: &[u8]) -> Hmac<Sha256> {

@@ -14,6 +14,7 @@ use super::rendezvous::{self, Welcome};
 use super::roster::{Contact, Hello, Roster};
 use super::socket::{ControlSocket, Deadline, TICK};
 use crate::global_ranks::GlobalRanks;
+use crate::verbs::RdmaPorts;
 use crate::{Error, ErrorKind, Job, Options, VERSION, numa};
 
 /// One address that swallows packets must not use up the whole timeout.
@@ -29,6 +30,7 @@ pub(crate) struct Membership {
     pub(super) listeners: Vec<Socket>,
     /// The address at which this rank reached the rendezvous's host.
     pub(super) gateway: IpAddr,
+    pub(crate) ports: RdmaPorts,
 }
 
 struct RendezvousClient<'a> {
@@ -108,9 +110,11 @@ impl RendezvousClient<'_> {
 
     fn join(&self, rank: u32, ranks: u32, options: &Options) -> Result<Membership, Error> {
         let deadline = Deadline::after(options.timeout);
+        let cores = numa::allowed_cores()?;
+        let numa = numa::Nodes::of(&cores).only();
+        let (ports, rdma) = RdmaPorts::find(options.transport, &options.rdma, ranks, numa);
         let (stream, gateway) = self.reach(deadline)?;
         let (contact, listeners) = self.open_listeners(&stream, options)?;
-        let cores = numa::allowed_cores()?;
         let hello = Hello {
             version: VERSION.into(),
             rank,
@@ -120,7 +124,8 @@ impl RendezvousClient<'_> {
             boot_id: std::fs::read_to_string("/proc/sys/kernel/random/boot_id")
                 .unwrap_or(contact.socket.clone()),
             network: std::fs::metadata("/proc/thread-self/ns/net").map_or(rank.into(), |file| file.ino()),
-            numa: numa::Nodes::of(&cores).only(),
+            numa,
+            rdma,
             cores,
             node: options.node.clone().unwrap_or(contact.hostname.clone()),
             contact,
@@ -133,7 +138,7 @@ impl RendezvousClient<'_> {
         if !roster.is_well_formed(ranks) {
             return Err(self.failure("gave a garbled answer", &io::ErrorKind::InvalidData.into()));
         }
-        Ok(Membership { rank, roster, key: self.key.derive(&salt), listeners, gateway })
+        Ok(Membership { rank, roster, key: self.key.derive(&salt), listeners, gateway, ports })
     }
 
     /// Connects, retrying while the name does not resolve or nothing listens yet.

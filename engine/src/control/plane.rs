@@ -15,10 +15,12 @@ use super::abort::{AbortState, DEATH_DELAY, LinkMessage};
 use super::background::Background;
 use super::handshake::AuthKey;
 use super::joining::{self, Membership};
+use super::rdma::{self, LinkRequest, LinkResult};
 use super::roster::Roster;
 use super::server::{ConnectPurpose, ConnectRequest, ControlServer, Endpoint, RootLink};
 use super::socket::{ControlSocket, Deadline, OtherUser, means_gone};
 use super::{listener, rendezvous};
+use crate::verbs::Adapters;
 use crate::{Error, ErrorKind};
 
 const NOBODY: u32 = u32::MAX;
@@ -34,6 +36,7 @@ pub(crate) struct ControlPlane {
     pub(super) key: AuthKey,
     pub(super) gateway: IpAddr,
     pub(super) abort_state: Arc<AbortState>,
+    adapters: Arc<Adapters>,
     awaited: Arc<AtomicU32>,
     arrivals: Receiver<(u32, Endpoint)>,
     threads: Vec<Background>,
@@ -47,11 +50,14 @@ impl ControlPlane {
         recorder: Option<Recorder>,
         timeout: Duration,
     ) -> Result<Self, Error> {
-        let Membership { rank, roster, key, listeners, gateway } = membership;
+        let Membership { rank, roster, key, listeners, gateway, ports } = membership;
+        let adapters = Arc::new(Adapters::new(ports));
         let (abort_state, awaited) = (Arc::new(AbortState::new(recorder)?), Arc::new(AtomicU32::new(NOBODY)));
         let ((link_sender, root_links), (arrival_sender, arrivals)) = (mpsc::channel(), mpsc::channel());
         let server = ControlServer {
             ranks: roster.ranks(),
+            key,
+            adapters: adapters.clone(),
             abort_state: abort_state.clone(),
             awaited: awaited.clone(),
             root_links: link_sender,
@@ -59,7 +65,7 @@ impl ControlPlane {
         };
         let threads = vec![listener::listen(listeners, key, server)?];
         let mut control =
-            Self { rank, roster: Arc::new(roster), key, gateway, abort_state, awaited, arrivals, threads };
+            Self { rank, roster: Arc::new(roster), key, gateway, abort_state, adapters, awaited, arrivals, threads };
         let connected = if rank == 0 {
             control.await_links(&root_links, profile, timeout)
         } else {
@@ -133,6 +139,10 @@ impl ControlPlane {
 
     pub(crate) fn roster(&self) -> &Arc<Roster> {
         &self.roster
+    }
+
+    pub(crate) fn adapters(&self) -> &Adapters {
+        &self.adapters
     }
 
     pub(crate) fn abort_state(&self) -> &Arc<AbortState> {
@@ -212,6 +222,18 @@ impl ControlPlane {
         let endpoint = opened.map_err(|error| self.explain_dial(peer, error, timeout))?;
         self.set_awaited(None);
         Ok(endpoint)
+    }
+
+    /// Connects an RDMA link to `peer`. The outer error is for a peer that is lost or silent.
+    pub(crate) fn open_link(&self, peer: u32, request: LinkRequest, timeout: Duration) -> Result<LinkResult, Error> {
+        let deadline = Deadline::after(timeout).or_when(&self.abort_state.is_aborted);
+        self.set_awaited(Some(peer));
+        let opened = self
+            .dial(peer, ConnectPurpose::Rdma(request), deadline)
+            .and_then(|stream| rdma::offer(stream, (&self.key, &self.adapters), request, deadline));
+        let link = opened.map_err(|error| self.explain_dial(peer, error, timeout))?;
+        self.set_awaited(None);
+        Ok(link)
     }
 
     /// Gives `peer` a file that is no part of any lane.

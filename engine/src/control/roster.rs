@@ -11,6 +11,7 @@ use sha2::{Digest, Sha256};
 
 use crate::global_ranks::GlobalRanks;
 use crate::options::{MAX_NAME_BYTES, check_rank_and_count};
+use crate::verbs::RdmaOffer;
 use crate::{Error, ErrorKind};
 
 /// How a rank is reached.
@@ -37,6 +38,8 @@ pub(super) struct Hello {
     pub(super) network: u64,
     pub(super) cores: BTreeSet<usize>,
     pub(super) numa: Option<u32>,
+    #[serde(default)]
+    pub(super) rdma: RdmaOffer,
     pub(super) node: String,
     pub(super) contact: Contact,
     /// How much longer it will wait.
@@ -48,6 +51,7 @@ impl Hello {
     pub(super) fn is_well_formed(&self) -> bool {
         let names = [&self.version, &self.boot_id, &self.node, &self.contact.hostname, &self.contact.socket];
         check_rank_and_count(["rank", "ranks"], self.rank, self.ranks).is_ok()
+            && self.rdma.is_well_formed()
             && names.iter().all(|name| name.len() <= MAX_NAME_BYTES)
     }
 }
@@ -62,6 +66,8 @@ pub(crate) struct RosterEntry {
     pub(crate) numa: Option<u32>,
     /// Whether more ranks may run on its cores than it has cores.
     pub(crate) crowded: bool,
+    #[serde(default)]
+    pub(crate) rdma: RdmaOffer,
     pub(super) contact: Contact,
 }
 
@@ -87,6 +93,7 @@ impl Roster {
         let count =
             |hosts: u32, member: &RosterEntry| (member.host <= hosts).then(|| hosts.max(member.host + 1));
         self.members.len() == ranks as usize && self.members.iter().try_fold(0, count) == Some(self.hosts)
+ && self.members.iter().all(|member| member.rdma.is_well_formed())
     }
 
     /// The same on all ranks, and another for each communicator, since a socket's name is random.
@@ -101,7 +108,28 @@ impl Roster {
     /// Whether two ranks are on one host, and the requested transport lets them use its memory.
     pub(crate) fn shares_memory(&self, one: u32, other: u32) -> bool {
         self.members[one as usize].host == self.members[other as usize].host
-            && self.transport != Transport::Tcp
+            && !matches!(self.transport, Transport::Tcp | Transport::Rdma)
+    }
+
+    pub(crate) fn asked_transport(&self) -> Transport {
+        self.transport
+    }
+
+    /// Whether two ranks try RDMA. With `Auto` they take TCP after all if their adapters do not reach each other.
+    pub(crate) fn uses_rdma(&self, one: u32, other: u32) -> bool {
+        !self.shares_memory(one, other) && self.members[one as usize].rdma.matches(&self.members[other as usize].rdma)
+    }
+
+    /// Whether some ranks share no memory, and all such pairs try RDMA.
+    pub(crate) fn is_all_rdma(&self) -> bool {
+        self.paths() != Paths::AllShm && self.members.iter().all(|member| member.rdma.matches(&self.members[0].rdma))
+    }
+
+    /// The port that carries `rank`'s `channel`, which must have ports. A host's ranks start on different rails.
+    pub(crate) fn rail(&self, rank: u32, channel: usize) -> usize {
+        let member = &self.members[rank as usize];
+        let local_rank = self.members[..rank as usize].iter().filter(|other| other.host == member.host).count();
+        member.rdma.rails().cycle().nth(local_rank + channel).expect("a rank with ports has a rail")
     }
 
     pub(crate) fn paths(&self) -> Paths {
@@ -110,7 +138,7 @@ impl Roster {
 
     /// The transport in use, with `Auto` for a mix.
     pub(crate) fn transport(&self) -> Transport {
-        self.paths().as_transport(false)
+        self.paths().as_transport(self.is_all_rdma())
     }
 
     /// The roster of `ranks` alone, in that order.
@@ -125,13 +153,22 @@ impl Roster {
         Self { transport: self.transport, hosts: hosts.len() as u32, members, global }
     }
 
-    /// Names `rank` in a message.
+    /// Names `rank` in a message, with its adapters if it crosses hosts by RDMA.
     pub(crate) fn name(&self, rank: u32) -> String {
-        format!(
-            "rank {} (on {})",
-            self.global.of(rank),
-            self.members[rank as usize].contact.hostname.escape_debug()
-        )
+        let rails = self.members[rank as usize].rdma.rails();
+        self.name_with_ports(rank, rails.filter(|_| self.paths() != Paths::AllShm))
+    }
+
+    pub(crate) fn name_with_port(&self, rank: u32, port: usize) -> String {
+        self.name_with_ports(rank, [port].into_iter())
+    }
+
+    fn name_with_ports(&self, rank: u32, ports: impl Iterator<Item = usize>) -> String {
+        let RosterEntry { contact, rdma, .. } = &self.members[rank as usize];
+        let names = Vec::from_iter(ports.filter_map(|port| rdma.ports.get(port).cloned()));
+        let label = ["", ", adapter ", ", adapters "][names.len().min(2)];
+        let (host, names) = (contact.hostname.escape_debug(), names.join(", "));
+        format!("rank {} (on {host}{label}{})", self.global.of(rank), names.escape_debug())
     }
 
     /// An error that says of `rank` that it has this `problem`.
@@ -204,6 +241,7 @@ impl RosterBuilder {
             numa: hello.numa,
             crowded: machines[&hello.boot_id].iter().filter(|cores| !cores.is_disjoint(&hello.cores)).count()
                 > hello.cores.len(),
+            rdma: hello.rdma.clone(),
             contact: hello.contact.clone(),
         });
         let transport = self.hellos.values().next().map_or(Transport::Auto, |first| first.transport);
@@ -214,11 +252,26 @@ impl RosterBuilder {
             global: self.global.clone(),
         };
         roster.check_reachable()?;
+        roster.check_rdma()?;
         Ok(roster)
     }
 }
 
 impl Roster {
+    /// Refuses a job that has asked for RDMA, if some rank cannot use it.
+    fn check_rdma(&self) -> Result<(), Error> {
+        let first = &self.members[0].rdma;
+        let odd = (0..).zip(&self.members).find(|(_, member)| !member.rdma.matches(first));
+        let Some((rank, RosterEntry { rdma, .. })) = odd.filter(|_| self.transport == Transport::Rdma) else {
+            return Ok(());
+        };
+        let problem = match rdma.ports.is_empty() {
+            true => rdma.problem.replace(char::is_control, " "),
+            false => format!("of it and rank {}, one has InfiniBand and the other has RoCE", self.global.of(0)),
+        };
+        Err(self.blame(rank, ErrorKind::Connect, format!("cannot use RDMA: {problem}")))
+    }
+
     fn check_reachable(&self) -> Result<(), Error> {
         let find =
             |test: fn(&RosterEntry) -> bool| self.members.iter().position(test).map(|rank| rank as u32);
@@ -259,6 +312,7 @@ pub(super) mod tests {
             boot_id: machine.into(),
             network: 1,
             numa: None,
+            rdma: RdmaOffer::default(),
             node: machine.into(),
             cores: cores.iter().copied().collect(),
             contact: Contact { hostname: machine.into(), address: None, port: 1, socket: String::new() },
@@ -282,6 +336,28 @@ pub(super) mod tests {
         assert_eq!(members, [(0, false), (1, true), (0, false), (1, true)]);
         assert!(roster.shares_memory(0, 2) && !roster.shares_memory(0, 1));
         assert_eq!(roster.paths(), Paths::Mixed);
+    }
+
+    #[test]
+    fn channels_and_a_host_s_ranks_take_turns_on_its_rails_and_a_host_without_ports_gets_tcp() {
+        let rdma = RdmaOffer { ports: ["a0", "a1", "a2"].map(String::from).into(), nearest: 0b101, ..RdmaOffer::default() };
+        let job = |transport, last: &RdmaOffer| {
+            let places = (0..).zip([("a", &rdma), ("a", &rdma), ("b", &rdma), ("c", last)]);
+            gather(places.map(|(rank, (host, rdma))| Hello { transport, rdma: rdma.clone(), ..hello(rank, 4, host, &[0]) }))
+        };
+        let roster = job(Transport::Auto, &rdma).unwrap();
+        let rails = [0, 1, 2].map(|rank| [0, 1, 2].map(|channel| roster.rail(rank, channel)));
+        assert_eq!(rails, [[0, 2, 0], [2, 0, 2], [0, 2, 0]]);
+        assert!(roster.is_all_rdma() && roster.uses_rdma(0, 3) && !roster.uses_rdma(0, 1));
+        assert_eq!(roster.name(2), "rank 2 (on b, adapters a0, a2)");
+        let forced = job(Transport::Rdma, &rdma).unwrap();
+        assert!(forced.uses_rdma(0, 1) && forced.transport() == Transport::Rdma);
+
+        let without = RdmaOffer { problem: "no RDMA port is up".into(), ..RdmaOffer::default() };
+        let roster = job(Transport::Auto, &without).unwrap();
+        assert!(!roster.is_all_rdma() && roster.uses_rdma(0, 2) && !roster.uses_rdma(0, 3));
+        let error = job(Transport::Rdma, &without).unwrap_err();
+        assert_eq!(error.to_string(), "rank 3 (on c) cannot use RDMA: no RDMA port is up");
     }
 
     #[test]

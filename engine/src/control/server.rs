@@ -10,10 +10,13 @@ use serde::{Deserialize, Serialize};
 use socket2::Socket;
 
 use super::abort::AbortState;
+use super::handshake::AuthKey;
 use super::listener::ConnectionHandler;
+use super::rdma::{self, LinkRequest};
 use super::socket::{ControlSocket, Deadline};
 use crate::Error;
 use crate::lane::LANES;
+use crate::verbs::{Adapters, Link};
 
 /// The first frame on a connection between ranks.
 #[derive(Serialize, Deserialize)]
@@ -33,6 +36,8 @@ pub(super) enum ConnectPurpose {
     Tcp {
         lane: usize,
     },
+    /// The two ends of a link swap their addresses.
+    Rdma(LinkRequest),
     /// A descriptor follows, which two GPU ranks share.
     File,
     /// Asks for a [`ProbeReply`].
@@ -50,6 +55,7 @@ pub(super) struct ProbeReply {
 pub(crate) enum Endpoint {
     Shm { doorbell: Socket, file: OwnedFd },
     Tcp { socket: Socket, lane: usize },
+    Rdma { socket: Socket, link: Box<Link>, lane: usize, peer_port: usize },
     File(OwnedFd),
 }
 
@@ -63,6 +69,8 @@ pub(super) struct RootLink {
 /// Serves the connections that peers open. It answers probes itself, and passes all else to the rank's own thread.
 pub(super) struct ControlServer {
     pub(super) ranks: u32,
+    pub(super) key: AuthKey,
+    pub(super) adapters: Arc<Adapters>,
     pub(super) abort_state: Arc<AbortState>,
     /// The peer that this rank waits for. It is out of range if there is none.
     pub(super) awaited: Arc<AtomicU32>,
@@ -75,8 +83,13 @@ impl ConnectionHandler for ControlServer {
         let ConnectRequest { from, purpose } = stream.receive_first(deadline)?;
         let endpoint = match purpose {
             _ if from >= self.ranks => return Err(io::ErrorKind::InvalidData.into()),
-            ConnectPurpose::Tcp { lane: LANES.. } => return Err(io::ErrorKind::InvalidData.into()),
+            ConnectPurpose::Tcp { lane: LANES.. } | ConnectPurpose::Rdma(LinkRequest { lane: Some(LANES..), .. }) => return Err(io::ErrorKind::InvalidData.into()),
             ConnectPurpose::Tcp { lane } => Endpoint::Tcp { socket: stream.0, lane },
+            ConnectPurpose::Rdma(request) => {
+                let link = rdma::accept(&stream, (&self.key, &self.adapters), request, deadline)?;
+                let Some((link, lane)) = link.zip(request.lane) else { return Ok(()) };
+                Endpoint::Rdma { socket: stream.0, link, lane, peer_port: request.ports[0] }
+            }
             ConnectPurpose::Shm => Endpoint::Shm { file: stream.receive_file(deadline)?, doorbell: stream.0 },
             ConnectPurpose::File => Endpoint::File(stream.receive_file(deadline)?),
             ConnectPurpose::RootLink { profile } => {

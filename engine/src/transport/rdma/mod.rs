@@ -1,0 +1,23 @@
+//! The RDMA transport: queues of messages made of one-sided writes on reliable connections.
+//!
+//! A message is one write, with an immediate value that tells the receiver of it. It goes to the receiver's next slot,
+//! or straight to its destination if the receiver has sent a *notice* of that, for a whole call or for one message.
+//! Every write also carries the number of messages that its sender has released, which are the *credits* for the other
+//! direction.
+
+mod connection;
+mod counts;
+mod fallback;
+mod lane_link;
+mod memory;
+mod rails;
+mod signal;
+
+pub(super) use connection::RdmaConnection;
+pub use counts::RdmaCounts;
+pub use fallback::tcp_fallbacks;
+pub(super) use fallback::{report_missing_ports, report_unreachable};
+pub(super) use memory::CallMemory;
+#[cfg(feature = "cuda")]
+pub(crate) use memory::{GpuRegistration, StagingMemory};
+pub(super) use rails::{RailChooser, explain_link_failure};
