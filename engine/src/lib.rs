@@ -78,6 +78,8 @@ pub use half::{bf16, f16};
 #[doc(hidden)]
 pub use kernels::instruction_set;
 pub use nonblocking::{Handle, NonBlocking};
+#[doc(hidden)]
+pub use nonblocking::{Mailbox, Message};
 pub use numa::NumaBinding;
 pub use options::{Job, Options, VERSION, read_profiles};
 pub use ringtune_core::{

@@ -1,5 +1,6 @@
 //! `ringtune._native`: what the Python package shares with the rest of ringtune. It is no public interface.
 
+mod calls;
 mod engine;
 mod error;
 mod settings;

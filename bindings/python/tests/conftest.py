@@ -21,18 +21,28 @@ def own_environment(monkeypatch, tmp_path):
     os.environ.update(before)
 
 
+def output_of(*arguments):
+    variables = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
+    command = [sys.executable, *arguments]
+    ended = subprocess.run(command, capture_output=True, text=True, timeout=600, env=variables)
+    assert ended.returncode == 0, ended.stdout + ended.stderr
+    return ended.stdout
+
+
+@pytest.fixture
+def launch():
+    """Runs a script of `ranks/` on each rank, and returns what they printed."""
+    return lambda script, ranks=2: output_of(RANKS / "launch.py", str(ranks), RANKS / script)
+
+
 @pytest.fixture
 def torchrun():
-    """Runs a script of `ranks/` on each rank, and returns what they printed."""
+    """As `launch`, with PyTorch's own launcher."""
 
     def run(script, *arguments, ranks=2):
-        launcher = [sys.executable, "-m", "torch.distributed.run", f"--nproc-per-node={ranks}"]
+        launcher = ["-m", "torch.distributed.run", f"--nproc-per-node={ranks}"]
         loopback = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
-        command = [*launcher, *loopback, RANKS / script, *arguments]
-        variables = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
-        ended = subprocess.run(command, capture_output=True, text=True, timeout=300, env=variables)
-        assert ended.returncode == 0, ended.stdout + ended.stderr
-        return ended.stdout
+        return output_of(*launcher, *loopback, RANKS / script, *arguments)
 
     return run
 

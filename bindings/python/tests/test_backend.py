@@ -5,13 +5,13 @@ import pytest
 
 
 @pytest.mark.parametrize("transport", ["Shm", "Tcp"])
-def test_every_call_does_what_it_is_defined_to(torchrun, transport):
+def test_every_call_does_what_it_is_defined_to(launch, transport):
     os.environ["RINGTUNE_TRANSPORT"] = transport
-    assert torchrun("calls.py", ranks=3) == "15 checks passed\n" * 3
+    assert launch("calls.py", ranks=3) == "15 checks passed\n" * 3
 
 
-def test_ddp_and_fsdp_train_to_the_same_losses_as_on_gloo(torchrun):
-    results = json.loads(torchrun("training.py"))
+def test_ddp_and_fsdp_train_to_the_same_losses_as_on_gloo(launch):
+    results = json.loads(launch("training.py"))
     assert len(results) == 5
     for way, losses in results.items():
         assert losses["ringtune"] == pytest.approx(losses["gloo"], rel=1e-5), way
@@ -22,5 +22,11 @@ def test_a_rank_that_dies_is_named_in_the_backward_pass(torchrun):
     assert "rank 1 (on " in torchrun("dying.py")
 
 
-def test_queued_calls_give_what_they_would_one_at_a_time(torchrun):
-    assert torchrun("queues.py", ranks=3) == "passed\n" * 3
+def test_queued_calls_give_what_they_would_one_at_a_time(launch):
+    assert launch("queues.py", ranks=3) == "passed\n" * 3
+
+
+@pytest.mark.parametrize("transport", ["Shm", "Tcp"])
+def test_what_scripts_do_on_gloo_works(launch, transport):
+    os.environ["RINGTUNE_TRANSPORT"] = transport
+    assert launch("drop_in.py", ranks=3) == "14 checks passed\n" * 3

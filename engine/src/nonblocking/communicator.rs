@@ -4,12 +4,14 @@ use std::cell::UnsafeCell;
 use std::fmt;
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
+use std::time::Duration;
 
 use ringtune_core::ReduceOp;
 
 use super::handle::{Completion, Handle, OwnedBuffers, lock};
 use super::progress::{ProgressEngine, Submission, SubmissionQueue};
 use crate::control::spawn;
+use crate::options::check_timeout;
 use crate::{AbortHandle, Communicator, Element, Error, Group};
 
 /// A communicator with a thread that moves its calls on.
@@ -62,6 +64,13 @@ impl NonBlocking {
     /// A handle that can end this communicator's calls.
     pub fn abort_handle(&self) -> AbortHandle {
         self.abort.clone()
+    }
+
+    /// Sets how long calls may go without progress, from now on. It applies to those in flight too.
+    pub fn set_timeout(&self, timeout: Duration) -> Result<(), Error> {
+        self.shared.0.set_timeout(check_timeout("timeout", timeout)?);
+        self.wake();
+        Ok(())
     }
 
     /// Whether every call has ended.

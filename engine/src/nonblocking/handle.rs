@@ -35,6 +35,11 @@ impl Completion {
         let waited = self.reached.wait_while(lock(&self.result), |result| result.is_none());
         waited.unwrap_or_else(PoisonError::into_inner).clone().expect("it has ended")
     }
+
+    pub(super) fn wait_timeout(&self, time: Duration) -> Option<Result<(), Error>> {
+        let waited = self.reached.wait_timeout_while(lock(&self.result), time, |result| result.is_none());
+        waited.unwrap_or_else(PoisonError::into_inner).0.clone()
+    }
 }
 
 /// Buffers that the calls on them keep alive, even if their handle is dropped.
@@ -68,9 +73,7 @@ impl<B> Handle<B> {
     /// How the calls have ended, if they do within `time`.
     pub fn wait_timeout(&self, time: Duration) -> Option<Result<(), Error>> {
         let _blocked = self.recorder.as_deref().map(Recorder::block);
-        let Completion { result, reached } = &*self.completion;
-        let waited = reached.wait_timeout_while(lock(result), time, |result| result.is_none());
-        waited.unwrap_or_else(PoisonError::into_inner).0.clone()
+        self.completion.wait_timeout(time)
     }
 }
 

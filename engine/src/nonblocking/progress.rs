@@ -4,6 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::time::Duration;
 
 use ringtune_telemetry::Tracking;
 
@@ -30,6 +31,8 @@ pub(super) struct QueueState {
     /// Counts those groups, and the ones in flight.
     pub(super) unfinished: usize,
     pub(super) is_closed: bool,
+    /// A timeout that the communicator has yet to take.
+    timeout: Option<Duration>,
 }
 
 /// Where callers leave groups for the thread that advances calls.
@@ -51,8 +54,15 @@ impl SubmissionQueue {
         self.has_groups.store(true, SeqCst);
     }
 
-    fn take(&self) -> Vec<(Vec<GroupOp>, Submission)> {
+    pub(super) fn set_timeout(&self, timeout: Duration) {
+        lock(&self.state).timeout = Some(timeout);
+        self.has_groups.store(true, SeqCst);
+    }
+
+    /// Takes the new groups, and brings `timeout` up to date.
+    fn take(&self, timeout: &mut Duration) -> Vec<(Vec<GroupOp>, Submission)> {
         let mut state = lock(&self.state);
+        *timeout = state.timeout.take().unwrap_or(*timeout);
         self.has_groups.store(false, SeqCst);
         std::mem::take(&mut state.groups)
     }
@@ -86,7 +96,7 @@ impl ProgressEngine {
     /// Advances all calls until the group `own` has ended, or without one, until all have.
     pub(super) fn serve(&mut self, queue: &SubmissionQueue, own: Option<&Arc<Completion>>) {
         loop {
-            for (operations, submission) in queue.take() {
+            for (operations, submission) in queue.take(&mut self.communicator.connections.timeout) {
                 let Self { ops, communicator, .. } = self;
                 let tracking =
                     if submission.buffers.is_some() { Tracking::Finishes } else { Tracking::Blocking };

@@ -4,22 +4,39 @@ import ipaddress
 import json
 import secrets
 import socket
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from datetime import timedelta
+from typing import TypeVar
 
 from torch._C._distributed_c10d import PrefixStore, Store
 from torch.distributed import DistStoreError
 
 from ringtune._job import variable
-from ringtune._native import Communicator, Error
+from ringtune._native import Error
 
 _KEY = "ringtune/rendezvous"
+_Joined = TypeVar("_Joined")
+
+
+@dataclass
+class Membership:
+    """A rank's place in a group, and what it needs to meet the others."""
+
+    store: Store
+    rank: int
+    ranks: int
+    global_ranks: Sequence[int]
+    timeout: timedelta
 
 
 def connect(
-    store: Store, rank: int, ranks: int, global_ranks: Sequence[int], timeout: timedelta
-) -> Communicator:
+    membership: Membership,
+    join: Callable[[int, int, tuple[str, int], Sequence[int], str, timedelta], _Joined],
+) -> _Joined:
     """Rank 0 puts its address and a new secret in the store, and the other ranks read them."""
+    store, rank, ranks = membership.store, membership.rank, membership.ranks
+    global_ranks, timeout = membership.global_ranks, membership.timeout
     # A store can outlive its group, as it does when torchrun restarts a job.
     key = f"{_KEY}/{variable('TORCHELASTIC_RESTART_COUNT') or 0}/{store.add(f'{_KEY}/uses/{rank}', 0)}"
     if rank != 0:
@@ -27,7 +44,7 @@ def connect(
             host, port, secret = json.loads(store.get(key))
         except DistStoreError as error:
             raise Error(f"rank {global_ranks[0]} did not join before the timeout") from error
-        communicator = Communicator(rank, ranks, (host, port), global_ranks, secret, timeout)
+        communicator = join(rank, ranks, (host, port), global_ranks, secret, timeout)
     else:
         host, secret = _own_address(store), secrets.token_hex(32)
         # This socket only reserves the port. It never listens, so the engine can bind the port too.
@@ -36,7 +53,7 @@ def connect(
             reservation.bind(("", 0))
             port = reservation.getsockname()[1]
             store.set(key, json.dumps([host, port, secret]))
-            communicator = Communicator(rank, ranks, (host, port), global_ranks, secret, timeout)
+            communicator = join(rank, ranks, (host, port), global_ranks, secret, timeout)
     store.add(f"{_KEY}/uses/{rank}", 1)
     return communicator
 

@@ -9,28 +9,32 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from datetime import timedelta
-from typing import Literal
+
+import torch
+import torch.distributed as dist
 
 from ringtune._native import Communicator, Error
-from ringtune.torch._batch import Batch
+from ringtune.torch._batch import Batch, Lane
 from ringtune.torch._overlap import may_overlap, overlap
+from ringtune.torch._rendezvous import Membership, connect
 from ringtune.torch._work import Completer, Work
-
-Lane = Literal["collective", "exchange"] | tuple[Literal["send", "recv"], int]
-"""Batches of one lane pair up with the peers' by their order. An exchange is a collective that is made of
-sends and receives. The user's own have a lane for each peer and direction."""
 
 
 class Scheduler:
-    """The engine runs lanes side by side, and knows nothing of staged tensors.
+    """The executor for CPU tensors.
 
-    So a batch that shares memory with an unfinished earlier one is deferred until that has ended, as are the
-    later batches of its lane. A thread starts them. The caller never waits for that, since the earlier batch
-    may need a call that the caller has yet to make.
+    The engine runs lanes side by side, and knows nothing of staged tensors. So a batch that shares memory
+    with an unfinished earlier one is deferred until that has ended, as are the later batches of its lane. A
+    thread starts them, and also runs programs. The caller never waits for that, since the earlier batch may
+    need a call that the caller has yet to make.
     """
 
-    def __init__(self, engine: Communicator) -> None:
-        self._engine, self.completer, self._process = engine, Completer(), os.getpid()
+    def __init__(self, membership: Membership) -> None:
+        self._engine = connect(membership, Communicator)
+        self._completer, self._process = Completer(), os.getpid()
+        self._timeout = membership.timeout
+        self._call_timeout: timedelta | None = None
+        """That of the latest collective, if it had its own. It then applies to all that are in flight."""
         self._numbers = itertools.count()
         # The unfinished batches, by number. Plain ones are collectives with nothing staged. The engine keeps
         # those in order among themselves, so they need no check against each other.
@@ -41,9 +45,12 @@ class Scheduler:
         self._lock = threading.Lock()
 
     def submit(self, batch: Batch, lane: Lane, *, is_async: bool) -> Work:
-        number, work = next(self._numbers), Work(batch, self.completer if isinstance(lane, str) else None)
+        number, work = next(self._numbers), Work(batch, self._completer)
         is_plain = _is_plain(batch, lane)
-        is_blocked = lane in self._deferred or next(self._conflicts(number, batch, lane), None) is not None
+        is_blocked = lane in self._deferred or (is_async and batch.program is not None)
+        if not is_blocked and (self._others or (self._plain and not is_plain)):
+            is_blocked = next(self._conflicts(number, batch, lane), None) is not None
+        work.is_message = type(lane) is tuple
         # In a forked process nothing moves, and the engine refuses the call.
         if is_blocked and os.getpid() == self._process:
             work.started = threading.Event()
@@ -53,21 +60,34 @@ class Scheduler:
             self._start(work, lane)
             self._track(number, work, lane, is_plain=is_plain)
         else:
-            batch.load()
-            self._engine.run(lane == "exchange", batch.calls)
+            self._use_timeout(batch.timeout)
+            self._run(batch)
+            batch.finish()
+            work.has_succeeded = True
+            return work
         if not is_async:
             work.wait()
+        elif batch.span is not None and not work.is_message:
+            # The profiler should see when it ends, and not when its caller comes to look.
+            self._completer.follow(work, torch.futures.Future())
         return work
 
-    def unordered_collectives(self) -> list[Work]:
-        """Those that the engine's barrier does not wait for: they run beside it, or end with a copy."""
+    def barrier_after(self) -> list[dist.Work]:
+        """The engine's barrier misses those that run beside it, or end with a copy."""
         return [work for lane, work in list(self._others.values()) if isinstance(lane, str)]
+
+    def poll(self) -> None:
+        for _, work in [*self._plain.values(), *self._others.values()]:
+            work.have_own_calls_ended()
+
+    def set_timeout(self, timeout: timedelta) -> None:
+        self._engine.set_timeout(timeout, timeout)
+        self._timeout, self._call_timeout = timeout, None
 
     def abort(self) -> None:
         self._engine.abort()
 
     def close(self, patience: timedelta) -> None:
-        """Gives the unfinished batches `patience` to end, and fails them after that."""
         deadline = time.monotonic() + patience.total_seconds()
         threads = list(self._threads.values())
         for thread in threads:
@@ -75,15 +95,36 @@ class Scheduler:
         self._engine.close(timedelta(seconds=max(deadline - time.monotonic(), 0)))
         for thread in threads:
             thread.join()
-        self.completer.stop()
+        self._completer.stop()
+
+    def _use_timeout(self, timeout: timedelta | None) -> None:
+        if timeout != self._call_timeout:
+            self._engine.set_timeout(timeout or self._timeout, self._timeout)
+            self._call_timeout = timeout
+
+    def _run(self, batch: Batch) -> None:
+        if batch.program is not None:
+            batch.program(self._run)
+            return
+        batch.load()
+        self._engine.run(batch.calls)
+        batch.store()
 
     def _start(self, work: Work, lane: Lane) -> None:
-        work.batch.load()
-        work.handle = self._engine.start(lane == "exchange", work.batch.calls, work.batch.tensors)
+        batch = work.batch
+        batch.load()
+        if isinstance(lane, tuple):
+            work.handle = self._engine.post(batch.calls[0], lane[1], lane[2], batch.tensors)
+            return
+        self._use_timeout(batch.timeout)
+        if batch.program is None:
+            work.handle = self._engine.start(batch.calls, batch.tensors)
+        else:
+            self._run(batch)
 
     def _track(self, number: int, work: Work, lane: Lane, *, is_plain: bool) -> None:
-        # Forgets the plain batches that nobody waits for. They end in order.
-        for earlier in list(self._plain):
+        # Forgets the plain batches that nobody waits for, faster than they come. They end in order.
+        for earlier in list(itertools.islice(self._plain, 2)):
             if (entry := self._plain.get(earlier)) and not entry[1].have_own_calls_ended():
                 break
             self._plain.pop(earlier, None)
@@ -138,4 +179,4 @@ class Scheduler:
 
 
 def _is_plain(batch: Batch, lane: Lane) -> bool:
-    return lane == "collective" and not batch.loads
+    return lane == "collective" and not batch.loads and not batch.stores and batch.program is None

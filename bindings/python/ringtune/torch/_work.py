@@ -9,34 +9,51 @@ from typing import Any
 
 import torch
 import torch.distributed as dist
+from torch._C._distributed_c10d import OpType  # type: ignore[attr-defined]
 
 from ringtune._native import Error, Handle
 from ringtune.torch._batch import Batch
 
+_OP_TYPES = {
+    "all_reduce": OpType.ALLREDUCE,
+    "sparse_all_reduce": OpType._ALLREDUCE_SPARSE,
+    "all_gather": OpType.ALLGATHER,
+    "all_to_all": OpType.ALLTOALL,
+}
+"""Those whose names differ from the calls'."""
+
 
 class Completer:
-    """Completes futures in order, on a thread that starts with the first. The engine's own takes no GIL."""
+    """Completes futures on threads of its own. The engine's take no GIL."""
 
     def __init__(self) -> None:
         self._waiting: queue.SimpleQueue[tuple[Work, torch.futures.Future[None]] | None] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._serve, name="ringtune-futures", daemon=True)
+        self._of_messages: list[threading.Thread] = []
         self._lock = threading.Lock()
 
     def follow(self, work: "Work", future: torch.futures.Future[None]) -> None:
-        if threading.current_thread() is self._thread:
+        if work.is_message:
+            # Sends and receives end in any order, so each needs a thread.
+            thread = threading.Thread(target=_complete, args=(work, future), daemon=True)
+            with self._lock:
+                thread.start()
+                self._of_messages = [thread, *(one for one in self._of_messages if one.is_alive())]
+        elif threading.current_thread() is self._thread:
             # A callback may wait for a call of its own, which this thread would never get to.
             _complete(work, future)
-            return
-        with self._lock:
-            if self._thread.ident is None:
-                self._thread.start()
-        self._waiting.put((work, future))
+        else:
+            with self._lock:
+                if self._thread.ident is None:
+                    self._thread.start()
+            self._waiting.put((work, future))
 
     def stop(self) -> None:
         """All calls must have ended. A thread that outlived the interpreter would crash in PyTorch."""
         self._waiting.put(None)
-        if self._thread.is_alive() and threading.current_thread() is not self._thread:
-            self._thread.join()
+        for thread in [self._thread, *self._of_messages]:
+            if thread.is_alive() and threading.current_thread() is not thread:
+                thread.join()
 
     def _serve(self) -> None:
         while (entry := self._waiting.get()) is not None:
@@ -54,23 +71,25 @@ def _complete(work: "Work", future: torch.futures.Future[None]) -> None:
 class Work(dist.Work):
     """What PyTorch gets for one batch. Whoever first sees that the calls have ended stores their outputs."""
 
-    def __init__(self, batch: Batch, completer: Completer | None = None) -> None:
-        super().__init__()
-        self.batch, self._completer = batch, completer
-        self.outputs: Sequence[torch.Tensor] = batch.outputs
-        self.earlier: Sequence[Work] = ()
-        """It ends only once these have."""
-        self.handle: Handle | Error | None = None
-        """The engine's calls, or why they could not start. None for calls that blocked until their end."""
-        self.started: threading.Event | None = None
-        """For a batch that has had to wait for its turn: set once `handle` is."""
-        self.on_end: Callable[[], object] = bool
-        self._lock = threading.Lock()
+    earlier: Sequence[dist.Work] = ()
+    """It ends only once these have."""
+    handle: Handle | Error | None = None
+    """The engine's calls, or why they could not start. None for calls that blocked until their end."""
+    started: threading.Event | None = None
+    """For a batch that has had to wait for its turn: set once `handle` is."""
+    on_end: Callable[[], object] | None = None
+    is_message = False
+    has_succeeded = False
+
+    def __init__(self, batch: Batch, completer: Completer) -> None:
+        dist.Work.__init__(self)
+        self.batch, self._completer, self._lock = batch, completer, threading.Lock()
 
     def wait(self, timeout: timedelta | None = None) -> bool:
         for work in self.earlier:
-            work.wait(timeout)
-        self.wait_for_own_calls(timeout)
+            work.wait(timeout or timedelta(0))
+        if not self.has_succeeded:
+            self.wait_for_own_calls(timeout)
         return True
 
     def wait_for_own_calls(self, timeout: timedelta | None = None) -> None:
@@ -82,12 +101,17 @@ class Work(dist.Work):
         if isinstance(self.handle, Error):
             raise self.handle
         if self.handle is not None and not self.handle.wait(timeout or None):
-            raise Error(f"the call has not ended in {timeout}; it is still in flight")
+            raise Error(f"Operation timed out! The call has not ended in {timeout}; it is still in flight")
         with self._lock:
             self.batch.store()
-        self.on_end()
+            self.batch.finish()
+        self.has_succeeded = True
+        if self.on_end is not None:
+            self.on_end()
 
     def have_own_calls_ended(self) -> bool:
+        if self.has_succeeded:
+            return True
         if self.started is not None and not self.started.is_set():
             return False
         if isinstance(self.handle, Handle) and not self.handle.is_done():
@@ -112,7 +136,22 @@ class Work(dist.Work):
 
     def result(self) -> list[torch.Tensor]:
         self.wait()
-        return list(self.outputs)
+        return list(self.batch.outputs)
+
+    def _source_rank(self) -> int:
+        sender = self.handle.sender() if isinstance(self.handle, Handle) else None
+        if sender is None:
+            raise Error("only a receive that has ended has a source rank")
+        return sender
+
+    source_rank = _source_rank
+
+    def _get_op_type(self) -> Any:
+        name = self.batch.entry.name.partition(" ")[0] if self.batch.entry else "unknown"
+        return _OP_TYPES[name] if name in _OP_TYPES else getattr(OpType, name.upper())
+
+    def _get_sequence_number(self) -> int:
+        return self.batch.entry.sequence_number() if self.batch.entry else 0
 
     def get_future(self) -> Any:
         ended: torch.futures.Future[None] = torch.futures.Future()
@@ -120,9 +159,6 @@ class Work(dist.Work):
         future = ended.then(lambda _: self.result())
         if self.is_completed():
             ended.set_result(None)
-        elif self._completer is not None:
-            self._completer.follow(self, ended)
         else:
-            # Sends and receives end in any order, so each needs a thread of its own.
-            threading.Thread(target=_complete, args=(self, ended), daemon=True).start()
+            self._completer.follow(self, ended)
         return future

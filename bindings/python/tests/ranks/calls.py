@@ -37,7 +37,7 @@ def reductions():
         ReduceOp.MIN: torch.amin,
         ReduceOp.MAX: torch.amax,
     }
-    for dtype in [*floats, torch.int8, torch.uint8, torch.int32, torch.int64]:
+    for dtype in [*floats, torch.int8, torch.uint8, torch.int16, torch.int32, torch.int64]:
         for op, reduce in operations.items():
             for length in [0, 5, 300_000]:
                 dist.all_reduce(tensor := of(rank, length, dtype), op)
@@ -72,12 +72,12 @@ def contiguous_tensors_are_not_copied():
     shard, outputs = whole[6 * rank :][:6], list(torch.zeros(3, 6))
     with torch.profiler.profile() as profile:
         dist.all_reduce(part)
-        dist.all_gather_single(whole, shard)
-        dist.reduce_scatter_single(shard, whole)
+        dist.all_gather_into_tensor(whole, shard)
+        dist.reduce_scatter_tensor(shard, whole)
         dist.all_gather(outputs, part)
         dist.all_to_all_single(torch.empty(6), part)
     names = {event.name for event in profile.events()}
-    assert "aten::empty" in names and not names & {"aten::copy_", "aten::clone"}, names
+    assert "ringtune:all_to_all" in names and not names & {"aten::copy_", "aten::clone"}, names
 
 
 @checks.append
@@ -85,7 +85,7 @@ def gathers():
     expected = torch.cat([of(one) for one in ranks])
     for start in [None, 6 * rank, 1]:
         whole = torch.zeros(18)
-        dist.all_gather_single(whole, of(rank) if start is None else whole[start:][:6].copy_(of(rank)))
+        dist.all_gather_into_tensor(whole, of(rank) if start is None else whole[start:][:6].copy_(of(rank)))
         same(whole, expected)
     dist.all_gather(outputs := [torch.zeros(one) for one in ranks], of(rank, rank))
     same(outputs, [of(one, one) for one in ranks])
@@ -103,7 +103,7 @@ def gathers():
 def scatters():
     for start in [None, 2 * rank, 1]:
         whole = of(rank)
-        dist.reduce_scatter_single(share := torch.zeros(2) if start is None else whole[start:][:2], whole)
+        dist.reduce_scatter_tensor(share := torch.zeros(2) if start is None else whole[start:][:2], whole)
         same(share, 3 * of(1)[2 * rank :][:2])
     inputs = list(of(rank).split(2))
     dist.reduce_scatter(inputs[2], inputs)
@@ -211,22 +211,24 @@ def refusals_name_their_cause_and_harm_nothing():
     freed = of(0)
     freed.untyped_storage().resize_(0)
     for call, phrase in [
-        (lambda: dist.all_reduce(of(0, 3, torch.int16)), "cannot reduce torch.int16"),
-        (lambda: dist.all_reduce(of(0, 3, torch.int32), ReduceOp.BXOR), "BXOR"),
-        (lambda: dist.all_reduce(of(0).to_sparse()), "dense CPU tensors"),
+        (lambda: dist.all_reduce(of(0), ReduceOp.BXOR), r"cannot reduce torch\.float32 by .*BXOR"),
+        (lambda: dist.all_reduce(of(0).to_sparse(), ReduceOp.MAX), "can only be summed"),
+        (lambda: dist.broadcast(of(0).to_sparse(), 0), "only all_reduce takes sparse tensors"),
         (lambda: dist.all_reduce(torch.empty(3, device="meta")), "on meta"),
+        (lambda: dist.all_gather_into_tensor(of(0), torch.empty(2, device="meta")), "on meta and on cpu"),
         (lambda: dist.all_reduce(torch.ones(1).expand(3)), "an expanded tensor"),
         (lambda: dist.all_reduce(freed), "has been freed"),
         (lambda: dist.group.WORLD.allreduce([TwoTensor(of(0), of(0))]), "cannot send a TwoTensor"),
         (
-            lambda: dist.all_gather_single(torch.zeros(9), of(0)),
+            lambda: dist.all_gather_into_tensor(torch.zeros(9), of(0)),
             "holds 6 elements, but this AllGather needs 3",
         ),
-        (lambda: dist.all_gather_single(of(0), of(0)[:2].int()), "is torch.int32"),
+        (lambda: dist.all_gather_into_tensor(of(0), of(0)[:2].int()), "is torch.int32"),
         (lambda: dist.all_gather([of(0)], of(0)), "each of the 3 ranks"),
         (lambda: dist.all_to_all_single(of(0, 4), of(0, 4)), "cannot share 4 rows"),
-        (lambda: dist.send(of(0), after, tag=1), "no tags"),
-        (lambda: dist.recv(of(0)), "pass src"),
+        (lambda: dist.all_to_all_single(of(0), of(0), [1, 1, 1], [2, 2, 2]), "do not share 6 rows"),
+        (lambda: dist.send(of(0), after, tag=-1), "nonnegative"),
+        (lambda: dist.group.WORLD.send([of(0)], rank, 0), "with itself"),
     ]:
         with pytest.raises(ringtune.Error, match=phrase):
             call()

@@ -1,0 +1,41 @@
+"""What differs between PyTorch's releases.
+
+From 2.14, a backend can be written in Python. Before that, only a whole group can, and two functions of
+`torch.distributed` ask whether its backend is Gloo.
+"""
+
+import sys
+from typing import Any
+
+import torch
+from torch.distributed import distributed_c10d
+
+NAME = "ringtune"
+HAS_PYTHON_BACKENDS = hasattr(torch._C._distributed_c10d._DistributedBackendOptions, "process_group")
+
+
+class _PassesForGloo:
+    """`_set_pg_timeout` leaves out any backend that is not an instance of Gloo's."""
+
+    def __init__(self, rank: int, ranks: int) -> None:
+        pass
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> Any:
+        return getattr(distributed_c10d, "ProcessGroupGloo", type(self))
+
+
+BackendBase: Any = torch._C._distributed_c10d.Backend if HAS_PYTHON_BACKENDS else _PassesForGloo
+
+
+def allow_monitored_barrier() -> None:
+    """`monitored_barrier` refuses a backend by its name. Scripts may have imported it already, so it cannot
+    be replaced: it alone is told another name."""
+    get_backend, barrier = distributed_c10d.get_backend, distributed_c10d.monitored_barrier.__code__
+
+    def get_backend_or_gloo(group: Any = None) -> Any:
+        name = get_backend(group)
+        return "gloo" if sys._getframe(1).f_code is barrier and NAME in name else name
+
+    if not HAS_PYTHON_BACKENDS:
+        distributed_c10d.get_backend = get_backend_or_gloo

@@ -1,0 +1,254 @@
+"""What scripts do on Gloo, on three ranks. Where Gloo can say what is right, both backends run the check."""
+
+import json
+import os
+import pickle
+import time
+import warnings
+from datetime import timedelta
+
+import pytest
+import torch
+import torch.distributed as dist
+import torch.distributed.checkpoint as checkpoint
+from torch.distributed import ReduceOp, monitored_barrier
+from torch.distributed.distributed_c10d import _set_pg_timeout
+from torch.nn.parallel import DistributedDataParallel
+
+import ringtune
+import ringtune.torch
+
+dist.init_process_group("ringtune", timeout=timedelta(seconds=100))
+rank, ranks = dist.get_rank(), range(dist.get_world_size())
+after, before = (rank + 1) % 3, (rank - 1) % 3
+is_recent = torch.__version__ >= "2.14"
+groups = [dist.new_group(backend="gloo"), dist.group.WORLD]
+if is_recent:
+    groups.append(dist.new_group(backend="cpu:ringtune,cuda:gloo"))
+checks = []
+
+
+def as_on_gloo(check):
+    """The check returns what it saw in a group."""
+
+    def compare():
+        expected, *others = (check(group) for group in groups)
+        for seen in others:
+            torch.testing.assert_close(seen, expected, rtol=0, atol=0, msg=lambda text: f"{check}: {text}")
+
+    checks.append(compare)
+
+
+@as_on_gloo
+def messages_are_matched_by_tag(group):
+    seen = []
+    for length in [0, 3, 64, 65, 1 << 20]:
+        sent = [(tag, torch.arange(length) + 10 * rank + turn) for turn, tag in enumerate([1, 2, 1, 3])]
+        works = [dist.isend(tensor.float(), after, group, tag) for tag, tensor in sent]
+        for tag in [3, 1, 2, 1]:
+            dist.recv(tensor := torch.zeros(length), before, group, tag)
+            seen.append(tensor)
+        assert all(work.wait() for work in works)
+    return seen
+
+
+@as_on_gloo
+def a_receive_from_any_rank_says_whose_message_it_took(group):
+    if rank != 1:
+        dist.send(torch.full((1000,), rank), 1, group, tag=5)
+        dist.send(torch.full((2,), rank), 1, group, tag=6)
+        return []
+    first, second = torch.zeros(2, 1000, dtype=torch.int64)
+    works = [dist.irecv(first, group=group, tag=5), dist.irecv(second, group=group, tag=5)]
+    taken = [
+        (work.wait() and work._source_rank(), one) for work, one in zip(works, [first, second], strict=True)
+    ]
+    for _ in range(2):
+        # The message is shorter than its receive.
+        tensor = torch.full((4,), 9)
+        taken.append((10 + dist.recv(tensor, group=group, tag=6), tensor))
+    return dict(taken)
+
+
+@as_on_gloo
+def bitwise_reductions(group):
+    seen = []
+    for op in [ReduceOp.BAND, ReduceOp.BOR, ReduceOp.BXOR]:
+        for dtype, length in [(torch.int32, 1), (torch.int64, 1002), (torch.uint8, 33), (torch.int8, 0)]:
+            own = torch.randint(128, (length,), dtype=dtype, generator=torch.Generator().manual_seed(rank))
+            tensors = [own.clone(), own.clone(), own.clone()]
+            works = [dist.all_reduce(tensor, op, group, async_op=True) for tensor in tensors[:2]]
+            dist.reduce(tensors[2], 1, op, group)
+            assert all(work.wait() for work in works)
+            dist.reduce_scatter_tensor(share := torch.zeros_like(own), own.repeat(3), op, group)
+            seen += [share, *tensors[: 3 if rank == 1 else 2]]
+    return seen
+
+
+@as_on_gloo
+def sparse_gradients(group):
+    torch.manual_seed(0)
+    layers = torch.nn.Sequential(torch.nn.EmbeddingBag(20, 4, sparse=True), torch.nn.Linear(4, 1, bias=False))
+    model, seen = DistributedDataParallel(layers, process_group=group), []
+    for step in range(3):
+        model.zero_grad()
+        model(torch.tensor([[rank, step, 7, 7][: rank + 2]])).sum().backward()
+        seen.append(layers[0].weight.grad.to_dense().round(decimals=4))
+    dist.all_reduce(tensor := (torch.eye(3) * rank).to_sparse(), group=group)
+    return [*seen, tensor.indices(), tensor.values()]
+
+
+@as_on_gloo
+def short_forms_and_lists_of_local_tensors(group):
+    one, two, three, parts = (
+        torch.full((2,), rank + 1.0),
+        torch.ones(2),
+        torch.ones(2),
+        list(torch.zeros(3, 2)),
+    )
+    group.allreduce(one, ReduceOp.MAX).wait()
+    group.allreduce([two, one]).wait()
+    group.allreduce_coalesced([three, three]).wait()
+    group.broadcast(own := torch.full((2,), float(rank)), root=2).wait()
+    group.allgather(parts, one * rank).wait()
+    work = group.barrier(timedelta(seconds=100))
+    while not work.is_completed():
+        time.sleep(0.001)
+    dist.all_gather_coalesced(
+        lists := [[torch.zeros(2), torch.zeros(1)] for _ in ranks], [own, one[:1]], group
+    )
+    return [one, two, three, own, parts, lists]
+
+
+@as_on_gloo
+def sequence_numbers_count_calls(group):
+    backend = group._get_backend(torch.device("cpu"))
+    start = backend._get_sequence_number_for_group()
+    dist.all_reduce(torch.ones(1), group=group)
+    dist.barrier(group)
+    return backend._get_sequence_number_for_group() - start
+
+
+@checks.append
+def a_checkpoint_is_saved_in_the_background():
+    checkpoint.async_save(
+        {"shared": torch.ones(3), f"own{rank}": torch.tensor(rank)}, checkpoint_id="saved"
+    ).result()
+    checkpoint.load(state := {f"own{after}": torch.tensor(-1)}, checkpoint_id="saved")
+    assert state[f"own{after}"] == after
+
+
+@checks.append
+def a_monitored_barrier_names_who_is_late():
+    monitored_barrier()
+    for wait_all_ranks, late in [(False, "Rank 2"), (True, "Ranks 2")]:
+        group = dist.new_group()
+        if rank < 2:
+            with pytest.raises(
+                RuntimeError, match=[f"{late} failed to pass", "Rank 1 successfully reached"][rank]
+            ):
+                dist.monitored_barrier(group, timedelta(seconds=1), wait_all_ranks)
+        dist.barrier()
+
+
+@checks.append
+def timeouts_can_be_changed():
+    short = timedelta(milliseconds=200)
+    for is_message, is_for_one_call in [(False, False), (True, False), (False, True)]:
+        group = dist.new_group([0, 1])
+        if rank == 0 and not is_for_one_call:
+            with warnings.catch_warnings():
+                warnings.simplefilter("error", UserWarning)
+                _set_pg_timeout(short, group)
+        if rank == 0:
+            with pytest.raises(ringtune.Error, match=r"rank 1 .* for 200ms"):
+                dist.recv(torch.ones(1), 1, group) if is_message else None
+                group.allreduce(torch.ones(1), timeout=short if is_for_one_call else None).wait()
+        dist.barrier()
+
+
+@checks.append
+def a_receive_that_nobody_waits_for_outlasts_the_timeout_and_holds_up_no_shutdown():
+    group = dist.new_group()
+    _set_pg_timeout(timedelta(milliseconds=50), group)
+    late, never = (
+        dist.irecv(tensor := torch.zeros(1), before, group),
+        dist.irecv(torch.zeros(1), group=group, tag=1),
+    )
+    time.sleep(0.6)
+    _set_pg_timeout(timedelta(seconds=100), group)
+    dist.barrier()
+    dist.send(torch.ones(1), after, group)
+    assert late.wait() and tensor == 1
+    dist.barrier()
+    dist.destroy_process_group(group)
+    with pytest.raises(ringtune.Error):
+        never.wait()
+
+
+@checks.append
+def the_profiler_shows_each_call():
+    with torch.profiler.profile(record_shapes=True) as profile:
+        dist.all_reduce(torch.ones(2, 3))
+        works = [dist.isend(torch.ones(4), after), dist.broadcast(torch.ones(5), 0, async_op=True)]
+        dist.recv(torch.ones(4), before)
+        assert all(work.wait() for work in works)
+    events = {event.name: event for event in profile.events() if event.name.startswith("ringtune:")}
+    shapes = {"all_reduce": [2, 3], "send": [4], "broadcast": [5], "recv": [4]}
+    assert {name: event.input_shapes for name, event in events.items()} == {
+        f"ringtune:{name}": [shape] for name, shape in shapes.items()
+    }
+    assert all(event.is_async and event.cpu_time_total > 0 for event in events.values())
+
+
+@checks.append
+def the_flight_recorder_has_the_entries_that_gloo_would():
+    recorder = torch._C._distributed_c10d
+    for group in groups[:2]:
+        dist.all_reduce(torch.ones(2, 3), group=group)
+    for dump in [pickle.loads(recorder._dump_fr_trace()), json.loads(recorder._dump_fr_trace_json())]:
+        theirs, ours = dump["entries"][-2:]
+        assert (ours["profiling_name"], ours["state"]) == ("ringtune:all_reduce", "completed")
+        assert {key: type(theirs[key]) for key in theirs if "time_discovered" not in key} == {
+            key: type(ours[key]) for key in ours if "time_discovered" not in key
+        }
+        assert all(ours[key] == theirs[key] for key in ["input_sizes", "input_dtypes", "output_sizes"])
+        assert dump["pg_config"]["0"]["ranks"] == "[0, 1, 2]"
+
+
+@checks.append
+def a_group_can_be_split():
+    members = [0, 2] if rank != 1 else [1]
+    group = dist.group.WORLD.split_group(members)
+    group.allreduce(tensor := torch.tensor(rank + 1)).wait()
+    assert (group.size(), tensor) == (len(members), [4, 2, 4][rank])
+
+
+@checks.append
+def another_backend_for_other_devices_is_kept_or_refused():
+    group = dist.new_group(backend="cpu:ringtune,meta:gloo")
+    dist.all_reduce(tensor := torch.ones(1), group=group)
+    assert tensor == 3
+    if is_recent:
+        assert [group._get_backend(torch.device(one)).name() for one in ["cpu", "meta"]] == [
+            "ringtune",
+            "gloo",
+        ]
+    else:
+        with pytest.raises(ringtune.Error, match=r"needs PyTorch 2\.14"):
+            group.allreduce(torch.ones(1, device="meta"))
+
+
+for check in checks:
+    check()
+
+# A server takes messages from any rank, while those that have sent theirs leave.
+if rank == 1:
+    assert [dist.recv(torch.zeros(1)) for _ in range(2)] == [0, 2]
+    with pytest.raises(ringtune.Error, match="has died or left"):
+        dist.recv(torch.zeros(1))
+else:
+    time.sleep(rank * 0.6)
+    dist.send(torch.zeros(1), 1)
+dist.destroy_process_group()
+os.write(1, f"{len(checks)} checks passed\n".encode())
