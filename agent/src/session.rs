@@ -1,6 +1,7 @@
 //! One node's part of a sweep: pull a trial, run it, report.
 
 use std::sync::atomic::AtomicBool;
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use ringtune_api::{Assignment, Join, Outcome, Report, SweepStatus, Trial};
@@ -18,6 +19,8 @@ const OTHER_AGENTS_TIME: Duration = Duration::from_secs(180);
 const MAX_CHARGED_WAIT: Duration = Duration::from_millis(250);
 /// Long enough for the tuner or its database to restart.
 const RETRY_TIME: Duration = Duration::from_secs(120);
+/// A trial can take minutes, and the tuner shows a sweep as stopped after 30 s of silence.
+const HEARTBEAT_TIME: Duration = Duration::from_secs(5);
 
 /// A client for an agent, which waits out a restart of the tuner unless `stop` is set.
 pub fn agent_client(url: &str, token: &str, stop: &'static AtomicBool) -> Result<Client, Invalid> {
@@ -43,6 +46,7 @@ pub fn run_agent(
     let name = Some(node_name());
     let join = Join { node, name, fingerprint: fingerprint.clone(), attempt: settings.attempt };
     let attempt = tuner.join(id, &join)?.attempt;
+    let _heartbeat = (node == 0).then(|| start_heartbeat(tuner, settings, attempt));
     let monitor = (spec.nodes > 1).then(|| PeerMonitor::new(tuner, settings, attempt, spec.nodes));
     let mut ranks = SweepRanks::new(settings, &spec, subject, monitor.as_ref());
     let peer_timeout = OTHER_AGENTS_TIME + Duration::from_secs(spec.start_timeout_seconds.into());
@@ -65,6 +69,20 @@ pub fn run_agent(
     }
     drop(ranks);
     Ok(tuner.sweep(id)?)
+}
+
+/// Keeps asking the tuner for work, which shows that the sweep is alive, until the result is dropped.
+fn start_heartbeat(tuner: &Client, settings: &AgentSettings, attempt: u32) -> mpsc::Sender<()> {
+    let (tuner, id) =
+        (tuner.clone().retrying(Duration::from_millis(1), settings.stop), settings.sweep.clone());
+    let (running, ended) = mpsc::channel();
+    std::thread::spawn(move || {
+        while ended.recv_timeout(HEARTBEAT_TIME) == Err(RecvTimeoutError::Timeout) {
+            // The agent's own next request reports any trouble.
+            let _ = tuner.next(&id, attempt, 0);
+        }
+    });
+    running
 }
 
 fn next_trial(

@@ -52,7 +52,7 @@ pub fn time(micros: impl Into<Option<f64>>) -> String {
 }
 
 pub fn ratio(ratio: impl Into<Option<f64>>) -> String {
-    ratio.into().map_or(String::new(), |ratio| format!("{ratio:.2}x"))
+    ratio.into().map_or(String::new(), |ratio| format!("{}x", ringtune_api::describe_speedup(ratio)))
 }
 
 pub fn interval(bounds: Option<[f64; 2]>) -> String {

@@ -24,8 +24,8 @@ mod store;
 mod usage;
 
 pub use analysis::{
-    Change, Comparison, Explanation, FittedLink, Grounds, LinkRates, NodeRates, SharedFit, SizeComparison,
-    Tried,
+    Change, ChangeSubject, Comparison, Explanation, FittedLink, Grounds, LinkRates, NodeRates, ProfileChange,
+    ProfileFigures, RuleEvidence, SettingChange, SharedFit, SizeComparison, Trend, Tried,
 };
 pub use error::Error;
 pub use http::{ServerSettings, Tls, Token, WorkerNodes, serve};

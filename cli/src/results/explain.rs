@@ -48,7 +48,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
 }
 
 fn describe(
-    Explanation { cluster, revision, shape, collective, bytes, rule, grounds }: &Explanation,
+    Explanation { cluster, revision, shape, collective, bytes, rule, rule_evidence, grounds }: &Explanation,
 ) -> String {
     let revision = revision.map_or(String::new(), |number| format!(", revision {number}"));
     let rule = rule.as_ref().map_or("none, so the default runs".into(), |rule| {
@@ -61,8 +61,13 @@ fn describe(
             if rule.unconfirmed { UNCONFIRMED } else { "" }
         )
     });
+    let least = rule_evidence.as_ref().map_or(String::new(), |found| {
+        format!("\n      That is its least speedup, which sweep {} measured at {}.", found.sweep, found.bytes)
+    });
     let grounds = grounds.as_ref().map_or("No sweep has measured this size.".into(), describe_grounds);
-    format!("{collective} at {bytes}, for {shape} in cluster {cluster}{revision}\nRule: {rule}\n\n{grounds}")
+    format!(
+        "{collective} at {bytes}, for {shape} in cluster {cluster}{revision}\nRule: {rule}{least}\n\n{grounds}"
+    )
 }
 
 fn gain(speedup: Option<f64>, bounds: Option<[f64; 2]>) -> String {
@@ -70,7 +75,7 @@ fn gain(speedup: Option<f64>, bounds: Option<[f64; 2]>) -> String {
     speedup.map_or(String::new(), |speedup| format!("; {} as fast as the default{bounds}", ratio(speedup)))
 }
 
-fn describe_grounds(Grounds { sweep, result, runners_up, rejected, trials }: &Grounds) -> String {
+fn describe_grounds(Grounds { sweep, result, runners_up, rejected, trials, .. }: &Grounds) -> String {
     let chosen = match result.verdict {
         Verdict::Tuned | Verdict::Unconfirmed => format!(
             "{}, {} us{}{}",
@@ -106,7 +111,7 @@ fn describe_grounds(Grounds { sweep, result, runners_up, rejected, trials }: &Gr
                 format!("{} ({})", setting_or(one.observed, one.candidate), describe_variables(&one.env))
             }
         }),
-        number("Time (us)", |one: &Tried| time(one.time_us)),
+        number("Time (us)", |one: &Tried| time(one.comparable_us(result))),
         number("Speedup", |one: &Tried| ratio(one.speedup)),
         number("Samples", |one: &Tried| one.samples.to_string()),
         words("Why not", |one: &Tried| one.reason.clone()),

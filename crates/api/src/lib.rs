@@ -9,6 +9,7 @@ mod agent;
 mod check;
 mod check_round;
 mod from_jobs;
+mod gain;
 mod grid;
 mod jobs;
 mod network;
@@ -33,6 +34,7 @@ pub use check_round::{
     NodeParts, Pairing, PcieState, Rail, SendOutcome, Throughput,
 };
 pub use from_jobs::{FromJobs, MAX_CALLS, MAX_USAGE_DAYS, SweepPlan, WeightedCall};
+pub use gain::{Gain, MIN_GAIN, SweepGain, describe_speedup, round_speedup};
 pub use grid::{Grid, GridRow};
 pub use jobs::{
     JOB_TOKEN_VARIABLE, JobAnswer, JobState, JobSummary, MAX_DUMP_BYTES, SlowHost, derive_token, job_token,

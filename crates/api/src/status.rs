@@ -16,7 +16,7 @@ ringtune_core::named_enum! {
         Pending,
         /// Trials are running.
         Running,
-        /// Stopped on request. It can be resumed.
+        /// Stopped on request, or because its agents are gone. It can be resumed.
         Suspended,
         /// Its revision is published.
         Succeeded,
@@ -80,7 +80,7 @@ pub struct SizeResult {
     pub winner: Option<Candidate>,
     /// What ran as the winner. Like the default's, an imported run may not tell.
     pub tuned: Option<Setting>,
-    /// The winner's median time per call, in microseconds.
+    /// The winner's time per call, in microseconds: the default's over the speedup.
     pub tuned_us: Option<f64>,
     /// The median, over the repeats, of the default's time over the winner's.
     pub speedup: Option<f64>,
@@ -261,7 +261,7 @@ pub struct WorkloadResult {
     pub compute_us: f64,
     /// The setting that is published.
     pub winner: Option<Vec<Flow>>,
-    /// Its median step time in the runs that confirmed it.
+    /// Its step time in the runs that confirmed it: the default's over the speedup.
     pub tuned_us: Option<f64>,
     /// The median, over those repeats, of the default's step time over the winner's.
     pub speedup: Option<f64>,

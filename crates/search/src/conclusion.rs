@@ -172,6 +172,7 @@ fn result(
     let all = || history.measured(call, |one| !one.task.purpose.compares_processes());
     let baseline = if proof.is_empty() { all() } else { proof.clone() };
     let evidence = Evidence::new(contest.criteria, &proof);
+    let default_us = median(baseline.iter().flat_map(|found| found.default.samples_us.iter().copied()));
     SizeResult {
         bound: None,
         nodes: profile.nodes,
@@ -180,10 +181,11 @@ fn result(
         bytes: Size(call.bytes),
         verdict,
         default: baseline.first().map(|found| found.default.observed),
-        default_us: median(baseline.iter().flat_map(|found| found.default.samples_us.iter().copied())),
+        default_us,
         winner,
         tuned: proof.first().map(|found| found.candidate.observed),
-        tuned_us: median(proof.iter().flat_map(|found| found.candidate.samples_us.iter().copied())),
+        // On a machine whose pace drifts, the winner's own median would contradict the speedup of the pairs.
+        tuned_us: default_us.zip(evidence.speedup()).map(|(default, speedup)| default / speedup),
         speedup: evidence.speedup(),
         speedup_interval: evidence.interval(),
         overall_speedup: Evidence::new(contest.criteria, &history.verifying(call, rule, contest.env))

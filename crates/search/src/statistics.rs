@@ -2,10 +2,9 @@
 
 use std::f64::consts::{PI, SQRT_2};
 
+pub use ringtune_api::{MIN_GAIN, round_speedup};
 pub use ringtune_diagnosis::median;
 
-/// A gain smaller than this is not worth a rule, however certain it is.
-pub const MIN_GAIN: f64 = 1.02;
 /// The chance that a sweep in which nothing beats the default still publishes a rule.
 pub const FALSE_RULE_CHANCE: f64 = 0.01;
 /// A pair of samples this far from the median speedup is an outlier.
@@ -15,11 +14,6 @@ pub(crate) const MIN_FOR_SIGN_TEST: usize = 10;
 
 pub(crate) fn log_median(samples: &[f64]) -> Option<f64> {
     median(samples.iter().map(|sample| sample.ln()))
-}
-
-/// A speedup as a profile states it.
-pub fn round_speedup(speedup: f64) -> f64 {
-    (speedup * 1e3).round() / 1e3
 }
 
 /// A standard deviation, from the median distance to the median.

@@ -11,7 +11,7 @@ use std::time::Duration;
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use ringtune_api::{Finding, Phase as TunerPhase, SizeResult, SweepSpec, SweepStatus};
+use ringtune_api::{Finding, Phase as TunerPhase, SweepSpec, SweepStatus, describe_speedup};
 
 use super::health;
 use crate::conditions::{self, Moment, StatusNote};
@@ -148,12 +148,10 @@ impl SweepDecision {
         state.progress = status.stage.map(|stage| format!("{}%", (stage.progress * 100.0) as u32));
         match (status.phase, status.revision) {
             (TunerPhase::Succeeded, Some(revision)) => {
-                let gain =
-                    |result: &SizeResult| result.speedup.map(|own| result.overall_speedup.unwrap_or(own));
-                let speedups: Vec<_> = status.results.iter().filter_map(gain).collect();
+                let gain = status.gain();
                 state.revision = Some(revision);
-                state.best_gain = Some(format!("{:.2}x", speedups.iter().copied().fold(1.0, f64::max)));
-                let (cluster, faster, sizes) = (&status.spec.cluster, speedups.len(), status.results.len());
+                state.best_gain = Some(format!("{}x", describe_speedup(gain.best().unwrap_or(1.0))));
+                let (cluster, faster, sizes) = (&status.spec.cluster, gain.faster, status.results.len());
                 let waits =
                     if status.spec.require_approval { "; jobs get it after `ringtune approve`" } else { "" };
                 let message = format!(

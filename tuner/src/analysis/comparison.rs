@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use ringtune_api::{Finished, SizeResult, SweepStatus};
-use ringtune_core::{Collective, Setting, Size};
+use ringtune_api::{Finished, Purpose, SizeResult, SweepStatus};
+use ringtune_core::{Collective, Setting, Shape, Size};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -42,6 +42,9 @@ pub struct Comparison {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct SizeComparison {
+    /// The communicator's nodes. A comparison that release 0.1 stored lacks them.
+    #[serde(default)]
+    pub nodes: Option<u32>,
     /// The communicator's ranks.
     pub ranks: u32,
     /// The collective.
@@ -62,6 +65,13 @@ pub struct SizeComparison {
     pub change: Change,
 }
 
+impl SizeComparison {
+    pub(crate) fn is_of(&self, shape: Shape, collective: Collective) -> bool {
+        (self.nodes.unwrap_or(shape.nodes), self.ranks, self.collective)
+            == (shape.nodes, shape.ranks, collective)
+    }
+}
+
 /// How a time has changed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub enum Change {
@@ -77,43 +87,43 @@ pub enum Change {
 struct SweepAtSize<'a> {
     result: &'a SizeResult,
     ran: Option<Setting>,
-    /// The logarithm of each trial's median.
-    times: Vec<f64>,
+    /// As the sweep's result states it.
+    time_us: f64,
+    /// The number of trials behind that time.
+    trials: usize,
     /// Between successive trials of one setting.
     differences: Vec<f64>,
 }
 
 impl<'a> SweepAtSize<'a> {
     fn new(result: &'a SizeResult, trials: &[&Finished]) -> Option<Self> {
-        let (mut defaults, mut winners) = (Vec::new(), Vec::new());
-        for (_, candidate, default) in trials.iter().copied().filter_map(timings) {
+        let (mut defaults, mut winners, mut proofs) = (Vec::new(), Vec::new(), 0);
+        for (task, candidate, default) in trials.iter().copied().filter_map(timings) {
+            proofs += usize::from(task.purpose == Purpose::Confirm && task.candidate == result.winner);
             defaults.extend(median(default.samples_us.iter().map(|time| time.ln())));
             winners.extend(
                 median(candidate.samples_us.iter().map(|time| time.ln()))
                     .filter(|_| Some(candidate.observed) == result.tuned),
             );
         }
-        let mut ran = result.tuned.or(result.default);
+        let (mut ran, mut time_us) = (result.tuned.or(result.default), result.tuned_us.or(result.default_us));
         if let Some(runs) = recorded::representative(result, trials) {
-            (ran, defaults) = (runs.observed, runs.times_us.iter().map(|time| time.ln()).collect());
+            (ran, time_us) = (runs.observed, Some(runs.time_us()));
+            defaults = runs.times_us.iter().map(|time| time.ln()).collect();
         }
         let differences = [&defaults, &winners]
             .into_iter()
             .flat_map(|times| times.array_windows().map(|[one, next]| one - next))
             .collect();
-        let times = if winners.is_empty() { defaults } else { winners };
-        (!times.is_empty()).then_some(Self { result, ran, times, differences })
-    }
-
-    fn time(&self) -> f64 {
-        median(self.times.iter().copied()).unwrap_or_default().exp()
+        let trials = if proofs > 0 { proofs } else { defaults.len() };
+        Some(Self { result, ran, time_us: time_us.filter(|_| trials > 0)?, trials, differences })
     }
 
     /// One sweep's trials run close in time and often in the same processes, so half of their variance never averages out.
     fn variance(&self, sweep_spread: f64) -> f64 {
         let own =
             spread_of_differences(&self.differences).filter(|_| self.differences.len() >= MIN_DIFFERENCES);
-        own.unwrap_or(0.0).max(sweep_spread).powi(2) * (0.5 + 0.5 / self.times.len() as f64)
+        own.unwrap_or(0.0).max(sweep_spread).powi(2) * (0.5 + 0.5 / self.trials as f64)
     }
 }
 
@@ -134,7 +144,9 @@ impl Comparison {
     ) -> Result<Self, Error> {
         let ((earlier, earlier_spread), (later, later_spread)) = (sides(before), sides(after));
         let (before, after) = (&before.0, &after.0);
-        let key = |side: &SweepAtSize<'_>| (side.result.ranks, side.result.collective, side.result.bytes);
+        let key = |&SweepAtSize { result, .. }: &SweepAtSize<'_>| {
+            (result.nodes, result.ranks, result.collective, result.bytes)
+        };
         let earlier = BTreeMap::from_iter(earlier.iter().map(|old| (key(old), old)));
         let pairs: Vec<_> = later.iter().filter_map(|new| Some((*earlier.get(&key(new))?, new))).collect();
         if pairs.is_empty() {
@@ -149,14 +161,26 @@ impl Comparison {
             let noise = (score * (old.variance(earlier_spread) + new.variance(later_spread)).sqrt())
                 .exp()
                 .max(MIN_CHANGE);
-            let ((ranks, collective, bytes), before_us, after_us) = (key(new), old.time(), new.time());
+            let ((nodes, ranks, collective, bytes), before_us, after_us) =
+                (key(new), old.time_us, new.time_us);
             let change = match after_us / before_us {
                 ratio if ratio > noise => Change::Slower,
                 ratio if ratio < noise.recip() => Change::Faster,
                 _ => Change::Same,
             };
             let [before, after] = [old.ran, new.ran];
-            SizeComparison { ranks, collective, bytes, before, before_us, after, after_us, noise, change }
+            SizeComparison {
+                nodes: Some(nodes),
+                ranks,
+                collective,
+                bytes,
+                before,
+                before_us,
+                after,
+                after_us,
+                noise,
+                change,
+            }
         };
         let sizes: Vec<_> = pairs.iter().map(compare).collect();
         let facts = |sweep: &SweepStatus| {

@@ -1,4 +1,7 @@
 //! A sweep's samples, arranged for charts.
+//!
+//! The default and the winner have the times of the sweep's results. A machine's pace drifts between trials, so every
+//! other setting has the time that its speedup gives beside that default.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -51,8 +54,8 @@ pub(crate) struct Curves {
     /// How many sizes there were to choose from.
     pub(crate) all_sizes: usize,
     pub(crate) default: Vec<Point>,
-    /// The sizes that keep the default, because nothing beat it.
-    kept: Vec<u64>,
+    /// What was decided at each of all sizes.
+    pub(crate) verdicts: BTreeMap<u64, Verdict>,
     /// The winner, at the sizes that have one.
     pub(crate) winners: Vec<Point>,
     /// Each algorithm's fastest setting. NCCL's protocols count as algorithms of their own.
@@ -133,6 +136,26 @@ impl Point {
         })
     }
 
+    /// One side of a result whose samples have expired.
+    fn unsampled(bytes: u64, ran: Option<Setting>, micros: f64) -> Self {
+        Self {
+            bytes,
+            setting: ran.map(|ran| ran.to_string()).unwrap_or_default(),
+            channels: None,
+            time: Spread { low: micros, median: micros, high: micros, samples: 0 },
+            speedup: None,
+        }
+    }
+
+    /// With its spread moved to a median of `micros`.
+    fn moved_to(mut self, micros: Option<f64>) -> Self {
+        let factor = micros.map_or(1.0, |micros| micros / self.time.median);
+        for time in [&mut self.time.low, &mut self.time.median, &mut self.time.high] {
+            *time *= factor;
+        }
+        self
+    }
+
     /// What settings are ranked by: the speedup where there is one, since a machine drifts between trials.
     fn cost(&self) -> f64 {
         self.speedup.map_or(self.time.median, f64::recip)
@@ -152,18 +175,20 @@ impl Curves {
                 for collective in &sweep.spec.tuned_collectives() {
                     let sizes =
                         sweep.spec.sizes_for(group, *collective).into_iter().map(|bytes| (bytes, None));
-                    grids.insert((group.nodes, group.ranks, *collective), sizes.collect());
+                    grids.insert(trials.series_of(group, *collective), sizes.collect());
                 }
             }
         }
-        let curves = |(family @ (_, ranks, collective), grid): ((_, _, _), Vec<_>)| {
-            let mut curves = Self { all_sizes: grid.len(), ..Self::default() };
+        let curves = |(family, grid): ((_, _, _), Vec<_>)| {
+            let verdicts = grid.iter().filter_map(|(bytes, result): &(u64, Option<&SizeResult>)| {
+                Some((*bytes, (*result)?.verdict))
+            });
+            let mut curves = Self { all_sizes: grid.len(), verdicts: verdicts.collect(), ..Self::default() };
             let shown = grid.len().min(MAX_SIZES);
             for place in 0..shown {
                 let (bytes, result) = grid[place * (grid.len() - 1) / (shown - 1).max(1)];
-                let runs = Vec::from_iter(
-                    trials.at(ranks, collective, bytes).iter().flat_map(|one| SampleSet::all(one)),
-                );
+                let runs =
+                    Vec::from_iter(trials.at(family, bytes).iter().flat_map(|one| SampleSet::all(one)));
                 curves.add_size(sweep.spec.backend, bytes, &runs, result);
             }
             (family, curves)
@@ -179,7 +204,6 @@ impl Curves {
         result: Option<&SizeResult>,
     ) {
         self.sizes.push(bytes);
-        self.kept.extend(result.filter(|result| result.verdict == Verdict::Default).map(|_| bytes));
         let winner = result.and_then(|result| result.winner);
         let is_proof = |run: &&SampleSet<'_>| {
             winner.is_some()
@@ -187,21 +211,35 @@ impl Curves {
                 && matches!(run.task.purpose, Purpose::Confirm | Purpose::Import)
         };
         let (defaults, others): (Vec<_>, Vec<_>) = runs.iter().partition(|run| run.is_default);
-        let usual = Point::of(&defaults, None);
+        let (default_us, tuned_us) = result.map_or((None, None), |one| (one.default_us, one.tuned_us));
         // As in the sweep's results, a winner is set beside the default from the same runs.
-        let beside_winner = Point::of(&Vec::from_iter(defaults.iter().copied().filter(is_proof)), None);
-        self.default.extend(beside_winner.or(usual.clone()));
-        self.winners
-            .extend(Point::of(&Vec::from_iter(others.iter().copied().filter(is_proof)), usual.as_ref()));
+        let default = Point::of(&Vec::from_iter(defaults.iter().copied().filter(is_proof)), None)
+            .or(Point::of(&defaults, None))
+            .or_else(|| Some(Point::unsampled(bytes, result?.default, default_us?)))
+            .map(|point| Point { speedup: Some(1.0), ..point.moved_to(default_us) });
+        let winner = Point::of(&Vec::from_iter(others.iter().copied().filter(is_proof)), None)
+            .or_else(|| Some(Point::unsampled(bytes, result?.tuned, tuned_us?)))
+            .map(|point| Point { speedup: result.and_then(|one| one.speedup), ..point.moved_to(tuned_us) });
 
         let mut by_setting = BTreeMap::<_, Vec<_>>::new();
         for run in others {
             by_setting.entry((run.line(backend), run.describe(), run.env)).or_default().push(run);
         }
+        let comparable = |point: Point| {
+            // One setting has one time, whichever line it is on.
+            if let Some(same) = winner.iter().chain(&default).find(|one| one.setting == point.setting) {
+                return Point { channels: point.channels, ..same.clone() };
+            }
+            let micros =
+                default.as_ref().zip(point.speedup).map(|(default, gain)| default.time.median / gain);
+            point.moved_to(micros)
+        };
         let mut points: Vec<_> = by_setting
             .into_iter()
-            .filter_map(|((line, ..), runs)| Some((line, Point::of(&runs, usual.as_ref())?)))
+            .filter_map(|((line, ..), runs)| Some((line, comparable(Point::of(&runs, default.as_ref())?))))
             .collect();
+        self.default.extend(default);
+        self.winners.extend(winner);
         points.sort_by(|one, other| one.1.cost().total_cmp(&other.1.cost()));
         let mut drawn = BTreeSet::new();
         for (line, point) in points {
@@ -214,16 +252,20 @@ impl Curves {
         }
     }
 
-    /// What runs at each size: the winner, or else the default. An undecided size may keep an earlier rule.
-    pub(crate) fn choices(&self) -> impl Iterator<Item = (&Point, bool)> {
-        self.sizes.iter().filter_map(|bytes| {
-            let is_here = |point: &&Point| point.bytes == *bytes;
-            let winner = self.winners.iter().find(is_here);
-            Some((
-                winner.or(self.default.iter().find(is_here).filter(|_| self.kept.contains(bytes)))?,
-                winner.is_some(),
-            ))
-        })
+    /// Whether the winner at `bytes` is beyond noise.
+    pub(crate) fn is_confirmed(&self, bytes: u64) -> bool {
+        self.verdicts.get(&bytes) == Some(&Verdict::Tuned)
+    }
+
+    /// What runs at each size: the winner, or else the default. Each list ends before a size that has no verdict.
+    pub(crate) fn choices(&self) -> Vec<Vec<&Point>> {
+        let verdicts = Vec::from_iter(&self.verdicts);
+        let choice = |(bytes, verdict): &(&u64, &Verdict)| {
+            let points = if **verdict == Verdict::Default { &self.default } else { &self.winners };
+            points.iter().find(|point| point.bytes == **bytes)
+        };
+        let decided = verdicts.split(|(_, verdict)| **verdict == Verdict::Undecided);
+        decided.map(|run| run.iter().filter_map(choice).collect()).collect()
     }
 }
 

@@ -1,10 +1,11 @@
 //! Why one call runs the way it does.
 
-use ringtune_api::{Finished, Rejection, SizeResult, SweepStatus};
+use ringtune_api::{Finished, Rejection, SizeResult, SweepStatus, Verdict};
 use ringtune_core::{Collective, Rule, Shape, Size};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::rule_evidence::RuleEvidence;
 use super::runners_up::{Tried, runners_up};
 use super::trials::TrialsBySize;
 
@@ -24,6 +25,9 @@ pub struct Explanation {
     pub bytes: Size,
     /// The rule that covers it. Without one, the default runs.
     pub rule: Option<Rule>,
+    /// Where the rule's speedup was measured, if that is still stored. It is the least of the rule's sizes.
+    #[serde(default)]
+    pub rule_evidence: Option<RuleEvidence>,
     /// What was measured nearest to it, unless it lies beyond every sweep's sizes.
     pub grounds: Option<Grounds>,
 }
@@ -42,6 +46,9 @@ pub struct Grounds {
     pub rejected: Vec<Rejection>,
     /// Its trials there, with every sample.
     pub trials: Vec<Finished>,
+    /// Whether the sweep's trials and samples have expired.
+    #[serde(default)]
+    pub is_expired: bool,
 }
 
 impl Explanation {
@@ -56,11 +63,9 @@ impl Explanation {
         let is_spanned =
             results.clone().any(|one| one.bytes <= bytes) && results.clone().any(|one| one.bytes >= bytes);
         let supports = |one: &&SizeResult| match &self.rule {
-            Some(rule) => {
-                rule.covers(collective, one.bytes.0)
-                    && (one.winner == Some(rule.candidate())
-                        || one.tuned.is_some_and(|ran| ran.honours(rule.candidate())))
-            }
+            // A sweep that left this very size undecided has kept the rule.
+            Some(_) if one.bytes == bytes && one.verdict == Verdict::Undecided => true,
+            Some(rule) => rule.covers(collective, one.bytes.0) && one.winner == Some(rule.candidate()),
             None => true,
         };
         let distance = |one: &SizeResult| (one.bytes.0.max(1) as f64 / bytes.0.max(1) as f64).ln().abs();
@@ -82,6 +87,7 @@ impl Grounds {
             result: result.clone(),
             runners_up: runners_up(result, trials, &rejected),
             rejected,
+            is_expired: history.is_empty(),
             trials: trials.iter().copied().cloned().collect(),
         }
     }

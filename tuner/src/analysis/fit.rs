@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use ringtune_api::{Finished, Outcome, SweepStatus};
+use ringtune_api::{Finished, Group, Outcome, SweepStatus};
 use ringtune_core::{Algorithm, Backend, Collective};
 use ringtune_schedule::{Counts, LinkCost, SharedLinks};
 use serde::{Deserialize, Serialize};
@@ -99,7 +99,7 @@ impl FittedLink {
                     continue;
                 }
                 let point =
-                    (task.call.group.ranks, task.call.collective, timing.observed.algorithm, task.call.bytes);
+                    (task.call.group, task.call.collective, timing.observed.algorithm, task.call.bytes);
                 samples.entry(point).or_default().entry(requested).or_default().extend(&timing.samples_us);
             }
         }
@@ -113,7 +113,7 @@ impl FittedLink {
             else {
                 continue;
             };
-            let point = (task.call.group.ranks, task.call.collective, algorithm, task.call.bytes);
+            let point = (task.call.group, task.call.collective, algorithm, task.call.bytes);
             samples.entry(point).or_default().entry(task.candidate).or_default().push(*time_us);
         }
         let best = |(point, settings): (_, BTreeMap<_, Vec<f64>>)| {
@@ -121,7 +121,7 @@ impl FittedLink {
         };
         let best = Vec::from_iter(samples.into_iter().filter_map(best));
         let shared = probed_rates(sweep, history).map(|rates| {
-            let whole = best.iter().filter(|((ranks, ..), _)| *ranks == sweep.spec.shape().ranks);
+            let whole = best.iter().filter(|((group, ..), _)| group.ranks == sweep.spec.shape().ranks);
             let timed =
                 whole.map(|&((_, collective, algorithm, bytes), time)| (collective, algorithm, bytes, time));
             let timed = timed.filter(|(collective, algorithm, ..)| {
@@ -130,7 +130,7 @@ impl FittedLink {
             let latency = median(link_matrix(history).links.iter().map(|link| link.latency_us));
             SharedFit::new(raised(sweep, rates), latency.unwrap_or_default(), timed.collect())
         });
-        let counted = |&((ranks, collective, algorithm, bytes), time)| {
+        let counted = |&((Group { ranks, .. }, collective, algorithm, bytes), time)| {
             (Counts::of(collective, algorithm, ranks), bytes, time)
         };
         let timed = Vec::from_iter(best.iter().map(counted));

@@ -49,6 +49,11 @@ pub(super) fn runners_up(result: &SizeResult, trials: &[&Finished], rejected: &[
 }
 
 impl Tried {
+    /// Its time beside the default's in `result`. A machine's pace drifts, so only its speedup carries over from its trials.
+    pub fn comparable_us(&self, result: &SizeResult) -> f64 {
+        result.default_us.zip(self.speedup).map_or(self.time_us, |(default, speedup)| default / speedup)
+    }
+
     fn new(
         candidate: Candidate,
         runs: &[(Purpose, &Timing, &Timing)],

@@ -5,44 +5,13 @@ use std::collections::BTreeMap;
 use ringtune_api::{SizeResult, SweepStatus, Verdict};
 use ringtune_core::{Collective, Profile, Shape, Size};
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use super::comparison::{Change, Comparison};
 
 /// Metrics are for the powers of four up to this, which bounds their series whatever a sweep asks for.
 const MAX_BUCKET: u64 = 16 << 30;
 const MIN_BUCKET: u64 = 16;
-
-/// The default's time over that of what is published, across sizes. A size that keeps the default counts as 1.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Gain {
-    pub(crate) sizes: usize,
-    /// The geometric mean.
-    pub(crate) mean: f64,
-    pub(crate) best: f64,
-}
-
-impl Gain {
-    pub(crate) fn over(speedups: impl IntoIterator<Item = f64>) -> Option<Self> {
-        Self::together(speedups.into_iter().map(|speedup| Self { sizes: 1, mean: speedup, best: speedup }))
-    }
-
-    pub(crate) fn of_sweep(sweep: &SweepStatus) -> Option<Self> {
-        let is_decided = sweep.results.iter().any(|result| result.verdict != Verdict::Undecided);
-        Self::over(sweep.results.iter().map(speedup_at)).filter(|_| is_decided)
-    }
-
-    pub(crate) fn together(parts: impl IntoIterator<Item = Self>) -> Option<Self> {
-        parts.into_iter().reduce(|one, other| {
-            let sizes = one.sizes + other.sizes;
-            let logarithms = one.mean.ln() * one.sizes as f64 + other.mean.ln() * other.sizes as f64;
-            Self { sizes, mean: (logarithms / sizes as f64).exp(), best: one.best.max(other.best) }
-        })
-    }
-}
-
-pub(crate) fn speedup_at(result: &SizeResult) -> f64 {
-    result.overall_speedup.or(result.speedup).unwrap_or(1.0)
-}
 
 /// By nodes, ranks and collective.
 pub(crate) fn by_collective(results: &[SizeResult]) -> BTreeMap<(u32, u32, Collective), Vec<&SizeResult>> {
@@ -65,7 +34,6 @@ pub(crate) struct Origin {
     /// The revision that the sweep published.
     pub(crate) revision: u64,
     pub(crate) measured_at: i64,
-    pub(crate) gain: Gain,
 }
 
 pub(crate) fn fingerprint_id(profile: &Profile) -> String {
@@ -73,7 +41,7 @@ pub(crate) fn fingerprint_id(profile: &Profile) -> String {
 }
 
 impl Origin {
-    /// For each collective of `profile` that `results` have. Only what the profile applies counts as gained.
+    /// For each collective of `profile` that `results` have.
     pub(crate) fn all(
         profile: &Profile,
         results: &[SizeResult],
@@ -81,12 +49,7 @@ impl Origin {
         revision: u64,
         measured_at: i64,
     ) -> Vec<Self> {
-        let applied = |result: &&SizeResult| {
-            let rule = profile.rule_for(result.collective, result.bytes.0);
-            result.overall_speedup.or(rule.and_then(|rule| result.speedup.or(rule.speedup))).unwrap_or(1.0)
-        };
-        let origin = |((nodes, ranks, collective), results): (_, Vec<&SizeResult>)| {
-            let gain = Gain::over(results.iter().map(applied))?;
+        let origin = |(nodes, ranks, collective)| {
             ((nodes, ranks) == (profile.nodes, profile.ranks)).then(|| Self {
                 shape: profile.shape(),
                 fingerprint: fingerprint_id(profile),
@@ -94,10 +57,9 @@ impl Origin {
                 sweep: sweep.into(),
                 revision,
                 measured_at,
-                gain,
             })
         };
-        by_collective(results).into_iter().filter_map(origin).collect()
+        by_collective(results).into_keys().filter_map(origin).collect()
     }
 
     /// The `fresh` origins, and the `earlier` ones that they do not replace, as far as `profiles` have them.
@@ -112,17 +74,7 @@ impl Origin {
         let mut origins = Vec::new();
         for profile in profiles {
             let id = fingerprint_id(profile);
-            for mut origin in
-                fresh.extract_if(.., |one| one.shape == profile.shape() && one.fingerprint == id)
-            {
-                // Rules can be withdrawn without a new measurement.
-                if profile.env.is_empty()
-                    && profile.rules.iter().all(|rule| rule.collective != origin.collective)
-                {
-                    origin.gain = Gain { mean: 1.0, best: 1.0, ..origin.gain };
-                }
-                origins.push(origin);
-            }
+            origins.extend(fresh.extract_if(.., |one| one.shape == profile.shape() && one.fingerprint == id));
         }
         origins
     }
@@ -145,29 +97,25 @@ pub(crate) struct CollectiveSummary {
 }
 
 /// How sizes have changed since the sweep before.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Trend {
-    pub(crate) compared: usize,
-    /// Beyond noise.
-    pub(crate) slower: usize,
-    pub(crate) faster: usize,
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Trend {
+    /// The number of sizes that both measured.
+    pub compared: usize,
+    /// Those that are slower beyond noise.
+    pub slower: usize,
+    /// Those that are faster beyond noise.
+    pub faster: usize,
 }
 
 impl Trend {
     pub(crate) fn over(changes: impl IntoIterator<Item = Change>) -> Option<Self> {
-        Self::together(changes.into_iter().map(|change| Self {
-            compared: 1,
-            slower: (change == Change::Slower).into(),
-            faster: (change == Change::Faster).into(),
-        }))
-    }
-
-    pub(crate) fn together(parts: impl IntoIterator<Item = Self>) -> Option<Self> {
-        parts.into_iter().reduce(|one, other| Self {
-            compared: one.compared + other.compared,
-            slower: one.slower + other.slower,
-            faster: one.faster + other.faster,
-        })
+        let mut trend = Self::default();
+        for change in changes {
+            trend.compared += 1;
+            trend.slower += usize::from(change == Change::Slower);
+            trend.faster += usize::from(change == Change::Faster);
+        }
+        (trend.compared > 0).then_some(trend)
     }
 }
 
@@ -197,10 +145,23 @@ pub(crate) fn nearest_bucket(bytes: u64) -> u64 {
 }
 
 impl CollectiveSummary {
-    pub(crate) fn all(sweep: &SweepStatus, comparison: Option<&Comparison>) -> Vec<Self> {
+    /// `published` are the profiles of the sweep's revision.
+    pub(crate) fn all(
+        sweep: &SweepStatus,
+        comparison: Option<&Comparison>,
+        published: &[Profile],
+    ) -> Vec<Self> {
         let summary = |((nodes, ranks, collective), results): (_, Vec<&SizeResult>)| {
             let compared = comparison.iter().flat_map(|comparison| &comparison.sizes);
-            let compared = compared.filter(|size| (size.ranks, size.collective) == (ranks, collective));
+            let shape = Shape { backend: sweep.spec.backend, nodes, ranks };
+            let compared = compared.filter(|size| size.is_of(shape, collective));
+            // Jobs run an earlier rule there, whose time this sweep does not tell.
+            let keeps_rule = |result: &&SizeResult| {
+                let mut own =
+                    published.iter().filter(|one| one.shape() == shape && sweep.has_hardware_of(one));
+                result.verdict == Verdict::Undecided
+                    && own.any(|profile| profile.rule_for(collective, result.bytes.0).is_some())
+            };
             let bucket = |result: &SizeResult| {
                 let earlier = compared.clone().find(|size| size.bytes == result.bytes);
                 Some(SizeBucket {
@@ -208,16 +169,17 @@ impl CollectiveSummary {
                     measured: result.bytes,
                     default_us: result.default_us?,
                     tuned_us: result.tuned_us.or(result.default_us)?,
-                    speedup: speedup_at(result),
+                    speedup: result.gain(),
                     change: earlier.map(|size| size.before_us / size.after_us),
                 })
             };
-            let mut buckets: Vec<_> = results.into_iter().filter_map(bucket).collect();
+            let mut buckets: Vec<_> =
+                results.into_iter().filter(|result| !keeps_rule(result)).filter_map(bucket).collect();
             buckets.sort_by_key(|bucket| (bucket.size, bucket.size.0.abs_diff(bucket.measured.0)));
             buckets.dedup_by_key(|bucket| bucket.size);
             Self {
                 cluster: sweep.spec.cluster.clone(),
-                shape: Shape { backend: sweep.spec.backend, nodes, ranks },
+                shape,
                 collective,
                 sweep: sweep.id.clone(),
                 buckets,
@@ -237,12 +199,5 @@ mod tests {
     fn every_size_comes_to_one_of_a_few_buckets() {
         assert_eq!([512, 1008, 1024, 2047, 2048].map(bucket_of), [1024, 1024, 1024, 1024, 4096].map(Some));
         assert_eq!([0, 4, 8, 32 << 30, u64::MAX].map(bucket_of), [Some(0), None, Some(16), None, None]);
-    }
-
-    #[test]
-    fn gains_are_weighted_by_their_sizes() {
-        let parts = [Gain::over([8.0]), Gain::over([1.0, 1.0])];
-        let whole = Gain::together(parts.into_iter().flatten()).unwrap();
-        assert!((whole.mean - 2.0).abs() < 1e-12 && (whole.sizes, whole.best) == (3, 8.0), "{whole:?}");
     }
 }

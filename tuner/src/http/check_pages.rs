@@ -8,9 +8,9 @@ use axum::http::Uri;
 use axum::response::Response;
 use axum::routing::get;
 
-use super::pages::show;
+use super::pages::{show, site_of};
 use super::state::AppState;
-use crate::pages::{Site, checks};
+use crate::pages::checks;
 
 const LATEST_CHECKS: u32 = 50;
 
@@ -23,7 +23,7 @@ pub(super) fn routes() -> Router<AppState> {
 }
 
 async fn overview(State(tuner): State<AppState>, uri: Uri) -> Response {
-    let (site, service) = (Site::seen_from(uri.path()), &tuner.service);
+    let (site, service) = (site_of(&tuner, &uri), &tuner.service);
     let page = async {
         let (clusters, latest) =
             (service.cluster_health().await?, service.check_headers(None, LATEST_CHECKS).await?);
@@ -33,12 +33,12 @@ async fn overview(State(tuner): State<AppState>, uri: Uri) -> Response {
 }
 
 async fn check(State(tuner): State<AppState>, uri: Uri, Path(id): Path<String>) -> Response {
-    let (site, check) = (Site::seen_from(uri.path()), tuner.service.check(&id, SystemTime::now()).await);
+    let (site, check) = (site_of(&tuner, &uri), tuner.service.check(&id, SystemTime::now()).await);
     show(&site, check.map(|check| checks::check::page(&site, &check, &[])))
 }
 
 async fn nodes(State(tuner): State<AppState>, uri: Uri, Path(cluster): Path<String>) -> Response {
-    let (site, nodes) = (Site::seen_from(uri.path()), tuner.service.node_health(&cluster).await);
+    let (site, nodes) = (site_of(&tuner, &uri), tuner.service.node_health(&cluster).await);
     show(&site, nodes.map(|nodes| checks::nodes::list_page(&site, &cluster, &nodes)))
 }
 
@@ -48,6 +48,6 @@ async fn node(
     Path((cluster, node)): Path<(String, String)>,
 ) -> Response {
     let (site, history) =
-        (Site::seen_from(uri.path()), tuner.service.node_history(&cluster, &node, LATEST_CHECKS).await);
+        (site_of(&tuner, &uri), tuner.service.node_history(&cluster, &node, LATEST_CHECKS).await);
     show(&site, history.map(|history| checks::nodes::page(&site, &cluster, &node, &history)))
 }

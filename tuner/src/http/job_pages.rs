@@ -7,7 +7,7 @@ use axum::response::Response;
 use axum::routing::get;
 use ringtune_api::FromJobs;
 
-use super::pages::show;
+use super::pages::{show, site_of};
 use super::parameters::Parameters;
 use super::state::AppState;
 use crate::pages::jobs::{self, JobList};
@@ -24,12 +24,12 @@ pub(super) fn routes() -> Router<AppState> {
 }
 
 async fn all_jobs(State(tuner): State<AppState>, uri: Uri) -> Response {
-    let site = Site::seen_from(uri.path());
+    let site = site_of(&tuner, &uri);
     show(&site, list(&tuner.service, &site, None, &uri).await)
 }
 
 async fn jobs_of_cluster(State(tuner): State<AppState>, Path(cluster): Path<String>, uri: Uri) -> Response {
-    let site = Site::seen_from(uri.path());
+    let site = site_of(&tuner, &uri);
     show(&site, list(&tuner.service, &site, Some(&cluster), &uri).await)
 }
 
@@ -38,7 +38,7 @@ async fn job(
     Path((cluster, id)): Path<(String, String)>,
     uri: Uri,
 ) -> Response {
-    let site = Site::seen_from(uri.path());
+    let site = site_of(&tuner, &uri);
     show(&site, tuner.service.job(&cluster, &id).await.map(|job| jobs::job_page(&site, &job)))
 }
 

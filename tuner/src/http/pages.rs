@@ -5,15 +5,16 @@ use axum::extract::{Path, RawQuery, State};
 use axum::http::{HeaderMap, HeaderValue, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use ringtune_core::{Invalid, Profile, Shape, check_name};
+use ringtune_api::FromJobs;
+use ringtune_core::{Invalid, Shape, check_name};
 
 use super::parameters::Parameters;
 use super::problem::Problem;
 use super::state::AppState;
-use crate::analysis::fingerprint_id;
 use crate::clock::now;
+use crate::pages::glance::Glance;
 use crate::pages::{self, POLICY, Page, Site};
-use crate::{Error, Service};
+use crate::{Error, ProfileFigures, Service};
 
 pub(super) const MEDIA_TYPE: &str = "text/html; charset=utf-8";
 const LATEST_SWEEPS: u32 = 8;
@@ -37,7 +38,7 @@ pub(super) fn routes() -> Router<AppState> {
         get(move |State(tuner): State<AppState>, uri: Uri| async move {
             // A valid name needs no decoding, and any other is refused as it stands.
             let (site, name) =
-                (Site::seen_from(uri.path()), uri.path().split('/').nth(2).unwrap_or_default().into());
+                (site_of(&tuner, &uri), uri.path().split('/').nth(2).unwrap_or_default().into());
             let query = uri.query().map(String::from);
             show(
                 &site,
@@ -53,6 +54,10 @@ pub(super) fn routes() -> Router<AppState> {
         .route("/clusters/{cluster}/profile", page(profile))
         .route("/clusters/{cluster}/evidence", page(evidence))
         .route("/algorithms", page(algorithms))
+}
+
+pub(super) fn site_of(tuner: &AppState, uri: &Uri) -> Site {
+    Site::seen_from(uri.path(), tuner.service.storage_flag(), tuner.settings.token.is_some())
 }
 
 /// The page, or one that says why there is none.
@@ -82,16 +87,31 @@ fn fail(site: &Site, Problem { status, detail, .. }: &Problem) -> Response {
     response
 }
 
-/// A browser gets a page, and a program a problem.
-pub(super) async fn unknown(uri: Uri, headers: HeaderMap) -> Response {
-    let accepted = headers.get(header::ACCEPT).and_then(|value| value.to_str().ok()).unwrap_or_default();
-    if accepted.contains("text/html") {
-        return fail(
-            &Site::seen_from(uri.path()),
-            &Problem::new(StatusCode::NOT_FOUND, "there is no such page"),
-        );
+/// How to answer a request that no route answers: a browser gets a page, and a program a problem.
+pub(super) struct Visitor(Option<Site>);
+
+impl Visitor {
+    pub(super) fn new(tuner: &AppState, uri: &Uri, headers: &HeaderMap) -> Self {
+        let accepted = headers.get(header::ACCEPT).and_then(|value| value.to_str().ok()).unwrap_or_default();
+        Self(accepted.contains("text/html").then(|| site_of(tuner, uri)))
     }
-    Problem::new(StatusCode::NOT_FOUND, "there is no such route; /openapi.json lists them").into_response()
+
+    pub(super) fn refuse(&self, problem: Problem) -> Response {
+        match &self.0 {
+            Some(site) => fail(site, &problem),
+            None => problem.into_response(),
+        }
+    }
+}
+
+pub(super) async fn unknown(State(tuner): State<AppState>, uri: Uri, headers: HeaderMap) -> Response {
+    let visitor = Visitor::new(&tuner, &uri, &headers);
+    let detail = if visitor.0.is_some() {
+        "there is no such page"
+    } else {
+        "there is no such route; /openapi.json lists them"
+    };
+    visitor.refuse(Problem::new(StatusCode::NOT_FOUND, detail))
 }
 
 /// Get a sweep or an import as one HTML file that needs nothing else.
@@ -133,7 +153,16 @@ pub(super) async fn check_report(
 }
 
 async fn overview(PageRequest { service, site, .. }: PageRequest) -> Result<Page, Error> {
-    let mut clusters = pages::overview::OverviewPage::default();
+    let mut glance = Glance::new(service.recent_jobs(false).await?, service.cluster_health().await?);
+    let days = FromJobs::default().days;
+    for name in service.clusters_with_usage(days).await? {
+        glance.add_usage(
+            &site,
+            &service.usage(&name, days).await?,
+            service.unchecked_slow_hosts(&name).await?,
+        );
+    }
+    let mut clusters = pages::overview::OverviewPage::new(glance);
     for (_, activity) in service.activity().await?.into_iter().filter(|(name, _)| !name.is_empty()) {
         clusters.add(&site, &service.overview(activity).await?, now());
     }
@@ -155,25 +184,40 @@ async fn sweeps(PageRequest { service, site, query, .. }: PageRequest) -> Result
 
 async fn sweep(PageRequest { service, site, name, .. }: PageRequest) -> Result<Page, Error> {
     let entry = service.sweep_entry(&name).await?;
-    Ok(pages::sweep::page(&site, &entry, &service.remaining_trials(&name).await?))
+    Ok(pages::sweep::page(&site, &entry, &service.remaining_trials(&entry.status.id).await?))
 }
 
 async fn cluster(PageRequest { service, site, name, query }: PageRequest) -> Result<Page, Error> {
-    let wanted = Parameters::new(query, &["revision"])?.number("revision")?;
+    let parameters = Parameters::new(query, &["revision", "newest"])?;
+    let wanted: Option<u64> = parameters.number("revision")?;
     let latest = &service.sweep_entries(Some(&name), None, LATEST_SWEEPS).await?;
     let activity = service.activity().await?.remove(&name);
     let activity = activity.ok_or_else(|| Error::NotFound(format!("there is no cluster {name}")))?;
     let overview = &service.overview(activity).await?;
-    let (cluster, shown) = &service.published(&name, wanted).await?;
-    let newest = wanted.map_or(cluster.latest_revision, |number: u64| {
-        number.saturating_add(u64::from(REVISIONS_PER_PAGE / 4))
-    });
-    let revisions = &service.revisions(&name, newest, REVISIONS_PER_PAGE).await?;
-    let now = now();
-    Ok(pages::cluster::page(
-        &site,
-        pages::cluster::ClusterView { overview, cluster, shown, revisions, latest, now },
-    ))
+    let (cluster, published) = &service.published(&name, wanted).await?;
+    let around_wanted = wanted.map(|number| number.saturating_add(u64::from(REVISIONS_PER_PAGE / 4)));
+    let newest = parameters.number("newest")?.or(around_wanted).unwrap_or(cluster.latest_revision);
+    let mut revisions = service.revisions(&name, newest, REVISIONS_PER_PAGE + 1).await?;
+    let older = revisions.get(REVISIONS_PER_PAGE as usize).map(|one| one.revision);
+    revisions.truncate(REVISIONS_PER_PAGE as usize);
+    let shown = pages::revision::RevisionView {
+        cluster,
+        published,
+        parent: &service.revision(&name, Some(published.parent())).await?.profiles,
+        current: &overview.current.profiles,
+    };
+    let figures = &service.revision_figures(&name, published.number()).await?;
+    let view = pages::cluster::ClusterView {
+        overview,
+        shown,
+        is_chosen: wanted.is_some(),
+        figures,
+        revisions: &revisions,
+        older,
+        latest,
+        now: now(),
+    };
+    Ok(pages::cluster::page(&site, view))
 }
 
 const PROFILE_PARAMETERS: [&str; 5] = ["backend", "nodes", "ranks", "fingerprint", "revision"];
@@ -190,24 +234,31 @@ async fn profile(PageRequest { service, site, name, query }: PageRequest) -> Res
         (parameters.needed("backend")?, parameters.needed("nodes")?, parameters.needed("ranks")?);
     let (shape, id) = (Shape { backend, nodes, ranks }, fingerprint(&parameters)?);
     let (cluster, published) = &service.published(&name, parameters.number("revision")?).await?;
-    let is_wanted =
-        |one: &&Profile| one.shape() == shape && id.as_ref().is_none_or(|id| *id == fingerprint_id(one));
-    let profile = published.profiles.iter().find(is_wanted).ok_or_else(|| {
+    let figures = service.revision_figures(&name, published.number()).await?;
+    let is_wanted = |(_, one): &(_, &ProfileFigures)| {
+        one.shape == shape && id.as_ref().is_none_or(|id| *id == one.fingerprint)
+    };
+    let (profile, figures) = published.profiles.iter().zip(&*figures).find(is_wanted).ok_or_else(|| {
         Error::NotFound(format!(
             "revision {} of cluster {name} has no such profile for {shape}",
             published.number()
         ))
     })?;
-    let parent = published.summary.as_ref().map_or(0, |summary| summary.parent);
-    let earlier = &service.revision(&name, Some(parent)).await?.profiles;
-    Ok(pages::profile::page(&site, pages::profile::ProfileView { cluster, published, profile, earlier }))
+    let earlier = &service.revision(&name, Some(published.parent())).await?.profiles;
+    Ok(pages::profile::page(
+        &site,
+        pages::profile::ProfileView { cluster, published, profile, figures, earlier },
+    ))
 }
 
 async fn evidence(PageRequest { service, site, name, query }: PageRequest) -> Result<Page, Error> {
-    let parameters =
-        Parameters::new(query, &[&PROFILE_PARAMETERS[..], &["collective", "bytes", "sweep"]].concat())?;
+    let parameters = Parameters::new(
+        query,
+        &[&PROFILE_PARAMETERS[..], &["collective", "bytes", "sweep", "rule"]].concat(),
+    )?;
     let (call, id) = (super::analysis::read_explain_query(&parameters)?, fingerprint(&parameters)?);
-    let explanation = service.explain_on(&name, &call, id.as_deref()).await?;
+    let explanation =
+        service.explain_on(&name, &call, id.as_deref(), parameters.get("rule")?.unwrap_or(false)).await?;
     Ok(pages::evidence::page(&site, &explanation, id.as_deref()))
 }
 

@@ -92,10 +92,11 @@ fn describe_errors_and_token(api: &mut utoipa::openapi::OpenApi) {
 /// Admits a request, bounds its time, counts it, and turns the framework's own errors into problems.
 async fn around_request(State(tuner): State<AppState>, request: Request, next: Next) -> Response {
     let (start, route) = (Instant::now(), request.extensions().get::<MatchedPath>().cloned());
+    let visitor = pages::Visitor::new(&tuner, request.uri(), request.headers());
     let mut response = match access::refuse_reader(&tuner, &request) {
         Some(refusal) => refusal,
         None => tokio::time::timeout(REQUEST_TIME, next.run(request)).await.unwrap_or_else(|_| {
-            Problem::new(StatusCode::SERVICE_UNAVAILABLE, "the request took too long").into_response()
+            visitor.refuse(Problem::new(StatusCode::SERVICE_UNAVAILABLE, "the request took too long"))
         }),
     };
     let status = response.status();

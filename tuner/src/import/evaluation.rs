@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
-use ringtune_api::{Recording, Rejection, SizeResult, Sizes, SweepSpec, Testbed, Verdict};
+use ringtune_api::{Recording, Rejection, SizeResult, Sizes, SweepSpec, Testbed, Verdict, round_speedup};
 use ringtune_core::{Backend, Candidate, Collective, Invalid, Profile, Rule, Shape, overlay_rules};
 
 use super::exclusions::FaultySettings;
@@ -141,10 +141,9 @@ impl Evaluation {
             let (first, last) = (sizes.first()?, sizes.last()?);
             let gain = |result: &SizeResult| result.speedup.unwrap_or_default();
             let least = sizes.iter().min_by(|one, other| gain(one).total_cmp(&gain(other)))?;
-            let round = |speedup: f64| (speedup * 1e3).round() / 1e3;
             Some(Rule {
-                speedup: least.speedup.map(round),
-                speedup_interval: least.speedup_interval.map(|bounds| bounds.map(round)),
+                speedup: least.speedup.map(round_speedup),
+                speedup_interval: least.speedup_interval.map(|bounds| bounds.map(round_speedup)),
                 unconfirmed: first.verdict == Verdict::Unconfirmed,
                 ..Rule::new(first.collective, first.bytes, last.bytes, first.winner?)
             })

@@ -14,6 +14,8 @@ pub(super) struct Mark {
     pub(super) values: [f64; 3],
     pub(super) tip: String,
     pub(super) is_ringed: bool,
+    /// Whether no line leads to it from the mark before.
+    pub(super) follows_gap: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,6 +32,11 @@ pub(super) struct Series {
 }
 
 impl Series {
+    /// The marks that each piece of its line joins.
+    fn runs(&self) -> impl Iterator<Item = &[Mark]> {
+        self.marks.chunk_by(|_, next| !next.follows_gap)
+    }
+
     fn class(&self) -> String {
         match self.style {
             Style::Colour(index) => format!("series c{}", index % COLOURS),
@@ -156,18 +163,18 @@ impl Chart<'_> {
                         }
                     }
                     @for (index, series) in self.series.iter().enumerate() {
-                        @let has_band = !matches!(series.style, Style::Colour(_)) && series.marks.len() > 1;
+                        @let has_band = !matches!(series.style, Style::Colour(_));
                         g class=(series.class()) data-series=(index) {
                             svg viewBox="0 0 100 100" preserveAspectRatio="none" width="100%" height="100%" {
-                                @if has_band {
-                                    polygon points={ (path(&mut series.marks.iter(), 0)) (path(&mut series.marks.iter().rev(), 2)) } {}
+                                @for run in series.runs().filter(|run| run.len() > 1) {
+                                    @if has_band { polygon points={ (path(&mut run.iter(), 0)) (path(&mut run.iter().rev(), 2)) } {} }
+                                    polyline points=(path(&mut run.iter(), 1)) {}
                                 }
-                                polyline points=(path(&mut series.marks.iter(), 1)) {}
                             }
-                            @for mark in &series.marks {
+                            @for (mark, is_alone) in series.runs().flat_map(|run| run.iter().map(|mark| (mark, run.len() == 1))) {
                                 @let (at, [low, middle, high]) = (percent(x(mark.bytes)), mark.values.map(|value| percent(y(value))));
-                                @if !has_band { line x1=(at) x2=(at) y1=(low) y2=(high) {} }
-                                circle.ringed[mark.is_ringed] cx=(at) cy=(middle) r=(if mark.is_ringed { 5 } else { 2 }) {}
+                                @if !has_band || is_alone { line x1=(at) x2=(at) y1=(low) y2=(high) {} }
+                                circle.ringed[mark.is_ringed] cx=(at) cy=(middle) r=(if mark.is_ringed { 5 } else if has_band && is_alone { 3 } else { 2 }) {}
                                 circle.target cx=(at) cy=(middle) r="8" data-tip=(mark.tip) {}
                             }
                         }

@@ -1,62 +1,67 @@
-//! One cluster: a revision's profiles, and the list of revisions.
+//! One cluster at one of its revisions, with the lists of its revisions and sweeps.
 
 use maud::{Markup, html};
 use ringtune_core::Cluster;
 
-use super::parts::{self, Tone, badge, notice, revision_link, snippet, sweep_link};
+use super::columns::{self, column};
+use super::parts::{self, Tone, badge, cluster_link, revision_link, sweep_link};
+use super::revision::{self, RevisionView};
 use super::{Page, Site, format, overview, sweeps};
-use crate::RevisionSummary;
 use crate::overview::ClusterOverview;
-use crate::store::{Published, SweepEntry};
+use crate::store::SweepEntry;
+use crate::{ProfileFigures, RevisionSummary};
 
 pub(crate) struct ClusterView<'a> {
     pub(crate) overview: &'a ClusterOverview,
-    pub(crate) cluster: &'a Cluster,
-    pub(crate) shown: &'a Published,
-    /// Some around the one that is shown, newest first.
+    pub(crate) shown: RevisionView<'a>,
+    /// Whether the address names the revision.
+    pub(crate) is_chosen: bool,
+    /// Of the revision that is shown.
+    pub(crate) figures: &'a [ProfileFigures],
+    /// One page of revisions, newest first.
     pub(crate) revisions: &'a [RevisionSummary],
+    /// The newest revision of the next page.
+    pub(crate) older: Option<u64>,
     pub(crate) latest: &'a [SweepEntry],
     pub(crate) now: i64,
 }
 
-pub(crate) fn page(
-    site: &Site,
-    ClusterView { overview, cluster, shown, revisions, latest, now }: ClusterView<'_>,
-) -> Page {
-    let name = &cluster.name;
+pub(crate) fn page(site: &Site, view: ClusterView<'_>) -> Page {
+    let ClusterView { overview, ref shown, is_chosen, figures, revisions, older, latest, now } = view;
+    let RevisionView { cluster, published, .. } = *shown;
+    let (name, number) = (&cluster.name, published.number());
+    let mut breadcrumbs = vec![site.link("", "Overview")];
+    breadcrumbs.extend(is_chosen.then(|| cluster_link(site, name)));
+    let title = match (is_chosen, number) {
+        (false, _) => name.clone(),
+        (true, 0) => format!("The defaults of {name}"),
+        (true, _) => format!("Revision {number} of {name}"),
+    };
     let summary = html! {
-        @if cluster.current_revision == 0 { "New jobs run with their defaults." }
-        @else { "New jobs get " (revision_link(site, name, cluster.current_revision)) "." }
-        " " (site.link(&format!("clusters/{name}/jobs"), "Its watched jobs")) " show what that gains."
+        "New jobs get " (revision_link(site, name, cluster.current_revision)) ". "
+        (site.link(&format!("clusters/{name}/jobs"), "Its watched jobs")) " show what that gains."
     };
-    let rows = html! {
-        @for one in revisions {
-            tr.selected[one.revision == shown.number()] {
-                td { (revision_link(site, name, one.revision)) }
-                td {
-                    @if one.revision == cluster.current_revision { (badge(Tone::Good, "Current")) }
-                    @if one.awaits_approval { (badge(Tone::Info, "Awaits approval")) }
-                }
-                td.wide { (sweep_link(site, &one.sweep)) }
-                td.wide { @if one.parent > 0 { (revision_link(site, name, one.parent)) } @else { (parts::nothing()) } }
-                td { (format::timestamp(one.created_at)) }
-            }
-        }
-    };
+    let own =
+        format!("clusters/{name}?{}", if is_chosen { format!("revision={number}&") } else { String::new() });
     let body = html! {
-        (parts::heading(&[site.link("", "Clusters")], name, summary))
-        (activation_notice(site, cluster, shown))
-        @if shown.number() == cluster.current_revision { (overview::by_severity(overview::notices(site, overview, now))) }
-        section.card {
-            header { h2 { "Profiles of revision " (shown.number()) } }
-            (overview::shapes(site, overview, shown))
+        (parts::heading(&breadcrumbs, &title, summary))
+        (revision::state_notice(site, cluster, published))
+        @if number == cluster.current_revision { (overview::by_severity(overview::notices(site, overview, now))) }
+        section.card #profiles {
+            header { h2 { "Profiles" @if number > 0 { " of revision " (number) } } }
+            (overview::shapes(site, overview, published, figures))
         }
+        (shown.changes(site))
+        (shown.actions(site))
         @if !revisions.is_empty() {
-            section.card {
+            section.card #revisions {
                 header { h2 { "Revisions" } }
-                (parts::table("Revisions", &["Revision", "State", "~Sweep", "~Made from", "Published"], rows))
-                @if let Some(oldest) = revisions.last().filter(|oldest| oldest.revision > 1) {
-                    p.actions { (site.link(&format!("clusters/{name}?revision={}", oldest.revision - 1), "Older revisions")) }
+                (revision_table(site, cluster, revisions, number))
+                p.actions {
+                    @if revisions[0].revision < cluster.latest_revision {
+                        (site.link(&format!("{own}newest={}#revisions", cluster.latest_revision), "Newest revisions"))
+                    }
+                    @if let Some(older) = older { (site.link(&format!("{own}newest={older}#revisions"), "Older revisions")) }
                 }
             }
         }
@@ -65,30 +70,25 @@ pub(crate) fn page(
             (sweeps::table(site, latest))
         }
     };
-    Page { title: name.clone(), section: "", refresh: Some(sweeps::refresh(latest)), body }
+    Page { title, section: "", refresh: Some(sweeps::refresh(latest)), body }
 }
 
-/// For a revision that new jobs do not get, how to give it to them.
-pub(super) fn activation_notice(site: &Site, cluster: &Cluster, shown: &Published) -> Markup {
-    let (name, number) = (&cluster.name, shown.number());
-    if number == cluster.current_revision {
-        return html! {};
-    }
-    let (title, command) = match shown.summary.as_ref().is_some_and(|summary| summary.awaits_approval) {
-        true => {
-            ("awaits approval", format!("ringtune approve {number} --cluster {name} --url \"$RINGTUNE_URL\""))
+fn revision_table(site: &Site, cluster: &Cluster, rows: &[RevisionSummary], shown: u64) -> Markup {
+    let link = |number| revision_link(site, &cluster.name, number);
+    let name = |one: &RevisionSummary| {
+        html! {
+            span.selected[one.revision == shown] { (link(one.revision)) }
+            @if one.revision == cluster.current_revision { " " (badge(Tone::Good, "Current")) }
+            @if one.awaits_approval { " " (badge(Tone::Info, "Awaits approval")) }
         }
-        false => (
-            "is not the current one",
-            format!(
-                "curl --oauth2-bearer \"$RINGTUNE_TOKEN\" --json '{{\"revision\": {number}}}' \\\n  \
-                 \"$RINGTUNE_URL/v1/clusters/{name}/rollback\""
-            ),
-        ),
     };
-    let advice = html! {
-        p { "New jobs get " (revision_link(site, name, cluster.current_revision)) ". To give them this one:" }
-        (snippet(&command))
-    };
-    notice(Tone::Info, format!("Revision {number} {title}"), advice)
+    columns::table(
+        "Revisions",
+        [
+            column("Revision", rows, |one| Some(name(one))),
+            column("~Sweep", rows, |one| Some(sweep_link(site, &one.sweep))),
+            column("~Made from", rows, |one| (one.parent > 0).then(|| link(one.parent))),
+            column("Published", rows, |one| Some(format::timestamp(one.created_at))),
+        ],
+    )
 }

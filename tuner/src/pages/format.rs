@@ -1,6 +1,7 @@
 //! Numbers as people read them.
 
 use maud::{Markup, html};
+use ringtune_api::describe_speedup;
 use ringtune_core::text::counted;
 use ringtune_core::{Fingerprint, Shape};
 
@@ -46,11 +47,11 @@ pub(super) fn sizes(least: u64, most: u64) -> String {
 }
 
 pub(super) fn factor(factor: f64) -> String {
-    format!("{factor:.2}×")
+    format!("{}×", describe_speedup(factor))
 }
 
-pub(super) fn interval([least, most]: [f64; 2]) -> String {
-    format!("{least:.2} to {most:.2}")
+pub(super) fn interval(bounds: [f64; 2]) -> String {
+    bounds.map(describe_speedup).join(" to ")
 }
 
 pub(super) fn duration(seconds: f64) -> String {

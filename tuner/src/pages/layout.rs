@@ -1,13 +1,13 @@
 //! What every page has around it.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use maud::{DOCTYPE, Markup, PreEscaped, Render, html};
 use sha2::{Digest, Sha256};
 
 const STYLE: &str = concat!(include_str!("page.css"), include_str!("pictures.css"), include_str!("jobs.css"));
-const SCRIPT: &str = include_str!("page.js");
+const SCRIPT: &str = concat!(include_str!("page.js"), include_str!("player.js"));
 const ICON: &str = "data:image/svg+xml,%3Csvg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 20 20'%3E\
     %3Ccircle cx='10' cy='10' r='7' fill='none' stroke='%232563eb' stroke-width='3'/%3E\
     %3Ccircle cx='15' cy='5' r='4' fill='%23f59e0b'/%3E%3C/svg%3E";
@@ -21,25 +21,32 @@ pub(crate) static POLICY: LazyLock<String> = LazyLock::new(|| {
     )
 });
 
-/// How a document reaches the other pages. Links are relative, so that a proxy can serve them under any path.
+/// How a document reaches the other pages, and how its commands reach the tuner's results.
 #[derive(Debug, Clone)]
-pub(crate) enum Site {
-    /// A served page, with the relative path from it to `/`.
-    At(String),
-    /// A saved report, which has no links.
-    Standalone,
+pub(crate) struct Site {
+    /// The relative path to `/`, so that a proxy can serve the pages under any path. A saved report has no links.
+    root: Option<String>,
+    /// The flag that makes a command use the tuner's database.
+    pub(super) storage: Arc<str>,
+    /// Whether the tuner has a token, without which it is read-only.
+    pub(super) takes_writes: bool,
 }
 
 impl Site {
-    pub(crate) fn seen_from(path: &str) -> Self {
-        match path.matches('/').count() {
-            ..=1 => Self::At("./".into()),
-            depth => Self::At("../".repeat(depth - 1)),
-        }
+    pub(crate) fn seen_from(path: &str, storage: Arc<str>, takes_writes: bool) -> Self {
+        let root = match path.matches('/').count() {
+            ..=1 => "./".into(),
+            depth => "../".repeat(depth - 1),
+        };
+        Self { root: Some(root), storage, takes_writes }
+    }
+
+    pub(crate) fn standalone(storage: Arc<str>) -> Self {
+        Self { root: None, storage, takes_writes: false }
     }
 
     pub(super) fn href(&self, path: &str) -> Option<String> {
-        if let Self::At(root) = self { Some(format!("{root}{path}")) } else { None }
+        Some(format!("{}{path}", self.root.as_ref()?))
     }
 
     /// `path` must be fit for a URL, as checked names are.
@@ -61,7 +68,7 @@ pub(crate) struct Page {
 
 impl Page {
     pub(crate) fn render(&self, site: &Site) -> String {
-        let is_served = matches!(site, Site::At(_));
+        let is_served = site.root.is_some();
         let document = html! {
             (DOCTYPE)
             html lang="en" {
@@ -78,15 +85,13 @@ impl Page {
                         span.brand { (site.link("", html! { img src=(ICON) alt=""; "ringtune" })) }
                         @if is_served {
                             nav aria-label="Pages" {
-                                @for (path, name) in [("", "Clusters"), ("jobs", "Jobs"), ("sweeps", "Sweeps"), ("checks", "Fabric"), ("algorithms", "Algorithms")] {
+                                @for (path, name) in [("", "Overview"), ("jobs", "Jobs"), ("sweeps", "Sweeps"), ("checks", "Fabric"), ("algorithms", "Algorithms")] {
                                     a href=[site.href(path)] aria-current=[(path == self.section).then_some("true")] { (name) }
                                 }
                             }
                         }
                     }
-                    div #offline role="status" hidden {
-                        "The tuner does not answer, so this page may be out of date. Trying again."
-                    }
+                    div #offline role="status" hidden {}
                     main data-refresh=[self.refresh.filter(|_| is_served)] { (self.body) }
                     footer {
                         span { "ringtune " (env!("CARGO_PKG_VERSION")) }

@@ -4,17 +4,20 @@
 //! which escapes it.
 
 pub(crate) mod algorithm;
+mod changes;
 mod chart;
 pub(crate) mod checks;
 pub(crate) mod cluster;
+mod columns;
 pub(crate) mod evidence;
 mod format;
+pub(crate) mod glance;
 pub(crate) mod jobs;
 mod layout;
 pub(crate) mod overview;
 mod parts;
 pub(crate) mod profile;
-mod rule_changes;
+pub(crate) mod revision;
 mod snippets;
 pub(crate) mod sweep;
 pub(crate) mod sweeps;

@@ -1,10 +1,12 @@
-//! The first page: what needs attention, what each cluster has gained, and the latest sweeps.
+//! The first page: four answers at a glance, what needs attention, what each cluster has gained, and the latest sweeps.
 
 use maud::{Markup, html};
 use ringtune_core::text::counted;
 
+use super::glance::Glance;
 use super::parts::{self, Tone, badge, cluster_link, notice, revision_link, speedup, sweep_link};
 use super::{Page, Site, format, sweeps};
+use crate::ProfileFigures;
 use crate::overview::ClusterOverview;
 use crate::store::{Counter, Published, SweepEntry};
 
@@ -12,17 +14,24 @@ use crate::store::{Counter, Published, SweepEntry};
 const RECENT_SECONDS: f64 = 3.0 * 86_400.0;
 
 /// The page's parts. Clusters are added one by one, so that memory never holds the profiles of all.
-#[derive(Default)]
 pub(crate) struct OverviewPage {
+    glance: Glance,
     notices: Vec<(Tone, Markup)>,
     cards: Vec<Markup>,
     unpublished: Vec<String>,
 }
 
 impl OverviewPage {
+    pub(crate) fn new(glance: Glance) -> Self {
+        Self { glance, notices: Vec::new(), cards: Vec::new(), unpublished: Vec::new() }
+    }
+
     pub(crate) fn add(&mut self, site: &Site, overview: &ClusterOverview, now: i64) {
         let cluster = &overview.activity.cluster;
         self.notices.extend(notices(site, overview, now));
+        for profile in overview.stale_profiles() {
+            self.glance.add_stale(site, &cluster.name, profile);
+        }
         if cluster.latest_revision == 0 {
             return self.unpublished.push(cluster.name.clone());
         }
@@ -35,17 +44,18 @@ impl OverviewPage {
                         @if let Some(summary) = &overview.current.summary { ", published " (format::timestamp(summary.created_at)) }
                     }
                 }
-                (shapes(site, overview, &overview.current))
+                (shapes(site, overview, &overview.current, &overview.figures))
             }
         });
     }
 
     pub(crate) fn page(self, site: &Site, latest: &[SweepEntry]) -> Page {
         let body = html! {
-            @if self.cards.is_empty() && latest.is_empty() {
-                (sweeps::first_steps("Nothing is tuned yet"))
+            @if latest.is_empty() && self.glance.is_empty() {
+                (sweeps::first_steps(site, "Nothing is tuned yet", None))
             } @else {
-                (parts::heading(&[], "Clusters", "What new jobs get, and how much faster than the default it is."))
+                (parts::heading(&[], "Overview", "What needs attention, what new jobs get, and how much faster than the default that is."))
+                (self.glance.panels(site))
                 (by_severity(self.notices))
                 @for card in self.cards { (card) }
                 @if !self.unpublished.is_empty() {
@@ -61,36 +71,45 @@ impl OverviewPage {
                 }
             }
         };
-        Page { title: "Clusters".into(), section: "", refresh: Some(sweeps::refresh(latest)), body }
+        Page { title: "Overview".into(), section: "", refresh: Some(sweeps::refresh(latest)), body }
     }
 }
 
-/// The profiles of one of the cluster's revisions.
-pub(super) fn shapes(site: &Site, overview: &ClusterOverview, published: &Published) -> Markup {
+/// The profiles of one of the cluster's revisions, with their `figures`.
+pub(super) fn shapes(
+    site: &Site,
+    overview: &ClusterOverview,
+    published: &Published,
+    figures: &[ProfileFigures],
+) -> Markup {
     if published.profiles.is_empty() {
-        return html! { p.muted { "This revision has no profiles, so every job runs with its defaults." } };
+        return html! { p.muted { "There are no profiles, so every job runs with its defaults." } };
     }
     let cluster = &overview.activity.cluster;
     let (name, is_current) = (&cluster.name, published.number() == cluster.current_revision);
-    let mut profiles: Vec<_> = published.profiles.iter().collect();
-    profiles.sort_by_key(|profile| (profile.backend, profile.nodes, profile.ranks));
+    let mut profiles: Vec<_> = published.profiles.iter().zip(figures).collect();
+    profiles.sort_by_key(|(profile, _)| (profile.backend, profile.nodes, profile.ranks));
     let rows = html! {
-        @for profile in profiles {
-            @let (gain, is_in_use) = (published.gain_of(profile), is_current && published.is_first(profile));
+        @for (profile, figures) in profiles {
             tr {
                 td.name {
                     (site.link(&format!("clusters/{name}/profile?{}", parts::profile_query(profile)), format::shape(profile.shape())))
-                    @if is_in_use && overview.is_stale(profile) { " " (badge(Tone::Warn, "Stale")) }
+                    @if is_current && figures.is_first && overview.is_stale(profile) { " " (badge(Tone::Warn, "Stale")) }
                     small { (format::hardware(profile.fingerprint.as_ref())) }
-                    @for (workload, buckets) in &profile.buckets { small { "Steps of " (workload) ": " (speedup(buckets.speedup)) } }
+                    @for workload in profile.buckets.keys() {
+                        small {
+                            "Steps of " (workload) ": "
+                            @if let Some(gain) = figures.gain.workloads.get(workload) { (speedup(Some(*gain))) } @else { "the default is best" }
+                        }
+                    }
                 }
-                td.number { (speedup(gain.map(|gain| gain.mean))) }
-                td.number.wide { (speedup(gain.map(|gain| gain.best))) }
-                td.number.wide { (profile.rules.len()) }
-                td { (parts::trend(overview.trend(profile.shape()).filter(|_| is_in_use))) }
+                td.number { (parts::gain(figures.gain.sizes, |gain| gain.mean)) }
+                td.number.wide { (parts::gain(figures.gain.sizes, |gain| gain.best)) }
+                td.number.wide { (figures.rules) }
+                td { (parts::trend(figures.trend)) }
                 td.wide {
-                    @if let Some(origin) = published.latest_origin_of(profile) {
-                        (site.link(&format!("sweeps/{}", origin.sweep), format::timestamp(origin.measured_at)))
+                    @if let Some((sweep, time)) = figures.sweep.as_ref().zip(figures.measured_at) {
+                        (site.link(&format!("sweeps/{sweep}"), format::timestamp(time)))
                     } @else { (parts::nothing()) }
                 }
             }
@@ -106,7 +125,7 @@ pub(super) fn by_severity(mut notices: Vec<(Tone, Markup)>) -> Markup {
 
 /// What someone should look at in one cluster.
 pub(super) fn notices(site: &Site, overview: &ClusterOverview, now: i64) -> Vec<(Tone, Markup)> {
-    let (mut found, ClusterOverview { activity, current, summaries }) = (Vec::new(), overview);
+    let (mut found, ClusterOverview { activity, current, summaries, .. }) = (Vec::new(), overview);
     let cluster = &activity.cluster.name;
     let mut add = |tone, title: &str, advice: Markup| {
         found.push((tone, notice(tone, html! { (cluster_link(site, cluster)) ": " (title) }, advice)));
@@ -117,7 +136,13 @@ pub(super) fn notices(site: &Site, overview: &ClusterOverview, now: i64) -> Vec<
         if let Some(first) = slower.first() {
             let names = Vec::from_iter(slower.iter().map(|one| one.collective.name())).join(", ");
             let advice = html! { (format::shape(first.shape)) ". Sweep " (sweep_link(site, &first.sweep)) " lists the sizes, and what changed." };
-            add(Tone::Bad, &format!("{names} became slower"), advice);
+            match current.origins.iter().any(|origin| origin.sweep == first.sweep) {
+                true => add(Tone::Bad, &format!("{names} became slower"), advice),
+                // It was rolled back or held. The cause may still be in the cluster.
+                false => {
+                    add(Tone::Info, &format!("a sweep that jobs do not use measured {names} slower"), advice)
+                }
+            }
         }
     }
     let its_sweeps = site.link(&format!("sweeps?cluster={cluster}"), "its sweeps");
@@ -140,7 +165,7 @@ pub(super) fn notices(site: &Site, overview: &ClusterOverview, now: i64) -> Vec<
             _ => {}
         }
     }
-    for profile in current.profiles.iter().filter(|one| current.is_first(one) && overview.is_stale(one)) {
+    for profile in overview.stale_profiles() {
         let advice = html! { (format::shape(profile.shape())) ". A job with another GPU model or NCCL was refused it. Sweep again in that job's image." };
         add(Tone::Warn, "a profile is stale", advice);
     }

@@ -66,29 +66,11 @@ async function copy(button) {
   setTimeout(() => (button.textContent = "Copy"), 2000);
 }
 
-/** The frame of the schedule that is picked out, or -1 for all. */
-let step = -1;
-
-/** @param {number} move */
-function stepBy(move) {
-  const frames = all(".frame");
-  step = move === 0 ? -1 : Math.min(Math.max(step + move, 0), frames.length - 1);
-  frames.forEach((frame, index) => {
-    frame.classList.toggle("past", index < step);
-    frame.classList.toggle("future", step >= 0 && index > step);
-  });
-  for (const line of all("#narration")) line.textContent = frames[step]?.dataset.narration ?? "";
-  frames[step]?.scrollIntoView({ block: "center", inline: "start" });
-}
-
 document.addEventListener("click", (event) => {
   const button = hit(event, "button");
   if (button?.matches(".copy")) copy(button);
   if (button?.dataset.series) showSeries(button, button.getAttribute("aria-pressed") !== "true");
-  if (button?.dataset.step) stepBy(Number(button.dataset.step));
 });
-
-document.addEventListener("change", (event) => hit(event, "select")?.closest("form")?.requestSubmit());
 
 document.addEventListener("pointerover", (event) => {
   const [tip] = all("#tip");
@@ -119,13 +101,35 @@ function replaceMain(fresh) {
   const hidden = new Set(all('button[aria-pressed="false"]').map(key));
   const opened = new Map(all("details[id]").map((details) => [details.id, details.hasAttribute("open")]));
   const scrolled = all(".scroll").map((region) => region.scrollLeft);
-  const focusable = () => all("main :is(a, button, summary, [tabindex])");
+  const focusable = () => all("main :is(a, button, select, summary, [tabindex])");
   const focused = focusable().findIndex((element) => element === document.activeElement);
+  const [left, top] = [scrollX, scrollY];
   main()?.replaceWith(fresh);
   for (const button of all("button[data-series]")) showSeries(button, !hidden.has(key(button)));
   for (const [id, isOpen] of opened) document.getElementById(id)?.toggleAttribute("open", isOpen);
   all(".scroll").forEach((region, index) => (region.scrollLeft = scrolled[index] ?? 0));
   focusable()[focused]?.focus({ preventScroll: true });
+  scrollTo(left, top);
+}
+
+/** The page's content as the tuner has it now, or else why there is none. */
+async function fetchPage() {
+  try {
+    // The tuner gives up on its database after 30 s.
+    const options = { headers: { Accept: "text/html" }, signal: AbortSignal.timeout(40000) };
+    const response = await fetch(location.href, options);
+    const page = new DOMParser().parseFromString(await response.text(), "text/html");
+    // A proxy's own error page is not the tuner's.
+    const fresh = page.querySelector("body[data-served] main");
+    if (fresh instanceof HTMLElement) {
+      if (response.status >= 500) return { trouble: page.querySelector("h1")?.textContent ?? "" };
+      document.title = page.title;
+      return { fresh };
+    }
+  } catch {
+    // The next turn tries again.
+  }
+  return { trouble: "The tuner does not answer" };
 }
 
 async function follow() {
@@ -134,17 +138,11 @@ async function follow() {
   for (let seconds; (seconds = Number(main()?.dataset.refresh)); localize()) {
     await new Promise((resume) => setTimeout(resume, seconds * 1000));
     if (document.hidden || getSelection()?.isCollapsed === false) continue;
-    let fresh = null;
-    try {
-      const response = await fetch(location.href, { signal: AbortSignal.timeout(20000) });
-      const text = response.status < 500 ? await response.text() : "";
-      const page = new DOMParser().parseFromString(text, "text/html");
-      fresh = page.querySelector("main");
-      if (fresh) document.title = page.title;
-    } catch {
-      // The banner says so, and the next turn tries again.
-    }
-    all("#offline")[0].toggleAttribute("hidden", fresh !== null);
+    const { fresh, trouble } = await fetchPage();
+    const [banner] = all("#offline");
+    // The page of a failure says so itself.
+    banner.toggleAttribute("hidden", !trouble || trouble === document.querySelector("h1")?.textContent);
+    setText(banner, trouble ? `${trouble}, so this page may be out of date. Trying again.` : "");
     if (fresh && fresh.outerHTML !== shown) {
       shown = fresh.outerHTML;
       replaceMain(fresh);

@@ -3,12 +3,15 @@
 use std::collections::BTreeMap;
 
 use maud::{Markup, Render, html};
-use ringtune_api::{Finding, Phase, Severity, SweepStatus};
+use ringtune_api::{Finding, Gain, Phase, Severity, SweepStatus};
 use ringtune_core::text::counted;
 use ringtune_core::{Profile, Shape};
 
 use super::{Site, format};
 use crate::analysis::{Trend, fingerprint_id};
+
+pub(super) const COMPARABLE_TIMES: &str = "A machine's pace drifts, so a setting is timed in turns with the default. \
+    Its time here is the default's over the speedup in those turns.";
 
 /// The colour of a badge or notice, worst first. Its text must be clear without the colour.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -43,10 +46,27 @@ pub(super) fn nothing() -> Markup {
 }
 
 pub(super) fn speedup(factor: Option<f64>) -> Markup {
+    proved_speedup(factor, true)
+}
+
+/// Only a speedup that `is_proved` looks like a gain.
+pub(super) fn proved_speedup(factor: Option<f64>, is_proved: bool) -> Markup {
     match factor {
-        Some(factor) => html! { span.gain[factor >= 1.005] { (format::factor(factor)) } },
+        Some(factor) => html! { span.gain[is_proved && factor >= 1.005] { (format::factor(factor)) } },
         None => nothing(),
     }
+}
+
+/// One figure of `gain`. It looks like a gain only if it is confirmed.
+pub(super) fn gain(gain: Option<Gain>, figure: fn(Gain) -> f64) -> Markup {
+    match gain {
+        Some(gain) if gain.unconfirmed => html! { (format::factor(figure(gain))) small { "unconfirmed" } },
+        _ => speedup(gain.map(figure)),
+    }
+}
+
+pub(super) fn size_range(least: u64, most: u64) -> Markup {
+    html! { span data-tip={ (least) " to " (most) " bytes, both included" } { (format::sizes(least, most)) } }
 }
 
 /// A heading that starts with `#` is of a column of numbers, and one that starts with `~` is hidden on a phone.
@@ -75,6 +95,26 @@ pub(super) fn pairs(map: &BTreeMap<String, String>) -> impl Iterator<Item = (&st
 
 pub(super) fn snippet(text: &str) -> Markup {
     html! { div.snippet { pre tabindex="0" { code { (text) } } button.copy type="button" { "Copy" } } }
+}
+
+/// `ringtune` with these `arguments`, for a command that changes what is stored. It goes through the tuner if it can.
+pub(super) fn writing_command(site: &Site, arguments: &str) -> Markup {
+    html! {
+        @if site.takes_writes {
+            (snippet(&format!("ringtune {arguments} --url \"$RINGTUNE_URL\"")))
+            p.caption { "It needs the tuner's token in " code { "RINGTUNE_TOKEN" } "." }
+        } @else { (snippet(&format!("ringtune {arguments} {}", site.storage))) }
+    }
+}
+
+/// What each node of a `ringtune tune` of several needs.
+pub(super) fn node_variables() -> Markup {
+    html! { code { "NODE_RANK" } ", " code { "MASTER_ADDR" } ", " code { "MASTER_PORT" } " and " code { "RINGTUNE_TOKEN" } }
+}
+
+/// The name of a row's cluster, on a phone. A wider screen has a column for it.
+pub(super) fn cluster_on_phone(cluster: &str) -> Markup {
+    html! { span.narrow { (cluster) " · " } }
 }
 
 pub(super) fn trend(trend: Option<Trend>) -> Markup {
@@ -119,7 +159,12 @@ pub(super) fn cluster_link(site: &Site, cluster: &str) -> Markup {
 }
 
 pub(super) fn revision_link(site: &Site, cluster: &str, number: u64) -> Markup {
-    site.link(&format!("clusters/{cluster}?revision={number}"), format!("revision {number}"))
+    site.link(&format!("clusters/{cluster}?revision={number}"), revision_name(number))
+}
+
+/// Revision 0 is empty, and no sweep has published it.
+pub(super) fn revision_name(number: u64) -> String {
+    if number == 0 { "the defaults".into() } else { format!("revision {number}") }
 }
 
 pub(super) fn shape_query(Shape { backend, nodes, ranks }: Shape) -> String {

@@ -8,19 +8,24 @@ use ringtune_core::{
 
 use super::Site;
 use super::parts::{profile_query, snippet};
+use crate::analysis::describe_buckets;
 
 pub(super) fn for_jobs(site: &Site, cluster: &Cluster, profile: &Profile) -> Markup {
     let (name, number) = (&cluster.name, profile.revision.unwrap_or_default());
     let revision = (number != cluster.current_revision).then(|| format!("--revision={number}"));
     let config = format!("v1/clusters/{name}/config?{}", profile_query(profile));
+    // Only a job of one node can make up its own id.
+    let job =
+        if profile.hosts.unwrap_or(profile.nodes) == 1 { "${JOB_ID:-$(date +%s)-$$}" } else { "${JOB_ID:?}" };
     let shell = format!(
-        "ringtune fetch --url \"$RINGTUNE_URL\" --cluster {name} --job \"$JOB_ID\" {}--out tuned\n\
+        "ringtune fetch --url \"$RINGTUNE_URL\" --cluster {name} --job \"{job}\" {}--out tuned &&\n\
          tuned/ringtune exec -- python train.py",
         revision.as_ref().map_or(String::new(), |flag| format!("{flag} "))
     );
     let label = format!("metadata:\n  labels:\n    ringtune.dev/cluster: {name:?}");
     let bench = format!(
-        "curl -fo profile.json --oauth2-bearer \"${{RINGTUNE_READ_TOKEN:-none}}\" \"$RINGTUNE_URL/{config}\"\n{}",
+        "curl -sS --fail-with-body -o profile.json --oauth2-bearer \"${{RINGTUNE_READ_TOKEN:-none}}\" \\\n  \
+         \"$RINGTUNE_URL/{config}\" ||\n  {{ cat profile.json >&2; false; }} &&\n{}",
         bench_line(profile)
     );
     let mut formats = vec![("json", "JSON"), ("yaml", "YAML")];
@@ -35,7 +40,9 @@ pub(super) fn for_jobs(site: &Site, cluster: &Cluster, profile: &Profile) -> Mar
     );
     html! {
         h3 { "From a shell or Slurm" }
-        p.muted { "Every node gives the same " code { "JOB_ID" } ", which pins the job to one revision. Outside Slurm, take a new one for each run, as from " code { "uuidgen" } "." }
+        p.muted { "Every node gives the same " code { "JOB_ID" } ", which pins the job to one revision. Outside Slurm, take a new one for each run, as from " code { "uuidgen" } "."
+            @if revision.is_some() { " Choosing a revision needs a token in " code { "RINGTUNE_READ_TOKEN" } "." }
+        }
         (snippet(&shell))
         details #kubernetes {
             summary { "On Kubernetes" }
@@ -45,14 +52,20 @@ pub(super) fn for_jobs(site: &Site, cluster: &Cluster, profile: &Profile) -> Mar
             }
             (snippet(&label))
         }
-        @for (workload, buckets) in &profile.buckets {
+        @for (workload, buckets) in profile.buckets.iter().filter(|(_, one)| describe_buckets(one).is_some()) {
             details id={ "use-" (workload) } {
                 summary { "In a job that runs " (workload) }
                 (snippet(&shell.replace("exec --", &format!("exec --workload {workload} --"))))
                 @for (framework, text) in framework_options(profile, workload, buckets) { h3 { (framework) } (snippet(text.trim_end())) }
             }
         }
-        details #bench { summary { "In a benchmark" } (snippet(&bench)) }
+        details #bench {
+            summary { "In a benchmark" }
+            @if profile.nodes > 1 {
+                p.muted { "Start it once for each rank, with " code { "RANK" } ", " code { "MASTER_ADDR" } ", " code { "MASTER_PORT" } " and " code { "RINGTUNE_SECRET" } " set." }
+            }
+            (snippet(&bench))
+        }
         p.actions {
             span.muted { "Download:" }
             @for (format, label) in formats { (site.link(&format!("{config}&format={format}"), label)) }
@@ -84,8 +97,6 @@ fn bench_line(profile: &Profile) -> String {
     let bench = format!("ringtune bench {collective} --backend {backend}{transport} --profile profile.json");
     match nodes {
         1 => format!("{bench} --ranks {ranks}"),
-        _ => format!(
-            "# Once for each rank, with RANK, MASTER_ADDR, MASTER_PORT and RINGTUNE_SECRET set:\nWORLD_SIZE={ranks} {bench}"
-        ),
+        _ => format!("WORLD_SIZE={ranks} {bench}"),
     }
 }

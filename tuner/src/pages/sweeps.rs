@@ -1,11 +1,10 @@
 //! Lists of sweeps.
 
 use maud::{Markup, html};
-use ringtune_api::{Phase, SweepStatus};
+use ringtune_api::{Phase, SweepGain, SweepStatus};
 
 use super::parts::{self, Tone, cluster_link, snippet};
 use super::{Page, Site, format};
-use crate::analysis::Gain;
 use crate::store::SweepEntry;
 
 /// `older` is the query of the next page, if there is one.
@@ -18,7 +17,7 @@ pub(crate) fn page(
     let title = cluster.map_or("Sweeps".into(), |cluster| format!("Sweeps of {cluster}"));
     let body = html! {
         @if entries.is_empty() {
-            (first_steps("No sweeps here"))
+            (first_steps(site, "No sweeps here", cluster))
         } @else {
             (parts::heading(&[], &title, "Each measures one shape of job, and publishes what it proves faster."))
             section.card {
@@ -36,19 +35,24 @@ pub(super) fn refresh(entries: &[SweepEntry]) -> u32 {
     if entries.iter().any(is_active) { 2 } else { 10 }
 }
 
-pub(super) fn first_steps(title: &str) -> Markup {
+pub(super) fn first_steps(site: &Site, title: &str, cluster: Option<&str>) -> Markup {
+    let flags =
+        format!("{}{}", cluster.map(|name| format!("--cluster {name} ")).unwrap_or_default(), site.storage);
+    let sweep = format!(
+        "kubectl apply -f - <<'EOF'\napiVersion: ringtune.dev/v1alpha1\nkind: Sweep\nmetadata: {{name: first}}\n\
+         spec: {{cluster: {:?}, nodes: 2, ranksPerNode: 1}}\nEOF",
+        cluster.unwrap_or("demo")
+    );
     html! {
         div.empty {
             h1 { (title) }
             p { "A sweep measures a cluster and publishes its profile. It shows up here as soon as it starts." }
-            h2 { "On this machine" }
-            p { "With the same " code { "--data-dir" } " or " code { "--database-url" } " as this tuner:" }
-            (snippet("ringtune tune"))
+            h2 { "On the tuner's machine" }
+            (snippet(&format!("ringtune tune {flags}")))
             h2 { "On Kubernetes" }
-            (snippet("kubectl apply -f - <<EOF\napiVersion: ringtune.dev/v1alpha1\nkind: Sweep\nmetadata: {name: first}\n\
-                      spec: {cluster: demo, nodes: 2, ranksPerNode: 1}\nEOF"))
+            (snippet(&sweep))
             h2 { "From the output of nccl-tests" }
-            (snippet("ringtune import results/*.log"))
+            (snippet(&format!("ringtune import results/*.log {flags}")))
         }
     }
 }
@@ -63,22 +67,34 @@ fn findings(sweep: &SweepStatus) -> impl Iterator<Item = &'static str> {
     kinds.into_iter().filter_map(|(kind, is_found)| is_found.then_some(kind))
 }
 
+/// The mean over sizes, and each workload's gain.
+fn speedups(gain: &SweepGain) -> Markup {
+    html! {
+        @if gain.listed_sizes().is_some() || gain.workloads.is_empty() { div { (parts::gain(gain.sizes, |gain| gain.mean)) } }
+        @for (name, speedup) in &gain.workloads { div { (parts::speedup(Some(*speedup))) " " small.clipped { "steps of " (name) } } }
+    }
+}
+
 pub(super) fn table(site: &Site, entries: &[SweepEntry]) -> Markup {
+    if entries.is_empty() {
+        return html! { p.muted { "None yet. " (site.link("sweeps", "Start one")) "." } };
+    }
     let rows = html! {
         @for entry @ SweepEntry { status: sweep, .. } in entries {
             tr {
                 td.name {
                     (site.link(&format!("sweeps/{}", sweep.id), parts::sweep_name(sweep)))
-                    small { (format::shape(sweep.spec.shape())) }
+                    small { (parts::cluster_on_phone(&sweep.spec.cluster)) (format::shape(sweep.spec.shape())) }
                 }
                 td.wide { (cluster_link(site, &sweep.spec.cluster)) }
                 td.badges {
                     (parts::phase(sweep))
                     @if !sweep.phase.has_ended() { " " (parts::progress(sweep)) }
+                    @if entry.awaits_approval { " " (parts::badge(Tone::Info, "Awaits approval")) }
                     @for finding in findings(sweep) { " " (parts::badge(Tone::Warn, finding)) }
-                    @if let Some(message) = &sweep.message { small.clipped { (message) } }
+                    @if let Some(message) = &sweep.message { small.clipped title=(message) { (message) } }
                 }
-                td.number { (parts::speedup(Gain::of_sweep(sweep).map(|gain| gain.mean))) }
+                td.number { (speedups(&sweep.gain())) }
                 td.wide { (parts::trend(entry.trend())) }
                 td.number.wide { (sweep.trials) }
                 td.wide { (format::timestamp(entry.created_at)) }
@@ -87,7 +103,7 @@ pub(super) fn table(site: &Site, entries: &[SweepEntry]) -> Markup {
     };
     parts::table(
         "Sweeps",
-        &["Sweep", "~Cluster", "Phase", "#Mean speedup", "~Trend", "#~Trials", "~Started"],
+        &["Sweep", "~Cluster", "Phase", "#Speedup", "~Trend", "#~Trials", "~Started"],
         rows,
     )
 }

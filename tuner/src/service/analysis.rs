@@ -5,10 +5,13 @@ use ringtune_core::{Backend, Collective, Fingerprint, Invalid, Profile, Shape, S
 use serde::Serialize;
 
 use super::Service;
-use crate::analysis::fingerprint_id;
+use crate::analysis::{comparison_behind, fingerprint_id};
 use crate::store::revisions;
 use crate::store::sweeps::{self, SweepHeader};
-use crate::{Comparison, Error, Explanation, FittedLink, Grounds};
+use crate::{Comparison, Error, Explanation, FittedLink, Grounds, RuleEvidence};
+
+/// How many sweeps are searched for the comparison behind a rule.
+const MAX_SEARCHED_SWEEPS: usize = 16;
 
 /// A call to explain. What is left out must be settled by what the cluster has tuned.
 #[derive(Debug, Clone, Serialize)]
@@ -57,15 +60,17 @@ impl ExplainQuery {
 impl Service {
     /// The rule for a call, and the measurements behind it.
     pub async fn explain(&self, cluster: &str, query: &ExplainQuery) -> Result<Explanation, Error> {
-        self.explain_on(cluster, query, None).await
+        self.explain_on(cluster, query, None, false).await
     }
 
-    /// The same, for the profile with this fingerprint id in place of the shape's first.
+    /// The same, for the profile with this fingerprint id in place of the shape's first. If it `is_about_rule`, the
+    /// measurements are those that the rule's speedup comes from, in place of the nearest.
     pub(crate) async fn explain_on(
         &self,
         cluster: &str,
         query: &ExplainQuery,
         fingerprint: Option<&str>,
+        is_about_rule: bool,
     ) -> Result<Explanation, Error> {
         let ExplainQuery { collective, bytes, .. } = *query;
         let named = match &query.sweep {
@@ -100,18 +105,88 @@ impl Service {
         });
         let rule = profile.and_then(|profile| profile.rule_for(collective, bytes.0)).cloned();
         let number = Some(revision.number).filter(|number| *number > 0);
-        let mut explanation =
-            Explanation { cluster, revision: number, shape, collective, bytes, rule, grounds: None };
+        let mut explanation = Explanation {
+            cluster,
+            revision: number,
+            shape,
+            collective,
+            bytes,
+            rule,
+            rule_evidence: None,
+            grounds: None,
+        };
+        if let Some(profile) = profile
+            && let Some(grounds) = self.grounds_of_rule(&explanation, profile).await?
+        {
+            let (sweep, bytes) = (grounds.sweep.clone(), grounds.result.bytes);
+            explanation.rule_evidence = Some(RuleEvidence { sweep, bytes });
+            if is_about_rule {
+                return Ok(Explanation { grounds: Some(grounds), ..explanation });
+            }
+        }
+        let is_named = named.is_some();
         let sweep = match (named, profile) {
             (None, Some(profile)) => self.deciding_sweep(&explanation, profile).await?,
             (named, _) => named,
         };
-        if let Some((sweep, result)) =
-            sweep.as_ref().and_then(|sweep| Some((sweep, explanation.result_in(sweep)?)))
-        {
-            explanation.grounds = Some(Grounds::new(sweep, result, &self.remaining_trials(&sweep.id).await?));
+        let Some(sweep) = sweep else { return Ok(explanation) };
+        // A sweep that is named tells its own result at a size, whatever rule is there.
+        let call = (shape.nodes, shape.ranks, collective, bytes);
+        let own = sweep
+            .results
+            .iter()
+            .find(|one| is_named && (one.nodes, one.ranks, one.collective, one.bytes) == call);
+        if let Some(result) = own.or(explanation.result_in(&sweep)) {
+            explanation.grounds =
+                Some(Grounds::new(&sweep, result, &self.remaining_trials(&sweep.id).await?));
         }
         Ok(explanation)
+    }
+
+    /// The comparison that the rule's speedup comes from. A rule that later sweeps uphold can keep an early one's.
+    async fn grounds_of_rule(
+        &self,
+        Explanation { cluster, revision, shape, rule, .. }: &Explanation,
+        profile: &Profile,
+    ) -> Result<Option<Grounds>, Error> {
+        let Some((rule, revision)) = rule.as_ref().filter(|rule| rule.speedup.is_some()).zip(*revision)
+        else {
+            return Ok(None);
+        };
+        let (evidence, mut headers) = {
+            let connection = &mut *self.store.acquire().await?;
+            (
+                revisions::evidence(connection, cluster, revision).await?,
+                sweeps::successes(connection, cluster, None).await?,
+            )
+        };
+        headers.retain(|SweepHeader { spec, .. }| {
+            spec.backend == shape.backend
+                && spec.tuned_groups().iter().any(|group| group.ranks == shape.ranks)
+                && spec.tuned_collectives().contains(&rule.collective)
+        });
+        headers.sort_by_key(|header| evidence.iter().position(|id| *id == header.id).unwrap_or(usize::MAX));
+        let mut beyond_rule = None;
+        for header in headers.iter().take(MAX_SEARCHED_SWEEPS) {
+            let (sweep, is_evidence) = (self.sweep(&header.id).await?, evidence.contains(&header.id));
+            if !is_evidence && beyond_rule.is_some() {
+                break;
+            }
+            if !sweep.has_hardware_of(profile)
+                || !(is_evidence || sweep.revision.is_some_and(|own| own < revision))
+            {
+                continue;
+            }
+            let history = self.remaining_trials(&sweep.id).await?;
+            if let Some(result) = comparison_behind(rule, *shape, &sweep, &history) {
+                let grounds = Grounds::new(&sweep, &result, &history);
+                if rule.covers(result.collective, result.bytes.0) {
+                    return Ok(Some(grounds));
+                }
+                beyond_rule = beyond_rule.or(Some(grounds));
+            }
+        }
+        Ok(beyond_rule)
     }
 
     /// The latest import of the collective that is asked about, where no profile is of the shape.

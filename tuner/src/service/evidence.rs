@@ -1,11 +1,11 @@
 //! The sweeps that each revision rests on. `explain` looks through them, and expiry spares them.
 
-use ringtune_api::{SizeResult, SweepStatus, Verdict};
-use ringtune_core::{Cluster, Size};
+use ringtune_api::{SweepStatus, Verdict};
+use ringtune_core::Cluster;
 use sqlx::AnyConnection;
 
 use crate::Error;
-use crate::analysis::by_collective;
+use crate::analysis::{by_collective, replaces};
 use crate::store::{revisions, sweeps};
 
 /// Notes what the cluster's latest revision rests on. The `authors` have just made it from the current one.
@@ -37,11 +37,9 @@ fn is_replaced(older: &SweepStatus, newer: &[SweepStatus]) -> bool {
     let newer: Vec<_> = newer.iter().filter(is_alike).collect();
     let later: Vec<_> = newer.iter().map(|sweep| by_collective(&sweep.results)).collect();
     let are_sizes_replaced = by_collective(&older.results).iter().all(|(family, results)| {
-        let decided = results.iter().filter(|one| one.verdict != Verdict::Undecided).map(|one| one.bytes);
-        let range = decided.clone().min().zip(decided.max());
         let mut rivals = later.iter().filter_map(|families| families.get(family));
         // An undecided sweep is kept until a later one measures the same collective.
-        rivals.any(|rival| range.is_none_or(|(min, max)| decides_all(rival, min, max)))
+        rivals.any(|rival| replaces(rival, results))
     });
     let are_workloads_replaced =
         older.workloads.iter().filter(|one| one.verdict != Verdict::Undecided).all(|old| {
@@ -52,13 +50,4 @@ fn is_replaced(older: &SweepStatus, newer: &[SweepStatus]) -> bool {
             })
         });
     are_sizes_replaced && are_workloads_replaced
-}
-
-/// An older rule stays wherever a newer sweep did not reach, or could not decide.
-fn decides_all(results: &[&SizeResult], min: Size, max: Size) -> bool {
-    let sizes = results.iter().map(|one| one.bytes);
-    let span = sizes.clone().filter(|size| *size <= min).max().zip(sizes.filter(|size| *size >= max).min());
-    span.is_some_and(|(first, last)| {
-        results.iter().all(|one| one.verdict != Verdict::Undecided || !(first..=last).contains(&one.bytes))
-    })
 }

@@ -3,6 +3,7 @@
 pub(crate) mod analysis;
 mod checks;
 mod evidence;
+mod figures;
 mod imports;
 pub(crate) mod jobs;
 mod overview;
@@ -19,11 +20,14 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use quick_cache::sync::Cache;
 
+use self::figures::FiguresKey;
 use self::search::RunningSearch;
 use crate::usage::MeasuredRevision;
-use crate::{Database, Error, Store};
+use crate::{Database, Error, ProfileFigures, Store};
 
 const MAX_MEASURED_REVISIONS: usize = 64;
+/// Each scrape needs those of every cluster's current revision.
+const MAX_REVISION_FIGURES: usize = 2048;
 
 /// The tuner without its HTTP: runs sweeps, judges imports, publishes revisions and explains results.
 ///
@@ -38,6 +42,9 @@ pub struct Service {
     searches: Arc<Mutex<HashMap<String, RunningSearch>>>,
     /// By the sweep that published each, and its number.
     measured: Arc<Cache<(String, u64), Arc<MeasuredRevision>>>,
+    figures: Arc<Cache<FiguresKey, Arc<[ProfileFigures]>>>,
+    /// The flag that makes a command use this database, for pages to show.
+    storage_flag: Arc<str>,
     /// Held while a dump is stored.
     dump_turn: Arc<tokio::sync::Mutex<()>>,
 }
@@ -46,12 +53,24 @@ impl Service {
     /// Opens `database`, and creates or upgrades its tables.
     pub async fn open(database: &Database) -> Result<Self, Error> {
         let (store, measured) = (Store::open(database).await?, Arc::new(Cache::new(MAX_MEASURED_REVISIONS)));
-        Ok(Self { store, searches: Arc::default(), measured, dump_turn: Arc::default() })
+        let (figures, storage_flag) = (Arc::new(Cache::new(MAX_REVISION_FIGURES)), database.as_flag().into());
+        Ok(Self {
+            store,
+            searches: Arc::default(),
+            measured,
+            figures,
+            storage_flag,
+            dump_turn: Arc::default(),
+        })
     }
 
     /// The store beneath it.
     pub fn store(&self) -> &Store {
         &self.store
+    }
+
+    pub(crate) fn storage_flag(&self) -> Arc<str> {
+        self.storage_flag.clone()
     }
 
     fn searches(&self) -> MutexGuard<'_, HashMap<String, RunningSearch>> {

@@ -42,7 +42,8 @@ impl Service {
         let (connection, cluster) = (&mut *self.store.acquire().await?, &activity.cluster);
         let current = revisions::published(connection, &cluster.name, cluster.current_revision).await?;
         let summaries = summaries::of_cluster(connection, &cluster.name).await?;
-        Ok(ClusterOverview { activity, current, summaries })
+        let figures = self.figures_of(connection, &cluster.name, &current).await?;
+        Ok(ClusterOverview { activity, current, figures, summaries })
     }
 
     /// A cluster and one of its revisions: without a `number`, the current one.
@@ -67,6 +68,7 @@ impl Service {
             found => found?,
         };
         let history = self.remaining_trials(&entry.status.id).await?;
-        Ok(pages::sweep::page(&Site::Standalone, &entry, &history).render(&Site::Standalone))
+        let site = Site::standalone(self.storage_flag());
+        Ok(pages::sweep::page(&site, &entry, &history).render(&site))
     }
 }

@@ -54,9 +54,9 @@ impl Service {
         self.commit(transaction, &sweep).await.map(|()| joined)
     }
 
-    /// What the agent of `node` should do now. Asking changes nothing.
+    /// What the agent of `node` should do now. Asking only shows that the sweep's agents are alive.
     pub async fn assignment(&self, id: &str, attempt: u32, node: u32) -> Result<Assignment, Error> {
-        let sweep = self.sweep(id).await?;
+        let sweep = crate::store::sweeps::read_as_agent(&mut *self.store.acquire().await?, id).await?;
         check_node(&sweep, node)?;
         check_attempt(&sweep, attempt)?;
         if !matches!(sweep.phase, Phase::Pending | Phase::Running) {

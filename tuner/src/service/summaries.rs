@@ -6,7 +6,7 @@ use sqlx::AnyConnection;
 
 use crate::analysis::CollectiveSummary;
 use crate::store::sweeps::{self, SweepHeader};
-use crate::store::{summaries, trials};
+use crate::store::{revisions, summaries, trials};
 use crate::{Comparison, Error};
 
 /// Compares a sweep that has just succeeded with the one before it. The caller holds its cluster's lock.
@@ -27,7 +27,8 @@ async fn write(
     sweep: &SweepStatus,
     comparison: Option<&Comparison>,
 ) -> Result<(), Error> {
-    for summary in CollectiveSummary::all(sweep, comparison) {
+    let published = revisions::read(connection, &sweep.spec.cluster, sweep.revision.unwrap_or(0)).await?;
+    for summary in CollectiveSummary::all(sweep, comparison, &published.profiles) {
         summaries::write(connection, &summary, sweep.is_imported()).await?;
     }
     Ok(())
@@ -60,7 +61,7 @@ async fn compare_with_previous(
     };
     // Jobs keep the earlier rule where a budget was too short to decide, so the default's time says nothing.
     let has_rule = |result: &SizeResult| {
-        let call = |one: &SizeResult| (one.ranks, one.collective, one.bytes);
+        let call = |one: &SizeResult| (one.nodes, one.ranks, one.collective, one.bytes);
         previous.results.iter().any(|old| call(old) == call(result) && old.verdict == Verdict::Tuned)
     };
     let mut judged = sweep.clone();

@@ -70,6 +70,15 @@ impl Database {
         matches!(&self.0, Location::Directory(directory) if !directory.join(FILE_NAME).exists())
     }
 
+    /// The flag that makes a command use it, from any directory. A URL may hold a password, so a variable stands for it.
+    pub(crate) fn as_flag(&self) -> String {
+        let Location::Directory(directory) = &self.0 else {
+            return r#"--database-url "${RINGTUNE_DATABASE_URL:?}""#.into();
+        };
+        let directory = std::path::absolute(directory).unwrap_or_else(|_| directory.clone());
+        format!("--data-dir {}", shlex::try_quote(&directory.to_string_lossy()).unwrap_or_default())
+    }
+
     pub(super) async fn open(&self) -> Result<AnyPool, Error> {
         sqlx::any::install_default_drivers();
         let failed = |cause: &dyn Display| Error::Open(format!("cannot open {self}: {cause}"));

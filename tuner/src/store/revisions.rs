@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 
 use super::{RowExt, Store, to_json};
 use crate::Error;
-use crate::analysis::{Gain, Origin, fingerprint_id};
+use crate::analysis::{Origin, fingerprint_id};
 
 /// Where a revision came from.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -26,7 +26,7 @@ pub struct RevisionSummary {
     pub created_at: i64,
 }
 
-/// All that is stored of a revision: its profiles, and the sweep and gain behind each.
+/// All that is stored of a revision: its profiles, and the sweep behind each.
 #[derive(Default)]
 pub(crate) struct Published {
     /// Revision 0 has none.
@@ -40,6 +40,11 @@ impl Published {
         self.summary.as_ref().map_or(0, |summary| summary.revision)
     }
 
+    /// The revision that it was made from.
+    pub(crate) fn parent(&self) -> u64 {
+        self.summary.as_ref().map_or(0, |summary| summary.parent)
+    }
+
     /// One for each collective.
     pub(crate) fn origins_of(&self, profile: &Profile) -> Vec<&Origin> {
         let id = fingerprint_id(profile);
@@ -48,10 +53,6 @@ impl Published {
 
     pub(crate) fn latest_origin_of(&self, profile: &Profile) -> Option<&Origin> {
         self.origins_of(profile).into_iter().max_by_key(|origin| origin.revision)
-    }
-
-    pub(crate) fn gain_of(&self, profile: &Profile) -> Option<Gain> {
-        Gain::together(self.origins_of(profile).into_iter().map(|origin| origin.gain))
     }
 
     /// Whether a job of its shape gets this profile, if the job names no hardware.
@@ -200,6 +201,17 @@ pub(crate) async fn evidence(
 ) -> Result<Vec<String>, Error> {
     let query = "SELECT sweep_id FROM evidence WHERE cluster = $1 AND revision = $2 ORDER BY precedence";
     Ok(sqlx::query_scalar(query).bind(cluster).bind(number as i64).fetch_all(connection).await?)
+}
+
+/// As [`evidence`], with each sweep's number of trials and the time of its last change.
+pub(crate) async fn evidence_states(
+    connection: &mut AnyConnection,
+    cluster: &str,
+    number: u64,
+) -> Result<Vec<(String, i64, i64)>, Error> {
+    let query = "SELECT id, trials, updated_at FROM evidence JOIN sweeps ON sweeps.id = evidence.sweep_id
+                 WHERE evidence.cluster = $1 AND evidence.revision = $2 ORDER BY precedence";
+    Ok(sqlx::query_as(query).bind(cluster).bind(number as i64).fetch_all(connection).await?)
 }
 
 pub(crate) async fn insert_evidence(

@@ -10,12 +10,22 @@ use crate::analysis::Trend;
 use crate::clock::now;
 use crate::{Comparison, Error};
 
-/// All that is stored of a sweep but its trials.
+/// A running sweep whose agents have not asked for work for this long has lost them. Node 0's asks every 5 s.
+const MAX_SILENT_SECONDS: i64 = 30;
+/// Asking for work counts as a change at most this often.
+const HEARD_EVERY_SECONDS: i64 = 4;
+
+/// All that is stored of a sweep but its trials, as readers see it.
+///
+/// A killed sweep cannot say that it has stopped, so here one that has fallen silent is `Suspended`. That is not stored,
+/// and agents that only waited out an outage go on.
 pub(crate) struct SweepEntry {
     pub(crate) status: SweepStatus,
     pub(crate) created_at: i64,
     /// Whether its trials and samples have been deleted.
     pub(crate) is_expired: bool,
+    /// Whether its revision still waits for approval.
+    pub(crate) awaits_approval: bool,
     /// Against the latest sweep like it that had succeeded when this one did.
     pub(crate) comparison: Option<Comparison>,
 }
@@ -69,7 +79,7 @@ pub(crate) async fn write(connection: &mut AnyConnection, sweep: &SweepStatus) -
     sqlx::query(
         "UPDATE sweeps SET phase = $2, message = $3, attempt = $4, fingerprint = $5, stage = $6, trials = $7,
                            spent_seconds = $8, revision = $9, results = $10, rejected = $11, network = $12,
-                           spec = $13, findings = $14, workloads = $15, holds = $16
+                           spec = $13, findings = $14, workloads = $15, holds = $16, updated_at = $17
          WHERE id = $1",
     )
     .bind(&sweep.id)
@@ -89,6 +99,7 @@ pub(crate) async fn write(connection: &mut AnyConnection, sweep: &SweepStatus) -
     .bind(sweep.findings.as_ref().map(to_json).transpose()?)
     .bind(to_json(&sweep.workloads)?)
     .bind(to_json(&sweep.holds)?)
+    .bind(now())
     .execute(connection)
     .await?;
     Ok(())
@@ -119,6 +130,17 @@ pub(crate) async fn read(connection: &mut AnyConnection, id: &str) -> Result<Swe
     status(&row(connection, id).await?)
 }
 
+/// As [`read`], for one of the sweep's agents. It notes that they are alive.
+pub(crate) async fn read_as_agent(connection: &mut AnyConnection, id: &str) -> Result<SweepStatus, Error> {
+    let row = row(connection, id).await?;
+    if phase(&row)? == Phase::Running && now() - row.try_get::<i64, _>("updated_at")? >= HEARD_EVERY_SECONDS {
+        let query = sqlx::query("UPDATE sweeps SET updated_at = $2 WHERE id = $1");
+        // A database that takes no writes just now must not keep an agent from its work.
+        let _ = query.bind(id).bind(now()).execute(connection).await;
+    }
+    status(&row)
+}
+
 pub(crate) async fn entry(connection: &mut AnyConnection, id: &str) -> Result<SweepEntry, Error> {
     entry_in(&row(connection, id).await?)
 }
@@ -131,7 +153,9 @@ pub(crate) async fn list(
     limit: u32,
 ) -> Result<Vec<SweepEntry>, Error> {
     let query = sqlx::query(
-        "SELECT * FROM sweeps
+        "SELECT *, (SELECT awaits_approval FROM revisions
+                    WHERE revisions.cluster = sweeps.cluster AND revisions.revision = sweeps.revision) AS awaits_approval
+         FROM sweeps
          WHERE ($1 = '' OR cluster = $1)
            AND ($2 = '' OR (created_at, id) < (SELECT created_at, id FROM sweeps WHERE id = $2))
          ORDER BY created_at DESC, id DESC LIMIT $3",
@@ -174,7 +198,7 @@ pub(crate) async fn successes(
             name: row.try_get("name")?,
             spec: row.json("spec")?,
             fingerprint: row.json::<Option<_>>("fingerprint")?.unwrap_or_default(),
-            awaits_approval: row.try_get::<Option<i64>, _>("awaits_approval")? == Some(1),
+            awaits_approval: awaits_approval(row)?,
             is_expired: is_expired(row)?,
         })
     };
@@ -188,22 +212,28 @@ pub(crate) async fn successes(
         .collect()
 }
 
-/// The number of sweeps by cluster and phase.
+/// Numbers of sweeps by cluster and phase. Several rows can be of the same ones.
 pub(crate) async fn count_by_phase(
     connection: &mut AnyConnection,
 ) -> Result<Vec<(String, Phase, u64)>, Error> {
-    let query = sqlx::query("SELECT phase, cluster, COUNT(*) AS sweeps FROM sweeps GROUP BY phase, cluster");
-    let rows = query.fetch_all(connection).await?;
+    let query = sqlx::query(
+        "SELECT phase, cluster, COUNT(*) AS sweeps FROM sweeps WHERE phase <> 'Running' GROUP BY phase, cluster
+         UNION ALL SELECT CASE WHEN updated_at < $1 THEN 'Suspended' ELSE phase END, cluster, CAST(1 AS BIGINT)
+         FROM sweeps WHERE phase = 'Running'",
+    );
+    let rows = query.bind(now() - MAX_SILENT_SECONDS).fetch_all(connection).await?;
     rows.iter().map(|row| Ok((row.try_get("cluster")?, phase(row)?, row.number("sweeps")?))).collect()
 }
 
 /// Each running sweep and its progress. The one that reported last comes last.
 pub(crate) async fn running(connection: &mut AnyConnection) -> Result<Vec<(SweepSpec, f64)>, Error> {
-    let query = sqlx::query("SELECT spec, stage FROM sweeps WHERE phase = 'Running' ORDER BY updated_at");
+    let query = sqlx::query(
+        "SELECT spec, stage FROM sweeps WHERE phase = 'Running' AND updated_at >= $1 ORDER BY updated_at",
+    );
     let running = |row: &AnyRow| {
         Ok((row.json("spec")?, row.json::<Option<Stage>>("stage")?.map_or(0.0, |stage| stage.progress)))
     };
-    query.fetch_all(connection).await?.iter().map(running).collect()
+    query.bind(now() - MAX_SILENT_SECONDS).fetch_all(connection).await?.iter().map(running).collect()
 }
 
 fn not_found(id: &str) -> Error {
@@ -216,8 +246,12 @@ fn check_id(id: &str) -> Result<(), Error> {
 
 async fn row(connection: &mut AnyConnection, id: &str) -> Result<AnyRow, Error> {
     check_id(id)?;
-    let row = sqlx::query("SELECT * FROM sweeps WHERE id = $1").bind(id).fetch_optional(connection).await?;
-    row.ok_or_else(|| not_found(id))
+    let query = sqlx::query(
+        "SELECT *, (SELECT awaits_approval FROM revisions
+                    WHERE revisions.cluster = sweeps.cluster AND revisions.revision = sweeps.revision) AS awaits_approval
+         FROM sweeps WHERE id = $1",
+    );
+    query.bind(id).fetch_optional(connection).await?.ok_or_else(|| not_found(id))
 }
 
 fn phase(row: &AnyRow) -> Result<Phase, Error> {
@@ -228,9 +262,20 @@ fn is_expired(row: &AnyRow) -> Result<bool, Error> {
     Ok(row.number::<u32>("is_expired")? != 0)
 }
 
+fn awaits_approval(row: &AnyRow) -> Result<bool, Error> {
+    Ok(row.try_get::<Option<i64>, _>("awaits_approval")? == Some(1))
+}
+
 fn entry_in(row: &AnyRow) -> Result<SweepEntry, Error> {
     let (created_at, comparison) = (row.try_get("created_at")?, row.json("comparison")?);
-    Ok(SweepEntry { status: status(row)?, created_at, is_expired: is_expired(row)?, comparison })
+    let (mut status, awaits_approval) = (status(row)?, awaits_approval(row)?);
+    if status.phase == Phase::Running && now() - row.try_get::<i64, _>("updated_at")? > MAX_SILENT_SECONDS {
+        let message = "its agents no longer answer; they were killed, or cannot reach the tuner";
+        (status.phase, status.message) = (Phase::Suspended, Some(message.into()));
+    }
+    // The message of a sweep that has succeeded says that its revision is held.
+    status.message.take_if(|_| status.phase == Phase::Succeeded && !awaits_approval);
+    Ok(SweepEntry { status, created_at, is_expired: is_expired(row)?, awaits_approval, comparison })
 }
 
 fn status(row: &AnyRow) -> Result<SweepStatus, Error> {

@@ -189,6 +189,8 @@ impl<'a> WorkloadTrials<'a> {
         let proof = winner.iter().flat_map(|flows| self.trials_of(flows, Purpose::ConfirmStep));
         let (training, proof) = (self.training, Vec::from_iter(proof.filter_map(pairs).flatten()));
         let speedup = median(speedups(&proof));
+        // A winner's time is set beside the default's from the same runs.
+        let default_us = median(proof.iter().map(|pair| pair.default_us)).or(self.ranking.default_us());
         let with_default = |flow: Flow| Flow {
             bucket_bytes: training.default_buckets(flow.collective).map(|sizes| sizes[1]),
             ..flow
@@ -201,10 +203,9 @@ impl<'a> WorkloadTrials<'a> {
             ranks: training.group.ranks,
             verdict,
             default: training.default_flows().into_iter().map(with_default).collect(),
-            // A winner's time is set beside the default's from the same runs.
-            default_us: median(proof.iter().map(|pair| pair.default_us)).or(self.ranking.default_us()),
+            default_us,
             compute_us: training.compute_time().as_micros() as f64,
-            tuned_us: median(proof.iter().map(|pair| pair.candidate_us)),
+            tuned_us: default_us.zip(speedup).map(|(default, speedup)| default / speedup),
             speedup,
             speedup_interval: speedup.map(|_| bounds(&speedups(&proof), 0.025, Some(self.ranking.spread()))),
             points: Ranking::new(&self.trials).points(),

@@ -31,14 +31,13 @@ struct ProfileMetrics {
 impl ClusterMetrics {
     /// Summaries are most of its size and seldom change, so it shares the `earlier` ones where it can.
     pub(super) fn new(overview: ClusterOverview, earlier: Option<&Self>) -> Self {
-        let current = &overview.current;
-        let in_use = current.profiles.iter().filter(|profile| current.is_first(profile));
-        let profiles = Vec::from_iter(in_use.map(|profile| ProfileMetrics {
-            shape: profile.shape(),
-            rules: profile.rules.len(),
+        let in_use = overview.current.profiles.iter().zip(&*overview.figures).filter(|(_, one)| one.is_first);
+        let profiles = Vec::from_iter(in_use.map(|(profile, figures)| ProfileMetrics {
+            shape: figures.shape,
+            rules: figures.rules,
             is_stale: overview.is_stale(profile),
-            speedup: current.gain_of(profile).map(|gain| gain.mean),
-            measured_at: current.latest_origin_of(profile).map(|origin| origin.measured_at),
+            speedup: figures.gain.sizes.map(|gain| gain.mean),
+            measured_at: figures.measured_at,
         }));
         let summaries = match earlier.filter(|earlier| *earlier.summaries == overview.summaries) {
             Some(earlier) => earlier.summaries.clone(),
@@ -166,7 +165,7 @@ const FAMILIES: &[MetricFamily] = &[
     ("ringtune_regressed_sizes", "Sizes slower than in the sweep before, beyond noise.", |series| {
         series.by_collective(|one| one.trend.unwrap_or_default().slower)
     }),
-    ("ringtune_rejected_candidates", "ServerSettings that the latest sweep disqualified.", |series| {
+    ("ringtune_rejected_candidates", "Settings that the latest sweep disqualified.", |series| {
         series.by_collective(|one| one.rejected)
     }),
     ("ringtune_current_revision", "The revision that new jobs get.", |series| {
@@ -191,8 +190,8 @@ const FAMILIES: &[MetricFamily] = &[
     ),
     ("ringtune_sweeps", "Stored sweeps and imports.", |series| {
         for phase in Phase::ALL {
-            let found = series.cluster.activity.phases.iter().find(|(own, _)| own == phase);
-            series.write(None, &[("phase", phase)], found.map_or(0.0, |(_, count)| *count as f64));
+            let found = series.cluster.activity.phases.iter().filter(|(own, _)| own == phase);
+            series.write(None, &[("phase", phase)], found.map(|(_, count)| count).sum::<u64>() as f64);
         }
     }),
     ("ringtune_sweep_progress_ratio", "The share of a running sweep that is done.", |series| {

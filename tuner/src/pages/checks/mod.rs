@@ -4,6 +4,6 @@ pub(crate) mod check;
 mod matrix;
 pub(crate) mod nodes;
 pub(crate) mod overview;
-mod verdicts;
+pub(super) mod verdicts;
 
 pub(crate) use verdicts::worst_first;

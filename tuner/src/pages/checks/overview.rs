@@ -19,8 +19,10 @@ pub(crate) fn page(site: &Site, clusters: &BTreeMap<String, ClusterHealth>, late
         @if latest.is_empty() && clusters.is_empty() {
             div.empty {
                 h1 { "No fabric has been checked yet" }
-                p { "A check finds slow and broken nodes, adapters and links before a job does. On Kubernetes, create a FabricCheck. Elsewhere, start this on each node, with the tuner's database:" }
-                (snippet("ringtune check --backend nccl --nodes 4"))
+                p { "A check finds slow and broken nodes, adapters and links before a job does. On Kubernetes, create a FabricCheck." }
+                p { "This checks the tuner's machine:" }
+                (snippet(&format!("ringtune check {}", site.storage)))
+                p { "For several nodes, add " code { "--backend nccl --nodes N" } " and start it on each, as " code { "ringtune check --help" } " says." }
             }
         } @else {
             (parts::heading(&[], "Fabric", "The nodes that would hold a job back, and the latest checks."))
@@ -44,7 +46,7 @@ fn table(site: &Site, checks: &[CheckHeader]) -> Markup {
     let rows = html! {
         @for check in checks {
             tr {
-                td.name { (check_link(site, &check.id)) small { (check.spec.backend) " on " (counted(check.nodes, "node")) } }
+                td.name { (check_link(site, &check.id)) small { (parts::cluster_on_phone(&check.spec.cluster)) (check.spec.backend) " on " (counted(check.nodes, "node")) } }
                 td.wide { (check.spec.cluster) }
                 td.badges {
                     (verdicts::unfinished(check.phase, check.is_cancelled))

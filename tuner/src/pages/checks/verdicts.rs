@@ -28,7 +28,7 @@ pub(super) fn tone(verdict: NodeVerdict) -> Tone {
     }
 }
 
-pub(super) fn badge(verdict: NodeVerdict) -> Markup {
+pub(in crate::pages) fn badge(verdict: NodeVerdict) -> Markup {
     parts::badge(tone(verdict), verdict.name())
 }
 
@@ -40,7 +40,7 @@ pub(super) fn unfinished(phase: Phase, is_cancelled: bool) -> Markup {
     }
 }
 
-pub(super) fn node_link(site: &Site, cluster: &str, node: &str) -> Markup {
+pub(in crate::pages) fn node_link(site: &Site, cluster: &str, node: &str) -> Markup {
     site.link(&format!("clusters/{cluster}/nodes/{}", path_segment(node)), node)
 }
 

@@ -86,7 +86,7 @@ fn cleared(job: &JobDetail) -> Markup {
 fn dumps(site: &Site, JobDetail { summary, dumps, .. }: &JobDetail) -> Markup {
     let id = shlex::try_quote(&summary.id).unwrap_or_default();
     let command = format!(
-        "ringtune jobs --url \"$RINGTUNE_URL\" --cluster {} --dumps dumps -- {id}\nringtune doctor dumps",
+        "ringtune jobs --url \"$RINGTUNE_URL\" --cluster {} --dumps dumps -- {id} &&\nringtune doctor dumps",
         summary.cluster
     );
     html! {

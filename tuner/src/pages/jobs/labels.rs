@@ -6,11 +6,11 @@ use ringtune_core::text::counted;
 
 use crate::pages::parts::{Tone, badge};
 
-pub(super) fn path(job: &JobSummary) -> String {
+pub(in crate::pages) fn path(job: &JobSummary) -> String {
     format!("clusters/{}/jobs/{}", job.cluster, path_segment(&job.id))
 }
 
-pub(super) fn state(state: JobState) -> Markup {
+pub(in crate::pages) fn state(state: JobState) -> Markup {
     let tone = match state {
         JobState::Running => Tone::Good,
         JobState::Waiting => Tone::Info,
@@ -21,6 +21,6 @@ pub(super) fn state(state: JobState) -> Markup {
     badge(tone, state.name())
 }
 
-pub(super) fn size(job: &JobSummary) -> String {
+pub(in crate::pages) fn size(job: &JobSummary) -> String {
     format!("{} on {}", counted(job.ranks, "rank"), counted(job.nodes, "node"))
 }

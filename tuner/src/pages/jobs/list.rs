@@ -22,7 +22,7 @@ pub(crate) struct JobList<'a> {
 /// `clusters` are those whose jobs have made calls lately.
 pub(crate) fn all_page(site: &Site, list: JobList<'_>, clusters: &[String]) -> Page {
     let body = html! {
-        @if list.jobs.is_empty() && clusters.is_empty() { (first_steps("NAME")) } @else {
+        @if list.jobs.is_empty() && clusters.is_empty() { (first_steps("local")) } @else {
             (parts::heading(&[], "Jobs", "The jobs that are watched, and those that were. Any that need attention come first."))
             @if !clusters.is_empty() {
                 p.actions {
@@ -56,10 +56,15 @@ pub(crate) fn cluster_page(site: &Site, list: JobList<'_>, found: &ClusterUsage)
                     header { h2 { "The sweep that would gain most" } }
                     p {
                         "Ranks spent " (format::duration(plan.uncovered_rank_seconds as f64))
-                        " in these transfers with no measured setting, or under a slow rule. Add your pods' settings, and give it to "
-                        code { "kubectl create" } " or " code { "ringtune tune" } "."
+                        " in these transfers with no measured setting, or under a slow rule. "
+                        @if plan.nodes > 1 { "Start this on each of " (plan.nodes) " nodes, with " (parts::node_variables()) " set:" }
                     }
-                    (snippet(file.trim_end()))
+                    (snippet(&format!("ringtune tune /dev/stdin {} <<'EOF'\n{file}EOF", site.storage)))
+                    details #sweep-on-kubernetes {
+                        summary { "On Kubernetes" }
+                        p.muted { "Add any settings that your pods need." }
+                        (snippet(&format!("kubectl create -f - <<'EOF'\n{file}EOF")))
+                    }
                 }
             }
         }
@@ -76,8 +81,11 @@ fn first_steps(cluster: &str) -> Markup {
             p { "Give the job this label:" }
             (snippet(&format!("ringtune.dev/cluster: {cluster}")))
             h2 { "Elsewhere" }
-            p { "Start each node's command like this, with the job's token in " code { "RINGTUNE_JOB_TOKEN" } ":" }
-            (snippet(&format!("ringtune watch --url \"$RINGTUNE_URL\" --cluster {cluster} --job ID -- COMMAND")))
+            p {
+                "Start each node's command like this, with the same " code { "JOB_ID" } " and the job's token in "
+                code { "RINGTUNE_JOB_TOKEN" } ". The tuner needs a " code { "RINGTUNE_TOKEN" } " to take reports."
+            }
+            (snippet(&format!("ringtune watch --url \"$RINGTUNE_URL\" --cluster {cluster} --job \"${{JOB_ID:?}}\" -- python train.py")))
         }
     }
 }
@@ -86,7 +94,7 @@ fn table(site: &Site, JobList { jobs, next }: JobList<'_>, path: &str) -> Markup
     let rows = html! {
         @for job in jobs {
             tr {
-                td.name { (site.link(&labels::path(job), &job.id)) small { (labels::size(job)) } }
+                td.name { (site.link(&labels::path(job), &job.id)) small { (parts::cluster_on_phone(&job.cluster)) (labels::size(job)) } }
                 td.wide { (site.link(&format!("clusters/{}/jobs", job.cluster), &job.cluster)) }
                 td.badges.cause {
                     (labels::state(job.state))
@@ -98,7 +106,8 @@ fn table(site: &Site, JobList { jobs, next }: JobList<'_>, path: &str) -> Markup
         }
     };
     html! {
-        (parts::table("Jobs", &["Job", "~Cluster", "State", "~Started", "#~Watched for"], rows))
+        @if jobs.is_empty() { p.muted { "There are no more jobs. " (site.link(path, "Back to the first")) "." } }
+        @else { (parts::table("Jobs", &["Job", "~Cluster", "State", "~Started", "#~Watched for"], rows)) }
         @if let Some(offset) = next { p.actions { (site.link(&format!("{path}?offset={offset}"), "More jobs")) } }
     }
 }

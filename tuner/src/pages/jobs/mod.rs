@@ -1,10 +1,10 @@
 //! Watched jobs: their lists, and a page for each.
 
 mod job;
-mod labels;
+pub(super) mod labels;
 mod list;
 mod ranks;
-mod time_in_calls;
+pub(super) mod time_in_calls;
 
 pub(crate) use job::job_page;
 pub(crate) use list::{JobList, all_page, cluster_page};

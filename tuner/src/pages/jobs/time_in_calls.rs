@@ -8,7 +8,7 @@ use crate::pages::{Site, format};
 
 const MAX_ROWS: usize = 20;
 
-fn percent(share: f64) -> String {
+pub(in crate::pages) fn percent(share: f64) -> String {
     format!("{:.*}%", usize::from(share > 0.0 && share < 0.095), share * 100.0)
 }
 

@@ -62,7 +62,7 @@ fn regressions(site: &Site, comparison: &Comparison) -> Option<Markup> {
         @for size in comparison.sizes.iter().filter(|size| size.change == Change::Slower) {
             tr {
                 td { (size.collective) " at " (format::size(size.bytes.0)) }
-                td.number.wide { (size.ranks) }
+                td.number.wide { (size.ranks) @if let Some(nodes) = size.nodes { " on " (counted(nodes, "node")) } }
                 td.number { (format::time(size.before_us)) }
                 td.number { (format::time(size.after_us)) }
                 td.number { (format::factor(size.after_us / size.before_us)) }

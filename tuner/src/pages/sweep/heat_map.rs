@@ -16,7 +16,8 @@ fn shade(factor: f64) -> String {
     format!("{}{strength}", if factor < 1.0 { "loss" } else { "win" })
 }
 
-pub(super) fn draw(Curves { sizes, default, winners, by_channels, .. }: &Curves) -> Markup {
+pub(super) fn draw(curves: &Curves) -> Markup {
+    let Curves { sizes, default, winners, by_channels, .. } = curves;
     let channels = BTreeSet::from_iter(by_channels.keys().map(|(channels, _)| *channels));
     if channels.is_empty() {
         return html! { p.caption { "These runs do not tell their channels, so there is no heat map of size by channels." } };
@@ -33,13 +34,20 @@ pub(super) fn draw(Curves { sizes, default, winners, by_channels, .. }: &Curves)
         let point = winner.or(by_channels.get(&(count, bytes)))?;
         Some((point, factor(point)?, winner.is_some()))
     };
+    // A gain needs fresh runs to confirm it. A loss needs samples that lie beyond the default's spread.
+    let is_beyond_noise =
+        |point: &Point, is_chosen: bool| match default.iter().find(|one| one.bytes == point.bytes) {
+            _ if is_chosen => curves.is_confirmed(point.bytes),
+            Some(default) => point.time.low > default.time.high,
+            None => true,
+        };
     html! {
         figure {
             figcaption {
                 strong { "Size by channels" } " "
                 span.muted {
                     @if default.is_empty() { "speed against the fastest at that size" }
-                    @else { "the best speedup seen over the default; the chosen channels are outlined" }
+                    @else { "the best speedup seen over the default; the chosen channels are outlined, and only a confirmed gain is blue" }
                 }
             }
             div.scroll role="group" aria-label="Speedup by size and channels" tabindex="0" {
@@ -50,7 +58,9 @@ pub(super) fn draw(Curves { sizes, default, winners, by_channels, .. }: &Curves)
                         @for bytes in sizes {
                             @if let Some((point, factor, is_chosen)) = cell(*count, *bytes) {
                                 @let tip = format!("{}\n{}, {}", point.setting, format::time(point.time.median), counted(point.time.samples, "sample"));
-                                td class={ (shade(factor)) @if is_chosen { " picked" } } data-tip=(tip) { (format::factor(factor)) }
+                                @let is_sure = is_beyond_noise(point, is_chosen);
+                                td class={ @if is_sure { (shade(factor)) } @else { "unsure" } @if is_chosen { " picked" } }
+                                    data-tip={ (tip) @if !is_sure && factor > 1.0 { "\nNot confirmed, so it may be noise" } } { (format::factor(factor)) }
                             } @else { td.untried data-tip="Not measured" {} }
                         }
                     } } }

@@ -11,12 +11,12 @@ use maud::{Markup, html};
 use ringtune_api::{Phase, Purpose, SweepStatus};
 use ringtune_core::text::counted;
 use ringtune_core::{Collective, Shape};
-pub(super) use sizes::choice;
+pub(super) use sizes::{choice, ran_as};
 
 use super::parts::{self, Tone, cluster_link, notice, snippet, speedup, tile};
 use super::{Page, Site, format};
 use crate::Finished;
-use crate::analysis::{Curves, Gain, speedup_at};
+use crate::analysis::Curves;
 use crate::store::SweepEntry;
 use ringtune_search::link_matrix;
 
@@ -24,6 +24,7 @@ pub(crate) fn page(site: &Site, entry: &SweepEntry, history: &[Finished]) -> Pag
     let (sweep, matrix) = (&entry.status, link_matrix(history));
     let (spec, mut curves) = (&sweep.spec, Curves::all(sweep, history));
     curves.retain(|_, curves| !curves.default.is_empty() || !curves.algorithms.is_empty());
+    let is_published = sweep.revision.is_some() && !entry.awaits_approval && !sweep.is_imported();
     let title =
         format!("{} {}", if sweep.is_imported() { "Import" } else { "Sweep" }, parts::sweep_name(sweep));
     let trainings = spec.trainings();
@@ -34,15 +35,18 @@ pub(crate) fn page(site: &Site, entry: &SweepEntry, history: &[Finished]) -> Pag
         @if sweep.fingerprint.is_some() { (format::hardware(sweep.fingerprint.as_ref())) " · " }
         (format::timestamp(entry.created_at))
     };
-    let name = |(_, ranks, collective): (u32, u32, Collective)| match spec.has_groups() {
-        true => (format!("{collective}-{ranks}"), format!("{collective} in groups of {ranks}")),
+    let name = |(nodes, ranks, collective): (u32, u32, Collective)| match spec.has_groups() {
+        true => (
+            format!("{collective}-{ranks}-on-{nodes}"),
+            format!("{collective} in groups of {ranks} on {}", counted(nodes, "node")),
+        ),
         false => (collective.to_string(), collective.to_string()),
     };
     let body = html! {
         (parts::heading(&breadcrumbs, html! { (title) " " (parts::phase(sweep)) }, summary))
-        (state(sweep))
+        (state(site, entry))
         @if entry.is_expired {
-            (notice(Tone::Info, "Its samples have expired", "No live revision rests on it, so only its results are kept. A new sweep has charts again."))
+            (notice(Tone::Info, "Its samples have expired", "No live revision rests on it, so only its results are kept. Its charts lack the settings that lost."))
         }
         (tiles(entry))
         (findings::all(site, entry, history))
@@ -56,13 +60,13 @@ pub(crate) fn page(site: &Site, entry: &SweepEntry, history: &[Finished]) -> Pag
             }
         }
         @for result in &sweep.workloads {
-            section.card id=(workloads::id(result)) { (workloads::views(result, trainings.iter().find(|one| one.name == result.name))) }
+            section.card id=(workloads::id(result)) { (workloads::views(result, trainings.iter().find(|one| one.name == result.name), is_published)) }
         }
         @for (family @ (nodes, ranks, collective), curves) in &curves {
             @let ((id, heading), shape) = (name(*family), Shape { backend: spec.backend, nodes: *nodes, ranks: *ranks });
             section.card id=(id) {
                 header { h2 { (heading) } }
-                (sizes::CollectiveSection { site, sweep, shape, collective: *collective, curves, id: &id }.views())
+                (sizes::CollectiveSection { site, sweep, is_published, shape, collective: *collective, curves, id: &id }.views())
             }
         }
         @if !matrix.links.is_empty() { section.card #links { (links::views(&matrix, sweep.network.as_ref())) } }
@@ -73,16 +77,22 @@ pub(crate) fn page(site: &Site, entry: &SweepEntry, history: &[Finished]) -> Pag
 }
 
 /// What a sweep without results is doing, and what to do about it.
-fn state(sweep: &SweepStatus) -> Markup {
-    let SweepStatus { id, spec, .. } = sweep;
+fn state(site: &Site, entry: &SweepEntry) -> Markup {
+    let sweep @ SweepStatus { id, spec, .. } = &entry.status;
+    let resume = html! {
+        @if spec.nodes > 1 { p { "Start this on each node, with " (parts::node_variables()) " set:" } }
+        (snippet(&format!("ringtune tune --resume --cluster {} {}", spec.cluster, site.storage)))
+    };
     match sweep.phase {
-        Phase::Succeeded if sweep.describe_holds().is_some() => {
+        Phase::Succeeded if entry.awaits_approval => {
             let advice = html! {
-                ul { @for reason in &sweep.holds { li { (reason) } } }
-                p { "Mend the cause and sweep again, or give the revision to jobs as it is:" }
-                (snippet(&format!("ringtune approve {} --cluster {}", sweep.revision.unwrap_or_default(), spec.cluster)))
+                @if sweep.holds.is_empty() { p { "The sweep asked for that. To give the revision to jobs:" } } @else {
+                    ul { @for reason in &sweep.holds { li { (reason) } } }
+                    p { "Mend the cause and sweep again, or give the revision to jobs as it is:" }
+                }
+                (parts::writing_command(site, &format!("approve {} --cluster {}", sweep.revision.unwrap_or_default(), spec.cluster)))
             };
-            notice(Tone::Warn, "Its revision was held for approval", advice)
+            notice(Tone::Warn, "Its revision is held for approval", advice)
         }
         Phase::Succeeded => html! {},
         Phase::Running => {
@@ -100,15 +110,19 @@ fn state(sweep: &SweepStatus) -> Markup {
         Phase::Pending => {
             let advice = html! {
                 p { "It starts once an agent has joined on " (counted(spec.nodes, "node")) ". On Kubernetes, "
-                    code { "kubectl describe sweep" } " says what its pods wait for. Elsewhere, start one on each node:" }
-                (snippet(&format!("ringtune agent --url \"$RINGTUNE_URL\" --sweep {id}")))
+                    code { "kubectl describe sweep" } " says what its pods wait for. Elsewhere:" }
+                @if site.takes_writes {
+                    @if spec.nodes > 1 { p { "Start this on each node, with " (parts::node_variables()) " set:" } }
+                    (parts::writing_command(site, &format!("agent --sweep {id}")))
+                } @else { (resume) }
             };
             notice(Tone::Info, "Waiting for its agents", advice)
         }
         Phase::Suspended => {
             let advice = html! {
+                @if let Some(cause) = &sweep.message { p { "It has stopped, because " (cause) "." } }
                 p { "Its trials are kept. On Kubernetes, " code { "kubectl describe sweep" } " says why it stopped, and whether it goes on. Elsewhere:" }
-                (snippet(&format!("ringtune tune --resume --cluster {}", spec.cluster)))
+                (resume)
             };
             notice(Tone::Warn, "Stopped before its end", advice)
         }
@@ -132,14 +146,19 @@ fn tiles(entry: &SweepEntry) -> Markup {
             counted(sweep.spec.shape().ranks, "rank")
         ),
     };
-    let faster = sweep.results.iter().filter(|result| result.winner.is_some());
-    let best = faster.clone().max_by(|one, other| speedup_at(one).total_cmp(&speedup_at(other)));
+    let gain = sweep.gain();
+    let best = sweep
+        .results
+        .iter()
+        .filter(|result| result.gain() > 1.0)
+        .max_by(|one, other| one.gain().total_cmp(&other.gain()));
     html! {
         div.tiles {
-            @if let Some(gain) = Gain::of_sweep(sweep) {
-                (tile("Mean speedup", speedup(Some(gain.mean)), format!("{} of {} faster", faster.count(), counted(gain.sizes, "size"))))
+            @for (name, step) in &gain.workloads { (tile("Step speedup", speedup(Some(*step)), format!("of workload {name}"))) }
+            @if let Some(sizes) = gain.listed_sizes() {
+                (tile("Mean speedup", parts::gain(Some(sizes), |gain| gain.mean), format!("{} of {} faster", gain.faster, counted(sizes.sizes, "size"))))
                 @let position = best.map(|best| format!("{} at {}", best.collective, format::size(best.bytes.0)));
-                (tile("Best speedup", speedup(Some(gain.best)), position.unwrap_or("no size has a rule".into())))
+                (tile("Best speedup", parts::gain(Some(sizes), |gain| gain.best), position.unwrap_or("no size has a rule".into())))
             }
             @if let Some(trend) = entry.trend() {
                 (tile("Since the sweep before", parts::trend(Some(trend)), format!("of {} compared", trend.compared)))
@@ -147,7 +166,7 @@ fn tiles(entry: &SweepEntry) -> Markup {
             (tile("Trials", sweep.trials, spent))
             @if !sweep.phase.has_ended() {
                 @let budget = f64::from(sweep.spec.budget());
-                (tile("Budget left", format::duration(budget - sweep.spent_seconds), format!("of {}; it may need less", format::duration(budget))))
+                (tile("Budget left", format::duration((budget - sweep.spent_seconds).max(0.0)), format!("of {}; it may need less", format::duration(budget))))
             }
         }
     }

@@ -8,6 +8,7 @@ use ringtune_core::{Collective, Shape};
 use super::heat_map;
 use crate::analysis::{Curves, Point};
 use crate::pages::chart::{AxisScale, Chart, Mark, Series, Style, legend};
+use crate::pages::columns::{self, column};
 use crate::pages::parts::{self, Tone, badge};
 use crate::pages::{Site, algorithm, format};
 
@@ -18,6 +19,8 @@ const MAX_ROWS: usize = 256;
 pub(super) struct CollectiveSection<'a> {
     pub(super) site: &'a Site,
     pub(super) sweep: &'a SweepStatus,
+    /// Whether its choices went to jobs. A revision may be held, and an import's rules withheld.
+    pub(super) is_published: bool,
     pub(super) shape: Shape,
     pub(super) collective: Collective,
     pub(super) curves: &'a Curves,
@@ -25,9 +28,15 @@ pub(super) struct CollectiveSection<'a> {
     pub(super) id: &'a str,
 }
 
-/// What runs at a size, in words.
+/// What the winner came to at this size, if that differs from what its rule asks for.
+pub(in crate::pages) fn ran_as(result: &SizeResult) -> Markup {
+    let ran = result.tuned.map(|ran| ran.to_string()).filter(|ran| *ran != choice(result));
+    html! { @if let Some(ran) = ran { small { "ran as " (ran) } } }
+}
+
+/// What runs at a size, in the words of its rule.
 pub(in crate::pages) fn choice(result: &SizeResult) -> String {
-    let winner = result.tuned.map(|ran| ran.to_string()).or(result.winner.map(|asked| asked.to_string()));
+    let winner = result.winner.map(|asked| asked.to_string());
     winner.unwrap_or_else(|| match result.verdict {
         Verdict::Undecided => "undecided: too little was measured".into(),
         _ => "the default".into(),
@@ -51,12 +60,16 @@ impl CollectiveSection<'_> {
                 (Chart { title: "Latency", note: "lower is better", scale: AxisScale::Logarithmic, label: format::time, series: &times }.draw())
             }
             p.caption {
-                "Each algorithm is shown at its fastest setting, and rings mark the sizes where the default was beaten. "
-                "Bands and whiskers span the 10th to the 90th percentile of the samples."
+                "Rings mark the sizes where fresh runs confirmed a gain. "
+                @if !algorithms.is_empty() {
+                    "Each algorithm is shown at its fastest setting. Bands and whiskers span the 10th to the 90th percentile of the samples. "
+                    @if !self.sweep.is_imported() { (parts::COMPARABLE_TIMES) }
+                }
+                @if self.curves.choices().len() > 1 { " The choice is not drawn at sizes that have no verdict." }
                 @if sizes.len() < *all_sizes { " The charts show " (sizes.len()) " of " (all_sizes) " sizes." }
                 @if algorithms.len() > MAX_LINES { " They show " (MAX_LINES) " of " (algorithms.len()) " lines." }
             }
-            (heat_map::draw(self.curves))
+            @if !algorithms.is_empty() { (heat_map::draw(self.curves)) }
             (self.results())
         }
     }
@@ -94,33 +107,35 @@ impl CollectiveSection<'_> {
                 format::time(time.low),
                 format::time(time.high),
                 format::rate(self.bandwidth(point, time.median)),
-                counted(time.samples, "sample"),
+                if time.samples == 0 {
+                    "its samples have expired".into()
+                } else {
+                    counted(time.samples, "sample")
+                },
             );
-            Mark { bytes: point.bytes, values: values(point), tip, is_ringed }
+            Mark { bytes: point.bytes, values: values(point), tip, is_ringed, follows_gap: false }
         };
-        let line = |name: &str, style, points: &mut dyn Iterator<Item = (&Point, bool)>| Series {
+        let line = |name: &str, style, points: &[Point]| Series {
             name: name.into(),
             style,
-            marks: points.map(|(point, is_ringed)| mark(name, point, is_ringed)).collect(),
+            marks: points.iter().map(|point| mark(name, point, false)).collect(),
         };
-        let plain = |point| (point, false);
         let mut algorithms: Vec<_> = self.curves.algorithms.iter().enumerate().collect();
         algorithms.sort_by_key(|(_, (_, points))| std::cmp::Reverse(points.len()));
         algorithms.truncate(MAX_LINES);
         algorithms.sort_by_key(|(index, _)| *index);
         let mut series: Vec<_> = algorithms
             .into_iter()
-            .map(|(index, ((_, name), points))| {
-                line(name, Style::Colour(index), &mut points.iter().map(plain))
-            })
+            .map(|(index, ((_, name), points))| line(name, Style::Colour(index), points))
             .collect();
-        if !self.sweep.results.is_empty() {
-            // An import's rules may be withheld.
-            let name = if self.sweep.is_imported() { "Chosen" } else { "Published choice" };
-            series.push(line(name, Style::Chosen, &mut self.curves.choices()));
+        let mut chosen =
+            line(if self.is_published { "Published choice" } else { "Chosen" }, Style::Chosen, &[]);
+        for (place, point) in self.curves.choices().into_iter().flat_map(|run| run.into_iter().enumerate()) {
+            let mark = mark(&chosen.name, point, self.curves.is_confirmed(point.bytes));
+            chosen.marks.push(Mark { follows_gap: place == 0, ..mark });
         }
-        // It comes last, so that its dashes show where it is the choice.
-        series.push(line("Default", Style::Default, &mut self.curves.default.iter().map(plain)));
+        // The default comes last, so that its dashes show where it is the choice.
+        series.extend([chosen, line("Default", Style::Default, &self.curves.default)]);
         series.retain(|one| !one.marks.is_empty());
         series
     }
@@ -128,7 +143,6 @@ impl CollectiveSection<'_> {
     fn results(&self) -> Markup {
         let Self { site, sweep, shape, collective, .. } = *self;
         let results = Vec::from_iter(self.own_results());
-        let has_bounds = results.iter().any(|result| result.bound.is_some());
         let is_verified = results.iter().any(|result| result.overall_speedup.is_some());
         let evidence = format!(
             "clusters/{}/evidence?{}&sweep={}&collective={collective}",
@@ -136,36 +150,39 @@ impl CollectiveSection<'_> {
             parts::shape_query(shape),
             sweep.id
         );
-        let time = |micros: Option<f64>| micros.map(format::time).unwrap_or_default();
-        let rows = html! {
-            @for result in results.iter().take(MAX_ROWS) {
-                tr {
-                    td { (site.link(&format!("{evidence}&bytes={}", result.bytes.0), format::size(result.bytes.0))) }
-                    td.wide.name { @if let Some(ran) = result.default { (algorithm::link(site, shape, collective, ran.algorithm, ran.to_string())) } }
-                    td.number.wide { (time(result.default_us)) }
-                    td.name {
-                        @if let Some(winner) = result.winner { (algorithm::link(site, shape, collective, winner.algorithm, choice(result))) }
-                        @else { span.muted { (choice(result)) } }
-                        @if result.verdict == Verdict::Unconfirmed { " " (badge(Tone::Warn, "Unconfirmed")) }
-                    }
-                    td.number.wide { (time(result.tuned_us)) }
-                    td.number {
-                        @if result.speedup.is_some() { (parts::speedup(result.speedup)) }
-                        @if let Some(bounds) = result.speedup_interval { small { (format::interval(bounds)) } }
-                    }
-                    @if is_verified { td.number.wide { (parts::speedup(result.overall_speedup)) } }
-                    @if has_bounds { td.number { (result.bound.as_ref().map(Bound::percent).unwrap_or_default()) } }
-                }
+        let link = |algorithm, words: String| algorithm::link(site, shape, collective, algorithm, words);
+        let chosen = |result: &SizeResult| {
+            html! {
+                @if let Some(winner) = result.winner { (link(winner.algorithm, choice(result))) }
+                @else { span.muted { (choice(result)) } }
+                @if result.verdict == Verdict::Unconfirmed { " " (badge(Tone::Warn, "Unconfirmed")) }
+                (ran_as(result))
             }
         };
-        let mut headings = vec!["Size", "~Default", "#~Time", "Chosen", "#~Time", "#Speedup"];
-        headings
-            .extend(is_verified.then_some("#~Overall").into_iter().chain(has_bounds.then_some("#Of bound")));
+        let gain = |result: &SizeResult| {
+            html! {
+                (parts::proved_speedup(result.speedup, result.verdict == Verdict::Tuned))
+                @if let Some(bounds) = result.speedup_interval { small { (format::interval(bounds)) } }
+            }
+        };
+        let rows = &results[..results.len().min(MAX_ROWS)];
+        let columns = [
+            column("#Size", rows, |one| {
+                Some(site.link(&format!("{evidence}&bytes={}", one.bytes.0), format::size(one.bytes.0)))
+            }),
+            column("~Default", rows, |one| one.default.map(|ran| link(ran.algorithm, ran.to_string()))),
+            column("#~Default's time", rows, |one| one.default_us.map(format::time)),
+            column("Chosen", rows, |one| Some(chosen(one))),
+            column("#~Its time", rows, |one| one.tuned_us.map(format::time)),
+            column("#Speedup", rows, |one| one.speedup.map(|_| gain(one))),
+            column("#~Overall", rows, |one| one.overall_speedup.map(format::factor)),
+            column("#Of bound", rows, |one| one.bound.as_ref().map(Bound::percent)),
+        ];
         html! {
             @if !results.is_empty() {
-                details id={ (self.id) "-results" } {
+                details id={ (self.id) "-results" } open[self.curves.algorithms.is_empty()] {
                     summary { "Result at each size" }
-                    (parts::table("Results", &headings, rows))
+                    (columns::table("Results", columns))
                     @if is_verified { p.caption.wide { "Overall is all that is published, variables included, against the untouched NCCL." } }
                     @if results.len() > MAX_ROWS { p.caption { "These are the first " (MAX_ROWS) " of " (results.len()) " sizes." } }
                 }

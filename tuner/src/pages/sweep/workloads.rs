@@ -7,6 +7,7 @@ use ringtune_api::{Flow, StepPoint, Training, Verdict, WorkloadResult};
 use ringtune_core::Collective;
 use ringtune_core::text::counted;
 
+use crate::analysis::comparable_steps;
 use crate::pages::chart::{AxisScale, Chart, Mark, Series, Style, legend};
 use crate::pages::format;
 use crate::pages::parts::{self, Tone, notice, speedup, tile};
@@ -15,7 +16,7 @@ pub(super) fn id(result: &WorkloadResult) -> String {
     format!("workload-{}", result.name)
 }
 
-pub(super) fn views(result: &WorkloadResult, training: Option<&Training>) -> Markup {
+pub(super) fn views(result: &WorkloadResult, training: Option<&Training>, is_published: bool) -> Markup {
     let time =
         |micros: Option<f64>| micros.map_or_else(parts::nothing, |micros| html! { (format::time(micros)) });
     let chosen = match (&result.winner, result.verdict) {
@@ -23,15 +24,16 @@ pub(super) fn views(result: &WorkloadResult, training: Option<&Training>) -> Mar
         (None, Verdict::Undecided) => "undecided: too little was measured".into(),
         (None, _) => "nothing beat the default".into(),
     };
-    let mut points: Vec<_> = result.points.iter().collect();
+    let mut points = comparable_steps(result);
     points.sort_by(|one, other| other.speedup.total_cmp(&one.speedup));
     let rows = html! {
-        @for point in points {
-            tr.selected[result.winner.as_ref() == Some(&point.flows)] {
-                td.name { (Flow::describe(&point.flows)) }
+        @for point in &points {
+            @let is_winner = result.winner.as_ref() == Some(&point.flows);
+            tr.selected[is_winner] {
+                td.name { (Flow::describe(&point.flows)) @if is_winner { " " (parts::badge(Tone::Good, "Confirmed")) } }
                 td.number { (format::time(point.step_us)) }
                 td.number.wide { (format::time(point.range_us[0])) " to " (format::time(point.range_us[1])) }
-                td.number { (format::factor(point.speedup)) }
+                td.number { (parts::proved_speedup(Some(point.speedup), is_winner)) }
                 td.number.wide { (point.samples) }
             }
         }
@@ -59,31 +61,38 @@ pub(super) fn views(result: &WorkloadResult, training: Option<&Training>) -> Mar
         @for failure in &result.failures { (notice(Tone::Warn, "A setting failed", failure)) }
         @if !result.points.is_empty() {
             div.charts { @for (collective, default_bytes) in &bucketed {
-                @let (series, title) = (series(result, *collective, *default_bytes), format!("Step time by {collective}'s bucket size"));
+                @let (series, title) = (series(result, &points, *collective, *default_bytes, is_published), format!("Step time by {collective}'s bucket size"));
                 section id={ (id(result)) "-" (collective) } {
                     (legend(&series))
                     (Chart { title: &title, note: "lower is better", scale: AxisScale::Logarithmic, label: format::time, series: &series }.draw())
                 }
             } }
-            @if !bucketed.is_empty() {
-                p.caption { "Rings mark the default's buckets and the published ones. Whiskers span the fastest to the slowest step." }
+            p.caption {
+                @if !bucketed.is_empty() { "Rings mark the default's buckets and the chosen ones. Whiskers span the fastest to the slowest step. " }
+                "Only a chosen setting is confirmed. " (parts::COMPARABLE_TIMES)
             }
             details id={ (id(result)) "-settings" } open[bucketed.is_empty()] {
                 summary { "Every setting that was timed" }
-                (parts::table("ServerSettings", &["Setting", "#Step", "#~Range", "#Speedup", "#~Steps"], rows))
+                (parts::table("Settings", &["Setting", "#Step", "#~Range", "#Speedup", "#~Steps"], rows))
             }
         }
     }
 }
 
 /// A line for each setting of `collective`'s calls, at the best of whatever else was varied. `default_bytes` is its default bucket.
-fn series(result: &WorkloadResult, collective: Collective, default_bytes: u64) -> Vec<Series> {
+fn series(
+    result: &WorkloadResult,
+    points: &[StepPoint],
+    collective: Collective,
+    default_bytes: u64,
+    is_published: bool,
+) -> Vec<Series> {
     let flow_in = |flows: &[Flow]| flows.iter().find(|flow| flow.collective == collective).copied();
     let bucket = |flows: &[Flow]| {
         flow_in(flows).and_then(|flow| flow.bucket_bytes).map_or(default_bytes, |size| size.0)
     };
     let mut lines = BTreeMap::<_, BTreeMap<_, &StepPoint>>::new();
-    for point in &result.points {
+    for point in points {
         let line = lines.entry(flow_in(&point.flows).and_then(|flow| flow.candidate)).or_default();
         let best = line.entry(bucket(&point.flows)).or_insert(point);
         if point.speedup > best.speedup {
@@ -101,6 +110,7 @@ fn series(result: &WorkloadResult, collective: Collective, default_bytes: u64) -
             counted(point.samples, "step")
         ),
         is_ringed: false,
+        follows_gap: false,
     };
     let mut series: Vec<_> = (0..)
         .zip(&lines)
@@ -115,6 +125,7 @@ fn series(result: &WorkloadResult, collective: Collective, default_bytes: u64) -
         values: [micros; 3],
         tip: format!("{name}\n{}", format::time(micros)),
         is_ringed,
+        follows_gap: false,
     };
     if let Some(micros) = result.default_us {
         let sizes = lines.values().flat_map(BTreeMap::keys).copied().chain([default_bytes]);
@@ -133,7 +144,8 @@ fn series(result: &WorkloadResult, collective: Collective, default_bytes: u64) -
     }
     if let Some((flows, micros)) = result.winner.as_ref().zip(result.tuned_us) {
         let marks = vec![level(&Flow::describe(flows), bucket(flows), micros, true)];
-        series.push(Series { name: "Published choice".into(), style: Style::Chosen, marks });
+        let name = if is_published { "Published choice" } else { "Chosen" };
+        series.push(Series { name: name.into(), style: Style::Chosen, marks });
     }
     series
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::SystemTime;
 
-use ringtune_api::{NodeHealth, NodeResult, SweepStatus};
+use ringtune_api::{NodeHealth, NodeResult, SlowHost, SweepStatus};
 use ringtune_core::check_name;
 use ringtune_core::limits::{MAX_NAME_BYTES, check_printable};
 use sqlx::AnyConnection;
@@ -66,6 +66,18 @@ impl Service {
         }
     }
 
+    /// The hosts that the cluster's jobs have named as slow, and that no check has measured since.
+    pub(crate) async fn unchecked_slow_hosts(&self, cluster: &str) -> Result<Vec<SlowHost>, Error> {
+        let mut hosts = self.slow_hosts(cluster).await?;
+        if !hosts.is_empty() {
+            let checked = BTreeMap::from_iter(
+                self.node_health(cluster).await?.into_iter().map(|node| (node.result.name, node.checked_at)),
+            );
+            hosts.retain(|slow| checked.get(&slow.host).is_none_or(|time| *time < slow.named_at));
+        }
+        Ok(hosts)
+    }
+
     /// Each cluster that has been checked, by name.
     pub(crate) async fn cluster_health(&self) -> Result<BTreeMap<String, ClusterHealth>, Error> {
         let connection = &mut *self.store.acquire().await?;
@@ -107,6 +119,7 @@ impl Service {
             histories
                 .push(verdicts::history(connection, &check.spec.cluster, &node.name, REPORTED_CHECKS).await?);
         }
-        Ok(pages::checks::check::page(&Site::Standalone, &check, &histories).render(&Site::Standalone))
+        let site = Site::standalone(self.storage_flag());
+        Ok(pages::checks::check::page(&site, &check, &histories).render(&site))
     }
 }
