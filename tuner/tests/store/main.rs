@@ -4,6 +4,7 @@ mod analysis;
 mod checks;
 #[path = "../common/mod.rs"]
 mod common;
+mod figures;
 mod imports;
 mod jobs;
 mod metrics;

@@ -25,10 +25,10 @@ crate::on_both_databases!(
 
 const MARKUP: &str = "<script>\"'&</script>";
 const ESCAPED: &str = "&lt;script&gt;&quot;'&amp;&lt;/script&gt;";
-const PROFILE: &str = "/clusters/east/profile?backend=Cpu&nodes=1&ranks=2";
+pub const PROFILE: &str = "/clusters/east/profile?backend=Cpu&nodes=1&ranks=2";
 
 #[track_caller]
-fn page(tuner: &Replica, path: &str) -> String {
+pub fn page(tuner: &Replica, path: &str) -> String {
     let answer = tuner.get(path);
     assert_eq!((answer.status, answer.header("content-type")), (200, "text/html; charset=utf-8"), "{path}");
     assert!(!answer.text.contains("NaN") && !answer.text.contains("inf%"), "{path}");
@@ -36,7 +36,7 @@ fn page(tuner: &Replica, path: &str) -> String {
 }
 
 /// Where the first link with this text leads.
-fn target(page: &str, text: &str) -> String {
+pub fn target(page: &str, text: &str) -> String {
     let (before, _) = page.split_once(&format!("\">{text}</a>")).unwrap();
     format!("/{}", before.rsplit('"').next().unwrap().trim_start_matches(['.', '/']).replace("&amp;", "&"))
 }
@@ -178,7 +178,7 @@ async fn a_workload_s_step_time_is_drawn_against_its_buckets(database: &Database
     assert_says(page(&tuner, "/"), &["Steps of resnet", "1.25×"]);
     assert_says(
         page(&tuner, PROFILE),
-        &["buckets of 4 MiB", "exec --workload resnet --", "{&quot;bucket_cap_mb&quot;:4}"],
+        &["buckets of 4Mi", "exec --workload resnet --", "{&quot;bucket_cap_mb&quot;:4}"],
     );
 }
 
@@ -222,7 +222,7 @@ async fn every_algorithm_is_drawn_and_wrong_addresses_say_what_is_wrong(
         assert_eq!(answer.status, status, "{path}");
         assert_says(answer.text, &[cause, "All clusters"]);
     }
-    assert_says(page(&tuner, "/clusters/east?revision=0"), &["has no profiles"]);
+    assert_says(page(&tuner, "/clusters/east?revision=0"), &["There are no profiles"]);
     assert_says(
         page(&tuner, "/clusters/east/evidence?collective=Barrier&bytes=0"),
         &["No sweep has measured"],

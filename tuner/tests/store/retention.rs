@@ -80,7 +80,13 @@ async fn an_expired_sweep_keeps_its_results_and_says_what_it_lacks(database: &Da
     for path in [format!("/v1/sweeps/{id}/trials"), format!("/v1/clusters/east/compare?before={id}")] {
         assert_says(replica.get(&path).problem(410), &["have expired"]);
     }
-    assert_says(replica.get(&format!("/sweeps/{id}")).text, &["Its samples have expired", "Best speedup"]);
+    assert_says(
+        replica.get(&format!("/sweeps/{id}")).text,
+        &["Its samples have expired", "Best speedup", "Result at each size", "Published choice at 4 KiB"],
+    );
+    let evidence =
+        replica.get("/clusters/east/evidence?collective=AllReduce&bytes=1Ki&revision=1&rule=true").text;
+    assert_says(evidence, &["This is that comparison", "2.00×", "Its samples have expired"]);
     let explanation =
         replica.get("/v1/clusters/east/explain?collective=AllReduce&bytes=1Ki&revision=1").json();
     assert_eq!(explanation["grounds"]["result"]["speedup"], 2.0);
