@@ -5,9 +5,9 @@ use std::collections::VecDeque;
 use ringtune_core::{Collective, DataType, ReduceOp, Size};
 
 use crate::open_buckets::OpenBuckets;
-use crate::{Buffers, Call, Element, Error, Handle, NonBlocking};
+use crate::{Buffers, Call, Element, Error, Handle, NonBlocking, SharedBuffer};
 
-/// Reduces a step's tensors in buckets, each of which is sent as soon as it is full.
+/// Reduces a step's tensors in buckets, each of which is sent as soon as it is full. Buckets are [`SharedBuffer`]s.
 ///
 /// ```no_run
 /// use ringtune_engine::{Bucketer, Communicator, NonBlocking, ReduceOp, Size};
@@ -28,16 +28,19 @@ pub struct Bucketer {
     bucket_bytes: usize,
     op: ReduceOp,
     /// Buckets' memory, kept from step to step so that its pages stay mapped.
-    spare: Vec<Vec<u8>>,
+    spare: Vec<SharedBuffer<u8>>,
 }
 
 /// One step of a [`Bucketer`]. All ranks must push the same types and lengths in the same order.
 pub struct BucketStep<'a, 'b> {
     bucketer: &'b mut Bucketer,
     communicator: &'b NonBlocking,
-    open: OpenBuckets<(Vec<u8>, Tensors<'a>)>,
-    sent: VecDeque<(Handle<Vec<u8>>, Tensors<'a>)>,
+    open: OpenBuckets<(BucketMemory, Tensors<'a>)>,
+    sent: VecDeque<(Handle<BucketMemory>, Tensors<'a>)>,
 }
+
+/// There is none for a tensor that is reduced where it lies, or if it could not be allocated.
+type BucketMemory = Option<SharedBuffer<u8>>;
 
 /// Where a bucket's contents go back to.
 type Tensors<'a> = Vec<&'a mut [u8]>;
@@ -71,17 +74,20 @@ impl<'a> BucketStep<'a, '_> {
         let tensor: &mut [u8] = bytemuck::cast_slice_mut(tensor);
         if self.open.is_large(tensor.len()) {
             let call = self.call(T::DATATYPE);
-            let handle = self.communicator.start(Vec::new(), |_, group| {
+            let handle = self.communicator.start(None, |_, group| {
                 // SAFETY: the tensor is borrowed for longer than this step, which waits for its calls even when dropped.
                 unsafe { group.run_raw(call, None, tensor) };
             });
             return self.sent.push_back((handle, Vec::new()));
         }
         let spare = &mut self.bucketer.spare;
-        let ((memory, tensors), _) =
-            self.open.add(T::DATATYPE, tensor.len(), || (spare.pop().unwrap_or_default(), Vec::new()));
-        memory.extend_from_slice(tensor);
-        tensors.push(tensor);
+        let ((memory, tensors), offset) =
+            self.open.add(T::DATATYPE, tensor.len(), || (spare.pop(), Vec::new()));
+        match append(memory, offset, tensor) {
+            Ok(()) => tensors.push(tensor),
+            // The other ranks must not wait for this bucket. Sending it then fails with this cause.
+            Err(error) => drop(self.communicator.abort_handle().abort_state.abort(error)),
+        }
         if let Some(bucket) = self.open.take_full(T::DATATYPE) {
             self.send(T::DATATYPE, bucket);
         }
@@ -98,22 +104,33 @@ impl<'a> BucketStep<'a, '_> {
         Call::new(Collective::AllReduce, datatype).op(self.bucketer.op)
     }
 
-    fn send(&mut self, datatype: DataType, (memory, tensors): (Vec<u8>, Tensors<'a>)) {
+    fn send(&mut self, datatype: DataType, (memory, tensors): (BucketMemory, Tensors<'a>)) {
         let call = self.call(datatype);
-        let handle =
-            self.communicator.start(memory, |memory, group| _ = group.run(call, Buffers::InPlace(memory)));
+        let handle = self.communicator.start(memory, |memory, group| {
+            _ = group.run(call, Buffers::InPlace(memory.as_deref_mut().unwrap_or_default()))
+        });
         self.sent.push_back((handle, tensors));
     }
 
-    fn unpack(&mut self, mut memory: Vec<u8>, tensors: Tensors<'a>) {
+    fn unpack(&mut self, memory: BucketMemory, tensors: Tensors<'a>) {
+        let Some(memory) = memory else { return };
         let mut start = 0;
         for tensor in tensors {
             tensor.copy_from_slice(&memory[start..][..tensor.len()]);
             start += tensor.len();
         }
-        memory.clear();
-        self.bucketer.spare.extend(Some(memory).filter(|memory| memory.capacity() > 0));
+        self.bucketer.spare.push(memory);
     }
+}
+
+fn append(memory: &mut BucketMemory, offset: usize, tensor: &[u8]) -> Result<(), Error> {
+    let memory = match memory {
+        Some(memory) => memory,
+        None => memory.insert(SharedBuffer::zeroed(tensor.len())?),
+    };
+    memory.resize(offset + tensor.len())?;
+    memory[offset..].copy_from_slice(tensor);
+    Ok(())
 }
 
 impl Drop for BucketStep<'_, '_> {

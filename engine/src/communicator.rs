@@ -16,7 +16,7 @@ use crate::pages::Pages;
 use crate::split::Parent;
 use crate::transport::Connections;
 use crate::waiter::Waiter;
-use crate::{Buffers, Call, Error, Job, Options, UniqueId, numa};
+use crate::{Buffers, Call, Element, Error, Job, Options, SharedBuffer, UniqueId, numa};
 
 /// Where a Recv is cached, after the collectives.
 const RECEIVING: usize = Collective::ALL.len();
@@ -103,6 +103,11 @@ impl Communicator {
         self.core.planner.force(collective, candidate)
     }
 
+    /// A buffer of `length` zeros that this host's other ranks reach without a copy. It involves no other rank.
+    pub fn allocate<T: Element>(&self, length: usize) -> Result<SharedBuffer<T>, Error> {
+        SharedBuffer::zeroed(length)
+    }
+
     /// Sets how long later calls may go without progress.
     pub fn set_timeout(&mut self, timeout: Duration) -> Result<(), Error> {
         self.connections.timeout = check_timeout("timeout", timeout)?;
@@ -184,7 +189,8 @@ impl Communicator {
                 unsafe { Execution::new(prepared, number, operands, &self.scratch) }
             },
         );
-        self.waiter.finish(&mut executions, &mut self.connections).map_err(|error| self.core.fail(error))?;
+        self.waiter.finish(&mut executions, &mut self.connections)?;
+        executions.iter().for_each(|execution| execution.end(&mut self.connections));
         if let Some(recorder) = self.core.recorder() {
             tickets.into_iter().flatten().for_each(|ticket| recorder.finish(ticket));
         }

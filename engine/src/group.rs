@@ -39,7 +39,7 @@ impl Communicator {
         unsafe {
             ops.submit(&mut self.core, &self.scratch, Group::filled(fill).operations, Tracking::Blocking, ())
         }?;
-        self.waiter.finish(&mut ops, &mut self.connections).map_err(|error| self.core.fail(error))
+        self.waiter.finish(&mut ops, &mut self.connections)
     }
 }
 

@@ -58,6 +58,7 @@ mod pending_ops;
 mod placement;
 mod planner;
 mod recording;
+mod shared;
 mod split;
 mod traffic;
 mod transport;
@@ -84,5 +85,6 @@ pub use ringtune_core::{
     Algorithm, Backend, Buckets, Candidate, Collective, DataType, Fingerprint, Invalid, Parallelism, Profile,
     Protocol, ReduceOp, Rule, Setting, Shape, Size, Switches, Transport, UnknownWord, Workloads,
 };
+pub use shared::SharedBuffer;
 #[doc(hidden)]
 pub use traffic::sent_bytes;

@@ -7,7 +7,7 @@ use rustix::fs::{
     MemfdFlags, Mode, SealFlags, fchmod, fcntl_add_seals, fcntl_get_seals, fstat, ftruncate, memfd_create,
 };
 use rustix::io::Errno;
-use rustix::mm::{MapFlags, ProtFlags, mmap, mmap_anonymous, munmap};
+use rustix::mm::{Advice, MapFlags, ProtFlags, madvise, mmap, mmap_anonymous, munmap};
 
 use crate::{Error, ErrorKind};
 
@@ -37,6 +37,17 @@ impl Pages {
         Ok(Self { start: start.map_err(|errno| Error::system("map shared memory", errno))?.cast(), length })
     }
 
+    /// A core dump would fill every hole of a sparse file.
+    pub(crate) fn leave_out_of_dumps(&self) {
+        // SAFETY: the range is this mapping, whose contents stay as they are.
+        let _ = unsafe { madvise(self.start.cast(), self.length, Advice::LinuxDontDump) };
+    }
+
+    #[inline]
+    pub(crate) fn length(&self) -> usize {
+        self.length
+    }
+
     #[inline]
     pub(crate) fn at(&self, offset: usize) -> *mut u8 {
         debug_assert!(offset <= self.length);
@@ -64,12 +75,16 @@ pub(crate) fn create_sealed_file(length: usize) -> Result<OwnedFd, Error> {
     create().map_err(|errno| Error::system("create shared memory", errno))
 }
 
+/// The length of a file that a peer has sent, which must be unable to shrink.
+pub(crate) fn sealed_length(file: &OwnedFd) -> Result<usize, Error> {
+    let is_sealed = fcntl_get_seals(file).is_ok_and(|seals| seals.contains(SealFlags::SHRINK));
+    fstat(file).ok().filter(|_| is_sealed).map(|stat| stat.st_size as usize).ok_or_else(other_layout)
+}
+
 pub(crate) fn check_sealed_file(file: &OwnedFd, length: usize) -> Result<(), Error> {
-    let fits = fstat(file).is_ok_and(|stat| stat.st_size as usize == length)
-        && fcntl_get_seals(file).is_ok_and(|seals| seals.contains(SealFlags::SHRINK));
-    if fits {
-        Ok(())
-    } else {
-        Err(Error::new(ErrorKind::Mismatch, "a peer's shared memory has another layout"))
-    }
+    if sealed_length(file)? == length { Ok(()) } else { Err(other_layout()) }
+}
+
+pub(crate) fn other_layout() -> Error {
+    Error::new(ErrorKind::Mismatch, "a peer's shared memory has another layout")
 }

@@ -124,6 +124,7 @@ impl<T> PendingCalls for PendingOps<T> {
                 {
                     break;
                 }
+                execution.end(connections);
                 if let Some(wide) = wide {
                     // SAFETY: the caller of `submit` vouches for the output.
                     unsafe { wide.store(connections.control.roster().ranks()) };

@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use ringtune_core::{Backend, Candidate, Collective, Fingerprint, Paths, Profile, Shape, Transport};
-use ringtune_schedule::{Buffer, BuiltinProgram, Layout, Pattern, Span, Step, default_algorithm};
+use ringtune_schedule::{
+    Buffer, BuiltinProgram, DirectAccess, Layout, Pattern, Span, Step, default_algorithm,
+};
 
 use crate::control::Roster;
 use crate::{Call, Error, placement};
@@ -18,6 +20,12 @@ pub(crate) struct CallPlan {
     pub(crate) scratch_blocks: usize,
     /// For each step, whether it stores output that no later step reads.
     pub(crate) stores_final_output: Vec<bool>,
+    /// For each step, how its message may bypass the slot: out of place, and in place.
+    pub(crate) direct_access: [Vec<DirectAccess>; 2],
+    /// The ranks that may deliver to this one, each with all the messages that it sends here in a round.
+    pub(crate) deliverers: Vec<(u32, usize)>,
+    /// How many steps send.
+    pub(crate) sends: usize,
 }
 
 impl CallPlan {
@@ -32,7 +40,18 @@ impl CallPlan {
             *is_final = !stored.is_empty() && stored.all(|block| !read_later.contains(&block));
             read_later.extend(Step { store: None, ..*step }.spans().map(Some).flat_map(blocks));
         }
+        let mut senders = BTreeMap::<_, (bool, usize)>::new();
+        for (sender, step) in program.steps.iter().filter_map(|step| Some((step.sender()?, step))) {
+            let (delivers, messages) = senders.entry(sender).or_default();
+            (*delivers, *messages) = (*delivers || step.takes_delivery(), *messages + 1);
+        }
+        let deliverers = senders
+            .into_iter()
+            .filter_map(|(peer, (delivers, messages))| delivers.then_some((peer, messages)));
         Self {
+            direct_access: [false, true].map(|in_place| program.direct_access(program.rank(), in_place)),
+            deliverers: deliverers.collect(),
+            sends: program.steps.iter().filter(|step| step.send.is_some()).count(),
             scratch_blocks: program.scratch_blocks() as usize,
             is_ordered: false,
             stores_final_output,
@@ -48,6 +67,8 @@ impl CallPlan {
 pub(crate) struct Planner {
     pub(crate) shape: Shape,
     rank: u32,
+    /// Whether the ranks of this host outnumber its cores.
+    pub(crate) is_crowded: bool,
     layout: Layout,
     /// The profile's node order, if the job runs on its nodes.
     ordered: Option<Layout>,
@@ -111,6 +132,7 @@ impl Planner {
         Ok(Self {
             shape,
             rank,
+            is_crowded: roster.members[rank as usize].crowded,
             layout,
             ordered,
             paths: roster.paths(),

@@ -32,6 +32,14 @@ pub(crate) trait PendingCalls {
     fn header(&self) -> MessageHeader;
 }
 
+struct RecallOnDrop<'a>(&'a mut Connections);
+
+impl Drop for RecallOnDrop<'_> {
+    fn drop(&mut self) {
+        self.0.recall();
+    }
+}
+
 /// Drives [`PendingCalls`] to their end on the current thread. It spins while an answer is likely soon, and then
 /// sleeps in `poll`. It also ends a wait at the timeout, or when the peer has gone.
 pub(crate) struct Waiter {
@@ -54,13 +62,22 @@ impl Waiter {
         Self { sleep_after, ..Self::new(self.crowded) }
     }
 
-    /// Advances `calls` until all are done and their messages have left.
+    /// Advances `calls` until all are done and their messages have left. If it fails or panics, it recalls their buffers.
     #[inline]
     pub(crate) fn finish(
         &mut self,
         calls: &mut impl PendingCalls,
         connections: &mut Connections,
     ) -> Result<(), Error> {
+        let guard = RecallOnDrop(connections);
+        // The peers must hear the cause before they find the recall.
+        self.drive(calls, guard.0).map_err(|error| guard.0.control.abort_state().abort(error))?;
+        std::mem::forget(guard);
+        Ok(())
+    }
+
+    #[inline]
+    fn drive(&mut self, calls: &mut impl PendingCalls, connections: &mut Connections) -> Result<(), Error> {
         let mut spins = 0;
         let mut blocked_since = None;
         loop {
@@ -108,15 +125,11 @@ impl Waiter {
                 return Ok(progress);
             }
             connections.control.check()?;
-            let mut awaited = calls.needs().map(|(lane_id, _)| lane_id).peekable();
-            let first = awaited
-                .peek()
-                .or(connections.pending_sends().first())
-                .copied()
-                .expect("a blocked call awaits a peer");
-            if let Some(closed) = awaited.find(|lane_id| {
-                connections.existing(*lane_id).is_some_and(|connection| connection.is_closed())
-            }) {
+            let awaited = || {
+                calls.needs().map(|(lane_id, _)| lane_id).chain(connections.pending_sends().iter().copied())
+            };
+            let first = awaited().next().expect("a blocked call awaits a peer");
+            if let Some(closed) = awaited().find(|lane_id| connections.is_closed(*lane_id)) {
                 return Err(connections.control.explain_loss(closed.peer));
             }
             connections.control.set_awaited(Some(first.peer));

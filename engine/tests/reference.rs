@@ -3,6 +3,7 @@
 mod common;
 #[macro_use]
 mod plain;
+mod shared_buffers;
 
 use std::sync::atomic::{AtomicU32, Ordering};
 
@@ -149,5 +150,15 @@ fn an_average_of_integers_is_exact_where_their_sum_would_wrap() {
         assert_eq!(average(&mut rank, [u64::MAX, u64::MAX - 1]), u64::MAX - 1);
         assert_eq!(average(&mut rank, [i64::MIN, i64::MIN]), i64::MIN);
         assert_eq!(average(&mut rank, [i64::MIN, i64::MAX]), 0);
+    });
+}
+
+#[test]
+fn two_ranks_average_halves_whose_sum_would_overflow() {
+    connected(2, &options(Transport::Shm), |mut rank| {
+        let [least, large] = [f16::from_bits(1), f16::from_f32([60_000.0, 50_016.0][rank.rank() as usize])];
+        let mut data = [f16::MAX, large, least].repeat(20);
+        rank.all_reduce_in_place(&mut data, ReduceOp::Average).unwrap();
+        assert_eq!(data, [f16::MAX, f16::from_f32(55_008.0), least].repeat(20));
     });
 }

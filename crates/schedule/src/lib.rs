@@ -22,6 +22,7 @@
 mod algorithms;
 mod cost;
 mod defaults;
+mod direct_access;
 mod gpu;
 mod layout;
 mod partition;
@@ -33,6 +34,7 @@ mod verify;
 
 pub use cost::{Counts, LinkCost};
 pub use defaults::{default_algorithm, default_chunk_bytes};
+pub use direct_access::DirectAccess;
 pub use gpu::{GpuQueues, LL_SLOT_BYTES, VECTOR_BYTES};
 pub use layout::Layout;
 pub use partition::{Blocking, MIN_STREAMED_MESSAGE, Partition, QUEUE_DEPTH, slot_bytes};

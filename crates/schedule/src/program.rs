@@ -86,6 +86,32 @@ impl Program {
         }
     }
 
+    /// How many blocks the caller gives `rank` in `buffer`.
+    pub fn blocks_of(&self, rank: u32, buffer: Buffer) -> u32 {
+        let pattern = self.pattern;
+        match (pattern.collective, buffer) {
+            (Collective::ReduceScatter, Buffer::Output) | (Collective::AllGather, Buffer::Input) => 1,
+            (Collective::Reduce, Buffer::Output)
+            | (Collective::Broadcast | Collective::SendRecv, Buffer::Input) => {
+                u32::from(rank == pattern.root)
+            }
+            (Collective::SendRecv, Buffer::Output) => u32::from(rank == pattern.receiver),
+            _ => self.blocking.blocks,
+        }
+    }
+
+    /// One name for the memory of a `located` block of `rank`. In place, the output is a part of the input or the reverse.
+    pub(crate) fn place(&self, rank: u32, buffer: Buffer, located: u32, in_place: bool) -> (Buffer, u32) {
+        match buffer {
+            _ if buffer == Buffer::Scratch || !in_place => (buffer, located),
+            // The short buffer is this rank's share of the long one.
+            _ if self.pattern.collective.has_shares() && !self.pattern.has_shares(buffer) => {
+                (Buffer::Input, rank)
+            }
+            _ => (Buffer::Input, located),
+        }
+    }
+
     /// The share that each block stands for. It is empty when ranks are in their own order.
     pub fn shares(&self) -> &[u32] {
         &self.shares
@@ -118,23 +144,32 @@ impl Program {
 /// inside their buffers and queue slots. Proving a large schedule takes too long to do when a job starts, so the tests
 /// prove every algorithm, on listed layouts and on random ones.
 #[derive(Debug)]
-pub struct BuiltinProgram(Program);
+pub struct BuiltinProgram {
+    program: Program,
+    rank: u32,
+}
 
 impl BuiltinProgram {
     /// As [`Program::lower`].
     pub fn lower(pattern: Pattern, layout: &Layout, rank: u32) -> Result<Self, Invalid> {
-        Program::lower(pattern, layout, rank).map(Self)
+        Program::lower(pattern, layout, rank).map(|program| Self { program, rank })
+    }
+
+    /// Whose program it is.
+    pub fn rank(&self) -> u32 {
+        self.rank
     }
 
     /// Reduces the input into the output, and involves no other rank. No collective has its pattern.
     pub fn accumulation() -> Self {
         let total = Buffer::Output.block(0);
-        Self(Program {
+        let program = Program {
             pattern: Pattern::new(Collective::AllReduce, Algorithm::Direct),
             blocking: Blocking { blocks: 1, widest: 1 },
             steps: vec![Step::read(Buffer::Input.block(0)).reduce(total).store(total)],
             shares: Vec::new(),
-        })
+        };
+        Self { program, rank: 0 }
     }
 }
 
@@ -143,7 +178,7 @@ impl std::ops::Deref for BuiltinProgram {
 
     #[inline]
     fn deref(&self) -> &Program {
-        &self.0
+        &self.program
     }
 }
 

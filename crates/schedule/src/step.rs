@@ -1,7 +1,7 @@
 //! The one instruction that all algorithms are written in.
 
 /// One of a rank's three memories.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Buffer {
     /// The caller's input. Steps only read it.
     Input,

@@ -129,3 +129,48 @@ fn any_dropped_step_or_changed_peer_of_any_algorithm() {
         }
     }
 }
+
+#[test]
+fn a_result_that_can_overwrite_an_input_which_another_rank_still_reads() {
+    let keep = |peer| Step::receive(peer).store(Scratch.block(0));
+    let finish = |peer| add(peer).reduce(Scratch.block(0)).complete(true);
+    // Rank 0 lends its input to both others, and takes the result from only one of them.
+    let flaw = flaw_of(3, |rank| match rank {
+        0 => vec![send(1), send(2), Step::receive(1).store(Output.block(0))],
+        1 => vec![send(2), add(2).store(Scratch.block(0)), finish(0).send(0)],
+        _ => {
+            let own = Step::read(Input.block(0)).reduce(Scratch.block(0)).store(Scratch.block(0));
+            vec![send(1), keep(1), own, finish(0)]
+        }
+    });
+    assert_eq!(flaw, Flaw::WrongDelivery { sender: 1, receiver: 0 });
+}
+
+#[test]
+fn a_share_that_is_delivered_to_a_rank_which_stores_it_elsewhere() {
+    let mut gather = schedule(Collective::AllGather, Algorithm::Direct, 2);
+    let steps = &mut gather.programs[0].steps;
+    steps.pop();
+    steps.push(Step::receive(1).store(Scratch.block(1)));
+    steps.push(Step::read(Scratch.block(1)).store(Output.block(1)));
+    assert_eq!(verify(&gather, QUEUE_DEPTH), Err(Flaw::WrongDelivery { sender: 1, receiver: 0 }));
+}
+
+#[test]
+fn a_share_that_can_be_overwritten_while_it_is_lent() {
+    let mut scatter = schedule(Collective::ReduceScatter, Algorithm::Direct, 2);
+    // Rank 1 returns the whole sum of share 0 before it has read a second copy of rank 0's term.
+    let (term, sum) = (Step::read(Input.block(0)).send(1), Step::receive(0).reduce(Input.block(0)));
+    let other = Step::read(Input.block(1)).send(1);
+    scatter.programs[0].steps = vec![term, term, other, Step::receive(1).store(Output.block(0))];
+    scatter.programs[1].steps = vec![
+        sum.complete(true).send(0),
+        Step::receive(0).store(Scratch.block(0)),
+        Step::read(Scratch.block(0)).store(Scratch.block(1)),
+        Step::receive(0).reduce(Input.block(1)).complete(true).store(Output.block(0)),
+    ];
+    assert_eq!(
+        verify(&scatter, QUEUE_DEPTH),
+        Err(Flaw::OverwrittenWhileLent { rank: 0, buffer: Output, block: 0 })
+    );
+}

@@ -116,6 +116,15 @@ impl ElementOp for Divide {
     }
 }
 
+pub(super) struct SumAndDivide;
+
+impl ElementOp for SumAndDivide {
+    #[inline(always)]
+    fn apply<N: Number>(left: N, right: N, ranks: u32) -> N {
+        left.sum(right).divide(ranks).canonical()
+    }
+}
+
 /// How elements are stored, and converted to compute with.
 pub(super) trait ElementFormat {
     type Stored: Copy;

@@ -1,18 +1,12 @@
-//! Instructions that steer the cache. Only x86-64 has them here: elsewhere hints do nothing, loads
-//! take no time, and no kernel streams.
+//! Instructions that steer the cache. Only x86-64 has them here: elsewhere hints do nothing, and
+//! no kernel streams.
 
 #[cfg(target_arch = "x86_64")]
 use std::arch::{asm, x86_64::*};
-use std::sync::atomic::{AtomicU32, Ordering};
 
 pub(crate) const LINE_BYTES: usize = 64;
 /// What a streaming store writes, and must be aligned to.
 pub(super) const STREAMED_BYTES: usize = 16;
-
-/// A word with a cache line to itself.
-#[derive(Default)]
-#[repr(align(64))]
-pub(crate) struct CacheLine(pub(crate) AtomicU32);
 
 /// Starts to fetch the line at `address`, which need not be valid.
 #[inline(always)]
@@ -72,36 +66,4 @@ pub(super) fn drain() {
     unsafe {
         _mm_sfence()
     };
-}
-
-/// Moves `word` out of every cache.
-pub(crate) fn evict(word: &AtomicU32) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: the word is valid and keeps its value, and every x86-64 processor has these instructions.
-    unsafe {
-        _mm_clflush(word.as_ptr().cast());
-        _mm_mfence();
-    }
-    let _ = word;
-}
-
-/// The value of `word`, and the clock ticks that loading it took.
-pub(crate) fn time_load(word: &AtomicU32) -> (u32, u64) {
-    let start = ticks();
-    let value = std::hint::black_box(word.load(Ordering::Relaxed));
-    (value, ticks().saturating_sub(start))
-}
-
-#[inline(always)]
-fn ticks() -> u64 {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 processor has these instructions. The fences keep loads on their own side.
-    unsafe {
-        _mm_lfence();
-        let ticks = _rdtsc();
-        _mm_lfence();
-        ticks
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    0
 }

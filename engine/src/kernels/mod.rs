@@ -15,7 +15,7 @@ mod x86;
 
 use std::sync::LazyLock;
 
-use arithmetic::{Bfloat16, Divide, ElementFormat, Float16, Max, Min, Native, Product, Sum};
+use arithmetic::{Bfloat16, Divide, ElementFormat, Float16, Max, Min, Native, Product, Sum, SumAndDivide};
 use ringtune_core::{DataType, ReduceOp};
 pub(crate) use stream::Streams;
 use stream::{Combine, Duplicate, Portable, Target};
@@ -30,6 +30,9 @@ pub(crate) type Kernel = unsafe fn(&Streams, u32);
 #[derive(Clone, Copy)]
 pub(crate) struct ReduceKernels {
     pub(crate) reduce: Kernel,
+    /// As `reduce`, for the last term. An average of floats divides before it rounds, so that sum cannot overflow a
+    /// 16-bit type.
+    pub(crate) reduce_last: Kernel,
     /// For an average of floats: divides `left` by the number of ranks.
     pub(crate) finish: Option<Kernel>,
     /// Writes `left` as it is.
@@ -40,6 +43,20 @@ impl ReduceKernels {
     pub(crate) fn choose(datatype: DataType, op: ReduceOp) -> Self {
         (BEST.choose)(datatype, op)
     }
+}
+
+/// Whether any kernel can write past the cache.
+pub(crate) const HAS_STREAMING_STORES: bool = cfg!(target_arch = "x86_64");
+
+/// Copies as a long message is copied.
+///
+/// # Safety
+/// Both must be valid for `bytes`, and must not overlap.
+pub(crate) unsafe fn copy(from: *const u8, to: *mut u8, bytes: usize, streams: bool) {
+    let (copy, streaming) = (std::ptr::null_mut(), [streams, false]);
+    let kernel = ReduceKernels::choose(DataType::U8, ReduceOp::Sum).copy;
+    // SAFETY: the caller vouches for both.
+    unsafe { kernel(&Streams { left: from, right: from, result: to, copy, bytes, streaming }, 0) }
 }
 
 /// The vector instructions that reductions use on this processor, such as `AVX2`.
@@ -77,14 +94,15 @@ fn supported() -> Vec<InstructionSet> {
 
 fn choose<T: Target>(datatype: DataType, op: ReduceOp) -> ReduceKernels {
     fn for_format<T: Target, F: ElementFormat>(op: ReduceOp) -> ReduceKernels {
-        let reduce = match op {
+        let reduce: Kernel = match op {
             ReduceOp::Sum | ReduceOp::Average => T::run::<Combine<F, Sum>>,
             ReduceOp::Product => T::run::<Combine<F, Product>>,
             ReduceOp::Min => T::run::<Combine<F, Min>>,
             ReduceOp::Max => T::run::<Combine<F, Max>>,
         };
+        let reduce_last = if op == ReduceOp::Average { T::run::<Combine<F, SumAndDivide>> } else { reduce };
         let finish = (op == ReduceOp::Average).then_some::<Kernel>(T::run::<Combine<F, Divide>>);
-        ReduceKernels { reduce, finish, copy: T::run::<Duplicate> }
+        ReduceKernels { reduce, reduce_last, finish, copy: T::run::<Duplicate> }
     }
     match datatype {
         DataType::F16 => for_format::<T, Float16<T::Halves>>(op),

@@ -117,6 +117,8 @@ proptest! {
                 let case = format!("{datatype} {op} on {}", set.name);
                 prop_assert_eq!(&run(kernels.reduce, left, right), &expected, "{}", case);
                 prop_assert_eq!(&run(kernels.reduce, right, left), &expected, "{}, swapped", case);
+                let last = run(portable.reduce_last, left, right);
+                prop_assert_eq!(run(kernels.reduce_last, right, left), last, "{}, last", case);
                 let finish = |kernels: ReduceKernels| kernels.finish.map(|kernel| run(kernel, left, left));
                 prop_assert_eq!(finish(kernels), finish(portable), "{}", case);
             }

@@ -10,7 +10,7 @@ use ringtune_core::ReduceOp;
 use super::handle::{Completion, Handle, OwnedBuffers, lock};
 use super::progress::{ProgressEngine, Submission, SubmissionQueue};
 use crate::control::spawn;
-use crate::{AbortHandle, Communicator, Element, Error, Group};
+use crate::{AbortHandle, Communicator, Element, Error, Group, SharedBuffer};
 
 /// A communicator with a thread that moves its calls on.
 ///
@@ -62,6 +62,11 @@ impl NonBlocking {
     /// A handle that can end this communicator's calls.
     pub fn abort_handle(&self) -> AbortHandle {
         self.abort.clone()
+    }
+
+    /// As [`Communicator::allocate`]. It does not wait for calls. [`Self::start`] runs calls on the buffer.
+    pub fn allocate<T: Element>(&self, length: usize) -> Result<SharedBuffer<T>, Error> {
+        SharedBuffer::zeroed(length)
     }
 
     /// Whether every call has ended.

@@ -3,7 +3,11 @@
 use std::os::fd::RawFd;
 
 use super::header::MessageHeader;
+use crate::Error;
 use crate::traffic::Route;
+
+/// A shorter message is never lent or delivered. Copying it costs less than waiting to hear that it has been read.
+pub(crate) const MIN_BYPASS_BYTES: usize = 4 << 10;
 
 /// Why a connection cannot go on.
 #[derive(Debug)]
@@ -12,6 +16,21 @@ pub(crate) enum ConnectionError {
     Closed,
     /// The next message is not the expected one.
     Mismatch(MessageHeader),
+    /// Any other cause.
+    Failed(Error),
+}
+
+/// Where the payload of a message is when it is sent.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Outgoing {
+    /// In the reserved slot.
+    Slot,
+    /// There, until [`Connection::post`] returns.
+    Direct(*const u8),
+    /// There, until the peer has received it. See [`Connection::lend`].
+    Lent(*const u8),
+    /// In the peer's output. See [`Connection::begin_delivery`].
+    Delivered,
 }
 
 /// A descriptor to sleep on, and the events to poll it for.
@@ -30,6 +49,10 @@ pub(crate) struct WaitDescriptor {
 ///
 /// A send may complete after `post` has returned. The connection then reports [`Self::has_pending_sends`], and its
 /// user calls [`Self::progress`] until there are none. No collective returns before that.
+///
+/// Where a schedule has [direct access](ringtune_schedule::DirectAccess), a message can bypass its reserved slot: it is
+/// lent ([`Self::borrows`], [`Self::lend`]) or delivered ([`Self::invite`], [`Self::begin_delivery`]). Someone else then
+/// uses the caller's buffers, so a call that fails must [`Self::recall`] them.
 pub(crate) trait Connection {
     /// The counter that this connection's traffic goes to.
     fn route(&self) -> Route;
@@ -43,6 +66,12 @@ pub(crate) trait Connection {
         expected: &MessageHeader,
         destination: Option<*mut u8>,
     ) -> Result<Option<*const u8>, ConnectionError>;
+
+    /// Whether all that has been read of the received payload is what the sender meant. Lent memory can be recalled
+    /// meanwhile. Nothing that was made from a long payload may be sent on or returned before this is asked.
+    fn was_intact(&self) -> bool {
+        true
+    }
 
     /// Gives the received message's slot back to the sender.
     fn release(&mut self);
@@ -60,6 +89,52 @@ pub(crate) trait Connection {
     fn sends_directly(&self, _length: usize) -> bool {
         false
     }
+
+    /// Whether the next message can be lent from `payload`, which has at least [`MIN_BYPASS_BYTES`].
+    fn borrows(&mut self, _payload: *const [u8]) -> bool {
+        false
+    }
+
+    /// Sends `payload` in place of the reserved slot, without a copy. The send is pending until the peer or the adapter
+    /// is done with it. That may wait for the peer's [`Self::receive`], and for nothing else.
+    ///
+    /// # Safety
+    /// As for [`Self::post`], and [`Self::borrows`] must just have accepted `payload`. It must stay unchanged until the
+    /// peer has received it, and valid until no send is pending or [`Self::recall`] has returned.
+    unsafe fn lend(&mut self, header: &MessageHeader, payload: *const [u8]) -> Result<(), ConnectionError> {
+        // SAFETY: the caller keeps the contract of `post`.
+        unsafe { self.post(header, Some(&*payload)) }
+    }
+
+    /// Says where the output of `call` lies, so that the peer may deliver any of the next `messages` to it.
+    ///
+    /// # Safety
+    /// Those must be the call's messages on this lane. `output` must stay writable until they have been released or
+    /// [`Self::recall`] has returned.
+    unsafe fn invite(&mut self, _call: &MessageHeader, _output: *mut [u8], _messages: usize) {}
+
+    /// Where to write the next message in place of the reserved slot, if the peer has invited that. The message belongs
+    /// at `offset` in the peer's output. With `may_spin`, this may wait some microseconds for the invitation.
+    fn begin_delivery(
+        &mut self,
+        _header: &MessageHeader,
+        _offset: usize,
+        _may_spin: bool,
+    ) -> Result<Option<*mut u8>, ConnectionError> {
+        Ok(None)
+    }
+
+    /// Tells the peer that its message is in place.
+    ///
+    /// # Safety
+    /// A slot must be reserved, and the address from [`Self::begin_delivery`] must have been filled.
+    unsafe fn end_delivery(&mut self, _header: &MessageHeader) -> Result<(), ConnectionError> {
+        unreachable!("this transport begins no delivery")
+    }
+
+    /// Ends all loans and invitations, after a call has failed. Once it returns, nothing changes the caller's buffers, and
+    /// nothing that is read from them is used.
+    fn recall(&mut self) {}
 
     /// Whether the reserved slot is better filled with streaming stores. `asked` is the setting's choice.
     fn streams(&mut self, _length: usize, _asked: Option<bool>) -> bool {

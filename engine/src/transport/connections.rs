@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::os::fd::OwnedFd;
 use std::time::{Duration, Instant};
 
-use super::connection::{Connection, ConnectionError, WaitDescriptor};
+use super::connection::{Connection, ConnectionError, Outgoing, WaitDescriptor};
 use super::header::MessageHeader;
 use super::shm::{Segment, ShmConnection};
 use super::tcp::TcpConnection;
@@ -46,6 +46,13 @@ impl Connection for AnyConnection {
         [] fn reserve(self: &mut Self, length: usize) -> Option<*mut u8>;
         [unsafe] fn post(self: &mut Self, header: &MessageHeader, payload: Option<&[u8]>) -> Result<(), ConnectionError>;
         [] fn sends_directly(self: &Self, length: usize) -> bool;
+        [] fn was_intact(self: &Self) -> bool;
+        [] fn borrows(self: &mut Self, payload: *const [u8]) -> bool;
+        [unsafe] fn lend(self: &mut Self, header: &MessageHeader, payload: *const [u8]) -> Result<(), ConnectionError>;
+        [unsafe] fn invite(self: &mut Self, call: &MessageHeader, output: *mut [u8], messages: usize) -> ();
+        [] fn begin_delivery(self: &mut Self, header: &MessageHeader, offset: usize, may_spin: bool) -> Result<Option<*mut u8>, ConnectionError>;
+        [unsafe] fn end_delivery(self: &mut Self, header: &MessageHeader) -> Result<(), ConnectionError>;
+        [] fn recall(self: &mut Self) -> ();
         [] fn streams(self: &mut Self, length: usize, asked: Option<bool>) -> bool;
         [unsafe] fn register(self: &mut Self, memory: *mut [u8]) -> Result<(), ConnectionError>;
         [] fn has_pending_sends(self: &Self) -> bool;
@@ -89,6 +96,14 @@ impl Connections {
     #[inline]
     pub(crate) fn existing(&mut self, lane_id: LaneId) -> Option<&mut (impl Connection + use<>)> {
         self.peers[lane_id.peer as usize].as_mut()?[lane_id.lane].as_mut()
+    }
+
+    /// As [`Connection::is_closed`].
+    pub(crate) fn is_closed(&self, LaneId { peer, lane }: LaneId) -> bool {
+        self.peers[peer as usize]
+            .as_ref()
+            .and_then(|lanes| lanes[lane].as_ref())
+            .is_some_and(Connection::is_closed)
     }
 
     /// The connection of a lane. The lower rank opens it, so the higher one may find none yet.
@@ -199,8 +214,10 @@ impl Connections {
     /// Why the lane from `peer` cannot go on, in the call that `ours` describes.
     #[cold]
     pub(crate) fn explain(&self, fault: ConnectionError, peer: u32, ours: MessageHeader) -> Error {
-        let ConnectionError::Mismatch(theirs) = fault else {
-            return self.control.explain_loss(peer);
+        let theirs = match fault {
+            ConnectionError::Mismatch(theirs) => theirs,
+            ConnectionError::Closed => return self.control.explain_loss(peer),
+            ConnectionError::Failed(error) => return error,
         };
         let global = &self.control.roster().global;
         let (sender, rank) = (global.of(peer), self.control.global_rank());
@@ -214,22 +231,65 @@ impl Connections {
     ///
     /// # Safety
     /// As for [`Connection::post`].
-    #[inline]
+    #[cfg(feature = "cuda")]
     pub(crate) unsafe fn post(
         &mut self,
         lane_id: LaneId,
         header: &MessageHeader,
         payload: Option<&[u8]>,
     ) -> Result<(), Error> {
-        let connection = self.existing(lane_id).expect("a slot was reserved on this lane");
         // SAFETY: the caller keeps the same contract.
-        let posted = unsafe { connection.post(header, payload) };
+        unsafe {
+            self.send(lane_id, header, payload.map_or(Outgoing::Slot, |data| Outgoing::Direct(data.as_ptr())))
+        }
+    }
+
+    /// Sends the message that has a slot reserved on a lane.
+    ///
+    /// # Safety
+    /// As for the method of [`Connection`] that `outgoing` stands for.
+    #[inline]
+    pub(crate) unsafe fn send(
+        &mut self,
+        lane_id: LaneId,
+        header: &MessageHeader,
+        outgoing: Outgoing,
+    ) -> Result<(), Error> {
+        let connection = self.existing(lane_id).expect("a slot was reserved on this lane");
+        let payload = |start| std::ptr::slice_from_raw_parts(start, header.length as usize);
+        // SAFETY: the caller keeps the same contract.
+        let posted = unsafe {
+            match outgoing {
+                Outgoing::Slot => connection.post(header, None),
+                Outgoing::Direct(start) => connection.post(header, Some(&*payload(start))),
+                Outgoing::Lent(start) => connection.lend(header, payload(start)),
+                Outgoing::Delivered => connection.end_delivery(header),
+            }
+        };
         let (route, is_pending) = (connection.route(), connection.has_pending_sends());
         if is_pending && !self.pending_sends.contains(&lane_id) {
             self.pending_sends.push(lane_id);
         }
         self.meter.add(route, header.length.into());
-        posted.map_err(|_| self.control.explain_loss(lane_id.peer))
+        posted.map_err(|fault| self.explain(fault, lane_id.peer, *header))
+    }
+
+    /// Takes note that a call begins to use its input and its output. Several can be open at once.
+    #[inline]
+    pub(crate) fn begin_call(&mut self, _operands: [*const [u8]; 2]) {}
+
+    /// Takes note that a call is done, and that none of its sends is pending.
+    #[inline]
+    pub(crate) fn end_call(&mut self, _operands: [*const [u8]; 2]) {}
+
+    /// Takes back all that the open calls have lent or opened to peers. It stands for their [`Self::end_call`].
+    #[cold]
+    pub(crate) fn recall(&mut self) {
+        self.peers
+            .iter_mut()
+            .flatten()
+            .flat_map(|lanes| lanes.iter_mut().flatten())
+            .for_each(Connection::recall);
     }
 
     /// The lanes that have pending sends. A call lasts until there are none.

@@ -5,15 +5,12 @@
 
 mod connection;
 mod connections;
-mod distance;
 mod header;
 mod queue;
 mod shm;
 mod tcp;
 mod tcp_health;
 
-#[cfg(feature = "cuda")]
-pub(crate) use connection::ConnectionError;
-pub(crate) use connection::{Connection, WaitDescriptor};
+pub(crate) use connection::{Connection, ConnectionError, MIN_BYPASS_BYTES, Outgoing, WaitDescriptor};
 pub(crate) use connections::Connections;
 pub(crate) use header::MessageHeader;

@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use ringtune_core::Collective;
 
 use super::memory::SymbolicMemory;
+use super::races::{Races, Sending};
 use super::result::{Flaw, Proof};
 use super::symbols::{Symbol, Term, Terms};
 use crate::{Buffer, Cursor, Schedule, Source, Step};
@@ -13,6 +14,7 @@ struct SymbolicMessage {
     symbols: Vec<Symbol>,
     /// The longest chain of messages that ends with this one.
     steps: u32,
+    sending: Sending,
 }
 
 struct SymbolicRank<'a> {
@@ -31,6 +33,7 @@ pub(super) struct Machine<'a> {
     ranks: Vec<SymbolicRank<'a>>,
     /// Indexed by sender, then receiver.
     queues: Vec<Vec<VecDeque<SymbolicMessage>>>,
+    races: Races<'a>,
 }
 
 impl<'a> Machine<'a> {
@@ -50,7 +53,8 @@ impl<'a> Machine<'a> {
         });
         let row = |_| schedule.programs.iter().map(|_| VecDeque::new()).collect();
         let queues = schedule.programs.iter().map(row).collect();
-        Self { schedule, terms, queue_depth, rounds, ranks: ranks.collect(), queues }
+        let races = Races::new(schedule, rounds, in_place);
+        Self { schedule, terms, queue_depth, rounds, ranks: ranks.collect(), queues, races }
     }
 
     pub(super) fn run(mut self) -> Result<Proof, Flaw> {
@@ -72,6 +76,7 @@ impl<'a> Machine<'a> {
         for rank in all {
             self.check_output(rank)?;
         }
+        self.races.verdict()?;
         let blocks = self.schedule.programs.first().map_or(1, |program| program.blocking.blocks);
         Ok(Proof {
             steps: self.ranks.iter().map(|rank| rank.steps).max().unwrap_or(0),
@@ -104,6 +109,7 @@ impl<'a> Machine<'a> {
     fn execute(&mut self, rank: u32, step: &Step, round: usize) -> Result<(), Flaw> {
         let state = &mut self.ranks[rank as usize];
         let width = step.spans().next().map_or(0, |span| span.count);
+        let mut received = None;
         let mut symbols = match step.source {
             Source::Local(span) => (0..width)
                 .map(|index| state.memory.read(span.buffer, span.first + index, round))
@@ -113,6 +119,7 @@ impl<'a> Machine<'a> {
                 let message = message.filter(|message| message.symbols.len() == width as usize);
                 let message = message.ok_or(Flaw::WrongMessage { sender, receiver: rank })?;
                 state.steps = state.steps.max(message.steps);
+                received = Some(message.sending);
                 message.symbols
             }
         };
@@ -143,17 +150,21 @@ impl<'a> Machine<'a> {
                 state.memory.write(span.buffer, span.first + index, round, *symbol)?;
             }
         }
-        if let Some(receiver) = step.send {
+        let sending = self.races.run(rank, state.cursor.index(), round, received);
+        if let Some((receiver, sending)) = step.send.zip(sending) {
             state.blocks_sent += symbols.len();
-            self.queues[rank as usize][receiver as usize]
-                .push_back(SymbolicMessage { symbols, steps: state.steps + 1 });
+            self.queues[rank as usize][receiver as usize].push_back(SymbolicMessage {
+                symbols,
+                steps: state.steps + 1,
+                sending,
+            });
         }
         Ok(())
     }
 
     fn check_output(&mut self, rank: u32) -> Result<(), Flaw> {
         let pattern = self.schedule.pattern;
-        for block in 0..self.ranks[rank as usize].memory.blocks_of(Buffer::Output) {
+        for block in 0..self.schedule.programs[rank as usize].blocks_of(rank, Buffer::Output) {
             // Whose input this block must be a copy of, if it is no reduction, and from which block.
             let (owner, origin) = match pattern.collective {
                 Collective::AllReduce | Collective::Barrier | Collective::Reduce => (None, block),

@@ -1,7 +1,5 @@
 //! One rank's buffers, filled with symbols.
 
-use ringtune_core::Collective;
-
 use super::result::Flaw;
 use super::symbols::{Symbol, Term};
 use crate::{Buffer, Program};
@@ -29,26 +27,12 @@ impl<'a> SymbolicMemory<'a> {
         let user = vec![SymbolicSlice::default(); blocks * rounds * if in_place { 1 } else { 2 }];
         let mut memory =
             Self { program, rank, rounds, in_place, user, scratch: vec![SymbolicSlice::default(); blocks] };
-        for block in 0..memory.blocks_of(Buffer::Input) {
+        for block in 0..program.blocks_of(rank, Buffer::Input) {
             for round in 0..rounds {
                 memory.cell(Buffer::Input, block, round).symbol = Some(memory.original(block, round));
             }
         }
         memory
-    }
-
-    /// How many blocks the caller gives this rank in `buffer`.
-    pub(super) fn blocks_of(&self, buffer: Buffer) -> u32 {
-        let pattern = self.program.pattern;
-        match (pattern.collective, buffer) {
-            (Collective::ReduceScatter, Buffer::Output) | (Collective::AllGather, Buffer::Input) => 1,
-            (Collective::Reduce, Buffer::Output)
-            | (Collective::Broadcast | Collective::SendRecv, Buffer::Input) => {
-                u32::from(self.rank == pattern.root)
-            }
-            (Collective::SendRecv, Buffer::Output) => u32::from(self.rank == pattern.receiver),
-            _ => self.program.blocking.blocks,
-        }
     }
 
     fn original(&self, block: u32, round: usize) -> Symbol {
@@ -57,13 +41,10 @@ impl<'a> SymbolicMemory<'a> {
 
     /// The cell at `located`, a block's place in memory.
     fn cell(&mut self, buffer: Buffer, located: u32, round: usize) -> &mut SymbolicSlice {
-        let pattern = self.program.pattern;
-        let block = match buffer {
-            Buffer::Scratch => return &mut self.scratch[located as usize],
-            Buffer::Output if !self.in_place => self.program.blocking.blocks + located,
-            // In place, the short buffer is this rank's share of the long one.
-            _ if self.in_place && pattern.collective.has_shares() && !pattern.has_shares(buffer) => self.rank,
-            _ => located,
+        let block = match self.program.place(self.rank, buffer, located, self.in_place) {
+            (Buffer::Scratch, block) => return &mut self.scratch[block as usize],
+            (Buffer::Input, block) => block,
+            (Buffer::Output, block) => self.program.blocking.blocks + block,
         };
         &mut self.user[block as usize * self.rounds + round]
     }

@@ -4,14 +4,17 @@
 //! one writer and one reader. In such a network every interleaving gives the same data, and either
 //! all of them deadlock or none does. One run therefore stands for all. Channels share no queue and
 //! no memory, so one channel stands for any number.
+//!
+//! Lent and delivered messages let a rank touch another's buffers. `races` proves that the queues order every such
+//! access, so that one run still stands for all.
 
 mod machine;
 mod memory;
+mod races;
 mod result;
 mod symbols;
 
 use machine::Machine;
-use memory::SymbolicMemory;
 pub use result::{Flaw, Proof};
 use symbols::Terms;
 
@@ -19,7 +22,8 @@ use crate::{Buffer, Program, Schedule};
 
 /// Proves that each contribution reaches each output exactly once, that nothing is overwritten
 /// while needed, and that nothing deadlocks when queues hold `queue_depth` messages: in place and
-/// out of place, for one round and for a full pipeline.
+/// out of place, for one round and for a full pipeline. All of that holds whichever
+/// messages take the [direct access](Program::direct_access) that they are allowed.
 pub fn verify(schedule: &Schedule, queue_depth: usize) -> Result<Proof, Flaw> {
     for (rank, program) in (0..).zip(&schedule.programs) {
         check_form(schedule, rank, program)?;
@@ -42,7 +46,6 @@ pub fn verify(schedule: &Schedule, queue_depth: usize) -> Result<Proof, Flaw> {
 /// Checks what an executor relies on to stay inside its buffers and queue slots.
 fn check_form(schedule: &Schedule, rank: u32, program: &Program) -> Result<(), Flaw> {
     let ranks = schedule.programs.len() as u32;
-    let memory = SymbolicMemory::new(program, rank, 0, false);
     let mut least_lag = 0;
     for (index, step) in program.steps.iter().enumerate() {
         let width = step.spans().next().map_or(0, |span| span.count);
@@ -54,7 +57,7 @@ fn check_form(schedule: &Schedule, rank: u32, program: &Program) -> Result<(), F
                 "has spans that are missing, empty or of unequal length"
             } else if step
                 .spans()
-                .any(|span| span.first.saturating_add(span.count) > memory.blocks_of(span.buffer))
+                .any(|span| span.first.saturating_add(span.count) > program.blocks_of(rank, span.buffer))
             {
                 "reaches outside a buffer"
             } else if step.store.is_some_and(|span| span.buffer == Buffer::Input) {

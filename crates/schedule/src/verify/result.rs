@@ -31,6 +31,12 @@ pub enum Flaw {
     Unwritten { rank: u32, buffer: Buffer, block: u32 },
     #[error("rank {rank} overwrites {buffer:?} block {block} while it is still needed")]
     Overwritten { rank: u32, buffer: Buffer, block: u32 },
+    #[error("{buffer:?} block {block} of rank {rank} can be overwritten while it is lent")]
+    OverwrittenWhileLent { rank: u32, buffer: Buffer, block: u32 },
+    #[error(
+        "rank {sender} delivers to a place that rank {receiver} still uses, or does not store the message in"
+    )]
+    WrongDelivery { sender: u32, receiver: u32 },
     #[error("rank {rank} counts the contribution of rank {contributor} twice")]
     CountedTwice { rank: u32, contributor: u32 },
     #[error("the result of rank {rank} lacks the contribution of rank {contributor}")]

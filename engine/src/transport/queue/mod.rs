@@ -58,15 +58,13 @@ pub(super) struct Queues<M> {
     sent: u32,
     /// How many of the sent messages the peer is known to have taken.
     acknowledged: u32,
-    /// What the outgoing queue's counter held when it was last read.
-    counter_seen: u32,
     taken: u32,
 }
 
 impl<M: QueueMemory> Queues<M> {
     /// Every word of `memory` must start at `count`.
     pub(super) fn new(memory: M, count: u32) -> Self {
-        Self { memory, sent: count, acknowledged: count, counter_seen: count, taken: count }
+        Self { memory, sent: count, acknowledged: count, taken: count }
     }
 
     /// The count and header of the next message, if it has arrived. Its payload stays until `release`.
@@ -97,8 +95,7 @@ impl<M: QueueMemory> Queues<M> {
     #[inline]
     pub(super) fn reserve(&mut self, depth: usize) -> Option<u32> {
         self.known_room(depth).or_else(|| {
-            self.counter_seen = self.memory.load(QueueCounter::Taken(Direction::Out), Acquire);
-            self.acknowledged = self.counter_seen;
+            self.acknowledged = self.memory.load(QueueCounter::Taken(Direction::Out), Acquire);
             self.known_room(depth)
         })
     }
@@ -109,8 +106,16 @@ impl<M: QueueMemory> Queues<M> {
         ((self.sent.wrapping_sub(self.acknowledged) as usize) < depth).then_some(self.sent)
     }
 
-    pub(super) fn counter_seen(&self) -> u32 {
-        self.counter_seen
+    /// The count of the next message to be sent.
+    #[inline]
+    pub(super) fn sent(&self) -> u32 {
+        self.sent
+    }
+
+    /// Whether the peer is done with every message before `count`, which must be a recent one.
+    #[inline]
+    pub(super) fn has_taken(&mut self, count: u32) -> bool {
+        self.reserve(self.sent.wrapping_sub(count) as usize + 1).is_some()
     }
 
     /// # Safety
