@@ -12,7 +12,7 @@ use super::handle::{Completion, Handle, OwnedBuffers, lock};
 use super::progress::{ProgressEngine, Submission, SubmissionQueue};
 use crate::control::spawn;
 use crate::options::check_timeout;
-use crate::{AbortHandle, Communicator, Element, Error, Group};
+use crate::{AbortHandle, Communicator, Element, Error, Group, SharedBuffer};
 
 /// A communicator with a thread that moves its calls on.
 ///
@@ -71,6 +71,11 @@ impl NonBlocking {
         self.shared.0.set_timeout(check_timeout("timeout", timeout)?);
         self.wake();
         Ok(())
+    }
+
+    /// As [`Communicator::allocate`]. It does not wait for calls. [`Self::start`] runs calls on the buffer.
+    pub fn allocate<T: Element>(&self, length: usize) -> Result<SharedBuffer<T>, Error> {
+        SharedBuffer::zeroed(length)
     }
 
     /// Whether every call has ended.
