@@ -58,6 +58,7 @@ mod pending_ops;
 mod placement;
 mod planner;
 mod recording;
+mod shared;
 mod split;
 mod traffic;
 mod transport;
@@ -79,12 +80,15 @@ pub use half::{bf16, f16};
 #[doc(hidden)]
 pub use kernels::instruction_set;
 pub use nonblocking::{Handle, NonBlocking};
+#[doc(hidden)]
+pub use nonblocking::{Mailbox, Message};
 pub use numa::NumaBinding;
 pub use options::{Job, Options, VERSION, read_profiles};
 pub use ringtune_core::{
     Algorithm, Backend, Buckets, Candidate, Collective, DataType, Fingerprint, Invalid, Parallelism, Profile,
     Protocol, ReduceOp, Rule, Setting, Shape, Size, Switches, Transport, UnknownWord, Workloads,
 };
+pub use shared::SharedBuffer;
 #[doc(hidden)]
 pub use traffic::sent_bytes;
 #[doc(hidden)]
