@@ -90,6 +90,12 @@ impl Communicator {
 
     core_methods!();
 
+    /// The work that this rank has done by RDMA so far.
+    #[doc(hidden)]
+    pub fn rdma_counts(&self) -> crate::RdmaCounts {
+        self.connections.rdma_counts()
+    }
+
     /// The name of the node that `rank` runs on, if there is such a rank.
     #[doc(hidden)]
     pub fn node_of(&self, rank: u32) -> Option<&str> {

@@ -180,7 +180,7 @@ macro_rules! core_methods {
             self.core.planner.shape
         }
 
-        /// `Tcp` if every pair of ranks uses that, `Shm` if none does, and `Auto` for a mix.
+        /// `Shm` if all ranks share memory, `Rdma` or `Tcp` if none do, and `Auto` for a mix.
         pub fn transport(&self) -> $crate::Transport {
             self.core.roster.transport()
         }

@@ -11,6 +11,11 @@ use ringtune_schedule::{
 use crate::control::Roster;
 use crate::{Call, Error, placement};
 
+/// From this size, a buffer is striped over a rank's rails by default.
+const MIN_STRIPED_BYTES: u64 = 1 << 20;
+/// With more channels, messages would be too short to bypass their slots.
+const MAX_DEFAULT_RAILS: u32 = 8;
+
 /// A lowered program, with what the executor would otherwise work out on every call.
 pub(crate) struct CallPlan {
     pub(crate) program: BuiltinProgram,
@@ -74,6 +79,7 @@ pub(crate) struct Planner {
     ordered: Option<Layout>,
     /// The paths of the whole job. All ranks must choose alike, whatever their own are.
     pub(crate) paths: Paths,
+    default_channels: Option<u32>,
     profile: Option<Profile>,
     forced: [Option<Candidate>; Collective::ALL.len()],
     /// By pattern, and by whether the plan is for the node order.
@@ -87,9 +93,21 @@ fn select_profile<'a>(profiles: &'a [Profile], roster: &Roster, shape: Shape) ->
 }
 
 /// The transport that `profile` was measured on, if that is not the job's.
-fn other_transport(profile: &Profile, roster: &Roster) -> Option<Transport> {
-    let measured = profile.fingerprint.as_ref().and_then(Fingerprint::transport);
-    measured.filter(|measured| *measured != roster.transport())
+fn other_transport(profile: &Profile, roster: &Roster) -> Option<String> {
+    let facts = profile.fingerprint.as_ref()?;
+    let measured = describe_transport(facts.transport()?, facts.get(Fingerprint::RDMA).is_some());
+    (measured != describe_transport(roster.transport(), roster.is_all_rdma())).then_some(measured)
+}
+
+fn describe_transport(transport: Transport, uses_rdma: bool) -> String {
+    format!("{transport}{}", if uses_rdma && transport == Transport::Auto { " with RDMA" } else { "" })
+}
+
+/// The channels for a long buffer on the host, if there is no rule. Over RDMA, a rank's rails each get one.
+fn default_channels(backend: Backend, roster: &Roster) -> Option<u32> {
+    let rails = roster.members.iter().map(|member| member.rdma.rails().count() as u32).min()?;
+    (rails > 1 && !backend.capabilities().uses_gpus && roster.is_all_rdma())
+        .then_some(rails.min(MAX_DEFAULT_RAILS))
 }
 
 /// The layout of `order`. Each run of ranks on one host is a group.
@@ -108,7 +126,7 @@ impl Planner {
     ) -> Result<Self, Error> {
         let shape = Shape { backend, nodes: roster.hosts(), ranks: roster.ranks() };
         let profile = select_profile(profiles, roster, shape).cloned();
-        let transport = roster.transport();
+        let transport = describe_transport(roster.transport(), roster.is_all_rdma());
         if rank == 0 && profiles.iter().any(|profile| profile.backend == backend) {
             match profile.as_ref().map(|profile| other_transport(profile, roster)) {
                 None => tracing::warn!("no profile is for {shape}, so the defaults apply"),
@@ -136,6 +154,7 @@ impl Planner {
             layout,
             ordered,
             paths: roster.paths(),
+            default_channels: default_channels(backend, roster),
             profile,
             forced: Default::default(),
             plans: BTreeMap::new(),
@@ -180,8 +199,9 @@ impl Planner {
             let rule = self.profile.as_ref()?.rule_for(collective, bytes)?;
             (!rule.settings.node_order || self.ordered.is_some()).then(|| rule.candidate())
         };
-        self.forced[collective as usize].or_else(ruled).unwrap_or_else(|| {
-            Candidate::new(default_algorithm(collective, bytes, self.layout.ranks(), self.paths))
+        self.forced[collective as usize].or_else(ruled).unwrap_or_else(|| Candidate {
+            channels: self.default_channels.filter(|_| bytes >= MIN_STRIPED_BYTES),
+            ..Candidate::new(default_algorithm(collective, bytes, self.layout.ranks(), self.paths))
         })
     }
 

@@ -4,6 +4,7 @@ mod common;
 #[macro_use]
 mod plain;
 mod shared_buffers;
+mod verbs_suite;
 
 use std::sync::atomic::{AtomicU32, Ordering};
 

@@ -18,6 +18,7 @@ mod releases;
 mod results;
 mod tune;
 mod usage;
+mod verbs_suite;
 mod watch;
 mod watched_jobs;
 mod webhook;

@@ -49,5 +49,8 @@ fn a_sweep_that_falls_to_tcp_says_why_and_is_held() {
     });
     let [Ended { code, stdout, stderr }, _] = nodes.map(Process::wait);
     assert_eq!(code, Some(0), "{stderr}");
-    assert_says(stdout + &stderr, &["socket-fallback", "rxe0 has no GID at index 9", "host host0; host host1", "ringtune approve"]);
+    assert_says(
+        stdout + &stderr,
+        &["socket-fallback", "rxe0 has no GID at index 9", "host host0; host host1", "ringtune approve"],
+    );
 }

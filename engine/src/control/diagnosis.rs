@@ -57,7 +57,12 @@ impl ControlPlane {
     /// Fails the communicator because `activity` has waited for `peer` for the whole `timeout`.
     #[cold]
     pub(crate) fn explain_stall(&self, peer: u32, activity: &dyn Display, timeout: Duration) -> Error {
-        let stalled = format!("rank {} made no progress for {timeout:?} in {activity}", self.global_rank());
+        let mut stalled =
+            format!("rank {} made no progress for {timeout:?} in {activity}", self.global_rank());
+        // The timeout may pass before an adapter's retries run out.
+        if peer != self.rank && self.roster.uses_rdma(self.rank, peer) {
+            stalled += &format!("; {} waited for {}", self.roster.name(self.rank), self.roster.name(peer));
+        }
         let deadline = Deadline::after(DIAGNOSIS_TIME);
         let state_of = |peer| match self.probe(peer) {
             Ok(ProbeReply { failure: Some(failure), .. }) => Err(failure),

@@ -92,7 +92,8 @@ fn server(bytes: &[u8]) {
     let ((root_links, new_links), (arrivals, new_arrivals)) = (mpsc::channel(), mpsc::channel());
     let (ranks, abort_state) = (4, Arc::new(AbortState::new(None).unwrap()));
     let (key, adapters) = (AuthKey([7; 32]), Arc::default());
-    let server = ControlServer { ranks, key, adapters, abort_state, awaited: Arc::default(), root_links, arrivals };
+    let server =
+        ControlServer { ranks, key, adapters, abort_state, awaited: Arc::default(), root_links, arrivals };
     if let Err(error) = on_connection(bytes, |stream, deadline| server.serve(stream, deadline)) {
         assert_eq!(error.raw_os_error(), None, "a listener would take this for the system's fault");
     }

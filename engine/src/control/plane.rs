@@ -64,8 +64,17 @@ impl ControlPlane {
             arrivals: arrival_sender,
         };
         let threads = vec![listener::listen(listeners, key, server)?];
-        let mut control =
-            Self { rank, roster: Arc::new(roster), key, gateway, abort_state, adapters, awaited, arrivals, threads };
+        let mut control = Self {
+            rank,
+            roster: Arc::new(roster),
+            key,
+            gateway,
+            abort_state,
+            adapters,
+            awaited,
+            arrivals,
+            threads,
+        };
         let connected = if rank == 0 {
             control.await_links(&root_links, profile, timeout)
         } else {
@@ -225,7 +234,12 @@ impl ControlPlane {
     }
 
     /// Connects an RDMA link to `peer`. The outer error is for a peer that is lost or silent.
-    pub(crate) fn open_link(&self, peer: u32, request: LinkRequest, timeout: Duration) -> Result<LinkResult, Error> {
+    pub(crate) fn open_link(
+        &self,
+        peer: u32,
+        request: LinkRequest,
+        timeout: Duration,
+    ) -> Result<LinkResult, Error> {
         let deadline = Deadline::after(timeout).or_when(&self.abort_state.is_aborted);
         self.set_awaited(Some(peer));
         let opened = self

@@ -70,7 +70,9 @@ fn probe(link: &mut Link, deadline: Deadline<'_>) -> io::Result<()> {
     let from = [link.segment(link.layout.payload(Half::Outgoing, 0), link.layout.slot_bytes)];
     let to = link.remote(link.layout.payload(Half::Incoming, 0));
     // SAFETY: it is not inline.
-    let place = unsafe { link.write(0, Write { from: &from, to, immediate: [0; 4], is_inline: false, is_awaited: true }) };
+    let place = unsafe {
+        link.write(0, Write { from: &from, to, immediate: [0; 4], is_inline: false, is_awaited: true })
+    };
     loop {
         link.poll_sends();
         if link.failure.is_some() || link.has_completed(0, place) {
@@ -91,7 +93,8 @@ pub(super) fn accept(
     deadline: Deadline<'_>,
 ) -> io::Result<Option<Box<Link>>> {
     let theirs = key.unseal(stream.receive_first::<Sealed>(deadline)?)?;
-    let link = new_link(adapters, request.ports[1], request.lane).and_then(|mut link| link.connect(theirs).map(|()| link));
+    let link = new_link(adapters, request.ports[1], request.lane)
+        .and_then(|mut link| link.connect(theirs).map(|()| link));
     stream.send(&key.seal(&link.as_ref().map(|link| link.address()))?, deadline)?;
     let Ok(link) = link else { return Ok(None) };
     stream.receive_first::<()>(deadline)?;

@@ -92,8 +92,9 @@ impl Roster {
     pub(super) fn is_well_formed(&self, ranks: u32) -> bool {
         let count =
             |hosts: u32, member: &RosterEntry| (member.host <= hosts).then(|| hosts.max(member.host + 1));
-        self.members.len() == ranks as usize && self.members.iter().try_fold(0, count) == Some(self.hosts)
- && self.members.iter().all(|member| member.rdma.is_well_formed())
+        self.members.len() == ranks as usize
+            && self.members.iter().try_fold(0, count) == Some(self.hosts)
+            && self.members.iter().all(|member| member.rdma.is_well_formed())
     }
 
     /// The same on all ranks, and another for each communicator, since a socket's name is random.
@@ -117,18 +118,21 @@ impl Roster {
 
     /// Whether two ranks try RDMA. With `Auto` they take TCP after all if their adapters do not reach each other.
     pub(crate) fn uses_rdma(&self, one: u32, other: u32) -> bool {
-        !self.shares_memory(one, other) && self.members[one as usize].rdma.matches(&self.members[other as usize].rdma)
+        !self.shares_memory(one, other)
+            && self.members[one as usize].rdma.matches(&self.members[other as usize].rdma)
     }
 
     /// Whether some ranks share no memory, and all such pairs try RDMA.
     pub(crate) fn is_all_rdma(&self) -> bool {
-        self.paths() != Paths::AllShm && self.members.iter().all(|member| member.rdma.matches(&self.members[0].rdma))
+        self.paths() != Paths::AllShm
+            && self.members.iter().all(|member| member.rdma.matches(&self.members[0].rdma))
     }
 
     /// The port that carries `rank`'s `channel`, which must have ports. A host's ranks start on different rails.
     pub(crate) fn rail(&self, rank: u32, channel: usize) -> usize {
         let member = &self.members[rank as usize];
-        let local_rank = self.members[..rank as usize].iter().filter(|other| other.host == member.host).count();
+        let local_rank =
+            self.members[..rank as usize].iter().filter(|other| other.host == member.host).count();
         member.rdma.rails().cycle().nth(local_rank + channel).expect("a rank with ports has a rail")
     }
 
@@ -267,7 +271,9 @@ impl Roster {
         };
         let problem = match rdma.ports.is_empty() {
             true => rdma.problem.replace(char::is_control, " "),
-            false => format!("of it and rank {}, one has InfiniBand and the other has RoCE", self.global.of(0)),
+            false => {
+                format!("of it and rank {}, one has InfiniBand and the other has RoCE", self.global.of(0))
+            }
         };
         Err(self.blame(rank, ErrorKind::Connect, format!("cannot use RDMA: {problem}")))
     }
@@ -340,10 +346,18 @@ pub(super) mod tests {
 
     #[test]
     fn channels_and_a_host_s_ranks_take_turns_on_its_rails_and_a_host_without_ports_gets_tcp() {
-        let rdma = RdmaOffer { ports: ["a0", "a1", "a2"].map(String::from).into(), nearest: 0b101, ..RdmaOffer::default() };
+        let rdma = RdmaOffer {
+            ports: ["a0", "a1", "a2"].map(String::from).into(),
+            nearest: 0b101,
+            ..RdmaOffer::default()
+        };
         let job = |transport, last: &RdmaOffer| {
             let places = (0..).zip([("a", &rdma), ("a", &rdma), ("b", &rdma), ("c", last)]);
-            gather(places.map(|(rank, (host, rdma))| Hello { transport, rdma: rdma.clone(), ..hello(rank, 4, host, &[0]) }))
+            gather(places.map(|(rank, (host, rdma))| Hello {
+                transport,
+                rdma: rdma.clone(),
+                ..hello(rank, 4, host, &[0])
+            }))
         };
         let roster = job(Transport::Auto, &rdma).unwrap();
         let rails = [0, 1, 2].map(|rank| [0, 1, 2].map(|channel| roster.rail(rank, channel)));

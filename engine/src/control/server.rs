@@ -83,7 +83,10 @@ impl ConnectionHandler for ControlServer {
         let ConnectRequest { from, purpose } = stream.receive_first(deadline)?;
         let endpoint = match purpose {
             _ if from >= self.ranks => return Err(io::ErrorKind::InvalidData.into()),
-            ConnectPurpose::Tcp { lane: LANES.. } | ConnectPurpose::Rdma(LinkRequest { lane: Some(LANES..), .. }) => return Err(io::ErrorKind::InvalidData.into()),
+            ConnectPurpose::Tcp { lane: LANES.. }
+            | ConnectPurpose::Rdma(LinkRequest { lane: Some(LANES..), .. }) => {
+                return Err(io::ErrorKind::InvalidData.into());
+            }
             ConnectPurpose::Tcp { lane } => Endpoint::Tcp { socket: stream.0, lane },
             ConnectPurpose::Rdma(request) => {
                 let link = rdma::accept(&stream, (&self.key, &self.adapters), request, deadline)?;

@@ -46,7 +46,9 @@ impl Subgroups {
         let address = self.roster.members[self.rank as usize].contact.address;
         let (tcp, port) = bind_tcp(address, 0).map_err(|error| Error::system("listen for peers", error))?;
         let (unix, name) = open_unix_listener()?;
-        let contact = [&port.to_le_bytes(), name.as_bytes(), &self.ports.nearest.to_le_bytes(), &AuthKey::random()?.0].concat();
+        let contact =
+            [&port.to_le_bytes(), name.as_bytes(), &self.ports.nearest.to_le_bytes(), &AuthKey::random()?.0]
+                .concat();
         Ok((contact.try_into().expect("a socket's name has a fixed length"), vec![tcp, unix]))
     }
 
@@ -67,6 +69,13 @@ impl Subgroups {
             member.rdma.nearest = bytemuck::pod_read_unaligned(&contact[2 + SOCKET_NAME_BYTES..][..4]);
         }
         let salt = AuthKey(*contacts[members[0] as usize].last_chunk().expect("a contact ends in a salt"));
-        Some(Membership { rank, roster, key: self.key.derive(&salt), listeners, gateway: self.gateway, ports: self.ports.clone() })
+        Some(Membership {
+            rank,
+            roster,
+            key: self.key.derive(&salt),
+            listeners,
+            gateway: self.gateway,
+            ports: self.ports.clone(),
+        })
     }
 }

@@ -49,6 +49,15 @@ fn the_sample_frames_are_what_ranks_say() {
 }
 
 #[test]
+fn only_the_job_s_key_reads_a_memory_key() {
+    let (key, secret) = (AuthKey([7; 32]), [0x1234_5678_u32; 9]);
+    let frames = [0, 1].map(|_| serde_json::to_string(&key.seal(&secret).unwrap()).unwrap());
+    assert!(frames[0] != frames[1] && !frames[0].contains(&hex::encode(secret[0].to_string())));
+    let read = |key: AuthKey| key.unseal::<[u32; 9]>(serde_json::from_str(&frames[0]).unwrap()).ok();
+    assert_eq!([key, AuthKey([8; 32])].map(read), [Some(secret), None]);
+}
+
+#[test]
 fn a_garbled_hello_is_dropped_even_with_the_key() {
     let id = UniqueId::local().unwrap();
     let framed = |hello: Hello| ControlSocket::frame(&hello).unwrap();

@@ -118,6 +118,7 @@ impl CallState<'_> {
                 return Ok(Some(Need::RoomAt(peer)));
             };
             target = slot;
+            connection.prepare(self.prepared.partition.setting.settings, None);
             if pieces == 1 && is_long {
                 match self.bypass(task, connection, &header) {
                     Ok(bypass) => (outgoing, target) = bypass.unwrap_or((outgoing, target)),
@@ -201,6 +202,10 @@ impl CallState<'_> {
         let PreparedCall { key, plan, partition, may_spin, .. } = self.prepared;
         let DirectAccess { lent_from, delivered_to } =
             plan.direct_access[usize::from(self.is_in_place())][task.index];
+        let place =
+            |span: Span| partition.slice(plan.program.locate(span.buffer, span.first), task.round).start;
+        let offset = delivered_to.map(place);
+        connection.prepare(partition.setting.settings, offset);
         let lend = |connection: &mut C| {
             let held = self.address(task, lent_from?, 0).cast_const();
             let payload = slice_from_raw_parts(held, header.length as usize);
@@ -213,11 +218,10 @@ impl CallState<'_> {
         if prefers_lending && let Some(lent) = lend(connection) {
             return Ok(Some(lent));
         }
-        if let Some(span) = delivered_to {
-            let offset = partition.slice(plan.program.locate(span.buffer, span.first), task.round).start;
-            if let Some(destination) = connection.begin_delivery(header, offset, *may_spin)? {
-                return Ok(Some((Outgoing::Delivered, destination)));
-            }
+        if let Some(offset) = offset
+            && let Some(destination) = connection.begin_delivery(header, offset, *may_spin)?
+        {
+            return Ok(Some((Outgoing::Delivered, destination)));
         }
         Ok(if prefers_lending { None } else { lend(connection) })
     }

@@ -77,7 +77,6 @@ impl Allocation {
     }
 
     /// Keeps `attachment`, such as a registration with an adapter, until just before the pages are freed.
-    #[allow(dead_code, reason = "only adapters register memory")]
     pub(crate) fn attach(&self, attachment: Box<dyn Any + Send>) {
         lock(&self.attachments).push(attachment);
     }

@@ -2,6 +2,8 @@
 
 use std::os::fd::RawFd;
 
+use ringtune_core::Switches;
+
 use super::header::MessageHeader;
 use crate::Error;
 use crate::traffic::Route;
@@ -79,6 +81,9 @@ pub(crate) trait Connection {
     /// The slot for the next message, if the queue has room. It stays the same until [`Self::post`].
     fn reserve(&mut self, length: usize) -> Option<*mut u8>;
 
+    /// Gives the `settings` of the next message, and its `offset` in the peer's output if it may be delivered there.
+    fn prepare(&mut self, _settings: Switches, _offset: Option<usize>) {}
+
     /// Sends the reserved slot, or `payload` in its place. The caller may overwrite `payload` once this returns.
     ///
     /// # Safety
@@ -104,6 +109,12 @@ pub(crate) trait Connection {
     unsafe fn lend(&mut self, header: &MessageHeader, payload: *const [u8]) -> Result<(), ConnectionError> {
         // SAFETY: the caller keeps the contract of `post`.
         unsafe { self.post(header, Some(&*payload)) }
+    }
+
+    /// How many of the latest messages are pending, on a lane where all are lent. They end in order.
+    #[allow(dead_code, reason = "only a GPU's proxy lends every message")]
+    fn unfinished_loans(&self) -> usize {
+        0
     }
 
     /// Says where the output of `call` lies, so that the peer may deliver any of the next `messages` to it.

@@ -4,8 +4,11 @@ use std::collections::BTreeMap;
 use std::os::fd::OwnedFd;
 use std::time::{Duration, Instant};
 
+use ringtune_core::Switches;
+
 use super::connection::{Connection, ConnectionError, Outgoing, WaitDescriptor};
 use super::header::MessageHeader;
+use super::rdma::{RdmaConnection, RdmaState};
 use super::shm::{Segment, ShmConnection};
 use super::tcp::TcpConnection;
 use super::tcp_health::TcpHealth;
@@ -21,6 +24,7 @@ const HEALTH_EVERY: Duration = Duration::from_millis(200);
 enum AnyConnection {
     Shm(ShmConnection),
     Tcp(TcpConnection),
+    Rdma(Box<RdmaConnection>),
 }
 
 /// Implements each method by calling the same one of the transport's own connection.
@@ -33,6 +37,7 @@ macro_rules! dispatch {
             match $this {
                 Self::Shm(inner) => inner.$name($($argument),*),
                 Self::Tcp(inner) => inner.$name($($argument),*),
+                Self::Rdma(inner) => inner.$name($($argument),*),
             }
         }
     )+};
@@ -45,6 +50,8 @@ impl Connection for AnyConnection {
         [] fn release(self: &mut Self) -> ();
         [] fn reserve(self: &mut Self, length: usize) -> Option<*mut u8>;
         [unsafe] fn post(self: &mut Self, header: &MessageHeader, payload: Option<&[u8]>) -> Result<(), ConnectionError>;
+        [] fn prepare(self: &mut Self, settings: Switches, offset: Option<usize>) -> ();
+        [] fn unfinished_loans(self: &Self) -> usize;
         [] fn sends_directly(self: &Self, length: usize) -> bool;
         [] fn was_intact(self: &Self) -> bool;
         [] fn borrows(self: &mut Self, payload: *const [u8]) -> bool;
@@ -71,6 +78,7 @@ pub(crate) struct Connections {
     /// How long a connection, or a call, may go without progress.
     pub(crate) timeout: Duration,
     peers: Vec<Option<Box<[Option<AnyConnection>; LANES]>>>,
+    pub(super) rdma: Option<Box<RdmaState>>,
     /// The lanes that have pending sends.
     pending_sends: Vec<LaneId>,
     /// Files that peers have given, until they are asked for.
@@ -83,6 +91,7 @@ impl Connections {
     pub(crate) fn new(control: ControlPlane, timeout: Duration) -> Self {
         let peers = (0..control.roster().ranks()).map(|_| None).collect();
         Self {
+            rdma: RdmaState::new(&control),
             control,
             timeout,
             peers,
@@ -96,6 +105,23 @@ impl Connections {
     #[inline]
     pub(crate) fn existing(&mut self, lane_id: LaneId) -> Option<&mut (impl Connection + use<>)> {
         self.peers[lane_id.peer as usize].as_mut()?[lane_id.lane].as_mut()
+    }
+
+    pub(super) fn rdma_connection(&self, LaneId { peer, lane }: LaneId) -> Option<&RdmaConnection> {
+        let Some(AnyConnection::Rdma(connection)) = &self.peers[peer as usize].as_ref()?[lane] else {
+            return None;
+        };
+        Some(connection)
+    }
+
+    pub(super) fn rdma_connection_mut(
+        &mut self,
+        LaneId { peer, lane }: LaneId,
+    ) -> Option<&mut RdmaConnection> {
+        let Some(AnyConnection::Rdma(connection)) = &mut self.peers[peer as usize].as_mut()?[lane] else {
+            return None;
+        };
+        Some(connection)
     }
 
     /// As [`Connection::is_closed`].
@@ -119,6 +145,9 @@ impl Connections {
     fn connect(&mut self, LaneId { peer, lane }: LaneId) -> Result<(), Error> {
         if peer < self.control.rank() {
             return self.install_arrivals();
+        }
+        if let Some(endpoint) = self.open_by_rdma(LaneId { peer, lane })? {
+            return self.install(peer, endpoint);
         }
         let file = self
             .control
@@ -144,6 +173,18 @@ impl Connections {
                 **lanes = std::array::from_fn(|lane| {
                     Some(AnyConnection::Shm(ShmConnection::new(segment.clone(), lane)))
                 });
+            }
+            Endpoint::Rdma { socket, link, lane, peer_port } => {
+                let Some(rdma) = &mut self.rdma else { return Ok(()) };
+                let theirs = self.control.roster().name_with_port(peer, peer_port);
+                tracing::info!(
+                    "rank {rank} reaches {theirs} by RDMA from {}, on lane {lane}",
+                    link.adapter.name()
+                );
+                let (calls, abort_state) = (rdma.calls.clone(), self.control.abort_state().clone());
+                let connection = RdmaConnection::new((socket, link), (lane, peer_port), calls, abort_state);
+                lanes[lane] = Some(AnyConnection::Rdma(Box::new(connection)));
+                rdma.lanes.push(LaneId { peer, lane });
             }
             Endpoint::File(file) => drop(self.files.insert(peer, file)),
             Endpoint::Tcp { socket, lane } => {
@@ -216,7 +257,7 @@ impl Connections {
     pub(crate) fn explain(&self, fault: ConnectionError, peer: u32, ours: MessageHeader) -> Error {
         let theirs = match fault {
             ConnectionError::Mismatch(theirs) => theirs,
-            ConnectionError::Closed => return self.control.explain_loss(peer),
+            ConnectionError::Closed => return self.explain_loss(peer),
             ConnectionError::Failed(error) => return error,
         };
         let global = &self.control.roster().global;
@@ -276,11 +317,19 @@ impl Connections {
 
     /// Takes note that a call begins to use its input and its output. Several can be open at once.
     #[inline]
-    pub(crate) fn begin_call(&mut self, _operands: [*const [u8]; 2]) {}
+    pub(crate) fn begin_call(&mut self, operands: [*const [u8]; 2]) {
+        if let Some(rdma) = &self.rdma {
+            rdma.calls.begin_call(operands);
+        }
+    }
 
     /// Takes note that a call is done, and that none of its sends is pending.
     #[inline]
-    pub(crate) fn end_call(&mut self, _operands: [*const [u8]; 2]) {}
+    pub(crate) fn end_call(&mut self, operands: [*const [u8]; 2]) {
+        if let Some(rdma) = &self.rdma {
+            rdma.calls.end_call(operands);
+        }
+    }
 
     /// Takes back all that the open calls have lent or opened to peers. It stands for their [`Self::end_call`].
     #[cold]
@@ -290,6 +339,9 @@ impl Connections {
             .flatten()
             .flat_map(|lanes| lanes.iter_mut().flatten())
             .for_each(Connection::recall);
+        if let Some(rdma) = &self.rdma {
+            rdma.calls.end_all();
+        }
     }
 
     /// The lanes that have pending sends. A call lasts until there are none.
@@ -301,6 +353,9 @@ impl Connections {
     /// Moves all pending sends on, and says whether any moved.
     #[inline]
     pub(crate) fn progress(&mut self) -> Result<bool, Error> {
+        if self.rdma.is_some() {
+            self.check_rdma()?;
+        }
         let mut has_moved = false;
         for index in (0..self.pending_sends.len()).rev() {
             let lane_id = self.pending_sends[index];
@@ -309,7 +364,7 @@ impl Connections {
             if !connection.has_pending_sends() {
                 self.pending_sends.swap_remove(index);
             }
-            has_moved |= moved.map_err(|_| self.control.explain_loss(lane_id.peer))?;
+            has_moved |= moved.map_err(|_| self.explain_loss(lane_id.peer))?;
         }
         Ok(has_moved)
     }

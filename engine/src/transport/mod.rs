@@ -7,6 +7,8 @@ mod connection;
 mod connections;
 mod header;
 mod queue;
+mod rdma;
+mod rdma_lanes;
 mod shm;
 mod tcp;
 mod tcp_health;
@@ -14,3 +16,6 @@ mod tcp_health;
 pub(crate) use connection::{Connection, ConnectionError, MIN_BYPASS_BYTES, Outgoing, WaitDescriptor};
 pub(crate) use connections::Connections;
 pub(crate) use header::MessageHeader;
+#[cfg(feature = "cuda")]
+pub(crate) use rdma::{GpuRegistration, StagingMemory};
+pub use rdma::{RdmaCounts, tcp_fallbacks};

@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 
 use ringtune_core::Transport;
 
-use super::connections::{Connections, RdmaState};
+use super::connections::Connections;
 #[cfg(feature = "cuda")]
 use super::rdma::{GpuRegistration, StagingMemory};
-use super::rdma::{RdmaCounts, explain_link_failure, report_unreachable};
+use super::rdma::{RdmaCounts, RdmaState, explain_link_failure, report_unreachable};
 use crate::control::{Endpoint, LinkFailure, LinkRequest};
 use crate::lane::LaneId;
 use crate::{Error, ErrorKind};
@@ -19,7 +19,10 @@ const CHECK_EVERY: Duration = Duration::from_millis(200);
 
 impl Connections {
     /// Opens a lane by RDMA, unless it has to take another transport.
-    pub(super) fn open_by_rdma(&mut self, lane_id @ LaneId { peer, lane }: LaneId) -> Result<Option<Endpoint>, Error> {
+    pub(super) fn open_by_rdma(
+        &mut self,
+        lane_id @ LaneId { peer, lane }: LaneId,
+    ) -> Result<Option<Endpoint>, Error> {
         let (roster, rank) = (self.control.roster(), self.control.rank());
         let Some(rdma) = self.rdma.as_mut().filter(|_| roster.uses_rdma(rank, peer)) else { return Ok(None) };
         let ports = match rdma.rails.choose(&self.control, lane_id, self.timeout)? {
@@ -69,7 +72,10 @@ impl Connections {
 
     fn explain_port_down(&self, port: usize) -> Error {
         let (roster, rank) = (self.control.roster(), self.control.rank());
-        let message = format!("{} has a port that is down; check its cable and its switch", roster.name_with_port(rank, port));
+        let message = format!(
+            "{} has a port that is down; check its cable and its switch",
+            roster.name_with_port(rank, port)
+        );
         self.control.abort_state().abort(roster.global.blame(rank, ErrorKind::Connect, message))
     }
 
@@ -95,7 +101,9 @@ impl Connections {
 
     pub(crate) fn rdma_counts(&self) -> RdmaCounts {
         let lanes = self.rdma.iter().flat_map(|rdma| &rdma.lanes);
-        lanes.filter_map(|lane_id| self.rdma_connection(*lane_id)).fold(RdmaCounts::default(), |sum, one| sum + one.counts())
+        lanes
+            .filter_map(|lane_id| self.rdma_connection(*lane_id))
+            .fold(RdmaCounts::default(), |sum, one| sum + one.counts())
     }
 
     /// How this rank's adapters can reach its GPU's memory, of which `sample` is some, or why they should not.
@@ -103,7 +111,11 @@ impl Connections {
     /// # Safety
     /// `sample` must be valid during the call.
     #[cfg(feature = "cuda")]
-    pub(crate) unsafe fn check_gpu_direct(&self, sample: *mut [u8], dma_buf: Option<BorrowedFd<'_>>) -> Result<GpuRegistration, String> {
+    pub(crate) unsafe fn check_gpu_direct(
+        &self,
+        sample: *mut [u8],
+        dma_buf: Option<BorrowedFd<'_>>,
+    ) -> Result<GpuRegistration, String> {
         let (roster, adapters) = (self.control.roster(), self.control.adapters());
         if !roster.is_all_rdma() || !self.rdma.as_ref().is_some_and(|rdma| rdma.rails.has_reached_all()) {
             return Err("some ranks reach each other by TCP".into());
@@ -111,12 +123,17 @@ impl Connections {
         match adapters.ports.options.gpu_direct {
             Some(false) => return Err("RINGTUNE_GPU_DIRECT is false".into()),
             None if !adapters.ports.are_beside_gpu => {
-                return Err("no adapter shares a PCIe switch with the GPU; RINGTUNE_GPU_DIRECT=true overrides that".into());
+                return Err(
+                    "no adapter shares a PCIe switch with the GPU; RINGTUNE_GPU_DIRECT=true overrides that"
+                        .into(),
+                );
             }
             _ => {}
         }
-        // SAFETY: each region is dropped at once.
-        let register = |port| unsafe { GpuRegistration::register(&adapters.open(port)?, sample, dma_buf) }.map(|(_, way)| way);
+        let register = |port| {
+            // SAFETY: the region is dropped at once.
+            unsafe { GpuRegistration::register(&adapters.open(port)?, sample, dma_buf) }.map(|(_, way)| way)
+        };
         let rails = roster.members[self.control.rank() as usize].rdma.rails();
         rails.map(register).reduce(Result::and).expect("a rank with ports has a rail")
     }
@@ -126,14 +143,22 @@ impl Connections {
     /// # Safety
     /// The memory must outlive the connections.
     #[cfg(feature = "cuda")]
-    pub(crate) unsafe fn register_staging(&mut self, lane_id: LaneId, memory: *mut [u8], kind: StagingMemory<'_>) -> Result<bool, Error> {
+    pub(crate) unsafe fn register_staging(
+        &mut self,
+        lane_id: LaneId,
+        memory: *mut [u8],
+        kind: StagingMemory<'_>,
+    ) -> Result<bool, Error> {
         let (roster, rank) = (self.control.roster().clone(), self.control.rank());
         match (self.rdma_connection_mut(lane_id), kind) {
             (Some(connection), _) => {
                 let ports = [connection.adapter().index, connection.peer_port];
                 // SAFETY: the caller vouches for the memory.
-                let registered = unsafe { connection.register_staging(memory, kind) }.map_err(LinkFailure::Own);
-                registered.map(|()| true).map_err(|failure| explain_link_failure(&roster, [rank, lane_id.peer], ports, &failure))
+                let registered =
+                    unsafe { connection.register_staging(memory, kind) }.map_err(LinkFailure::Own);
+                registered
+                    .map(|()| true)
+                    .map_err(|failure| explain_link_failure(&roster, [rank, lane_id.peer], ports, &failure))
             }
             (None, StagingMemory::Pinned) => Ok(false),
             (None, StagingMemory::Gpu { .. }) => {

@@ -29,7 +29,8 @@ impl Adapters {
     }
 
     pub(crate) fn open(&self, index: usize) -> Result<Arc<Adapter>, String> {
-        let (port, opened) = self.ports.all.get(index).zip(self.opened.get(index)).ok_or("there is no such port")?;
+        let (port, opened) =
+            self.ports.all.get(index).zip(self.opened.get(index)).ok_or("there is no such port")?;
         opened.get_or_init(|| Adapter::open(index, port, &self.ports.options).map(Arc::new)).clone()
     }
 }
@@ -72,13 +73,22 @@ impl Adapter {
         let verbs = Verbs::get()?;
         let open = || {
             let context = verbs.with_devices(|devices| {
-                let device = devices.iter().find(|device| text(&device.name) == port.device).ok_or(io::ErrorKind::NotFound)?;
+                let device = devices
+                    .iter()
+                    .find(|device| text(&device.name) == port.device)
+                    .ok_or(io::ErrorKind::NotFound)?;
                 // SAFETY: the device is listed, and a context outlives the list.
-                unsafe { VerbsObject::new((verbs.ibv_open_device)(std::ptr::from_ref(*device).cast_mut()), verbs.ibv_close_device) }
+                unsafe {
+                    VerbsObject::new(
+                        (verbs.ibv_open_device)(std::ptr::from_ref(*device).cast_mut()),
+                        verbs.ibv_close_device,
+                    )
+                }
             })?;
             let attributes = query_port(verbs, &context, port.number)?;
             // SAFETY: the context is open, and is dropped after the domain.
-            let domain = unsafe { VerbsObject::new((verbs.ibv_alloc_pd)(context.raw()), verbs.ibv_dealloc_pd) }?;
+            let domain =
+                unsafe { VerbsObject::new((verbs.ibv_alloc_pd)(context.raw()), verbs.ibv_dealloc_pd) }?;
             Ok(Self {
                 domain,
                 context,
@@ -86,7 +96,8 @@ impl Adapter {
                 index,
                 port: port.clone(),
                 address: PortAddress { gid: port.gid, lid: attributes.lid, mtu: attributes.active_mtu },
-                needs_global_route: !port.is_infiniband || attributes.flags & sys::PORT_NEEDS_GLOBAL_ROUTE != 0,
+                needs_global_route: !port.is_infiniband
+                    || attributes.flags & sys::PORT_NEEDS_GLOBAL_ROUTE != 0,
                 options: options.clone(),
             })
         };
@@ -98,7 +109,8 @@ impl Adapter {
     }
 
     pub(crate) fn is_up(&self) -> bool {
-        query_port(self.verbs, &self.context, self.port.number).is_ok_and(|port| port.state == sys::PORT_ACTIVE)
+        query_port(self.verbs, &self.context, self.port.number)
+            .is_ok_and(|port| port.state == sys::PORT_ACTIVE)
     }
 
     pub(super) fn failure(&self, action: &str, error: &io::Error) -> String {
@@ -109,11 +121,21 @@ impl Adapter {
     ///
     /// # Safety
     /// The memory must outlive the result, and be writable unless `access` is `Nothing`.
-    pub(crate) unsafe fn register(self: &Arc<Self>, memory: *const [u8], access: Access) -> Result<MemoryRegion, String> {
+    pub(crate) unsafe fn register(
+        self: &Arc<Self>,
+        memory: *const [u8],
+        access: Access,
+    ) -> Result<MemoryRegion, String> {
         let start = memory.cast::<u8>().cast_mut();
         // SAFETY: the caller vouches for the memory.
         unsafe {
-            let made = (self.verbs.ibv_reg_mr_iova2)(self.domain.raw(), start, memory.len(), start as u64, access.flags());
+            let made = (self.verbs.ibv_reg_mr_iova2)(
+                self.domain.raw(),
+                start,
+                memory.len(),
+                start as u64,
+                access.flags(),
+            );
             self.region(made, memory)
         }
     }
@@ -132,12 +154,21 @@ impl Adapter {
         let register = self.verbs.ibv_reg_dmabuf_mr.ok_or("libibverbs is too old for DMA-BUF")?;
         let start = memory.cast::<u8>() as u64;
         // SAFETY: the caller vouches for the memory.
-        unsafe { self.region(register(self.domain.raw(), 0, memory.len(), start, file.as_raw_fd(), access.flags()), memory) }
+        unsafe {
+            self.region(
+                register(self.domain.raw(), 0, memory.len(), start, file.as_raw_fd(), access.flags()),
+                memory,
+            )
+        }
     }
 
     /// # Safety
     /// `made` must be what a registration has just returned.
-    unsafe fn region(self: &Arc<Self>, made: *mut Registration, memory: *const [u8]) -> Result<MemoryRegion, String> {
+    unsafe fn region(
+        self: &Arc<Self>,
+        made: *mut Registration,
+        memory: *const [u8],
+    ) -> Result<MemoryRegion, String> {
         // SAFETY: the caller vouches for it, and the result keeps the domain open.
         let registration = unsafe { VerbsObject::new(made, self.verbs.ibv_dereg_mr) }
             .map_err(|error| self.failure(&format!("register {} bytes", memory.len()), &error))?;

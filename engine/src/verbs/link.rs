@@ -17,8 +17,8 @@ use crate::pages::Pages;
 /// A send queue frees its entries only at a completion, so every so many requests ask for one.
 const SIGNAL_EVERY: u64 = SEND_DEPTH / 2;
 const RECEIVE_BATCH: usize = 16;
-/// A probe gives up after about a second: eight tries of 134 ms.
-const PROBE_PATIENCE: (u8, u8) = (15, 7);
+/// A probe gives up after about a second: seven tries of 134 ms. Soft-RoCE would take 7 retries to mean for ever.
+const PROBE_PATIENCE: (u8, u8) = (15, 6);
 /// The id of a flush. Those of writes hold their pair's index in their lowest byte.
 const FLUSH_ID: u64 = u64::MAX;
 
@@ -96,8 +96,10 @@ impl Link {
         let layout = LinkLayout::of(lane);
         let memory = Pages::private(layout.bytes()).map_err(|error| error.to_string())?;
         // SAFETY: the link drops the region before the memory.
-        let region = unsafe { adapter.register(slice_from_raw_parts(memory.at(0), layout.bytes()), Access::Write) }?;
-        let queues = CompletionQueues::new(&adapter).map_err(|error| adapter.failure("make a completion queue", &error))?;
+        let region =
+            unsafe { adapter.register(slice_from_raw_parts(memory.at(0), layout.bytes()), Access::Write) }?;
+        let queues = CompletionQueues::new(&adapter)
+            .map_err(|error| adapter.failure("make a completion queue", &error))?;
         let mut link = Self {
             pairs: Vec::new(),
             loopback: None,
@@ -120,7 +122,12 @@ impl Link {
 
     pub(crate) fn address(&self) -> LinkAddress {
         let memory = RemoteMemory { address: self.at(0) as u64, key: self.region.remote_key };
-        LinkAddress { port: self.adapter.address, pair_number: self.pair_number(0), first_packet: self.first_packet, memory }
+        LinkAddress {
+            port: self.adapter.address,
+            pair_number: self.pair_number(0),
+            first_packet: self.first_packet,
+            memory,
+        }
     }
 
     pub(crate) fn connect(&mut self, peer: LinkAddress) -> Result<(), String> {
@@ -134,7 +141,9 @@ impl Link {
     }
 
     fn record<T>(&mut self, action: &str, result: io::Result<T>) -> Option<T> {
-        result.map_err(|error| _ = self.failure.get_or_insert_with(|| self.adapter.failure(action, &error))).ok()
+        result
+            .map_err(|error| _ = self.failure.get_or_insert_with(|| self.adapter.failure(action, &error)))
+            .ok()
     }
 
     pub(crate) fn pairs(&self) -> usize {
@@ -157,7 +166,8 @@ impl Link {
     pub(crate) fn connect_pair(&mut self, index: usize, peer_number: u32) {
         let LinkAddress { port, first_packet, .. } = *self.peer();
         let packets = [self.first_packet, first_packet];
-        let connected = self.pairs[index].pair.connect(&self.adapter, (port, peer_number), packets, self.patience);
+        let connected =
+            self.pairs[index].pair.connect(&self.adapter, (port, peer_number), packets, self.patience);
         self.record("connect a queue pair", connected);
     }
 
@@ -232,17 +242,20 @@ impl Link {
     /// the adapter for the GPU, but a read does not overtake them.
     pub(crate) fn start_flush(&mut self, memory: RemoteMemory) {
         if self.loopback.is_none() && self.failure.is_none() {
-            let made = QueuePair::new(&self.adapter, &self.queues, sys::ACCESS_REMOTE_READ).and_then(|pair| {
-                let itself = (self.adapter.address, pair.number);
-                pair.connect(&self.adapter, itself, [self.first_packet; 2], self.patience).map(|()| pair)
-            });
+            let made =
+                QueuePair::new(&self.adapter, &self.queues, sys::ACCESS_REMOTE_READ).and_then(|pair| {
+                    let itself = (self.adapter.address, pair.number);
+                    pair.connect(&self.adapter, itself, [self.first_packet; 2], self.patience).map(|()| pair)
+                });
             self.loopback = self.record("make a queue pair to flush GPU memory", made);
         }
         self.is_flushing = true;
         let sink = [self.segment(self.layout.spare_byte(), 1)];
         let Some(loopback) = &self.loopback else { return };
         // SAFETY: it is not inline.
-        let posted = unsafe { loopback.post(&self.adapter, &mut request(FLUSH_ID, sys::READ, sys::SEND_SIGNALED, &sink, memory)) };
+        let posted = unsafe {
+            loopback.post(&self.adapter, &mut request(FLUSH_ID, sys::READ, sys::SEND_SIGNALED, &sink, memory))
+        };
         self.counts.requests += 1;
         self.record("flush GPU memory", posted);
     }
@@ -294,7 +307,8 @@ impl Link {
     #[cold]
     fn fail(&mut self, Completion { status, vendor_error, .. }: Completion) {
         // SAFETY: the library gives static text for any number.
-        let words = unsafe { CStr::from_ptr((self.adapter.verbs.ibv_wc_status_str)(status)) }.to_string_lossy();
+        let words =
+            unsafe { CStr::from_ptr((self.adapter.verbs.ibv_wc_status_str)(status)) }.to_string_lossy();
         self.failure.get_or_insert_with(|| format!("{words} (status {status}, vendor error {vendor_error})"));
     }
 

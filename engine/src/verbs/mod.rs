@@ -11,7 +11,7 @@ mod queues;
 mod sys;
 
 pub(crate) use adapter::{Access, Adapter, Adapters, MemoryRegion};
-pub(crate) use layout::{Half, LinkLayout, SLOTS};
+pub(crate) use layout::{Half, SLOTS};
 pub(crate) use link::{Link, LinkAddress, LinkCounts, RemoteMemory, Write};
 pub use options::RdmaOptions;
 pub use ports::rdma_network;

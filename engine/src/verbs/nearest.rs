@@ -25,7 +25,9 @@ impl RdmaPorts {
                 nic.is_down = chosen.contains(&nic.name) || self.all.iter().all(|port| port.name != nic.name);
             }
             match topology.nearest_nics().get(gpu) {
-                Some((nic, path)) if best.get_or_insert(*path).cost() == path.cost() => chosen.push(nic.name.clone()),
+                Some((nic, path)) if best.get_or_insert(*path).cost() == path.cost() => {
+                    chosen.push(nic.name.clone())
+                }
                 _ => break,
             }
         }
@@ -51,7 +53,12 @@ mod tests {
         topology.sockets.push(Socket::default());
         topology.switches = vec![Switch::default(); 2];
         for (index, bus_id) in (0..).zip(["0000:1b:00.0", "0000:9a:00.0"]) {
-            topology.gpus.push(Gpu { index, bus_id: Some(bus_id.into()), place: behind(index as usize), ..Gpu::default() });
+            topology.gpus.push(Gpu {
+                index,
+                bus_id: Some(bus_id.into()),
+                place: behind(index as usize),
+                ..Gpu::default()
+            });
         }
         let nics = [("mlx5_0", 0), ("mlx5_1", 1), ("mlx5_2", 1)];
         topology.nics.extend(nics.map(|(name, switch)| Nic::new(name, NicKind::InfiniBand, behind(switch))));

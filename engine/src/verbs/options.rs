@@ -53,8 +53,11 @@ impl RdmaOptions {
         // As in NCCL, a number may be hexadecimal, and -1 leaves the default.
         let number = |name| {
             let Some(text) = text(name).filter(|text| text != "-1") else { return Ok(None) };
-            let parsed = text.strip_prefix("0x").map_or(text.parse(), |digits| u8::from_str_radix(digits, 16));
-            parsed.map(Some).map_err(|_| Error::invalid(name, format!("{text:?} is not a number from 0 to 255")))
+            let parsed =
+                text.strip_prefix("0x").map_or(text.parse(), |digits| u8::from_str_radix(digits, 16));
+            parsed
+                .map(Some)
+                .map_err(|_| Error::invalid(name, format!("{text:?} is not a number from 0 to 255")))
         };
         let default = Self::default();
         Ok(Self {
@@ -106,7 +109,8 @@ mod tests {
     use super::*;
 
     fn with(variables: &[(&str, &str)]) -> Result<RdmaOptions, Error> {
-        let find = |name: &str| variables.iter().find(|(own, _)| *own == name).map(|(_, value)| value.to_string());
+        let find =
+            |name: &str| variables.iter().find(|(own, _)| *own == name).map(|(_, value)| value.to_string());
         RdmaOptions::from_variables(find).and_then(|options| options.check().map(|()| options))
     }
 
@@ -128,8 +132,16 @@ mod tests {
 
     #[test]
     fn numbers_are_read_as_clusters_set_them_and_a_bad_one_is_named() {
-        let set = [("NCCL_IB_TC", "0x6a"), ("NCCL_IB_SL", " 3 "), ("NCCL_IB_GID_INDEX", "-1"), ("NCCL_IB_RETRY_CNT", "13")];
-        assert_eq!(with(&set), Ok(RdmaOptions { traffic_class: 106, service_level: 3, ..RdmaOptions::default() }));
+        let set = [
+            ("NCCL_IB_TC", "0x6a"),
+            ("NCCL_IB_SL", " 3 "),
+            ("NCCL_IB_GID_INDEX", "-1"),
+            ("NCCL_IB_RETRY_CNT", "13"),
+        ];
+        assert_eq!(
+            with(&set),
+            Ok(RdmaOptions { traffic_class: 106, service_level: 3, ..RdmaOptions::default() })
+        );
         for (name, value) in [("NCCL_IB_TC", "256"), ("NCCL_IB_SL", "16"), ("NCCL_IB_GID_INDEX", "three")] {
             assert!(with(&[(name, value)]).unwrap_err().to_string().starts_with(name));
         }

@@ -35,12 +35,16 @@ impl CompletionQueues {
         let (verbs, context) = (adapter.verbs, adapter.context.raw());
         // SAFETY: the context is open, and the queues are dropped before their channel.
         unsafe {
-            let channel = VerbsObject::new((verbs.ibv_create_comp_channel)(context), verbs.ibv_destroy_comp_channel)?;
+            let channel =
+                VerbsObject::new((verbs.ibv_create_comp_channel)(context), verbs.ibv_destroy_comp_channel)?;
             fcntl_setfl(BorrowedFd::borrow_raw((*channel.raw()).fd), OFlags::NONBLOCK)?;
             // A pair that fails completes all of its requests at once. One more pair may flush GPU memory.
             let queue = |depth: i32| {
                 let entries = depth * (i32::from(MAX_QUEUE_PAIRS) + 1);
-                VerbsObject::new((verbs.ibv_create_cq)(context, entries, null_mut(), channel.raw(), 0), verbs.ibv_destroy_cq)
+                VerbsObject::new(
+                    (verbs.ibv_create_cq)(context, entries, null_mut(), channel.raw(), 0),
+                    verbs.ibv_destroy_cq,
+                )
             };
             Ok(Self { sends: queue(SEND_DEPTH as i32)?, receives: queue(RECEIVE_DEPTH as i32)?, channel })
         }
@@ -96,16 +100,25 @@ impl QueuePair {
             unsafe {
                 let made = (adapter.verbs.ibv_create_qp)(adapter.domain.raw(), &mut setup);
                 let pair = VerbsObject::new(made, adapter.verbs.ibv_destroy_qp)?;
-                Ok::<_, io::Error>(Self { number: (*made).number, pair, inline_capacity: inline_bytes as usize })
+                Ok::<_, io::Error>(Self {
+                    number: (*made).number,
+                    pair,
+                    inline_capacity: inline_bytes as usize,
+                })
             }
         };
         let [most, fewer @ ..] = INLINE_CAPACITIES;
-        let pair = fewer.into_iter().fold(create(most), |made, capacity| made.or_else(|_| create(capacity)))?;
+        let pair =
+            fewer.into_iter().fold(create(most), |made, capacity| made.or_else(|_| create(capacity)))?;
         let attributes = PairAttributes {
             state: sys::STATE_INIT,
             access,
             // RoCE has only the default partition.
-            partition_key_index: if adapter.port.is_infiniband { adapter.options.partition_key_index.into() } else { 0 },
+            partition_key_index: if adapter.port.is_infiniband {
+                adapter.options.partition_key_index.into()
+            } else {
+                0
+            },
             port: adapter.port.number,
             ..Zeroable::zeroed()
         };
@@ -164,8 +177,12 @@ impl QueuePair {
 
     /// Lets `COUNT` more writes arrive. Each completes with `id`.
     pub(super) fn expect_writes<const COUNT: usize>(&self, adapter: &Adapter, id: u64) -> io::Result<()> {
-        let mut requests: [_; COUNT] =
-            std::array::from_fn(|_| ReceiveRequest { id, next: null_mut(), segments: null(), segment_count: 0 });
+        let mut requests: [_; COUNT] = std::array::from_fn(|_| ReceiveRequest {
+            id,
+            next: null_mut(),
+            segments: null(),
+            segment_count: 0,
+        });
         let first = requests.as_mut_ptr();
         // SAFETY: the list stays within the array, and the library has copied it when it returns.
         checked(unsafe {

@@ -55,7 +55,8 @@ pub(super) struct Context {
     pub(super) req_notify_cq: unsafe extern "C" fn(*mut c_void, c_int) -> c_int,
     _before_posting: [usize; 12],
     pub(super) post_send: unsafe extern "C" fn(*mut Pair, *mut SendRequest, *mut *mut SendRequest) -> c_int,
-    pub(super) post_recv: unsafe extern "C" fn(*mut Pair, *mut ReceiveRequest, *mut *mut ReceiveRequest) -> c_int,
+    pub(super) post_recv:
+        unsafe extern "C" fn(*mut Pair, *mut ReceiveRequest, *mut *mut ReceiveRequest) -> c_int,
 }
 
 /// `ibv_port_attr`
@@ -222,7 +223,7 @@ const _: () = {
 
 /// Declares the library's functions, each under its own name. Older releases lack the optional ones.
 macro_rules! library {
-    ($($name:ident($($argument:ty),*) $(-> $result:ty)?;)+ optional: $($newer:ident($($newer_argument:ty),*) -> $newer_result:ty;)+) => {
+    ($($name:ident($($argument:ty),*) $(-> $result:ty)?;)+ @optional $($newer:ident($($newer_argument:ty),*) -> $newer_result:ty;)+) => {
         pub(super) struct Verbs {
             $(pub(super) $name: unsafe extern "C" fn($($argument),*) $(-> $result)?,)+
             $(pub(super) $newer: Option<unsafe extern "C" fn($($newer_argument),*) -> $newer_result>,)+
@@ -266,7 +267,7 @@ library! {
     ibv_modify_qp(*mut Pair, *mut PairAttributes, c_int) -> c_int;
     ibv_destroy_qp(*mut Pair) -> c_int;
     ibv_wc_status_str(c_uint) -> *const c_char;
-    optional:
+    @optional
     ibv_reg_dmabuf_mr(*mut c_void, u64, usize, u64, c_int, c_uint) -> *mut Registration;
     ibv_is_fork_initialized() -> c_int;
 }
@@ -330,7 +331,10 @@ unsafe impl<T> Sync for VerbsObject<T> {}
 impl<T> VerbsObject<T> {
     /// # Safety
     /// `created` must be what a call has just returned, and `destroy` that call's opposite.
-    pub(super) unsafe fn new(created: *mut T, destroy: unsafe extern "C" fn(*mut T) -> c_int) -> io::Result<Self> {
+    pub(super) unsafe fn new(
+        created: *mut T,
+        destroy: unsafe extern "C" fn(*mut T) -> c_int,
+    ) -> io::Result<Self> {
         NonNull::new(created).map(|pointer| Self { pointer, destroy }).ok_or_else(io::Error::last_os_error)
     }
 

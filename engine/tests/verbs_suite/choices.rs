@@ -48,7 +48,10 @@ fn auto_takes_shared_memory_then_rdma_then_tcp_and_says_why() {
     let cable = Cable;
     cable.lose(100);
     assert_eq!(job(&[(0, "rxe0"), (1, "rxe1")], Transport::Rdma), ["Tcp"]);
-    assert_says(new_finding(2), &["adapter rxe0) cannot reach rank 1", "adapter rxe1)", "host host0, link to host1"]);
+    assert_says(
+        new_finding(2),
+        &["adapter rxe0) cannot reach rank 1", "adapter rxe1)", "host host0, link to host1"],
+    );
     // Now each adapter reaches only itself, as on a network that joins only like rails.
     assert_eq!(job(&[(0, "rxe1"), (1, "rxe")], Transport::Rdma), ["Rdma"]);
 }
@@ -59,7 +62,11 @@ fn channels_are_striped_over_the_rails() {
     let broadcast = |channels: Option<u32>| {
         packets_during(|| {
             connected(2, &rdma(), |mut rank| {
-                rank.force(Collective::Broadcast, channels.map(|count| with_channels(Algorithm::Chain, count))).unwrap();
+                rank.force(
+                    Collective::Broadcast,
+                    channels.map(|count| with_channels(Algorithm::Chain, count)),
+                )
+                .unwrap();
                 rank.broadcast_in_place(&mut vec![0_u8; 4 * MIB], 0).unwrap();
             });
         })

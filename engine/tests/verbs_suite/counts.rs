@@ -28,8 +28,11 @@ fn counted<F: FnMut(&mut Communicator) -> Result<(), Error>>(
         RdmaCounts { queue_pairs: after.queue_pairs, ..after - before }
     });
     let sum = counts[0] + counts[1];
-    let [requests, completions, copied] = [sum.requests, sum.completions, sum.copied_bytes].map(|count| count as f64 / sum.messages as f64);
-    println!("{name}: for each message, {requests:.2} requests, {completions:.2} completions and {copied:.0} bytes copied");
+    let [requests, completions, copied] =
+        [sum.requests, sum.completions, sum.copied_bytes].map(|count| count as f64 / sum.messages as f64);
+    println!(
+        "{name}: for each message, {requests:.2} requests, {completions:.2} completions and {copied:.0} bytes copied"
+    );
     sum
 }
 
@@ -50,7 +53,9 @@ fn a_short_message_is_one_inline_write_and_credits_ride_on_the_answers() {
     let counts = counted("AllReduce of 8 B", exchange(None), 320, |_| sum_of(8));
     assert_eq!([counts.messages, counts.requests, counts.inline_requests], [640; 3]);
     assert!(counts.completions <= 640 + 640 / 32 + 2, "{counts:?}");
-    for (bytes, limit, is_inline) in [(128, None, true), (132, None, false), (8, Some(0), false), (480, Some(480), true)] {
+    for (bytes, limit, is_inline) in
+        [(128, None, true), (132, None, false), (8, Some(0), false), (480, Some(480), true)]
+    {
         let counts = counted(&format!("AllReduce of {bytes} B"), exchange(limit), 2, |_| sum_of(bytes));
         assert_eq!((counts.requests, counts.inline_requests), (4, 4 * u64::from(is_inline)), "{limit:?}");
     }
@@ -60,7 +65,9 @@ fn a_short_message_is_one_inline_write_and_credits_ride_on_the_answers() {
 #[ignore = "needs the guest of scripts/test-verbs"]
 fn a_stream_in_one_direction_takes_one_credit_for_three_messages() {
     let setting = (Collective::Broadcast, Candidate::new(Algorithm::Direct));
-    let counts = counted("Broadcast of 8 B", setting, 300, |_| |rank: &mut Communicator| rank.broadcast_in_place(&mut [0_u64], 0));
+    let counts = counted("Broadcast of 8 B", setting, 300, |_| {
+        |rank: &mut Communicator| rank.broadcast_in_place(&mut [0_u64], 0)
+    });
     assert_eq!((counts.messages, counts.requests), (300, 400));
     assert!(counts.completions <= 400 + 400 / 32 + 2, "{counts:?}");
 }
@@ -85,7 +92,10 @@ fn a_long_message_is_one_write_and_is_never_copied() {
         assert_eq!((counts.messages, counts.copied_bytes), (messages, 0), "{counts:?}");
         // Each rank adds one notice for the call. A sender needs a completion too, before it gives the buffer back.
         let others = 2 + messages / 3;
-        assert!(counts.requests <= messages + others && counts.completions <= 2 * messages + others + 2, "{counts:?}");
+        assert!(
+            counts.requests <= messages + others && counts.completions <= 2 * messages + others + 2,
+            "{counts:?}"
+        );
     }
     let copied = counted("AllReduce of 256 KiB", ring(Collective::AllReduce), 1, |_| sum_of(MIB / 4));
     assert!(copied.copied_bytes > 0, "a buffer this short is not worth registering for one call");
@@ -96,7 +106,8 @@ fn a_long_message_is_one_write_and_is_never_copied() {
 fn a_long_message_is_split_over_the_queue_pairs_that_its_setting_asks_for() {
     let mut candidate = with_channels(Algorithm::Ring, 1);
     candidate.settings.queue_pairs = Some(4);
-    let counts = counted("AllReduce on 4 queue pairs", (Collective::AllReduce, candidate), 1, |_| sum_of(4 * MIB));
+    let counts =
+        counted("AllReduce on 4 queue pairs", (Collective::AllReduce, candidate), 1, |_| sum_of(4 * MIB));
     assert_eq!((counts.queue_pairs, counts.copied_bytes), (8, 0));
     assert!((4 * counts.messages..5 * counts.messages).contains(&counts.requests), "{counts:?}");
 }

@@ -35,7 +35,10 @@ fn a_port_that_goes_down_is_named() {
     for error in errors_after(2 * MIB, || cable.unplug()) {
         let culprit = error.rank().unwrap();
         assert_eq!(error.kind(), ErrorKind::Connect, "{error}");
-        assert_says(&error, &[&format!("{} has a port that is down", name(culprit, &format!("rxe{culprit}")))]);
+        assert_says(
+            &error,
+            &[&format!("{} has a port that is down", name(culprit, &format!("rxe{culprit}")))],
+        );
     }
 }
 
@@ -71,9 +74,17 @@ fn a_killed_rank_is_named() {
     let (port, test) = (free_port(), "verbs_suite::faults::a_killed_rank_is_named");
     let mut command = Command::new(std::env::current_exe().unwrap());
     command.args(["--ignored", "--nocapture", "--exact", test]).env("MASTER_PORT", port.to_string());
-    let variables = [("RANK", "1"), ("WORLD_SIZE", "2"), ("MASTER_ADDR", "127.0.0.1"), ("RINGTUNE_TRANSPORT", "rdma"), ("NCCL_IB_HCA", "=rxe1")];
+    let variables = [
+        ("RANK", "1"),
+        ("WORLD_SIZE", "2"),
+        ("MASTER_ADDR", "127.0.0.1"),
+        ("RINGTUNE_TRANSPORT", "rdma"),
+        ("NCCL_IB_HCA", "=rxe1"),
+    ];
     let peer = Process::start(command.envs(variables));
-    let own = std::thread::spawn(move || sums(Communicator::join(&Job::new(0, 2, "127.0.0.1", port), &rdma()).unwrap()));
+    let own = std::thread::spawn(move || {
+        sums(Communicator::join(&Job::new(0, 2, "127.0.0.1", port), &rdma()).unwrap())
+    });
     eventually("the job runs", || (peer.stdout().contains("summed") || own.is_finished()).then_some(()));
     drop(peer);
     let error = own.join().unwrap();
@@ -100,7 +111,9 @@ fn a_peer_that_has_left_or_expects_a_short_message_is_named() {
 #[test]
 #[ignore = "needs the guest of scripts/test-verbs"]
 fn a_low_limit_on_locked_memory_is_named_and_never_fails_a_job_that_did_not_ask_for_rdma() {
-    let limit = |bytes: usize| setrlimit(Resource::Memlock, Rlimit { current: Some(bytes as u64), maximum: None }).unwrap();
+    let limit = |bytes: usize| {
+        setrlimit(Resource::Memlock, Rlimit { current: Some(bytes as u64), maximum: None }).unwrap()
+    };
     let before = getrlimit(Resource::Memlock);
     // Capabilities belong to a thread, and to those that it starts.
     let limited = std::thread::spawn(move || {

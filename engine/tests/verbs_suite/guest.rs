@@ -16,7 +16,8 @@ pub fn rdma() -> Options {
 /// `rdma()`, with adapters that send a packet again after 134 ms, and give up after a second.
 pub fn impatient() -> Options {
     let mut options = rdma();
-    options.rdma.ack_timeout = 15;
+    // Soft-RoCE takes 7 retries to mean for ever.
+    (options.rdma.ack_timeout, options.rdma.retries) = (15, 6);
     options
 }
 
@@ -72,13 +73,18 @@ impl Drop for Cable {
 }
 
 /// Runs a job with `Auto`. Each rank is on one of two hosts, and may use the adapters that its list allows.
-pub fn on_hosts<T: Send>(places: &[(u32, &str)], work: impl Fn(Result<Communicator, Error>) -> T + Sync) -> Vec<T> {
+pub fn on_hosts<T: Send>(
+    places: &[(u32, &str)],
+    work: impl Fn(Result<Communicator, Error>) -> T + Sync,
+) -> Vec<T> {
     let id = UniqueId::local().unwrap();
     each_rank(places.len() as u32, |rank| {
         let (host, adapters) = places[rank as usize];
         // SAFETY: this only gives the thread mounts of its own.
         assert_eq!(unsafe { libc::unshare(libc::CLONE_NEWNS) }, 0);
-        shell(&format!("echo host{host} >/tmp/rank{rank}; mount --bind /tmp/rank{rank} /proc/sys/kernel/random/boot_id"));
+        shell(&format!(
+            "echo host{host} >/tmp/rank{rank}; mount --bind /tmp/rank{rank} /proc/sys/kernel/random/boot_id"
+        ));
         let mut options = options(Transport::Auto);
         (options.address, options.node) = (Some([10, 77, 0, 1].into()), Some(format!("host{host}")));
         options.rdma.adapters = Some(adapters.into());

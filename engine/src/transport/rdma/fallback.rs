@@ -17,20 +17,33 @@ pub fn tcp_fallbacks() -> Vec<Finding> {
 }
 
 fn report(summary: &str, reason: &str, culprit: Culprit) {
-    let mut finding = Finding::new(FindingCode::SocketFallback, summary, reason.replace(char::is_control, " "), vec![culprit]);
+    let mut finding = Finding::new(
+        FindingCode::SocketFallback,
+        summary,
+        reason.replace(char::is_control, " "),
+        vec![culprit],
+    );
     finding.advice = "Mend what the evidence names. If TCP is intended, choose the transport Tcp, or set NCCL_IB_DISABLE=1.".into();
     let mut all = FINDINGS.lock().unwrap_or_else(PoisonError::into_inner);
     if all.len() < MAX_FINDINGS && !all.contains(&finding) {
-        tracing::warn!("{}: {summary} {}: {}. {}", finding.code, finding.culprits[0], finding.evidence, finding.advice);
+        tracing::warn!(
+            "{}: {summary} {}: {}. {}",
+            finding.code,
+            finding.culprits[0],
+            finding.evidence,
+            finding.advice
+        );
         all.push(finding);
     }
 }
 
 /// Reports it if `rank` has a working adapter, and the roster already shows that it reaches some host by TCP.
-pub(in crate::transport) fn report_missing_ports(roster: &Roster, rank: u32) {
+pub(super) fn report_missing_ports(roster: &Roster, rank: u32) {
     let own = &roster.members[rank as usize];
     let by_tcp = |peer: &u32| !roster.shares_memory(rank, *peer) && !roster.uses_rdma(rank, *peer);
-    let Some(peer) = (0..roster.ranks()).filter(|peer| *peer != rank && own.rdma.has_working_adapter).find(by_tcp) else {
+    let Some(peer) =
+        (0..roster.ranks()).filter(|peer| *peer != rank && own.rdma.has_working_adapter).find(by_tcp)
+    else {
         return;
     };
     let culprit = if own.rdma.ports.is_empty() { own } else { &roster.members[peer as usize] };
@@ -38,7 +51,11 @@ pub(in crate::transport) fn report_missing_ports(roster: &Roster, rank: u32) {
         true => &culprit.rdma.problem,
         false => "one host has InfiniBand, and another has RoCE",
     };
-    report("The engine crosses hosts by TCP, though RDMA adapters are up.", reason, Culprit::host(&culprit.node));
+    report(
+        "The engine crosses hosts by TCP, though RDMA adapters are up.",
+        reason,
+        Culprit::host(&culprit.node),
+    );
 }
 
 pub(in crate::transport) fn report_unreachable(roster: &Roster, [rank, peer]: [u32; 2], reason: &str) {

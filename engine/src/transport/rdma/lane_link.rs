@@ -20,7 +20,8 @@ pub(super) struct Notice {
     pub(super) is_for_call: u32,
 }
 
-const _: () = assert!(size_of::<Notice>() <= 64 && MessageHeader::BYTES < 64, "each has one line of a link's memory");
+const _: () =
+    assert!(size_of::<Notice>() <= 64 && MessageHeader::BYTES < 64, "each has one line of a link's memory");
 
 impl Notice {
     pub(super) fn covers(&self, number: u64) -> bool {
@@ -29,13 +30,19 @@ impl Notice {
 
     /// Where message `number` can be written, if anywhere. `offset` is its place in the peer's output, if it has one.
     #[inline]
-    pub(super) fn destination(&self, number: u64, header: &MessageHeader, offset: Option<usize>) -> Option<RemoteMemory> {
+    pub(super) fn destination(
+        &self,
+        number: u64,
+        header: &MessageHeader,
+        offset: Option<usize>,
+    ) -> Option<RemoteMemory> {
         let (expected, offset) = match self.is_for_call {
             0 => (self.expected, 0),
             _ => (self.expected.with_length(header.length as usize), offset? as u64),
         };
         let fits = self.address != 0 && offset + u64::from(header.length) <= self.bytes;
-        (self.covers(number) && fits && expected == *header).then(|| RemoteMemory { address: self.address + offset, key: self.key })
+        (self.covers(number) && fits && expected == *header)
+            .then(|| RemoteMemory { address: self.address + offset, key: self.key })
     }
 }
 
@@ -70,7 +77,13 @@ impl LaneLink {
     }
 
     fn signal(&mut self, pair: usize, signal: Signal, is_awaited: bool) {
-        let write = Write { from: &[], to: self.verbs.remote(0), immediate: signal.encode(), is_inline: false, is_awaited };
+        let write = Write {
+            from: &[],
+            to: self.verbs.remote(0),
+            immediate: signal.encode(),
+            is_inline: false,
+            is_awaited,
+        };
         // SAFETY: it has no data.
         unsafe { self.verbs.write(pair, write) };
     }

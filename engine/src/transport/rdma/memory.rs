@@ -137,16 +137,24 @@ impl CallMemory {
             if shared.iter().any(|buffer| holds(&lock(buffer).range, &range)) {
                 continue;
             }
-            if let Some(allocation) = Allocation::find(slice_from_raw_parts(range.start as *const u8, range.len())) {
-                let buffer = Arc::new(Mutex::new(LazyRegions::new(range_of(allocation.memory()), Access::Write)));
+            if let Some(allocation) =
+                Allocation::find(slice_from_raw_parts(range.start as *const u8, range.len()))
+            {
+                let buffer =
+                    Arc::new(Mutex::new(LazyRegions::new(range_of(allocation.memory()), Access::Write)));
                 allocation.attach(Box::new(Deregistration(Arc::downgrade(&buffer))));
                 shared.retain(|buffer| !lock(buffer).range.is_empty());
                 shared.push(buffer);
-            } else if let Some(same) = open.iter_mut().find(|one| one.buffer.range == range && one.buffer.access == access) {
+            } else if let Some(same) =
+                open.iter_mut().find(|one| one.buffer.range == range && one.buffer.access == access)
+            {
                 same.calls += 1;
             } else {
                 let mut is_ambiguous = false;
-                for other in open.iter_mut().filter(|one| one.buffer.range.start < range.end && range.start < one.buffer.range.end) {
+                for other in open
+                    .iter_mut()
+                    .filter(|one| one.buffer.range.start < range.end && range.start < one.buffer.range.end)
+                {
                     (other.is_ambiguous, is_ambiguous) = (true, true);
                 }
                 open.push(OpenBuffer { buffer: LazyRegions::new(range, access), calls: 1, is_ambiguous });
@@ -168,12 +176,20 @@ impl CallMemory {
     }
 
     /// The keys for `memory` on `adapter`, if it is worth registering, and can be.
-    pub(super) fn keys(&self, adapter: &Arc<Adapter>, memory: &Range<usize>, is_written: bool) -> Option<MemoryKeys> {
+    pub(super) fn keys(
+        &self,
+        adapter: &Arc<Adapter>,
+        memory: &Range<usize>,
+        is_written: bool,
+    ) -> Option<MemoryKeys> {
         let Buffers { shared, open } = &mut *lock(&self.0);
-        if let Some(mut buffer) = shared.iter().map(|buffer| lock(buffer)).find(|buffer| holds(&buffer.range, memory)) {
+        if let Some(mut buffer) =
+            shared.iter().map(|buffer| lock(buffer)).find(|buffer| holds(&buffer.range, memory))
+        {
             return buffer.keys(adapter);
         }
-        let OpenBuffer { buffer, is_ambiguous, .. } = open.iter_mut().find(|one| holds(&one.buffer.range, memory))?;
+        let OpenBuffer { buffer, is_ambiguous, .. } =
+            open.iter_mut().find(|one| holds(&one.buffer.range, memory))?;
         let is_allowed = !*is_ambiguous && (!is_written || buffer.access != Access::Nothing);
         (is_allowed && buffer.range.len() >= MIN_REGISTERED_BYTES).then(|| buffer.keys(adapter))?
     }
@@ -192,7 +208,9 @@ pub(super) struct StagingRegion {
 pub(crate) enum StagingMemory<'a> {
     Pinned,
     /// With the memory exported as a DMA-BUF, where the driver can do that.
-    Gpu { dma_buf: Option<BorrowedFd<'a>> },
+    Gpu {
+        dma_buf: Option<BorrowedFd<'a>>,
+    },
 }
 
 /// How an adapter was given a GPU's memory.
@@ -238,12 +256,20 @@ impl GpuRegistration {
 impl StagingRegion {
     /// # Safety
     /// The memory must outlive the result.
-    pub(super) unsafe fn new(adapter: &Arc<Adapter>, memory: *mut [u8], kind: StagingMemory<'_>) -> Result<Self, String> {
+    pub(super) unsafe fn new(
+        adapter: &Arc<Adapter>,
+        memory: *mut [u8],
+        kind: StagingMemory<'_>,
+    ) -> Result<Self, String> {
         // SAFETY: the caller vouches for the memory.
         let (region, owner) = unsafe {
             match kind {
-                StagingMemory::Pinned => (adapter.register(memory, Access::Write)?, MemoryOwner::PinnedStaging),
-                StagingMemory::Gpu { dma_buf } => (GpuRegistration::register(adapter, memory, dma_buf)?.0, MemoryOwner::Gpu),
+                StagingMemory::Pinned => {
+                    (adapter.register(memory, Access::Write)?, MemoryOwner::PinnedStaging)
+                }
+                StagingMemory::Gpu { dma_buf } => {
+                    (GpuRegistration::register(adapter, memory, dma_buf)?.0, MemoryOwner::Gpu)
+                }
             }
         };
         Ok(Self { range: range_of(memory), region, owner })
@@ -256,7 +282,9 @@ mod tests {
 
     /// Each open buffer's start in MiB, its calls, and whether it is writable and ambiguous.
     fn open(memory: &CallMemory) -> Vec<(usize, usize, bool, bool)> {
-        let describe = |one: &OpenBuffer| (one.buffer.range.start >> 20, one.calls, one.buffer.access == Access::Write, one.is_ambiguous);
+        let describe = |one: &OpenBuffer| {
+            (one.buffer.range.start >> 20, one.calls, one.buffer.access == Access::Write, one.is_ambiguous)
+        };
         lock(&memory.0).open.iter().map(describe).collect()
     }
 

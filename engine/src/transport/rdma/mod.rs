@@ -12,12 +12,13 @@ mod lane_link;
 mod memory;
 mod rails;
 mod signal;
+mod state;
 
 pub(super) use connection::RdmaConnection;
 pub use counts::RdmaCounts;
+pub(super) use fallback::report_unreachable;
 pub use fallback::tcp_fallbacks;
-pub(super) use fallback::{report_missing_ports, report_unreachable};
-pub(super) use memory::CallMemory;
 #[cfg(feature = "cuda")]
 pub(crate) use memory::{GpuRegistration, StagingMemory};
-pub(super) use rails::{RailChooser, explain_link_failure};
+pub(super) use rails::explain_link_failure;
+pub(super) use state::RdmaState;

@@ -40,8 +40,11 @@ impl RailChooser {
             return Ok(Err(roster.global.blame(peer, ErrorKind::Connect, message)));
         }
         let known = self.probed.iter().filter(|((host, ..), result)| *host == theirs.host && result.is_ok());
-        let known = known.filter_map(|((_, own, name), _)| Some([*own, theirs.rdma.ports.iter().position(|one| one == name)?]));
-        let tried = Vec::from_iter(candidates(roster, [rank, peer], lane % MAX_CHANNELS as usize).chain(known));
+        let known = known.filter_map(|((_, own, name), _)| {
+            Some([*own, theirs.rdma.ports.iter().position(|one| one == name)?])
+        });
+        let tried =
+            Vec::from_iter(candidates(roster, [rank, peer], lane % MAX_CHANNELS as usize).chain(known));
         let mut first_failure: Option<RailFailure> = None;
         for ports in tried {
             let key = (theirs.host, ports[0], theirs.rdma.ports[ports[1]].clone());
@@ -83,14 +86,21 @@ pub(in crate::transport) fn explain_link_failure(
     ports: PortPair,
     failure: &LinkFailure,
 ) -> Error {
-    let [own, theirs] = [(rank, ports[0]), (peer, ports[1])].map(|(rank, port)| roster.name_with_port(rank, port));
+    let [own, theirs] =
+        [(rank, ports[0]), (peer, ports[1])].map(|(rank, port)| roster.name_with_port(rank, port));
     let (culprit, kind, message) = match failure {
-        LinkFailure::Own(problem) => (rank, ErrorKind::System, format!("{own} cannot connect to {theirs}: {problem}")),
-        LinkFailure::Peer(problem) => (peer, ErrorKind::System, format!("{theirs} cannot connect to {own}: {problem}")),
+        LinkFailure::Own(problem) => {
+            (rank, ErrorKind::System, format!("{own} cannot connect to {theirs}: {problem}"))
+        }
+        LinkFailure::Peer(problem) => {
+            (peer, ErrorKind::System, format!("{theirs} cannot connect to {own}: {problem}"))
+        }
         LinkFailure::Unreachable(problem) => (
             peer,
             ErrorKind::Connect,
-            format!("{own} cannot reach {theirs} by RDMA: {problem}; check both ports, their GIDs and MTUs, and the switches between them"),
+            format!(
+                "{own} cannot reach {theirs} by RDMA: {problem}; check both ports, their GIDs and MTUs, and the switches between them"
+            ),
         ),
     };
     roster.global.blame(culprit, kind, message)

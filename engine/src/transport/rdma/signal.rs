@@ -4,12 +4,26 @@
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Signal {
     /// One of a message's `parts` has arrived: at its destination if it `is_direct`, and otherwise in its slot.
-    Data { number: u8, released: u8, parts: u8, is_direct: bool },
+    Data {
+        number: u8,
+        released: u8,
+        parts: u8,
+        is_direct: bool,
+    },
     /// The peer has written a notice that starts with this message.
-    Notice { number: u8, released: u8 },
-    Credit { released: u8 },
+    Notice {
+        number: u8,
+        released: u8,
+    },
+    Credit {
+        released: u8,
+    },
     /// The peer has made one more queue pair, or has connected it. A pair's number has 24 bits.
-    Pair { index: u8, number: u32, is_connected: bool },
+    Pair {
+        index: u8,
+        number: u32,
+        is_connected: bool,
+    },
 }
 
 const NOTICE: u8 = 2;

@@ -81,7 +81,12 @@ impl RdmaOffer {
 
 impl RdmaPorts {
     /// Looks for ports if `transport` may use them. The rank is one of `ranks`, and is bound to the node `numa`, if any.
-    pub(crate) fn find(transport: Transport, options: &RdmaOptions, ranks: u32, numa: Option<u32>) -> (Self, RdmaOffer) {
+    pub(crate) fn find(
+        transport: Transport,
+        options: &RdmaOptions,
+        ranks: u32,
+        numa: Option<u32>,
+    ) -> (Self, RdmaOffer) {
         let mut ports = Self { options: options.clone(), ..Self::default() };
         if transport != Transport::Rdma && (transport != Transport::Auto || options.is_disabled) {
             return (ports, RdmaOffer { problem: "NCCL_IB_DISABLE is set".into(), ..RdmaOffer::default() });
@@ -89,7 +94,8 @@ impl RdmaPorts {
         let (sysfs, mut problem) = (Path::new("/sys"), String::new());
         let active = active_ports(sysfs);
         // A job that did not ask for RDMA must not fail later for want of locked memory.
-        let has_memory = |all| if transport == Transport::Auto { check_lock_limit(ranks).map(|()| all) } else { Ok(all) };
+        let has_memory =
+            |all| if transport == Transport::Auto { check_lock_limit(ranks).map(|()| all) } else { Ok(all) };
         match usable_ports(sysfs, &active, options, check_device).and_then(has_memory) {
             Ok(all) => ports.all = all,
             Err(why) => problem = why[..why.floor_char_boundary(MAX_PROBLEM_BYTES)].into(),
@@ -178,14 +184,26 @@ fn usable_ports(
     check_device: impl Fn(&str) -> Result<(), String>,
 ) -> Result<Vec<Port>, String> {
     let usable = |ActivePort { name, device, number, is_infiniband, folder }: &ActivePort| {
-        let is_infiniband =
-            is_infiniband.ok_or_else(|| format!("{name} is neither InfiniBand nor RoCE, and has no reliable connections"))?;
+        let is_infiniband = is_infiniband.ok_or_else(|| {
+            format!("{name} is neither InfiniBand nor RoCE, and has no reliable connections")
+        })?;
         check_device(device)?;
-        let (gid_index, gid) = choose_gid(sysfs, folder, if is_infiniband { Some(0) } else { options.gid_index })
-            .map_err(|problem| format!("{name} {problem}"))?;
-        let gigabits = value(folder, "rate").and_then(|rate| rate.split([' ', '.']).next()?.parse().ok()).unwrap_or(0);
+        let (gid_index, gid) =
+            choose_gid(sysfs, folder, if is_infiniband { Some(0) } else { options.gid_index })
+                .map_err(|problem| format!("{name} {problem}"))?;
+        let gigabits =
+            value(folder, "rate").and_then(|rate| rate.split([' ', '.']).next()?.parse().ok()).unwrap_or(0);
         let numa = value(folder, "../../device/numa_node").and_then(|node| node.parse().ok());
-        Ok(Port { name: name.clone(), device: device.clone(), number: *number, is_infiniband, gigabits, numa, gid_index, gid })
+        Ok(Port {
+            name: name.clone(),
+            device: device.clone(),
+            number: *number,
+            is_infiniband,
+            gigabits,
+            numa,
+            gid_index,
+            gid,
+        })
     };
     let first = active.first().ok_or("no RDMA port is up")?;
     let results: Vec<Result<Port, String>> =
@@ -218,10 +236,11 @@ fn choose_gid(sysfs: &Path, port: &Path, given: Option<u8>) -> Result<(u8, Ipv6A
         !gid.is_unicast_link_local() && attribute("types", *index).is_some_and(|kind| kind == "RoCE v2")
     });
     // A pod also sees the GIDs of its node's interface and of other pods'.
-    let is_own = |index| attribute("ndevs", index).is_some_and(|name| sysfs.join("class/net").join(name).exists());
-    routable
-        .min_by_key(|(index, gid)| (!is_own(*index), gid.to_ipv4_mapped().is_none()))
-        .ok_or_else(|| "has no routable RoCE v2 GID; give its interface an IP address, or set NCCL_IB_GID_INDEX".into())
+    let is_own =
+        |index| attribute("ndevs", index).is_some_and(|name| sysfs.join("class/net").join(name).exists());
+    routable.min_by_key(|(index, gid)| (!is_own(*index), gid.to_ipv4_mapped().is_none())).ok_or_else(|| {
+        "has no routable RoCE v2 GID; give its interface an IP address, or set NCCL_IB_GID_INDEX".into()
+    })
 }
 
 /// A pod sees its node's adapters in sysfs, even those that it has not been given.
@@ -248,7 +267,11 @@ fn check_lock_limit(ranks: u32) -> Result<(), String> {
     // One more share is left for the calls' own buffers.
     let needed = for_each_peer.next_multiple_of(1 << 20) as u64 * u64::from(ranks);
     match lock_limit().filter(|limit| *limit < needed) {
-        Some(limit) => Err(format!("a rank may lock {} of memory, and may need {}; {LOCK_ADVICE}", Size(limit), Size(needed))),
+        Some(limit) => Err(format!(
+            "a rank may lock {} of memory, and may need {}; {LOCK_ADVICE}",
+            Size(limit),
+            Size(needed)
+        )),
         None => Ok(()),
     }
 }

@@ -57,7 +57,10 @@ fn the_gid_is_routable_of_version_2_and_this_pod_s_own() {
         [UNUSED, "", ""],
     ];
     let chosen = |count: usize, gid_index| {
-        let ports = found(&[("mlx5_0", "Ethernet", 100, 0, &gids[..count])], RdmaOptions { gid_index, ..RdmaOptions::default() });
+        let ports = found(
+            &[("mlx5_0", "Ethernet", 100, 0, &gids[..count])],
+            RdmaOptions { gid_index, ..RdmaOptions::default() },
+        );
         ports.map(|ports| ports.all[0].gid_index)
     };
     assert_eq!([7, 5, 4].map(|count| chosen(count, None)), [Ok(5), Ok(4), Ok(3)]);
@@ -78,14 +81,18 @@ fn a_rank_s_rails_are_the_fastest_infiniband_ports_on_its_numa_node() {
         ("mlx5_10", "InfiniBand", 400, 1, INFINIBAND),
     ];
     let mut ports = found(&adapters, RdmaOptions::default()).unwrap();
-    assert_eq!(Vec::from_iter(ports.all.iter().map(|port| &*port.name)), ["mlx5_0", "mlx5_2", "mlx5_4", "mlx5_10"]);
+    assert_eq!(
+        Vec::from_iter(ports.all.iter().map(|port| &*port.name)),
+        ["mlx5_0", "mlx5_2", "mlx5_4", "mlx5_10"]
+    );
     for (numa, nearest) in [(Some(0), 0b0001), (Some(1), 0b1100), (Some(2), 0b1101), (None, 0b1101)] {
         ports.prefer_node(numa);
         assert_eq!(ports.nearest, nearest, "{numa:?}");
     }
     assert_eq!(ports.network().unwrap(), "InfiniBand 400 Gb/s");
 
-    let listed = |list: &str| found(&adapters, RdmaOptions { adapters: Some(list.into()), ..RdmaOptions::default() });
+    let listed =
+        |list: &str| found(&adapters, RdmaOptions { adapters: Some(list.into()), ..RdmaOptions::default() });
     assert_eq!(listed("=mlx5_1").unwrap().network().unwrap(), "RoCE 400 Gb/s");
     assert!(listed("mlx5_3").unwrap_err().starts_with("NCCL_IB_HCA allows none"));
     assert_eq!(found(&adapters[3..4], RdmaOptions::default()).unwrap_err(), "no RDMA port is up");

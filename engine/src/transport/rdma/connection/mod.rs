@@ -18,7 +18,9 @@ use super::counts::RdmaCounts;
 use super::lane_link::LaneLink;
 #[cfg(feature = "cuda")]
 use super::memory::StagingMemory;
-use super::memory::{CallMemory, MIN_DIRECT_BYTES, MemoryKeys, MemoryOwner, Registered, StagingRegion, holds, range_of};
+use super::memory::{
+    CallMemory, MIN_DIRECT_BYTES, MemoryKeys, MemoryOwner, Registered, StagingRegion, holds, range_of,
+};
 use super::signal::Signal;
 use crate::control::AbortState;
 use crate::lane::first_lane;
@@ -79,7 +81,14 @@ impl RdmaConnection {
     pub(in crate::transport) fn counts(&self) -> RdmaCounts {
         let LinkCounts { requests, inline_requests, completions } = self.link.verbs.counts;
         let (messages, queue_pairs) = (self.sender.posted(), self.connected_pairs.into());
-        RdmaCounts { messages, requests, inline_requests, completions, copied_bytes: self.link.copied_bytes, queue_pairs }
+        RdmaCounts {
+            messages,
+            requests,
+            inline_requests,
+            completions,
+            copied_bytes: self.link.copied_bytes,
+            queue_pairs,
+        }
     }
 
     /// Lets every message be sent from, or received into, `memory`. The peer must have such memory too.
@@ -87,7 +96,11 @@ impl RdmaConnection {
     /// # Safety
     /// The memory must outlive the connection.
     #[cfg(feature = "cuda")]
-    pub(in crate::transport) unsafe fn register_staging(&mut self, memory: *mut [u8], kind: StagingMemory<'_>) -> Result<(), String> {
+    pub(in crate::transport) unsafe fn register_staging(
+        &mut self,
+        memory: *mut [u8],
+        kind: StagingMemory<'_>,
+    ) -> Result<(), String> {
         // SAFETY: the caller vouches for the memory.
         let region = unsafe { StagingRegion::new(self.adapter(), memory, kind) }?;
         self.staging.push(region);
@@ -107,11 +120,18 @@ impl RdmaConnection {
     }
 
     fn has_socket_closed(&self) -> bool {
-        !matches!(recv(&self.socket, &mut [0], RecvFlags::PEEK), Ok((1.., _)) | Err(Errno::AGAIN | Errno::INTR))
+        !matches!(
+            recv(&self.socket, &mut [0], RecvFlags::PEEK),
+            Ok((1.., _)) | Err(Errno::AGAIN | Errno::INTR)
+        )
     }
 
     fn check_open(&self) -> Result<(), ConnectionError> {
-        if self.is_peer_gone || self.link.verbs.failure.is_some() { Err(ConnectionError::Closed) } else { Ok(()) }
+        if self.is_peer_gone || self.link.verbs.failure.is_some() {
+            Err(ConnectionError::Closed)
+        } else {
+            Ok(())
+        }
     }
 
     /// `memory` as the adapter knows it, if messages should use it where it lies.
@@ -177,7 +197,11 @@ impl RdmaConnection {
     /// # Safety
     /// As for [`Sender::add`].
     #[inline]
-    unsafe fn send(&mut self, header: &MessageHeader, loan: Option<Registered>) -> Result<(), ConnectionError> {
+    unsafe fn send(
+        &mut self,
+        header: &MessageHeader,
+        loan: Option<Registered>,
+    ) -> Result<(), ConnectionError> {
         self.check_open()?;
         if loan.is_some() || header.length as usize >= MIN_DIRECT_BYTES {
             // Its notice may be here already.
@@ -264,7 +288,6 @@ impl Connection for RdmaConnection {
         unsafe { self.send(header, Some(loan)) }
     }
 
-    #[cfg(feature = "cuda")]
     fn unfinished_loans(&self) -> usize {
         self.sender.unfinished()
     }
@@ -300,7 +323,10 @@ impl Drop for RdmaConnection {
         }
         let (pairs, start) = (0..usize::from(self.sender.usable_pairs), Instant::now());
         pairs.clone().for_each(|pair| self.link.send_credits(pair, true));
-        while is_live(self) && !pairs.clone().all(|pair| self.link.verbs.is_idle(pair)) && start.elapsed() < MAX_LINGER {
+        while is_live(self)
+            && !pairs.clone().all(|pair| self.link.verbs.is_idle(pair))
+            && start.elapsed() < MAX_LINGER
+        {
             std::thread::sleep(Duration::from_micros(50));
         }
     }

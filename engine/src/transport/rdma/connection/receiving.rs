@@ -54,13 +54,26 @@ impl Receiver {
     }
 
     /// Tells the sender of `place`, for the next message or for that many of a call. Without one, they go to their slots.
-    pub(super) fn send_notice(&mut self, link: &mut LaneLink, expected: &MessageHeader, place: Option<Registered>, messages: Option<usize>) {
+    pub(super) fn send_notice(
+        &mut self,
+        link: &mut LaneLink,
+        expected: &MessageHeader,
+        place: Option<Registered>,
+        messages: Option<usize>,
+    ) {
         let (first, layout) = (link.released, link.verbs.layout);
         self.noticed = first + messages.unwrap_or(1) as u64;
-        let mut notice = Notice { expected: *expected, first, end: self.noticed, is_for_call: messages.is_some().into(), ..Zeroable::zeroed() };
+        let mut notice = Notice {
+            expected: *expected,
+            first,
+            end: self.noticed,
+            is_for_call: messages.is_some().into(),
+            ..Zeroable::zeroed()
+        };
         if let Some(Registered { address, bytes, keys, owner }) = place {
             (notice.address, notice.bytes, notice.key) = (address, bytes, keys.remote);
-            self.unflushed = (owner == MemoryOwner::Gpu && bytes > 0).then_some(RemoteMemory { address, key: keys.remote });
+            self.unflushed = (owner == MemoryOwner::Gpu && bytes > 0)
+                .then_some(RemoteMemory { address, key: keys.remote });
         }
         let offset = layout.notice(Half::Outgoing, first);
         let write = Write {

@@ -119,9 +119,16 @@ impl Sender {
     /// # Safety
     /// There must be room. A loan must hold the header's length, and stay valid until the message has ended.
     #[inline]
-    pub(super) unsafe fn add(&mut self, link: &mut LaneLink, header: &MessageHeader, loan: Option<Registered>) {
-        let (length, owner, offset) = (header.length as usize, loan.map(|loan| loan.owner), self.offset.take());
-        let parts = usize::from(self.settings.queue_pairs.unwrap_or(1)).min(length / MIN_QUEUE_PAIR_BYTES).max(1);
+    pub(super) unsafe fn add(
+        &mut self,
+        link: &mut LaneLink,
+        header: &MessageHeader,
+        loan: Option<Registered>,
+    ) {
+        let (length, owner, offset) =
+            (header.length as usize, loan.map(|loan| loan.owner), self.offset.take());
+        let parts =
+            usize::from(self.settings.queue_pairs.unwrap_or(1)).min(length / MIN_QUEUE_PAIR_BYTES).max(1);
         // Further pairs are made when a setting first asks for them. Until the peer has answered, fewer are used.
         while link.verbs.pairs() < parts && link.verbs.add_pair() {
             link.announce_pair(link.verbs.pairs() as u8 - 1, false);
@@ -131,8 +138,10 @@ impl Sender {
             Some(MemoryOwner::Call) if offset.is_some() => Hold::Until(Instant::now() + self.max_hold),
             _ => Hold::Never,
         };
-        let is_inline = owner != Some(MemoryOwner::Gpu) && length <= self.settings.inline_bytes.unwrap_or(DEFAULT_INLINE_BYTES).into();
-        self.messages[self.posted as usize % SLOTS] = OutgoingMessage { loan, offset, hold, parts, is_inline, places: [0; _] };
+        let is_inline = owner != Some(MemoryOwner::Gpu)
+            && length <= self.settings.inline_bytes.unwrap_or(DEFAULT_INLINE_BYTES).into();
+        self.messages[self.posted as usize % SLOTS] =
+            OutgoingMessage { loan, offset, hold, parts, is_inline, places: [0; _] };
         // SAFETY: the room for the header is aligned, and its slot is free.
         unsafe { self.slot(link).cast::<MessageHeader>().sub(1).write(*header) };
         self.posted += 1;
@@ -151,7 +160,8 @@ impl Sender {
             if loan.is_some() {
                 link.verbs.poll_sends();
                 // A credit is not enough while the peer is there: a lost acknowledgement makes the adapter read again.
-                let has_completed = (0..).zip(places).all(|(pair, place)| link.verbs.has_completed(pair, place));
+                let has_completed =
+                    (0..).zip(places).all(|(pair, place)| link.verbs.has_completed(pair, place));
                 if !(has_completed || is_peer_gone && self.ended < self.credited) {
                     break;
                 }
@@ -175,7 +185,8 @@ impl Sender {
     #[inline]
     fn write(&mut self, link: &mut LaneLink) {
         let (number, layout) = (self.written, link.verbs.layout);
-        let (message, slot) = (&mut self.messages[number as usize % SLOTS], layout.payload(Half::Outgoing, number));
+        let (message, slot) =
+            (&mut self.messages[number as usize % SLOTS], layout.payload(Half::Outgoing, number));
         // SAFETY: `add` wrote the header there.
         let header = unsafe { link.verbs.at(slot).cast::<MessageHeader>().sub(1).read() };
         let direct = self.notice.destination(number, &header, message.offset);
@@ -184,10 +195,19 @@ impl Sender {
         let source = message.loan.map_or(link.verbs.segment(slot, 0), lent);
         let (length, parts) = (header.length as usize, message.parts.min(self.usable_pairs.into()));
         let part_bytes = if parts == 1 { length } else { length.div_ceil(parts).next_multiple_of(256) };
-        let signal = Signal::Data { number: number as u8, released: link.report(), parts: parts as u8, is_direct: direct.is_some() };
+        let signal = Signal::Data {
+            number: number as u8,
+            released: link.report(),
+            parts: parts as u8,
+            is_direct: direct.is_some(),
+        };
         for pair in 0..parts {
             let offset = pair * part_bytes;
-            let data = Segment { address: source.address + offset as u64, length: part_bytes.min(length - offset) as u32, ..source };
+            let data = Segment {
+                address: source.address + offset as u64,
+                length: part_bytes.min(length - offset) as u32,
+                ..source
+            };
             // In a slot, the first part brings the header.
             let prefix = if pair == 0 && direct.is_none() { MessageHeader::BYTES } else { 0 };
             let mut segments = [link.verbs.segment(slot - prefix, prefix), data];
