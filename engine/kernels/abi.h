@@ -18,6 +18,7 @@ enum : u32 { COLLECTIVE, WIDEN, NARROW };
 constexpr u32 NOBODY = 0xffffffffu;
 constexpr u32 QUEUE_DEPTH = 4;
 constexpr u32 LANES = 72;
+constexpr u32 MAX_WORKS = 16;
 constexpr u32 HEADER_BYTES = 128;
 constexpr u32 LINES_OFFSET = 1024;
 constexpr u32 LINE_SLOT_BYTES = 16 << 10;
@@ -43,12 +44,12 @@ struct Work {
 };
 
 struct Status {
-  u32 abort, awaited, ending, peer;
+  u32 abort, awaited, has_stopped, ending, peer;
   u64 theirs[3], ours[3];
 };
 
 struct Launch {
-  Work work[2];
+  Work work[MAX_WORKS];
   Link *links;
   u8 *scratch;
   Status *status;

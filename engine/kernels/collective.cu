@@ -114,10 +114,10 @@ KERNEL(ringtune_collective) {
   // After a failure the ranks' counters no longer agree.
   if (!all_threads(!load(launch.has_failed))) return;
   if (launch.phase != COLLECTIVE) return convert_integers(launch);
-  // A send and a receive run side by side, each on blocks of its own.
-  bool is_second = block_index() >= launch.work[0].channels;
-  const Work &work = launch.work[is_second];
-  u32 channel = block_index() - (is_second ? launch.work[0].channels : 0);
+  // Sends and receives run side by side, each on blocks of its own.
+  u32 index = 0, channel = block_index();
+  NO_UNROLL while (channel >= launch.work[index].channels) channel -= launch.work[index++].channels;
+  const Work &work = launch.work[index];
   if (work.is_ll) run<true>(launch, work, channel);
   else run<false>(launch, work, channel);
 }

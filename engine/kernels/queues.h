@@ -9,8 +9,11 @@ constexpr u32 SPINS_PER_LOOK = 2048;
 
 // Ends this launch and all later ones. The first cause is the one that the host is told.
 DEVICE_CALL void give_up(const Launch &launch, u32 ending, u32 peer, const u64 *ours, u64 theirs0, u64 theirs1, u64 theirs2) {
-  if (exchange(launch.has_failed, 1)) return;
   Status *status = launch.status;
+  // Another kernel may end as soon as it sees the flag on the GPU, and the host must know by then.
+  store(&status->has_stopped, 1);
+  fence();
+  if (exchange(launch.has_failed, 1)) return;
   status->peer = peer;
   status->theirs[0] = theirs0, status->theirs[1] = theirs1, status->theirs[2] = theirs2;
   status->ours[0] = ours[0], status->ours[1] = ours[1], status->ours[2] = ours[2];

@@ -123,11 +123,14 @@ pub(super) enum LaunchPhase {
     Narrow,
 }
 
+/// The programs that one launch can run side by side: enough for a Send to and a Recv from each of 8 GPUs.
+pub(super) const MAX_WORKS: usize = 16;
+
 /// A kernel's one argument.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub(super) struct LaunchArguments {
-    pub(super) work: [DeviceWork; 2],
+    pub(super) work: [DeviceWork; MAX_WORKS],
     /// [`LANES`] links for each rank.
     pub(super) links: CUdeviceptr,
     pub(super) scratch: CUdeviceptr,
@@ -139,6 +142,13 @@ pub(super) struct LaunchArguments {
     pub(super) op: u32,
     pub(super) ranks: u32,
     pub(super) phase: LaunchPhase,
+}
+
+impl LaunchArguments {
+    /// Each channel of each program is a block.
+    pub(super) fn blocks(&self) -> u32 {
+        self.work.iter().map(|work| work.channels).sum()
+    }
 }
 
 /// Values of [`KernelStatus::ending`]. Any other means that a kernel obeyed `abort`.
@@ -153,6 +163,8 @@ pub(super) struct KernelStatus {
     pub(super) abort: AtomicU32,
     /// The peer that a kernel has long been waiting for.
     pub(super) awaited: AtomicU32,
+    /// It is set before any kernel ends early, which can be before `ending` is.
+    pub(super) has_stopped: AtomicU32,
     /// Why a kernel gave up. Writing it publishes the rest.
     pub(super) ending: AtomicU32,
     pub(super) peer: AtomicU32,

@@ -1,55 +1,18 @@
 //! The typed calls, on cudarc's slices and streams.
 
-use std::sync::Arc;
-
-use cudarc::driver::sys::CUstream;
-use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut, DeviceSlice};
-use ringtune_core::Collective::{self, *};
+use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut};
+use ringtune_core::Collective::*;
 use ringtune_core::ReduceOp;
 
-use super::{Communicator, DeviceBuffers, Region};
+use super::communicator::Communicator;
+use super::region::{DeviceBuffers, Region};
+use super::slices::{read, write};
+use crate::collectives::call;
 use crate::{Call, Element, Error};
-
-fn call<T: Element>(collective: Collective) -> Call {
-    Call::new(collective, T::DATATYPE)
-}
-
-/// cudarc orders the uses of a slice only among the streams of the context that it was made with.
-fn check_owner<T>(slice: &impl DeviceSlice<T>, stream: &CudaStream) -> Result<(), Error> {
-    match Arc::ptr_eq(slice.stream().context(), stream.context()) {
-        true => Ok(()),
-        false => Err(Error::invalid("stream", "is not of the CudaContext that the slice was made with")),
-    }
-}
-
-/// A slice's region, and a guard. When that is dropped, cudarc notes that the stream uses the slice, as
-/// it does for its own copies.
-fn read<'a, T>(
-    slice: &'a impl DevicePtr<T>,
-    stream: &'a CudaStream,
-) -> Result<(Region, impl Sized + 'a), Error> {
-    check_owner(slice, stream)?;
-    let (bytes, (address, guard)) = (slice.num_bytes(), slice.device_ptr(stream));
-    Ok((Region { address, bytes }, guard))
-}
-
-fn write<'a, T>(
-    slice: &'a mut impl DevicePtrMut<T>,
-    stream: &'a CudaStream,
-) -> Result<(Region, impl Sized + 'a), Error> {
-    check_owner(slice, stream)?;
-    let (bytes, (address, guard)) = (slice.num_bytes(), slice.device_ptr_mut(stream));
-    Ok((Region { address, bytes }, guard))
-}
 
 /// Each does what [the host's call](crate::Communicator) of its name does. The slices and the stream must be of one
 /// `CudaContext`, on this rank's GPU.
 impl Communicator {
-    /// The handle of a default stream does not tell which GPU it is of.
-    fn raw_stream(&self, stream: &CudaStream) -> Result<CUstream, Error> {
-        self.check_context(stream.context().cu_ctx()).map(|()| stream.cu_stream())
-    }
-
     fn separate<T>(
         &mut self,
         call: Call,

@@ -1,10 +1,12 @@
 //! The CUDA driver: one GPU's context, and resources that are freed when dropped.
 
 use std::ffi::{CStr, c_void};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use cudarc::driver::result::{self as cuda, DriverError};
-use cudarc::driver::sys::{self, CUdevice_attribute, CUdeviceptr, CUresult};
+use cudarc::driver::sys::{
+    self, CUdevice_attribute, CUdeviceptr, CUevent, CUevent_flags, CUresult, CUstream, CUstreamCaptureMode,
+};
 
 use super::library::load_driver;
 use crate::{Error, ErrorKind};
@@ -49,6 +51,10 @@ pub fn error_name(error: DriverError) -> String {
     name.unwrap_or_else(|_| format!("CUDA error {}", error.0 as u32))
 }
 
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 /// Says what a call of the driver's was for, if it fails.
 pub(super) trait DriverResult<T> {
     fn doing(self, action: &str) -> Result<T, Error>;
@@ -77,8 +83,12 @@ unsafe impl Send for PrimaryContext {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for PrimaryContext {}
 
-/// While it lives, its context is the thread's current one.
-pub(super) struct Current(std::marker::PhantomData<*const ()>);
+/// While it lives, its context is the thread's current one, and the thread's capture mode is relaxed. In the default
+/// mode, allocating or asking about an event would invalidate any graph that the process is capturing.
+pub(super) struct Current {
+    callers_mode: CUstreamCaptureMode,
+    _this_thread: std::marker::PhantomData<*const ()>,
+}
 
 impl PrimaryContext {
     pub(super) fn open(ordinal: u32) -> Result<Arc<Self>, Error> {
@@ -97,10 +107,22 @@ impl PrimaryContext {
     }
 
     pub(super) fn enter(&self) -> Result<Current, Error> {
-        // SAFETY: the context is retained.
-        unsafe { sys::cuCtxPushCurrent_v2(self.raw) }
-            .doing("use the GPU")
-            .map(|()| Current(Default::default()))
+        let mut callers_mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
+        // SAFETY: the context is retained, and the second call exchanges one valid mode.
+        unsafe {
+            sys::cuCtxPushCurrent_v2(self.raw).doing("use the GPU")?;
+            sys::cuThreadExchangeStreamCaptureMode(&mut callers_mode);
+        }
+        Ok(Current { callers_mode, _this_thread: Default::default() })
+    }
+
+    /// Refuses a stream whose context is `owner`, unless that is this one.
+    pub(super) fn check_owns(&self, owner: sys::CUcontext) -> Result<(), Error> {
+        if owner == self.raw {
+            Ok(())
+        } else {
+            Err(Error::invalid("stream", "is not of the communicator's GPU"))
+        }
     }
 
     pub(super) fn attribute(&self, attribute: CUdevice_attribute) -> Result<u32, Error> {
@@ -121,8 +143,11 @@ impl PrimaryContext {
 
 impl Drop for Current {
     fn drop(&mut self) {
-        // SAFETY: this thread pushed a context, and it writes one.
-        unsafe { sys::cuCtxPopCurrent_v2(&mut std::ptr::null_mut()) };
+        // SAFETY: this thread pushed a context, and each call writes one value.
+        unsafe {
+            sys::cuThreadExchangeStreamCaptureMode(&mut self.callers_mode);
+            sys::cuCtxPopCurrent_v2(&mut std::ptr::null_mut());
+        }
     }
 }
 
@@ -220,5 +245,71 @@ impl PinnedMemory {
             start.write_bytes(0, bytes);
             Ok(Self::new(context, start, sys::cuMemFreeHost))
         }
+    }
+}
+
+pub(super) type Event = Owned<CUevent>;
+
+impl Event {
+    /// The context must be current.
+    pub(super) fn untimed(context: &Arc<PrimaryContext>) -> Result<Self, Error> {
+        Self::with_flags(context, CUevent_flags::CU_EVENT_DISABLE_TIMING)
+    }
+
+    /// The context must be current.
+    pub(super) fn timed(context: &Arc<PrimaryContext>) -> Result<Self, Error> {
+        Self::with_flags(context, CUevent_flags::CU_EVENT_DEFAULT)
+    }
+
+    fn with_flags(context: &Arc<PrimaryContext>, flags: CUevent_flags) -> Result<Self, Error> {
+        let event = cuda::event::create(flags).doing("create an event")?;
+        // SAFETY: an event may be destroyed while streams still refer to it.
+        Ok(unsafe { Self::new(context, event, sys::cuEventDestroy_v2) })
+    }
+
+    /// # Safety
+    /// The stream must be live and of the context, which must be current.
+    pub(super) unsafe fn record(&self, stream: CUstream) -> Result<(), Error> {
+        // SAFETY: by this function's contract.
+        unsafe { sys::cuEventRecord(self.raw, stream) }.doing("record an event")
+    }
+
+    /// Makes later work on `stream` wait for the event's latest record.
+    ///
+    /// # Safety
+    /// As for [`Self::record`].
+    pub(super) unsafe fn hold(&self, stream: CUstream) -> Result<(), Error> {
+        // SAFETY: by this function's contract.
+        unsafe { sys::cuStreamWaitEvent(stream, self.raw, 0) }.doing("order two streams")
+    }
+
+    /// After a fault on the GPU nothing runs any more, so that counts as reached.
+    pub(super) fn is_reached(&self) -> bool {
+        let _current = self.context.enter();
+        // SAFETY: the event is live.
+        (unsafe { sys::cuEventQuery(self.raw) }) != CUresult::CUDA_ERROR_NOT_READY
+    }
+
+    pub(super) fn wait(&self) -> Result<(), Error> {
+        let _current = self.context.enter()?;
+        // SAFETY: the event is live.
+        unsafe { sys::cuEventSynchronize(self.raw) }.doing("finish a kernel")
+    }
+}
+
+/// A stream that does not wait for the default one.
+pub(super) type OwnStream = Owned<CUstream>;
+
+/// Both need the context to be current.
+impl OwnStream {
+    pub(super) fn create(context: &Arc<PrimaryContext>) -> Result<Self, Error> {
+        let stream = cuda::stream::create(cuda::stream::StreamKind::NonBlocking).doing("create a stream")?;
+        // SAFETY: a stream may be destroyed while it still has work.
+        Ok(unsafe { Self::new(context, stream, sys::cuStreamDestroy_v2) })
+    }
+
+    pub(super) fn wait(&self) -> Result<(), Error> {
+        // SAFETY: the stream is live.
+        unsafe { sys::cuStreamSynchronize(self.raw) }.doing("copy to the GPU")
     }
 }

@@ -1,51 +1,214 @@
-//! Many sends and receives as one submission.
+//! Several calls that are submitted as one.
 
-use std::collections::BTreeMap;
+use std::marker::PhantomData;
 
-use cudarc::driver::sys::CUstream;
-use ringtune_core::DataType;
+use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut};
+use ringtune_core::Collective::*;
+use ringtune_core::{DataType, ReduceOp};
 
-use super::communicator::{Communicator, Region};
-use crate::Error;
-use crate::call::check_exchange;
+use super::communicator::Communicator;
+use super::launcher::CallOrder;
+use super::region::{DeviceBuffers, DeviceCall};
+use super::slices::{Borrowed, read, write};
+use crate::call::OpQueue;
+use crate::collectives::call;
+use crate::{Call, Element, Error};
 
-/// A send and a receive that run side by side.
-type Round = [Option<(Region, u32)>; 2];
+/// A slice of any type. It is borrowed for a stream only once the group is whole, since that decides the stream.
+trait AnySlice {
+    fn borrow_for<'s>(&'s mut self, stream: &'s CudaStream) -> Borrowed<'s>;
+}
+
+struct Input<'a, T, S>(&'a S, PhantomData<T>);
+struct Output<'a, T, S>(&'a mut S, PhantomData<T>);
+
+impl<T, S: DevicePtr<T>> AnySlice for Input<'_, T, S> {
+    fn borrow_for<'s>(&'s mut self, stream: &'s CudaStream) -> Borrowed<'s> {
+        read(self.0, stream)
+    }
+}
+
+impl<T, S: DevicePtrMut<T>> AnySlice for Output<'_, T, S> {
+    fn borrow_for<'s>(&'s mut self, stream: &'s CudaStream) -> Borrowed<'s> {
+        write(&mut *self.0, stream)
+    }
+}
+
+fn read_only<'a, T: Element>(slice: &'a impl DevicePtr<T>) -> Box<dyn AnySlice + 'a> {
+    Box::new(Input(slice, PhantomData::<T>))
+}
+
+fn written<'a, T: Element>(slice: &'a mut impl DevicePtrMut<T>) -> Box<dyn AnySlice + 'a> {
+    Box::new(Output(slice, PhantomData::<T>))
+}
+
+enum GroupEntry<'a> {
+    Separate(Call, Box<dyn AnySlice + 'a>, Box<dyn AnySlice + 'a>),
+    InPlace(Call, Box<dyn AnySlice + 'a>),
+    Send(DataType, Box<dyn AnySlice + 'a>, u32),
+    Recv(DataType, Box<dyn AnySlice + 'a>, u32),
+    Raw(DeviceCall),
+}
+
+/// Calls on GPU memory that are started together.
+///
+/// Collectives run first, in the order that they were added. The messages then run side by side, as many as fit the GPU,
+/// and those from one rank to another keep their order. So ranks may add their calls in any order, if each call's match is
+/// in the peer's group too. A Send to this rank itself pairs up with a Recv in the same group. If any call is refused, none
+/// runs.
+pub struct Group<'a>(Vec<GroupEntry<'a>>);
 
 impl Communicator {
-    /// Starts sends to ranks and receives from ranks, given in any order. Messages between two ranks keep theirs.
-    /// The peers must start the matching calls in one such submission too. If any call is refused, none runs.
+    /// Starts the calls that `fill` adds. The stream gets past them once all have ended.
+    pub fn group<'a>(&mut self, stream: &CudaStream, fill: impl FnOnce(&mut Group<'a>)) -> Result<(), Error> {
+        Group::filled(fill).start(self, CallOrder::Total, stream)
+    }
+}
+
+/// Each does what [the single call](Communicator) of its name does. [`Group::run`] and [`Group::run_in_place`] take the rest.
+impl<'a> Group<'a> {
+    pub(super) fn filled(fill: impl FnOnce(&mut Self)) -> Self {
+        let mut group = Self(Vec::new());
+        fill(&mut group);
+        group
+    }
+
+    /// The queue of collectives if it has any, or else the first of its messages' queues.
+    pub(super) fn first_queue(&self) -> OpQueue {
+        let queues = self.0.iter().map(|entry| match *entry {
+            GroupEntry::Send(_, _, to) | GroupEntry::Raw(DeviceCall::Send(_, _, to)) => OpQueue::To(to),
+            GroupEntry::Recv(_, _, from) | GroupEntry::Raw(DeviceCall::Recv(_, _, from)) => {
+                OpQueue::From(from)
+            }
+            _ => OpQueue::Collectives,
+        });
+        queues.min().unwrap_or(OpQueue::Collectives)
+    }
+
+    pub(super) fn start(
+        mut self,
+        communicator: &mut Communicator,
+        order: CallOrder,
+        stream: &CudaStream,
+    ) -> Result<(), Error> {
+        let (raw, mut guards, mut calls) = (communicator.raw_stream(stream)?, Vec::new(), Vec::new());
+        let mut keep = |(region, guard)| {
+            guards.push(guard);
+            region
+        };
+        for entry in &mut self.0 {
+            calls.push(match entry {
+                GroupEntry::Separate(call, input, output) => {
+                    let (input, output) = (keep(input.borrow_for(stream)?), keep(output.borrow_for(stream)?));
+                    DeviceCall::Collective(*call, DeviceBuffers::Separate(input, output))
+                }
+                GroupEntry::InPlace(call, data) => {
+                    DeviceCall::Collective(*call, DeviceBuffers::InPlace(keep(data.borrow_for(stream)?)))
+                }
+                GroupEntry::Send(datatype, data, to) => {
+                    DeviceCall::Send(*datatype, keep(data.borrow_for(stream)?), *to)
+                }
+                GroupEntry::Recv(datatype, data, from) => {
+                    DeviceCall::Recv(*datatype, keep(data.borrow_for(stream)?), *from)
+                }
+                GroupEntry::Raw(call) => *call,
+            });
+        }
+        // SAFETY: the slices are of this GPU, and the guards give them the ordering of any call of cudarc's.
+        unsafe { communicator.run_in_order(&calls, order, raw) }
+    }
+
+    fn add(&mut self, entry: GroupEntry<'a>) -> &mut Self {
+        self.0.push(entry);
+        self
+    }
+
+    /// Adds any collective. It takes the slices' bytes as elements of the call's type.
+    pub fn run<T: Element>(
+        &mut self,
+        call: Call,
+        input: &'a impl DevicePtr<T>,
+        output: &'a mut impl DevicePtrMut<T>,
+    ) -> &mut Self {
+        self.add(GroupEntry::Separate(call, read_only(input), written(output)))
+    }
+
+    /// Adds any collective in place.
+    pub fn run_in_place<T: Element>(&mut self, call: Call, data: &'a mut impl DevicePtrMut<T>) -> &mut Self {
+        self.add(GroupEntry::InPlace(call, written(data)))
+    }
+
+    /// Adds an AllReduce.
+    pub fn all_reduce<T: Element>(
+        &mut self,
+        input: &'a impl DevicePtr<T>,
+        output: &'a mut impl DevicePtrMut<T>,
+        op: ReduceOp,
+    ) -> &mut Self {
+        self.run(call::<T>(AllReduce).op(op), input, output)
+    }
+
+    /// Adds an AllReduce in place.
+    pub fn all_reduce_in_place<T: Element>(
+        &mut self,
+        data: &'a mut impl DevicePtrMut<T>,
+        op: ReduceOp,
+    ) -> &mut Self {
+        self.run_in_place(call::<T>(AllReduce).op(op), data)
+    }
+
+    /// Adds a ReduceScatter.
+    pub fn reduce_scatter<T: Element>(
+        &mut self,
+        input: &'a impl DevicePtr<T>,
+        output: &'a mut impl DevicePtrMut<T>,
+        op: ReduceOp,
+    ) -> &mut Self {
+        self.run(call::<T>(ReduceScatter).op(op), input, output)
+    }
+
+    /// Adds an AllGather.
+    pub fn all_gather<T: Element>(
+        &mut self,
+        input: &'a impl DevicePtr<T>,
+        output: &'a mut impl DevicePtrMut<T>,
+    ) -> &mut Self {
+        self.run(call::<T>(AllGather), input, output)
+    }
+
+    /// Adds an AllToAll.
+    pub fn all_to_all<T: Element>(
+        &mut self,
+        input: &'a impl DevicePtr<T>,
+        output: &'a mut impl DevicePtrMut<T>,
+    ) -> &mut Self {
+        self.run(call::<T>(AllToAll), input, output)
+    }
+
+    /// Adds a Broadcast in place.
+    pub fn broadcast_in_place<T: Element>(
+        &mut self,
+        data: &'a mut impl DevicePtrMut<T>,
+        root: u32,
+    ) -> &mut Self {
+        self.run_in_place(call::<T>(Broadcast).root(root), data)
+    }
+
+    /// Adds a Send.
+    pub fn send<T: Element>(&mut self, data: &'a impl DevicePtr<T>, to: u32) -> &mut Self {
+        self.add(GroupEntry::Send(T::DATATYPE, read_only(data), to))
+    }
+
+    /// Adds a Recv.
+    pub fn recv<T: Element>(&mut self, data: &'a mut impl DevicePtrMut<T>, from: u32) -> &mut Self {
+        self.add(GroupEntry::Recv(T::DATATYPE, written(data), from))
+    }
+
+    /// Adds a call on raw addresses.
     ///
     /// # Safety
-    /// As for [`Self::run`].
-    pub unsafe fn exchange_all(
-        &mut self,
-        datatype: DataType,
-        outgoing: &[(Region, u32)],
-        incoming: &[(Region, u32)],
-        stream: CUstream,
-    ) -> Result<(), Error> {
-        let (rank, ranks) = (self.rank(), self.ranks());
-        // A kernel has room for one round. Both ends of a message give it the same key: the distance from sender to
-        // receiver, and its number between them. So all ranks take the rounds in one order, and none can deadlock.
-        let mut rounds = BTreeMap::<(u32, u32), Round>::new();
-        for (side, calls) in [outgoing, incoming].into_iter().enumerate() {
-            let mut counts = BTreeMap::<u32, u32>::new();
-            for &(region, peer) in calls {
-                crate::options::check_rank(["to", "from"][side], peer, ranks)?;
-                let [sender, receiver] = if side == 0 { [rank, peer] } else { [peer, rank] };
-                let number = counts.entry(peer).and_modify(|count| *count += 1).or_default();
-                rounds.entry(((receiver + ranks - sender) % ranks, *number)).or_default()[side] =
-                    Some((region, peer));
-            }
-        }
-        for round in rounds.values() {
-            let [send, receive] = round.map(|side| side.map(|(region, peer)| (region.extent(), peer)));
-            check_exchange(datatype, send, receive, rank, ranks)?;
-        }
-        // SAFETY: the caller vouches for the regions and the stream.
-        rounds
-            .into_values()
-            .try_for_each(|[send, receive]| unsafe { self.exchange(datatype, send, receive, stream) })
+    /// They must be memory of this rank's GPU, and be used by nothing else until the call has ended.
+    pub unsafe fn run_raw(&mut self, call: DeviceCall) -> &mut Self {
+        self.add(GroupEntry::Raw(call))
     }
 }

@@ -86,7 +86,7 @@ impl KernelModule {
     /// All that `launch` points to must stay valid until the kernel has ended.
     pub(super) unsafe fn launch(&self, mut launch: LaunchArguments, stream: CUstream) -> Result<(), Error> {
         let Function(function) = self.function;
-        let blocks = launch.work.iter().map(|work| work.channels).sum();
+        let blocks = launch.blocks();
         let arguments = &mut [(&raw mut launch).cast::<c_void>()];
         // SAFETY: the kernel takes one `LaunchArguments`, which the driver copies. The caller vouches for the rest.
         unsafe { cuda::launch_kernel(function, (blocks, 1, 1), (self.threads, 1, 1), 0, stream, arguments) }

@@ -1,229 +1,175 @@
 //! All that one rank holds on its GPU, and the path from planned programs to a launch.
 
 use std::collections::BTreeMap;
+use std::mem::ManuallyDrop;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::mpsc::{self, Sender};
-use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
 
-use cudarc::driver::result as cuda;
-use cudarc::driver::sys::{self, CUevent, CUstream};
-use ringtune_schedule::{GpuQueues, Partition, Pattern};
+use cudarc::driver::sys::{self, CUstream};
+use ringtune_schedule::{GpuQueues, Partition};
 use ringtune_telemetry::Ticket;
 
-use super::abi::{self, DeviceLink, DeviceWork, KernelStatus, LANES, LaunchArguments, LaunchPhase, NOBODY};
-use super::driver::{DeviceMemory, DriverResult, Owned, PinnedMemory, PrimaryContext};
-use super::kernels::{Arena, DeviceProgram, KernelModule};
-use super::paths::{GpuPaths, Path};
+use super::abi::{DeviceWork, KernelStatus, LaunchArguments, LaunchPhase, MAX_WORKS, NOBODY};
+use super::block_budget::{BlockBudget, Reservation};
+use super::bucket_memory::BucketMemory;
+use super::capture::LaunchStream;
+use super::driver::{DeviceMemory, DriverResult, OwnStream, PinnedMemory, PrimaryContext};
+use super::kernels::KernelModule;
+use super::paths::GpuPaths;
+use super::programs::Programs;
 use super::proxy::ProxyTransfer;
-use super::proxy_thread::{ProxyRequest, ProxyThread, SharedStatus};
-use super::staging::Staging;
+use super::proxy_handle::ProxyHandle;
+use super::proxy_thread::SharedStatus;
+use super::sequence::Sequence;
 use super::timing::LaunchTimer;
 use crate::average::{self, Widening};
-use crate::call::{CheckedCall, Operands};
-use crate::lane::{self, LaneId};
+use crate::call::{CheckedCall, OpQueue, Operands};
 use crate::planner::CallPlan;
-use crate::traffic::{Meter, Route};
+use crate::traffic::Meter;
 use crate::transport::MessageHeader;
-use crate::{Call, Communicator, Error, control};
+use crate::{Communicator, Error, control};
 
 /// How many elements of an integer average are worth another block.
 const ELEMENTS_PER_BLOCK: usize = 2048;
+/// The driver tells of a graph's end from a thread of its own, a little after it is destroyed.
+const GRAPH_RELEASE_TIME: Duration = Duration::from_millis(250);
 
 /// One program of a launch. Its operands are addresses on the GPU.
 pub(super) struct LaunchPart {
+    pub(super) queue: OpQueue,
+    pub(super) checked: CheckedCall,
     pub(super) plan: Arc<CallPlan>,
     pub(super) partition: Partition,
-    pub(super) operands: Operands,
     pub(super) header: MessageHeader,
-    /// The call to record. A reduction on one GPU is none.
-    pub(super) checked: Option<CheckedCall>,
 }
 
-struct UploadedProgram {
-    program: DeviceProgram,
-    /// The peers that it reaches through the proxy, and on how many channels they are staged.
-    proxied_peers: Vec<u32>,
-    staged_channels: u32,
-    /// The blocks that it sends to GPUs of this host. The connections count the rest.
-    local_blocks: [(Route, u64); 2],
+/// Which earlier calls of its communicator a call waits for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum CallOrder {
+    /// All that were made in this order, and all collectives.
+    Total,
+    /// A collective waits for collectives, and a message for those between the same sender and receiver.
+    ByQueue,
 }
 
 /// Turns planned calls into kernel launches.
 ///
 /// It owns the rank's GPU resources: the kernel, the table of links to the peers' queues, the uploaded programs, and the
-/// proxy thread. Dropping it waits for the last launch before it frees any of them.
+/// proxy thread. [`Self::close`] waits until no launch and no graph can use them.
 pub(super) struct Launcher {
-    context: Arc<PrimaryContext>,
+    /// It is dropped first, since its connections may have registered the memory below.
+    proxy: ProxyHandle,
+    pub(super) context: Arc<PrimaryContext>,
     pub(super) paths: GpuPaths,
     pub(super) shared: Arc<SharedStatus>,
     kernels: KernelModule,
     rank: u32,
     ranks: u32,
-    /// The links, and after them the word that says that a kernel has failed.
-    link_table: DeviceMemory,
+    programs: Programs,
     scratch: DeviceMemory,
     /// For integer averages, each with its length. The last is in use. Freeing the others would wait for the GPU.
     wide_buffers: Vec<(DeviceMemory, usize)>,
-    arena: Arena,
-    programs: BTreeMap<(Pattern, bool), UploadedProgram>,
-    stagings: BTreeMap<(u32, usize), Arc<PinnedMemory>>,
-    /// The end of the latest launch.
-    last_end: Owned<CUevent>,
-    proxy: Option<(Sender<ProxyRequest>, JoinHandle<()>)>,
+    pub(super) buckets: BucketMemory,
+    /// For work that is no caller's, and must stay out of their graphs.
+    pub(super) own_stream: OwnStream,
+    budget: Arc<BlockBudget>,
+    reservations: BTreeMap<OpQueue, Arc<Reservation>>,
+    /// Each graph with a call of this communicator holds a reference.
+    graphs: Arc<()>,
     meter: Meter,
-}
-
-const fn link_offset(peer: u32, lane: usize) -> usize {
-    (peer as usize * LANES + lane) * size_of::<DeviceLink>()
 }
 
 impl Launcher {
     /// Every rank calls this together. The proxy thread takes over `host`'s connections.
     pub(super) fn start(mut host: Communicator, gpu: u32, peer_access: bool) -> Result<Self, Error> {
-        let mut launcher = Self::open(&mut host, gpu, peer_access).map_err(|error| host.core.fail(error))?;
-        let (proxy, (sender, requests)) =
-            (ProxyThread::new(host.connections, launcher.shared.clone()), mpsc::channel());
-        launcher.proxy = Some((sender, control::spawn("gpu", move || proxy.run(&requests))?));
-        Ok(launcher)
-    }
-
-    fn open(host: &mut Communicator, gpu: u32, peer_access: bool) -> Result<Self, Error> {
-        let context = PrimaryContext::open(gpu)?;
-        let (_current, ranks) = (context.enter()?, host.ranks());
-        let kernels = KernelModule::load(&context)?;
-        let paths = GpuPaths::connect(host, &context, kernels.resident_blocks, peer_access)?;
-        let table_bytes = link_offset(ranks, 0) + size_of::<u32>();
-        let link_table = DeviceMemory::with_zeros(&context, table_bytes, table_bytes)?;
-        // SAFETY: each peer's links fit the table, and the null stream always exists.
-        unsafe {
-            paths.device_links().try_for_each(|(peer, lanes)| {
-                link_table.write(link_offset(peer, 0), &lanes, std::ptr::null_mut())
-            })?;
-            sys::cuStreamSynchronize(std::ptr::null_mut()).doing("copy to the GPU")?;
-        }
-        let memory = PinnedMemory::pin(&context, size_of::<KernelStatus>())?;
-        let recorder = host.connections.control.abort_state().recorder.clone();
+        let abort_state = host.connections.control.abort_state().clone();
+        let fail = |error| abort_state.abort(error);
+        let context = PrimaryContext::open(gpu).map_err(fail)?;
+        let (_current, rank, ranks) = (context.enter().map_err(fail)?, host.rank(), host.ranks());
+        let (kernels, budget) = (KernelModule::load(&context).map_err(fail)?, BlockBudget::of(&context));
+        let paths = GpuPaths::connect(&mut host, &context, (&budget, kernels.resident_blocks), peer_access)
+            .map_err(fail)?;
+        let programs = Programs::new(&context, &paths, ranks, kernels.counter_mask).map_err(fail)?;
         let shared = Arc::new(SharedStatus {
-            timer: recorder.map(|recorder| LaunchTimer::new(recorder, &context)).transpose()?,
-            memory,
-            unsent: 0.into(),
+            timer: abort_state.recorder.clone().map(|recorder| LaunchTimer::new(recorder, &context)),
+            memory: PinnedMemory::pin(&context, size_of::<KernelStatus>()).map_err(fail)?,
+            abort_state: abort_state.clone(),
+            unsent: Arc::default(),
             timeout_nanos: (host.connections.timeout.as_nanos() as u64).into(),
         });
         shared.status().awaited.store(NOBODY, Relaxed);
-        let event =
-            cuda::event::create(sys::CUevent_flags::CU_EVENT_DISABLE_TIMING).doing("create an event")?;
-        // SAFETY: only this launcher uses the event.
-        let last_end = unsafe { Owned::new(&context, event, sys::cuEventDestroy_v2) };
-        let scratch = DeviceMemory::allocate(&context, GpuQueues::SCRATCH_BYTES)?;
-        let arena = Arena::new(&context)?;
+        let scratch = DeviceMemory::allocate(&context, GpuQueues::SCRATCH_BYTES).map_err(fail)?;
+        let own_stream = OwnStream::create(&context).map_err(fail)?;
+        // SAFETY: the context is current, and the stream is new.
+        let buckets = BucketMemory::new(unsafe { Sequence::new(&context, own_stream.raw) }.map_err(fail)?);
         // A kernel would wait for a rank that failed here, so none may launch until all have succeeded.
         host.barrier()?;
         Ok(Self {
+            proxy: ProxyHandle::start(host.connections, shared.clone()).map_err(fail)?,
             context,
             paths,
             shared,
             kernels,
-            rank: host.rank(),
+            rank,
             ranks,
-            wide_buffers: Vec::new(),
-            link_table,
+            programs,
             scratch,
-            arena,
-            programs: BTreeMap::new(),
-            stagings: BTreeMap::new(),
-            last_end,
-            proxy: None,
+            wide_buffers: Vec::new(),
+            buckets,
+            own_stream,
+            budget,
+            reservations: BTreeMap::new(),
+            graphs: Arc::default(),
             meter: Meter::new(),
         })
     }
 
-    /// Refuses a stream that a call could not be ordered on. Nothing has happened yet.
+    /// Refuses a stream that a call could not be ordered on.
     ///
     /// # Safety
-    /// The stream must be live.
-    pub(super) unsafe fn check_stream(&self, stream: CUstream) -> Result<(), Error> {
-        let (_current, mut owner) = (self.context.enter()?, std::ptr::null_mut());
-        let mut capture = sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
-        // SAFETY: each call writes one value.
+    /// As for [`LaunchStream::new`], with this launcher's context.
+    pub(super) unsafe fn stream(&self, raw: CUstream) -> Result<LaunchStream, Error> {
+        let mut owner = std::ptr::null_mut();
+        // SAFETY: it writes one value, and the caller vouches for the stream.
         unsafe {
-            sys::cuStreamIsCapturing(stream, &mut capture).doing("use the stream")?;
-            if capture != sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE {
-                return Err(Error::invalid(
-                    "stream",
-                    "is being captured, and a call cannot be replayed from a graph",
-                ));
-            }
-            sys::cuStreamGetCtx(stream, &mut owner).doing("use the stream")?;
-        }
-        self.check_context(owner)
-    }
-
-    pub(super) fn check_context(&self, owner: sys::CUcontext) -> Result<(), Error> {
-        if owner == self.context.raw {
-            Ok(())
-        } else {
-            Err(Error::invalid("stream", "is not of the communicator's GPU"))
+            sys::cuStreamGetCtx(raw, &mut owner).doing("use the stream")?;
+            self.context.check_owns(owner)?;
+            LaunchStream::new(raw, &self.graphs)
         }
     }
 
-    /// Puts one kernel on `stream`. There are `tickets` only if the timer has room.
+    /// Puts one kernel on `stream`, for one collective or for messages of different queues. There are `tickets` only if
+    /// the timer has room.
     ///
     /// # Safety
-    /// The stream must have passed [`Self::check_stream`], and the operands must stay valid until the kernel has ended.
+    /// The operands must stay valid until the kernel has ended.
     pub(super) unsafe fn launch(
         &mut self,
-        call: Call,
-        mut parts: [Option<LaunchPart>; 2],
-        tickets: [Option<Ticket>; 2],
-        stream: CUstream,
+        parts: &[LaunchPart],
+        tickets: Vec<Ticket>,
+        order: CallOrder,
+        stream: &LaunchStream,
     ) -> Result<(), Error> {
-        let _current = self.context.enter()?;
-        // Launches share queues and counters, so one on another stream must wait for the last.
-        // SAFETY: the event is this launcher's, and the caller vouches for the stream.
-        unsafe { sys::cuStreamWaitEvent(stream, self.last_end.raw, 0) }.doing("order two streams")?;
-        let mut average = None;
-        if let Some(LaunchPart { operands, .. }) = &mut parts[0]
-            && let Some(widening) = Widening::of(call, *operands, self.rank, self.ranks)
-        {
-            *operands = widening.wide_operands(self.wide_buffer(widening.wide_bytes())?);
-            average = Some((widening, *operands));
+        let CheckedCall { call, operands, .. } = parts[0].checked;
+        let average = match Widening::of(call, operands, self.rank, self.ranks) {
+            Some(widening) => {
+                Some((widening.wide_operands(self.wide_buffer(widening.wide_bytes())?), widening))
+            }
+            None => None,
+        };
+        let (mut work, mut transfers) = ([DeviceWork::default(); MAX_WORKS], Vec::new());
+        for (index, part) in parts.iter().enumerate() {
+            let operands = average.as_ref().map_or(part.checked.operands, |(wide, _)| *wide);
+            work[index] = self.prepare(part, operands, &mut transfers, stream)?;
         }
         let (executed, _) = average::executed(call, 0);
-        let (mut work, mut transfers) = ([DeviceWork::default(); 2], Vec::new());
-        for (work, LaunchPart { plan, partition, operands, header, .. }) in
-            work.iter_mut().zip(parts.into_iter().flatten())
-        {
-            // SAFETY: the caller vouches for the stream.
-            let uploaded = unsafe { self.prepare(&plan, partition.setting.channels, stream) }?;
-            let (input, output) = (operands.input.addr() as u64, operands.output.addr() as u64);
-            *work = DeviceWork {
-                input,
-                output,
-                header: bytemuck::cast(header),
-                ..uploaded.program.work(&partition)
-            };
-            let scratch_bytes = work.channels as usize * plan.scratch_blocks * partition.slice_bytes;
-            assert!(scratch_bytes <= GpuQueues::SCRATCH_BYTES, "partial results must fit the scratch memory");
-            let (local_blocks, blocks) = (uploaded.local_blocks, u64::from(plan.program.blocking.blocks));
-            transfers.extend(
-                (!uploaded.proxied_peers.is_empty()).then(|| ProxyTransfer::new(plan, partition, header)),
-            );
-            for (route, sent) in local_blocks {
-                self.meter.add(route, sent * partition.bytes as u64 / blocks);
-            }
-        }
-        // Before the launch, which returns only at the kernel's end under CUDA_LAUNCH_BLOCKING.
-        if !transfers.is_empty() {
-            self.shared.unsent.fetch_add(1, Relaxed);
-            self.request(ProxyRequest::Carry(transfers));
-        }
-        let launch = LaunchArguments {
+        let main = LaunchArguments {
             work,
-            links: self.link_table.raw,
+            links: self.programs.links(),
             scratch: self.scratch.raw,
             status: self.shared.memory.raw as u64,
-            has_failed: self.link_table.raw + link_offset(self.ranks, 0) as u64,
+            has_failed: self.programs.failure_flag(),
             timeout_nanos: self.shared.timeout_nanos.load(Relaxed),
             datatype: executed.datatype as u32,
             op: executed.op as u32,
@@ -234,38 +180,80 @@ impl Launcher {
             let channels = elements
                 .div_ceil(ELEMENTS_PER_BLOCK)
                 .clamp(1, self.paths.queues.resident_blocks as usize) as u32;
-            let (input, output) = (input.addr() as u64, output.addr() as u64);
-            let work =
-                DeviceWork { input, output, bytes: elements as u64, channels, ..DeviceWork::default() };
-            LaunchArguments {
-                work: [work, DeviceWork::default()],
-                datatype: call.datatype as u32,
-                phase,
-                ..launch
-            }
+            let (input, output, mut work) = (input.addr() as u64, output.addr() as u64, main.work);
+            work[0] = DeviceWork { input, output, bytes: elements as u64, channels, ..DeviceWork::default() };
+            LaunchArguments { work, datatype: call.datatype as u32, phase, ..main }
         };
-        let [before, after] =
-            average.map_or([None; 2], |(Widening { narrow, inputs, outputs, .. }, wide)| {
-                [
-                    conversion(LaunchPhase::Widen, narrow.input, wide.input.cast_mut(), inputs),
-                    conversion(LaunchPhase::Narrow, wide.output, narrow.output, outputs.len()),
-                ]
-                .map(Some)
-            });
-        let timer = self.shared.timer.as_ref().filter(|_| tickets[0].is_some());
-        // SAFETY: this launcher waits for the event before it frees anything, and the caller vouches for the rest.
-        unsafe {
-            timer.inspect(|timer| timer.before_launch(stream));
-            for launch in [before, Some(launch), after].into_iter().flatten() {
-                self.kernels.launch(launch, stream)?;
-            }
-            timer.inspect(|timer| timer.after_launch(tickets, stream));
-            cuda::event::record(self.last_end.raw, stream).doing("record an event")?;
+        let launches = match average {
+            Some((wide, Widening { narrow, inputs, outputs, .. })) => vec![
+                conversion(LaunchPhase::Widen, narrow.input, wide.input.cast_mut(), inputs),
+                main,
+                conversion(LaunchPhase::Narrow, wide.output, narrow.output, outputs.len()),
+            ],
+            None => vec![main],
+        };
+        // Launches of one queue share links and counters, so one on another stream must wait for the last.
+        let mut queues = Vec::from_iter(parts.iter().map(|part| part.queue));
+        if order == CallOrder::Total && queues[0] != OpQueue::Collectives {
+            queues.insert(0, OpQueue::Collectives);
         }
-        Ok(())
+        let own = queues.into_iter().map(|queue| self.reservation(queue)).collect::<Result<_, _>>()?;
+        // The conversions wait for no peer, so their blocks need no reservation.
+        self.budget.launch(own, main.blocks(), stream, || {
+            // Before the launch, which returns only at the kernel's end under CUDA_LAUNCH_BLOCKING.
+            if !transfers.is_empty() {
+                self.proxy.carry(transfers, stream)?;
+            }
+            // SAFETY: this launcher waits for its launches before it frees anything, and the caller vouches for the rest.
+            let launch =
+                || launches.into_iter().try_for_each(|one| unsafe { self.kernels.launch(one, stream.raw) });
+            match self.shared.timer.as_ref().filter(|_| !tickets.is_empty()) {
+                Some(timer) => timer.time(parts[0].queue, tickets, stream, launch),
+                None => launch(),
+            }
+        })
     }
 
-    /// The start of at least `bytes` on the GPU. Launches run one at a time, so all share it.
+    /// The kernel's work for `part`. What the proxy must do for it is added to `transfers`.
+    fn prepare(
+        &mut self,
+        LaunchPart { queue, plan, partition, header, .. }: &LaunchPart,
+        operands: Operands,
+        transfers: &mut Vec<ProxyTransfer>,
+        stream: &LaunchStream,
+    ) -> Result<DeviceWork, Error> {
+        // A graph would repeat the copies at every replay, from memory that is gone by then, and reset the links.
+        let copies = if stream.capture.is_some() { self.own_stream.raw } else { stream.raw };
+        let channels = partition.setting.channels;
+        // SAFETY: the stream is live and not capturing, and its context is current.
+        let uploaded = unsafe { self.programs.prepare(plan, channels, (&self.paths, &self.proxy), copies) }?;
+        let scratch_bytes = channels as usize * plan.scratch_blocks * partition.slice_bytes;
+        assert!(scratch_bytes <= GpuQueues::SCRATCH_BYTES, "partial results must fit the scratch memory");
+        if !uploaded.proxied_peers.is_empty() {
+            transfers.push(ProxyTransfer::new(*queue, plan.clone(), *partition, *header));
+        }
+        if stream.capture.is_some() {
+            self.own_stream.wait()?;
+        } else {
+            for (route, sent) in uploaded.local_blocks {
+                self.meter
+                    .add(route, sent * partition.bytes as u64 / u64::from(plan.program.blocking.blocks));
+            }
+        }
+        let (input, output) = (operands.input.addr() as u64, operands.output.addr() as u64);
+        Ok(DeviceWork { input, output, header: bytemuck::cast(*header), ..uploaded.program.work(partition) })
+    }
+
+    fn reservation(&mut self, queue: OpQueue) -> Result<Arc<Reservation>, Error> {
+        if !self.reservations.contains_key(&queue) {
+            // SAFETY: the context is current, and no graph captures this launcher's own stream.
+            let launches = unsafe { Sequence::new(&self.context, self.own_stream.raw) }?;
+            self.reservations.insert(queue, self.budget.reserve(launches, queue != OpQueue::Collectives));
+        }
+        Ok(self.reservations[&queue].clone())
+    }
+
+    /// The start of at least `bytes` on the GPU. Collectives run one at a time, so all share it.
     fn wide_buffer(&mut self, bytes: usize) -> Result<*mut u8, Error> {
         if self.wide_buffers.last().is_none_or(|(_, length)| *length < bytes) {
             let length = bytes.next_power_of_two().max(1 << 20);
@@ -275,94 +263,36 @@ impl Launcher {
         Ok(std::ptr::without_provenance_mut(memory.raw as usize))
     }
 
-    fn request(&self, request: ProxyRequest) {
-        if let Some((sender, _)) = &self.proxy {
-            // The thread ends only once this sender is gone.
-            let _ = sender.send(request);
-        }
-    }
-
-    /// At its first use, copies a program to the GPU and stages the lanes that it needs to other hosts.
-    unsafe fn prepare(
-        &mut self,
-        plan: &CallPlan,
-        channels: u32,
-        stream: CUstream,
-    ) -> Result<&UploadedProgram, Error> {
-        let pattern = plan.program.pattern;
-        let key = (pattern, plan.is_ordered);
-        if !self.programs.contains_key(&key) {
-            // SAFETY: the caller vouches for the stream.
-            let program = unsafe { self.arena.upload(&plan.program, stream) }?;
-            let proxied_peers = plan
-                .program
-                .peers()
-                .into_iter()
-                .filter(|peer| self.paths.path_to(*peer) == Path::Tcp)
-                .collect();
-            let local_blocks =
-                [(Route::Peer, Path::Peer), (Route::HostMemory, Path::HostMemory)].map(|(route, path)| {
-                    let sends = plan
-                        .program
-                        .steps
-                        .iter()
-                        .filter(|step| step.send.is_some_and(|peer| self.paths.path_to(peer) == path));
-                    (
-                        route,
-                        sends.filter_map(|step| step.spans().next()).map(|span| u64::from(span.count)).sum(),
-                    )
-                });
-            self.programs
-                .insert(key, UploadedProgram { program, proxied_peers, staged_channels: 0, local_blocks });
-        }
-        for channel in self.programs[&key].staged_channels..channels {
-            for index in 0..self.programs[&key].proxied_peers.len() {
-                // SAFETY: as above.
-                unsafe { self.stage(self.programs[&key].proxied_peers[index], pattern, channel, stream) }?;
-            }
-        }
-        let uploaded = self.programs.get_mut(&key).expect("it is uploaded");
-        uploaded.staged_channels = uploaded.staged_channels.max(channels);
-        Ok(uploaded)
-    }
-
-    unsafe fn stage(
-        &mut self,
-        peer: u32,
-        Pattern { collective, .. }: Pattern,
-        channel: u32,
-        stream: CUstream,
-    ) -> Result<(), Error> {
-        let lane = abi::first_lane(collective) + channel as usize;
-        if self.stagings.contains_key(&(peer, lane)) {
-            return Ok(());
-        }
-        let slot_bytes = self.paths.queues.slot_bytes(collective, channel);
-        let (staging, memory) = Staging::new(&self.context, slot_bytes, self.kernels.counter_mask)?;
-        // SAFETY: the link fits the table, no kernel uses it yet, and the caller vouches for the stream.
-        unsafe { self.link_table.write(link_offset(peer, lane), &[staging.link()], stream) }?;
-        self.stagings.insert((peer, lane), memory);
-        self.request(ProxyRequest::Stage(
-            LaneId { peer, lane: lane::first_lane(collective) + channel as usize },
-            staging,
-        ));
-        Ok(())
-    }
-
-    /// Waits until every launch has ended, which each does by its deadline.
+    /// Waits until every launch and replay has ended, which each does by its deadline.
     pub(super) fn wait(&self) -> Result<(), Error> {
-        let _current = self.context.enter()?;
-        // SAFETY: the event is this launcher's. One that was never recorded counts as done.
-        unsafe { cuda::event::synchronize(self.last_end.raw) }.doing("finish a kernel")
+        self.reservations.values().try_for_each(|reservation| reservation.launches.wait())
     }
-}
 
-impl Drop for Launcher {
-    fn drop(&mut self) {
-        let _ = self.wait();
-        if let Some((requests, thread)) = self.proxy.take() {
-            drop(requests);
-            let _ = thread.join();
+    pub(super) fn is_in_graphs(&self) -> bool {
+        Arc::strong_count(&self.graphs) > 1
+    }
+
+    /// Frees everything: now, or if a graph can still replay a call, from a thread that waits for that graph's end.
+    pub(super) fn close(self) {
+        let free = |launcher: Self| _ = (launcher.wait(), launcher.buckets.steps.wait());
+        let start = Instant::now();
+        while self.is_in_graphs() && start.elapsed() < GRAPH_RELEASE_TIME {
+            std::thread::sleep(Duration::from_millis(1));
         }
+        if !self.is_in_graphs() {
+            return free(self);
+        }
+        tracing::warn!(
+            "a CUDA graph outlives its communicator, so nothing can tell whether its replays succeed"
+        );
+        // Without a thread, a leak is better than a replay on freed memory.
+        let launcher = ManuallyDrop::new(self);
+        let _ = control::spawn("graphs", move || {
+            let launcher = ManuallyDrop::into_inner(launcher);
+            while launcher.is_in_graphs() {
+                std::thread::sleep(GRAPH_RELEASE_TIME);
+            }
+            free(launcher);
+        });
     }
 }

@@ -14,6 +14,10 @@
 //! ```
 
 mod abi;
+mod block_budget;
+mod bucket_memory;
+mod bucketer;
+mod capture;
 mod collectives;
 mod communicator;
 mod driver;
@@ -21,19 +25,34 @@ mod group;
 mod kernels;
 mod launcher;
 mod library;
+mod nonblocking;
 mod paths;
 mod peer_access;
 mod peer_memory;
+mod programs;
 mod proxy;
+mod proxy_handle;
 mod proxy_thread;
+mod region;
 mod ring;
+mod rounds;
+mod sequence;
+mod slices;
+mod split;
 mod staging;
+mod submission;
 mod timing;
 
-pub use communicator::{Communicator, DeviceBuffers, Region};
+pub use bucketer::{BucketStep, Bucketer};
+pub use communicator::Communicator;
 /// The version whose slices and streams the typed calls take.
 pub use cudarc;
 #[doc(hidden)]
 pub use driver::error_name;
 pub use driver::{NoGpu, start_driver};
+pub use group::Group;
+#[doc(hidden)]
+pub use launcher::CallOrder;
+pub use nonblocking::{Handle, NonBlocking};
 pub use paths::Path;
+pub use region::{DeviceBuffers, DeviceCall, Region};

@@ -13,6 +13,7 @@ use ringtune_schedule::GpuQueues;
 use ringtune_topology::Topology;
 
 use super::abi::{DeviceLink, Inbox, LANES};
+use super::block_budget::BlockBudget;
 use super::driver::{DriverResult, Owned, PrimaryContext};
 use super::peer_access::PeerAccess;
 use super::peer_memory::PeerMemory;
@@ -34,6 +35,10 @@ pub enum Path {
 
 impl Path {
     pub(super) const ALL: [Self; 3] = [Self::Peer, Self::HostMemory, Self::Tcp];
+
+    pub(super) fn is_proxied(self) -> bool {
+        self >= Self::Tcp
+    }
 }
 
 impl fmt::Display for Path {
@@ -93,7 +98,7 @@ impl GpuPaths {
     pub(super) fn connect(
         host: &mut Communicator,
         context: &Arc<PrimaryContext>,
-        resident_blocks: u32,
+        (budget, resident_blocks): (&BlockBudget, u32),
         peer_access: bool,
     ) -> Result<Self, Error> {
         let (rank, ranks) = (host.rank(), host.ranks());
@@ -153,7 +158,7 @@ impl GpuPaths {
             Path::ALL.map(|path| (0..rank).filter(|peer| paths.path_to(*peer) == path).count() as u64);
         host.all_reduce_in_place(&mut pairs, ReduceOp::Sum)?;
         // Ranks that share a GPU under MPS must fit it together.
-        let mut blocks = [resident_blocks / sharers.len() as u32];
+        let mut blocks = [budget.limit(resident_blocks / sharers.len() as u32)];
         host.all_reduce_in_place(&mut blocks, ReduceOp::Min)?;
         if blocks[0] < 2 {
             return Err(Error::new(

@@ -11,13 +11,16 @@ use ringtune_schedule::{Cursor, Partition, Step, VECTOR_BYTES};
 
 use super::staging::Staging;
 use crate::Error;
+use crate::call::OpQueue;
 use crate::executor::Advance;
 use crate::lane::{LaneId, first_lane};
 use crate::planner::CallPlan;
 use crate::transport::{Connection, Connections, MessageHeader};
 
 /// One program's messages to and from other hosts.
+#[derive(Clone)]
 pub(super) struct ProxyTransfer {
+    pub(super) queue: OpQueue,
     plan: Arc<CallPlan>,
     partition: Partition,
     header: MessageHeader,
@@ -28,8 +31,13 @@ pub(super) struct ProxyTransfer {
 pub(super) type Stagings = BTreeMap<LaneId, Staging>;
 
 impl ProxyTransfer {
-    pub(super) fn new(plan: Arc<CallPlan>, partition: Partition, header: MessageHeader) -> Self {
-        Self { plan, partition, header, cursors: [[Cursor::START; 2]; _] }
+    pub(super) fn new(
+        queue: OpQueue,
+        plan: Arc<CallPlan>,
+        partition: Partition,
+        header: MessageHeader,
+    ) -> Self {
+        Self { queue, plan, partition, header, cursors: [[Cursor::START; 2]; _] }
     }
 
     /// Moves what it can without waiting.

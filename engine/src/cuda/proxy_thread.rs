@@ -1,6 +1,6 @@
 //! The thread beside the kernels. It runs the proxy, and passes failures between the kernels and the peers.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
@@ -13,6 +13,8 @@ use super::proxy::{ProxyTransfer, Stagings};
 use super::staging::Staging;
 use super::timing::LaunchTimer;
 use crate::Error;
+use crate::call::OpQueue;
+use crate::control::AbortState;
 use crate::executor::Advance;
 use crate::lane::LaneId;
 use crate::transport::{ConnectionError, Connections, MessageHeader};
@@ -35,8 +37,9 @@ pub(super) enum ProxyRequest {
 pub(super) struct SharedStatus {
     pub(super) memory: PinnedMemory,
     pub(super) timeout_nanos: AtomicU64,
-    /// The launches whose messages have not all left.
-    pub(super) unsent: AtomicU64,
+    pub(super) abort_state: Arc<AbortState>,
+    /// The transfers whose messages have not all left.
+    pub(super) unsent: Arc<AtomicU64>,
     /// There is one if the job is watched.
     pub(super) timer: Option<LaunchTimer>,
 }
@@ -45,6 +48,16 @@ impl SharedStatus {
     pub(super) fn status(&self) -> &KernelStatus {
         // SAFETY: the memory is aligned and large enough, and all of a status is atomic.
         unsafe { &*self.memory.raw.cast() }
+    }
+
+    /// Fails if a kernel has given up.
+    pub(super) fn check(&self) -> Result<(), Error> {
+        // The proxy thread is asking the peers who is at fault, which takes a few seconds at most.
+        while self.status().has_stopped.load(Acquire) != 0 {
+            self.abort_state.check()?;
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        Ok(())
     }
 
     pub(super) fn timeout(&self) -> Duration {
@@ -57,8 +70,9 @@ pub(super) struct ProxyThread {
     connections: Connections,
     shared: Arc<SharedStatus>,
     stagings: Stagings,
-    launches: VecDeque<Vec<ProxyTransfer>>,
-    /// Launches that are over but for their pending sends.
+    /// An empty queue is removed.
+    transfers: BTreeMap<OpQueue, VecDeque<ProxyTransfer>>,
+    /// Transfers that are over but for their pending sends.
     carried: u64,
     /// The peer that was awaited at the last check, whether it was gone, and when that was.
     last_check: (u32, bool, Instant),
@@ -72,7 +86,7 @@ impl ProxyThread {
             connections,
             shared,
             stagings: Stagings::new(),
-            launches: VecDeque::new(),
+            transfers: BTreeMap::new(),
             carried: 0,
             last_check,
             last_observed: Instant::now(),
@@ -81,7 +95,6 @@ impl ProxyThread {
 
     /// Returns after a failure, or once `requests` has closed and all data has left.
     pub(super) fn run(mut self, requests: &Receiver<ProxyRequest>) {
-        self.shared.timer.as_ref().inspect(|timer| timer.prepare_thread());
         let served = self.serve(requests);
         self.observe_launches();
         if let Err(error) = served {
@@ -110,7 +123,9 @@ impl ProxyThread {
             };
             match requests.recv_timeout(patience) {
                 Ok(ProxyRequest::Stage(lane_id, staging)) => drop(self.stagings.insert(lane_id, staging)),
-                Ok(ProxyRequest::Carry(transfers)) => self.launches.push_back(transfers),
+                Ok(ProxyRequest::Carry(transfers)) => transfers
+                    .into_iter()
+                    .for_each(|one| self.transfers.entry(one.queue).or_default().push_back(one)),
                 Err(RecvTimeoutError::Timeout) => std::thread::yield_now(),
                 Err(_) if progress == Advance::Done => return Ok(()),
                 // The kernels have ended, so no deadline of theirs bounds what is left.
@@ -128,25 +143,25 @@ impl ProxyThread {
 
     fn observe_launches(&mut self) {
         self.last_observed = Instant::now();
-        let is_well = || self.shared.status().ending.load(Acquire) == RUNNING;
+        let is_well = || self.shared.status().has_stopped.load(Acquire) == 0;
         self.shared.timer.as_ref().inspect(|timer| timer.observe(is_well));
         self.connections.record_health();
     }
 
-    /// Launches run one after another, so their messages do too.
+    /// The calls of a queue run one after another, so their messages do too.
     fn carry(&mut self) -> Result<Advance, Error> {
         let flushed = self.connections.progress()?;
         let mut progress = Advance::Done;
-        if let Some(transfers) = self.launches.front_mut() {
-            for transfer in transfers {
-                progress = progress.max(transfer.advance(&mut self.connections, &mut self.stagings)?);
-            }
-            if progress == Advance::Done {
-                self.launches.pop_front();
+        for transfers in self.transfers.values_mut() {
+            let mut own = transfers[0].advance(&mut self.connections, &mut self.stagings)?;
+            if own == Advance::Done {
+                transfers.pop_front();
                 self.carried += 1;
-                progress = Advance::Moved;
+                own = Advance::Moved;
             }
+            progress = progress.max(own);
         }
+        self.transfers.retain(|_, transfers| !transfers.is_empty());
         let backlog =
             if self.connections.pending_sends().is_empty() { Advance::Done } else { Advance::Blocked };
         if backlog == Advance::Done {

@@ -6,10 +6,13 @@
 mod plain;
 
 mod faults;
+mod graphs;
+mod overlap;
 mod peers;
 mod ranks;
 mod recording;
 mod reference;
 mod ring;
+mod splits;
 mod streams;
 mod traffic;

@@ -4,8 +4,8 @@ use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
-use ringtune_engine::cuda::cudarc::driver::{CudaContext, CudaStream};
-use ringtune_engine::{Communicator, Error, Options, UniqueId, cuda};
+use ringtune_engine::cuda::cudarc::driver::{CudaContext, CudaStream, sys};
+use ringtune_engine::{Communicator, Error, Options, Transport, UniqueId, cuda};
 use ringtune_testkit::{Ended, Process, compile_c, stand_in_file};
 use serde_json::Value;
 
@@ -110,4 +110,22 @@ impl Job {
         let processes: Vec<_> = (0..self.ranks).step_by(self.threads as usize).map(start).collect();
         processes.into_iter().map(Process::wait).collect()
     }
+}
+
+/// A job on peer access, one through host memory, and one through the proxy.
+pub fn on_each_path(ranks: u32) -> [Job; 3] {
+    [(Transport::Shm, true), (Transport::Shm, false), (Transport::Tcp, true)].map(|path| {
+        let mut job = Job::new(ranks);
+        (job.options.transport, job.options.peer_access) = path;
+        job
+    })
+}
+
+/// Holds the stream for a while, as compute would.
+pub fn delay(stream: &CudaStream) {
+    extern "C" fn sleep(_: *mut std::ffi::c_void) {
+        std::thread::sleep(Duration::from_millis(150));
+    }
+    // SAFETY: the stream is live, and the function takes no argument.
+    unsafe { sys::cuLaunchHostFunc(stream.cu_stream(), Some(sleep), std::ptr::null_mut()) }.result().unwrap();
 }

@@ -1,4 +1,5 @@
 // The engine's kernel, with a host thread for each of a GPU's. This takes the place of its platform.h.
+#include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <cstring>
@@ -21,6 +22,7 @@
 struct Block {
   std::mutex mutex;
   std::condition_variable released;
+  std::atomic<u32> ended = 0;
   u32 arrived = 0, generation = 0;
   bool holds_so_far = true, held = true;
   alignas(16) u8 shared[256];
@@ -92,18 +94,24 @@ static u16 narrow_half(float value) { return stand_in_narrow_half(value); }
 
 extern "C" const size_t stand_in_launch_bytes = sizeof(Launch);
 
-extern "C" void stand_in_run(const void *argument, u32 block_count, u32 threads_per_block) {
+// A block keeps a multiprocessor from the one call to the other.
+extern "C" void stand_in_start_block(size_t device);
+extern "C" void stand_in_end_block(size_t device);
+
+extern "C" void stand_in_run(const void *argument, u32 block_count, u32 threads_per_block, size_t device) {
   Launch launch;
   std::memcpy(&launch, argument, sizeof launch);
   std::vector<Block> blocks(block_count);
   std::vector<std::thread> threads;
   for (u32 block = 0; block < block_count; block++) {
+    stand_in_start_block(device);
     // A block's shared memory starts with whatever was there.
     std::memset(blocks[block].shared, 0xee, sizeof(Block::shared));
     for (u32 index = 0; index < threads_per_block; index++)
       threads.emplace_back([&, block, index] {
         self = {&blocks[block], block, index, threads_per_block};
         ringtune_collective(launch);
+        if (++blocks[block].ended == threads_per_block) stand_in_end_block(device);
       });
   }
   for (std::thread &thread : threads) thread.join();

@@ -17,7 +17,7 @@ pub(crate) struct Machine {
     pub(crate) gpus: i32,
     pub(crate) compute_mode: i32,
     pub(crate) compute_capability: i32,
-    /// Each runs one block at a time.
+    /// Each runs one block at a time. A process's other blocks wait for one to be free.
     pub(crate) multiprocessors: i32,
     /// Only GPUs on one switch have peer access.
     pub(crate) gpus_per_switch: i32,
@@ -25,6 +25,9 @@ pub(crate) struct Machine {
     pub(crate) gpu_without_ipc: Option<usize>,
     /// Whether writes to memory that was opened from another process are lost, as they can be under PCIe ACS.
     pub(crate) loses_peer_writes: bool,
+    /// Whether the GPUs support GPUDirect RDMA, and exporting their memory as a DMA-BUF.
+    pub(crate) has_gpu_direct: bool,
+    pub(crate) has_dma_buf: bool,
     pub(crate) model: String,
     /// The path of NVIDIA's `libnccl.so.2`.
     pub(crate) nccl: Option<String>,
@@ -46,6 +49,8 @@ impl Default for Machine {
             gpus_per_switch: 8,
             gpu_without_ipc: None,
             loses_peer_writes: false,
+            has_gpu_direct: true,
+            has_dma_buf: true,
             model: "Stand-in GPU".into(),
             nccl: None,
             quirks: Vec::new(),

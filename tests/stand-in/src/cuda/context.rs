@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::ffi::c_int;
 use std::mem::ManuallyDrop;
 
+use super::work::refuse_in_callback;
 use crate::exports::{Out, exports};
 
 thread_local! {
@@ -34,9 +35,10 @@ exports! {
     fn cuCtxGetCurrent(current: Out<usize>) { current.set(context()) }
     fn cuCtxGetDevice(device: Out<c_int>) { device.set(current_device() as c_int) }
     fn cuCtxSetCurrent(context: usize) { set_context(context) }
-    fn cuCtxPushCurrent_v2(context: usize) { CONTEXTS.with_borrow_mut(|stack| stack.push(context)) }
+    fn cuCtxPushCurrent_v2(context: usize) {
+        refuse_in_callback();
+        CONTEXTS.with_borrow_mut(|stack| stack.push(context))
+    }
     fn cuCtxPopCurrent_v2(context: Out<usize>) { context.set(CONTEXTS.with_borrow_mut(|stack| stack.pop().unwrap())) }
     fn cuCtxEnablePeerAccess(context: usize, _: u32) { assert_ne!(context - 1, current_device()) }
-    // Only copies outside any stream come before it, and those are done at once.
-    fn cuCtxSynchronize() {}
 }

@@ -3,7 +3,7 @@
 use std::ffi::{c_char, c_int};
 
 use super::memory;
-use super::status::{INVALID_DEVICE, NO_DEVICE, NOT_SUPPORTED, OUT_OF_MEMORY};
+use super::status::{self, INVALID_DEVICE, NO_DEVICE};
 use crate::exports::{Out, exports, require, text};
 use crate::machine::MACHINE;
 
@@ -14,13 +14,7 @@ fn check_device(device: c_int) -> Result<(), c_int> {
 exports! {
     fn cuInit(_: u32) { require(MACHINE.gpus != 0, NO_DEVICE).and(check_device(0)) }
     fn cuDriverGetVersion(version: Out<c_int>) { version.set(12_080) }
-    fn cuGetErrorName(code: c_int, name: Out<*const c_char>) {
-        name.set(match code {
-            OUT_OF_MEMORY => c"CUDA_ERROR_OUT_OF_MEMORY",
-            NOT_SUPPORTED => c"CUDA_ERROR_NOT_SUPPORTED",
-            _ => c"CUDA_ERROR_INVALID_DEVICE",
-        }.as_ptr())
-    }
+    fn cuGetErrorName(code: c_int, name: Out<*const c_char>) { name.set(status::name(code).as_ptr()) }
     fn cuDeviceGetCount(count: Out<c_int>) { count.set(MACHINE.gpus) }
     fn cuDeviceGet(device: Out<c_int>, ordinal: c_int) { check_device(ordinal).map(|()| device.set(ordinal)) }
     fn cuDeviceGetName(name: Out<u8>, _: c_int, _: c_int) { name.fill(format!("{}\0", MACHINE.model).as_bytes()) }
@@ -36,6 +30,8 @@ exports! {
             75 => MACHINE.compute_capability,
             // Memory pools.
             115 => 0,
+            116 => MACHINE.has_gpu_direct.into(),
+            124 => MACHINE.has_dma_buf.into(),
             _ => panic!("attribute {attribute} is unknown"),
         })
     }

@@ -3,15 +3,16 @@
 use std::collections::BTreeMap;
 use std::ffi::c_int;
 use std::fs::File;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, IntoRawFd};
 use std::sync::{Mutex, MutexGuard};
 
 use rustix::fs::{FlockOperation, MemfdFlags, fcntl_lock, memfd_create};
 use rustix::mm::{MapFlags, ProtFlags, mmap, munmap};
 
+use super::capture::check_unsafe_call;
 use super::context::current_device;
-use super::status::{NOT_SUPPORTED, OUT_OF_MEMORY};
-use super::streams::{Stream, enqueue, wait_for};
+use super::status::{INVALID_VALUE, NOT_SUPPORTED, OUT_OF_MEMORY};
+use super::streams::{Stream, synchronize};
 use crate::exports::{Out, exports, require};
 use crate::machine::MACHINE;
 
@@ -86,20 +87,36 @@ impl Memory {
 #[repr(C)]
 struct Handle([u32; 16]);
 
-fn read_host(from: *const u8, bytes: usize) -> Vec<u8> {
+fn read_host(from: usize, bytes: usize) -> Vec<u8> {
     // SAFETY: the caller gives that many bytes.
-    if bytes == 0 { Vec::new() } else { unsafe { std::slice::from_raw_parts(from, bytes) }.to_vec() }
+    if bytes == 0 {
+        Vec::new()
+    } else {
+        unsafe { std::slice::from_raw_parts(from as *const u8, bytes) }.to_vec()
+    }
+}
+
+fn write(to: usize, bytes: &[u8]) {
+    memory().at(to, bytes.len()).copy_from_slice(bytes)
+}
+
+fn copy_on_device(to: usize, from: usize, bytes: usize) {
+    let copied = memory().at(from, bytes).to_vec();
+    if !(MACHINE.loses_peer_writes && memory().is_imported(to)) {
+        write(to, &copied)
+    }
 }
 
 exports! {
     fn cuMemAlloc_v2(address: Out<usize>, bytes: usize) {
+        check_unsafe_call()?;
         require(bytes <= CAPACITY, OUT_OF_MEMORY).map(|()| address.set(memory().allocate(bytes)))
     }
-    fn cuMemFree_v2(address: usize) { memory().unmap(address) }
-    fn cuMemHostAlloc(address: Out<usize>, bytes: usize, _: u32) { address.set(memory().allocate(bytes)) }
-    fn cuMemFreeHost(address: usize) { memory().unmap(address) }
-    fn cuMemHostRegister_v2(address: usize, _: usize, _: u32) { assert_eq!(address % 4096, 0) }
-    fn cuMemHostUnregister(_: usize) {}
+    fn cuMemFree_v2(address: usize) { check_unsafe_call().map(|()| memory().unmap(address)) }
+    fn cuMemHostAlloc(address: Out<usize>, bytes: usize, _: u32) { check_unsafe_call().map(|()| address.set(memory().allocate(bytes))) }
+    fn cuMemFreeHost(address: usize) { check_unsafe_call().map(|()| memory().unmap(address)) }
+    fn cuMemHostRegister_v2(address: usize, _: usize, _: u32) { check_unsafe_call().map(|()| assert_eq!(address % 4096, 0)) }
+    fn cuMemHostUnregister(_: usize) { check_unsafe_call() }
     fn cuMemHostGetDevicePointer_v2(mapped: Out<usize>, address: usize, _: u32) { mapped.set(address) }
     fn cuIpcGetMemHandle(handle: Out<Handle>, address: usize) {
         let mut words = [0; 16];
@@ -116,24 +133,37 @@ exports! {
         })
     }
     fn cuIpcCloseMemHandle(address: usize) { memory().unmap(address) }
-    fn cuMemsetD8_v2(to: usize, byte: u8, bytes: usize) { memory().at(to, bytes).fill(byte) }
-    fn cuMemcpyHtoD_v2(to: usize, from: *const u8, bytes: usize) { memory().at(to, bytes).copy_from_slice(&read_host(from, bytes)) }
-    fn cuMemcpyDtoH_v2(to: Out<u8>, from: usize, bytes: usize) { to.fill(memory().at(from, bytes)) }
-    fn cuMemcpyDtoD_v2(to: usize, from: usize, bytes: usize) {
-        let copied = memory().at(from, bytes).to_vec();
-        if !(MACHINE.loses_peer_writes && memory().is_imported(to)) {
-            memory().at(to, bytes).copy_from_slice(&copied)
-        }
+    // No adapter takes this for a DMA-BUF, so its user has to go on to the peer-memory module.
+    fn cuMemGetHandleForAddressRange(descriptor: Out<c_int>, address: usize, bytes: usize, kind: c_int, _: u64) {
+        require(MACHINE.has_dma_buf, NOT_SUPPORTED)?;
+        require(kind == 1 && bytes > 0 && (address | bytes).is_multiple_of(4096), INVALID_VALUE)?;
+        memory().at(address, bytes);
+        descriptor.set(File::open("/dev/null").unwrap().into_raw_fd());
+        Ok(())
     }
-    fn cuMemcpyHtoDAsync_v2(to: usize, from: *const u8, bytes: usize, stream: Option<&Stream>) {
-        let staged = read_host(from, bytes);
-        enqueue(stream, move || memory().at(to, bytes).copy_from_slice(&staged))
+
+    // These four are on the default stream.
+    fn cuMemsetD8_v2(to: usize, byte: u8, bytes: usize) { synchronize(None).map(|()| memory().at(to, bytes).fill(byte)) }
+    fn cuMemcpyHtoD_v2(to: usize, from: usize, bytes: usize) { synchronize(None).map(|()| write(to, &read_host(from, bytes))) }
+    fn cuMemcpyDtoH_v2(to: Out<u8>, from: usize, bytes: usize) { synchronize(None).map(|()| to.fill(memory().at(from, bytes))) }
+    fn cuMemcpyDtoD_v2(to: usize, from: usize, bytes: usize) { synchronize(None).map(|()| copy_on_device(to, from, bytes)) }
+
+    fn cuMemsetD8Async(to: usize, byte: u8, bytes: usize, stream: Option<&Stream>) {
+        Stream::or_default(stream).copy(move || memory().at(to, bytes).fill(byte))
+    }
+    fn cuMemcpyHtoDAsync_v2(to: usize, from: usize, bytes: usize, stream: Option<&Stream>) {
+        let stream = Stream::or_default(stream);
+        // A graph keeps only the address, and reads it at every launch.
+        let staged = (!stream.is_capturing()).then(|| read_host(from, bytes));
+        stream.copy(move || match &staged {
+            Some(staged) => write(to, staged),
+            None => write(to, &read_host(from, bytes)),
+        })
     }
     fn cuMemcpyDtoDAsync_v2(to: usize, from: usize, bytes: usize, stream: Option<&Stream>) {
-        enqueue(stream, move || assert_eq!(cuMemcpyDtoD_v2(to, from, bytes), 0))
+        Stream::or_default(stream).copy(move || copy_on_device(to, from, bytes))
     }
     fn cuMemcpyDtoHAsync_v2(to: Out<u8>, from: usize, bytes: usize, stream: Option<&Stream>) {
-        wait_for(stream);
-        to.fill(memory().at(from, bytes))
+        synchronize(stream).map(|()| to.fill(memory().at(from, bytes)))
     }
 }

@@ -1,55 +1,112 @@
-//! Streams, each of which is a thread, and events. A stream has a clock, which only its kernels and its waits
-//! for events move.
+//! Streams, each of which is a thread. A stream has a clock, which only its kernels and its waits for events move.
+//!
+//! Nobody here creates a stream that synchronises with the default one, so that is a stream like any other.
 
+use std::collections::BTreeMap;
 use std::ffi::c_int;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::mpsc::{self, Sender};
-use std::sync::{Arc, Mutex, OnceLock};
-use std::time::Duration;
+use std::sync::{Arc, Mutex, Weak};
 
+use super::capture::{Graph, Node, captures, check_unsafe_call};
 use super::context::current_device;
-use crate::exports::{Out, exports, require};
+use super::status::STREAM_CAPTURE_UNSUPPORTED;
+use super::work::{Mark, Task, call_back};
+use crate::exports::{Out, exports};
 
-const NOT_READY: c_int = 600;
+const NON_BLOCKING: u32 = 1;
 
-type Task = Box<dyn FnOnce() + Send>;
+type Job = Box<dyn FnOnce() + Send>;
 
 pub(crate) struct Stream {
-    device: usize,
-    tasks: Sender<Task>,
+    pub(super) device: usize,
+    jobs: Sender<Job>,
     pending: Arc<AtomicUsize>,
     nanos: Arc<AtomicU64>,
 }
 
+static STREAMS: Mutex<Vec<Weak<Stream>>> = Mutex::new(Vec::new());
+
 impl Stream {
-    fn start() -> Box<Self> {
-        let ((tasks, queue), pending) = (mpsc::channel::<Task>(), Arc::new(AtomicUsize::new(0)));
+    fn start(device: usize) -> Arc<Self> {
+        let ((jobs, queue), pending) = (mpsc::channel::<Job>(), Arc::new(AtomicUsize::new(0)));
         let count = pending.clone();
         std::thread::spawn(move || {
-            for task in queue {
-                task();
+            for job in queue {
+                job();
                 count.fetch_sub(1, SeqCst);
             }
         });
-        Box::new(Self { device: current_device(), tasks, pending, nanos: Arc::default() })
+        let stream = Arc::new(Self { device, jobs, pending, nanos: Arc::default() });
+        STREAMS.lock().unwrap().push(Arc::downgrade(&stream));
+        stream
     }
 
-    fn run_later(&self, task: impl FnOnce() + Send + 'static) {
+    /// The null handle stands for the current context's default stream.
+    pub(super) fn or_default(stream: Option<&Self>) -> &Self {
+        static DEFAULTS: Mutex<BTreeMap<usize, &'static Arc<Stream>>> = Mutex::new(BTreeMap::new());
+        stream.unwrap_or_else(|| {
+            let device = current_device();
+            let start = || &*Box::leak(Box::new(Self::start(device)));
+            *DEFAULTS.lock().unwrap().entry(device).or_insert_with(start)
+        })
+    }
+
+    pub(super) fn address(&self) -> usize {
+        std::ptr::from_ref(self).addr()
+    }
+
+    fn run_later(&self, job: impl FnOnce() + Send + 'static) {
         self.pending.fetch_add(1, SeqCst);
-        self.tasks.send(Box::new(task)).unwrap();
+        self.jobs.send(Box::new(job)).unwrap();
+    }
+
+    /// For work that never waits. On an idle stream it is done at once.
+    fn run_soon(&self, job: impl FnOnce() + Send + 'static) {
+        if self.pending.load(SeqCst) > 0 { self.run_later(job) } else { job() }
+    }
+
+    /// Puts a copy on the stream, or into its graph.
+    pub(super) fn copy(&self, copy: impl Fn() + Send + Sync + 'static) -> Result<(), c_int> {
+        let task: Task = Arc::new(move || {
+            copy();
+            0.0
+        });
+        if !captures().add(self.address(), Node::Run(task.clone()))? {
+            self.run_soon(move || _ = task());
+        }
+        Ok(())
+    }
+
+    /// The same for work that may wait.
+    pub(super) fn launch(&self, task: Task) -> Result<(), c_int> {
+        if !captures().add(self.address(), Node::Run(task.clone()))? {
+            run_kernel(Some(self), move || task());
+        }
+        Ok(())
+    }
+
+    pub(super) fn is_capturing(&self) -> bool {
+        captures().describe(self.address()).0 != 0
+    }
+
+    pub(super) fn mark(&self) -> Mark {
+        let mark = Mark::default();
+        let (reached, nanos) = (mark.clone(), self.nanos.clone());
+        self.run_soon(move || reached.set(nanos.load(SeqCst)).unwrap());
+        mark
+    }
+
+    /// Holds later work until `awaited` is reached.
+    pub(super) fn hold(&self, awaited: Mark) {
+        let (is_reached, nanos) = (awaited.get().is_some(), self.nanos.clone());
+        let wait = move || _ = nanos.fetch_max(*awaited.wait(), SeqCst);
+        if is_reached { self.run_soon(wait) } else { self.run_later(wait) }
     }
 }
 
-/// For work that never waits. On an idle stream, and on the null one, it is done at once.
-pub(super) fn enqueue(stream: Option<&Stream>, task: impl FnOnce() + Send + 'static) {
-    match stream.filter(|stream| stream.pending.load(SeqCst) > 0) {
-        Some(stream) => stream.run_later(task),
-        None => task(),
-    }
-}
-
-/// `kernel` may wait for other ranks, and gives the microseconds that it took. The null stream runs it at once.
+/// `kernel` may wait for other ranks, and gives the microseconds that it took. Without a stream it runs at once.
 pub(crate) fn run_kernel(stream: Option<&Stream>, kernel: impl FnOnce() -> f64 + Send + 'static) {
     match stream {
         Some(stream) => {
@@ -60,58 +117,54 @@ pub(crate) fn run_kernel(stream: Option<&Stream>, kernel: impl FnOnce() -> f64 +
     }
 }
 
-/// The time at which a stream got to some point.
-type Mark = Arc<OnceLock<u64>>;
-
-fn mark(stream: Option<&Stream>) -> Mark {
-    let mark = Mark::default();
-    let (reached, nanos) = (mark.clone(), stream.map(|stream| stream.nanos.clone()).unwrap_or_default());
-    enqueue(stream, move || reached.set(nanos.load(SeqCst)).unwrap());
-    mark
-}
-
-pub(super) fn wait_for(stream: Option<&Stream>) {
-    mark(stream).wait();
-}
-
-struct Event {
-    can_time: bool,
-    latest: Mutex<Mark>,
-}
-
-impl Event {
-    fn latest(&self) -> Mark {
-        self.latest.lock().unwrap().clone()
-    }
+pub(super) fn synchronize(stream: Option<&Stream>) -> Result<(), c_int> {
+    let stream = Stream::or_default(stream);
+    captures().forbid_on_stream(stream.address())?;
+    check_unsafe_call().map(|()| _ = stream.mark().wait())
 }
 
 exports! {
-    fn cuStreamCreate(stream: Out<Box<Stream>>, _: u32) { stream.set(Stream::start()) }
-    fn cuStreamDestroy_v2(stream: Box<Stream>) { drop(stream) }
-    fn cuStreamSynchronize(stream: Option<&Stream>) { wait_for(stream) }
-    fn cuStreamIsCapturing(_: Option<&Stream>, status: Out<c_int>) { status.set(0) }
-    fn cuStreamGetCtx(stream: Option<&Stream>, context: Out<usize>) {
-        context.set(stream.map_or_else(current_device, |stream| stream.device) + 1)
+    fn cuStreamCreate(stream: Out<*const Stream>, flags: u32) {
+        assert_eq!(flags, NON_BLOCKING, "streams that wait for the default one are not modelled");
+        stream.set(Arc::into_raw(Stream::start(current_device())))
     }
-    fn cuStreamWaitEvent(stream: Option<&Stream>, event: &Event, _: u32) {
-        let (awaited, nanos) = (event.latest(), stream.map(|stream| stream.nanos.clone()).unwrap_or_default());
-        let is_reached = awaited.get().is_some();
-        let wait = move || _ = nanos.fetch_max(*awaited.wait(), SeqCst);
-        if is_reached { enqueue(stream, wait) } else { stream.expect("the null stream is not modelled").run_later(wait) }
+    fn cuStreamDestroy_v2(stream: *const Stream) {
+        // SAFETY: it is from `cuStreamCreate`.
+        drop(unsafe { Arc::from_raw(stream) })
     }
-    fn cuEventCreate(event: Out<Box<Event>>, flags: u32) {
-        event.set(Box::new(Event { can_time: flags & 2 == 0, latest: Mutex::new(mark(None)) }))
+    fn cuStreamSynchronize(stream: Option<&Stream>) { synchronize(stream) }
+    fn cuCtxSynchronize() {
+        let device = current_device();
+        captures().forbid_on_device(device)?;
+        let streams = Vec::from_iter(STREAMS.lock().unwrap().iter().filter_map(Weak::upgrade));
+        streams.iter().filter(|stream| stream.device == device).for_each(|stream| _ = stream.mark().wait());
+        Ok(())
     }
-    fn cuThreadExchangeStreamCaptureMode() {}
-    fn cuEventDestroy_v2(event: Box<Event>) { drop(event) }
-    fn cuEventRecord(event: &Event, stream: Option<&Stream>) { *event.latest.lock().unwrap() = mark(stream) }
-    fn cuEventQuery(event: &Event) {
-        // Callers poll in a loop, on the cores that the kernels need.
-        require(event.latest().get().is_some(), NOT_READY).inspect_err(|_| std::thread::sleep(Duration::from_micros(50)))
+    fn cuStreamGetCtx(stream: Option<&Stream>, context: Out<usize>) { context.set(Stream::or_default(stream).device + 1) }
+    fn cuLaunchHostFunc(stream: Option<&Stream>, callback: extern "C" fn(usize), argument: usize) {
+        Stream::or_default(stream).launch(Arc::new(move || *call_back(callback, argument).wait() as f64))
     }
-    fn cuEventSynchronize(event: &Event) { _ = event.latest().wait() }
-    fn cuEventElapsedTime(millis: Out<f32>, start: &Event, end: &Event) {
-        assert!(start.can_time && end.can_time);
-        millis.set((end.latest().get().unwrap() - start.latest().get().unwrap()) as f32 / 1e6)
+
+    fn cuStreamBeginCapture_v2(stream: Option<&Stream>, mode: c_int) {
+        let stream = stream.ok_or(STREAM_CAPTURE_UNSUPPORTED)?;
+        captures().begin(stream.address(), stream.device, mode)
+    }
+    fn cuStreamEndCapture(stream: Option<&Stream>, graph: Out<Option<Box<Mutex<Graph>>>>) {
+        let ended = captures().end(Stream::or_default(stream).address());
+        let status = ended.as_ref().map(drop).map_err(|error| *error);
+        graph.set(ended.ok());
+        status
+    }
+    fn cuStreamIsCapturing(stream: Option<&Stream>, status: Out<c_int>) {
+        status.set(captures().describe(Stream::or_default(stream).address()).0)
+    }
+    fn cuStreamGetCaptureInfo_v2(
+        stream: Option<&Stream>, status: Out<c_int>, id: Option<&mut u64>, graph: Option<&mut usize>, nodes: usize, count: usize
+    ) {
+        assert_eq!([nodes, count], [0, 0], "nodes have no handles");
+        let found = captures().describe(Stream::or_default(stream).address());
+        status.set(found.0);
+        id.into_iter().for_each(|id| *id = found.1);
+        graph.into_iter().for_each(|graph| *graph = found.2)
     }
 }
