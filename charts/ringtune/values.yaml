@@ -16,6 +16,15 @@ imagePullSecrets: []
 # Without any, the release's own.
 namespaces: []
 
+# What the authors of Sweeps, SweepSchedules and FabricChecks may do. One who sets an image, a command, annotations or a
+# variable from a Secret must be allowed to create pods or Jobs in that namespace.
+authors:
+  # The cluster names that each namespace may use beside its own name, as in {research: [h100-east]}. "*" is any.
+  # A namespace that is the only one, and is not named here, may use any. So may an author with rights in all namespaces.
+  clusters: {}
+  # Leaves out both checks. Every author can then read the Secrets of its namespace, and publish under any name.
+  trusted: false
+
 crds:
   # Installs and upgrades the definitions. An uninstall keeps them, and so all Sweeps.
   create: true

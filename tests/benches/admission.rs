@@ -58,8 +58,8 @@ fn review(site: &WebhookSite, pod: &Value, connections: usize) -> Vec<f64> {
         (site.write("review.json", &body.to_string()), site.write("bundle.pem", &site.ca_bundle()));
     let line = format!(
         "-sS --noproxy * --cacert {bundle} -H Content-Type:application/json -d @{body} --parallel --parallel-immediate \
-         --parallel-max {connections} --no-progress-meter -w %{{stderr}}%{{time_total}}\\n {}/admit?[1-{PODS}]",
-        site.url(0)
+         --parallel-max {connections} --no-progress-meter -w %{{stderr}}%{{time_total}}\\n {}?[1-{PODS}]",
+        site.url(0) + &site.path()
     );
     let ended = Process::start(Command::new("curl").args(line.split_whitespace())).wait();
     let mut times = Vec::from_iter(ended.stderr.lines().map(|line| line.parse::<f64>().expect(line) * 1e3));

@@ -79,7 +79,7 @@ t.?spec.?containers.orValue([]).exists(c, c.?resources.?claims.orValue([]).size(
   sideEffects: NoneOnDryRun
   timeoutSeconds: 10
   clientConfig:
-    service: {name: {{ include "ringtune.fullname" $ }}-webhook, namespace: {{ quote $.Release.Namespace }}, path: /admit}
+    service: {name: {{ include "ringtune.fullname" $ }}-webhook, namespace: {{ quote $.Release.Namespace }}}
   rules: {{ index . 2 | toJson }}
   objectSelector:
     matchExpressions: {{ append (index . 3) $notOwn | toJson }}

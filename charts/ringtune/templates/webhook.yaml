@@ -49,7 +49,7 @@ spec:
   ports: [{name: https, port: 443, targetPort: webhook}]
 ---
 # The API server itself evaluates these selectors and conditions, so no other job or pod ever waits for the webhook.
-# The operator adds the caBundle.
+# The operator adds the caBundle, and the secret path by which it knows the API server.
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:

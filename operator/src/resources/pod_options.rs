@@ -7,7 +7,7 @@ use ringtune_core::Size;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// None of these grants a privilege.
+/// The chart's `authors.yaml` lists those of these that only an author who may create pods can set.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct PodOptions {

@@ -60,7 +60,7 @@ impl Admission {
     /// Any failure refuses the object. A pod that started untuned would hang its job, and its controller tries again.
     pub(super) async fn review(&self, request: &Request) -> AdmissionResponse {
         let answer = async {
-            // Anyone who reaches the port can send a review, and this name goes into the paths of requests.
+            // This name goes into the paths of requests.
             ringtune_core::check_name("namespace", namespace_of(request))
                 .map_err(|invalid| Error::Impossible(invalid.to_string()))?;
             let object = serde_json::to_value(&request.object)?;

@@ -2,22 +2,27 @@
 //!
 //! Each is self-signed, and the API server trusts all that the Secret holds. A new one is trusted well before it is
 //! served, so that no replica, API server or waiting pod is left behind.
+//!
+//! The API server shows a webhook no certificate of its own. So it is told a secret path to call, which is made from the
+//! served certificate's key.
 
+use std::collections::BTreeSet;
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::ByteString;
-use k8s_openapi::api::admissionregistration::v1::MutatingWebhookConfiguration;
+use k8s_openapi::api::admissionregistration::v1::{MutatingWebhookConfiguration, WebhookClientConfig};
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::jiff::Timestamp;
 use kube::api::{ObjectMeta, Patch, PatchParams, PostParams};
 use kube::{Api, Resource};
+use ringtune_core::file_hash;
 use rustls::ServerConfig;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio_rustls::TlsAcceptor;
 
@@ -37,12 +42,25 @@ const NOTICE: i64 = 30 * DAY;
 const SHORT_NOTICE: i64 = 15;
 /// How long one is still trusted once the next is served. The replicas' clocks may differ by this much.
 const OVERLAP: i64 = 60;
+/// How long the API server calls one path. It quotes the path to a job's author when a call fails.
+const PATH_PERIOD: i64 = 3600;
+/// What comes before the secret in that path.
+pub(super) const ADMIT_PREFIX: &str = "/admit/";
 
 /// What a replica serves with, once the API server trusts it.
 pub(super) struct Certificates {
     pub(super) acceptor: TlsAcceptor,
     /// All that are trusted, in PEM.
     pub(super) bundle: String,
+    /// Hashes, so that the time of a comparison tells nothing of a path.
+    path_hashes: BTreeSet<String>,
+}
+
+impl Certificates {
+    /// Whether the API server may have been told to call `path`.
+    pub(super) fn accepts(&self, path: &str) -> bool {
+        self.path_hashes.contains(&file_hash(path.as_bytes()))
+    }
 }
 
 pub(super) type CurrentCertificates = watch::Receiver<Option<Certificates>>;
@@ -73,6 +91,14 @@ impl StoredCertificate {
         let key = rcgen::KeyPair::generate().map_err(unusable)?;
         let certificate = parameters.self_signed(&key).map_err(unusable)?.pem();
         Ok(Self { certificate, key: key.serialize_pem(), served_from, trusted_until: now + LIFETIME })
+    }
+
+    /// The secret paths of the period before that of `now`, of that one, and of the next.
+    fn paths(&self, now: i64) -> [String; 3] {
+        let period = (now - self.served_from).div_euclid(PATH_PERIOD);
+        [period - 1, period, period + 1].map(|period| {
+            format!("{ADMIT_PREFIX}{:.32}", ringtune_api::derive_token(&self.key, &format!("path {period}")))
+        })
     }
 
     fn acceptor(&self) -> Result<TlsAcceptor, Error> {
@@ -113,7 +139,20 @@ fn to_serve(all: &[StoredCertificate], now: i64) -> &StoredCertificate {
     all.iter().rfind(|one| one.served_from <= now).unwrap_or(&all[0])
 }
 
-/// Keeps the Secret, the webhook configuration's `caBundle` and `current` up to date. Every replica runs it.
+/// The path that `config` names, and the change that has it name `wanted`. Outside a cluster, it has a URL.
+fn path_change(config: &WebhookClientConfig, wanted: &str) -> (String, Value) {
+    match (&config.service, config.url.as_deref().unwrap_or_default()) {
+        (Some(service), _) => {
+            (service.path.clone().unwrap_or_default(), json!({"service": {"path": wanted}}))
+        }
+        (None, url) => {
+            let (origin, path) = url.split_at(url.find(ADMIT_PREFIX).unwrap_or(url.len()));
+            (path.into(), json!({"url": format!("{origin}{wanted}")}))
+        }
+    }
+}
+
+/// Keeps the Secret, the webhook configuration's `caBundle` and path, and `current` up to date. Every replica runs it.
 pub(super) async fn keep_current(
     client: kube::Client,
     settings: &WebhookSettings,
@@ -126,7 +165,9 @@ pub(super) async fn keep_current(
             let now = Timestamp::now().as_second();
             let (all, bundle) = synchronize(&client, settings, served.as_ref(), &host, now).await?;
             let next = to_serve(&all, now).clone();
-            current.send_replace(Some(Certificates { acceptor: next.acceptor()?, bundle }));
+            let paths = all.iter().flat_map(|one| one.paths(now));
+            let path_hashes = paths.map(|path| file_hash(path.as_bytes())).collect();
+            current.send_replace(Some(Certificates { acceptor: next.acceptor()?, bundle, path_hashes }));
             Ok::<_, Error>(next)
         };
         let mut pause = LOOK_EVERY;
@@ -186,13 +227,19 @@ async fn synchronize(
     }
 
     let bundle = String::from_iter(all.iter().map(|one| one.certificate.as_str()));
-    let (wanted, webhooks) = (ByteString(bundle.clone().into()), configuration.webhooks.unwrap_or_default());
-    if webhooks.iter().any(|webhook| webhook.client_config.ca_bundle.as_ref() != Some(&wanted)) {
-        let webhooks = webhooks
-            .iter()
-            .map(|webhook| json!({"name": webhook.name, "clientConfig": {"caBundle": wanted}}));
+    let (wanted, [_, path, next_path]) = (ByteString(bundle.clone().into()), to_serve(&all, now).paths(now));
+    let (mut changes, mut is_stale) = (Vec::new(), false);
+    for webhook in configuration.webhooks.unwrap_or_default() {
+        let (called, mut change) = path_change(&webhook.client_config, &path);
+        // A replica whose clock is ahead has named the next path already.
+        is_stale |= called != path && called != next_path;
+        is_stale |= webhook.client_config.ca_bundle.as_ref() != Some(&wanted);
+        change["caBundle"] = json!(wanted);
+        changes.push(json!({"name": webhook.name, "clientConfig": change}));
+    }
+    if is_stale {
         let version = configuration.metadata.resource_version;
-        let patch = json!({"metadata": {"resourceVersion": version}, "webhooks": Vec::from_iter(webhooks)});
+        let patch = json!({"metadata": {"resourceVersion": version}, "webhooks": changes});
         configurations
             .patch(&settings.configuration, &PatchParams::default(), &Patch::Strategic(patch))
             .await?;
@@ -218,6 +265,15 @@ mod tests {
         }
         served.dedup();
         assert_eq!(served.len(), 12);
+    }
+
+    #[test]
+    fn a_path_outlasts_its_period_by_one_and_goes_with_its_key() {
+        let [one, other] = [(); 2].map(|()| StoredCertificate::new("host", START, START).unwrap());
+        let [_, path, _] = one.paths(START);
+        let holds = |seconds| one.paths(START + seconds).contains(&path);
+        assert_eq!([-OVERLAP, 2 * PATH_PERIOD - 1, 2 * PATH_PERIOD].map(holds), [true, true, false]);
+        assert!(!other.paths(START).contains(&path));
     }
 
     #[test]

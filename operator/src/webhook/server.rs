@@ -4,8 +4,9 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use axum::extract::{DefaultBodyLimit, Path, State};
+use axum::extract::{DefaultBodyLimit, Path, Request, State};
 use axum::http::StatusCode;
+use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use axum::serve::Listener;
@@ -19,7 +20,7 @@ use tokio::task::JoinSet;
 use tokio_rustls::server::TlsStream;
 
 use super::admission::Admission;
-use super::certificates::CurrentCertificates;
+use super::certificates::{ADMIT_PREFIX, CurrentCertificates};
 use super::choices::Choices;
 use crate::metrics::OperatorMetrics;
 
@@ -36,13 +37,30 @@ pub(super) struct WebhookState {
 
 pub(super) async fn serve(listener: TcpListener, certificates: CurrentCertificates, state: WebhookState) {
     let router = Router::new()
-        .route("/admit", post(admit).layer(DefaultBodyLimit::max(MAX_REVIEW_BYTES)))
+        .route(
+            &format!("{ADMIT_PREFIX}{{secret}}"),
+            post(admit).layer(DefaultBodyLimit::max(MAX_REVIEW_BYTES)),
+        )
+        .route_layer(from_fn_with_state(certificates.clone(), require_secret_path))
         .route(
             "/v1/clusters/{cluster}/choices",
             post(propose).layer(DefaultBodyLimit::max(MAX_PROPOSAL_BYTES)),
         )
         .with_state(Arc::new(state));
     let _ = axum::serve(TlsListener { listener, certificates, handshakes: JoinSet::new() }, router).await;
+}
+
+/// A review makes pins and Events, so only the API server may send one.
+async fn require_secret_path(
+    State(certificates): State<CurrentCertificates>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let is_known = certificates.borrow().as_ref().is_some_and(|held| held.accepts(request.uri().path()));
+    match is_known {
+        true => next.run(request).await,
+        false => (StatusCode::FORBIDDEN, "only the API server may call this\n").into_response(),
+    }
 }
 
 async fn admit(

@@ -152,6 +152,7 @@ pub fn contradictions_are_refused(plane: &ControlPlane) {
         ("readToken.existingSecret=one,readToken.disabled=true", "contradicts"),
         ("rbac.create=false,token.existingSecret=a,database.existingSecret=b", "readToken.existingSecret"),
         ("retention.pinsDays=0", "pinsDays"),
+        ("authors.clusters.unlisted={east}", "unlisted is not one of namespaces"),
     ] {
         template(plane, &format!("--set {values}")).assert_fails(1, &[phrase]);
     }

@@ -7,10 +7,13 @@ use serde_json::{Value, json};
 
 use crate::{RELEASES, Release};
 
-/// The path of `name` in each release.
+/// The path of `name` in each release that has it.
 fn released(name: &str) -> Vec<String> {
     let releases = std::fs::read_dir(RELEASES).unwrap();
-    releases.map(|release| release.unwrap().path().join(name).display().to_string()).collect()
+    let paths = releases.map(|release| release.unwrap().path().join(name)).filter(|path| path.exists());
+    let found = Vec::from_iter(paths.map(|path| path.display().to_string()));
+    assert!(!found.is_empty(), "no release has {name}");
+    found
 }
 
 pub fn every_release_s_values_still_render(plane: &ControlPlane) {
@@ -35,7 +38,7 @@ pub fn every_release_s_values_still_render(plane: &ControlPlane) {
 pub fn every_release_s_resources_are_still_stored_whole(plane: &ControlPlane) {
     plane.run("kubectl create -f charts/ringtune/definitions").text();
     plane.run("kubectl wait --for condition=Established crd --all").text();
-    for file in [released("sweep.yaml"), released("schedule.yaml")].concat() {
+    for file in ["sweep.yaml", "schedule.yaml", "check.yaml"].into_iter().flat_map(released) {
         let mut object: Value = read_document(&std::fs::read(&file).unwrap()).unwrap();
         let created = plane.run(&format!("kubectl create --validate=strict -o json -f {file}")).json();
         object["metadata"] = created["metadata"].clone();

@@ -1,6 +1,7 @@
 //! What the chart renders, as a real API server judges it. `releases/` holds files that must work for ever.
 
 mod access;
+mod authors;
 mod clouds;
 mod compatibility;
 
@@ -50,5 +51,8 @@ mod chart_suite {
         clouds::openshift_chooses_all_ids_but_the_admin_s(&plane);
         compatibility::every_release_s_values_still_render(&plane);
         compatibility::every_release_s_resources_are_still_stored_whole(&plane);
+        authors::install(&plane);
+        authors::a_sweep_gives_its_author_no_pod_of_its_own_design(&plane);
+        authors::a_namespace_publishes_only_under_its_own_names(&plane);
     }
 }

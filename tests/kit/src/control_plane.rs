@@ -46,6 +46,7 @@ impl ControlPlane {
         let server = format!(
             "--etcd-servers {clients} --bind-address 127.0.0.1 --advertise-address 127.0.0.1 --secure-port {port}
              --endpoint-reconciler-type none --service-cluster-ip-range 10.96.0.0/16 --cert-dir . --token-auth-file tokens
+             --authorization-mode RBAC
              --service-account-issuer test --service-account-key-file accounts.key --service-account-signing-key-file accounts.key"
         );
         let mut plane = Self {

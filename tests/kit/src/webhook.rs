@@ -49,7 +49,7 @@ impl WebhookSite {
         };
         let mut configuration = render("webhook").into_iter().find(|one| one["webhooks"].is_array()).unwrap();
         for webhook in configuration["webhooks"].as_array_mut().unwrap() {
-            webhook["clientConfig"] = json!({"url": format!("{}/admit", site.url(0))});
+            webhook["clientConfig"] = json!({"url": site.url(0)});
         }
         site.plane.create(configuration);
         let settings = render("operator").into_iter().find(|one| one["kind"] == "ConfigMap").unwrap();
@@ -106,9 +106,15 @@ impl WebhookSite {
         format!("https://127.0.0.1:{}", self.ports[replica])
     }
 
+    /// The secret path that the operator has told the API server to call.
+    pub fn path(&self) -> String {
+        let url = self.get(CONFIGURATION)["webhooks"][0]["clientConfig"]["url"].take();
+        url::Url::parse(url.as_str().unwrap()).unwrap().path().into()
+    }
+
     /// Has the API server call that replica, which must be the only one that runs, and waits until it does.
     pub fn route_to(&self, replica: usize) {
-        let url = format!("{}/admit", self.url(replica));
+        let url = self.url(replica) + &self.path();
         let webhooks = self.get(CONFIGURATION)["webhooks"].as_array().unwrap().len();
         let change = |index| json!({"op": "replace", "path": format!("/webhooks/{index}/clientConfig/url"), "value": url});
         self.plane

@@ -30,6 +30,7 @@ mod chart_suite {
         pods::a_pod_without_the_cluster_s_dns_is_told_the_addresses(site);
         pods::a_bare_pod_owns_its_pin(site);
         pods::pods_are_compared_and_the_tuner_learns_what_they_run_on(site);
+        pods::only_the_api_server_gets_a_review(site);
         outages::a_job_has_one_revision_across_publishes_replicas_and_outages(site);
         outages::without_a_replica_only_labelled_jobs_wait(site);
     }

@@ -1,8 +1,10 @@
 //! What one pod is given, and what it then asks of the webhook.
 
+use std::process::Command;
+
 use ringtune_api::{JobChoice, JobRole, Proposal};
 use ringtune_client::{Client, Error};
-use ringtune_testkit::{WebhookSite, assert_says, eventually};
+use ringtune_testkit::{Process, WebhookSite, assert_says, eventually};
 use serde_json::{Value, json};
 
 use super::manifests::*;
@@ -128,4 +130,28 @@ pub fn pods_are_compared_and_the_tuner_learns_what_they_run_on(site: &WebhookSit
     assert_eq!(propose(site, 0, &pod, |proposal| proposal.choice.digest = "other".into()).unwrap(), "first");
     assert_says(events(site, &jobs[0], 2), &["Warning Untuned Node a has NCCL: it was measured on another"]);
     eventually("the tuner knows that the profile is stale", || is_stale().then_some(()));
+}
+
+pub fn only_the_api_server_gets_a_review(site: &WebhookSite) {
+    let job = create(site, &labelled(job("podless", 8)));
+    let kind = json!({"group": "", "version": "v1", "kind": "Pod", "resource": "pods"});
+    let request = json!({
+        "uid": "1", "kind": kind, "resource": kind, "namespace": "default", "operation": "CREATE", "userInfo": {},
+        "object": new_pod(&job, "/spec/template"),
+    });
+    let review = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request});
+    let (review, bundle) =
+        (site.write("review.json", &review.to_string()), site.write("bundle.pem", &site.ca_bundle()));
+    let send = |path: &str| {
+        let line = format!(
+            "-sS --noproxy * --cacert {bundle} -H Content-Type:application/json -d @{review} -o /dev/null -w %{{http_code}} {}{path}",
+            site.url(0)
+        );
+        Process::start(Command::new("curl").args(line.split(' '))).wait().text()
+    };
+    let is_pinned = || site.get("configmaps").to_string().contains(text(&job, "/metadata/uid"));
+    assert_eq!(["/admit", "/admit/wrong"].map(send), ["404", "403"]);
+    assert!(!is_pinned());
+    assert_eq!(send(&site.path()), "200");
+    assert!(is_pinned());
 }
