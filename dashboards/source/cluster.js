@@ -129,7 +129,9 @@ export default dashboard({
         unit: units.Short,
       },
       [`max by (cluster, verdict) (ringtune_nodes{${CLUSTER}})`, "{{cluster}} {{verdict}}"],
-    ).decimals(0),
+    )
+      .decimals(0)
+      .height(11),
   )
   .withPanel(
     rows({ title: "Bad nodes", description: "The nodes that would hold a job back, and why.", hiddenLabels: [] }, [

@@ -16,7 +16,7 @@ const WARN_ABOVE_ZERO = colours([null, "green"], [0.5, "orange"]);
 const TIME_IN_CALLS = once("ringtune_job_call_rank_seconds");
 
 /** @type {(label: string) => string} */
-const shareBy = (label) => `sum by (${label}) (${TIME_IN_CALLS}) / scalar(sum(${TIME_IN_CALLS}))`;
+const shareBy = (label) => `sort_desc(sum by (${label}) (${TIME_IN_CALLS}) / scalar(sum(${TIME_IN_CALLS})))`;
 
 export default dashboard({
   name: "jobs",

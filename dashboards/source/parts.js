@@ -85,6 +85,8 @@ export const bars = (about, query) =>
   described(new bargauge.PanelBuilder(), about)
     .withTarget(target(query, 0).instant())
     .reduceOptions(lastValue)
+    // Without a name of its own, a bar that is the only one has no label.
+    .displayName(query[1].replaceAll(/{{(\w+)}}/g, "${__field.labels.$1}"))
     .orientation(common.VizOrientation.Horizontal)
     .displayMode(common.BarGaugeDisplayMode.Basic)
     .thresholds(colours([null, "blue"]))
@@ -109,8 +111,9 @@ export function rows({ title, description, hiddenLabels }, columns) {
     .withTransformation({ id: "organize", options: { excludeByName } })
     .sortBy([new common.TableSortByFieldStateBuilder().displayName(columns[0][0]).desc(false)])
     .filterable(true);
+  // Grafana tells columns apart by their queries only if there are several.
   columns.forEach(([heading, unit], index) =>
-    panel.overrideByName(`Value #${targets[index].build().refId}`, [
+    panel.overrideByName(columns.length > 1 ? `Value #${targets[index].build().refId}` : "Value", [
       { id: "displayName", value: heading },
       { id: "unit", value: unit },
     ]),

@@ -56,6 +56,10 @@ impl Viewer<'_> {
                 ),
             };
             let series = items(&answer["result"]).iter();
+            for rest in target["legendFormat"].as_str().unwrap().split("{{").skip(1) {
+                let label = rest.split_once("}}").unwrap().0;
+                assert!(series.clone().all(|one| one["metric"][label].is_string()), "{query} lacks {label}");
+            }
             let samples =
                 series.flat_map(|one| one.get("values").map_or(std::slice::from_ref(&one["value"]), items));
             samples

@@ -14,7 +14,7 @@ use ringtune_testkit::{
 use serde_json::json;
 
 use crate::check::racks::check_with_a_slow_host;
-use crate::common::{Home, ROOT, column, items};
+use crate::common::{BINARY, Home, ROOT, TOKEN, column, items};
 use crate::gpus::{ALL_SIZES, GpuHome, SMALL, quirk};
 use crate::racks::tune_with_a_slow_host;
 use crate::watched_jobs::report_until;
@@ -46,6 +46,13 @@ fn degrade_gpus(home: &Home, tuner: &Api) {
     tuner.get("/v1/clusters/gpus/config?ncclVersion=2.31.2").json();
 }
 
+/// Real ranks under `ringtune watch`, in the cluster that the Sweeps have tuned.
+fn watch_a_job(home: &Home, prometheus: &Prometheus, tuner: &Api) {
+    let watch = format!("RINGTUNE_TOKEN={TOKEN} watch --url {} --cluster demo --job real", tuner.url);
+    home.run(&format!("{watch} -- {BINARY} bench all_reduce --ranks 2 -b 64Ki -e 64Ki -n 3000")).text();
+    prometheus.await_values(r#"ringtune_job_covered_ratio{cluster="demo"}"#);
+}
+
 /// A job whose nodes reach both `tuners`, and hangs until its alert fires.
 fn hang_a_job(prometheus: &Prometheus, tuners: [&Api; 2]) {
     let mut job =
@@ -57,7 +64,7 @@ fn hang_a_job(prometheus: &Prometheus, tuners: [&Api; 2]) {
         (prometheus.values(r#"ALERTS{alertname="RingtuneJobStalled", alertstate="firing"}"#) == [1.0])
             .then_some(())
     });
-    prometheus.await_values("ringtune_job_covered_ratio");
+    prometheus.await_values(r#"ringtune_job_covered_ratio{cluster="gpus"}"#);
 }
 
 mod monitoring_suite {
@@ -71,8 +78,8 @@ mod monitoring_suite {
 
     #[test]
     #[ignore = "needs Grafana's SDK, from npm"]
-    fn the_dashboards_are_what_grafana_s_sdk_builds() {
-        shell("node dashboards/source/build.js --check").text();
+    fn the_dashboards_are_what_grafana_s_sdk_builds_and_fit_its_schema() {
+        shell("node dashboards/source/build.js --check; node dashboards/source/validate.js").text();
     }
 
     #[test]
@@ -108,6 +115,7 @@ mod monitoring_suite {
             plane.run("kubectl get secret ringtune-read-token -o go-template={{.data.token|base64decode}}");
         assert_eq!(copy.text(), "reader");
         assert_eq!(release.monitored_components(&plane), ["agent", "operator", "tuner"]);
+        watch_a_job(&home, &prometheus, &tuner);
         tune_with_a_slow_host(&home, "host3");
         check_with_a_slow_host(&home, "host3");
         degrade_gpus(&home, &replica);
@@ -143,6 +151,7 @@ mod monitoring_suite {
         assert_eq!(viewer.show(cluster, &gpus)["Revision"], [[2.0]]);
         assert_eq!(viewer.show(jobs, &gpus)["Time by collective"], [[1.0]]);
         assert_eq!(viewer.show(sweeps, &gpus)["Rejected candidates"], [[1.0]]);
+        assert!(!viewer.show(jobs, &[("cluster", "demo")])["Time by size"][0].is_empty());
         let spent = column(&tuner.get("/v1/sweeps?cluster=gpus").json(), "spentSeconds");
         let spent: f64 = items(&spent).iter().map(|seconds| seconds.as_f64().unwrap()).sum();
         assert!(
