@@ -30,7 +30,7 @@ postgres_root() {
   cp -RP --parents "${programs[@]}" "$home"/lib/{plpgsql,dict_snowball}.so /usr/share/{postgresql,zoneinfo} "$1"
   ldd "${programs[@]}" | grep -o '/[^ ]*\.so[^ ]*' | sort -u | xargs cp -L --parents -t "$1"
   ln -s "${programs[@]}" "$1/bin/"
-  echo "root:x:0:0::/:/bin/sh" >"$1/etc/passwd"
+  printf '%s\n' root:x:0:0::/:/bin/sh postgres:x:999:999::/tmp:/bin/sh >"$1/etc/passwd"
 }
 
 install_launchers() {

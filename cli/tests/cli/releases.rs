@@ -8,12 +8,13 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use ringtune_core::{Profile, read_document};
-use ringtune_testkit::{Postgres, Process, Signal, all_reduce_output, send};
+use ringtune_testkit::{JobFault, Postgres, Process, Signal, SimulatedJob, all_reduce_output, send};
 use serde_json::{Value, json};
 
 use crate::common::{Home, ROOT, TOKEN, items};
+use crate::watched_jobs::report_until;
 
-const KEEP_ALL: &str = "--keep-samples-days 0 --keep-pins-days 36500";
+const KEEP_ALL: &str = "--keep-samples-days 0 --keep-pins-days 36500 --keep-jobs-days 36500";
 const SMALL: &str = "collectives: [AllReduce], sizes: {min: 64Ki, max: 64Ki}, budgetSeconds: 3, \
                      search: {algorithms: [Ring, Tree], channels: [1], chunkSizes: [64Ki]}";
 
@@ -135,7 +136,7 @@ fn every_released_route_resource_and_flag_remains() {
         let text = std::fs::read(format!("{ROOT}/charts/ringtune/definitions/{name}.yaml")).unwrap();
         read_document::<Value>(&text).unwrap()
     };
-    let resources = json!([definition("sweeps"), definition("sweepschedules")]);
+    let resources = json!(["sweeps", "sweepschedules", "fabricchecks"].map(definition));
     for (file, today) in
         [("openapi.json", routes), ("definitions.json", resources), ("flags.json", flags(&home))]
     {
@@ -161,6 +162,17 @@ fn fill(home: &Home, storage: &str) -> Value {
         home.write("run.log", all_reduce_output(variables, &[(1 << 20, micros), (2 << 20, 2.0 * micros)]));
         home.run(&format!("import run.log --name runs --publish-unconfirmed {storage}")).text();
     }
+    let check = home.run(&format!("check --json {storage}")).json();
+    let (tuner, api) = home.serve(&format!("{storage} {KEEP_ALL}"));
+    let mut job =
+        SimulatedJob { fault: Some(JobFault::Frozen(3)), ..SimulatedJob::new("local", "hung", 2, 2) };
+    job.usage = vec![job.calls("Cpu", "AllReduce", 64 << 10, 40, 30.0)];
+    report_until(&api, &mut job, "Stalled");
+    job.ending = Some("Failed");
+    report_until(&api, &mut job, "Failed");
+    // What it says of the job after a restart is what it has stored.
+    send(tuner.id(), Signal::TERM);
+    tuner.wait().text();
     let (tuner, api) = home.serve(&format!("{storage} {KEEP_ALL}"));
     api.get("/v1/clusters/local/config?job=pinned&revision=1").json();
     api.send(
@@ -171,6 +183,7 @@ fn fill(home: &Home, storage: &str) -> Value {
     .json();
     let mut paths =
         Vec::from(["/v1/clusters", "/v1/sweeps", "/v1/clusters/local/revisions"].map(String::from));
+    paths.extend([job.path, format!("/v1/checks/{}", check["id"].as_str().unwrap())]);
     let queries = ["", "job=pinned", "revision=1&workload=net", "revision=2", "revision=3"];
     paths.extend(queries.map(|query| format!("/v1/clusters/local/config?{query}")));
     let trials = |sweep: &Value| format!("/v1/sweeps/{}/trials", sweep["id"].as_str().unwrap());
@@ -188,6 +201,10 @@ fn check(home: &Home, storage: &str, answers: &Value) {
     for (path, answer) in answers.as_object().unwrap() {
         assert_eq!(lost(answer, &api.get(path).json(), false), None, "{path}");
     }
+    // The job was pinned before the upgrade, and the cluster has moved on since.
+    let revision =
+        |query| api.get(&format!("/v1/clusters/local/config?{query}")).json()[0]["revision"].as_u64();
+    assert!(revision("job=pinned") == Some(1) && revision("job=later") > Some(1));
     let sweeps =
         items(&answers["/v1/sweeps"]).iter().map(|one| format!("/sweeps/{}", one["id"].as_str().unwrap()));
     for page in sweeps.chain(["/", "/metrics", "/clusters/local"].map(String::from)) {

@@ -25,11 +25,16 @@ impl Cluster {
         Self { name: std::env::var("HUB").expect("scripts/test names the cluster in HUB") }
     }
 
+    /// A second cluster, which has yet to be started. `scripts/cluster down` ends it with the first.
+    pub fn for_upgrades() -> Self {
+        Self { name: format!("{}-upgrade", Self::new().name) }
+    }
+
     /// `line` is split as a shell would, and begins with the name of one of the scripts.
     pub fn script(&self, line: &str) -> Ended {
         let words = shlex::split(line).unwrap();
         let mut command = Command::new(format!("{ROOT}/scripts/{}", words[0]));
-        Process::start(command.args(&words[1..]).current_dir(ROOT)).wait()
+        Process::start(command.args(&words[1..]).env("HUB", &self.name).current_dir(ROOT)).wait()
     }
 
     pub fn run(&self, line: &str) -> Ended {

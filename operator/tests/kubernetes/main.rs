@@ -22,4 +22,5 @@ mod kubernetes_suite {
     mod release;
     mod schedules;
     mod unplugging;
+    mod upgrade;
 }

@@ -51,6 +51,11 @@ pub struct Turn {
     audited: usize,
 }
 
+/// Keeps the other tests waiting, for one that has a cluster of its own.
+pub fn exclude_others() -> impl Sized {
+    STATE.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 impl Turn {
     pub fn take() -> Self {
         let state = STATE.lock().unwrap_or_else(PoisonError::into_inner);
