@@ -4,13 +4,21 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
 use pyo3::prelude::*;
-use ringtune_engine::{AbortHandle, Error, Job, Mailbox, NonBlocking, Options};
+use ringtune_engine::{AbortHandle, Error, ErrorKind, Job, Mailbox, NonBlocking, Options};
 
 use crate::calls::{PyCall, RawCall, add, read, read_one, slice};
 use crate::error::fail;
 
 /// How often a wait looks for Ctrl-C.
 const SIGNAL_TIME: Duration = Duration::from_millis(100);
+
+/// Scripts tell a timeout from other failures by Gloo's words for it.
+fn fail_call(error: Error) -> PyErr {
+    match error.kind() {
+        ErrorKind::Timeout => fail(format!("[ringtune] Timed out waiting: {error}")),
+        _ => fail(error),
+    }
+}
 
 /// Joins the ranks that meet at `address`.
 pub(crate) fn join(
@@ -97,7 +105,7 @@ impl Communicator {
 
     fn run(&self, python: Python<'_>, calls: Vec<PyCall<'_>>) -> PyResult<()> {
         let (connected, operations) = (self.open()?, read(calls)?);
-        python.detach(|| connected.collectives.group(|group| add(group, operations))).map_err(fail)
+        python.detach(|| connected.collectives.group(|group| add(group, operations))).map_err(fail_call)
     }
 
     /// `tensors` stays alive until the calls have ended.
@@ -206,7 +214,7 @@ impl Handle {
         loop {
             let left = time.map_or(SIGNAL_TIME, |time| time.saturating_sub(start.elapsed()));
             match python.detach(|| self.wait_timeout(left.min(SIGNAL_TIME))) {
-                Some(ended) => return ended.map(|()| true).map_err(fail),
+                Some(ended) => return ended.map(|()| true).map_err(fail_call),
                 None if left.is_zero() => return Ok(false),
                 None => python.check_signals()?,
             }

@@ -4,6 +4,7 @@ mod calls;
 mod engine;
 mod error;
 mod settings;
+mod shared;
 
 use error::{Error, fail};
 use pyo3::prelude::*;
@@ -20,6 +21,8 @@ mod native {
     use super::engine::{Communicator, Handle};
     #[pymodule_export]
     use super::settings::JobSettings;
+    #[pymodule_export]
+    use super::shared::SharedBuffer;
     #[pymodule_export]
     use super::{Error, check_sweep};
 

@@ -30,6 +30,12 @@ def output_of(*arguments):
 
 
 @pytest.fixture
+def run_script():
+    """Runs a script of `ranks/` that starts its own ranks."""
+    return lambda script, *arguments: output_of(RANKS / script, *arguments)
+
+
+@pytest.fixture
 def launch():
     """Runs a script of `ranks/` on each rank, and returns what they printed."""
     return lambda script, ranks=2: output_of(RANKS / "launch.py", str(ranks), RANKS / script)

@@ -3,13 +3,16 @@ import os
 
 import pytest
 
+TRANSPORTS = [pytest.param("Shm", marks=pytest.mark.each_release), "Tcp"]
 
-@pytest.mark.parametrize("transport", ["Shm", "Tcp"])
+
+@pytest.mark.parametrize("transport", TRANSPORTS)
 def test_every_call_does_what_it_is_defined_to(launch, transport):
     os.environ["RINGTUNE_TRANSPORT"] = transport
     assert launch("calls.py", ranks=3) == "15 checks passed\n" * 3
 
 
+@pytest.mark.each_release
 def test_ddp_and_fsdp_train_to_the_same_losses_as_on_gloo(launch):
     results = json.loads(launch("training.py"))
     assert len(results) == 5
@@ -26,7 +29,13 @@ def test_queued_calls_give_what_they_would_one_at_a_time(launch):
     assert launch("queues.py", ranks=3) == "passed\n" * 3
 
 
-@pytest.mark.parametrize("transport", ["Shm", "Tcp"])
+@pytest.mark.parametrize("transport", TRANSPORTS)
 def test_what_scripts_do_on_gloo_works(launch, transport):
     os.environ["RINGTUNE_TRANSPORT"] = transport
-    assert launch("drop_in.py", ranks=3) == "14 checks passed\n" * 3
+    assert launch("drop_in.py", ranks=3) == "17 checks passed\n" * 3
+
+
+def test_pytorchs_own_tests_of_a_backend_pass(run_script):
+    outcomes = json.loads(run_script("pytorch_suite.py").splitlines()[-1])
+    assert {name: outcome for name, outcome in outcomes.items() if outcome.startswith("failed")} == {}
+    assert list(outcomes.values()).count("passed") >= 130

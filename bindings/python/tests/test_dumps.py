@@ -1,11 +1,12 @@
-"""`ringtune doctor` on the flight-recorder dumps of real Gloo jobs."""
+"""`ringtune doctor` on the flight-recorder dumps of real jobs."""
 
 import json
 import os
 import pickle
 import subprocess
-import sys
 from pathlib import Path
+
+import pytest
 
 EXPECTED = {
     "none": [],
@@ -21,17 +22,17 @@ def diagnose(folder):
     return [(one["code"], [culprit["rank"] for culprit in one["culprits"]]) for one in findings]
 
 
-def test_the_broken_rank_is_named_and_its_victims_are_not():
-    script = Path(__file__).with_name("ranks") / "broken_gloo.py"
-    variables = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
-    subprocess.run([sys.executable, script, *EXPECTED], check=True, timeout=300, env=variables)
+@pytest.mark.parametrize("backend", ["gloo", "ringtune"])
+def test_the_broken_rank_is_named_and_its_victims_are_not(run_script, backend):
+    run_script("broken_jobs.py", backend, *EXPECTED)
     assert {fault: diagnose(fault) for fault in EXPECTED} == EXPECTED
 
-    # A dump that is taken right after a call can show that call as open.
-    dump = pickle.loads(Path("none/trace_0").read_bytes())
-    dump["entries"][-1] |= {"retired": False, "state": "scheduled"}
-    Path("none/trace_0").write_bytes(pickle.dumps(dump))
-    assert diagnose("none") == []
+    if backend == "gloo":
+        # A dump that is taken right after a call can show that call as open.
+        dump = pickle.loads(Path("none/trace_0").read_bytes())
+        dump["entries"][-1] |= {"retired": False, "state": "scheduled"}
+        Path("none/trace_0").write_bytes(pickle.dumps(dump))
+        assert diagnose("none") == []
 
     # People load a dump, and save it again with Python's own pickler.
     for rank, protocol in enumerate((2, 3, 5)):

@@ -120,13 +120,17 @@ class Batch:
         if self.span is not None:
             self.span.finish()
 
+    def inputs(self) -> list[torch.Tensor]:
+        """The caller's tensors that it has yet to read."""
+        return [*self.reads, *(source for _, source in self.loads)]
+
     def conflicts_with(self, other: "Batch", overlap: Callable[[torch.Tensor, torch.Tensor], bool]) -> bool:
         """Whether either batch writes memory that the other still needs."""
         return any(
             overlap(written, used)
             for writer, user in [(self, other), (other, self)]
             for written in writer.writes
-            for used in [*user.writes, *user.reads, *(source for _, source in user.loads)]
+            for used in [*user.writes, *user.inputs()]
         )
 
     def _checked(self, tensor: torch.Tensor, layout: torch.layout = torch.strided) -> torch.Tensor:

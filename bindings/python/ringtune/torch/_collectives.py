@@ -1,5 +1,6 @@
 """PyTorch's collectives, each as a `Batch`. Their names vary between releases, so some have two."""
 
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -21,6 +22,7 @@ from ringtune.torch._arguments import (
     read_root_tensor,
 )
 from ringtune.torch._batch import REDUCTIONS, Batch, Lane
+from ringtune.torch._shared import MIN_BUCKET_BYTES, share_if_bucket
 
 
 class Collectives:
@@ -50,6 +52,8 @@ class Collectives:
             return self._submit("sparse_all_reduce", batch, tensors, opts)
         if len(tensors) > 1 or (words := REDUCTIONS.get((tensor.dtype, op))) is None:
             return self._submit("all_reduce", programs.all_reduce([tensors], op, self._place), tensors, opts)
+        if tensor.nbytes >= MIN_BUCKET_BYTES:
+            share_if_bucket(tensor, sys._getframe().f_back)
         return self._submit("all_reduce", Batch().in_place("AllReduce", tensor, words), tensors, opts)
 
     def allreduce_coalesced(self, tensors: Tensors, opts: Options = None) -> dist.Work:

@@ -19,8 +19,6 @@ from torch._C._profiler import gather_traceback, symbolize_tracebacks
 
 from ringtune._job import variable
 
-# PyTorch numbers its own groups from 0.
-_FIRST_GROUP_ID = 1 << 20
 _DEFAULT_SIZE = 2000
 _TYPE_NAMES = {
     torch.bool: "Bool",
@@ -92,12 +90,12 @@ class Entry:
             if not self.is_message and self.number > self.group.last_finished:
                 self.group.last_finished = self.number
 
-    def describe(self, has_stack: bool, absent: int | None) -> dict[str, Any]:
+    def describe(self, first_id: int, has_stack: bool, absent: int | None) -> dict[str, Any]:
         """`absent` stands for a time that has not come. A call that has failed stays started."""
         messages, started_ns, thread, timeout, inputs, outputs, stack = self.facts
         names = {one.ident: one.name for one in threading.enumerate()}
         described = {
-            "pg_id": self.group.id,
+            "pg_id": first_id + self.group.id,
             "process_group": (self.group.name, self.group.description),
             "thread_name": names.get(thread, ""),
             "thread_id": str(thread),
@@ -127,7 +125,7 @@ class FlightRecorder:
     def __init__(self) -> None:
         self.entries: deque[Entry] = deque(maxlen=0)
         self._groups: list[GroupLog] = []
-        self._ids = itertools.count(_FIRST_GROUP_ID)
+        self._ids = itertools.count()
 
     def add_group(
         self, name: str, global_ranks: Sequence[int], timeout: timedelta, poll: Callable[[], None]
@@ -145,6 +143,8 @@ class FlightRecorder:
         self, dump: dict[str, Any], *, has_entries: bool, has_stacks: bool, only_active: bool, is_json: bool
     ) -> None:
         groups = self._groups if self.entries.maxlen else []
+        # These groups are numbered after PyTorch's own.
+        first_id = 1 + max(map(int, dump.get("pg_status") or {}), default=-1)
         for group in groups:
             if group.poll is not None:
                 group.poll()
@@ -153,13 +153,13 @@ class FlightRecorder:
             last = group.collectives or -1
             numbers = {"enqueued": last, "started": last, "completed": group.last_finished}
             status = {f"last_{key}_collective": str(one) if is_json else one for key, one in numbers.items()}
-            dump["pg_status"] = (dump.get("pg_status") or {}) | {str(group.id): status}
+            dump["pg_status"] = (dump.get("pg_status") or {}) | {str(first_id + group.id): status}
         if not (has_entries and groups):
             return
         entries, theirs = list(self.entries), dump.get("entries", [])
         dropped = max(sum(group.collectives + group.messages for group in groups) - len(entries), 0)
         ours = [
-            entry.describe(has_stacks, 0 if is_json else None) | {"record_id": number}
+            entry.describe(first_id, has_stacks, 0 if is_json else None) | {"record_id": number}
             for number, entry in enumerate(entries, dropped + len(theirs))
             if not (only_active and entry.ended_ns)
         ]

@@ -15,9 +15,12 @@ import torch.distributed as dist
 
 from ringtune._native import Communicator, Error
 from ringtune.torch._batch import Batch, Lane
+from ringtune.torch._memory_in_use import MemoryInUse
 from ringtune.torch._overlap import may_overlap, overlap
 from ringtune.torch._rendezvous import Membership, connect
 from ringtune.torch._work import Completer, Work
+
+_MAX_COMPARED = 16
 
 
 class Scheduler:
@@ -40,6 +43,8 @@ class Scheduler:
         # those in order among themselves, so they need no check against each other.
         self._plain: dict[int, tuple[Lane, Work]] = {}
         self._others: dict[int, tuple[Lane, Work]] = {}
+        self._plain_numbers: deque[int] = deque()
+        self._in_use: MemoryInUse | None = None
         self._deferred: dict[Lane, deque[tuple[int, Work]]] = {}
         self._threads: dict[Lane, threading.Thread] = {}
         self._lock = threading.Lock()
@@ -48,7 +53,7 @@ class Scheduler:
         number, work = next(self._numbers), Work(batch, self._completer)
         is_plain = _is_plain(batch, lane)
         is_blocked = lane in self._deferred or (is_async and batch.program is not None)
-        if not is_blocked and (self._others or (self._plain and not is_plain)):
+        if not is_blocked and (self._others or (self._plain and not is_plain)) and self._may_conflict(batch):
             is_blocked = next(self._conflicts(number, batch, lane), None) is not None
         work.is_message = type(lane) is tuple
         # In a forked process nothing moves, and the engine refuses the call.
@@ -74,10 +79,10 @@ class Scheduler:
 
     def barrier_after(self) -> list[dist.Work]:
         """The engine's barrier misses those that run beside it, or end with a copy."""
-        return [work for lane, work in list(self._others.values()) if isinstance(lane, str)]
+        return [work for lane, work in self._others.copy().values() if isinstance(lane, str)]
 
     def poll(self) -> None:
-        for _, work in [*self._plain.values(), *self._others.values()]:
+        for work in self._unfinished():
             work.have_own_calls_ended()
 
     def set_timeout(self, timeout: timedelta) -> None:
@@ -123,19 +128,39 @@ class Scheduler:
             self._run(batch)
 
     def _track(self, number: int, work: Work, lane: Lane, *, is_plain: bool) -> None:
-        # Forgets the plain batches that nobody waits for, faster than they come. They end in order.
-        for earlier in list(itertools.islice(self._plain, 2)):
-            if (entry := self._plain.get(earlier)) and not entry[1].have_own_calls_ended():
-                break
-            self._plain.pop(earlier, None)
-        unfinished = self._plain if is_plain else self._others
-        unfinished[number] = lane, work
-        work.on_end = functools.partial(unfinished.pop, number, None)
+        with self._lock:
+            if self._in_use is not None:
+                self._in_use.add(work.batch)
+            # Forgets the plain batches that nobody waits for. They end in order.
+            while self._plain_numbers:
+                entry = self._plain.get(self._plain_numbers[0])
+                if entry is not None and not entry[1].have_own_calls_ended():
+                    break
+                self._plain.pop(self._plain_numbers.popleft(), None)
+            (self._plain if is_plain else self._others)[number] = lane, work
+            if is_plain:
+                self._plain_numbers.append(number)
+        work.on_end = functools.partial((self._plain if is_plain else self._others).pop, number, None)
+
+    def _may_conflict(self, batch: Batch) -> bool:
+        """A quick test, which spares a long queue the comparison of every pair."""
+        if len(self._plain) + len(self._others) <= _MAX_COMPARED:
+            self._in_use = None
+            return True
+        with self._lock:
+            if self._in_use is None or self._in_use.is_stale():
+                self._in_use = MemoryInUse(
+                    [w.batch for w in self._unfinished() if not w.have_own_calls_ended()]
+                )
+            return self._in_use.may_conflict(batch)
+
+    def _unfinished(self) -> list[Work]:
+        return [work for _, work in (self._plain | self._others).values()]
 
     def _conflicts(self, number: int, batch: Batch, lane: Lane) -> Iterator[Work]:
         """The unfinished batches before `number` that must end before `batch` starts."""
         for unfinished in [self._others] if _is_plain(batch, lane) else [self._others, self._plain]:
-            for earlier, (its_lane, work) in list(unfinished.items()):
+            for earlier, (its_lane, work) in unfinished.copy().items():
                 # All ranks make their collectives in one order, so a needless wait among those is harmless.
                 # With a send or a receive it could be a deadlock.
                 test = may_overlap if isinstance(lane, str) and isinstance(its_lane, str) else overlap

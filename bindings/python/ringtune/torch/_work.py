@@ -101,7 +101,8 @@ class Work(dist.Work):
         if isinstance(self.handle, Error):
             raise self.handle
         if self.handle is not None and not self.handle.wait(timeout or None):
-            raise Error(f"Operation timed out! The call has not ended in {timeout}; it is still in flight")
+            limit = (timeout or timedelta(0)) / timedelta(milliseconds=1)
+            raise Error(f"Timed out waiting {limit:.0f}ms; the call is still in flight")
         with self._lock:
             self.batch.store()
             self.batch.finish()

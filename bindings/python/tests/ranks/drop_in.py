@@ -6,6 +6,7 @@ import pickle
 import time
 import warnings
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
 import torch
@@ -214,6 +215,57 @@ def the_flight_recorder_has_the_entries_that_gloo_would():
         }
         assert all(ours[key] == theirs[key] for key in ["input_sizes", "input_dtypes", "output_sizes"])
         assert dump["pg_config"]["0"]["ranks"] == "[0, 1, 2]"
+
+
+@checks.append
+def a_message_that_does_not_fit_is_an_error():
+    group = dist.new_group()
+    if rank == 0:
+        dist.send(torch.ones(3), 1, group, tag=4)
+    if rank == 1:
+        with pytest.raises(
+            ringtune.Error, match="rank 0 sent 12 bytes with tag 4, but rank 1 has room for 8"
+        ):
+            dist.recv(torch.ones(2), 0, group, tag=4)
+    dist.barrier()
+
+
+@checks.append
+def shared_tensors_give_the_same_bits():
+    for length in [0, 5, 300_001]:
+        own = torch.randn(3, length, generator=torch.Generator().manual_seed(rank)).bfloat16()
+        # Rank 2 does without.
+        shared = (ringtune.torch.shared_zeros if rank < 2 else torch.zeros)((3, length), dtype=torch.bfloat16)
+        assert shared.shape == own.shape and not shared.any()
+        for tensor in [shared.copy_(own), own]:
+            dist.all_reduce(tensor)
+            dist.all_gather_into_tensor(tensor.view(-1), tensor[rank].add_(rank))
+            sent = dist.isend(tensor[0], after)
+            dist.recv(tensor[1], before)
+            sent.wait()
+        assert shared.equal(own)
+
+
+@checks.append
+def the_buckets_of_ddp_move_to_shared_memory_and_no_other_tensor_does():
+    def is_shared(tensor):
+        lines = (line.split() for line in Path("/proc/self/maps").read_text().splitlines())
+        spans = ([int(end, 16) for end in line[0].split("-")] for line in lines if line[1].endswith("s"))
+        return any(start <= tensor.data_ptr() < end for start, end in spans)
+
+    gradients, own, alone = [], torch.ones(1 << 16), dist.new_subgroups(1)[0]
+    for group in groups:
+        torch.manual_seed(0)
+        layer = torch.nn.Linear(256, 64, bias=False)
+        layer.weight.register_hook(lambda _: dist.all_reduce(own, group=alone))
+        model = DistributedDataParallel(layer, process_group=group, gradient_as_bucket_view=True)
+        with model.join():
+            for step in range(6 - rank):
+                model.zero_grad(set_to_none=False)
+                model(torch.full((256,), 3.0 * (rank + step))).sum().backward()
+                gradients.append(layer.weight.grad.clone())
+        assert is_shared(layer.weight.grad) == (group is not groups[0]) and not is_shared(own)
+    assert all(one.equal(gradients[index % (6 - rank)]) for index, one in enumerate(gradients))
 
 
 @checks.append

@@ -15,6 +15,7 @@ os.environ |= {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(port), "WORLD_SIZE
 os.environ["TORCHELASTIC_USE_AGENT_STORE"] = "True"
 for rank in range(ranks):
     if os.fork() == 0:
+        listener.close()
         os.environ["RANK"] = str(rank)
         runpy.run_path(sys.argv[0], run_name="__main__")
         sys.exit()

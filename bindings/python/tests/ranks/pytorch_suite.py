@@ -19,38 +19,52 @@ from torch.testing._internal import common_distributed
 
 import ringtune.torch  # noqa: F401
 
+REPLACEMENTS = {
+    # This test goes on to look for Gloo's own settings.
+    r'ddp_logging_data.get\("backend_name"\) == "gloo"': "False",
+    r"""(["'])gloo\b""": r"\1ringtune",
+    r"Backend\.GLOO": "Backend.RINGTUNE",
+    # These run too, though they do not on Gloo, or only on eight ranks.
+    r'BACKEND != "mpi",(\s+"Only MPI supports (CPU )?all_to_all)': r"False,\1",
+    r"@skip_if_small_worldsize": "",
+}
+
 
 def in_gloos_place(name, path):
-    text = re.sub(r"""(["'])gloo\b""", r"\1ringtune", Path(path).read_text())
-    text = text.replace("Backend.GLOO", "Backend.RINGTUNE").replace("mpi, nccl and ringtune", "some backends")
+    for backends in common_distributed.DistTestCases.backend_feature.values():
+        if "gloo" in backends:
+            backends.add("ringtune")
+    text = Path(path).read_text()
+    for pattern, replacement in REPLACEMENTS.items():
+        text = re.sub(pattern, replacement, text)
     module = sys.modules[name] = types.ModuleType(name)
     module.__file__ = str(path)
     exec(compile(text, path, "exec"), vars(module))
     return module
 
 
+def outcome_of(test):
+    result = unittest.TestResult()
+    unittest.TestSuite([test]).run(result)
+    for _, problem in result.errors + result.failures:
+        return f"failed: {problem}"
+    return f"skipped: {result.skipped[0][1]}" if result.skipped else "passed"
+
+
 def run(cases, patterns):
-    for backends in common_distributed.DistTestCases.backend_feature.values():
-        if "gloo" in backends:
-            backends.add("ringtune")
     fork = multiprocessing.get_context("fork").Process
     common_distributed.MultiProcessTestCase._spawn_processes = lambda case: case._start_processes(fork)
-    common_distributed.TIMEOUT_DEFAULT = 90
     outcomes = {}
     for case in cases:
         for name in unittest.defaultTestLoader.getTestCaseNames(case):
-            if patterns and not any(re.search(pattern, name) for pattern in patterns):
-                continue
-            result = unittest.TestResult()
-            unittest.TestSuite([case(name)]).run(result)
-            problems = [text for _, text in result.errors + result.failures]
-            outcome = f"skipped: {result.skipped[0][1]}" if result.skipped else "passed"
-            outcomes[name] = f"failed: {problems[0]}" if problems else outcome
-            print(name, outcomes[name], file=sys.stderr, flush=True)
+            if not patterns or any(re.search(pattern, name) for pattern in patterns):
+                outcomes[name] = outcome_of(case(name))
+                print(name, outcomes[name], file=sys.stderr, flush=True)
     print(json.dumps(outcomes))
 
 
 if __name__ == "__main__":
+    os.environ["INIT_METHOD"] = Path("store").resolve().as_uri()
     folder = Path(torch.__file__).parent / "testing/_internal/distributed"
     suite = in_gloos_place("distributed_test", folder / "distributed_test.py")
 

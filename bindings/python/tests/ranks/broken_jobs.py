@@ -1,6 +1,7 @@
-"""Runs Gloo jobs of two tensor groups of two ranks, breaks rank 1 of each, and dumps the flight recorder.
+"""Runs jobs of two tensor groups of two ranks, breaks rank 1 of each, and dumps the flight recorder.
 
-Each argument is a fault, and names the folder of its job's dumps. The ranks are forks, to spare imports.
+The first argument is the backend. Each other is a fault, and names the folder of its job's dumps. The ranks
+are forks, to spare imports.
 """
 
 import datetime
@@ -13,6 +14,8 @@ from pathlib import Path
 import torch
 import torch.distributed as dist
 
+import ringtune.torch  # noqa: F401
+
 RANKS, CULPRIT, STEPS = 4, 1, 4
 TIMEOUT = datetime.timedelta(seconds=3)
 recorder = torch._C._distributed_c10d
@@ -20,7 +23,7 @@ recorder = torch._C._distributed_c10d
 
 def train(fault: str, rank: int) -> None:
     store = Path(f"{fault}.store").resolve().as_uri()
-    dist.init_process_group("gloo", init_method=store, rank=rank, world_size=RANKS)
+    dist.init_process_group(sys.argv[1], init_method=store, rank=rank, world_size=RANKS)
     pair = [dist.new_group([first, first + 1]) for first in (0, 2)][rank // 2]
     values = torch.ones(64)
     for step in range(STEPS):
@@ -53,7 +56,7 @@ def run_rank(fault: str, rank: int) -> None:
     Path(fault, f"trace_{rank}").write_bytes(dump)
 
 
-for fault in sys.argv[1:]:
+for fault in sys.argv[2:]:
     Path(fault).mkdir()
     for rank in range(RANKS):
         if os.fork() == 0:
