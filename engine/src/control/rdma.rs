@@ -3,14 +3,17 @@
 //! The peer's listener makes its end, so the peer need not be in a call. Neither end writes before both can receive.
 
 use std::io;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 use socket2::Socket;
 
 use super::handshake::{AuthKey, Sealed};
 use super::socket::{ControlSocket, Deadline};
-use crate::verbs::{Adapters, Half, Link, LinkAddress, Write};
+use crate::verbs::{Adapters, Half, Link, LinkAddress, LinkFault, Write};
+
+/// Some adapters wait far longer between tries than they are asked to, and other ranks may be waiting for this one.
+const MAX_PROBE_TIME: Duration = Duration::from_secs(2);
 
 /// Asks a peer for a link.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -30,6 +33,15 @@ pub(crate) enum LinkFailure {
     Peer(String),
     /// A write from one to the other was not acknowledged.
     Unreachable(String),
+}
+
+impl From<LinkFault> for LinkFailure {
+    fn from(fault: LinkFault) -> Self {
+        match fault {
+            LinkFault::Refused(problem) => Self::Own(problem),
+            LinkFault::Undelivered(problem) => Self::Unreachable(problem),
+        }
+    }
 }
 
 /// The link, with the socket that it was made over. That stays open, since its end shows that the peer is gone.
@@ -62,7 +74,7 @@ pub(super) fn offer(
     if request.lane.is_none() {
         probe(&mut link, deadline)?;
     }
-    Ok(link.failure.take().map_or(Ok((stream.0, link)), |problem| Err(LinkFailure::Unreachable(problem))))
+    Ok(link.failure.take().map_or(Ok((stream.0, link)), |fault| Err(fault.into())))
 }
 
 /// Writes one full packet, and waits until that has succeeded or failed.
@@ -73,9 +85,15 @@ fn probe(link: &mut Link, deadline: Deadline<'_>) -> io::Result<()> {
     let place = unsafe {
         link.write(0, Write { from: &from, to, immediate: [0; 4], is_inline: false, is_awaited: true })
     };
+    let start = Instant::now();
     loop {
+        let is_late = start.elapsed() > MAX_PROBE_TIME;
         link.poll_sends();
         if link.failure.is_some() || link.has_completed(0, place) {
+            return Ok(());
+        }
+        if is_late {
+            link.failure = Some(LinkFault::Undelivered(format!("no answer in {MAX_PROBE_TIME:?}")));
             return Ok(());
         }
         if deadline.has_passed() {

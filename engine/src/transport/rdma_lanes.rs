@@ -84,17 +84,14 @@ impl Connections {
     pub(super) fn explain_loss(&self, peer: u32) -> Error {
         let lanes = self.rdma.iter().flat_map(|rdma| &rdma.lanes).filter(|lane_id| lane_id.peer == peer);
         let mut connections = lanes.filter_map(|lane_id| self.rdma_connection(*lane_id));
-        let Some((connection, problem)) = connections.find_map(|one| Some((one, one.failure()?))) else {
+        let Some((connection, fault)) = connections.find_map(|one| Some((one, one.failure()?))) else {
             return self.control.explain_loss(peer);
         };
         let adapter = connection.adapter();
         if !adapter.is_up() {
             return self.explain_port_down(adapter.index);
         }
-        let failure = match problem.starts_with(adapter.name()) {
-            true => LinkFailure::Own(problem.into()),
-            false => LinkFailure::Unreachable(problem.into()),
-        };
+        let failure = fault.clone().into();
         let (ranks, ports) = ([self.control.rank(), peer], [adapter.index, connection.peer_port]);
         self.control.abort_state().abort(explain_link_failure(self.control.roster(), ranks, ports, &failure))
     }

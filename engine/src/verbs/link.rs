@@ -49,6 +49,17 @@ pub(crate) struct Write<'a> {
     pub(crate) is_awaited: bool,
 }
 
+/// Why a link has stopped.
+#[derive(Debug, Clone, thiserror::Error)]
+pub(crate) enum LinkFault {
+    /// Its own adapter did not take a request.
+    #[error("{0}")]
+    Refused(String),
+    /// A request has failed on its way.
+    #[error("{0}")]
+    Undelivered(String),
+}
+
 /// The work that a link has given its adapter.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct LinkCounts {
@@ -86,7 +97,7 @@ pub(crate) struct Link {
     patience: (u8, u8),
     peer: Option<LinkAddress>,
     is_flushing: bool,
-    pub(crate) failure: Option<String>,
+    pub(crate) failure: Option<LinkFault>,
     pub(crate) counts: LinkCounts,
 }
 
@@ -117,7 +128,7 @@ impl Link {
             counts: LinkCounts::default(),
         };
         link.add_pair();
-        link.failure.take().map_or(Ok(link), Err)
+        link.check().map(|()| link)
     }
 
     pub(crate) fn address(&self) -> LinkAddress {
@@ -133,7 +144,11 @@ impl Link {
     pub(crate) fn connect(&mut self, peer: LinkAddress) -> Result<(), String> {
         self.peer = Some(peer);
         self.connect_pair(0, peer.pair_number);
-        self.failure.clone().map_or(Ok(()), Err)
+        self.check()
+    }
+
+    fn check(&self) -> Result<(), String> {
+        self.failure.as_ref().map_or(Ok(()), |fault| Err(fault.to_string()))
     }
 
     fn peer(&self) -> &LinkAddress {
@@ -142,7 +157,11 @@ impl Link {
 
     fn record<T>(&mut self, action: &str, result: io::Result<T>) -> Option<T> {
         result
-            .map_err(|error| _ = self.failure.get_or_insert_with(|| self.adapter.failure(action, &error)))
+            .map_err(|error| {
+                _ = self
+                    .failure
+                    .get_or_insert_with(|| LinkFault::Refused(self.adapter.failure(action, &error)))
+            })
             .ok()
     }
 
@@ -174,7 +193,8 @@ impl Link {
     /// Destroys the queue pairs. After that the adapter neither reads nor writes anything for this link.
     pub(crate) fn close(&mut self) {
         (self.pairs, self.loopback) = (Vec::new(), None);
-        self.failure.get_or_insert_with(|| "the connection was closed after a failure".into());
+        self.failure
+            .get_or_insert_with(|| LinkFault::Refused("the connection was closed after a failure".into()));
     }
 
     #[inline]
@@ -309,7 +329,9 @@ impl Link {
         // SAFETY: the library gives static text for any number.
         let words =
             unsafe { CStr::from_ptr((self.adapter.verbs.ibv_wc_status_str)(status)) }.to_string_lossy();
-        self.failure.get_or_insert_with(|| format!("{words} (status {status}, vendor error {vendor_error})"));
+        self.failure.get_or_insert_with(|| {
+            LinkFault::Undelivered(format!("{words} (status {status}, vendor error {vendor_error})"))
+        });
     }
 
     /// A descriptor that becomes readable at the next completion, and whether that is certain.

@@ -12,7 +12,7 @@ mod sys;
 
 pub(crate) use adapter::{Access, Adapter, Adapters, MemoryRegion};
 pub(crate) use layout::{Half, SLOTS};
-pub(crate) use link::{Link, LinkAddress, LinkCounts, RemoteMemory, Write};
+pub(crate) use link::{Link, LinkAddress, LinkCounts, LinkFault, RemoteMemory, Write};
 pub use options::RdmaOptions;
 pub use ports::rdma_network;
 pub(crate) use ports::{RdmaOffer, RdmaPorts};

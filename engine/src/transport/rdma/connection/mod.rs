@@ -27,7 +27,7 @@ use crate::lane::first_lane;
 use crate::traffic::Route;
 use crate::transport::connection::{Connection, ConnectionError, WaitDescriptor};
 use crate::transport::header::MessageHeader;
-use crate::verbs::{Adapter, Link, LinkCounts};
+use crate::verbs::{Adapter, Link, LinkCounts, LinkFault};
 
 /// The longest that a connection waits, as it closes, for its last writes to be acknowledged.
 const MAX_LINGER: Duration = Duration::from_secs(60);
@@ -108,8 +108,8 @@ impl RdmaConnection {
     }
 
     /// What has gone wrong on the link. A peer that has left explains any failure, so then there is none.
-    pub(in crate::transport) fn failure(&self) -> Option<&str> {
-        self.link.verbs.failure.as_deref().filter(|_| !self.has_socket_closed())
+    pub(in crate::transport) fn failure(&self) -> Option<&LinkFault> {
+        self.link.verbs.failure.as_ref().filter(|_| !self.has_socket_closed())
     }
 
     /// Looks for a failure or a peer's end, even if no call is using this lane.
