@@ -29,6 +29,21 @@ impl CudaSetup {
     pub fn new(first_gpu: u32) -> Self {
         Self { first_gpu, shares_gpu: false, avoids_peer_access: false }
     }
+
+    /// A rank's GPU, and its communicator there. `local_rank` counts from the node's first rank.
+    pub(crate) fn connect(
+        &self,
+        control: &mut Communicator,
+        local_rank: u32,
+        mut options: Options,
+        stall: Duration,
+    ) -> Result<(u32, cuda::Communicator), Error> {
+        let ordinal = self.first_gpu + if self.shares_gpu { 0 } else { local_rank };
+        options.peer_access &= !self.avoids_peer_access;
+        let mut communicator = cuda::Communicator::new(control, ordinal, &options)?;
+        communicator.set_timeout(stall)?;
+        Ok((ordinal, communicator))
+    }
 }
 
 pub(crate) struct CudaExecutor {
@@ -38,20 +53,8 @@ pub(crate) struct CudaExecutor {
 }
 
 impl CudaExecutor {
-    /// `local_rank` counts from the node's first rank.
-    pub(crate) fn connect(
-        control: &mut Communicator,
-        setup: &CudaSetup,
-        local_rank: u32,
-        mut options: Options,
-        stall: Duration,
-    ) -> Result<Self, Error> {
-        let ordinal = setup.first_gpu + if setup.shares_gpu { 0 } else { local_rank };
-        options.peer_access &= !setup.avoids_peer_access;
-        let (gpu, mut communicator) =
-            (RankGpu::open(ordinal)?, cuda::Communicator::new(control, ordinal, &options)?);
-        communicator.set_timeout(stall)?;
-        Ok(Self { communicator, gpu, compute: None })
+    pub(crate) fn new((ordinal, communicator): (u32, cuda::Communicator)) -> Result<Self, Error> {
+        Ok(Self { communicator, gpu: RankGpu::open(ordinal)?, compute: None })
     }
 }
 

@@ -14,6 +14,7 @@ mod cuda;
 mod error;
 mod events;
 mod gpu;
+mod gpu_features;
 mod inventory;
 mod launch;
 mod measure;

@@ -8,6 +8,7 @@ use ringtune_core::{DataType, Size};
 use rustix::thread::{CpuSet, sched_getaffinity};
 use tempfile::TempDir;
 
+use crate::gpu_features::GpuFeature;
 use crate::measure::SendRequest;
 use crate::peer_monitor::PeerMonitor;
 use crate::processes::{Processes, unexpected_reply};
@@ -152,6 +153,11 @@ impl<'a> RankPool<'a> {
     /// Makes the call on every rank but rank 0, so that it hangs.
     pub(crate) fn inject_hang(&mut self, request: &RowRequest) -> Result<BenchRow, Error> {
         self.request_row(&RankRequest::InjectHang(request.clone()), request)
+    }
+
+    /// Fails unless `feature` is right on every rank.
+    pub(crate) fn check_gpu_feature(&mut self, feature: GpuFeature) -> Result<(), Error> {
+        self.processes.ask(&RankRequest::GpuFeature(feature), self.peer_timeout.saturating_mul(4)).map(drop)
     }
 
     fn request_row(&mut self, request: &RankRequest, row: &RowRequest) -> Result<BenchRow, Error> {

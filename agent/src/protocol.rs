@@ -7,6 +7,7 @@ use ringtune_core::{DataType, Profile, Transport};
 use ringtune_engine::UniqueId;
 use serde::{Deserialize, Serialize};
 
+use crate::gpu_features::GpuFeature;
 use crate::measure::SendRequest;
 use crate::{BenchRow, CudaSetup, JobInfo, NcclSetup, Probe, RowRequest};
 
@@ -112,6 +113,8 @@ pub(crate) enum RankRequest {
     Row(RowRequest),
     /// A row that rank 0 skips, so that the other ranks hang.
     InjectHang(RowRequest),
+    /// Checks one feature of the `Cuda` backend, on a communicator of its own.
+    GpuFeature(GpuFeature),
 }
 
 #[derive(Serialize, Deserialize)]

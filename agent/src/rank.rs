@@ -65,7 +65,8 @@ fn serve_requests(harness: &mut Option<Harness>) -> Result<(), Error> {
     let (connected, stall) = match &setup.subject {
         BackendSetup::Cpu => (Harness::new(control), setup.stall),
         BackendSetup::Cuda(cuda) => {
-            let executor = CudaExecutor::connect(&mut control, cuda, local_rank, options, setup.stall)?;
+            let executor =
+                CudaExecutor::new(cuda.connect(&mut control, local_rank, options.clone(), setup.stall)?)?;
             (Harness::with(control, Box::new(executor)), setup.stall.saturating_add(EXPLAINING_TIME))
         }
         BackendSetup::Nccl(nccl) => {
@@ -109,6 +110,12 @@ fn serve_requests(harness: &mut Option<Harness>) -> Result<(), Error> {
                 RankReply::Outcome(harness.run_side(&task, datatype, await_turn)?)
             }
             RankRequest::Send(request) => RankReply::Sending(harness.run_sending(request, await_turn)?),
+            RankRequest::GpuFeature(feature) => {
+                let BackendSetup::Cuda(cuda) = &setup.subject else { return Err(unexpected_reply()) };
+                let (gpu, communicator) =
+                    cuda.connect(harness.control(), local_rank, options.clone(), setup.stall)?;
+                feature.check(communicator, gpu).map(|()| RankReply::Waiting)?
+            }
             RankRequest::Part => RankReply::Waiting,
             RankRequest::Turn => return Err(unexpected_reply()),
         };

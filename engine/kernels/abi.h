@@ -10,7 +10,7 @@ typedef long long i64;
 struct alignas(16) Vector { u64 low, high; };
 
 enum : u32 { F16, BF16, F32, F64, I8, U8, I32, U32, I64, U64 };
-enum : u32 { SUM, PRODUCT, MIN, MAX, AVERAGE };
+enum : u32 { SUM, PRODUCT, MIN, MAX, AVERAGE, ADD_AND_AVERAGE };
 enum : u32 { NO_BUFFER, INPUT, OUTPUT, SCRATCH };
 enum : u32 { RUNNING, ABORTED, TIMED_OUT, MISMATCHED };
 enum : u32 { COLLECTIVE, WIDEN, NARROW };
@@ -44,7 +44,7 @@ struct Work {
 };
 
 struct Status {
-  u32 abort, awaited, has_stopped, ending, peer;
+  u32 abort, may_end, awaited, has_stopped, ending, peer;
   u64 theirs[3], ours[3];
 };
 

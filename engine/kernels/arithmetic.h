@@ -28,7 +28,8 @@ DEVICE u64 apply_to_element(u32 datatype, u32 op, u64 left, u64 right, u32 ranks
   if (datatype == F64) return bits_of(apply_to_floats(op, float_from(left), float_from(right), ranks, 0x7ff8000000000000ull));
   if (datatype <= F32) {
     auto widen = [=](u64 bits) { return datatype == F16 ? widen_half((u16)bits) : float_from((u32)bits << (32 - width)); };
-    float result = apply_to_f32(op, widen(left), widen(right), ranks);
+    float result = apply_to_f32(op == ADD_AND_AVERAGE ? SUM : op, widen(left), widen(right), ranks);
+    if (op == ADD_AND_AVERAGE) result = apply_to_f32(AVERAGE, result, result, ranks);
     return datatype == F16 ? narrow_half(result) : datatype == BF16 ? narrow_brain(result) : bits_of(result);
   }
   if (op == SUM) return left + right;

@@ -101,23 +101,27 @@ template <bool LL> DEVICE bool run_task(const Task &task) {
   return true;
 }
 
-template <bool LL> DEVICE void run(const Launch &launch, const Work &work, u32 channel) {
+template <bool LL> DEVICE bool run(const Launch &launch, const Work &work, u32 channel) {
   NO_UNROLL for (u64 walk = 0; walk * work.channels + channel < work.rounds + (u64)work.last_lag * work.channels; walk++) {
     NO_UNROLL for (u32 index = 0; index < work.step_count && work.steps[index].lag <= walk; index++) {
       u64 round = (walk - work.steps[index].lag) * work.channels + channel;
-      if (round < work.rounds && !run_task<LL>({launch, work, work.steps[index], channel, round})) return;
+      if (round < work.rounds && !run_task<LL>({launch, work, work.steps[index], channel, round})) return false;
     }
   }
+  return true;
 }
 
-KERNEL(ringtune_collective) {
+DEVICE bool run_block(const Launch &launch) {
   // After a failure the ranks' counters no longer agree.
-  if (!all_threads(!load(launch.has_failed))) return;
-  if (launch.phase != COLLECTIVE) return convert_integers(launch);
+  if (!all_threads(!load(launch.has_failed))) return false;
+  if (launch.phase != COLLECTIVE) return convert_integers(launch), true;
   // Sends and receives run side by side, each on blocks of its own.
   u32 index = 0, channel = block_index();
   NO_UNROLL while (channel >= launch.work[index].channels) channel -= launch.work[index++].channels;
   const Work &work = launch.work[index];
-  if (work.is_ll) run<true>(launch, work, channel);
-  else run<false>(launch, work, channel);
+  return work.is_ll ? run<true>(launch, work, channel) : run<false>(launch, work, channel);
+}
+
+KERNEL(ringtune_collective) {
+  if (!run_block(launch) && thread_index() == 0) await_host(launch);
 }

@@ -6,6 +6,7 @@
 #include "platform.h"
 
 constexpr u32 SPINS_PER_LOOK = 2048;
+constexpr u64 MAX_HOLD_NANOS = 30000000000ull;
 
 // Ends this launch and all later ones. The first cause is the one that the host is told.
 DEVICE_CALL void give_up(const Launch &launch, u32 ending, u32 peer, const u64 *ours, u64 theirs0, u64 theirs1, u64 theirs2) {
@@ -19,6 +20,12 @@ DEVICE_CALL void give_up(const Launch &launch, u32 ending, u32 peer, const u64 *
   status->ours[0] = ours[0], status->ours[1] = ours[1], status->ours[2] = ours[2];
   fence();
   store(&status->ending, ending);
+}
+
+// Holds the stream of a failed kernel until the host knows the cause, and has had the chance to stop what would come next.
+DEVICE_CALL void await_host(const Launch &launch) {
+  u64 since = clock_nanos();
+  NO_UNROLL while (!load(&launch.status->may_end) && clock_nanos() - since < MAX_HOLD_NANOS) relax();
 }
 
 // Returns when the wait began, or 0 if it must end. The host's memory is far, so this runs seldom.

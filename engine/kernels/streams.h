@@ -67,6 +67,8 @@ DEVICE u32 move_quickly(const Launch &launch, const Streams &streams) {
 DEVICE Vector compute(const Launch &launch, const Streams &streams, Vector value, u32 offset) {
   if (streams.operand) {
     Vector operand = load_up_to(streams.operand + offset, streams.bytes - offset);
+    // The last sum of 16-bit floats is divided before it is rounded.
+    if (streams.divides && launch.datatype <= BF16) return apply(launch.datatype, ADD_AND_AVERAGE, value, operand, launch.ranks);
     u32 op = launch.op == AVERAGE ? SUM : launch.op;
     if (op == SUM && launch.datatype == F32) value = add<F32>(value, operand);
     else if (op == SUM && launch.datatype == BF16) value = add<BF16>(value, operand);

@@ -12,6 +12,7 @@ use ringtune_core::{
 };
 use ringtune_engine::UniqueId;
 
+use crate::gpu_features::GpuFeature;
 use crate::protocol::RankRequest;
 use crate::{BackendSetup, Error, NcclSetup, PoolSetup, RankCommand, RankPool, Rendezvous, RowRequest};
 
@@ -81,7 +82,11 @@ impl<'a> Checks<'a> {
 
     pub(super) fn check_path(&self, setup: BackendSetup, transport: Transport) -> CheckResult {
         let (mut pool, offer) = self.connect(setup, transport)?;
-        self.check_sizes(&mut pool, Collective::AllReduce).map(|_| self.describe(&offer))
+        self.check_sizes(&mut pool, Collective::AllReduce)?;
+        for feature in GpuFeature::ALL {
+            pool.check_gpu_feature(feature).or_else(|error| failure(format!("{feature:?}: {error}")))?;
+        }
+        Ok(self.describe(&offer))
     }
 
     fn call(&self, collective: Collective, bytes: u64) -> CallSpec {

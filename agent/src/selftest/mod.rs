@@ -10,6 +10,7 @@ use ringtune_api::Offer;
 use ringtune_core::{Backend, Collective, Transport};
 use serde::Serialize;
 
+use crate::gpu_features::GpuFeature;
 use crate::{BackendSetup, CudaSetup, Error, NcclSetup, Probe, RankCommand};
 
 const MAX_RANKS: u32 = 8;
@@ -84,6 +85,13 @@ fn check_cuda(recorder: &mut Recorder<'_>, checks: &Checks<'_>) {
         BackendSetup::Cuda(setup)
     };
     if check_results(recorder, checks, setup(false)).is_some() {
+        for feature in GpuFeature::ALL {
+            let (name, detail) = feature.describe();
+            let checked = checks
+                .connect(setup(false), Transport::Auto)
+                .and_then(|(mut pool, _)| pool.check_gpu_feature(feature));
+            recorder.record(name, checked.map(|()| detail.into()));
+        }
         recorder
             .record("The path through host memory is right", checks.check_path(setup(true), Transport::Auto));
         recorder.record("The path through sockets is right", checks.check_path(setup(false), Transport::Tcp));

@@ -1,6 +1,7 @@
 //! `ringtune._native`: what the Python package shares with the rest of ringtune. It is no public interface.
 
 mod calls;
+mod cuda;
 mod engine;
 mod error;
 mod settings;
@@ -16,6 +17,8 @@ fn check_sweep(text: &str) -> PyResult<()> {
 
 #[pymodule(name = "_native")]
 mod native {
+    #[pymodule_export]
+    use super::cuda::CudaCommunicator;
     #[pymodule_export]
     use super::engine::{Communicator, Handle};
     #[pymodule_export]

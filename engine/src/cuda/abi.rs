@@ -161,6 +161,8 @@ pub(super) const MISMATCHED: u32 = 3;
 pub(super) struct KernelStatus {
     /// The host sets it to end every wait.
     pub(super) abort: AtomicU32,
+    /// The host sets it to let kernels that have given up end.
+    pub(super) may_end: AtomicU32,
     /// The peer that a kernel has long been waiting for.
     pub(super) awaited: AtomicU32,
     /// It is set before any kernel ends early, which can be before `ending` is.

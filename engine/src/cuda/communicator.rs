@@ -11,7 +11,7 @@ use cudarc::driver::sys::CUstream;
 use ringtune_core::{Backend, Candidate, Collective, Protocol};
 use ringtune_schedule::GpuQueues;
 
-use super::driver::PinnedMemory;
+use super::driver::{PinnedMemory, lock};
 use super::launcher::Launcher;
 use super::paths::Path;
 use crate::communicator_core::{CommunicatorCore, core_methods};
@@ -121,6 +121,18 @@ impl Communicator {
     /// Fails if a kernel of this rank has given up. It does not wait for those that are running.
     pub fn check(&self) -> Result<(), Error> {
         self.launcher.shared.check()
+    }
+
+    /// Has `hook` called with the cause when a kernel first gives up, while that kernel still holds its stream. It runs on
+    /// another thread, and can end the process before any later work uses a wrong output. Kernels wait up to 30 s for it.
+    pub fn before_failed_kernels_end(&mut self, hook: impl FnOnce(&Error) + Send + 'static) {
+        *lock(&self.launcher.shared.failure_hook) = Some(Box::new(hook));
+    }
+
+    /// Whether every call so far has ended, well or not, and no data is still on its way out.
+    pub fn is_idle(&self) -> bool {
+        self.launcher.is_idle()
+            && (self.launcher.shared.unsent.load(Relaxed) == 0 || self.core.check().is_err())
     }
 
     /// Waits for every call so far, and for their data to leave. It fails unless their outputs are right.

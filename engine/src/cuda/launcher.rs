@@ -95,6 +95,7 @@ impl Launcher {
             timer: abort_state.recorder.clone().map(|recorder| LaunchTimer::new(recorder, &context)),
             memory: PinnedMemory::pin(&context, size_of::<KernelStatus>()).map_err(fail)?,
             abort_state: abort_state.clone(),
+            failure_hook: None.into(),
             unsent: Arc::default(),
             timeout_nanos: (host.connections.timeout.as_nanos() as u64).into(),
         });
@@ -266,6 +267,10 @@ impl Launcher {
     /// Waits until every launch and replay has ended, which each does by its deadline.
     pub(super) fn wait(&self) -> Result<(), Error> {
         self.reservations.values().try_for_each(|reservation| reservation.launches.wait())
+    }
+
+    pub(super) fn is_idle(&self) -> bool {
+        self.reservations.values().all(|reservation| reservation.launches.has_ended())
     }
 
     pub(super) fn is_in_graphs(&self) -> bool {

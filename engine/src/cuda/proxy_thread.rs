@@ -1,14 +1,14 @@
 //! The thread beside the kernels. It runs the proxy, and passes failures between the kernels and the peers.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use super::abi::{KernelStatus, MISMATCHED, NOBODY, RUNNING, TIMED_OUT};
-use super::driver::PinnedMemory;
+use super::driver::{PinnedMemory, lock};
 use super::proxy::{ProxyTransfer, Stagings};
 use super::staging::Staging;
 use super::timing::LaunchTimer;
@@ -33,11 +33,14 @@ pub(super) enum ProxyRequest {
     Carry(Vec<ProxyTransfer>),
 }
 
+type FailureHook = Box<dyn FnOnce(&Error) + Send>;
+
 /// What the communicator and its thread both see.
 pub(super) struct SharedStatus {
     pub(super) memory: PinnedMemory,
     pub(super) timeout_nanos: AtomicU64,
     pub(super) abort_state: Arc<AbortState>,
+    pub(super) failure_hook: Mutex<Option<FailureHook>>,
     /// The transfers whose messages have not all left.
     pub(super) unsent: Arc<AtomicU64>,
     /// There is one if the job is watched.
@@ -98,11 +101,26 @@ impl ProxyThread {
         let served = self.serve(requests);
         self.observe_launches();
         if let Err(error) = served {
-            self.connections.control.abort_state().abort(error);
-            self.shared.status().abort.store(1, Relaxed);
+            self.end_kernels(&self.shared.abort_state.abort(error), requests);
             // The peers may still ask this rank what happened.
             requests.iter().for_each(drop);
         }
+    }
+
+    /// A failure while no kernel waits has spoilt no output, so the hook is kept until one gives up.
+    fn end_kernels(&self, cause: &Error, requests: &Receiver<ProxyRequest>) {
+        let status = self.shared.status();
+        status.abort.store(1, Relaxed);
+        let hook = lock(&self.shared.failure_hook).take();
+        if let Some(hook) = hook {
+            while status.has_stopped.load(Acquire) == 0 {
+                if let Err(RecvTimeoutError::Disconnected) = requests.recv_timeout(TICK) {
+                    return;
+                }
+            }
+            hook(cause);
+        }
+        status.may_end.store(1, Release);
     }
 
     fn serve(&mut self, requests: &Receiver<ProxyRequest>) -> Result<(), Error> {

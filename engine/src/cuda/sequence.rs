@@ -73,7 +73,12 @@ impl Sequence {
 
     /// Whether all pieces have ended, and no graph could start another.
     pub(super) fn is_idle(&self) -> bool {
-        lock(&self.captured).iter().all(|end| end.graph.strong_count() == 0) && self.latest.is_reached()
+        lock(&self.captured).iter().all(|end| end.graph.strong_count() == 0) && self.has_ended()
+    }
+
+    /// Whether the pieces that have been started have ended.
+    pub(super) fn has_ended(&self) -> bool {
+        self.latest.is_reached()
     }
 
     /// Waits on the host for the pieces that have been started.

@@ -125,3 +125,29 @@ fn a_gpu_that_cannot_be_used_fails_every_rank_with_the_cause() {
     refuses(Job { gpu_of: |_| 0, ..Job::new(3) }, "too many ranks share a GPU");
     refuses(Job { gpu_of: |_| 0, threads: 2, ..Job::new(2) }, "each needs a process of its own");
 }
+
+#[test]
+fn a_failed_kernel_holds_its_stream_until_the_hook_has_run() {
+    for is_aborted in [false, true] {
+        Job::new(2).run(|Rank { mut communicator, stream, mut host }| {
+            let ((sender, told), watched) = (std::sync::mpsc::channel(), stream.clone());
+            communicator.before_failed_kernels_end(move |error| {
+                let after = watched.record_event(None).unwrap();
+                std::thread::sleep(Duration::from_millis(200));
+                sender.send((error.kind(), after.is_complete())).unwrap();
+            });
+            if host.rank() == 0 {
+                communicator.set_timeout(Duration::from_secs(if is_aborted { 60 } else { 1 })).unwrap();
+                communicator.barrier(&stream).unwrap();
+                assert!(!communicator.is_idle());
+                is_aborted.then(|| communicator.abort_handle().abort());
+                let error = communicator.synchronize().unwrap_err();
+                assert_eq!((told.try_recv(), communicator.is_idle()), (Ok((error.kind(), false)), true));
+            }
+            host.barrier().unwrap();
+            // Rank 1 has learnt of the failure too, but no output of its own is wrong.
+            drop(communicator);
+            assert!(told.try_recv().is_err());
+        });
+    }
+}

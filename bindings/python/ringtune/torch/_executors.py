@@ -8,6 +8,7 @@ import torch
 import torch.distributed as dist
 
 from ringtune.torch._batch import Batch, Lane
+from ringtune.torch._cuda import CudaExecutor
 from ringtune.torch._rendezvous import Membership
 
 
@@ -30,5 +31,5 @@ class Executor(Protocol):
     def abort(self) -> None: ...
 
 
-EXECUTORS: dict[str, Callable[[Membership, torch.device], Executor]] = {}
+EXECUTORS: dict[str, Callable[[Membership, torch.device], Executor]] = {"cuda": CudaExecutor}
 """By type of device. A group makes one when it first meets a tensor there. The CPU's is made at once."""

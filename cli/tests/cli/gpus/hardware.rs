@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::common::{BINARY, Home, items};
 
-pub const CHECKS: usize = 16 + 14;
+pub const CHECKS: usize = 21 + 14;
 
 pub fn failed_checks(output: &str) -> Vec<String> {
     let report: Value = serde_json::from_str(output).unwrap();

@@ -28,6 +28,7 @@ fn the_bundle_runs_every_step_on_one_gpu_and_goes_on_past_a_failure() {
         "PASS sweep of Cuda",
         "PASS sweep of Nccl",
         "SKIP PyTorch job under the plugin",
+        "SKIP PyTorch job on the ringtune backend",
         "PASS GPU benchmark",
     ];
     assert_eq!(verdicts, expected, "{report}");

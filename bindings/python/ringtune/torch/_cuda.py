@@ -1,0 +1,156 @@
+"""Runs a group's batches on a GPU, ordered on the caller's stream as NCCL's are."""
+
+import dataclasses
+import functools
+import inspect
+import sys
+import threading
+from collections import deque
+from collections.abc import Sequence
+from datetime import timedelta
+from types import FrameType
+
+import torch
+import torch.distributed as dist
+
+from ringtune._job import variable
+from ringtune._native import CudaCommunicator, Error
+from ringtune.torch._batch import Batch, Lane
+from ringtune.torch._cuda_work import CudaWork, HostWait, Launch
+from ringtune.torch._rendezvous import Membership, connect
+
+_BATCH_ISEND_IRECV = inspect.unwrap(dist.batch_isend_irecv).__code__
+# From `submit`, through the backend and `isend` with their decorators.
+_MAX_CALL_DEPTH = 10
+
+
+class CudaExecutor:
+    """The executor for the tensors on one GPU.
+
+    A batch runs on a stream of the group's, after all that is on the caller's stream. Waiting for it makes
+    the caller's stream wait, and not the host. Collectives share one stream. Messages have one for each peer
+    and direction, and pair up by their order, whatever their tags.
+    """
+
+    def __init__(self, membership: Membership, device: torch.device) -> None:
+        self._membership, self._device, self._timeout = membership, device, membership.timeout
+        self._engines: dict[bool, CudaCommunicator] = {}
+        """By whether it is for exchanges. Theirs is apart, or they could pair up with the user's messages."""
+        self._streams: dict[object, torch.cuda.Stream] = {}
+        self._unfinished: dict[object, deque[Launch]] = {}
+        """For each stream, in order."""
+        self._held: list[tuple[CudaWork, Lane]] = []
+        """The messages so far of a `batch_isend_irecv`."""
+        self._lock = threading.RLock()
+
+    def submit(self, batch: Batch, lane: Lane, *, is_async: bool) -> CudaWork:
+        if isinstance(lane, tuple) and lane[1] is None:
+            raise Error("a CUDA tensor cannot be received from any source; name the rank, as with NCCL")
+        work = CudaWork(batch, self._start_held)
+        with self._lock:
+            # Separate kernels are not sure to run at once, and these may need each other.
+            if isinstance(lane, tuple) and (count := _batched_messages()):
+                self._held.append((work, lane))
+                if len(self._held) >= count:
+                    self._start_held()
+                return work
+            self._start_held()
+            self._start([work], lane, outlives_call=is_async)
+        if not is_async:
+            work.wait()
+        return work
+
+    def barrier_after(self) -> list[dist.Work]:
+        self.poll()
+        return [HostWait(launch) for launch in list(self._unfinished.get(None, ()))[-1:]]
+
+    def poll(self) -> None:
+        # Asking about an event would invalidate a capture.
+        if not torch.cuda.is_current_stream_capturing() and self._lock.acquire(blocking=False):
+            try:
+                for launches in self._unfinished.values():
+                    while launches and launches[0].has_ended():
+                        launches.popleft()
+            finally:
+                self._lock.release()
+
+    def set_timeout(self, timeout: timedelta) -> None:
+        self._timeout = timeout
+
+    def abort(self) -> None:
+        for engine in list(self._engines.values()):
+            engine.abort()
+
+    def close(self, patience: timedelta) -> None:
+        for engine in self._engines.values():
+            engine.close(patience)
+
+    def _engine(self, lane: Lane) -> CudaCommunicator:
+        is_exchange = lane == "exchange"
+        if is_exchange not in self._engines:
+            store = dist.PrefixStore(f"ringtune/cuda/{is_exchange}/", self._membership.store)
+            ends_process = variable("TORCH_NCCL_ASYNC_ERROR_HANDLING") not in ("0", "2")
+            join = functools.partial(CudaCommunicator, self._device.index, ends_process)
+            try:
+                self._engines[is_exchange] = connect(dataclasses.replace(self._membership, store=store), join)
+            except Error as error:
+                if isinstance(lane, str):
+                    raise
+                raise Error(f"{error}; all ranks must take part in a group's first call on a GPU") from None
+        return self._engines[is_exchange]
+
+    def _start_held(self) -> None:
+        with self._lock:
+            held, self._held = self._held, []
+            if held:
+                self._start([work for work, _ in held], held[0][1], outlives_call=True)
+
+    def _start(self, works: Sequence[CudaWork], lane: Lane, *, outlives_call: bool) -> None:
+        engine, batches = self._engine(lane), [work.batch for work in works]
+        key = lane[:2] if isinstance(lane, tuple) else None
+        if key not in self._streams:
+            self._streams[key] = torch.cuda.Stream(self._device)  # type: ignore[no-untyped-call]
+        stream, timeout = self._streams[key], batches[0].timeout or self._timeout
+
+        def run(*parts: Batch) -> None:
+            if parts[0].program is not None:
+                parts[0].program(run)
+                return
+            for part in parts:
+                part.load()
+            engine.start([call for part in parts for call in part.calls], stream.cuda_stream, timeout)
+            for part in parts:
+                part.store()
+
+        self.poll()
+        if outlives_call:
+            _keep_memory(batches, stream)
+        stream.wait_stream(torch.cuda.current_stream(self._device))
+        with torch.cuda.stream(stream):
+            run(*batches)
+            launch = Launch(engine, stream, batches)
+        for work in works:
+            work.launch = launch
+        if not launch.is_captured:
+            self._unfinished.setdefault(key, deque()).append(launch)
+
+
+def _keep_memory(batches: Sequence[Batch], stream: torch.cuda.Stream) -> None:
+    """The caller may drop its tensors at once. PyTorch must not reuse their memory while `stream` needs it."""
+    with torch.inference_mode():
+        for batch in batches:
+            for tensor in [*batch.tensors, *batch.reads, *batch.writes, *(one for _, one in batch.loads)]:
+                tensor.record_stream(stream)
+
+
+def _batched_messages() -> int:
+    """The length of the `batch_isend_irecv` that this thread is in, or 0. PyTorch tells a backend of such a
+    batch only if the group is one of its own C++ class."""
+    frame: FrameType | None = sys._getframe(1)
+    for _ in range(_MAX_CALL_DEPTH):
+        if frame is None:
+            break
+        if frame.f_code is _BATCH_ISEND_IRECV:
+            return len(frame.f_locals["p2p_op_list"])
+        frame = frame.f_back
+    return 0
