@@ -45,7 +45,7 @@ def check_collectives(rank: int, ranks: int, device: torch.device) -> None:
 
 def check_streams(rank: int, ranks: int, device: torch.device) -> None:
     """No call holds the host, and each follows the stream that it is made on."""
-    values, side = torch.zeros(LONG, device=device), torch.cuda.Stream(device)  # type: ignore[no-untyped-call]
+    values, side = torch.zeros(LONG, device=device), torch.cuda.Stream(device)
     side.wait_stream(torch.cuda.current_stream(device))
     signal = torch.zeros(1)
     if rank > 0:
@@ -81,7 +81,10 @@ def check_messages(rank: int, ranks: int, device: torch.device) -> None:
 def check_groups(rank: int, ranks: int, device: torch.device) -> None:
     halves = [dist.new_group(list(range(first, ranks, 2))) for first in range(2)]
     half, whole = torch.ones(100_000, device=device), torch.ones(100_000, device=device)
-    works = [dist.all_reduce(half, group=halves[rank % 2], async_op=True), dist.all_reduce(whole, async_op=True)]
+    works = [
+        dist.all_reduce(half, group=halves[rank % 2], async_op=True),
+        dist.all_reduce(whole, async_op=True),
+    ]
     for work in works:
         work.wait()
     expect("a subgroup's all_reduce", half, len(range(rank % 2, ranks, 2)))

@@ -123,9 +123,10 @@ impl<'a> BucketStep<'a, '_> {
     fn reduce(&mut self, datatype: DataType, data: Region, tensors: Tensors) -> Result<(), Error> {
         let call = Call::new(Collective::AllReduce, datatype).op(self.op);
         let call = DeviceCall::Collective(call, DeviceBuffers::InPlace(data));
-        // SAFETY: the memory is this step's until the stream has waited for the call, which it does even after a panic.
-        let handle =
-            self.communicator.start((), self.stream, |(), group| _ = unsafe { group.run_raw(call) })?;
+        let handle = self.communicator.start((), self.stream, |(), group| {
+            // SAFETY: the memory is this step's until the stream has waited for the call, which it does even after a panic.
+            unsafe { group.run_raw(call) };
+        })?;
         self.sent.push_back((handle, data.address, tensors));
         Ok(())
     }

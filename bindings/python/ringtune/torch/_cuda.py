@@ -12,6 +12,7 @@ from types import FrameType
 
 import torch
 import torch.distributed as dist
+from torch._C._distributed_c10d import PrefixStore
 
 from ringtune._job import variable
 from ringtune._native import CudaCommunicator, Error
@@ -88,7 +89,7 @@ class CudaExecutor:
     def _engine(self, lane: Lane) -> CudaCommunicator:
         is_exchange = lane == "exchange"
         if is_exchange not in self._engines:
-            store = dist.PrefixStore(f"ringtune/cuda/{is_exchange}/", self._membership.store)
+            store = PrefixStore(f"ringtune/cuda/{is_exchange}/", self._membership.store)
             ends_process = variable("TORCH_NCCL_ASYNC_ERROR_HANDLING") not in ("0", "2")
             join = functools.partial(CudaCommunicator, self._device.index, ends_process)
             try:
@@ -109,7 +110,7 @@ class CudaExecutor:
         engine, batches = self._engine(lane), [work.batch for work in works]
         key = lane[:2] if isinstance(lane, tuple) else None
         if key not in self._streams:
-            self._streams[key] = torch.cuda.Stream(self._device)  # type: ignore[no-untyped-call]
+            self._streams[key] = torch.cuda.Stream(self._device)
         stream, timeout = self._streams[key], batches[0].timeout or self._timeout
 
         def run(*parts: Batch) -> None:
@@ -136,7 +137,7 @@ class CudaExecutor:
 
 
 def _keep_memory(batches: Sequence[Batch], stream: torch.cuda.Stream) -> None:
-    """The caller may drop its tensors at once. PyTorch must not reuse their memory while `stream` needs it."""
+    """The caller may drop its tensors at once. Their memory must not be reused while `stream` needs it."""
     with torch.inference_mode():
         for batch in batches:
             for tensor in [*batch.tensors, *batch.reads, *batch.writes, *(one for _, one in batch.loads)]:

@@ -52,7 +52,9 @@ class Launch:
         start = time.monotonic()
         while not self.has_ended():
             if timeout and time.monotonic() - start > timeout.total_seconds():
-                raise Error(f"Operation timed out! The call has not ended in {timeout}; it is still in flight")
+                raise Error(
+                    f"Operation timed out! The call has not ended in {timeout}; it is still in flight"
+                )
             time.sleep(_POLL_SECONDS)
         self.engine.check()
 

@@ -24,6 +24,11 @@ for check in bundle["CHECKS"]:
 
 with pytest.raises(ringtune.Error, match="cannot be received from any source"):
     dist.recv(torch.zeros(2))
+# A rank can exchange with itself only within one launch.
+own, copy = torch.ones(2), torch.zeros(2)
+for work in dist.batch_isend_irecv([dist.P2POp(dist.irecv, copy, rank), dist.P2POp(dist.isend, own, rank)]):
+    work.wait()
+assert torch.equal(copy, own)
 values = torch.ones(2)
 dist.all_reduce(values, async_op=True)
 assert any(tensor is values for tensor in stand_in.kept)

@@ -15,6 +15,7 @@ from ringtune.torch._backend import Backend
 
 driver = ctypes.CDLL("libcuda.so.1")
 NOT_READY = 600
+storages = []
 kept = []
 """The tensors that a stream was said to use."""
 
@@ -117,14 +118,23 @@ class InStreamOrder(TorchDispatchMode):
         is_compute = function.namespace == "aten" and not function.is_view
         if is_compute and not is_capturing():
             call("cuStreamSynchronize", current.stream.handle)
-        return function(*arguments, **(named or {}))
+        result = function(*arguments, **(named or {}))
+        # On a GPU, memory that is freed is reused only by later work on the same stream.
+        if isinstance(result, torch.Tensor) and result.layout is torch.strided:
+            storages.append(result.untyped_storage())
+        return result
 
 
 def install(gpu):
     """From now on, tensors are on the GPU, unless their shape is (1,)."""
     device, submit = torch.device("cuda", gpu), Backend._submit
     call("cuCtxSetCurrent", created("cuDevicePrimaryCtxRetain", gpu))
-    torch.cuda.Stream, torch.cuda.stream, torch.cuda.CUDAGraph, torch.cuda.graph = Stream, stream, Graph, graph
+    torch.cuda.Stream, torch.cuda.stream, torch.cuda.CUDAGraph, torch.cuda.graph = (
+        Stream,
+        stream,
+        Graph,
+        graph,
+    )
     torch.cuda.current_stream = lambda device=None: current.stream
     torch.cuda.is_current_stream_capturing = is_capturing
     torch.futures.Future = Future

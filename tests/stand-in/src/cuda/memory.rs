@@ -88,12 +88,11 @@ impl Memory {
 struct Handle([u32; 16]);
 
 fn read_host(from: usize, bytes: usize) -> Vec<u8> {
-    // SAFETY: the caller gives that many bytes.
     if bytes == 0 {
-        Vec::new()
-    } else {
-        unsafe { std::slice::from_raw_parts(from as *const u8, bytes) }.to_vec()
+        return Vec::new();
     }
+    // SAFETY: the caller gives that many bytes.
+    unsafe { std::slice::from_raw_parts(from as *const u8, bytes) }.to_vec()
 }
 
 fn write(to: usize, bytes: &[u8]) {
