@@ -30,6 +30,14 @@ pub fn note(line: impl Display) {
     let _ = writeln!(io::stderr(), "{line}");
 }
 
+/// The line that is typed in answer to `question`.
+pub fn ask(question: &str) -> anyhow::Result<String> {
+    let mut answer = String::new();
+    write!(io::stderr(), "{question}")?;
+    io::stdin().read_line(&mut answer).context("cannot read the answer")?;
+    Ok(answer.trim().into())
+}
+
 /// `text` as one word for a shell, for commands that are printed to be copied.
 pub fn shell_word(text: &str) -> String {
     shlex::try_quote(text).map_or_else(|_| format!("{text:?}"), String::from)

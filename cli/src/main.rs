@@ -3,7 +3,9 @@
 mod agent;
 mod bench;
 mod check;
+mod completions;
 mod console;
+mod examples;
 mod inspect;
 mod nodes;
 mod operator;
@@ -12,13 +14,15 @@ mod replay;
 mod results;
 mod selftest;
 mod serve;
+mod source;
 mod storage;
 mod table;
 mod tune;
+mod upkeep;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use ringtune_job::commands::JobCommand;
 use ringtune_job::{files, program};
 use tracing::level_filters::LevelFilter;
@@ -58,10 +62,28 @@ enum Command {
     Topo(inspect::topo::Arguments),
     /// Name the cause of a failed or slow job, from its logs, dumps and RAS reports
     Doctor(inspect::doctor::Arguments),
+    /// List the clusters that have published
+    Clusters(upkeep::clusters::Arguments),
+    /// List sweeps, or show one
+    Sweeps(upkeep::sweeps::Arguments),
+    /// List a cluster's revisions, or show what one changed
+    Revisions(upkeep::revisions::Arguments),
     /// List watched jobs and where their time goes, or show one
     Jobs(results::jobs::Arguments),
     /// Give new jobs a revision that awaits approval
-    Approve(results::approve::Arguments),
+    Approve(upkeep::approve::Arguments),
+    /// Give new jobs an earlier revision
+    Rollback(upkeep::rollback::Arguments),
+    /// Take back one sweep's settings, and keep those of later sweeps
+    Undo(upkeep::undo::Arguments),
+    /// Delete a sweep, with its measurements, revisions and settings
+    DeleteSweep(upkeep::delete::SweepArguments),
+    /// Delete all that is stored of a cluster
+    DeleteCluster(upkeep::delete::ClusterArguments),
+    /// Write all that is stored of a cluster into one file
+    ExportCluster(upkeep::transfer::ExportArguments),
+    /// Store a cluster that export-cluster wrote
+    ImportCluster(upkeep::transfer::ImportArguments),
     /// Run the tuner: store results and serve profiles over HTTP
     Serve(serve::Arguments),
     /// Run one node's part of a sweep or a check that a tuner holds
@@ -78,7 +100,7 @@ enum Command {
     /// Check that a tuner is ready and takes this token, for `helm test`
     #[command(hide = true)]
     TestTuner { url: String },
-    /// Print the script that completes this program's commands and flags in a shell
+    /// Print the script that completes this program's commands, flags and values in a shell
     Completions {
         /// The shell
         shell: clap_complete::Shell,
@@ -91,7 +113,8 @@ enum Command {
 fn main() -> ExitCode {
     // SAFETY: no other thread has started yet.
     unsafe { program::forget_empty_variables() };
-    let Arguments { log, command } = Arguments::parse();
+    let matches = examples::add(Arguments::command()).get_matches();
+    let Arguments { log, command } = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let default_level = if matches!(command, Command::Tune(_) | Command::Check(_)) {
         LevelFilter::WARN
     } else {
@@ -111,7 +134,16 @@ fn main() -> ExitCode {
         Command::Topo(arguments) => inspect::topo::run(arguments),
         Command::Doctor(arguments) => inspect::doctor::run(arguments),
         Command::Jobs(arguments) => results::jobs::run(arguments),
-        Command::Approve(arguments) => results::approve::run(arguments),
+        Command::Clusters(arguments) => upkeep::clusters::run(arguments),
+        Command::Sweeps(arguments) => upkeep::sweeps::run(arguments),
+        Command::Revisions(arguments) => upkeep::revisions::run(arguments),
+        Command::Approve(arguments) => upkeep::approve::run(arguments),
+        Command::Rollback(arguments) => upkeep::rollback::run(arguments),
+        Command::Undo(arguments) => upkeep::undo::run(arguments),
+        Command::DeleteSweep(arguments) => upkeep::delete::sweep(arguments),
+        Command::DeleteCluster(arguments) => upkeep::delete::cluster(arguments),
+        Command::ExportCluster(arguments) => upkeep::transfer::export(arguments),
+        Command::ImportCluster(arguments) => upkeep::transfer::import(arguments),
         Command::Serve(arguments) => serve::run(arguments),
         Command::Agent(arguments) => agent::run(arguments),
         Command::Job(command) => command.run(),
@@ -119,7 +151,7 @@ fn main() -> ExitCode {
         Command::Operator(arguments) => operator::run(arguments),
         Command::CreateSecret { name, keys } => operator::create_secret(&name, &keys),
         Command::TestTuner { url } => operator::test_tuner(&url),
-        Command::Completions { shell } => print_completions(shell),
+        Command::Completions { shell } => completions::print(shell, Arguments::command()),
         Command::Rank => return ExitCode::from(u8::from(!ringtune_agent::serve_rank())),
     };
     let Err(error) = result else {
@@ -129,12 +161,6 @@ fn main() -> ExitCode {
         console::note(format_args!("error: {error:#}"));
     }
     ExitCode::from(if is_wrong_usage(&error) { 2 } else { 1 })
-}
-
-fn print_completions(shell: clap_complete::Shell) -> anyhow::Result<()> {
-    let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Arguments::command(), "ringtune", &mut script);
-    console::print(String::from_utf8(script)?.trim_end())
 }
 
 fn is_wrong_usage(error: &anyhow::Error) -> bool {

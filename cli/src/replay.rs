@@ -23,7 +23,7 @@ pub struct Arguments {
     /// The seed of that noise
     #[arg(long, value_name = "S", default_value_t = 0)]
     seed: u64,
-    /// The ranks that the grid was recorded on
+    /// The ranks that the grid was recorded on, on all nodes together
     #[arg(long, value_name = "N", default_value_t = 8, value_parser = clap::value_parser!(u32).range(2..=i64::from(MAX_RANKS)))]
     ranks: u32,
     /// The collective that it is of

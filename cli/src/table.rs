@@ -1,5 +1,7 @@
 //! Tables for a terminal.
 
+use jiff::Timestamp;
+use ringtune_api::describe_speedup;
 use ringtune_core::{Candidate, Protocol, Setting};
 
 /// A heading, and each row's text under it.
@@ -51,10 +53,14 @@ pub fn time(micros: impl Into<Option<f64>>) -> String {
     micros.into().map_or(String::new(), |micros| format!("{micros:.*}", if micros < 100.0 { 2 } else { 0 }))
 }
 
+pub fn moment(unix_seconds: i64) -> String {
+    Timestamp::from_second(unix_seconds).unwrap_or_default().strftime("%Y-%m-%d %H:%M:%S").to_string()
+}
+
 pub fn ratio(ratio: impl Into<Option<f64>>) -> String {
-    ratio.into().map_or(String::new(), |ratio| format!("{ratio:.2}x"))
+    ratio.into().map_or(String::new(), |ratio| format!("{}x", describe_speedup(ratio)))
 }
 
 pub fn interval(bounds: Option<[f64; 2]>) -> String {
-    bounds.map_or(String::new(), |[least, most]| format!("{least:.2} to {most:.2}"))
+    bounds.map_or(String::new(), |[least, most]| format!("{} to {}", describe_speedup(least), describe_speedup(most)))
 }

@@ -154,7 +154,11 @@ async fn write_missing(
         for number in newest.chain([*current_revision]).filter(|number| *number > 0).collect::<BTreeSet<_>>()
         {
             if !present.contains(&names::config_map(name, number)) {
-                result = result.and(write(context, namespace, name, number).await.map(drop));
+                match write(context, namespace, name, number).await {
+                    // It has been deleted.
+                    Err(Error::Tuner(ringtune_client::Error::Refused { status: 404, .. })) => {}
+                    written => result = result.and(written.map(drop)),
+                }
             }
         }
     }

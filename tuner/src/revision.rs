@@ -5,7 +5,7 @@ use ringtune_core::{Fingerprint, Profile, Shape};
 use ringtune_search::{Disqualification, overrides_run_time_choice};
 
 /// Whether one takes the other's place in a revision.
-fn are_rivals(one: &Profile, other: &Profile) -> bool {
+pub(crate) fn are_rivals(one: &Profile, other: &Profile) -> bool {
     one.shape() == other.shape() && one.fingerprint == other.fingerprint
 }
 

@@ -32,7 +32,7 @@ pub struct Arguments {
     #[arg(long, default_value = "cpu")]
     backend: Backend,
     /// The GPUs that each node must have [default: all that it shows]
-    #[arg(long, alias = "ranks", value_name = "N")]
+    #[arg(long, value_name = "N")]
     ranks_per_node: Option<u32>,
     /// Measure every pair of nodes
     #[arg(long)]

@@ -29,7 +29,7 @@ fn name_of(path: &Path) -> String {
 }
 
 /// Streams a file or standard input to `parse`, and names it in any error.
-fn read<T>(path: &Path, parse: impl FnOnce(&mut dyn Read) -> Result<T, Invalid>) -> Result<T, Invalid> {
+pub fn read<T>(path: &Path, parse: impl FnOnce(&mut dyn Read) -> Result<T, Invalid>) -> Result<T, Invalid> {
     let parsed = if path == STANDARD_INPUT {
         parse(&mut io::stdin().lock())
     } else if path.is_dir() {

@@ -2,7 +2,7 @@
 
 use ringtune_tuner::{Change, Comparison, SizeComparison};
 
-use super::ResultSource;
+use crate::source::ResultSource;
 use crate::console;
 use crate::table::{self, number, ratio, setting, time, words};
 
@@ -42,6 +42,7 @@ fn describe(Comparison { before, after, differences, sizes, unmatched, regressio
         Change::Slower => "SLOWER".into(),
     };
     let columns = [
+        number("Nodes", |size: &SizeComparison| size.nodes.map_or("-".into(), |nodes| nodes.to_string())),
         number("Ranks", |size: &SizeComparison| size.ranks.to_string()),
         words("Collective", |size: &SizeComparison| size.collective.to_string()),
         number("Size", |size: &SizeComparison| size.bytes.to_string()),

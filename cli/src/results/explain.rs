@@ -4,7 +4,7 @@ use ringtune_api::{Outcome, Trial, Verdict};
 use ringtune_core::{Backend, Collective, Size, describe_variables};
 use ringtune_tuner::{ExplainQuery, Explanation, Finished, Grounds, Tried};
 
-use super::ResultSource;
+use crate::source::ResultSource;
 use crate::console;
 use crate::table::{self, interval, number, ratio, setting, setting_or, time, words};
 use crate::tune::describe_trouble;

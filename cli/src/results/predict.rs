@@ -7,7 +7,8 @@ use ringtune_tuner::{FittedLink, LinkRates, NodeRates, SharedFit};
 use serde_json::json;
 
 use super::prices::{self, PricedCall};
-use super::{ResultSource, quantity};
+use super::quantity;
+use crate::source::ResultSource;
 use crate::console;
 use crate::table::time;
 
@@ -20,7 +21,7 @@ pub struct Arguments {
     collective: Collective,
     /// The size of the whole buffer, as in 64Mi
     size: Size,
-    /// The number of ranks, up to 16384
+    /// The ranks on all nodes together, up to 16384
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(2..=i64::from(MAX_RANKS)))]
     ranks: u32,
     /// The time of one message, as in 5us

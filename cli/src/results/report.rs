@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 
-use super::ResultSource;
+use crate::source::ResultSource;
 use crate::console;
 
 #[derive(clap::Args)]
@@ -23,14 +23,14 @@ pub struct Arguments {
 
 pub fn run(Arguments { sweep, check, out, source }: Arguments) -> anyhow::Result<()> {
     let cluster = &source.cluster;
-    let document = match (source.tuner()?, check) {
+    let document = match (source.place.tuner()?, check) {
         (Some(tuner), Some(id)) => tuner.check_report(cluster, id.as_deref())?,
         (Some(tuner), None) => tuner.html_report(cluster, sweep.as_deref())?,
         (None, Some(id)) => {
-            source.with_service(async |service| service.check_report(cluster, id.as_deref()).await)?
+            source.place.with_service(async |service| service.check_report(cluster, id.as_deref()).await)?
         }
         (None, None) => {
-            source.with_service(async |service| service.html_report(cluster, sweep.as_deref()).await)?
+            source.place.with_service(async |service| service.html_report(cluster, sweep.as_deref()).await)?
         }
     };
     if out == Path::new("-") {

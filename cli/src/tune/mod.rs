@@ -3,7 +3,7 @@
 mod nodes;
 mod progress;
 mod request;
-mod summary;
+pub mod summary;
 mod workloads;
 
 use std::net::TcpListener;
@@ -111,6 +111,13 @@ async fn show(service: &Service, sweep: &SweepStatus, arguments: &Arguments) -> 
         (true, [only]) => console::print_json(only)?,
         (true, _) => console::print_json(&profiles)?,
         (false, _) => console::print(summary::table(sweep, profiles))?,
+    }
+    let revision = service.revision_detail(&sweep.spec.cluster, sweep.revision.unwrap_or_default()).await?;
+    let earlier = service.revision(&sweep.spec.cluster, Some(revision.summary.parent)).await?;
+    match summary::standing_rules(&earlier, &revision) {
+        Some(text) if arguments.json => console::note(text),
+        Some(text) => console::print(text)?,
+        None => {}
     }
     console::note(summary::closing(sweep, profiles, &arguments.storage.as_flags()));
     Ok(())

@@ -26,6 +26,9 @@ pub struct Arguments {
     pub(super) nodes: Option<u32>,
     /// The number of rank processes on each node [default: 2]
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    pub(super) ranks_per_node: Option<u32>,
+    /// The number of ranks, in a sweep of one node
+    #[arg(long, value_name = "N", allow_negative_numbers = true, conflicts_with = "ranks_per_node")]
     pub(super) ranks: Option<u32>,
     /// The name to publish under [default: local]
     #[arg(long, value_name = "NAME")]
@@ -40,7 +43,7 @@ pub struct Arguments {
     #[arg(long)]
     pub(super) transport: Option<Transport>,
     /// Go on with the cluster's latest unfinished sweep
-    #[arg(long, conflicts_with_all = ["file", "backend", "nodes", "ranks", "budget", "max_noise", "transport"])]
+    #[arg(long, conflicts_with_all = ["file", "backend", "nodes", "ranks", "ranks_per_node", "budget", "max_noise", "transport"])]
     pub(super) resume: bool,
     #[command(flatten)]
     pub(super) storage: storage::Arguments,
@@ -67,7 +70,11 @@ pub(super) fn sweep(arguments: &Arguments) -> Result<Sweep, Invalid> {
     }
     spec.backend = arguments.backend.unwrap_or(spec.backend);
     spec.nodes = arguments.nodes.unwrap_or(spec.nodes);
-    spec.ranks_per_node = arguments.ranks.unwrap_or(spec.ranks_per_node);
+    let ranks_per_node = arguments.ranks_per_node.or(arguments.ranks);
+    spec.ranks_per_node = ranks_per_node.unwrap_or(spec.ranks_per_node);
+    if let Some(ranks) = arguments.ranks.filter(|_| spec.nodes > 1) {
+        tracing::warn!("with several nodes, write --ranks-per-node {ranks}, which is how --ranks is taken here");
+    }
     spec.budget_seconds = arguments.budget.or(spec.budget_seconds);
     spec.max_noise_percent = arguments.max_noise.unwrap_or(spec.max_noise_percent);
     spec.transport = arguments.transport.unwrap_or(spec.transport);
@@ -75,12 +82,13 @@ pub(super) fn sweep(arguments: &Arguments) -> Result<Sweep, Invalid> {
     if let Some(from_jobs) = &mut spec.from_jobs {
         // `tune` has only the nodes that it was started on, and they must all know their shape.
         from_jobs.max_nodes = spec.nodes.max(1);
-        from_jobs.keep_shape |= spec.nodes > 1 || arguments.ranks.is_some();
+        from_jobs.keep_shape |= spec.nodes > 1 || ranks_per_node.is_some();
     }
     // The file was valid, so what is wrong in these fields came from a flag.
     sweep.check().map_err(|invalid| match invalid.field.as_str() {
         "spec.nodes" => Invalid::new("--nodes", invalid.problem),
-        "spec.ranksPerNode" => Invalid::new("--ranks", invalid.problem),
+        "spec.ranksPerNode" if arguments.ranks.is_some() => Invalid::new("--ranks", invalid.problem),
+        "spec.ranksPerNode" => Invalid::new("--ranks-per-node", invalid.problem),
         "spec.budgetSeconds" if arguments.budget.is_some() => Invalid::new("--budget", invalid.problem),
         "spec.maxNoisePercent" => Invalid::new("--max-noise", invalid.problem),
         "spec.transport" => Invalid::new("--transport", invalid.problem),

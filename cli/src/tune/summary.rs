@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 
 use ringtune_api::{Bound, SizeResult, SweepStatus, Verdict};
 use ringtune_core::text::joined;
-use ringtune_core::{Profile, Shape, Transport, describe_variables};
+use ringtune_core::{Profile, Revision, Shape, Transport, describe_variables};
+use ringtune_tuner::{RevisionDetail, short_id};
 
 use super::workloads;
-use crate::table::{self, interval, number, ratio, setting, time, words};
+use crate::table::{self, interval, number, ratio, setting, setting_or, time, words};
 
 /// Whether a size that was left undecided still has its earlier rule.
 fn keeps_rule(result: &SizeResult, profiles: &[Profile]) -> bool {
@@ -20,17 +21,19 @@ fn keeps_rule(result: &SizeResult, profiles: &[Profile]) -> bool {
 fn chosen(result: &SizeResult, profiles: &[Profile]) -> String {
     match result.verdict {
         _ if keeps_rule(result, profiles) => "the earlier rule".into(),
-        Verdict::Tuned => setting(result.tuned),
+        Verdict::Tuned => setting_or(result.tuned, result.winner),
+        Verdict::Unconfirmed => format!("{} (unconfirmed)", setting_or(result.tuned, result.winner)),
         Verdict::Default => "the default".into(),
-        Verdict::Undecided | Verdict::Unconfirmed => "undecided".into(),
+        Verdict::Undecided => "undecided".into(),
     }
 }
 
-pub(super) fn table(sweep: &SweepStatus, profiles: &[Profile]) -> String {
-    let env = &profiles[0].env;
+pub fn table(sweep: &SweepStatus, profiles: &[Profile]) -> String {
+    let env = &profiles.first().map(|profile| profile.env.clone()).unwrap_or_default();
     let is_verified = sweep.results.iter().any(|result| result.overall_speedup.is_some());
-    let ranks =
-        sweep.spec.has_groups().then(|| number("Ranks", |result: &SizeResult| result.ranks.to_string()));
+    let shape = sweep.spec.has_groups().then(|| {
+        [number("Nodes", |result: &SizeResult| result.nodes.to_string()), number("Ranks", |result: &SizeResult| result.ranks.to_string())]
+    });
     let usual = [
         words("Collective", |result: &SizeResult| result.collective.to_string()),
         number("Size", |result: &SizeResult| result.bytes.to_string()),
@@ -51,7 +54,7 @@ pub(super) fn table(sweep: &SweepStatus, profiles: &[Profile]) -> String {
         })
     });
     let mut lines =
-        vec![table::render(&sweep.results, ranks.into_iter().chain(usual).chain(overall).chain(share))];
+        vec![table::render(&sweep.results, shape.into_iter().flatten().chain(usual).chain(overall).chain(share))];
     lines.push(match sweep.spec.backend.capabilities().runs_schedules {
         false => "\nSettings are what NCCL ran: algorithm/protocol, channels.".into(),
         true => "\nSettings are algorithm, channels x chunk size.".into(),
@@ -67,15 +70,23 @@ pub(super) fn table(sweep: &SweepStatus, profiles: &[Profile]) -> String {
         ));
     }
 
-    let sizes = sweep.results.len();
-    let gains = sweep.results.iter().filter_map(|result| result.overall_speedup.or(result.speedup));
-    let mean = (gains.map(f64::ln).sum::<f64>() / sizes as f64).exp();
-    lines.push(match sweep.results.iter().filter(|result| result.verdict == Verdict::Tuned).count() {
-        0 if env.is_empty() => "No setting was proved faster than the default.".into(),
-        faster => format!("{faster} of {sizes} sizes are faster; the geometric mean over all is {mean:.2}x."),
-    });
     lines.extend(workloads::table(sweep));
+    lines.push(format!("\n{}", sweep.gain().describe()));
     lines.join("\n")
+}
+
+/// What `revision` did to the settings that stood in `earlier`, unless there were none for what it changed.
+pub(super) fn standing_rules(earlier: &Revision, revision: &RevisionDetail) -> Option<String> {
+    let has_settings = |one: &Profile| one.all_rules().count() + one.buckets.len() + one.env.len() > 0;
+    let is_swept = |one: &&Profile| {
+        let mut own = revision.figures.iter().filter(|figures| figures.sweep.as_ref() == Some(&revision.summary.sweep));
+        own.any(|figures| figures.shape == one.shape())
+    };
+    let number = earlier.number;
+    earlier.profiles.iter().filter(is_swept).any(has_settings).then(|| match &revision.changes[..] {
+        [] => format!("\nThe settings of revision {number} all stay, and none is added."),
+        changes => format!("\nChanges to the settings of revision {number}:\n{}", joined(changes, "\n")),
+    })
 }
 
 pub(super) fn closing(sweep: &SweepStatus, profiles: &[Profile], storage_flags: &str) -> String {
@@ -124,14 +135,14 @@ pub(super) fn closing(sweep: &SweepStatus, profiles: &[Profile], storage_flags: 
             "  ringtune approve {revision} --cluster {cluster}{storage_flags}    # until then, no job gets it"
         ));
     }
-    lines.push(format!("  ringtune serve{storage_flags}    # charts at {url}/sweeps/{}", sweep.id));
+    lines.push(format!("  ringtune serve{storage_flags}    # charts at {url}/sweeps/{}", short_id(&sweep.id)));
     lines.extend(match sweep.spec.backend {
         backend if backend.capabilities().uses_plugin => [
             format!("  ringtune fetch --url {url} --cluster {cluster} --job JOB --out tuned"),
             "  tuned/ringtune exec -- COMMAND".into(),
         ],
         backend => [
-            format!("  curl -o profile.json '{url}/v1/clusters/{cluster}/config?backend={backend}&nodes={nodes}&ranks={ranks}'"),
+            format!("  curl -fsS -o profile.json '{url}/v1/clusters/{cluster}/config?backend={backend}&nodes={nodes}&ranks={ranks}'"),
             format!("  {launch}ringtune bench {collective} --backend {backend}{own_ranks}{transport} --profile profile.json"),
         ],
     });

@@ -50,6 +50,6 @@ pub(super) fn commands(sweep: &SweepStatus, url: &str) -> impl Iterator<Item = S
         let WorkloadResult { name, nodes, ranks, framework, .. } = result;
         let format = framework.map_or("json", Framework::name).to_ascii_lowercase();
         let (cluster, backend) = (&sweep.spec.cluster, sweep.spec.backend);
-        format!("  curl '{url}/v1/clusters/{cluster}/config?backend={backend}&nodes={nodes}&ranks={ranks}&workload={name}&format={format}'")
+        format!("  curl -sS --fail-with-body '{url}/v1/clusters/{cluster}/config?backend={backend}&nodes={nodes}&ranks={ranks}&workload={name}&format={format}'")
     })
 }

@@ -1,11 +1,13 @@
 //! Connecting, authenticating and retrying.
 
+use std::io::Read;
 use std::net::IpAddr;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use ringtune_core::Invalid;
-use ureq::http::{HeaderValue, Method, Request, Response, Uri};
+use ureq::SendBody;
+use ureq::http::{HeaderValue, Method, Request, Response, Uri, request};
 
 use crate::error::Error;
 use crate::trust;
@@ -158,15 +160,12 @@ impl Client {
             };
             let trouble = match self.send(&method, path, body, media_type, limit) {
                 Ok(response) if response.status().is_success() => return Ok(response),
-                Ok(response) => match (response.status().as_u16(), detail(response.body())) {
-                    (status @ (408 | 429 | 500..), detail) => format!("{detail} (HTTP {status})"),
-                    (status, detail) => return Err(Error::Refused { status, detail }),
-                },
+                Ok(response) => passing_trouble(response.status().as_u16(), response.body())?,
                 Err(error) => trust::describe(&error),
             };
-            let unavailable = format!("the tuner at {} is not available: {trouble}", self.base);
+            let unavailable = self.unavailable(trouble);
             if start.elapsed() >= self.retry_time {
-                return Err(Error::Unavailable(unavailable));
+                return Err(unavailable);
             }
             tracing::warn!("{unavailable}; trying again");
             // The clock's low bits keep a thousand pods from all coming back at once.
@@ -174,6 +173,38 @@ impl Client {
             self.pause(pause.mul_f64(jitter).min(left))?;
             pause = (pause * 2).min(MAX_PAUSE);
         }
+    }
+
+    /// Sends a request once, and returns its answer as that arrives. Neither needs to fit in memory.
+    pub(crate) fn stream(
+        &self,
+        method: Method,
+        path: &str,
+        body: Option<SendBody<'_>>,
+        limit: Duration,
+    ) -> Result<impl Read + use<>, Error> {
+        let mut head = self.head(&method, path);
+        if body.is_some() {
+            // The tuner can then refuse the token before a large body is on its way.
+            head = head.header("Expect", "100-continue").header("Content-Type", "application/jsonl");
+        }
+        let request = head.body(body.unwrap_or_else(SendBody::none)).map_err(|error| Invalid::new("--url", error))?;
+        let request = self.http.configure_request(request).timeout_global(Some(limit)).build();
+        let mut response = self.http.run(request).map_err(|error| self.unavailable(trust::describe(&error)))?;
+        if response.status().is_success() {
+            return Ok(response.into_body().into_reader());
+        }
+        let problem = response.body_mut().read_to_vec().unwrap_or_default();
+        Err(self.unavailable(passing_trouble(response.status().as_u16(), &problem)?))
+    }
+
+    fn unavailable(&self, trouble: String) -> Error {
+        Error::Unavailable(format!("the tuner at {} is not available: {trouble}", self.base))
+    }
+
+    fn head(&self, method: &Method, path: &str) -> request::Builder {
+        let head = Request::builder().method(method).uri(format!("{}{path}", self.base));
+        self.authorization.iter().fold(head, |head, token| head.header("Authorization", token))
     }
 
     fn send(
@@ -184,10 +215,7 @@ impl Client {
         media_type: &str,
         limit: Duration,
     ) -> Result<Response<Vec<u8>>, ureq::Error> {
-        let mut request = Request::builder().method(method).uri(format!("{}{path}", self.base));
-        if let Some(authorization) = &self.authorization {
-            request = request.header("Authorization", authorization);
-        }
+        let request = self.head(method, path);
         let response = if method == Method::GET {
             self.http.run(self.http.configure_request(request.body(())?).timeout_global(Some(limit)).build())
         } else {
@@ -199,7 +227,12 @@ impl Client {
     }
 }
 
-fn detail(problem: &[u8]) -> String {
+/// What went wrong, if another try may succeed. Any other failure is a refusal.
+fn passing_trouble(status: u16, problem: &[u8]) -> Result<String, Error> {
     let document: serde_json::Value = serde_json::from_slice(problem).unwrap_or_default();
-    document["detail"].as_str().unwrap_or("no reason was given").to_owned()
+    let detail = document["detail"].as_str().unwrap_or("no reason was given");
+    match status {
+        408 | 429 | 500.. => Ok(format!("{detail} (HTTP {status})")),
+        _ => Err(Error::Refused { status, detail: detail.into() }),
+    }
 }

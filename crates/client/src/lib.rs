@@ -1,6 +1,6 @@
 //! A blocking client for the tuner's HTTP API, for agents, jobs and the operator.
 //!
-//! Every request here can safely be sent twice, so all can be retried.
+//! Every request that is retried can safely be sent twice. Undoing, deleting and importing are sent only once.
 //!
 //! **This crate is internal to ringtune,** and any release may change it.
 
@@ -10,6 +10,7 @@ mod error;
 mod jobs;
 mod routes;
 mod trust;
+mod upkeep;
 
 pub use client::Client;
 pub use error::Error;

@@ -155,11 +155,7 @@ impl Client {
     ) -> Result<String, Error> {
         check_name("--cluster", cluster)?;
         check_name("route", route)?;
-        let fields = json!(query);
-        let given = fields.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
-        let pairs =
-            given.map(|(name, value)| (name, value.as_str().map_or_else(|| value.to_string(), String::from)));
-        let query = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
+        let query = query_string(query);
         Ok(self.request(Method::GET, &format!("/v1/clusters/{cluster}/{route}?{query}"), "")?.into_body())
     }
 
@@ -217,6 +213,14 @@ impl Client {
         check_name("--sweep", id)?;
         Ok(self.request(method, &format!("/v1/sweeps/{id}{path}"), body)?.into_body())
     }
+}
+
+/// The fields of `query` that are not null.
+pub(crate) fn query_string(query: &impl Serialize) -> String {
+    let fields = json!(query);
+    let given = fields.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
+    let pairs = given.map(|(name, value)| (name, value.as_str().map_or_else(|| value.to_string(), String::from)));
+    url::form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish()
 }
 
 pub(crate) fn parse<T: DeserializeOwned>(answer: &str) -> Result<T, Error> {

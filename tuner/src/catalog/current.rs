@@ -12,6 +12,7 @@ use ringtune_core::Cluster;
 
 use super::timeouts::{SHORT_TIMEOUT, TIMEOUT, within};
 use crate::error::Error;
+use crate::store::deletion::MAX_CACHE_AGE;
 use crate::store::{ClusterReader, Store};
 
 type Clusters = Arc<HashMap<String, Cluster>>;
@@ -20,6 +21,8 @@ type Clusters = Arc<HashMap<String, Cluster>>;
 struct ClusterSnapshot {
     began: Instant,
     clusters: Clusters,
+    /// By cluster, for those that have had any.
+    deletions: HashMap<String, i64>,
 }
 
 pub(super) struct CurrentRevisions {
@@ -78,6 +81,15 @@ impl CurrentRevisions {
         Some(self.last().as_ref()?.clusters.get(cluster)?.current_revision)
     }
 
+    /// How many deletions the cluster has had. Memory holds all that it read of a cluster under this number.
+    pub(super) async fn deletions(&self, cluster: &str) -> i64 {
+        let is_recent = self.last().as_ref().is_some_and(|reading| reading.began.elapsed() < MAX_CACHE_AGE);
+        if !is_recent && !self.is_down() {
+            let _ = Box::pin(self.read_within(SHORT_TIMEOUT)).await;
+        }
+        self.last().as_ref().and_then(|reading| reading.deletions.get(cluster).copied()).unwrap_or(0)
+    }
+
     fn last(&self) -> MutexGuard<'_, Option<ClusterSnapshot>> {
         self.last.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -101,9 +113,10 @@ impl CurrentRevisions {
         if let Some(reading) = self.last().as_ref().filter(|reading| reading.began > arrived) {
             return Ok(reading.clusters.clone());
         }
-        let (began, rows) = (Instant::now(), Box::pin(reader.read()).await?.into_iter());
-        let clusters: Clusters = Arc::new(rows.map(|one| (one.name.clone(), one)).collect());
-        let earlier = self.last().replace(ClusterSnapshot { began, clusters: clusters.clone() });
+        let (began, rows) = (Instant::now(), Box::pin(reader.read()).await?);
+        let deletions = rows.iter().filter(|(_, count)| *count > 0).map(|(one, count)| (one.name.clone(), *count)).collect();
+        let clusters: Clusters = Arc::new(rows.into_iter().map(|(one, _)| (one.name.clone(), one)).collect());
+        let earlier = self.last().replace(ClusterSnapshot { began, clusters: clusters.clone(), deletions });
         let has_lost = |(name, old): (&String, &Cluster)| {
             clusters.get(name).map_or(0, |new| new.latest_revision) < old.latest_revision
         };

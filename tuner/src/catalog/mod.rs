@@ -1,6 +1,6 @@
 //! What fetches need, held in memory: revisions, pins, and which revision is current.
 //!
-//! Only what cannot change is answered without asking the database. That makes fetches fast, keeps known
+//! Only what cannot change, short of a deletion, is answered without asking the database. That makes fetches fast, keeps known
 //! revisions flowing while the database is down, and lets no two replicas disagree about a job.
 //!
 //! Queries are boxed where they begin. Their futures are large, and thousands of waiting fetches would each hold
@@ -60,11 +60,14 @@ impl KnownRevision {
     }
 }
 
+/// A cluster, a number, and how many deletions the cluster had had when the revision was read.
+type RevisionKey = (String, u64, i64);
+
 #[derive(Clone)]
 struct RevisionWeighter;
 
-impl Weighter<(String, u64), Arc<KnownRevision>> for RevisionWeighter {
-    fn weight(&self, _: &(String, u64), known: &Arc<KnownRevision>) -> u64 {
+impl Weighter<RevisionKey, Arc<KnownRevision>> for RevisionWeighter {
+    fn weight(&self, _: &RevisionKey, known: &Arc<KnownRevision>) -> u64 {
         let profiles = &known.revision.profiles;
         let rules: usize = profiles.iter().map(|one| one.all_rules().count() + one.defaults.len()).sum();
         (512 + 4096 * profiles.len() + rules * size_of::<ringtune_core::Rule>()) as u64
@@ -79,7 +82,7 @@ pub(crate) struct Catalog {
     store: Store,
     current: CurrentRevisions,
     pins: Pins,
-    revisions: Cache<(String, u64), Arc<KnownRevision>, RevisionWeighter>,
+    revisions: Cache<RevisionKey, Arc<KnownRevision>, RevisionWeighter>,
     empty: Arc<KnownRevision>,
     next_serial: AtomicU64,
 }
@@ -117,11 +120,8 @@ impl Catalog {
                 serial: self.next_serial.fetch_add(1, Ordering::Relaxed),
             }))
         };
-        within(
-            self.current.timeout(),
-            self.revisions.get_or_insert_async(&(cluster.to_owned(), number), read),
-        )
-        .await
+        let key = (cluster.to_owned(), number, self.current.deletions(cluster).await);
+        within(self.current.timeout(), self.revisions.get_or_insert_async(&key, read)).await
     }
 
     /// The job's pin, renewed, and its revision. A job without a pin gets the one that `request` asks for.
@@ -130,7 +130,8 @@ impl Catalog {
         id: &JobRun,
         request: &PinRequest<'_>,
     ) -> Result<(Pin, Arc<KnownRevision>), Error> {
-        let pin = self.pins.get(id, self.current.health(), || self.new_pin(&id.cluster, request)).await?;
+        let deletions = self.current.deletions(&id.cluster).await;
+        let pin = self.pins.get(id, self.current.health(), deletions, || self.new_pin(&id.cluster, request)).await?;
         if let Some(wanted) = request.revision.filter(|wanted| wanted.number != pin.revision) {
             return Err(Error::Conflict(format!(
                 "job {:?} is pinned to revision {}, not {wanted}; its ranks must all use one",
@@ -172,7 +173,8 @@ impl Catalog {
         proposal: &Proposal,
     ) -> Result<(Vec<Agreement>, Arc<KnownRevision>), Error> {
         let lost = || Error::NotFound(format!("job {:?} has no pin with that secret", id.job));
-        let pin = self.pins.get(id, self.current.health(), || async { Err(lost()) }).await?;
+        let deletions = self.current.deletions(&id.cluster).await;
+        let pin = self.pins.get(id, self.current.health(), deletions, || async { Err(lost()) }).await?;
         if pin.secret.as_bytes().ct_eq(proposal.secret.as_bytes()).into() {
             let rounds = within(self.current.timeout(), self.store.agree(id, proposal)).await?;
             return Ok((rounds, self.revision_of(&id.cluster, &pin).await?));
@@ -211,10 +213,11 @@ impl Catalog {
             if let Ok(clusters) = self.current.refresh().await {
                 self.forget_if_restored();
                 for (name, cluster) in clusters.iter() {
-                    if loaded.get(name) != Some(&cluster.current_revision)
+                    let key = (cluster.current_revision, self.current.deletions(name).await);
+                    if loaded.get(name) != Some(&key)
                         && self.revision(name, cluster.current_revision).await.is_ok()
                     {
-                        loaded.insert(name.clone(), cluster.current_revision);
+                        loaded.insert(name.clone(), key);
                     }
                 }
                 self.pins.recount().await;

@@ -1,4 +1,5 @@
-//! Jobs' pins. Only the database makes one, and it cannot change before it expires, so until then memory serves it.
+//! Jobs' pins. Only the database makes one, and it cannot change before it expires or is deleted, so until then
+//! memory serves it.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
@@ -26,6 +27,8 @@ const MAX_CLUSTERS_NAMED: u32 = 50;
 
 struct CachedPin {
     pin: Pin,
+    /// The number of its cluster's deletions before it was read. After another, it may be gone.
+    deletions: i64,
     /// Held by the one fetch that renews it.
     renewal: tokio::sync::Mutex<()>,
 }
@@ -63,13 +66,14 @@ impl Pins {
         &self,
         id: &JobRun,
         (timeout, is_down): (Duration, bool),
+        deletions: i64,
         new: impl Fn() -> New,
     ) -> Result<Pin, Error> {
         let now = now();
         let promised = now + self.retention.pin_seconds();
         let until = promised + SLACK_SECONDS;
-        let cached = |pin| Arc::new(CachedPin { pin, renewal: Default::default() });
-        let may_have_expired = |known: &Arc<CachedPin>| known.pin.expires_at < now + CLOCK_SKEW_SECONDS;
+        let cached = |pin| Arc::new(CachedPin { pin, deletions, renewal: Default::default() });
+        let may_have_expired = |known: &Arc<CachedPin>| known.pin.expires_at < now + CLOCK_SKEW_SECONDS || known.deletions < deletions;
         let known = loop {
             // Of all ranks that come at once, one asks the database and the others wait for it.
             let read = async { Box::pin(self.renew_or_make(id, now, until, &new)).await.map(cached) };

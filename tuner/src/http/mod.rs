@@ -22,10 +22,12 @@ mod revisions;
 mod router;
 mod server;
 mod settings;
+mod short_ids;
 mod state;
 mod sweeps;
 mod tls;
 mod token;
+mod upkeep;
 mod workers;
 
 pub use server::serve;

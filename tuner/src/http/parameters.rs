@@ -51,6 +51,11 @@ impl Parameters {
         self.get(name)?.ok_or_else(|| Invalid::new(name, "is needed"))
     }
 
+    /// A switch, which is off if it is left out. Its name alone turns it on.
+    pub(super) fn flag(&self, name: &str) -> Result<bool, Invalid> {
+        Ok(self.get(name)?.unwrap_or(self.text(name).is_some()))
+    }
+
     /// The length of a page of a list.
     pub(super) fn limit(&self, most: u32) -> Result<u32, Invalid> {
         match self.number("limit")?.unwrap_or(100) {

@@ -11,7 +11,7 @@ use super::access::Writer;
 use super::parameters::Parameters;
 use super::problem::JsonResult;
 use super::state::AppState;
-use crate::RevisionSummary;
+use crate::{PinnedJobs, RevisionDetail, RevisionSummary, RevisionSwitch};
 
 /// List the clusters that have published.
 #[utoipa::path(get, path = "/v1/clusters", responses((status = OK, body = Vec<Cluster>)))]
@@ -40,12 +40,62 @@ pub(super) async fn revisions(
     Ok(Json(tuner.service.revisions(&cluster, newest, parameters.limit(1000)?).await?))
 }
 
+/// Get a revision's profiles, what it changed, and the jobs that are pinned to it.
+#[utoipa::path(
+    get,
+    path = "/v1/clusters/{cluster}/revisions/{revision}",
+    params(("cluster" = String, Path), ("revision" = u64, Path)),
+    responses((status = OK, body = RevisionDetail)),
+)]
+pub(super) async fn revision(
+    State(tuner): State<AppState>,
+    Path((cluster, revision)): Path<(String, u64)>,
+) -> JsonResult<RevisionDetail> {
+    Ok(Json(tuner.service.revision_detail(&cluster, revision).await?))
+}
+
+/// List the jobs that hold a revision, and are not known to have ended.
+#[utoipa::path(
+    get,
+    path = "/v1/clusters/{cluster}/pinned-jobs",
+    params(("cluster" = String, Path), ("revision" = Option<u64>, Query, description = "By default, any")),
+    responses((status = OK, body = PinnedJobs)),
+)]
+pub(super) async fn pinned_jobs(
+    State(tuner): State<AppState>,
+    Path(cluster): Path<String>,
+    RawQuery(query): RawQuery,
+) -> JsonResult<PinnedJobs> {
+    let revision = Parameters::new(query, &["revision"])?.number("revision")?;
+    Ok(Json(tuner.service.pinned_jobs(&cluster, revision).await?))
+}
+
+/// Get what a rollback would change. It is refused where the rollback would be.
+#[utoipa::path(
+    get,
+    path = "/v1/clusters/{cluster}/rollback",
+    params(("cluster" = String, Path), ("revision" = Option<u64>, Query), ("force" = Option<bool>, Query)),
+    responses((status = OK, body = RevisionSwitch)),
+)]
+pub(super) async fn plan_rollback(
+    State(tuner): State<AppState>,
+    Path(cluster): Path<String>,
+    RawQuery(query): RawQuery,
+) -> JsonResult<RevisionSwitch> {
+    let parameters = Parameters::new(query, &["revision", "force"])?;
+    let (revision, force) = (parameters.number("revision")?, parameters.flag("force")?);
+    Ok(Json(tuner.service.plan_rollback(&cluster, revision, force).await?))
+}
+
 /// Where to roll back to.
 #[derive(Default, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Rollback {
     /// Any of the cluster's revisions, or 0 for none. By default, the one that the current one replaced.
     revision: Option<u64>,
+    /// Roll back even to settings that have since given wrong results.
+    #[serde(default)]
+    force: bool,
 }
 
 /// Give new jobs another revision. Pinned jobs keep theirs.
@@ -66,8 +116,8 @@ pub(super) async fn rollback(
 ) -> JsonResult<Cluster> {
     // A revision given in the query by mistake must not turn into "one step back".
     Parameters::new(query, &[])?;
-    let Rollback { revision } = if body.is_empty() { Rollback::default() } else { read_document(&body)? };
-    Ok(Json(tuner.service.roll_back(&cluster, revision).await?))
+    let Rollback { revision, force } = if body.is_empty() { Rollback::default() } else { read_document(&body)? };
+    Ok(Json(tuner.service.roll_back_with(&cluster, revision, force).await?))
 }
 
 /// Give new jobs a revision that awaits approval.

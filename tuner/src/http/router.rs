@@ -16,7 +16,7 @@ use utoipa_axum::routes;
 
 use super::problem::{self, Problem};
 use super::state::AppState;
-use super::{access, agents, analysis, config, imports, job_pages, jobs, pages, revisions, sweeps};
+use super::{access, agents, analysis, config, imports, job_pages, jobs, pages, revisions, short_ids, sweeps, upkeep};
 
 const REQUEST_TIME: Duration = Duration::from_secs(30);
 
@@ -33,7 +33,9 @@ pub(super) fn router(tuner: AppState) -> Router {
         .routes(routes!(config::propose))
         .routes(routes!(revisions::clusters))
         .routes(routes!(revisions::revisions))
-        .routes(routes!(revisions::rollback))
+        .routes(routes!(revisions::revision))
+        .routes(routes!(revisions::pinned_jobs))
+        .routes(routes!(revisions::plan_rollback, revisions::rollback))
         .routes(routes!(revisions::approve))
         .routes(routes!(imports::import))
         .routes(routes!(analysis::explain))
@@ -62,9 +64,10 @@ pub(super) fn router(tuner: AppState) -> Router {
         .routes(routes!(healthz))
         .routes(routes!(readyz))
         .merge(super::checks::routes())
+        .merge(upkeep::routes())
         .split_for_parts();
     describe_errors_and_token(&mut api);
-    router
+    let router = router
         .merge(job_pages::routes())
         .merge(pages::routes())
         .route("/metrics", get(scrape))
@@ -73,7 +76,9 @@ pub(super) fn router(tuner: AppState) -> Router {
         .fallback(pages::unknown)
         .layer(DefaultBodyLimit::max(MAX_DOCUMENT_BYTES))
         .layer(middleware::from_fn_with_state(tuner.clone(), around_request))
-        .with_state(tuner)
+        .with_state(tuner.clone());
+    // A router's own layers run only after it has chosen the route.
+    Router::new().fallback_service(router).layer(middleware::map_request_with_state(tuner, short_ids::make_whole))
 }
 
 fn describe_errors_and_token(api: &mut utoipa::openapi::OpenApi) {
@@ -83,7 +88,7 @@ fn describe_errors_and_token(api: &mut utoipa::openapi::OpenApi) {
     let failure =
         ResponseBuilder::new().description("A failure").content(problem::MEDIA_TYPE, content).build();
     for operation in
-        api.paths.paths.values_mut().flat_map(|path| [&mut path.get, &mut path.post, &mut path.put]).flatten()
+        api.paths.paths.values_mut().flat_map(|path| [&mut path.get, &mut path.post, &mut path.put, &mut path.delete]).flatten()
     {
         operation.responses.responses.insert("default".into(), failure.clone().into());
     }
@@ -92,9 +97,11 @@ fn describe_errors_and_token(api: &mut utoipa::openapi::OpenApi) {
 /// Admits a request, bounds its time, counts it, and turns the framework's own errors into problems.
 async fn around_request(State(tuner): State<AppState>, request: Request, next: Next) -> Response {
     let (start, route) = (Instant::now(), request.extensions().get::<MatchedPath>().cloned());
-    let mut response = match access::refuse_reader(&tuner, &request) {
+    let is_long = route.as_ref().is_some_and(|route| upkeep::is_long(request.method(), route.as_str()));
+    let time = if is_long { upkeep::LONG_REQUEST_TIME } else { REQUEST_TIME };
+    let mut response = match access::refuse_reader(&tuner, &request).or_else(|| short_ids::refusal(&request)) {
         Some(refusal) => refusal,
-        None => tokio::time::timeout(REQUEST_TIME, next.run(request)).await.unwrap_or_else(|_| {
+        None => tokio::time::timeout(time, next.run(request)).await.unwrap_or_else(|_| {
             Problem::new(StatusCode::SERVICE_UNAVAILABLE, "the request took too long").into_response()
         }),
     };

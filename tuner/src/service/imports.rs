@@ -79,10 +79,31 @@ fn hardware(cluster: &str, testbed: &Testbed) -> Result<String, Error> {
 
 fn keys(cluster: &str, name: Option<&str>, run: &Recording) -> Result<RunKeys, Error> {
     Ok(RunKeys {
+        cluster: cluster.into(),
         id: hash((cluster, name, run.identity()))?,
         series: hash((cluster, name, &run.testbed))?,
         wrong_on: if run.fault.is_some() { hardware(cluster, &run.testbed)? } else { String::new() },
     })
+}
+
+/// The cluster's imported runs that gave wrong results.
+pub(super) async fn runs_with_faults(connection: &mut AnyConnection, cluster: &str) -> Result<Vec<Recording>, Error> {
+    let mut runs = Vec::new();
+    for (wrong_on, run) in imports::all_wrong_runs(connection).await? {
+        runs.extend((wrong_on == hardware(cluster, &run.testbed)?).then_some(run));
+    }
+    Ok(runs)
+}
+
+/// Marks the cluster's runs that have no sweep. Release 0.1 stored their cluster only within hashes.
+pub(super) async fn adopt_runs(connection: &mut AnyConnection, cluster: &str) -> Result<(), Error> {
+    for (stored, run) in imports::runs_of_no_cluster(connection).await? {
+        let own = keys(cluster, None, &run)?;
+        if own.series == stored.series || (run.fault.is_some() && own.wrong_on == stored.wrong_on) {
+            imports::write_cluster_of_run(connection, &stored.id, cluster).await?;
+        }
+    }
+    Ok(())
 }
 
 /// Stores the runs that are new, and returns the changes by the id of their sweep. Of a run that an earlier import

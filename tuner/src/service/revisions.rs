@@ -1,15 +1,18 @@
-//! Publishing, approving and rolling back revisions.
+//! Reading, publishing and approving revisions.
 
 use ringtune_api::{Phase, SizeResult, SweepStatus};
 use ringtune_core::{Cluster, Profile, Revision, check_name};
 use ringtune_search::differ_only_in_software;
 use sqlx::AnyConnection;
 
+use super::pinned::pinned_jobs;
 use super::{Service, evidence};
-use crate::analysis::Origin;
+use crate::analysis::{Origin, ProfileChange};
 use crate::clock::now;
 use crate::revision::{rebase, revise};
-use crate::store::revisions;
+use crate::store::{Published, lineage, revisions};
+use crate::undo::ReplayedRevisions;
+use crate::upkeep::{RevisionDetail, RevisionSwitch};
 use crate::{Error, RevisionSummary};
 
 /// A revision must fit a ConfigMap of 1 MiB, beside the files that are exported from it.
@@ -59,26 +62,20 @@ impl Service {
         Ok(profiles)
     }
 
-    /// Gives new jobs revision `to`, or without it, the one that the current revision replaced.
-    /// Pinned jobs keep theirs, and the next sweep builds on the revision rolled back to.
-    pub async fn roll_back(&self, name: &str, to: Option<u64>) -> Result<Cluster, Error> {
-        check_name("cluster", name)?;
-        let mut transaction = self.store.begin().await?;
-        let mut cluster = revisions::lock(&mut transaction, name).await?;
-        if cluster.latest_revision == 0 {
-            return Err(Error::NotFound(format!("cluster {name} has published nothing")));
-        }
-        let current = revisions::summary(&mut transaction, name, cluster.current_revision).await?;
-        let number = to.or(current.map(|summary| summary.parent)).ok_or_else(|| {
-            Error::Conflict(format!("cluster {name} is at revision 0, and none is earlier"))
-        })?;
-        if revisions::summary(&mut transaction, name, number).await?.is_some_and(|one| one.awaits_approval) {
-            return Err(Error::Conflict(format!("revision {number} awaits approval; approve it instead")));
-        }
-        cluster.current_revision = number;
-        revisions::write_cluster(&mut transaction, &cluster).await?;
-        transaction.commit().await?;
-        Ok(cluster)
+    /// A revision with what it changed, and the jobs that are pinned to it.
+    pub async fn revision_detail(&self, name: &str, number: u64) -> Result<RevisionDetail, Error> {
+        let (cluster, Published { summary, profiles, .. }) = self.published(name, Some(number)).await?;
+        let summary = summary.ok_or_else(|| Error::NotFound("revision 0 is empty: it gives jobs their defaults".into()))?;
+        let (parent, revision) = (self.revision(name, Some(summary.parent)).await?, Revision { number, profiles });
+        Ok(RevisionDetail {
+            summary,
+            digest: revision.digest(),
+            is_current: cluster.current_revision == number,
+            figures: self.revision_figures(name, number).await?.to_vec(),
+            changes: ProfileChange::all(&parent.profiles, &revision.profiles),
+            pinned: self.pinned_jobs(name, Some(number)).await?,
+            profiles: revision.profiles,
+        })
     }
 
     /// Gives new jobs what revision `number` changed. If another has become current since it was made, the
@@ -97,28 +94,30 @@ impl Service {
             };
         };
         revisions::mark_approved(&mut transaction, name, number).await?;
-        if summary.parent == cluster.current_revision {
+        // What it inherited from a parent that has been deleted must not come back with it.
+        let (base, current) = (lineage::made_from(&mut transaction, name, number).await?, cluster.current_revision);
+        if summary.parent == current && base == revisions::read(&mut transaction, name, current).await?.profiles {
             cluster.current_revision = number;
             revisions::write_cluster(&mut transaction, &cluster).await?;
         } else {
-            publish_rebased(&mut transaction, &mut cluster, &summary).await?;
+            publish_rebased(&mut transaction, &mut cluster, &summary, &base).await?;
         }
         transaction.commit().await?;
         Ok(cluster)
     }
 }
 
-/// Publishes what `approved` changed in its parent, on top of the current revision.
+/// Publishes what `approved` changed in its `base`, on top of the current revision.
 async fn publish_rebased(
     connection: &mut AnyConnection,
     cluster: &mut Cluster,
     approved: &RevisionSummary,
+    base: &[Profile],
 ) -> Result<u64, Error> {
     let (name, current) = (&cluster.name, cluster.current_revision);
-    let base = revisions::read(connection, name, approved.parent).await?.profiles;
     let changed = revisions::published(connection, name, approved.revision).await?;
     let profiles = revisions::read(connection, name, current).await?.profiles;
-    let profiles = rebase(&base, changed.profiles, profiles).map_err(|shape| {
+    let profiles = rebase(base, changed.profiles, profiles).map_err(|shape| {
         Error::Conflict(format!(
             "revision {current} has changed the profile for {shape} since; sweep it again"
         ))
@@ -201,42 +200,85 @@ pub(super) async fn add(
     cluster: &mut Cluster,
     revision: NewRevision<'_>,
 ) -> Result<u64, Error> {
-    let NewRevision { sweeps, mut profiles, origins, awaits_approval } = revision;
-    let number = cluster.latest_revision + 1;
-    profiles = in_serving_order(profiles);
+    let NewRevision { sweeps, profiles, origins, awaits_approval } = revision;
+    let (name, current) = (&cluster.name, cluster.current_revision);
+    let (profiles, earlier) = (in_serving_order(profiles), revisions::evidence(connection, name, current).await?);
+    let origins = Origin::carry_over(origins, revisions::published(connection, name, current).await?.origins, &profiles);
+    let summary = RevisionSummary { awaits_approval, ..next_summary(cluster, sweeps[0]) };
+    insert(connection, cluster, &summary, profiles, &origins).await?;
+    evidence::write(connection, (&cluster.name, summary.revision), &sweeps, earlier).await?;
+    Ok(summary.revision)
+}
+
+/// Makes what is left without `sweep` the current revision. The caller holds the cluster's lock.
+pub(super) async fn add_undo(
+    connection: &mut AnyConnection,
+    cluster: &mut Cluster,
+    sweep: &str,
+    ReplayedRevisions { profiles, origins, evidence, .. }: ReplayedRevisions,
+) -> Result<(), Error> {
+    let origins = Origin::carry_over(origins, Vec::new(), &profiles);
+    let summary = RevisionSummary { is_undo: true, ..next_summary(cluster, sweep) };
+    insert(connection, cluster, &summary, profiles, &origins).await?;
+    evidence::write(connection, (&cluster.name, summary.revision), &[], evidence).await
+}
+
+fn next_summary(cluster: &Cluster, sweep: &str) -> RevisionSummary {
+    RevisionSummary {
+        revision: cluster.latest_revision + 1,
+        parent: cluster.current_revision,
+        sweep: sweep.into(),
+        awaits_approval: false,
+        is_undo: false,
+        created_at: now(),
+    }
+}
+
+async fn insert(
+    connection: &mut AnyConnection,
+    cluster: &mut Cluster,
+    summary: &RevisionSummary,
+    mut profiles: Vec<Profile>,
+    origins: &[Origin],
+) -> Result<(), Error> {
+    let number = summary.revision;
     for profile in &mut profiles {
         profile.cluster = Some(cluster.name.clone());
         profile.digest = Some(profile.content_digest());
         // Jobs would refuse a profile that fails this.
         profile.check()?;
     }
-    let mut parent = revisions::published(connection, &cluster.name, cluster.current_revision).await?;
+    let mut parent = revisions::read(connection, &cluster.name, summary.parent).await?;
     profiles.iter_mut().chain(&mut parent.profiles).for_each(|profile| profile.revision = Some(number));
     let bytes = serde_json::to_vec(&profiles)?.len();
     // A revision that is already too large must still be able to lose a bad rule.
     if bytes > MAX_REVISION_BYTES && bytes > serde_json::to_vec(&parent.profiles)?.len() {
         return Err(Error::RevisionTooLarge { bytes, limit: MAX_REVISION_BYTES });
     }
-    let summary = RevisionSummary {
-        revision: number,
-        parent: cluster.current_revision,
-        sweep: sweeps[0].into(),
-        awaits_approval,
-        created_at: now(),
-    };
-    let origins = Origin::carry_over(origins, parent.origins, &profiles);
-    revisions::insert(connection, &cluster.name, &summary, &profiles, &origins).await?;
+    revisions::insert(connection, &cluster.name, summary, &profiles, origins).await?;
     cluster.latest_revision = number;
-    evidence::record(connection, cluster, &sweeps).await?;
-    if !awaits_approval {
+    if !summary.awaits_approval {
         cluster.current_revision = number;
     }
-    revisions::write_cluster(connection, cluster).await.map(|()| number)
+    revisions::write_cluster(connection, cluster).await
+}
+
+/// What changes if new jobs get `profiles`, as revision `to`.
+pub(super) async fn switch(
+    connection: &mut AnyConnection,
+    cluster: &Cluster,
+    to: u64,
+    profiles: &[Profile],
+) -> Result<RevisionSwitch, Error> {
+    let (name, from) = (&cluster.name, cluster.current_revision);
+    let changes = ProfileChange::all(&revisions::read(connection, name, from).await?.profiles, profiles);
+    let pinned = pinned_jobs(connection, name, Some(from)).await?;
+    Ok(RevisionSwitch { cluster: name.clone(), from, to, changes, pinned })
 }
 
 /// Every kind of job takes the first profile that fits it, so this order decides for all of them. `profiles` come newest
 /// first. One that changes nothing goes last, and takes the older ones of the same hardware with it.
-fn in_serving_order(profiles: Vec<Profile>) -> Vec<Profile> {
+pub(super) fn in_serving_order(profiles: Vec<Profile>) -> Vec<Profile> {
     let is_last = |(place, profile): (usize, &Profile)| {
         let is_superseded = || profiles[..place].iter().any(|newer| differ_only_in_software(newer, profile));
         (profile.is_imported(), changes_nothing(profile) || is_superseded())

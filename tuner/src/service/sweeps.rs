@@ -46,6 +46,11 @@ impl Service {
         sweeps::entry(&mut *self.store.acquire().await?, id).await.map(redact)
     }
 
+    /// The status in that, by a whole or a short id.
+    pub async fn shown_sweep(&self, id: &str) -> Result<SweepStatus, Error> {
+        Ok(self.sweep_entry(&self.sweep_id(id).await?).await?.status)
+    }
+
     /// Up to `limit` sweeps as any reader may see them, newest first: those of `cluster`, older than `before`.
     pub async fn sweeps(
         &self,
@@ -66,7 +71,8 @@ impl Service {
         for (field, name) in [("cluster", cluster), ("before", before)] {
             name.map_or(Ok(()), |name| check_name(field, name))?;
         }
-        let entries = sweeps::list(&mut *self.store.acquire().await?, cluster, before, limit).await?;
+        let before = self.sweep_id(before.unwrap_or_default()).await?;
+        let entries = sweeps::list(&mut *self.store.acquire().await?, cluster, Some(&before), limit).await?;
         Ok(entries.into_iter().map(redact).collect())
     }
 

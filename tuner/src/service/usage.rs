@@ -145,7 +145,11 @@ impl Service {
         numbers.retain(|number| *number != cluster.current_revision && *number <= cluster.latest_revision);
         let mut others = Vec::new();
         for number in numbers.into_iter().rev().take(MAX_REVISIONS) {
-            others.push(self.measured_revision(connection, name, number).await?);
+            match self.measured_revision(connection, name, number).await {
+                // It has been deleted since those jobs ran.
+                Err(Error::NotFound(_)) => {}
+                found => others.push(found?),
+            }
         }
         Ok(MeasuredRevisions {
             current: self.measured_revision(connection, name, cluster.current_revision).await?,
@@ -162,13 +166,14 @@ impl Service {
         let Some(summary) = revisions::summary(connection, cluster, number).await? else {
             return Ok(Arc::default());
         };
-        // A restored database gives old numbers to new revisions, which then have other sweeps.
-        let key = (summary.sweep, number);
+        // A restored database gives old numbers to new revisions, and a revision can outlast some of its sweeps.
+        let ids = revisions::evidence(connection, cluster, number).await?;
+        let key = (format!("{} {}", summary.sweep, ids.join(" ")), number);
         if let Some(known) = self.measured.get(&key) {
             return Ok(known);
         }
         let mut evidence = Vec::new();
-        for id in revisions::evidence(connection, cluster, number).await? {
+        for id in ids {
             evidence.push(sweeps::read(connection, &id).await?);
         }
         let profiles = revisions::read(connection, cluster, number).await?.profiles;

@@ -1,7 +1,7 @@
 //! Reading which revision of each cluster is current, which a busy tuner does without pause.
 
 use ringtune_core::Cluster;
-use sqlx::{AnyConnection, Connection};
+use sqlx::{AnyConnection, Connection, Row};
 
 use super::{Store, revisions};
 use crate::Error;
@@ -17,8 +17,8 @@ impl ClusterReader {
         Self { store, connection: None }
     }
 
-    /// A connection whose query failed or was given up is dropped.
-    pub(crate) async fn read(&mut self) -> Result<Vec<Cluster>, Error> {
+    /// Each cluster, with the number of its deletions. A connection whose query failed or was given up is dropped.
+    pub(crate) async fn read(&mut self) -> Result<Vec<(Cluster, i64)>, Error> {
         if let Some(connection) = self.connection.take().filter(|_| !self.store.pool.is_closed())
             && let Ok(clusters) = self.read_on(connection).await
         {
@@ -34,10 +34,10 @@ impl ClusterReader {
         }
     }
 
-    async fn read_on(&mut self, mut connection: AnyConnection) -> Result<Vec<Cluster>, Error> {
-        let query = sqlx::query("SELECT name, current_revision, latest_revision FROM clusters");
+    async fn read_on(&mut self, mut connection: AnyConnection) -> Result<Vec<(Cluster, i64)>, Error> {
+        let query = sqlx::query("SELECT name, current_revision, latest_revision, deletions FROM clusters");
         let rows = query.fetch_all(&mut connection).await?;
         self.connection = Some(connection);
-        rows.iter().map(revisions::cluster_in).collect()
+        rows.iter().map(|row| Ok((revisions::cluster_in(row)?, row.try_get("deletions")?))).collect()
     }
 }

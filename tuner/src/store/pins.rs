@@ -84,7 +84,7 @@ impl Store {
     /// Makes the job's pin last at least `until`, if it has one `now`. Times are Unix seconds.
     pub async fn renew_pin(&self, id: &JobRun, now: i64, until: i64) -> Result<Option<Pin>, Error> {
         let query = id.query(
-            "UPDATE pins SET expires_at = CASE WHEN expires_at < $5 THEN $5 ELSE expires_at END,
+            "UPDATE pins SET expires_at = CASE WHEN expires_at < $5 THEN $5 ELSE expires_at END, fetched_at = $4,
                              secret = COALESCE(secret, $6)
              WHERE cluster = $1 AND job = $2 AND run = $3 AND (expires_at >= $4 OR is_unique = 1)
              RETURNING revision, digest, secret, traits, expires_at",
@@ -94,14 +94,16 @@ impl Store {
         rows.first().map(pin_in).transpose()
     }
 
-    /// As [`Store::renew_pin`], but a job without a pin gets `new`.
+    /// As [`Store::renew_pin`], but a job without a pin gets `new`. It fails if that revision has just been deleted.
     pub async fn pin(&self, id: &JobRun, now: i64, until: i64, new: &NewPin) -> Result<Pin, Error> {
         let expired = "DELETE FROM pins WHERE cluster = $1 AND job = $2 AND run = $3 AND expires_at < $4 AND is_unique = 0";
         id.query(expired).bind(now).execute(&self.pool).await?;
         // One statement both makes and renews the pin, so ranks that race get the first one's answer.
         let query = id.query(
-            "INSERT INTO pins (cluster, job, run, expires_at, is_unique, revision, digest, secret, traits, address)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
+            "INSERT INTO pins (cluster, job, run, expires_at, is_unique, revision, digest, secret, traits, address, fetched_at)
+             SELECT $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11
+             WHERE NOT EXISTS (SELECT 1 FROM deleted_revisions WHERE cluster = $1 AND revision = $6)
+                OR EXISTS (SELECT 1 FROM revisions WHERE cluster = $1 AND revision = $6)
              ON CONFLICT (cluster, job, run) DO UPDATE SET
                  expires_at = CASE WHEN pins.expires_at < $4 THEN $4 ELSE pins.expires_at END,
                  secret = COALESCE(pins.secret, $8)
@@ -109,7 +111,7 @@ impl Store {
         );
         let query = query.bind(until).bind(i64::from(id.is_unique())).bind(new.revision as i64);
         let query = query.bind(new.digest.clone()).bind(new_secret()).bind(to_json(&new.traits)?);
-        pin_in(query.bind(&new.address).fetch_all(&self.pool).await?.first().ok_or(sqlx::Error::RowNotFound)?)
+        pin_in(query.bind(&new.address).bind(now).fetch_all(&self.pool).await?.first().ok_or(sqlx::Error::RowNotFound)?)
     }
 
     /// The job's rounds after the process's last, in order. If there is none, its choice opens the next.

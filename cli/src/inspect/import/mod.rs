@@ -17,7 +17,7 @@ use summary::ImportOutput;
 
 use super::{name_of, or_standard_input, read};
 use crate::console;
-use crate::results::ResultSource;
+use crate::source::ResultSource;
 
 const WHERE_FILES_DO_NOT_SAY: &str = "Where a file does not say";
 
@@ -116,7 +116,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     if json {
         console::print_json(&report)?
     } else {
-        console::print(summary::describe(&report, &source.as_flags()))?
+        console::print(summary::describe(&report, &source.place.as_flags()))?
     }
     anyhow::ensure!(dry_run || is_usable, "no run can be used, so no time is stored");
     Ok(())
@@ -134,10 +134,10 @@ fn check_is_settled(found: &RunInFile) -> Result<(), Invalid> {
 }
 
 fn store(source: &ResultSource, import: &Import) -> anyhow::Result<Vec<ImportedSweep>> {
-    match source.tuner_with_token()? {
+    match source.place.tuner_with_token()? {
         Some(tuner) => Ok(tuner.import(&source.cluster, import)?),
         None => {
-            source.with_new_or_used_service(async |service| service.import(&source.cluster, import).await)
+            source.place.with_new_or_used_service(async |service| service.import(&source.cluster, import).await)
         }
     }
 }

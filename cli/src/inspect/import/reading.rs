@@ -5,6 +5,7 @@ use std::io::{self, PipeWriter, Read, Write};
 use ringtune_api::{Finding, FindingCode, is_shown_as};
 use ringtune_core::Invalid;
 use ringtune_inspect::{Doctor, ImportFlags, Measure, Run, read_runs};
+use ringtune_tuner::ExportReader;
 use serde::Serialize;
 
 #[derive(Serialize)]
@@ -39,6 +40,12 @@ pub(super) fn read_file(
     input: &mut dyn Read,
     given: &ImportFlags,
 ) -> Result<Vec<RunInFile>, Invalid> {
+    let mut start = Vec::new();
+    input.take(64).read_to_end(&mut start).map_err(|error| Invalid::new("", error))?;
+    if ExportReader::recognises(&start) {
+        return Err(Invalid::new("", "is the export of a cluster; `ringtune import-cluster` reads those"));
+    }
+    let input = &mut start.chain(input);
     let (mut copy, writer) = io::pipe().map_err(|error| Invalid::new("", error))?;
     let (mut doctor, tee) = (Doctor::default(), Tee(input, writer));
     let runs = std::thread::scope(|scope| {

@@ -2,21 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use jiff::Timestamp;
 use ringtune_api::JobSummary;
 use ringtune_core::Size;
 use ringtune_core::text::{counted, joined};
 use ringtune_diagnosis::live::{CallView, RankView, WaitView};
-use ringtune_tuner::{CallUsage, ClusterUsage, JobDetail, TimeInCalls};
+use ringtune_tuner::{CallUsage, ClusterUsage, JobDetail, PinnedJob, PinnedJobs, TimeInCalls};
 
-use crate::table::{self, number, time, words};
+use crate::table::{self, moment, number, time, words};
 
 const MAX_SIZES: usize = 12;
 const MAX_RANKS: usize = 16;
-
-fn moment(unix_seconds: i64) -> String {
-    Timestamp::from_second(unix_seconds).unwrap_or_default().strftime("%Y-%m-%d %H:%M:%S").to_string()
-}
 
 fn percent(share: f64) -> String {
     format!("{:.1}%", share * 100.0)
@@ -32,17 +27,29 @@ fn hosts(job: &JobSummary) -> String {
     }
 }
 
-pub(super) fn list(cluster: &str, jobs: &[JobSummary]) -> String {
-    if jobs.is_empty() {
-        return format!(
-            "Cluster {cluster} has no watched jobs. Label a job, or run one under `ringtune watch --url`."
-        );
-    }
+pub(super) fn pinned(PinnedJobs { count, jobs }: &PinnedJobs) -> String {
+    let columns = [
+        words("Job", |one: &PinnedJob| one.job.clone()),
+        words("Run", |one: &PinnedJob| one.run.clone().unwrap_or("-".into())),
+        number("Revision", |one: &PinnedJob| one.revision.to_string()),
+        words("Fetched (UTC)", |one: &PinnedJob| one.fetched_at.map_or("-".into(), moment)),
+        words("State", |one: &PinnedJob| one.state.map_or("Not watched".into(), |state| state.to_string())),
+    ];
+    let more = count - jobs.len() as u64;
+    table::render(jobs, columns) + &if more > 0 { format!("\n{more} more fetched earlier.") } else { String::new() }
+}
+
+pub(super) fn list(jobs: &[JobSummary], pinned: &PinnedJobs) -> String {
+    let revision = |job: &JobSummary| {
+        let own = pinned.jobs.iter().find(|one| one.job == job.id && one.state.is_some());
+        own.map_or("-".into(), |one| one.revision.to_string())
+    };
     let columns = [
         words("Job", |job: &JobSummary| job.id.clone()),
         words("State", |job: &JobSummary| job.state.to_string()),
         number("Nodes", |job: &JobSummary| job.nodes.to_string()),
         number("Ranks", |job: &JobSummary| job.ranks.to_string()),
+        number("Revision", revision),
         words("Started (UTC)", |job: &JobSummary| moment(job.started_at)),
         words("Host", hosts),
         words("Finding", |job: &JobSummary| job.headline().unwrap_or_default().into()),

@@ -88,7 +88,7 @@ impl Service {
     pub async fn check_report(&self, cluster: &str, id: Option<&str>) -> Result<String, Error> {
         check_name("cluster", cluster)?;
         let id = match id {
-            Some(id) => id.to_owned(),
+            Some(id) => self.check_id(id).await?,
             None => {
                 let latest = self.cluster_health().await?.remove(cluster).and_then(|own| own.latest);
                 latest

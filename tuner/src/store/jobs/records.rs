@@ -11,7 +11,7 @@ use crate::store::columns::{RowExt, to_json};
 /// A job's judge marks it as lost. One that has gone unjudged for longer than that takes has lost its judge too.
 const MAX_UNJUDGED_SECONDS: i64 = 2 * LOST_AFTER_SECONDS;
 
-fn summary_in(row: &AnyRow, now: i64) -> Result<JobSummary, Error> {
+pub(super) fn summary_in(row: &AnyRow, now: i64) -> Result<JobSummary, Error> {
     let mut summary: JobSummary = row.json("summary")?;
     if summary.state.is_live() && now - summary.updated_at > MAX_UNJUDGED_SECONDS {
         (summary.state, summary.waiting) = (JobState::Lost, None);
