@@ -28,7 +28,9 @@ fn with_values(command: Command) -> Command {
         let (values, hint) = (values(&argument), hint(&argument));
         match values {
             // clap's names last as long as the program.
-            Some(values) => argument.value_parser(PossibleValuesParser::new(values.into_iter().map(|one| &*one.leak()))),
+            Some(values) => {
+                argument.value_parser(PossibleValuesParser::new(values.into_iter().map(|one| &*one.leak())))
+            }
             None => argument.value_hint(hint),
         }
     })
@@ -40,10 +42,15 @@ fn is<T: 'static>(argument: &Arg) -> bool {
 
 /// Each is spelt as the help spells it.
 fn values(argument: &Arg) -> Option<Vec<String>> {
-    fn named<T: Display + 'static>(argument: &Arg, all: &[T], spell: fn(&str) -> String) -> Option<Vec<String>> {
+    fn named<T: Display + 'static>(
+        argument: &Arg,
+        all: &[T],
+        spell: fn(&str) -> String,
+    ) -> Option<Vec<String>> {
         is::<T>(argument).then(|| all.iter().map(|one| spell(&one.to_string())).collect())
     }
-    let levels = [LevelFilter::OFF, LevelFilter::ERROR, LevelFilter::WARN, LevelFilter::INFO, LevelFilter::DEBUG];
+    let levels =
+        [LevelFilter::OFF, LevelFilter::ERROR, LevelFilter::WARN, LevelFilter::INFO, LevelFilter::DEBUG];
     named(argument, Backend::ALL, str::to_owned)
         .or_else(|| named(argument, Algorithm::ALL, str::to_owned))
         .or_else(|| named(argument, Protocol::ALL, str::to_owned))
@@ -58,7 +65,10 @@ fn values(argument: &Arg) -> Option<Vec<String>> {
 
 /// As nccl-tests names collectives.
 fn snake_case(name: &str) -> String {
-    let words: String = name.chars().flat_map(|letter| letter.is_uppercase().then_some('_').into_iter().chain([letter])).collect();
+    let words: String = name
+        .chars()
+        .flat_map(|letter| letter.is_uppercase().then_some('_').into_iter().chain([letter]))
+        .collect();
     words.trim_start_matches('_').to_lowercase()
 }
 

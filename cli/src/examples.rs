@@ -5,22 +5,37 @@ use clap::Command;
 /// What each does, and its line. The line's first word after `ringtune` says whose help shows it.
 const EXAMPLES: &[(&str, &str)] = &[
     ("Tune four ranks on this machine, for half a minute", "ringtune tune --ranks 4 --budget 30"),
-    ("Tune NCCL on four nodes; start it on each", "ringtune tune --backend Nccl --nodes 4 --ranks-per-node 8"),
+    (
+        "Tune NCCL on four nodes; start it on each",
+        "ringtune tune --backend Nccl --nodes 4 --ranks-per-node 8",
+    ),
     ("Run a Sweep file, and publish under another name", "ringtune tune sweep.yaml --cluster east"),
     ("Go on after an interruption", "ringtune tune --resume"),
     ("Check this machine", "ringtune check"),
-    ("Measure every pair of 16 nodes; start it on each", "ringtune check --nodes 16 --backend Nccl --thorough"),
+    (
+        "Measure every pair of 16 nodes; start it on each",
+        "ringtune check --nodes 16 --backend Nccl --thorough",
+    ),
     ("Time sizes from 1 KiB to 16 MiB on four ranks", "ringtune bench all_reduce --ranks 4 -b 1K -e 16M"),
     ("Time a tuned profile", "ringtune bench all_gather --ranks 2 --profile profile.json"),
     ("See the rule for 1 MiB, and what it beat", "ringtune explain all_reduce 1Mi"),
-    ("The same for one of several shapes", "ringtune explain all_reduce 64Mi --cluster east --nodes 4 --ranks 32"),
+    (
+        "The same for one of several shapes",
+        "ringtune explain all_reduce 64Mi --cluster east --nodes 4 --ranks 32",
+    ),
     ("Hold the latest sweep against the one before it", "ringtune compare"),
     ("Compare two that `ringtune sweeps` lists", "ringtune compare 3f9a1c07 b84e52d1"),
     ("Scale the latest sweep's links to 4096 ranks", "ringtune predict all_reduce 64Mi --ranks 4096"),
-    ("Price links that you state", "ringtune predict all_gather 1Gi --ranks 512 --latency 5us --bandwidth 200Gbit/s"),
+    (
+        "Price links that you state",
+        "ringtune predict all_gather 1Gi --ranks 512 --latency 5us --bandwidth 200Gbit/s",
+    ),
     ("Write the latest sweep to report.html", "ringtune report"),
     ("Write the latest check of the fabric", "ringtune report --check --out fabric.html"),
-    ("See what the search finds in 400 noisy samples", "ringtune replay grid.csv --measurements 400 --noise 0.03"),
+    (
+        "See what the search finds in 400 noisy samples",
+        "ringtune replay grid.csv --measurements 400 --noise 0.03",
+    ),
     ("See what some logs hold", "ringtune import --dry-run default.log tree.log"),
     ("Store them as a sweep", "ringtune import default.log tree.log --cluster east --name acceptance"),
     ("Show this machine", "ringtune topo"),
@@ -47,22 +62,43 @@ const EXAMPLES: &[(&str, &str)] = &[
     ("See what would go", "ringtune delete-cluster east --dry-run"),
     ("Delete a cluster at a tuner", "ringtune delete-cluster east --url http://tuner:8080"),
     ("Save a cluster of the local database", "ringtune export-cluster local --out local.jsonl"),
-    ("Save a tuner's, compressed", "ringtune export-cluster east --url http://tuner:8080 --out - | gzip >east.jsonl.gz"),
+    (
+        "Save a tuner's, compressed",
+        "ringtune export-cluster east --url http://tuner:8080 --out - | gzip >east.jsonl.gz",
+    ),
     ("Bring a cluster to a tuner", "ringtune import-cluster local.jsonl --url http://tuner:8080"),
-    ("Read a compressed one into a new database", "zcat east.jsonl.gz | ringtune import-cluster - --data-dir copy"),
+    (
+        "Read a compressed one into a new database",
+        "zcat east.jsonl.gz | ringtune import-cluster - --data-dir copy",
+    ),
     ("Show the local results at http://127.0.0.1:8080", "ringtune serve"),
     ("Serve other hosts over TLS", "ringtune serve --listen :8443 --tls-cert tls.crt --tls-key tls.key"),
-    ("Measure as the second node of a sweep", "ringtune agent --url http://tuner:8080 --sweep 3f9a1c07 --node 1 --master-addr node0"),
-    ("Pin a job, and write its files", "ringtune fetch --url http://tuner:8080 --cluster east --job train-17 --out tuned"),
-    ("Start a job with what `fetch` wrote", "ringtune exec --dir tuned -- torchrun --nproc-per-node 8 train.py"),
+    (
+        "Measure as the second node of a sweep",
+        "ringtune agent --url http://tuner:8080 --sweep 3f9a1c07 --node 1 --master-addr node0",
+    ),
+    (
+        "Pin a job, and write its files",
+        "ringtune fetch --url http://tuner:8080 --cluster east --job train-17 --out tuned",
+    ),
+    (
+        "Start a job with what `fetch` wrote",
+        "ringtune exec --dir tuned -- torchrun --nproc-per-node 8 train.py",
+    ),
     ("Watch the ranks on this node", "ringtune watch -- torchrun --nproc-per-node 8 train.py"),
-    ("Judge all nodes together", "ringtune watch --url http://tuner:8080 --cluster east --job train-17 -- python train.py"),
+    (
+        "Judge all nodes together",
+        "ringtune watch --url http://tuner:8080 --cluster east --job train-17 -- python train.py",
+    ),
     ("Keep the findings in a file", "ringtune collect --dir records --findings findings.json"),
     ("Copy the small program and the plugin", "ringtune install /ringtune"),
     ("Check every GPU backend", "ringtune selftest"),
     ("Check only NCCL", "ringtune selftest --backend Nccl --json"),
     ("As the chart starts it", "ringtune operator --config operator.yaml --url http://tuner:8080"),
-    ("Complete in every new bash", "ringtune completions bash >~/.local/share/bash-completion/completions/ringtune"),
+    (
+        "Complete in every new bash",
+        "ringtune completions bash >~/.local/share/bash-completion/completions/ringtune",
+    ),
 ];
 
 /// The words of the `ringtune` command in a line of a shell.
@@ -90,7 +126,10 @@ mod tests {
     fn every_command_has_examples_and_each_one_parses() {
         let program = add(crate::Arguments::command());
         for (_, line) in EXAMPLES {
-            program.clone().try_get_matches_from(words(line)).unwrap_or_else(|error| panic!("{line}: {error}"));
+            program
+                .clone()
+                .try_get_matches_from(words(line))
+                .unwrap_or_else(|error| panic!("{line}: {error}"));
         }
         for command in program.get_subcommands().filter(|command| !command.is_hide_set()) {
             let (name, help) = (command.get_name(), command.clone().render_help().to_string());

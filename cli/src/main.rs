@@ -114,7 +114,8 @@ fn main() -> ExitCode {
     // SAFETY: no other thread has started yet.
     unsafe { program::forget_empty_variables() };
     let matches = examples::add(Arguments::command()).get_matches();
-    let Arguments { log, command } = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let Arguments { log, command } =
+        Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let default_level = if matches!(command, Command::Tune(_) | Command::Check(_)) {
         LevelFilter::WARN
     } else {

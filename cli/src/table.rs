@@ -62,5 +62,7 @@ pub fn ratio(ratio: impl Into<Option<f64>>) -> String {
 }
 
 pub fn interval(bounds: Option<[f64; 2]>) -> String {
-    bounds.map_or(String::new(), |[least, most]| format!("{} to {}", describe_speedup(least), describe_speedup(most)))
+    bounds.map_or(String::new(), |[least, most]| {
+        format!("{} to {}", describe_speedup(least), describe_speedup(most))
+    })
 }

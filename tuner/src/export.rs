@@ -56,7 +56,13 @@ impl ExportWriter {
     pub(crate) fn new(cluster: &str, schema: i64) -> serde_json::Result<Self> {
         let (kind, release) = (KIND.into(), env!("CARGO_PKG_VERSION").into());
         let mut writer = Self::default();
-        writer.line(&ExportHeader { kind, format_version: FORMAT_VERSION, cluster: cluster.into(), release, schema })?;
+        writer.line(&ExportHeader {
+            kind,
+            format_version: FORMAT_VERSION,
+            cluster: cluster.into(),
+            release,
+            schema,
+        })?;
         Ok(writer)
     }
 
@@ -112,10 +118,16 @@ impl ExportReader {
         let is_whole = self.read(b"\n").is_ok() && self.has_ended;
         let header = self.header.as_ref().ok_or_else(not_an_export)?;
         if !is_whole {
-            let problem = format!("the export ends at line {} with no matching checksum, so it is cut short or damaged", self.line_number);
+            let problem = format!(
+                "the export ends at line {} with no matching checksum, so it is cut short or damaged",
+                self.line_number
+            );
             return Err(Invalid::new("", problem));
         }
-        Ok(TransferredCluster { cluster: header.cluster.clone(), counts: StoredCounts::of_tables(&self.rows) })
+        Ok(TransferredCluster {
+            cluster: header.cluster.clone(),
+            counts: StoredCounts::of_tables(&self.rows),
+        })
     }
 
     pub(crate) fn rows(&self) -> &BTreeMap<&'static str, u64> {
@@ -154,7 +166,10 @@ impl ExportReader {
         } else if line.starts_with(b"[") {
             let values: Vec<Value> = serde_json::from_slice(line).map_err(damaged)?;
             let table = self.table.filter(|(_, columns)| *columns == values.len());
-            *self.rows.entry(table.ok_or_else(|| wrong("does not have its table's columns"))?.0).or_default() += 1;
+            *self
+                .rows
+                .entry(table.ok_or_else(|| wrong("does not have its table's columns"))?.0)
+                .or_default() += 1;
             ExportLine::Row(values)
         } else {
             match serde_json::from_slice(line).map_err(|_| wrong("is damaged"))? {

@@ -11,8 +11,10 @@ mod blocking;
 mod catalog;
 mod clock;
 mod error;
+mod export;
 mod health;
 mod http;
+mod ids;
 mod import;
 mod job;
 mod live;
@@ -21,14 +23,18 @@ mod pages;
 mod revision;
 mod service;
 mod store;
+mod undo;
+mod upkeep;
 mod usage;
 
 pub use analysis::{
-    Change, Comparison, Explanation, FittedLink, Grounds, LinkRates, NodeRates, SharedFit, SizeComparison,
-    Tried,
+    Change, ChangeSubject, Comparison, Explanation, FittedLink, Grounds, LinkRates, NodeRates, ProfileChange,
+    ProfileFigures, RuleEvidence, SettingChange, SharedFit, SizeComparison, Trend, Tried,
 };
 pub use error::Error;
+pub use export::ExportReader;
 pub use http::{ServerSettings, Tls, Token, WorkerNodes, serve};
+pub use ids::short_id;
 pub use import::{Disagreement, disagreements, slow_hosts};
 pub use job::{DatedFinding, JobActivity, JobDetail, KeptDump};
 pub use ringtune_api::Finished;
@@ -36,5 +42,9 @@ pub use service::Service;
 pub use service::analysis::ExplainQuery;
 pub use service::jobs::check_dump_name;
 pub use service::retention::{Expired, Retention};
-pub use store::{Database, JobRun, NewPin, Pin, RevisionSummary, Store};
+pub use store::{Database, JobRun, NewPin, Pin, Store};
+pub use upkeep::{
+    DeleteOptions, Deletion, PinnedJob, PinnedJobs, RevisionDetail, RevisionSummary, RevisionSwitch,
+    StoredCounts, TransferredCluster,
+};
 pub use usage::{CallUsage, ClusterUsage, SlowRule, TimeInCalls};

@@ -32,15 +32,18 @@ impl ReplayedRevisions {
         let (mut newest, mut applied) = (Vec::new(), Vec::new());
         for like in after.iter().chain(removed) {
             let id = fingerprint_id(like);
-            let own = Vec::from_iter(fresh.iter().filter(|one| one.shape == like.shape() && one.fingerprint == id));
+            let own =
+                Vec::from_iter(fresh.iter().filter(|one| one.shape == like.shape() && one.fingerprint == id));
             let is_left_out = |origin: &&&Origin| kept.iter().all(|sweep| sweep.id != origin.sweep);
-            let left_out = Vec::from_iter(own.iter().filter(is_left_out).map(|one| (one.sweep.clone(), one.shape)));
+            let left_out =
+                Vec::from_iter(own.iter().filter(is_left_out).map(|one| (one.sweep.clone(), one.shape)));
             let (old, new) = (rival(before, like), rival(after, like));
             if !left_out.is_empty() || (own.is_empty() && digest(old) == digest(new)) {
                 self.skipped.extend(left_out);
                 continue;
             }
-            let authors = Vec::from_iter(kept.iter().filter(|sweep| own.iter().any(|one| one.sweep == sweep.id)));
+            let authors =
+                Vec::from_iter(kept.iter().filter(|sweep| own.iter().any(|one| one.sweep == sweep.id)));
             let place = self.profiles.iter().position(|one| are_rivals(one, like));
             let next = next_profile(place.map(|place| self.profiles.remove(place)), old, new, &authors);
             match place.filter(|_| authors.is_empty()) {
@@ -76,13 +79,18 @@ fn next_profile(
     if digest(own.as_ref()) == digest(before) {
         return after.cloned();
     }
-    let empty =
-        Profile { rules: Vec::new(), buckets: Default::default(), node_order: None, ..after.or(before)?.clone() };
+    let empty = Profile {
+        rules: Vec::new(),
+        buckets: Default::default(),
+        node_order: None,
+        ..after.or(before)?.clone()
+    };
     let (before, after) = (before.unwrap_or(&empty), after.unwrap_or(&empty));
     let is_own_shape = |nodes, ranks| (nodes, ranks) == (after.nodes, after.ranks);
     let decided = Vec::from_iter(authors.iter().flat_map(|sweep| decided_ranges(sweep, after)));
     let workloads = authors.iter().flat_map(|sweep| &sweep.workloads);
-    let workloads = workloads.filter(|one| one.verdict != Verdict::Undecided && is_own_shape(one.nodes, one.ranks));
+    let workloads =
+        workloads.filter(|one| one.verdict != Verdict::Undecided && is_own_shape(one.nodes, one.ranks));
     let workloads = BTreeSet::from_iter(workloads.map(|one| &one.name));
     let has_measured = !decided.is_empty() || !workloads.is_empty() || before.env != after.env;
     let mut own = match own {
@@ -98,7 +106,8 @@ fn next_profile(
     let (mut replaced, mut rules) = (Vec::new(), Vec::new());
     for (collective, range) in even_ranges([&own, before, after], &decided) {
         let choice = |profile: &Profile| profile.rule_for(collective, *range.start()).map(Rule::candidate);
-        let is_decided = decided.iter().any(|(one, sizes)| *one == collective && sizes.contains(range.start()));
+        let is_decided =
+            decided.iter().any(|(one, sizes)| *one == collective && sizes.contains(range.start()));
         if is_decided || is_changed(choice(&own), choice(before), choice(after)) {
             let (min_bytes, max_bytes) = (Size(*range.start()), Size(*range.end()));
             let rule = after.rule_for(collective, min_bytes.0);
@@ -135,7 +144,8 @@ fn is_changed<T: PartialEq>(own: Option<T>, before: Option<T>, after: Option<T>)
 /// The sizes where `profile` has what `sweep` decided. A size speaks for those that are nearest to it.
 fn decided_ranges(sweep: &SweepStatus, profile: &Profile) -> Vec<(Collective, RangeInclusive<u64>)> {
     let halfway = |lower: &SizeResult, upper: &SizeResult| {
-        (u128::from(lower.bytes.0) * u128::from(upper.bytes.0)).isqrt().max(u128::from(lower.bytes.0) + 1) as u64
+        (u128::from(lower.bytes.0) * u128::from(upper.bytes.0)).isqrt().max(u128::from(lower.bytes.0) + 1)
+            as u64
     };
     let mut ranges = Vec::new();
     for ((nodes, ranks, collective), mut results) in by_collective(&sweep.results) {
@@ -146,7 +156,8 @@ fn decided_ranges(sweep: &SweepStatus, profile: &Profile) -> Vec<(Collective, Ra
                 && result.verdict != Verdict::Undecided
                 && result.winner == rule.map(Rule::candidate)
             {
-                let start = place.checked_sub(1).map_or(result.bytes.0, |lower| halfway(results[lower], result));
+                let start =
+                    place.checked_sub(1).map_or(result.bytes.0, |lower| halfway(results[lower], result));
                 let end = results.get(place + 1).map_or(result.bytes.0, |upper| halfway(result, upper) - 1);
                 ranges.push((collective, start..=end));
             }
@@ -161,7 +172,8 @@ fn even_ranges(
     others: &[(Collective, RangeInclusive<u64>)],
 ) -> Vec<(Collective, RangeInclusive<u64>)> {
     let rules = profiles.into_iter().flat_map(|profile| &profile.rules);
-    let ranges = rules.map(|rule| (rule.collective, rule.min_bytes.0..=rule.max_bytes.0)).chain(others.to_vec());
+    let ranges =
+        rules.map(|rule| (rule.collective, rule.min_bytes.0..=rule.max_bytes.0)).chain(others.to_vec());
     let edges = ranges.flat_map(|(collective, range)| {
         [(collective, u128::from(*range.start())), (collective, u128::from(*range.end()) + 1)]
     });
@@ -209,7 +221,10 @@ mod tests {
                                    "buckets": {"old": {"bytes": 2048}, "net": {"bytes": 4096}}}));
         let expected = json!({"rules": [rule("Ring", 0, 99), rule("Tree", 100, 100), rule("Ring", 101, 999)],
                               "buckets": {"old": {"bytes": 1024}, "net": {"bytes": 4096}}});
-        assert_eq!(next_profile(Some(own), Some(&before), Some(&after), &[&sweep()]), Some(profile(expected)));
+        assert_eq!(
+            next_profile(Some(own), Some(&before), Some(&after), &[&sweep()]),
+            Some(profile(expected))
+        );
     }
 
     #[test]

@@ -170,7 +170,10 @@ impl fmt::Display for StoredCounts {
             (self.checks, "check"),
             (self.node_verdicts, "node verdict"),
         ];
-        let text = joined(counts.iter().filter(|(count, _)| *count > 0).map(|(count, noun)| counted(count, noun)), ", ");
+        let text = joined(
+            counts.iter().filter(|(count, _)| *count > 0).map(|(count, noun)| counted(count, noun)),
+            ", ",
+        );
         formatter.write_str(if text.is_empty() { "its counters" } else { &text })
     }
 }

@@ -2,8 +2,8 @@
 
 use ringtune_tuner::{Change, Comparison, SizeComparison};
 
-use crate::source::ResultSource;
 use crate::console;
+use crate::source::ResultSource;
 use crate::table::{self, number, ratio, setting, time, words};
 
 #[derive(clap::Args)]

@@ -8,8 +8,8 @@ use serde_json::json;
 
 use super::prices::{self, PricedCall};
 use super::quantity;
-use crate::source::ResultSource;
 use crate::console;
+use crate::source::ResultSource;
 use crate::table::time;
 
 #[derive(clap::Args)]

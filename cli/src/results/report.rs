@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 
-use crate::source::ResultSource;
 use crate::console;
+use crate::source::ResultSource;
 
 #[derive(clap::Args)]
 pub struct Arguments {

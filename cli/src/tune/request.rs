@@ -39,7 +39,7 @@ pub struct Arguments {
     /// How far samples may differ before the sweep is too noisy to judge [default: 65]
     #[arg(long, value_name = "PERCENT", allow_negative_numbers = true)]
     pub(super) max_noise: Option<u32>,
-    /// The transport to tune: auto, shm or tcp [default: auto]
+    /// The transport to tune: auto, shm, tcp or rdma [default: auto]
     #[arg(long)]
     pub(super) transport: Option<Transport>,
     /// Go on with the cluster's latest unfinished sweep
@@ -73,7 +73,9 @@ pub(super) fn sweep(arguments: &Arguments) -> Result<Sweep, Invalid> {
     let ranks_per_node = arguments.ranks_per_node.or(arguments.ranks);
     spec.ranks_per_node = ranks_per_node.unwrap_or(spec.ranks_per_node);
     if let Some(ranks) = arguments.ranks.filter(|_| spec.nodes > 1) {
-        tracing::warn!("with several nodes, write --ranks-per-node {ranks}, which is how --ranks is taken here");
+        tracing::warn!(
+            "with several nodes, write --ranks-per-node {ranks}, which is how --ranks is taken here"
+        );
     }
     spec.budget_seconds = arguments.budget.or(spec.budget_seconds);
     spec.max_noise_percent = arguments.max_noise.unwrap_or(spec.max_noise_percent);

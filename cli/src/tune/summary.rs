@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use ringtune_api::{Bound, SizeResult, SweepStatus, Verdict};
 use ringtune_core::text::joined;
-use ringtune_core::{Profile, Revision, Shape, Transport, describe_variables};
+use ringtune_core::{Profile, Revision, Shape, describe_variables};
 use ringtune_tuner::{RevisionDetail, short_id};
 
 use super::workloads;
@@ -32,7 +32,10 @@ pub fn table(sweep: &SweepStatus, profiles: &[Profile]) -> String {
     let env = &profiles.first().map(|profile| profile.env.clone()).unwrap_or_default();
     let is_verified = sweep.results.iter().any(|result| result.overall_speedup.is_some());
     let shape = sweep.spec.has_groups().then(|| {
-        [number("Nodes", |result: &SizeResult| result.nodes.to_string()), number("Ranks", |result: &SizeResult| result.ranks.to_string())]
+        [
+            number("Nodes", |result: &SizeResult| result.nodes.to_string()),
+            number("Ranks", |result: &SizeResult| result.ranks.to_string()),
+        ]
     });
     let usual = [
         words("Collective", |result: &SizeResult| result.collective.to_string()),
@@ -53,8 +56,10 @@ pub fn table(sweep: &SweepStatus, profiles: &[Profile]) -> String {
             result.bound.as_ref().map(Bound::percent).unwrap_or_default()
         })
     });
-    let mut lines =
-        vec![table::render(&sweep.results, shape.into_iter().flatten().chain(usual).chain(overall).chain(share))];
+    let mut lines = vec![table::render(
+        &sweep.results,
+        shape.into_iter().flatten().chain(usual).chain(overall).chain(share),
+    )];
     lines.push(match sweep.spec.backend.capabilities().runs_schedules {
         false => "\nSettings are what NCCL ran: algorithm/protocol, channels.".into(),
         true => "\nSettings are algorithm, channels x chunk size.".into(),
@@ -79,7 +84,8 @@ pub fn table(sweep: &SweepStatus, profiles: &[Profile]) -> String {
 pub(super) fn standing_rules(earlier: &Revision, revision: &RevisionDetail) -> Option<String> {
     let has_settings = |one: &Profile| one.all_rules().count() + one.buckets.len() + one.env.len() > 0;
     let is_swept = |one: &&Profile| {
-        let mut own = revision.figures.iter().filter(|figures| figures.sweep.as_ref() == Some(&revision.summary.sweep));
+        let mut own =
+            revision.figures.iter().filter(|figures| figures.sweep.as_ref() == Some(&revision.summary.sweep));
         own.any(|figures| figures.shape == one.shape())
     };
     let number = earlier.number;
@@ -128,14 +134,15 @@ pub(super) fn closing(sweep: &SweepStatus, profiles: &[Profile], storage_flags: 
  sweep.id,
     ));
     let (url, collective) = ("http://127.0.0.1:8080", sweep.spec.tuned_collectives()[0]);
-    let transport = if sweep.spec.transport == Transport::Tcp { " --transport tcp" } else { "" };
+    let transport = sweep.spec.transport.forcing_flag();
     if sweep.needs_approval() {
         let revision = sweep.revision.unwrap_or_default();
         lines.push(format!(
             "  ringtune approve {revision} --cluster {cluster}{storage_flags}    # until then, no job gets it"
         ));
     }
-    lines.push(format!("  ringtune serve{storage_flags}    # charts at {url}/sweeps/{}", short_id(&sweep.id)));
+    lines
+        .push(format!("  ringtune serve{storage_flags}    # charts at {url}/sweeps/{}", short_id(&sweep.id)));
     lines.extend(match sweep.spec.backend {
         backend if backend.capabilities().uses_plugin => [
             format!("  ringtune fetch --url {url} --cluster {cluster} --job JOB --out tuned"),

@@ -22,7 +22,9 @@ pub struct Arguments {
     json: bool,
 }
 
-pub fn run(Arguments { held, source: ResultSource { cluster, place }, json }: Arguments) -> anyhow::Result<()> {
+pub fn run(
+    Arguments { held, source: ResultSource { cluster, place }, json }: Arguments,
+) -> anyhow::Result<()> {
     place.tuner_with_token()?;
     let (name, number) = match held.parse::<u64>() {
         Ok(number) if held.len() < SHORT_ID_CHARS => (cluster, number),
@@ -32,14 +34,17 @@ pub fn run(Arguments { held, source: ResultSource { cluster, place }, json }: Ar
             (sweep.spec.cluster.clone(), sweep.revision.with_context(lacking)?)
         }
     };
-    let cluster = place.write(|tuner| tuner.approve(&name, number), async |service| service.approve(&name, number).await)?;
+    let cluster = place
+        .write(|tuner| tuner.approve(&name, number), async |service| service.approve(&name, number).await)?;
     if json {
         return console::print_json(&cluster);
     }
     let current = cluster.current_revision;
     console::print(format_args!("New jobs of cluster {name} get revision {current}."))?;
     if current != number {
-        console::note(format_args!("That is what revision {number} changed, on top of what has happened since."));
+        console::note(format_args!(
+            "That is what revision {number} changed, on top of what has happened since."
+        ));
     }
     if current > 0 {
         let revision = revisions::detail(&place, &name, current)?;

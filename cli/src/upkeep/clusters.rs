@@ -41,6 +41,8 @@ pub fn describe_empty(place: &TunerOrStorage, cluster: &str, things: &str) -> an
     let (all, none) = (list(place)?, format!("Cluster {cluster} has no {things}."));
     Ok(match all.is_empty() || all.iter().any(|one| one.name == cluster) {
         true => none,
-        false => format!("{none} With --cluster, choose from {}.", joined(all.iter().map(|one| &one.name), ", ")),
+        false => {
+            format!("{none} With --cluster, choose from {}.", joined(all.iter().map(|one| &one.name), ", "))
+        }
     })
 }

@@ -11,7 +11,10 @@ use crate::console;
 use crate::source::{self, TunerOrStorage};
 
 fn after_help() -> String {
-    format!("It says what will go, and asks. It refuses while a job that may be running is pinned to that.\n{}", text::NEEDS_TOKEN)
+    format!(
+        "It says what will go, and asks. It refuses while a job that may be running is pinned to that.\n{}",
+        text::NEEDS_TOKEN
+    )
 }
 
 #[derive(clap::Args)]
@@ -55,23 +58,34 @@ struct DeleteFlags {
 
 pub fn sweep(SweepArguments { sweep, flags }: SweepArguments) -> anyhow::Result<()> {
     run(&flags, &sweep, |id, options| {
-        flags.place.write(|tuner| tuner.delete_sweep(id, &options), async |service| service.delete_sweep(id, options).await)
+        flags.place.write(
+            |tuner| tuner.delete_sweep(id, &options),
+            async |service| service.delete_sweep(id, options).await,
+        )
     })
 }
 
 pub fn cluster(ClusterArguments { cluster, flags }: ClusterArguments) -> anyhow::Result<()> {
     run(&flags, &cluster, |name, options| {
-        flags.place.write(|tuner| tuner.delete_cluster(name, &options), async |service| service.delete_cluster(name, options).await)
+        flags.place.write(
+            |tuner| tuner.delete_cluster(name, &options),
+            async |service| service.delete_cluster(name, options).await,
+        )
     })
 }
 
-fn run(flags: &DeleteFlags, name: &str, delete: impl Fn(&str, DeleteOptions) -> anyhow::Result<Deletion>) -> anyhow::Result<()> {
+fn run(
+    flags: &DeleteFlags,
+    name: &str,
+    delete: impl Fn(&str, DeleteOptions) -> anyhow::Result<Deletion>,
+) -> anyhow::Result<()> {
     let &DeleteFlags { yes, dry_run, force, json, ref place } = flags;
     let mut found = delete(name, DeleteOptions { dry_run: dry_run || !yes, force })?;
     if !dry_run && !yes {
         console::note(describe(&found, place)?);
         confirm(&found)?;
-        let (whole_name, options) = (found.sweep.as_deref().unwrap_or(name), DeleteOptions { dry_run: true, force });
+        let (whole_name, options) =
+            (found.sweep.as_deref().unwrap_or(name), DeleteOptions { dry_run: true, force });
         // The answer may have taken a while, and is good only for what was shown.
         let again = delete(whole_name, options)?;
         anyhow::ensure!(
@@ -86,7 +100,11 @@ fn run(flags: &DeleteFlags, name: &str, delete: impl Fn(&str, DeleteOptions) -> 
 /// A cluster can hold years of measurements, so its name has to be typed.
 fn confirm(found: &Deletion) -> anyhow::Result<()> {
     if !io::stdin().is_terminal() {
-        return Err(Invalid::new("--yes", "is needed, since there is no terminal to ask at; nothing is deleted").into());
+        return Err(Invalid::new(
+            "--yes",
+            "is needed, since there is no terminal to ask at; nothing is deleted",
+        )
+        .into());
     }
     let answer = match &found.sweep {
         Some(_) => console::ask("Delete it for good? [y/N] ")?,
@@ -102,19 +120,26 @@ fn confirm(found: &Deletion) -> anyhow::Result<()> {
 
 fn describe(found: &Deletion, place: &TunerOrStorage) -> anyhow::Result<String> {
     let Deletion { cluster, sweep, is_done, counts, revisions, unpinned, switch } = found;
-    let (verb, what) = (if *is_done { "Deleted" } else { "This deletes" }, sweep.as_ref().map(|id| format!("sweep {id} of ")));
+    let (verb, what) = (
+        if *is_done { "Deleted" } else { "This deletes" },
+        sweep.as_ref().map(|id| format!("sweep {id} of ")),
+    );
     let mut lines = vec![
         format!("{verb} {}cluster {cluster} from {}:", what.unwrap_or_default(), place.describe()?),
         format!("  {counts}"),
     ];
     if !revisions.is_empty() {
-        let numbers = Vec::from_iter(revisions.iter().map(|number| u32::try_from(*number).unwrap_or(u32::MAX)));
+        let numbers =
+            Vec::from_iter(revisions.iter().map(|number| u32::try_from(*number).unwrap_or(u32::MAX)));
         lines.push(format!("Revision numbers that are never used again: {}.", ranges(&numbers)));
     }
     lines.extend((unpinned.count > 0).then(|| format!("Taken to have ended: {}.", unpinned.describe())));
     lines.extend(switch.iter().map(|switch| text::switch(switch, *is_done)));
     if sweep.is_none() && !is_done {
-        lines.push(format!("To keep a copy: ringtune export-cluster {cluster} --out {cluster}.jsonl{}", place.as_flags()));
+        lines.push(format!(
+            "To keep a copy: ringtune export-cluster {cluster} --out {cluster}.jsonl{}",
+            place.as_flags()
+        ));
     }
     Ok(lines.join("\n"))
 }

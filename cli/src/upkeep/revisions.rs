@@ -43,7 +43,8 @@ pub fn run(Arguments { revision, limit, before, source, json }: Arguments) -> an
         None => return console::print(clusters::describe_empty(place, cluster, "revisions")?),
         Some(last) => last.revision,
     };
-    let current = clusters::list(place)?.iter().find(|one| one.name == *cluster).map_or(0, |one| one.current_revision);
+    let current =
+        clusters::list(place)?.iter().find(|one| one.name == *cluster).map_or(0, |one| one.current_revision);
     let state = |one: &RevisionSummary| match one.awaits_approval {
         true => "Awaits approval".into(),
         false if one.revision == current => "Current".into(),
@@ -56,14 +57,22 @@ pub fn run(Arguments { revision, limit, before, source, json }: Arguments) -> an
         words("By", author),
         words("State", state),
     ];
-    console::print(format_args!("{}\n\nNew jobs of cluster {cluster} get revision {current}.", table::render(&revisions, columns)))?;
+    console::print(format_args!(
+        "{}\n\nNew jobs of cluster {cluster} get revision {current}.",
+        table::render(&revisions, columns)
+    ))?;
     if revisions.len() == limit as usize && last > 1 {
         console::note(format_args!("For older ones, add --before {last}."));
     }
     Ok(())
 }
 
-fn list(place: &TunerOrStorage, cluster: &str, before: Option<u64>, limit: u32) -> anyhow::Result<Vec<RevisionSummary>> {
+fn list(
+    place: &TunerOrStorage,
+    cluster: &str,
+    before: Option<u64>,
+    limit: u32,
+) -> anyhow::Result<Vec<RevisionSummary>> {
     let newest = before.map_or(u64::MAX, |before| before.saturating_sub(1));
     place.read(
         |tuner| tuner.ask(cluster, "revisions", &json!({"before": before, "limit": limit})),
@@ -78,7 +87,10 @@ pub(super) fn held(place: &TunerOrStorage, cluster: &str) -> anyhow::Result<Vec<
 }
 
 pub(super) fn detail(place: &TunerOrStorage, cluster: &str, number: u64) -> anyhow::Result<RevisionDetail> {
-    place.read(|tuner| tuner.revision(cluster, number), async |service| service.revision_detail(cluster, number).await)
+    place.read(
+        |tuner| tuner.revision(cluster, number),
+        async |service| service.revision_detail(cluster, number).await,
+    )
 }
 
 fn author(revision: &RevisionSummary) -> String {

@@ -27,9 +27,10 @@ pub struct Arguments {
 
 pub fn run(Arguments { revision, dry_run, force, source, json }: Arguments) -> anyhow::Result<()> {
     let name = &source.cluster;
-    let plan: RevisionSwitch = source.ask("rollback", &json!({"revision": revision, "force": force}), async |service| {
-        service.plan_rollback(name, revision, force).await
-    })?;
+    let plan: RevisionSwitch =
+        source.ask("rollback", &json!({"revision": revision, "force": force}), async |service| {
+            service.plan_rollback(name, revision, force).await
+        })?;
     if dry_run {
         return if json { console::print_json(&plan) } else { console::print(text::switch(&plan, false)) };
     }

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use clap::value_parser;
 use ringtune_api::{Phase, SweepStatus};
-use ringtune_core::text::{counted, excerpt};
 use ringtune_core::Profile;
+use ringtune_core::text::{counted, excerpt};
 use ringtune_tuner::{RevisionDetail, short_id};
 
 use super::{clusters, revisions, text};
@@ -65,8 +65,12 @@ pub(super) fn find(place: &TunerOrStorage, id: &str) -> anyhow::Result<SweepStat
 
 fn list(place: &TunerOrStorage, sweeps: &[SweepStatus]) -> anyhow::Result<String> {
     let mut held = BTreeSet::new();
-    for cluster in BTreeSet::from_iter(sweeps.iter().filter(|one| one.needs_approval()).map(|one| &one.spec.cluster)) {
-        held.extend(revisions::held(place, cluster)?.into_iter().map(|number| (cluster.clone(), Some(number))));
+    for cluster in
+        BTreeSet::from_iter(sweeps.iter().filter(|one| one.needs_approval()).map(|one| &one.spec.cluster))
+    {
+        held.extend(
+            revisions::held(place, cluster)?.into_iter().map(|number| (cluster.clone(), Some(number))),
+        );
     }
     let phase = |sweep: &SweepStatus| match sweep.stage.filter(|_| !sweep.phase.has_ended()) {
         Some(stage) => format!("{} {:.0}%", sweep.phase, stage.progress * 100.0),
@@ -91,7 +95,8 @@ fn list(place: &TunerOrStorage, sweeps: &[SweepStatus]) -> anyhow::Result<String
 }
 
 fn describe(place: &TunerOrStorage, sweep: &SweepStatus) -> anyhow::Result<String> {
-    let (cluster, name) = (&sweep.spec.cluster, sweep.name.as_ref().map(|name| format!(" ({})", excerpt(name))));
+    let (cluster, name) =
+        (&sweep.spec.cluster, sweep.name.as_ref().map(|name| format!(" ({})", excerpt(name))));
     let mut parts = vec![format!(
         "Sweep {}{} of cluster {cluster}: {}\n{}. Started {} UTC; {} in {:.0}s.",
         sweep.id,
@@ -106,7 +111,8 @@ fn describe(place: &TunerOrStorage, sweep: &SweepStatus) -> anyhow::Result<Strin
     let revision = sweep.revision.map(|number| revisions::detail(place, cluster, number)).transpose()?;
     if !sweep.results.is_empty() {
         let is_own = |profile: &&Profile| {
-            let is_measured = sweep.results.iter().any(|one| (one.nodes, one.ranks) == (profile.nodes, profile.ranks));
+            let is_measured =
+                sweep.results.iter().any(|one| (one.nodes, one.ranks) == (profile.nodes, profile.ranks));
             is_measured && profile.backend == sweep.spec.backend && sweep.has_hardware_of(profile)
         };
         let own = Vec::from_iter(revision.iter().flat_map(|one| &one.profiles).filter(is_own).cloned());
@@ -116,7 +122,10 @@ fn describe(place: &TunerOrStorage, sweep: &SweepStatus) -> anyhow::Result<Strin
     parts.extend(sweep.findings.iter().flatten().map(ToString::to_string));
     if let Some(detail @ RevisionDetail { summary, changes, .. }) = &revision {
         let (number, standing) = (summary.revision, revisions::standing(summary, detail.is_current));
-        parts.push(format!("It made revision {number}, which {standing}. {}", text::changes(summary.parent, changes)));
+        parts.push(format!(
+            "It made revision {number}, which {standing}. {}",
+            text::changes(summary.parent, changes)
+        ));
     }
     Ok(parts.join("\n\n"))
 }

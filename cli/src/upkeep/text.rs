@@ -19,10 +19,13 @@ pub(super) fn switch(switch: &RevisionSwitch, is_done: bool) -> String {
     if from == to {
         return format!("New jobs of cluster {cluster} get revision {to} already.");
     }
-    let mut lines =
-        vec![format!("New jobs of cluster {cluster} {mood}get revision {to}."), changes(*from, &switch.changes)];
-    lines.extend((pinned.count > 0).then(|| {
-        format!("Pinned to revision {from} until their next run: {}.", pinned.describe())
-    }));
+    let mut lines = vec![
+        format!("New jobs of cluster {cluster} {mood}get revision {to}."),
+        changes(*from, &switch.changes),
+    ];
+    lines.extend(
+        (pinned.count > 0)
+            .then(|| format!("Pinned to revision {from} until their next run: {}.", pinned.describe())),
+    );
     lines.join("\n")
 }

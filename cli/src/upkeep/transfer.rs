@@ -52,12 +52,22 @@ pub fn export(ExportArguments { cluster, out, place, json }: ExportArguments) ->
     let failed = || format!("cannot write {}", out.display());
     let exported = if out == Path::new("-") {
         if json {
-            return Err(Invalid::new("--json", "cannot share standard output with the export; name a file in --out").into());
+            return Err(Invalid::new(
+                "--json",
+                "cannot share standard output with the export; name a file in --out",
+            )
+            .into());
         }
         copy(&place, &cluster, &mut io::stdout().lock())?
     } else if out.symlink_metadata().is_ok_and(|found| !found.is_file()) {
         // A pipe, a device or a link must not be replaced.
-        let mut file = File::options().write(true).create(true).truncate(true).mode(0o600).open(&out).with_context(failed)?;
+        let mut file = File::options()
+            .write(true)
+            .create(true)
+            .truncate(true)
+            .mode(0o600)
+            .open(&out)
+            .with_context(failed)?;
         copy(&place, &cluster, &mut file)?
     } else {
         // An earlier back-up stays until this one is whole and on the disk.
@@ -130,7 +140,12 @@ pub fn import(ImportArguments { file, force, place, json }: ImportArguments) -> 
     if json {
         return console::print_json(&imported);
     }
-    console::print(format_args!("Imported cluster {} into {}: {}.", imported.cluster, place.describe()?, imported.counts))
+    console::print(format_args!(
+        "Imported cluster {} into {}: {}.",
+        imported.cluster,
+        place.describe()?,
+        imported.counts
+    ))
 }
 
 fn store(place: &TunerOrStorage, input: &mut dyn Read, force: bool) -> anyhow::Result<TransferredCluster> {

@@ -22,8 +22,11 @@ pub struct Arguments {
 
 pub fn run(Arguments { sweep, dry_run, place, json }: Arguments) -> anyhow::Result<()> {
     let switch = match dry_run {
-        true => place.read(|tuner| tuner.undo(&sweep, true), async |service| service.undo(&sweep, true).await)?,
-        false => place.write(|tuner| tuner.undo(&sweep, false), async |service| service.undo(&sweep, false).await)?,
+        true => {
+            place.read(|tuner| tuner.undo(&sweep, true), async |service| service.undo(&sweep, true).await)?
+        }
+        false => place
+            .write(|tuner| tuner.undo(&sweep, false), async |service| service.undo(&sweep, false).await)?,
     };
     if json {
         return console::print_json(&switch);

@@ -188,9 +188,11 @@ impl Client {
             // The tuner can then refuse the token before a large body is on its way.
             head = head.header("Expect", "100-continue").header("Content-Type", "application/jsonl");
         }
-        let request = head.body(body.unwrap_or_else(SendBody::none)).map_err(|error| Invalid::new("--url", error))?;
+        let request =
+            head.body(body.unwrap_or_else(SendBody::none)).map_err(|error| Invalid::new("--url", error))?;
         let request = self.http.configure_request(request).timeout_global(Some(limit)).build();
-        let mut response = self.http.run(request).map_err(|error| self.unavailable(trust::describe(&error)))?;
+        let mut response =
+            self.http.run(request).map_err(|error| self.unavailable(trust::describe(&error)))?;
         if response.status().is_success() {
             return Ok(response.into_body().into_reader());
         }

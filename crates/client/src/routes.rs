@@ -219,7 +219,8 @@ impl Client {
 pub(crate) fn query_string(query: &impl Serialize) -> String {
     let fields = json!(query);
     let given = fields.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
-    let pairs = given.map(|(name, value)| (name, value.as_str().map_or_else(|| value.to_string(), String::from)));
+    let pairs =
+        given.map(|(name, value)| (name, value.as_str().map_or_else(|| value.to_string(), String::from)));
     url::form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish()
 }
 

@@ -20,7 +20,12 @@ const LONG_TIMEOUT: Duration = Duration::from_secs(3600);
 
 impl Client {
     /// Up to `limit` sweeps, newest first: those of `cluster`, older than `before`.
-    pub fn sweeps(&self, cluster: Option<&str>, before: Option<&str>, limit: u32) -> Result<Vec<SweepStatus>, Error> {
+    pub fn sweeps(
+        &self,
+        cluster: Option<&str>,
+        before: Option<&str>,
+        limit: u32,
+    ) -> Result<Vec<SweepStatus>, Error> {
         let query = query_string(&json!({"cluster": cluster, "before": before, "limit": limit}));
         parse(self.request(Method::GET, &format!("/v1/sweeps?{query}"), "")?.body())
     }
@@ -46,14 +51,22 @@ impl Client {
     }
 
     /// Deletes a sweep. The fields of `options` are the route's parameters.
-    pub fn delete_sweep<T: DeserializeOwned>(&self, sweep: &str, options: &impl Serialize) -> Result<T, Error> {
+    pub fn delete_sweep<T: DeserializeOwned>(
+        &self,
+        sweep: &str,
+        options: &impl Serialize,
+    ) -> Result<T, Error> {
         check_name("sweep", sweep)?;
         let path = format!("/v1/sweeps/{sweep}?{}", query_string(options));
         read(self.stream(Method::DELETE, &path, None, LONG_TIMEOUT)?)
     }
 
     /// The same for a cluster.
-    pub fn delete_cluster<T: DeserializeOwned>(&self, cluster: &str, options: &impl Serialize) -> Result<T, Error> {
+    pub fn delete_cluster<T: DeserializeOwned>(
+        &self,
+        cluster: &str,
+        options: &impl Serialize,
+    ) -> Result<T, Error> {
         check_name("cluster", cluster)?;
         let path = format!("/v1/clusters/{cluster}?{}", query_string(options));
         read(self.stream(Method::DELETE, &path, None, LONG_TIMEOUT)?)
@@ -66,7 +79,11 @@ impl Client {
     }
 
     /// Creates the cluster that `export` holds.
-    pub fn import_cluster<T: DeserializeOwned>(&self, export: &mut dyn Read, force: bool) -> Result<T, Error> {
+    pub fn import_cluster<T: DeserializeOwned>(
+        &self,
+        export: &mut dyn Read,
+        force: bool,
+    ) -> Result<T, Error> {
         let body = Some(SendBody::from_reader(export));
         read(self.stream(Method::POST, &format!("/v1/clusters?force={force}"), body, LONG_TIMEOUT)?)
     }

@@ -114,7 +114,11 @@ impl CurrentRevisions {
             return Ok(reading.clusters.clone());
         }
         let (began, rows) = (Instant::now(), Box::pin(reader.read()).await?);
-        let deletions = rows.iter().filter(|(_, count)| *count > 0).map(|(one, count)| (one.name.clone(), *count)).collect();
+        let deletions = rows
+            .iter()
+            .filter(|(_, count)| *count > 0)
+            .map(|(one, count)| (one.name.clone(), *count))
+            .collect();
         let clusters: Clusters = Arc::new(rows.into_iter().map(|(one, _)| (one.name.clone(), one)).collect());
         let earlier = self.last().replace(ClusterSnapshot { began, clusters: clusters.clone(), deletions });
         let has_lost = |(name, old): (&String, &Cluster)| {

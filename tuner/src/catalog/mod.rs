@@ -131,7 +131,10 @@ impl Catalog {
         request: &PinRequest<'_>,
     ) -> Result<(Pin, Arc<KnownRevision>), Error> {
         let deletions = self.current.deletions(&id.cluster).await;
-        let pin = self.pins.get(id, self.current.health(), deletions, || self.new_pin(&id.cluster, request)).await?;
+        let pin = self
+            .pins
+            .get(id, self.current.health(), deletions, || self.new_pin(&id.cluster, request))
+            .await?;
         if let Some(wanted) = request.revision.filter(|wanted| wanted.number != pin.revision) {
             return Err(Error::Conflict(format!(
                 "job {:?} is pinned to revision {}, not {wanted}; its ranks must all use one",

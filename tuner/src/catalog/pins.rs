@@ -73,7 +73,9 @@ impl Pins {
         let promised = now + self.retention.pin_seconds();
         let until = promised + SLACK_SECONDS;
         let cached = |pin| Arc::new(CachedPin { pin, deletions, renewal: Default::default() });
-        let may_have_expired = |known: &Arc<CachedPin>| known.pin.expires_at < now + CLOCK_SKEW_SECONDS || known.deletions < deletions;
+        let may_have_expired = |known: &Arc<CachedPin>| {
+            known.pin.expires_at < now + CLOCK_SKEW_SECONDS || known.deletions < deletions
+        };
         let known = loop {
             // Of all ranks that come at once, one asks the database and the others wait for it.
             let read = async { Box::pin(self.renew_or_make(id, now, until, &new)).await.map(cached) };

@@ -116,7 +116,8 @@ pub(super) async fn rollback(
 ) -> JsonResult<Cluster> {
     // A revision given in the query by mistake must not turn into "one step back".
     Parameters::new(query, &[])?;
-    let Rollback { revision, force } = if body.is_empty() { Rollback::default() } else { read_document(&body)? };
+    let Rollback { revision, force } =
+        if body.is_empty() { Rollback::default() } else { read_document(&body)? };
     Ok(Json(tuner.service.roll_back_with(&cluster, revision, force).await?))
 }
 

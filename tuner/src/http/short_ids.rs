@@ -4,15 +4,12 @@ use std::time::Duration;
 
 use axum::extract::{Request, State};
 use axum::http::{Method, Uri};
-use axum::response::{IntoResponse, Response};
 
 use super::access::has_token;
-use super::pages;
 use super::problem::Problem;
 use super::state::AppState;
 use crate::Error;
 use crate::ids::may_be_short;
-use crate::pages::Site;
 use crate::store::ids::IdKind;
 
 const SEARCH_TIME: Duration = Duration::from_secs(10);
@@ -45,17 +42,14 @@ pub(super) async fn make_whole(State(tuner): State<AppState>, mut request: Reque
             }
         }
         // A POST is admitted only by its route, which will refuse this one.
-        Err(Error::Conflict(_)) if request.method() == Method::POST && !has_token(&tuner, request.headers()) => {}
+        Err(Error::Conflict(_))
+            if request.method() == Method::POST && !has_token(&tuner, request.headers()) => {}
         Err(error) => drop(request.extensions_mut().insert(UnresolvedId(error.into()))),
     }
     request
 }
 
-/// The answer to a request whose id could not be made whole.
-pub(super) fn refusal(request: &Request) -> Option<Response> {
-    let (UnresolvedId(problem), path) = (request.extensions().get()?, request.uri().path());
-    Some(match path.starts_with("/v1/") {
-        true => problem.clone().into_response(),
-        false => pages::fail(&Site::seen_from(path), problem),
-    })
+/// Why the request's id could not be made whole, if that is so.
+pub(super) fn problem(request: &Request) -> Option<Problem> {
+    request.extensions().get().map(|UnresolvedId(problem)| problem.clone())
 }

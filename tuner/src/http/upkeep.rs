@@ -140,7 +140,8 @@ async fn export_cluster(
     let (sender, mut pieces) = mpsc::channel(2);
     let exporting = tokio::spawn(async move { tuner.service.export_cluster(&cluster, sender).await });
     let ending = async move {
-        let ended = exporting.await.map_err(|error| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, error))?;
+        let ended =
+            exporting.await.map_err(|error| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, error))?;
         ended.map(|()| Vec::new()).map_err(Problem::from)
     };
     // A failure before the first piece still gets its status. A later one breaks the connection off.
@@ -148,7 +149,9 @@ async fn export_cluster(
         None => Body::from(ending.await?),
         Some(first) => {
             let all = stream::iter([first]).chain(stream::poll_fn(move |context| pieces.poll_recv(context)));
-            Body::from_stream(all.map(Ok).chain(stream::once(ending)).map(|piece| piece.map_err(|problem| problem.detail)))
+            Body::from_stream(
+                all.map(Ok).chain(stream::once(ending)).map(|piece| piece.map_err(|problem| problem.detail)),
+            )
         }
     };
     Ok(([(header::CONTENT_TYPE, MEDIA_TYPE), (header::CACHE_CONTROL, "no-store")], body))

@@ -30,8 +30,14 @@ impl Service {
         let name = &self.sweep(id).await?.spec.cluster;
         let mut transaction = self.store.begin().await?;
         let (entry, mut cluster) = match options.dry_run {
-            true => (sweeps::entry(&mut transaction, id).await?, revisions::cluster(&mut transaction, name).await?),
-            false => (deletion::lock_sweep(&mut transaction, id).await?, revisions::lock(&mut transaction, name).await?),
+            true => (
+                sweeps::entry(&mut transaction, id).await?,
+                revisions::cluster(&mut transaction, name).await?,
+            ),
+            false => (
+                deletion::lock_sweep(&mut transaction, id).await?,
+                revisions::lock(&mut transaction, name).await?,
+            ),
         };
         refuse_running(&entry)?;
         let numbers = own_revisions(&mut transaction, name, id).await?;
@@ -167,11 +173,14 @@ async fn unpinned(
     let wanted: Vec<_> = numbers.map_or(vec![None], |numbers| numbers.iter().copied().map(Some).collect());
     for number in wanted {
         let PinnedJobs { count, jobs } = pinned_jobs(connection, cluster, number).await?;
-        let what = number.map_or(format!("cluster {cluster}"), |number| format!("revision {number} of cluster {cluster}"));
+        let what = number
+            .map_or(format!("cluster {cluster}"), |number| format!("revision {number} of cluster {cluster}"));
         let live = Vec::from_iter(jobs.iter().filter(|one| one.is_live()).cloned());
         if !live.is_empty() {
             let live = PinnedJobs { count: live.len() as u64, jobs: live }.describe();
-            return Err(Error::Conflict(format!("{what} is pinned by {live}, still running; wait until that has ended")));
+            return Err(Error::Conflict(format!(
+                "{what} is pinned by {live}, still running; wait until that has ended"
+            )));
         }
         let pinned = PinnedJobs { count, jobs };
         if count > 0 && !options.force {

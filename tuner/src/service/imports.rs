@@ -87,7 +87,10 @@ fn keys(cluster: &str, name: Option<&str>, run: &Recording) -> Result<RunKeys, E
 }
 
 /// The cluster's imported runs that gave wrong results.
-pub(super) async fn runs_with_faults(connection: &mut AnyConnection, cluster: &str) -> Result<Vec<Recording>, Error> {
+pub(super) async fn runs_with_faults(
+    connection: &mut AnyConnection,
+    cluster: &str,
+) -> Result<Vec<Recording>, Error> {
     let mut runs = Vec::new();
     for (wrong_on, run) in imports::all_wrong_runs(connection).await? {
         runs.extend((wrong_on == hardware(cluster, &run.testbed)?).then_some(run));

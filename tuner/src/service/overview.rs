@@ -19,7 +19,9 @@ impl Service {
             all.entry(name).or_insert_with_key(|name| ClusterActivity::new(name)).phases.push((phase, count));
         }
         for cluster in revisions::clusters(connection).await? {
-            all.entry(cluster.name.clone()).and_modify(|one| one.cluster = cluster);
+            // Its sweeps may all have been deleted.
+            let one = all.entry(cluster.name.clone()).or_insert_with_key(|name| ClusterActivity::new(name));
+            one.cluster = cluster;
         }
         for (name, counter, value) in Counters::read(connection).await?.iter() {
             all.entry(name.into()).and_modify(|one| one.counters.push((counter.clone(), value)));
@@ -42,7 +44,8 @@ impl Service {
         let (connection, cluster) = (&mut *self.store.acquire().await?, &activity.cluster);
         let current = revisions::published(connection, &cluster.name, cluster.current_revision).await?;
         let summaries = summaries::of_cluster(connection, &cluster.name).await?;
-        Ok(ClusterOverview { activity, current, summaries })
+        let figures = self.figures_of(connection, &cluster.name, &current).await?;
+        Ok(ClusterOverview { activity, current, figures, summaries })
     }
 
     /// A cluster and one of its revisions: without a `number`, the current one.
@@ -62,11 +65,12 @@ impl Service {
     /// A sweep as one HTML document that needs nothing else. Without an id or a name, the cluster's latest.
     pub async fn html_report(&self, cluster: &str, sweep: Option<&str>) -> Result<String, Error> {
         // By its id, a sweep in any phase can be reported.
-        let entry = match self.sweep_entry(sweep.unwrap_or_default()).await {
+        let entry = match self.sweep_entry(&self.sweep_id(sweep.unwrap_or_default()).await?).await {
             Err(Error::NotFound(_)) => self.sweep_entry(&self.find_sweep(cluster, sweep).await?.id).await?,
             found => found?,
         };
         let history = self.remaining_trials(&entry.status.id).await?;
-        Ok(pages::sweep::page(&Site::Standalone, &entry, &history).render(&Site::Standalone))
+        let site = Site::standalone(self.storage_flag());
+        Ok(pages::sweep::page(&site, &entry, &history).render(&site))
     }
 }

@@ -50,7 +50,8 @@ fn open_runs(job: &JobSummary, told: Option<u64>, mut pins: Vec<PinnedJob>) -> V
     pins.sort_by_key(|pin| Reverse(pin.fetched_at));
     let is_later = |pin: &PinnedJob| pin.fetched_at > Some(job.updated_at);
     let own = pins.iter().position(|pin| told.map_or(!is_later(pin), |number| number == pin.revision));
-    let unpinned = |revision| PinnedJob { job: job.id.clone(), run: None, revision, state: None, fetched_at: None };
+    let unpinned =
+        |revision| PinnedJob { job: job.id.clone(), run: None, revision, state: None, fetched_at: None };
     let own = own.map(|place| pins.remove(place)).or(told.map(unpinned));
     let own = own.filter(|_| !matches!(job.state, JobState::Ended | JobState::Failed));
     pins.retain(is_later);

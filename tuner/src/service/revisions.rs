@@ -65,8 +65,10 @@ impl Service {
     /// A revision with what it changed, and the jobs that are pinned to it.
     pub async fn revision_detail(&self, name: &str, number: u64) -> Result<RevisionDetail, Error> {
         let (cluster, Published { summary, profiles, .. }) = self.published(name, Some(number)).await?;
-        let summary = summary.ok_or_else(|| Error::NotFound("revision 0 is empty: it gives jobs their defaults".into()))?;
-        let (parent, revision) = (self.revision(name, Some(summary.parent)).await?, Revision { number, profiles });
+        let summary = summary
+            .ok_or_else(|| Error::NotFound("revision 0 is empty: it gives jobs their defaults".into()))?;
+        let (parent, revision) =
+            (self.revision(name, Some(summary.parent)).await?, Revision { number, profiles });
         Ok(RevisionDetail {
             summary,
             digest: revision.digest(),
@@ -95,8 +97,11 @@ impl Service {
         };
         revisions::mark_approved(&mut transaction, name, number).await?;
         // What it inherited from a parent that has been deleted must not come back with it.
-        let (base, current) = (lineage::made_from(&mut transaction, name, number).await?, cluster.current_revision);
-        if summary.parent == current && base == revisions::read(&mut transaction, name, current).await?.profiles {
+        let (base, current) =
+            (lineage::made_from(&mut transaction, name, number).await?, cluster.current_revision);
+        if summary.parent == current
+            && base == revisions::read(&mut transaction, name, current).await?.profiles
+        {
             cluster.current_revision = number;
             revisions::write_cluster(&mut transaction, &cluster).await?;
         } else {
@@ -202,8 +207,13 @@ pub(super) async fn add(
 ) -> Result<u64, Error> {
     let NewRevision { sweeps, profiles, origins, awaits_approval } = revision;
     let (name, current) = (&cluster.name, cluster.current_revision);
-    let (profiles, earlier) = (in_serving_order(profiles), revisions::evidence(connection, name, current).await?);
-    let origins = Origin::carry_over(origins, revisions::published(connection, name, current).await?.origins, &profiles);
+    let (profiles, earlier) =
+        (in_serving_order(profiles), revisions::evidence(connection, name, current).await?);
+    let origins = Origin::carry_over(
+        origins,
+        revisions::published(connection, name, current).await?.origins,
+        &profiles,
+    );
     let summary = RevisionSummary { awaits_approval, ..next_summary(cluster, sweeps[0]) };
     insert(connection, cluster, &summary, profiles, &origins).await?;
     evidence::write(connection, (&cluster.name, summary.revision), &sweeps, earlier).await?;

@@ -33,7 +33,12 @@ impl Service {
     }
 
     /// What that rollback would change. It fails where the rollback would.
-    pub async fn plan_rollback(&self, name: &str, to: Option<u64>, force: bool) -> Result<RevisionSwitch, Error> {
+    pub async fn plan_rollback(
+        &self,
+        name: &str,
+        to: Option<u64>,
+        force: bool,
+    ) -> Result<RevisionSwitch, Error> {
         check_name("cluster", name)?;
         let connection = &mut *self.store.acquire().await?;
         let cluster = revisions::cluster(connection, name).await?;
@@ -42,7 +47,12 @@ impl Service {
     }
 }
 
-async fn target(connection: &mut AnyConnection, cluster: &Cluster, to: Option<u64>, force: bool) -> Result<Published, Error> {
+async fn target(
+    connection: &mut AnyConnection,
+    cluster: &Cluster,
+    to: Option<u64>,
+    force: bool,
+) -> Result<Published, Error> {
     let name = &cluster.name;
     if cluster.latest_revision == 0 {
         return Err(Error::NotFound(format!("cluster {name} has published nothing")));
@@ -62,9 +72,10 @@ async fn target(connection: &mut AnyConnection, cluster: &Cluster, to: Option<u6
     if changes.is_empty() || force || number == cluster.current_revision {
         return Ok(target);
     }
-    let rules = changes.iter().flat_map(|one| &one.changes).filter_map(|change| {
-        Some(format!("{} for {}", change.before.as_ref()?, change.subject))
-    });
+    let rules = changes
+        .iter()
+        .flat_map(|one| &one.changes)
+        .filter_map(|change| Some(format!("{} for {}", change.before.as_ref()?, change.subject)));
     Err(Error::Conflict(format!(
         "revision {number} has settings that have since given wrong results: {}. `ringtune undo` of the later sweeps \
          leaves those out; to roll back all the same, add --force",

@@ -1,12 +1,12 @@
 //! Summing a sweep up, in the transaction that ends it.
 
 use ringtune_api::{SizeResult, SweepSpec, SweepStatus, Verdict};
-use ringtune_core::Fingerprint;
+use ringtune_core::{Collective, Fingerprint, Shape};
 use sqlx::AnyConnection;
 
 use crate::analysis::CollectiveSummary;
-use crate::store::sweeps::{self, SweepHeader};
-use crate::store::{summaries, trials};
+use crate::store::sweeps::{self, SweepEntry, SweepHeader};
+use crate::store::{revisions, summaries, trials};
 use crate::{Comparison, Error};
 
 /// Compares a sweep that has just succeeded with the one before it. The caller holds its cluster's lock.
@@ -27,8 +27,53 @@ async fn write(
     sweep: &SweepStatus,
     comparison: Option<&Comparison>,
 ) -> Result<(), Error> {
-    for summary in CollectiveSummary::all(sweep, comparison) {
+    for summary in summarise(connection, sweep, comparison).await? {
         summaries::write(connection, &summary, sweep.is_imported()).await?;
+    }
+    Ok(())
+}
+
+async fn summarise(
+    connection: &mut AnyConnection,
+    sweep: &SweepStatus,
+    comparison: Option<&Comparison>,
+) -> Result<Vec<CollectiveSummary>, Error> {
+    let published = revisions::read(connection, &sweep.spec.cluster, sweep.revision.unwrap_or(0)).await?;
+    Ok(CollectiveSummary::all(sweep, comparison, &published.profiles))
+}
+
+/// What sweep `id` is the latest measurement of.
+pub(super) async fn of_sweep(
+    connection: &mut AnyConnection,
+    cluster: &str,
+    id: &str,
+) -> Result<Vec<(Shape, Collective)>, Error> {
+    let all = summaries::of_cluster(connection, cluster).await?;
+    Ok(all.iter().filter(|one| one.sweep == id).map(|one| (one.shape, one.collective)).collect())
+}
+
+/// Puts the latest measurements that remain in place of those that were `lost` with a sweep.
+pub(super) async fn restore(
+    connection: &mut AnyConnection,
+    cluster: &str,
+    mut lost: Vec<(Shape, Collective)>,
+) -> Result<(), Error> {
+    let mut others = sweeps::successes(connection, cluster, None).await?;
+    others.sort_by_key(|one| one.fingerprint.get(Fingerprint::SOURCE).is_some());
+    for SweepHeader { id, spec, .. } in others {
+        let collectives = spec.tuned_collectives();
+        if lost
+            .iter()
+            .any(|(shape, collective)| shape.backend == spec.backend && collectives.contains(collective))
+        {
+            let SweepEntry { status, comparison, .. } = sweeps::entry(connection, &id).await?;
+            for summary in summarise(connection, &status, comparison.as_ref()).await? {
+                if let Some(place) = lost.iter().position(|one| *one == (summary.shape, summary.collective)) {
+                    lost.swap_remove(place);
+                    summaries::write(connection, &summary, status.is_imported()).await?;
+                }
+            }
+        }
     }
     Ok(())
 }
@@ -60,7 +105,7 @@ async fn compare_with_previous(
     };
     // Jobs keep the earlier rule where a budget was too short to decide, so the default's time says nothing.
     let has_rule = |result: &SizeResult| {
-        let call = |one: &SizeResult| (one.ranks, one.collective, one.bytes);
+        let call = |one: &SizeResult| (one.nodes, one.ranks, one.collective, one.bytes);
         previous.results.iter().any(|old| call(old) == call(result) && old.verdict == Verdict::Tuned)
     };
     let mut judged = sweep.clone();

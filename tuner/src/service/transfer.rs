@@ -36,7 +36,9 @@ impl Service {
                     writer.table(table.name, row.columns())?;
                 }
                 writer.line(&row.values()?)?;
-                if writer.buffer.len() >= PIECE_BYTES && pieces.send(std::mem::take(&mut writer.buffer)).await.is_err() {
+                if writer.buffer.len() >= PIECE_BYTES
+                    && pieces.send(std::mem::take(&mut writer.buffer)).await.is_err()
+                {
                     return Ok(());
                 }
             }
@@ -48,12 +50,18 @@ impl Service {
 
     /// Stores the cluster whose export comes in `pieces`: all of it, or nothing. With `force`, its revisions may have
     /// numbers that deleted ones of other content have had here.
-    pub async fn import_cluster(&self, mut pieces: Receiver<Vec<u8>>, force: bool) -> Result<TransferredCluster, Error> {
+    pub async fn import_cluster(
+        &self,
+        mut pieces: Receiver<Vec<u8>>,
+        force: bool,
+    ) -> Result<TransferredCluster, Error> {
         let (mut reader, mut import) = (ExportReader::default(), Ok(None));
         while let Some(piece) = pieces.recv().await {
             for line in reader.read(&piece)? {
                 import = match (import, line) {
-                    (Ok(_), ExportLine::Header(header)) => Ok(Some(ClusterImport::begin(self, header).await?)),
+                    (Ok(_), ExportLine::Header(header)) => {
+                        Ok(Some(ClusterImport::begin(self, header).await?))
+                    }
                     (Ok(Some(mut import)), line) => import.add(line).await.map(|()| Some(import)),
                     // The rest is still read, since damage to the file is the likelier cause and the better message.
                     (failed, _) => failed,
@@ -79,12 +87,17 @@ struct ClusterImport {
 }
 
 impl ClusterImport {
-    async fn begin(service: &Service, ExportHeader { cluster: name, release, schema, .. }: ExportHeader) -> Result<Self, Error> {
+    async fn begin(
+        service: &Service,
+        ExportHeader { cluster: name, release, schema, .. }: ExportHeader,
+    ) -> Result<Self, Error> {
         let mut transaction = service.store.begin().await?;
         let cluster = revisions::lock(&mut transaction, &name).await?;
         if schema > tables::schema_version(&mut transaction).await? {
             let (release, own) = (excerpt(&release), env!("CARGO_PKG_VERSION"));
-            let problem = format!("ringtune {release} wrote this export, and its tables are newer than those of {own}; upgrade first");
+            let problem = format!(
+                "ringtune {release} wrote this export, and its tables are newer than those of {own}; upgrade first"
+            );
             return Err(Invalid::new("", problem).into());
         }
         if tables::has_content(&tables::count(&mut transaction, &name).await?) {
@@ -123,10 +136,12 @@ impl ClusterImport {
         self.bytes = 0;
         let Some((table, columns)) = self.table.as_ref().filter(|_| !rows.is_empty()) else { return Ok(()) };
         table.insert(&mut self.transaction, columns, rows).await.map_err(|error| match error {
-            Error::Database(sqlx::Error::Database(cause)) if cause.is_unique_violation() => Error::Conflict(format!(
-                "one of the export's {} has an id that is in use here, so nothing is imported",
-                table.name
-            )),
+            Error::Database(sqlx::Error::Database(cause)) if cause.is_unique_violation() => {
+                Error::Conflict(format!(
+                    "one of the export's {} has an id that is in use here, so nothing is imported",
+                    table.name
+                ))
+            }
             error => error,
         })
     }
@@ -136,14 +151,19 @@ impl ClusterImport {
         let Self { mut transaction, earlier: (earlier, deletions, deleted), .. } = self;
         let (name, stored) = (&earlier.name, tables::count(&mut transaction, &earlier.name).await?);
         if let Some((table, _)) = reader.rows().iter().find(|(table, count)| stored[**table] < **count) {
-            return Err(Invalid::new("", format!("the export has {table} that are not of cluster {name}")).into());
+            return Err(
+                Invalid::new("", format!("the export has {table} that are not of cluster {name}")).into()
+            );
         }
         let mut cluster = revisions::lock(&mut transaction, name).await?;
         let digests = check_contents(&mut transaction, &cluster).await.map_err(|error| match error {
-            Error::Unreadable(cause) | Error::NotFound(cause) => Invalid::new("", format!("the export cannot be used: {cause}")).into(),
+            Error::Unreadable(cause) | Error::NotFound(cause) => {
+                Invalid::new("", format!("the export cannot be used: {cause}")).into()
+            }
             error => error,
         })?;
-        let is_reused = |own: &&(i64, String)| deleted.iter().any(|old| old.0 == own.0) && !deleted.contains(*own);
+        let is_reused =
+            |own: &&(i64, String)| deleted.iter().any(|old| old.0 == own.0) && !deleted.contains(*own);
         let reused = Vec::from_iter(digests.iter().rev().filter(is_reused).map(|(number, _)| number));
         if !reused.is_empty() && !force {
             return Err(Error::Conflict(format!(
@@ -161,14 +181,18 @@ impl ClusterImport {
 }
 
 /// Checks that the cluster's sweeps can be read and that jobs would take its revisions. Returns each one's digest.
-async fn check_contents(connection: &mut AnyConnection, cluster: &Cluster) -> Result<Vec<(i64, String)>, Error> {
+async fn check_contents(
+    connection: &mut AnyConnection,
+    cluster: &Cluster,
+) -> Result<Vec<(i64, String)>, Error> {
     let (name, mut digests) = (&cluster.name, Vec::new());
     for id in deletion::sweep_ids(connection, name, false).await? {
         sweeps::entry(connection, &id).await?;
     }
     revisions::summary(connection, name, cluster.current_revision).await?;
     for summary in revisions::list(connection, name, u64::MAX, u32::MAX).await? {
-        let (number, revision) = (summary.revision, revisions::read(connection, name, summary.revision).await?);
+        let (number, revision) =
+            (summary.revision, revisions::read(connection, name, summary.revision).await?);
         let mut is_intact = summary.parent < number && number <= cluster.latest_revision;
         for profile in &revision.profiles {
             profile.check().map_err(|invalid| invalid.within(&format!("revision {number}")))?;

@@ -6,9 +6,9 @@ use ringtune_api::SweepStatus;
 use ringtune_core::{Cluster, Profile};
 use sqlx::AnyConnection;
 
+use super::Service;
 use super::revisions::{add_undo, in_serving_order, switch};
 use super::wrong_results::without_wrong_rules;
-use super::Service;
 use crate::revision::revise;
 use crate::store::{lineage, revisions, sweeps};
 use crate::undo::ReplayedRevisions;
@@ -30,7 +30,8 @@ impl Service {
         if are_same(&undone.profiles, &current) {
             return Err(Error::Conflict(why_nothing_changes(&mut transaction, &cluster, &sweep).await?));
         }
-        let switch = switch(&mut transaction, &cluster, cluster.latest_revision + 1, &undone.profiles).await?;
+        let switch =
+            switch(&mut transaction, &cluster, cluster.latest_revision + 1, &undone.profiles).await?;
         if !is_dry_run {
             add_undo(&mut transaction, &mut cluster, &sweep.id, undone).await?;
             transaction.commit().await?;
@@ -42,7 +43,8 @@ impl Service {
 /// Whether every job makes the same choices from both lists.
 pub(super) fn are_same(one: &[Profile], other: &[Profile]) -> bool {
     let digests = |profiles: &[Profile]| {
-        let mut all = Vec::from_iter(profiles.iter().map(|one| (one.shape().to_string(), one.content_digest())));
+        let mut all =
+            Vec::from_iter(profiles.iter().map(|one| (one.shape().to_string(), one.content_digest())));
         // The sort is stable, and only the order within a shape matters.
         all.sort_by(|one, other| one.0.cmp(&other.0));
         all
@@ -71,7 +73,8 @@ pub(super) async fn without_sweep(
 ) -> Result<ReplayedRevisions, Error> {
     let (name, mut steps) = (&cluster.name, ancestry(connection, cluster).await?);
     // Each sweep that is left out, and the revision before which it is. An import can publish again after an undo.
-    let mut undone = Vec::from_iter(steps.iter().filter(|one| one.is_undo).map(|one| (one.sweep.clone(), one.revision)));
+    let mut undone =
+        Vec::from_iter(steps.iter().filter(|one| one.is_undo).map(|one| (one.sweep.clone(), one.revision)));
     undone.push((id.into(), u64::MAX));
     // Revisions from here on can have inherited something of a sweep that is undone or deleted.
     let mut first = lineage::first_orphan(connection, name).await?.unwrap_or(u64::MAX);
@@ -83,13 +86,15 @@ pub(super) async fn without_sweep(
     let base = revisions::published(connection, name, start).await?;
     let (since, evidence) =
         (base.summary.map_or(0, |one| one.created_at), revisions::evidence(connection, name, start).await?);
-    let mut replayed = ReplayedRevisions { profiles: base.profiles, origins: base.origins, evidence, skipped: Vec::new() };
+    let mut replayed =
+        ReplayedRevisions { profiles: base.profiles, origins: base.origins, evidence, skipped: Vec::new() };
     for &RevisionSummary { revision, .. } in steps.iter().filter(|one| !one.is_undo) {
         let before = lineage::made_from(connection, name, revision).await?;
         let mut after = revisions::published(connection, name, revision).await?;
         after.origins.retain(|origin| origin.revision == revision);
         let mut kept = Vec::new();
-        for author in BTreeSet::from_iter(after.origins.iter().map(|origin| &origin.sweep)).into_iter().rev() {
+        for author in BTreeSet::from_iter(after.origins.iter().map(|origin| &origin.sweep)).into_iter().rev()
+        {
             if !undone.iter().any(|(sweep, end)| sweep == author && revision < *end) {
                 match sweeps::read(connection, author).await {
                     Err(Error::NotFound(_)) => {}
@@ -101,7 +106,9 @@ pub(super) async fn without_sweep(
     }
 
     let mut others = revisions::read(connection, name, cluster.current_revision).await?.profiles;
-    let is_touched = |profile: &Profile| replayed.skipped.iter().any(|(sweep, shape)| sweep == id && *shape == profile.shape());
+    let is_touched = |profile: &Profile| {
+        replayed.skipped.iter().any(|(sweep, shape)| sweep == id && *shape == profile.shape())
+    };
     let own = Vec::from_iter(replayed.profiles.iter().filter(|profile| is_touched(profile)).cloned());
     let own = without_wrong_rules(connection, name, revise(own, &[]), (&others, since)).await?;
     others.retain(|profile| !is_touched(profile));
@@ -123,7 +130,9 @@ async fn why_nothing_changes(
             format!("its revision {} awaits approval, so no new job gets it", own.revision)
         }
         (Some(own), None) => format!("its revision {} has been rolled back", own.revision),
-        _ => format!("revision {current} has no setting that comes from it alone; other sweeps have decided them all"),
+        _ => format!(
+            "revision {current} has no setting that comes from it alone; other sweeps have decided them all"
+        ),
     };
     Ok(format!("there is nothing to undo of sweep {id}: {reason}"))
 }

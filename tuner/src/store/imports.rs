@@ -80,13 +80,19 @@ pub(crate) async fn wrong_runs(
 }
 
 /// The runs with wrong results of all clusters, each with its [`RunKeys::wrong_on`].
-pub(crate) async fn all_wrong_runs(connection: &mut AnyConnection) -> Result<Vec<(String, Recording)>, Error> {
-    let rows = sqlx::query("SELECT wrong_on, recording FROM recordings WHERE wrong_on > ''").fetch_all(connection).await?;
+pub(crate) async fn all_wrong_runs(
+    connection: &mut AnyConnection,
+) -> Result<Vec<(String, Recording)>, Error> {
+    let rows = sqlx::query("SELECT wrong_on, recording FROM recordings WHERE wrong_on > ''")
+        .fetch_all(connection)
+        .await?;
     rows.iter().map(|row| Ok((row.try_get("wrong_on")?, row.json("recording")?))).collect()
 }
 
 /// The runs that name neither a cluster nor a stored sweep.
-pub(crate) async fn runs_of_no_cluster(connection: &mut AnyConnection) -> Result<Vec<(RunKeys, Recording)>, Error> {
+pub(crate) async fn runs_of_no_cluster(
+    connection: &mut AnyConnection,
+) -> Result<Vec<(RunKeys, Recording)>, Error> {
     let query = sqlx::query(
         "SELECT * FROM recordings WHERE cluster = '' AND NOT EXISTS (SELECT 1 FROM sweeps WHERE sweeps.id = sweep_id)",
     );
@@ -97,7 +103,11 @@ pub(crate) async fn runs_of_no_cluster(connection: &mut AnyConnection) -> Result
     query.fetch_all(connection).await?.iter().map(run).collect()
 }
 
-pub(crate) async fn write_cluster_of_run(connection: &mut AnyConnection, id: &str, cluster: &str) -> Result<(), Error> {
+pub(crate) async fn write_cluster_of_run(
+    connection: &mut AnyConnection,
+    id: &str,
+    cluster: &str,
+) -> Result<(), Error> {
     let query = sqlx::query("UPDATE recordings SET cluster = $2 WHERE id = $1");
     Ok(query.bind(id).bind(cluster).execute(connection).await.map(drop)?)
 }

@@ -8,19 +8,34 @@ use super::{RowExt, revisions};
 use crate::Error;
 
 /// The first revision that rests on a sweep.
-pub(crate) async fn first_revision_of(connection: &mut AnyConnection, id: &str) -> Result<Option<u64>, Error> {
-    let query = sqlx::query_scalar("SELECT revision FROM evidence WHERE sweep_id = $1 ORDER BY revision LIMIT 1");
+pub(crate) async fn first_revision_of(
+    connection: &mut AnyConnection,
+    id: &str,
+) -> Result<Option<u64>, Error> {
+    let query =
+        sqlx::query_scalar("SELECT revision FROM evidence WHERE sweep_id = $1 ORDER BY revision LIMIT 1");
     Ok(query.bind(id).fetch_optional(connection).await?.map(|number: i64| number as u64))
 }
 
 /// The first revision whose parent was deleted.
-pub(crate) async fn first_orphan(connection: &mut AnyConnection, cluster: &str) -> Result<Option<u64>, Error> {
+pub(crate) async fn first_orphan(
+    connection: &mut AnyConnection,
+    cluster: &str,
+) -> Result<Option<u64>, Error> {
     let query = "SELECT revision FROM revisions WHERE cluster = $1 AND made_from IS NOT NULL ORDER BY revision LIMIT 1";
-    Ok(sqlx::query_scalar(query).bind(cluster).fetch_optional(connection).await?.map(|number: i64| number as u64))
+    Ok(sqlx::query_scalar(query)
+        .bind(cluster)
+        .fetch_optional(connection)
+        .await?
+        .map(|number: i64| number as u64))
 }
 
 /// The profiles that a revision was made from. They are its parent's, unless that took the place of a deleted one.
-pub(crate) async fn made_from(connection: &mut AnyConnection, cluster: &str, number: u64) -> Result<Vec<Profile>, Error> {
+pub(crate) async fn made_from(
+    connection: &mut AnyConnection,
+    cluster: &str,
+    number: u64,
+) -> Result<Vec<Profile>, Error> {
     let query = sqlx::query("SELECT parent, made_from FROM revisions WHERE cluster = $1 AND revision = $2");
     let row = query.bind(cluster).bind(number as i64).fetch_one(&mut *connection).await?;
     match row.json("made_from")? {
@@ -29,7 +44,11 @@ pub(crate) async fn made_from(connection: &mut AnyConnection, cluster: &str, num
     }
 }
 
-pub(crate) async fn delete_evidence(connection: &mut AnyConnection, cluster: &str, number: u64) -> Result<(), Error> {
+pub(crate) async fn delete_evidence(
+    connection: &mut AnyConnection,
+    cluster: &str,
+    number: u64,
+) -> Result<(), Error> {
     let query = sqlx::query("DELETE FROM evidence WHERE cluster = $1 AND revision = $2");
     Ok(query.bind(cluster).bind(number as i64).execute(connection).await.map(drop)?)
 }
@@ -46,7 +65,10 @@ pub(crate) async fn wrong_trials(
     );
     let rows = query.bind(cluster).bind(since).fetch_all(connection).await?;
     let trial = |row: &sqlx::any::AnyRow| {
-        Ok((row.try_get("sweep_id")?, Finished { trial: row.json("request")?, outcome: row.json("outcome")? }))
+        Ok((
+            row.try_get("sweep_id")?,
+            Finished { trial: row.json("request")?, outcome: row.json("outcome")? },
+        ))
     };
     rows.iter().map(trial).collect()
 }

@@ -31,5 +31,4 @@ pub use open::Database;
 pub use pins::{JobRun, NewPin, Pin};
 pub use pool::Store;
 pub(crate) use revisions::Published;
-pub use revisions::RevisionSummary;
 pub(crate) use sweeps::SweepEntry;

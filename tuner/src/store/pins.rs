@@ -111,7 +111,15 @@ impl Store {
         );
         let query = query.bind(until).bind(i64::from(id.is_unique())).bind(new.revision as i64);
         let query = query.bind(new.digest.clone()).bind(new_secret()).bind(to_json(&new.traits)?);
-        pin_in(query.bind(&new.address).bind(now).fetch_all(&self.pool).await?.first().ok_or(sqlx::Error::RowNotFound)?)
+        pin_in(
+            query
+                .bind(&new.address)
+                .bind(now)
+                .fetch_all(&self.pool)
+                .await?
+                .first()
+                .ok_or(sqlx::Error::RowNotFound)?,
+        )
     }
 
     /// The job's rounds after the process's last, in order. If there is none, its choice opens the next.

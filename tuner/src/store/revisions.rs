@@ -1,32 +1,15 @@
 //! Revisions, which never change, and each cluster's current one.
 
 use ringtune_core::{Cluster, Profile, Revision};
-use serde::{Deserialize, Serialize};
 use sqlx::any::AnyRow;
 use sqlx::{AnyConnection, Row};
-use utoipa::ToSchema;
 
 use super::{RowExt, Store, to_json};
 use crate::Error;
-use crate::analysis::{Gain, Origin, fingerprint_id};
+use crate::analysis::{Origin, fingerprint_id};
+use crate::upkeep::RevisionSummary;
 
-/// Where a revision came from.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct RevisionSummary {
-    /// Its number.
-    pub revision: u64,
-    /// The revision that it was made from.
-    pub parent: u64,
-    /// The id of the sweep that published it. An import of several sweeps names one of them.
-    pub sweep: String,
-    /// Whether it is kept from jobs until someone approves it.
-    pub awaits_approval: bool,
-    /// When, in Unix seconds.
-    pub created_at: i64,
-}
-
-/// All that is stored of a revision: its profiles, and the sweep and gain behind each.
+/// All that is stored of a revision: its profiles, and the sweep behind each.
 #[derive(Default)]
 pub(crate) struct Published {
     /// Revision 0 has none.
@@ -40,6 +23,11 @@ impl Published {
         self.summary.as_ref().map_or(0, |summary| summary.revision)
     }
 
+    /// The revision that it was made from.
+    pub(crate) fn parent(&self) -> u64 {
+        self.summary.as_ref().map_or(0, |summary| summary.parent)
+    }
+
     /// One for each collective.
     pub(crate) fn origins_of(&self, profile: &Profile) -> Vec<&Origin> {
         let id = fingerprint_id(profile);
@@ -48,10 +36,6 @@ impl Published {
 
     pub(crate) fn latest_origin_of(&self, profile: &Profile) -> Option<&Origin> {
         self.origins_of(profile).into_iter().max_by_key(|origin| origin.revision)
-    }
-
-    pub(crate) fn gain_of(&self, profile: &Profile) -> Option<Gain> {
-        Gain::together(self.origins_of(profile).into_iter().map(|origin| origin.gain))
     }
 
     /// Whether a job of its shape gets this profile, if the job names no hardware.
@@ -72,9 +56,11 @@ impl Store {
     }
 }
 
-/// Every cluster that has published, by name.
+/// Every cluster that has a revision, by name.
 pub(crate) async fn clusters(connection: &mut AnyConnection) -> Result<Vec<Cluster>, Error> {
-    let query = sqlx::query("SELECT * FROM clusters WHERE latest_revision > 0 ORDER BY name");
+    let query = sqlx::query(
+        "SELECT * FROM clusters WHERE EXISTS (SELECT 1 FROM revisions WHERE cluster = name) ORDER BY name",
+    );
     query.fetch_all(connection).await?.iter().map(cluster_in).collect()
 }
 
@@ -131,7 +117,7 @@ pub(crate) async fn summary(
     cluster: &str,
     number: u64,
 ) -> Result<Option<RevisionSummary>, Error> {
-    let sql = "SELECT revision, parent, sweep_id, awaits_approval, created_at FROM revisions
+    let sql = "SELECT revision, parent, sweep_id, awaits_approval, is_undo, created_at FROM revisions
                WHERE cluster = $1 AND revision = $2";
     row(connection, sql, cluster, number).await?.as_ref().map(summary_in).transpose()
 }
@@ -144,7 +130,7 @@ pub(crate) async fn list(
     limit: u32,
 ) -> Result<Vec<RevisionSummary>, Error> {
     let query = sqlx::query(
-        "SELECT revision, parent, sweep_id, awaits_approval, created_at FROM revisions
+        "SELECT revision, parent, sweep_id, awaits_approval, is_undo, created_at FROM revisions
          WHERE cluster = $1 AND revision <= $2 ORDER BY revision DESC LIMIT $3",
     );
     let query = query.bind(cluster).bind(i64::try_from(newest).unwrap_or(i64::MAX)).bind(i64::from(limit));
@@ -159,8 +145,8 @@ pub(crate) async fn insert(
     origins: &[Origin],
 ) -> Result<(), Error> {
     sqlx::query(
-        "INSERT INTO revisions (cluster, revision, parent, sweep_id, profiles, awaits_approval, created_at, origins)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
+        "INSERT INTO revisions (cluster, revision, parent, sweep_id, profiles, awaits_approval, created_at, origins, is_undo)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
     )
     .bind(cluster)
     .bind(summary.revision as i64)
@@ -170,6 +156,7 @@ pub(crate) async fn insert(
     .bind(i64::from(summary.awaits_approval))
     .bind(summary.created_at)
     .bind(to_json(&origins)?)
+    .bind(i64::from(summary.is_undo))
     .execute(connection)
     .await?;
     Ok(())
@@ -202,6 +189,17 @@ pub(crate) async fn evidence(
     Ok(sqlx::query_scalar(query).bind(cluster).bind(number as i64).fetch_all(connection).await?)
 }
 
+/// As [`evidence`], with each sweep's number of trials and the time of its last change.
+pub(crate) async fn evidence_states(
+    connection: &mut AnyConnection,
+    cluster: &str,
+    number: u64,
+) -> Result<Vec<(String, i64, i64)>, Error> {
+    let query = "SELECT id, trials, updated_at FROM evidence JOIN sweeps ON sweeps.id = evidence.sweep_id
+                 WHERE evidence.cluster = $1 AND evidence.revision = $2 ORDER BY precedence";
+    Ok(sqlx::query_as(query).bind(cluster).bind(number as i64).fetch_all(connection).await?)
+}
+
 pub(crate) async fn insert_evidence(
     connection: &mut AnyConnection,
     cluster: &str,
@@ -230,8 +228,15 @@ async fn row(
     if number == 0 {
         return Ok(None);
     }
-    let row = sqlx::query(sql).bind(cluster).bind(number as i64).fetch_optional(connection).await?;
-    row.map(Some).ok_or_else(|| Error::NotFound(format!("cluster {cluster} has no revision {number}")))
+    let row = sqlx::query(sql).bind(cluster).bind(number as i64).fetch_optional(&mut *connection).await?;
+    if row.is_some() {
+        return Ok(row);
+    }
+    let deleted =
+        sqlx::query("SELECT digest FROM deleted_revisions WHERE cluster = $1 AND revision = $2 LIMIT 1");
+    let deleted = deleted.bind(cluster).bind(number as i64).fetch_optional(connection).await?;
+    let why = if deleted.is_some() { "; it has been deleted" } else { "" };
+    Err(Error::NotFound(format!("cluster {cluster} has no revision {number}{why}")))
 }
 
 fn summary_in(row: &AnyRow) -> Result<RevisionSummary, Error> {
@@ -240,6 +245,7 @@ fn summary_in(row: &AnyRow) -> Result<RevisionSummary, Error> {
         parent: row.number("parent")?,
         sweep: row.try_get("sweep_id")?,
         awaits_approval: row.number::<u32>("awaits_approval")? != 0,
+        is_undo: row.number::<u32>("is_undo")? != 0,
         created_at: row.try_get("created_at")?,
     })
 }

@@ -58,7 +58,10 @@ const SWEEP_TABLES: [&str; 8] =
     ["samples", "reports", "trials", "agents", "recordings", "imported_rules", "evidence", "standings"];
 
 /// The number of the cluster's rows in each table.
-pub(crate) async fn count(connection: &mut AnyConnection, cluster: &str) -> Result<BTreeMap<&'static str, u64>, Error> {
+pub(crate) async fn count(
+    connection: &mut AnyConnection,
+    cluster: &str,
+) -> Result<BTreeMap<&'static str, u64>, Error> {
     let mut counts = BTreeMap::new();
     for ClusterTable { name, filter } in &CLUSTER_TABLES {
         let query = sqlx::query_scalar(AssertSqlSafe(format!("SELECT COUNT(*) FROM {name} WHERE {filter}")));
@@ -74,10 +77,14 @@ pub(crate) fn has_content(counts: &BTreeMap<&str, u64>) -> bool {
 }
 
 /// The number of the sweep's rows in each table.
-pub(crate) async fn count_of_sweep(connection: &mut AnyConnection, id: &str) -> Result<BTreeMap<&'static str, u64>, Error> {
+pub(crate) async fn count_of_sweep(
+    connection: &mut AnyConnection,
+    id: &str,
+) -> Result<BTreeMap<&'static str, u64>, Error> {
     let mut counts = BTreeMap::from([("sweeps", 1)]);
     for name in SWEEP_TABLES {
-        let query = sqlx::query_scalar(AssertSqlSafe(format!("SELECT COUNT(*) FROM {name} WHERE sweep_id = $1")));
+        let query =
+            sqlx::query_scalar(AssertSqlSafe(format!("SELECT COUNT(*) FROM {name} WHERE sweep_id = $1")));
         let count: i64 = query.bind(id).fetch_one(&mut *connection).await?;
         counts.insert(name, count as u64);
     }
@@ -179,7 +186,12 @@ impl ClusterTable {
             tuples.push(format!("({})", Vec::from_iter(row.iter().map(place)).join(",")));
         }
         let conflict = if self.name == "deleted_revisions" { "ON CONFLICT DO NOTHING" } else { "" };
-        let sql = format!("INSERT INTO {} ({}) VALUES {} {conflict}", self.name, columns.join(","), tuples.join(","));
+        let sql = format!(
+            "INSERT INTO {} ({}) VALUES {} {conflict}",
+            self.name,
+            columns.join(","),
+            tuples.join(",")
+        );
         let mut query = sqlx::query(AssertSqlSafe(sql)).persistent(false);
         for value in rows.into_iter().flatten() {
             query = match value {

@@ -136,8 +136,8 @@ fn check_is_settled(found: &RunInFile) -> Result<(), Invalid> {
 fn store(source: &ResultSource, import: &Import) -> anyhow::Result<Vec<ImportedSweep>> {
     match source.place.tuner_with_token()? {
         Some(tuner) => Ok(tuner.import(&source.cluster, import)?),
-        None => {
-            source.place.with_new_or_used_service(async |service| service.import(&source.cluster, import).await)
-        }
+        None => source
+            .place
+            .with_new_or_used_service(async |service| service.import(&source.cluster, import).await),
     }
 }

@@ -8,8 +8,8 @@ use anyhow::Context;
 use clap::value_parser;
 use ringtune_api::{FromJobs, JOB_TOKEN_VARIABLE, JobSummary, MAX_USAGE_DAYS, job_token};
 use ringtune_client::Client;
-use ringtune_core::text::counted;
 use ringtune_core::Invalid;
+use ringtune_core::text::counted;
 use ringtune_tuner::{ClusterUsage, JobDetail, PinnedJobs, check_dump_name};
 use serde_json::json;
 
@@ -75,12 +75,16 @@ fn pinned_jobs(source: &ResultSource) -> anyhow::Result<PinnedJobs> {
 fn show_pinned(Arguments { source, json, .. }: &Arguments) -> anyhow::Result<()> {
     match pinned_jobs(source)? {
         found if *json => console::print_json(&found),
-        found if found.count == 0 => console::print(describe_empty(&source.place, &source.cluster, "pinned jobs")?),
+        found if found.count == 0 => {
+            console::print(describe_empty(&source.place, &source.cluster, "pinned jobs")?)
+        }
         found => console::print(text::pinned(&found)),
     }
 }
 
-fn show_cluster(Arguments { source, limit, offset, days, usage, sweep, json, .. }: &Arguments) -> anyhow::Result<()> {
+fn show_cluster(
+    Arguments { source, limit, offset, days, usage, sweep, json, .. }: &Arguments,
+) -> anyhow::Result<()> {
     let cluster = &source.cluster;
     let list = || -> anyhow::Result<Vec<JobSummary>> {
         source.ask("jobs", &json!({"offset": offset, "limit": limit}), async |service| {
@@ -103,12 +107,20 @@ fn show_cluster(Arguments { source, limit, offset, days, usage, sweep, json, .. 
         let (jobs, pinned) = (list()?, pinned_jobs(source)?);
         let mut lines = vec![match jobs.is_empty() {
             true if *offset > 0 => "There are no more jobs.".into(),
-            true => describe_empty(&source.place, cluster, "watched jobs")? + " Label a job, or run one under `ringtune watch --url`.",
+            true => {
+                describe_empty(&source.place, cluster, "watched jobs")?
+                    + " Label a job, or run one under `ringtune watch --url`."
+            }
             false => text::list(&jobs, &pinned),
         }];
-        lines.extend((jobs.len() == *limit as usize).then(|| format!("For more, add --offset {}.", offset.saturating_add(*limit))));
+        lines.extend(
+            (jobs.len() == *limit as usize)
+                .then(|| format!("For more, add --offset {}.", offset.saturating_add(*limit))),
+        );
         let unwatched = pinned.count - pinned.jobs.iter().filter(|one| one.state.is_some()).count() as u64;
-        lines.extend((unwatched > 0).then(|| format!("--pinned lists {} not watched.", counted(unwatched, "job"))));
+        lines.extend(
+            (unwatched > 0).then(|| format!("--pinned lists {} not watched.", counted(unwatched, "job"))),
+        );
         console::print(format_args!("{}\n", lines.join("\n")))?;
     }
     console::print(text::cluster_usage(&found))

@@ -36,7 +36,8 @@ pub(super) fn pinned(PinnedJobs { count, jobs }: &PinnedJobs) -> String {
         words("State", |one: &PinnedJob| one.state.map_or("Not watched".into(), |state| state.to_string())),
     ];
     let more = count - jobs.len() as u64;
-    table::render(jobs, columns) + &if more > 0 { format!("\n{more} more fetched earlier.") } else { String::new() }
+    table::render(jobs, columns)
+        + &if more > 0 { format!("\n{more} more fetched earlier.") } else { String::new() }
 }
 
 pub(super) fn list(jobs: &[JobSummary], pinned: &PinnedJobs) -> String {

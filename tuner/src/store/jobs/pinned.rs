@@ -42,14 +42,20 @@ pub(crate) async fn unwatched(
 ) -> Result<PinnedJobs, Error> {
     let revision = revision.map_or(-1, |number| i64::try_from(number).unwrap_or(i64::MAX));
     let select = |sql: &'static str| sqlx::query(sql).bind(cluster).bind(revision).bind(now);
-    let count = select(unwatched!("COUNT(*) AS pins", "")).fetch_one(&mut *connection).await?.number("pins")?;
-    let latest = select(unwatched!("job, run, revision, fetched_at", "ORDER BY expires_at DESC, job, run LIMIT $4"));
+    let count =
+        select(unwatched!("COUNT(*) AS pins", "")).fetch_one(&mut *connection).await?.number("pins")?;
+    let latest =
+        select(unwatched!("job, run, revision, fetched_at", "ORDER BY expires_at DESC, job, run LIMIT $4"));
     let rows = latest.bind(limit as i64).fetch_all(connection).await?;
     Ok(PinnedJobs { count, jobs: rows.iter().map(pin_in).collect::<Result<_, _>>()? })
 }
 
 /// The pins that have not expired `now`, of jobs that have reported.
-pub(crate) async fn watched(connection: &mut AnyConnection, cluster: &str, now: i64) -> Result<Vec<PinnedJob>, Error> {
+pub(crate) async fn watched(
+    connection: &mut AnyConnection,
+    cluster: &str,
+    now: i64,
+) -> Result<Vec<PinnedJob>, Error> {
     let query = sqlx::query(
         "SELECT job, run, revision, fetched_at FROM jobs JOIN pins ON jobs.cluster = pins.cluster AND jobs.id = pins.job
          WHERE jobs.cluster = $1 AND summary IS NOT NULL AND (expires_at >= $2 OR urgency > 0)",
