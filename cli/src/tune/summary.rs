@@ -156,3 +156,49 @@ pub(super) fn closing(sweep: &SweepStatus, profiles: &[Profile], storage_flags: 
     lines.extend(workloads::commands(sweep, url));
     lines.join("\n")
 }
+
+#[cfg(test)]
+mod tests {
+    use ringtune_tuner::ProfileChange;
+    use serde_json::{Value, from_value, json};
+
+    use super::*;
+
+    #[test]
+    fn a_workload_s_gain_counts_as_proved() {
+        let result =
+            json!({"nodes": 1, "ranks": 2, "collective": "AllReduce", "bytes": 1024, "verdict": "Default"});
+        let workload = json!({"name": "net", "parallelism": "Data", "nodes": 1, "ranks": 2, "verdict": "Tuned", "winner": [],
+                              "speedup": 1.25, "default": [], "computeUs": 1.0, "points": [], "failures": []});
+        let sweep = json!({"id": "a", "spec": {}, "phase": "Succeeded", "attempt": 1, "trials": 1, "spentSeconds": 1.0,
+                           "results": [result], "workloads": [workload], "rejected": []});
+        let text = table(&from_value(sweep).unwrap(), &[]);
+        assert!(text.ends_with("Steps of net are 1.25x as fast.") && !text.contains("No setting"), "{text}");
+    }
+
+    #[test]
+    fn the_standing_rules_that_changed_or_went_are_named() {
+        let shape = json!({"backend": "Cpu", "nodes": 1, "ranks": 2});
+        let profiles = |algorithms: &[&str]| {
+            let rule = |(name, bytes)| json!({"collective": "AllReduce", "minBytes": bytes, "maxBytes": bytes, "algorithm": name});
+            let rules = Value::from_iter(algorithms.iter().zip([1024, 4096]).map(rule));
+            vec![Profile::new(from_value(shape.clone()).unwrap(), from_value(rules).unwrap())]
+        };
+        let summary = |before: &[&str], after: &[&str]| {
+            let (before, after) = (profiles(before), profiles(after));
+            let figures = json!({"backend": "Cpu", "nodes": 1, "ranks": 2, "fingerprint": "", "isFirst": true, "rules": 0,
+                                 "gain": {"faster": 0, "workloads": {}}, "sweep": "a"});
+            let revision = json!({"revision": 5, "parent": 4, "sweep": "a", "awaitsApproval": false, "createdAt": 0, "digest": "",
+                                  "isCurrent": true, "figures": [figures], "changes": ProfileChange::all(&before, &after),
+                                  "profiles": after, "pinned": {"count": 0, "jobs": []}});
+            standing_rules(&Revision { number: 4, profiles: before }, &from_value(revision).unwrap())
+        };
+        let changed = summary(&["Tree", "Tree"], &["Ring"]).unwrap();
+        assert!(
+            changed.ends_with("AllReduce at 1Ki: Tree -> Ring\n  AllReduce at 4Ki: Tree -> the default"),
+            "{changed}"
+        );
+        assert!(summary(&["Tree"], &["Tree"]).unwrap().contains("revision 4 all stay"));
+        assert_eq!(summary(&[], &["Tree"]), None);
+    }
+}

@@ -17,6 +17,7 @@ mod racks;
 mod releases;
 mod results;
 mod tune;
+mod upkeep;
 mod usage;
 mod watch;
 mod watched_jobs;

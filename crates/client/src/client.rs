@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use ringtune_core::Invalid;
-use ureq::SendBody;
 use ureq::http::{HeaderValue, Method, Request, Response, Uri, request};
+use ureq::{AsSendBody, Body, SendBody};
 
 use crate::error::Error;
 use crate::trust;
@@ -180,19 +180,19 @@ impl Client {
         &self,
         method: Method,
         path: &str,
-        body: Option<SendBody<'_>>,
+        body: Option<&mut dyn Read>,
         limit: Duration,
     ) -> Result<impl Read + use<>, Error> {
-        let mut head = self.head(&method, path);
-        if body.is_some() {
-            // The tuner can then refuse the token before a large body is on its way.
-            head = head.header("Expect", "100-continue").header("Content-Type", "application/jsonl");
-        }
-        let request =
-            head.body(body.unwrap_or_else(SendBody::none)).map_err(|error| Invalid::new("--url", error))?;
-        let request = self.http.configure_request(request).timeout_global(Some(limit)).build();
-        let mut response =
-            self.http.run(request).map_err(|error| self.unavailable(trust::describe(&error)))?;
+        let head = self.head(&method, path);
+        let response = match body {
+            Some(body) => {
+                // The tuner can then refuse the token before a large body is on its way.
+                let head = head.header("Expect", "100-continue").header("Content-Type", "application/jsonl");
+                self.run(head, SendBody::from_reader(body), limit)
+            }
+            None => self.run(head, (), limit),
+        };
+        let mut response = response.map_err(|error| self.unavailable(trust::describe(&error)))?;
         if response.status().is_success() {
             return Ok(response.into_body().into_reader());
         }
@@ -209,6 +209,15 @@ impl Client {
         self.authorization.iter().fold(head, |head, token| head.header("Authorization", token))
     }
 
+    fn run(
+        &self,
+        head: request::Builder,
+        body: impl AsSendBody,
+        limit: Duration,
+    ) -> Result<Response<Body>, ureq::Error> {
+        self.http.run(self.http.configure_request(head.body(body)?).timeout_global(Some(limit)).build())
+    }
+
     fn send(
         &self,
         method: &Method,
@@ -219,10 +228,9 @@ impl Client {
     ) -> Result<Response<Vec<u8>>, ureq::Error> {
         let request = self.head(method, path);
         let response = if method == Method::GET {
-            self.http.run(self.http.configure_request(request.body(())?).timeout_global(Some(limit)).build())
+            self.run(request, (), limit)
         } else {
-            let request = request.header("Content-Type", media_type).body(body)?;
-            self.http.run(self.http.configure_request(request).timeout_global(Some(limit)).build())
+            self.run(request.header("Content-Type", media_type), body, limit)
         };
         let (head, mut body) = response?.into_parts();
         Ok(Response::from_parts(head, body.with_config().limit(MAX_ANSWER_BYTES).read_to_vec()?))

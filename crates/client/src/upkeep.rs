@@ -8,7 +8,6 @@ use ringtune_core::{Cluster, check_name};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
-use ureq::SendBody;
 use ureq::http::Method;
 
 use crate::client::Client;
@@ -84,8 +83,7 @@ impl Client {
         export: &mut dyn Read,
         force: bool,
     ) -> Result<T, Error> {
-        let body = Some(SendBody::from_reader(export));
-        read(self.stream(Method::POST, &format!("/v1/clusters?force={force}"), body, LONG_TIMEOUT)?)
+        read(self.stream(Method::POST, &format!("/v1/clusters?force={force}"), Some(export), LONG_TIMEOUT)?)
     }
 }
 

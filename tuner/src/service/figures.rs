@@ -11,9 +11,6 @@ use crate::Error;
 use crate::analysis::ProfileFigures;
 use crate::store::{Published, revisions, sweeps};
 
-/// A revision's cluster and number, and the state of each sweep that it rests on. More runs can join an import.
-pub(super) type FiguresKey = (String, u64, Vec<(String, i64, i64)>);
-
 impl Service {
     /// The figures of each profile of a revision, in the order of its profiles.
     pub async fn revision_figures(&self, cluster: &str, number: u64) -> Result<Arc<[ProfileFigures]>, Error> {

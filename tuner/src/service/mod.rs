@@ -27,7 +27,6 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use quick_cache::sync::Cache;
 
-use self::figures::FiguresKey;
 use self::search::RunningSearch;
 use crate::usage::MeasuredRevision;
 use crate::{Database, Error, ProfileFigures, Store};
@@ -35,6 +34,9 @@ use crate::{Database, Error, ProfileFigures, Store};
 const MAX_MEASURED_REVISIONS: usize = 64;
 /// Each scrape needs those of every cluster's current revision.
 const MAX_REVISION_FIGURES: usize = 2048;
+
+/// A revision's cluster and number, and the state of each sweep that it rests on. More runs can join an import.
+type FiguresKey = (String, u64, Vec<(String, i64, i64)>);
 
 /// The tuner without its HTTP: runs sweeps, judges imports, publishes revisions and explains results.
 ///

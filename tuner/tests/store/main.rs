@@ -4,6 +4,7 @@ mod analysis;
 mod checks;
 #[path = "../common/mod.rs"]
 mod common;
+mod deletion;
 mod figures;
 mod imports;
 mod jobs;
@@ -16,6 +17,9 @@ mod reports;
 mod retention;
 mod revisions;
 mod serving;
+mod short_ids;
+mod transfer;
+mod undo;
 mod usage;
 
 use ringtune_testkit::Postgres;
