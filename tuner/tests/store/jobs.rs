@@ -17,7 +17,7 @@ crate::on_both_databases!(
     dumps_are_kept_whole_within_limits_and_expire_with_their_job,
 );
 
-const TOKEN: &str = "test-token";
+pub const TOKEN: &str = "test-token";
 
 /// A replica, and a client that has its token.
 pub async fn start(database: &Database) -> (Replica, Api) {

@@ -2,12 +2,12 @@
 
 use ringtune_api::{CheckNode, CheckSpec, NewCheck};
 use ringtune_core::Algorithm::Tree;
-use ringtune_testkit::assert_says;
+use ringtune_testkit::{Api, assert_says};
 use ringtune_tuner::{Database, Service, short_id};
 use tokio::task::block_in_place;
 
 use crate::common::{publish, small_sweep};
-use crate::jobs::start;
+use crate::jobs::{TOKEN, start};
 
 crate::on_both_databases!(short_ids_work_in_every_url_and_an_ambiguous_one_names_its_candidates);
 
@@ -25,7 +25,9 @@ async fn short_ids_work_in_every_url_and_an_ambiguous_one_names_its_candidates(
     let nodes = ["a", "b"].map(|name| CheckNode { name: Some(name.into()), rack: None }).into();
     let check = service.create_check(&NewCheck { spec, nodes }).await.unwrap().id;
     service.cancel_check(&check).await.unwrap();
-    let (replica, api) = start(database).await;
+    let (replica, browser) = start(database).await;
+    let stranger = Api::new(&replica.api.url);
+    let api = stranger.with_token(TOKEN);
     block_in_place(|| {
         let paths = |[first, second, check]: [&str; 3]| {
             [
@@ -53,12 +55,12 @@ async fn short_ids_work_in_every_url_and_an_ambiguous_one_names_its_candidates(
         }
         assert_says(api.get("/v1/sweeps/abcdef12").problem(409), &twins);
         assert_says(api.post("/v1/sweeps/abcdef12/undo", "").problem(409), &twins);
-        let page = api.get("/sweeps/abcdef12");
+        let page = browser.get("/sweeps/abcdef12");
         assert_eq!((page.status, page.header("content-type")), (409, "text/html; charset=utf-8"));
         assert_says(page.text, &twins);
         // Those who may not read learn no id.
-        replica.api.get("/v1/sweeps/abcdef12").problem(401);
-        replica.api.post("/v1/sweeps/abcdef12/suspend", "").problem(401);
+        stranger.get("/v1/sweeps/abcdef12").problem(401);
+        stranger.post("/v1/sweeps/abcdef12/suspend", "").problem(401);
         // An id that someone chose has no short form, and a new one is taken as it is.
         api.get("/v1/sweeps/testing").problem(404);
         let file = serde_json::to_string(&small_sweep(1)).unwrap();
@@ -66,7 +68,7 @@ async fn short_ids_work_in_every_url_and_an_ambiguous_one_names_its_candidates(
         assert_eq!(api.get("/v1/sweeps/22222222").json()["id"], "22222222");
         let token = api.post("/v1/sweeps/11111111/token", "").json()["token"].take();
         assert_eq!(
-            replica.api.with_token(token.as_str().unwrap()).get("/v1/sweeps/11111111").json()["id"],
+            stranger.with_token(token.as_str().unwrap()).get("/v1/sweeps/11111111").json()["id"],
             twins[0]
         );
     });
