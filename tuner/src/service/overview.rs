@@ -19,7 +19,9 @@ impl Service {
             all.entry(name).or_insert_with_key(|name| ClusterActivity::new(name)).phases.push((phase, count));
         }
         for cluster in revisions::clusters(connection).await? {
-            all.entry(cluster.name.clone()).and_modify(|one| one.cluster = cluster);
+            // Its sweeps may all have been deleted.
+            let one = all.entry(cluster.name.clone()).or_insert_with_key(|name| ClusterActivity::new(name));
+            one.cluster = cluster;
         }
         for (name, counter, value) in Counters::read(connection).await?.iter() {
             all.entry(name.into()).and_modify(|one| one.counters.push((counter.clone(), value)));
@@ -63,7 +65,7 @@ impl Service {
     /// A sweep as one HTML document that needs nothing else. Without an id or a name, the cluster's latest.
     pub async fn html_report(&self, cluster: &str, sweep: Option<&str>) -> Result<String, Error> {
         // By its id, a sweep in any phase can be reported.
-        let entry = match self.sweep_entry(sweep.unwrap_or_default()).await {
+        let entry = match self.sweep_entry(&self.sweep_id(sweep.unwrap_or_default()).await?).await {
             Err(Error::NotFound(_)) => self.sweep_entry(&self.find_sweep(cluster, sweep).await?.id).await?,
             found => found?,
         };
