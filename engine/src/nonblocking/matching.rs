@@ -191,7 +191,8 @@ impl Matching<'_> {
         let is_closed = match unsafe { connection.receive(&MessageHeader::zeroed(), None) } {
             Ok(Some(_)) | Err(ConnectionError::Mismatch(_)) => return Ok(true),
             Ok(None) => connection.is_closed(),
-            Err(_) => true,
+            Err(ConnectionError::Closed) => true,
+            Err(ConnectionError::Failed(error)) => return Err(error),
         };
         match (is_closed, is_last) {
             (true, true) => return Err(connections.control.explain_loss(peer)),

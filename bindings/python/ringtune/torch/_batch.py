@@ -42,14 +42,15 @@ _LINEAR: dict[Operation, str] = {ReduceOp.SUM: "Sum", ReduceOp.AVG: "Average"}
 _OPERATIONS = _LINEAR | {ReduceOp.PRODUCT: "Product", ReduceOp.MIN: "Min", ReduceOp.MAX: "Max"}
 _COMPLEX = {torch.complex32: "F16", torch.complex64: "F32", torch.complex128: "F64"}
 
-REDUCTIONS: dict[tuple[torch.dtype, Operation], Words] = {
+_REDUCTIONS: dict[tuple[torch.dtype, Operation], Words] = {
     **{(dtype, op): (name, word) for dtype, name in DATATYPES.items() for op, word in _OPERATIONS.items()},
     **{(dtype, op): (name, word) for dtype, name in _COMPLEX.items() for op, word in _LINEAR.items()},
     # As bytes, they must stay 0 or 1.
     **{(torch.bool, op): ("U8", "Max") for op in [ReduceOp.SUM, ReduceOp.MAX, ReduceOp.BOR]},
     **{(torch.bool, op): ("U8", "Min") for op in [ReduceOp.PRODUCT, ReduceOp.MIN, ReduceOp.BAND]},
 }
-"""The reductions that the engine has."""
+REDUCTIONS = {(dtype, op.value): words for (dtype, op), words in _REDUCTIONS.items()}
+"""The reductions that the engine has. An operation's number is much quicker to look up than itself."""
 
 
 def _moved(tensor: torch.Tensor) -> Words:

@@ -50,7 +50,7 @@ class Collectives:
         if tensor.is_sparse:
             batch = programs.sparse_all_reduce(tensors, op, self._place)
             return self._submit("sparse_all_reduce", batch, tensors, opts)
-        if len(tensors) > 1 or (words := REDUCTIONS.get((tensor.dtype, op))) is None:
+        if len(tensors) > 1 or (words := REDUCTIONS.get((tensor.dtype, op.value))) is None:
             return self._submit("all_reduce", programs.all_reduce([tensors], op, self._place), tensors, opts)
         if tensor.nbytes >= MIN_BUCKET_BYTES:
             share_if_bucket(tensor, sys._getframe().f_back)
@@ -61,7 +61,7 @@ class Collectives:
         check_filled(tensors)
         check_alike(tensors, tensors[0], in_size=False)
         op, batch = opts.reduceOp.op, Batch()
-        if words := REDUCTIONS.get((tensors[0].dtype, op)):
+        if words := REDUCTIONS.get((tensors[0].dtype, op.value)):
             for tensor in tensors:
                 batch.in_place("AllReduce", tensor, words)
         else:
@@ -85,7 +85,7 @@ class Collectives:
         root, tensor = read_rank("root", opts.rootRank, self._ranks), read_root_tensor(opts, tensors)
         only(tensors, "tensor list")
         op = opts.reduceOp.op
-        if words := REDUCTIONS.get((tensor.dtype, op)):
+        if words := REDUCTIONS.get((tensor.dtype, op.value)):
             return self._submit("reduce", Batch().in_place("Reduce", tensor, words, root), tensors, opts)
         return self._submit("reduce", programs.all_reduce([tensors], op, self._place, root), tensors, opts)
 
@@ -161,7 +161,7 @@ class Collectives:
         opts, batch = read_options(opts, (), {}), Batch()
         op = opts.reduceOp.op
         for output, source in zip(outputs, inputs, strict=True):
-            if (words := REDUCTIONS.get((source.dtype, op))) is None:
+            if (words := REDUCTIONS.get((source.dtype, op.value))) is None:
                 batch = programs.reduce_scatter(outputs, [[whole] for whole in inputs], op, self._ranks)
                 break
             batch.separate("ReduceScatter", source, output, self._place, words)
@@ -184,7 +184,7 @@ class Collectives:
         parts, op, batch = by_rank(inputs, self._ranks, "input"), opts.reduceOp.op, Batch()
         check_alike(inputs, output, in_size=False)
         check_alike([output], parts[self._rank])
-        if words := REDUCTIONS.get((output.dtype, op)):
+        if words := REDUCTIONS.get((output.dtype, op.value)):
             for root, part in parts.items():
                 batch.separate(
                     "Reduce", part, output if root == self._rank else None, self._place, words, root

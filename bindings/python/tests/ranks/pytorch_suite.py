@@ -12,7 +12,7 @@ import types
 import unittest
 from pathlib import Path
 
-os.environ |= {"BACKEND": "ringtune", "WORLD_SIZE": "3", "OMP_NUM_THREADS": "1", "MASTER_ADDR": "127.0.0.1"}
+os.environ |= {"BACKEND": "ringtune", "WORLD_SIZE": "4", "OMP_NUM_THREADS": "1", "MASTER_ADDR": "127.0.0.1"}
 
 import torch._dynamo
 from torch.testing._internal import common_distributed
