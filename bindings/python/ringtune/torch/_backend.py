@@ -123,7 +123,7 @@ class Backend(Collectives, BackendBase):  # type: ignore[misc]
 
     @property
     def options(self) -> Any:
-        options: Any = c10d.Backend.Options(NAME, self.membership.timeout)  # type: ignore[attr-defined]
+        options: Any = c10d.Backend.Options(NAME, self.membership.timeout)
         options.global_ranks_in_group, options.group_name = self.membership.global_ranks, self.log.name
         return options
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 import torch.distributed as dist
+from torch._C._distributed_c10d import PrefixStore, Store
 
 from ringtune._native import Error
 from ringtune.torch._arguments import Options, bounded
@@ -16,6 +17,7 @@ from ringtune.torch._flight_recorder import RECORDER
 from ringtune.torch._mixed import MixedBackend
 from ringtune.torch._releases import HAS_PYTHON_BACKENDS, NAME, allow_monitored_barrier
 from ringtune.torch._rendezvous import Membership
+from ringtune.torch._work import keep_works_of_reducers
 
 _Base: Any = dist.ProcessGroup
 
@@ -58,7 +60,7 @@ class ProcessGroup(_Base):  # type: ignore[misc]
             raise Error(f"the ringtune backend takes no tensors on {device}")
         return self._backend
 
-    def get_group_store(self) -> dist.Store:
+    def get_group_store(self) -> Store:
         return self._backend.membership.store
 
     def _has_hooks(self) -> bool:
@@ -80,7 +82,7 @@ class ProcessGroup(_Base):  # type: ignore[misc]
             return None
         name = group_name or f"{self.group_name}:split:{self._splits}:{list(ranks)}"
         store, global_ranks = (
-            dist.PrefixStore(f"{name}/", parent.store),
+            PrefixStore(f"{name}/", parent.store),
             [parent.global_ranks[r] for r in ranks],
         )
         timeout = bounded(timeout or parent.timeout)
@@ -128,4 +130,5 @@ def register() -> None:
     if NAME.upper() not in dist.Backend._plugins:
         dist.Backend.register_backend(NAME, _create, extended_api=True, devices=["cpu", *EXECUTORS])
         allow_monitored_barrier()
+        keep_works_of_reducers()
         RECORDER.install()

@@ -31,8 +31,7 @@ def shared_zeros(size: int | Sequence[int], dtype: torch.dtype | None = None) ->
     shape, dtype = [size] if isinstance(size, int) else list(size), dtype or torch.get_default_dtype()
     if min(shape, default=1) <= 0:
         return torch.zeros(shape, dtype=dtype, device="cpu")
-    storage = _shared_bytes(math.prod(shape) * dtype.itemsize).untyped_storage()
-    return torch.empty(0, dtype=dtype, device="cpu").set_(storage, 0, shape)
+    return _shared_bytes(math.prod(shape) * dtype.itemsize).view(dtype).view(shape).detach()
 
 
 def share_if_bucket(tensor: torch.Tensor, caller: FrameType | None) -> None:

@@ -3,13 +3,14 @@
 import contextlib
 import queue
 import threading
+import weakref
 from collections.abc import Callable, Sequence
 from datetime import timedelta
 from typing import Any
 
 import torch
 import torch.distributed as dist
-from torch._C._distributed_c10d import OpType  # type: ignore[attr-defined]
+from torch._C._distributed_c10d import OpType, Reducer  # type: ignore[attr-defined]
 
 from ringtune._native import Error, Handle
 from ringtune.torch._batch import Batch
@@ -163,3 +164,15 @@ class Work(dist.Work):
         else:
             self._completer.follow(self, ended)
         return future
+
+
+def keep_works_of_reducers() -> None:
+    """Under `join`, DDP gives its reducer a work and drops it. C++ would keep only the part that is not Python."""
+    set_work: Any = Reducer._set_forward_pass_work_handle
+    kept: weakref.WeakKeyDictionary[Reducer, dist.Work] = weakref.WeakKeyDictionary()
+
+    def set_and_keep(reducer: Reducer, work: dist.Work, use_static_world_size: bool) -> None:
+        set_work(reducer, work, use_static_world_size)
+        kept[reducer] = work
+
+    Reducer._set_forward_pass_work_handle = set_and_keep  # type: ignore[method-assign,assignment]

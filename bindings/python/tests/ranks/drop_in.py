@@ -100,6 +100,17 @@ def sparse_gradients(group):
 
 
 @as_on_gloo
+def ranks_with_uneven_inputs_average_over_those_that_remain(group):
+    model, seen = DistributedDataParallel(torch.nn.Linear(1, 1, bias=False), process_group=group), []
+    with model.join(divide_by_initial_world_size=False):
+        for _ in range(rank + 1):
+            model.zero_grad()
+            model(torch.tensor([6.0 * rank])).sum().backward()
+            seen.append(model.module.weight.grad.clone())
+    return seen
+
+
+@as_on_gloo
 def short_forms_and_lists_of_local_tensors(group):
     one, two, three, parts = (
         torch.full((2,), rank + 1.0),
