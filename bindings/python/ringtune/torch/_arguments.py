@@ -61,7 +61,7 @@ def listed(tensors: torch.Tensor | Tensors) -> Tensors:
 def read_rank(role: str, rank: int, ranks: int) -> int:
     if not 0 <= rank < ranks:
         raise Error(f"invalid {role} rank: {rank} is out of range; choose from 0 to {ranks - 1}")
-    return rank
+    return int(rank)
 
 
 def read_root_tensor(options: Options, tensors: Tensors) -> torch.Tensor:

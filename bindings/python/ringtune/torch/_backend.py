@@ -173,4 +173,4 @@ class Backend(Collectives, BackendBase):  # type: ignore[misc]
 def _read_tag(tag: int) -> int:
     if tag < 0:
         raise Error(f"Tag must be nonnegative, not {tag}")
-    return tag
+    return int(tag)

@@ -212,13 +212,14 @@ class Collectives:
     def _rows(self, tensor: torch.Tensor, sizes: Sequence[int] | None) -> Sequence[int]:
         """How many of the tensor's rows are for each rank."""
         rows, ranks = tensor.size(0), self._ranks
+        sizes = [] if sizes is None else [int(size) for size in sizes]
         if not sizes:
             if rows % ranks:
                 raise Error(f"cannot share {rows} rows equally among {ranks} ranks")
             return [rows // ranks] * ranks
         if len(sizes) != ranks or sum(sizes) != rows or min(sizes) < 0:
-            raise Error(f"the split sizes {list(sizes)} do not share {rows} rows among {ranks} ranks")
-        return [int(size) for size in sizes]
+            raise Error(f"the split sizes {sizes} do not share {rows} rows among {ranks} ranks")
+        return sizes
 
     def alltoall(self, output_tensors: Tensors, input_tensors: Tensors, opts: Options = None) -> dist.Work:
         sent = by_rank(input_tensors, self._ranks, "input")

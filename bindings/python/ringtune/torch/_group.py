@@ -15,7 +15,7 @@ from ringtune.torch._collectives import Collectives
 from ringtune.torch._executors import EXECUTORS
 from ringtune.torch._flight_recorder import RECORDER
 from ringtune.torch._mixed import MixedBackend
-from ringtune.torch._releases import HAS_PYTHON_BACKENDS, NAME, allow_monitored_barrier
+from ringtune.torch._releases import HAS_PYTHON_BACKENDS, NAME, make_up_for_older_releases
 from ringtune.torch._rendezvous import Membership
 from ringtune.torch._work import keep_works_of_reducers
 
@@ -128,7 +128,9 @@ def _create(options: Options, _backend_options: Options = None) -> ProcessGroup 
 def register() -> None:
     """Makes the backend known to PyTorch. From 2.14, PyTorch calls this itself when a script names it."""
     if NAME.upper() not in dist.Backend._plugins:
-        dist.Backend.register_backend(NAME, _create, extended_api=True, devices=["cpu", *EXECUTORS])
-        allow_monitored_barrier()
+        # Parts of PyTorch put their own tensors on any device that a backend lists. Counting starts no driver.
+        devices = ["cpu", *(kind for kind in EXECUTORS if torch.get_device_module(kind).device_count())]
+        dist.Backend.register_backend(NAME, _create, extended_api=True, devices=devices)
+        make_up_for_older_releases()
         keep_works_of_reducers()
         RECORDER.install()

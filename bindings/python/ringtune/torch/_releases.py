@@ -1,7 +1,7 @@
 """What differs between PyTorch's releases.
 
-From 2.14, a backend can be written in Python. Before that, only a whole group can, and two functions of
-`torch.distributed` ask whether its backend is Gloo.
+From 2.14, a backend can be written in Python. Before that, only a whole group can, which some of PyTorch's
+C++ passes by, and two functions of `torch.distributed` ask whether its backend is Gloo.
 """
 
 import sys
@@ -28,7 +28,7 @@ class _PassesForGloo:
 BackendBase: Any = torch._C._distributed_c10d.Backend if HAS_PYTHON_BACKENDS else _PassesForGloo
 
 
-def allow_monitored_barrier() -> None:
+def _allow_monitored_barrier() -> None:
     """`monitored_barrier` refuses a backend by its name. Scripts may have imported it already, so it cannot
     be replaced: it alone is told another name."""
     get_backend, barrier = distributed_c10d.get_backend, distributed_c10d.monitored_barrier.__code__
@@ -37,5 +37,18 @@ def allow_monitored_barrier() -> None:
         name = get_backend(group)
         return "gloo" if sys._getframe(1).f_code is barrier and NAME in name else name
 
+    distributed_c10d.get_backend = get_backend_or_gloo
+
+
+def _all_gather_out(input: torch.Tensor, ranks: int, group: Any, *, out: torch.Tensor) -> torch.Tensor:
+    """Compiled graphs call this operator. PyTorch's own version never reaches a group's Python methods."""
+    c10d: Any = torch._C._distributed_c10d
+    group = c10d._resolve_process_group(group) if isinstance(group, str) else group
+    c10d._register_work(out, group._allgather_base(out, input.contiguous()))
+    return out
+
+
+def make_up_for_older_releases() -> None:
     if not HAS_PYTHON_BACKENDS:
-        distributed_c10d.get_backend = get_backend_or_gloo
+        _allow_monitored_barrier()
+        torch.library.impl("_c10d_functional::all_gather_into_tensor_out", "cpu", _all_gather_out)

@@ -133,6 +133,20 @@ def short_forms_and_lists_of_local_tensors(group):
 
 
 @as_on_gloo
+def calls_can_be_compiled(group):
+    def step(tensor):
+        dist.all_reduce(tensor := tensor + rank, group=group)
+        dist.all_gather_into_tensor(whole := tensor.new_empty(6), tensor, group)
+        return whole
+
+    seen = torch.compile(step, backend="aot_eager", fullgraph=True)(torch.ones(2))
+    # Inductor gathers into its own buffers.
+    functional = torch.ops._c10d_functional
+    gathered = functional.all_gather_into_tensor_out(seen, 3, group.group_name, out=torch.zeros(18))
+    return functional.wait_tensor(gathered)
+
+
+@as_on_gloo
 def sequence_numbers_count_calls(group):
     backend = group._get_backend(torch.device("cpu"))
     start = backend._get_sequence_number_for_group()
