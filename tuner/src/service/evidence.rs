@@ -1,23 +1,23 @@
 //! The sweeps that each revision rests on. `explain` looks through them, and expiry spares them.
 
 use ringtune_api::{SweepStatus, Verdict};
-use ringtune_core::Cluster;
 use sqlx::AnyConnection;
 
 use crate::Error;
 use crate::analysis::{by_collective, replaces};
 use crate::store::{revisions, sweeps};
 
-/// Notes what the cluster's latest revision rests on. The `authors` have just made it from the current one.
+/// Notes what a cluster's revision rests on: the `authors`, which have just made it, and what remains of the `older` sweeps.
 ///
-/// Their results are not stored yet, so the sweeps that they replace are left out only of the next revision.
-pub(super) async fn record(
+/// The authors' results are not stored yet, so the sweeps that they replace are left out only of the next revision.
+pub(super) async fn write(
     connection: &mut AnyConnection,
-    cluster: &Cluster,
+    (cluster, number): (&str, u64),
     authors: &[&str],
+    older: Vec<String>,
 ) -> Result<(), Error> {
     let mut earlier = Vec::<SweepStatus>::new();
-    for id in revisions::evidence(connection, &cluster.name, cluster.current_revision).await? {
+    for id in older {
         let older = sweeps::read(connection, &id).await?;
         // An import's rules can outlast a later import's, if they have more runs behind them.
         if !authors.contains(&&*id) && (older.is_imported() || !is_replaced(&older, &earlier)) {
@@ -25,7 +25,7 @@ pub(super) async fn record(
         }
     }
     let ids = Vec::from_iter(authors.iter().copied().chain(earlier.iter().map(|one| &*one.id)));
-    revisions::insert_evidence(connection, &cluster.name, cluster.latest_revision, &ids).await
+    revisions::insert_evidence(connection, cluster, number, &ids).await
 }
 
 /// Whether the `newer` sweeps of the same hardware leave nothing that only `older` has decided.

@@ -1,30 +1,13 @@
 //! Revisions, which never change, and each cluster's current one.
 
 use ringtune_core::{Cluster, Profile, Revision};
-use serde::{Deserialize, Serialize};
 use sqlx::any::AnyRow;
 use sqlx::{AnyConnection, Row};
-use utoipa::ToSchema;
 
 use super::{RowExt, Store, to_json};
 use crate::Error;
 use crate::analysis::{Origin, fingerprint_id};
-
-/// Where a revision came from.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct RevisionSummary {
-    /// Its number.
-    pub revision: u64,
-    /// The revision that it was made from.
-    pub parent: u64,
-    /// The id of the sweep that published it. An import of several sweeps names one of them.
-    pub sweep: String,
-    /// Whether it is kept from jobs until someone approves it.
-    pub awaits_approval: bool,
-    /// When, in Unix seconds.
-    pub created_at: i64,
-}
+use crate::upkeep::RevisionSummary;
 
 /// All that is stored of a revision: its profiles, and the sweep behind each.
 #[derive(Default)]
@@ -73,9 +56,11 @@ impl Store {
     }
 }
 
-/// Every cluster that has published, by name.
+/// Every cluster that has a revision, by name.
 pub(crate) async fn clusters(connection: &mut AnyConnection) -> Result<Vec<Cluster>, Error> {
-    let query = sqlx::query("SELECT * FROM clusters WHERE latest_revision > 0 ORDER BY name");
+    let query = sqlx::query(
+        "SELECT * FROM clusters WHERE EXISTS (SELECT 1 FROM revisions WHERE cluster = name) ORDER BY name",
+    );
     query.fetch_all(connection).await?.iter().map(cluster_in).collect()
 }
 
@@ -132,7 +117,7 @@ pub(crate) async fn summary(
     cluster: &str,
     number: u64,
 ) -> Result<Option<RevisionSummary>, Error> {
-    let sql = "SELECT revision, parent, sweep_id, awaits_approval, created_at FROM revisions
+    let sql = "SELECT revision, parent, sweep_id, awaits_approval, is_undo, created_at FROM revisions
                WHERE cluster = $1 AND revision = $2";
     row(connection, sql, cluster, number).await?.as_ref().map(summary_in).transpose()
 }
@@ -145,7 +130,7 @@ pub(crate) async fn list(
     limit: u32,
 ) -> Result<Vec<RevisionSummary>, Error> {
     let query = sqlx::query(
-        "SELECT revision, parent, sweep_id, awaits_approval, created_at FROM revisions
+        "SELECT revision, parent, sweep_id, awaits_approval, is_undo, created_at FROM revisions
          WHERE cluster = $1 AND revision <= $2 ORDER BY revision DESC LIMIT $3",
     );
     let query = query.bind(cluster).bind(i64::try_from(newest).unwrap_or(i64::MAX)).bind(i64::from(limit));
@@ -160,8 +145,8 @@ pub(crate) async fn insert(
     origins: &[Origin],
 ) -> Result<(), Error> {
     sqlx::query(
-        "INSERT INTO revisions (cluster, revision, parent, sweep_id, profiles, awaits_approval, created_at, origins)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
+        "INSERT INTO revisions (cluster, revision, parent, sweep_id, profiles, awaits_approval, created_at, origins, is_undo)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
     )
     .bind(cluster)
     .bind(summary.revision as i64)
@@ -171,6 +156,7 @@ pub(crate) async fn insert(
     .bind(i64::from(summary.awaits_approval))
     .bind(summary.created_at)
     .bind(to_json(&origins)?)
+    .bind(i64::from(summary.is_undo))
     .execute(connection)
     .await?;
     Ok(())
@@ -242,8 +228,15 @@ async fn row(
     if number == 0 {
         return Ok(None);
     }
-    let row = sqlx::query(sql).bind(cluster).bind(number as i64).fetch_optional(connection).await?;
-    row.map(Some).ok_or_else(|| Error::NotFound(format!("cluster {cluster} has no revision {number}")))
+    let row = sqlx::query(sql).bind(cluster).bind(number as i64).fetch_optional(&mut *connection).await?;
+    if row.is_some() {
+        return Ok(row);
+    }
+    let deleted =
+        sqlx::query("SELECT digest FROM deleted_revisions WHERE cluster = $1 AND revision = $2 LIMIT 1");
+    let deleted = deleted.bind(cluster).bind(number as i64).fetch_optional(connection).await?;
+    let why = if deleted.is_some() { "; it has been deleted" } else { "" };
+    Err(Error::NotFound(format!("cluster {cluster} has no revision {number}{why}")))
 }
 
 fn summary_in(row: &AnyRow) -> Result<RevisionSummary, Error> {
@@ -252,6 +245,7 @@ fn summary_in(row: &AnyRow) -> Result<RevisionSummary, Error> {
         parent: row.number("parent")?,
         sweep: row.try_get("sweep_id")?,
         awaits_approval: row.number::<u32>("awaits_approval")? != 0,
+        is_undo: row.number::<u32>("is_undo")? != 0,
         created_at: row.try_get("created_at")?,
     })
 }

@@ -100,6 +100,17 @@ def sparse_gradients(group):
 
 
 @as_on_gloo
+def ranks_with_uneven_inputs_average_over_those_that_remain(group):
+    model, seen = DistributedDataParallel(torch.nn.Linear(1, 1, bias=False), process_group=group), []
+    with model.join(divide_by_initial_world_size=False):
+        for _ in range(rank + 1):
+            model.zero_grad()
+            model(torch.tensor([6.0 * rank])).sum().backward()
+            seen.append(model.module.weight.grad.clone())
+    return seen
+
+
+@as_on_gloo
 def short_forms_and_lists_of_local_tensors(group):
     one, two, three, parts = (
         torch.full((2,), rank + 1.0),
@@ -119,6 +130,20 @@ def short_forms_and_lists_of_local_tensors(group):
         lists := [[torch.zeros(2), torch.zeros(1)] for _ in ranks], [own, one[:1]], group
     )
     return [one, two, three, own, parts, lists]
+
+
+@as_on_gloo
+def calls_can_be_compiled(group):
+    def step(tensor):
+        dist.all_reduce(tensor := tensor + rank, group=group)
+        dist.all_gather_into_tensor(whole := tensor.new_empty(6), tensor, group)
+        return whole
+
+    seen = torch.compile(step, backend="aot_eager", fullgraph=True)(torch.ones(2))
+    # Inductor gathers into its own buffers.
+    functional = torch.ops._c10d_functional
+    gathered = functional.all_gather_into_tensor_out(seen, 3, group.group_name, out=torch.zeros(18))
+    return functional.wait_tensor(gathered)
 
 
 @as_on_gloo
