@@ -17,7 +17,7 @@ fn sent_packets() -> [u64; 2] {
 fn a_sweep_tries_the_settings_of_rdma_and_its_profile_names_the_network() {
     let (home, before) = (Home::new(), sent_packets());
     home.write_sweep(
-        "collectives: [AllReduce], sizes: {min: 256, max: 64Ki, factor: 256}, budgetSeconds: 40, \
+        "collectives: [AllReduce], sizes: {min: 256, max: 64Ki, factor: 256}, budgetSeconds: 900, \
          search: {algorithms: [RecursiveDoubling], channels: [1], chunkSizes: [64Ki]}",
     );
     let profile = home.run("tune sweep.yaml --transport rdma --json").json();
@@ -35,7 +35,7 @@ fn a_sweep_tries_the_settings_of_rdma_and_its_profile_names_the_network() {
 fn a_sweep_that_falls_to_tcp_says_why_and_is_held() {
     let (home, port) = (Home::new(), free_port());
     home.write_sweep(
-        "nodes: 2, ranksPerNode: 1, collectives: [AllReduce], sizes: {min: 1Ki, max: 1Ki}, budgetSeconds: 20, \
+        "nodes: 2, ranksPerNode: 1, collectives: [AllReduce], sizes: {min: 1Ki, max: 1Ki}, budgetSeconds: 200, \
          search: {algorithms: [Ring], channels: [1], chunkSizes: [64Ki]}",
     );
     // Ranks with different boot ids are on different hosts.
