@@ -11,7 +11,9 @@ from ringtune.torch._batch import Batch, Operation, Run, copy_all
 
 Tensors = Sequence[torch.Tensor]
 
-_COMBINERS: dict[Operation, Callable[[torch.Tensor, torch.Tensor], torch.Tensor]] = {
+# Up to this length, every rank gathers all inputs, which takes one call in place of two.
+_MAX_GATHERED_BYTES = 16 << 10
+_COMBINERS: dict[Operation, Callable[..., torch.Tensor]] = {
     ReduceOp.SUM: torch.add,
     ReduceOp.AVG: torch.add,
     ReduceOp.PRODUCT: torch.mul,
@@ -47,29 +49,46 @@ def _padded(parts: Tensors, length: int) -> torch.Tensor:
     return rows
 
 
-def _reduce_rows(run: Run, rows: torch.Tensor, op: Operation) -> torch.Tensor:
-    """Gives rank `r` the reduction of all ranks' row `r`."""
-    run(Batch().in_place("AllToAll", rows))
-    share = _combined(rows, op)
-    return share / len(rows) if op == ReduceOp.AVG else share
+def _reduce_into(row: int, rows: torch.Tensor, op: Operation) -> torch.Tensor:
+    """Combines all rows into one of them."""
+    parts = rows.unbind()
+    result = parts[row]
+    for other in parts[:row] + parts[row + 1 :]:
+        _COMBINERS[op](result, other, out=result)
+    return result.div_(len(parts)) if op == ReduceOp.AVG else result
+
+
+def _all_reduce_in_place(run: Run, flat: torch.Tensor, op: Operation, place: tuple[int, int]) -> None:
+    """Each rank reduces an equal share. All reduce the elements that are left over."""
+    rank, ranks = place
+    cut = len(flat) - len(flat) % ranks if flat.nbytes * ranks > _MAX_GATHERED_BYTES else 0
+    if cut:
+        rows = flat[:cut].view(ranks, -1)
+        run(Batch().in_place("AllToAll", rows))
+        run(Batch().separate("AllGather", _reduce_into(rank, rows, op), rows, place))
+    if len(rest := flat[cut:]):
+        rows = rest.new_empty(ranks, len(rest))
+        run(Batch().separate("AllGather", rest, rows, place))
+        rest.copy_(_reduce_into(0, rows, op))
 
 
 def all_reduce(
     groups: Sequence[Tensors], op: Operation, place: tuple[int, int], root: int | None = None
 ) -> Batch:
     """The tensors of each group are reduced with each other too. With a `root`, only it gets the result."""
-    (rank, ranks), tensors = place, [tensor for group in groups for tensor in group]
+    tensors, gets_result = [tensor for group in groups for tensor in group], root in (None, place[0])
     _check(tensors[0].dtype, op)
 
     def program(run: Run) -> None:
         results = []
-        for group in groups:
-            own = _combined(group, op).flatten()
-            length = -(-len(own) // ranks)
-            rows = _padded([own[start * length :][:length] for start in range(ranks)], length)
-            run(Batch().separate("AllGather", _reduce_rows(run, rows, op), rows, place))
-            results += [(tensor, rows.flatten()[: len(own)].view(tensor.shape)) for tensor in group]
-        if root in (None, rank):
+        with torch.inference_mode():
+            for group in groups:
+                total = _combined(group, op).contiguous()
+                if len(groups) > 1 or not gets_result:
+                    total = total.clone()
+                _all_reduce_in_place(run, total.view(-1), op, place)
+                results += [(tensor, total.view(tensor.shape)) for tensor in group]
+        if gets_result:
             copy_all(results)
 
     return Batch().computed(program, [], tensors)
@@ -86,8 +105,9 @@ def reduce_scatter(outputs: Tensors, input_lists: Sequence[Tensors], op: Operati
         results = []
         for output, inputs in zip(outputs, input_lists, strict=True):
             parts = inputs if len(inputs) > 1 else inputs[0].detach().flatten().tensor_split(ranks)
-            share = _reduce_rows(run, _padded(parts, max(part.numel() for part in parts)), op)
-            results.append((output, share[: output.numel()].view(output.shape)))
+            rows = _padded(parts, max(part.numel() for part in parts))
+            run(Batch().in_place("AllToAll", rows))
+            results.append((output, _reduce_into(0, rows, op)[: output.numel()].view(output.shape)))
         copy_all(results)
 
     return Batch().computed(program, [tensor for inputs in input_lists for tensor in inputs], outputs)

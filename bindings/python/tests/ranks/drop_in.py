@@ -75,7 +75,7 @@ def a_receive_from_any_rank_says_whose_message_it_took(group):
 def bitwise_reductions(group):
     seen = []
     for op in [ReduceOp.BAND, ReduceOp.BOR, ReduceOp.BXOR]:
-        for dtype, length in [(torch.int32, 1), (torch.int64, 1002), (torch.uint8, 33), (torch.int8, 0)]:
+        for dtype, length in [(torch.int32, 1), (torch.int64, 1003), (torch.uint8, 33), (torch.int8, 0)]:
             own = torch.randint(128, (length,), dtype=dtype, generator=torch.Generator().manual_seed(rank))
             tensors = [own.clone(), own.clone(), own.clone()]
             works = [dist.all_reduce(tensor, op, group, async_op=True) for tensor in tensors[:2]]
