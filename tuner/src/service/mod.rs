@@ -2,25 +2,31 @@
 
 pub(crate) mod analysis;
 mod checks;
+mod deletion;
 mod evidence;
 mod figures;
+mod ids;
 mod imports;
 pub(crate) mod jobs;
 mod overview;
+mod pinned;
 mod reports;
 pub(crate) mod retention;
 mod revisions;
+mod rollback;
 mod search;
 mod summaries;
 mod sweeps;
+mod transfer;
+mod undo;
 mod usage;
+mod wrong_results;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use quick_cache::sync::Cache;
 
-use self::figures::FiguresKey;
 use self::search::RunningSearch;
 use crate::usage::MeasuredRevision;
 use crate::{Database, Error, ProfileFigures, Store};
@@ -28,6 +34,9 @@ use crate::{Database, Error, ProfileFigures, Store};
 const MAX_MEASURED_REVISIONS: usize = 64;
 /// Each scrape needs those of every cluster's current revision.
 const MAX_REVISION_FIGURES: usize = 2048;
+
+/// A revision's cluster and number, and the state of each sweep that it rests on. More runs can join an import.
+type FiguresKey = (String, u64, Vec<(String, i64, i64)>);
 
 /// The tuner without its HTTP: runs sweeps, judges imports, publishes revisions and explains results.
 ///
@@ -40,7 +49,7 @@ pub struct Service {
     store: Store,
     /// By sweep. Each is checked against the database before it is used.
     searches: Arc<Mutex<HashMap<String, RunningSearch>>>,
-    /// By the sweep that published each, and its number.
+    /// By the sweeps that each rests on, and its number.
     measured: Arc<Cache<(String, u64), Arc<MeasuredRevision>>>,
     figures: Arc<Cache<FiguresKey, Arc<[ProfileFigures]>>>,
     /// The flag that makes a command use this database, for pages to show.
