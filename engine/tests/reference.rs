@@ -1,6 +1,7 @@
 //! Every algorithm, type and operation against a plain reference, on seeded random cases.
 
 mod common;
+mod messages;
 #[macro_use]
 mod plain;
 mod shared_buffers;

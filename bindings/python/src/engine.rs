@@ -1,6 +1,6 @@
 //! A group's communicators for host memory. No call holds the GIL while it waits.
 
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
 use pyo3::prelude::*;
@@ -13,8 +13,11 @@ use crate::error::fail;
 const SIGNAL_TIME: Duration = Duration::from_millis(100);
 
 /// Scripts tell a timeout from other failures by Gloo's words for it.
-fn fail_call(error: Error) -> PyErr {
+fn fail_call(error: Error, waited: Duration, timeout: Duration) -> PyErr {
     match error.kind() {
+        ErrorKind::Timeout | ErrorKind::PeerLost if waited >= timeout => {
+            fail(format!("[ringtune] Timed out waiting {}ms: {error}", timeout.as_millis()))
+        }
         ErrorKind::Timeout => fail(format!("[ringtune] Timed out waiting: {error}")),
         _ => fail(error),
     }
@@ -41,9 +44,15 @@ pub(crate) fn join(
 struct Connected {
     collectives: NonBlocking,
     messages: Mailbox,
+    /// Those of collectives and of messages.
+    timeouts: Mutex<[Duration; 2]>,
 }
 
 impl Connected {
+    fn timeouts(&self) -> MutexGuard<'_, [Duration; 2]> {
+        self.timeouts.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     fn abort_handles(&self) -> [AbortHandle; 2] {
         [self.collectives.abort_handle(), self.messages.abort_handle()]
     }
@@ -97,6 +106,7 @@ impl Communicator {
             Ok::<_, Error>(Connected {
                 collectives: NonBlocking::new(first)?,
                 messages: Mailbox::new(second)?,
+                timeouts: Mutex::new([timeout; 2]),
             })
         };
         let connected = python.detach(connect).map_err(fail)?;
@@ -105,7 +115,9 @@ impl Communicator {
 
     fn run(&self, python: Python<'_>, calls: Vec<PyCall<'_>>) -> PyResult<()> {
         let (connected, operations) = (self.open()?, read(calls)?);
-        python.detach(|| connected.collectives.group(|group| add(group, operations))).map_err(fail_call)
+        let start = Instant::now();
+        let ended = python.detach(|| connected.collectives.group(|group| add(group, operations)));
+        ended.map_err(|error| fail_call(error, start.elapsed(), connected.timeouts()[0]))
     }
 
     /// `tensors` stays alive until the calls have ended.
@@ -114,7 +126,8 @@ impl Communicator {
         // The thread that is woken may take this one's core, and the GIL must not wait for that.
         let handle =
             python.detach(|| connected.collectives.start(tensors, |_, group| add(group, operations)));
-        Ok(Handle(InFlight::Calls(handle)))
+        let timeout = connected.timeouts()[0];
+        Ok(Handle { in_flight: InFlight::Calls(handle), timeout })
     }
 
     /// Starts a SendRecv as a message with a tag. Without a `peer`, it receives from any rank.
@@ -134,13 +147,19 @@ impl Communicator {
                 None => connected.messages.recv(slice(output), peer, tag, tensors),
             }
         });
-        Ok(Handle(InFlight::Message(posted.map_err(fail)?, Arc::downgrade(&connected))))
+        let timeout = connected.timeouts()[1];
+        Ok(Handle {
+            in_flight: InFlight::Message(posted.map_err(fail)?, Arc::downgrade(&connected)),
+            timeout,
+        })
     }
 
     fn set_timeout(&self, collectives: Duration, messages: Duration) -> PyResult<()> {
         let connected = self.open()?;
         connected.collectives.set_timeout(collectives).map_err(fail)?;
-        connected.messages.set_timeout(messages).map_err(fail)
+        connected.messages.set_timeout(messages).map_err(fail)?;
+        *connected.timeouts() = [collectives, messages];
+        Ok(())
     }
 
     /// Gives the calls in flight `patience` to end, and aborts them after that.
@@ -176,11 +195,14 @@ enum InFlight {
 
 /// Calls, or a message, that have been started.
 #[pyclass(frozen)]
-pub(crate) struct Handle(InFlight);
+pub(crate) struct Handle {
+    in_flight: InFlight,
+    timeout: Duration,
+}
 
 impl Handle {
     fn wait_timeout(&self, time: Duration) -> Option<Result<(), Error>> {
-        match &self.0 {
+        match &self.in_flight {
             InFlight::Calls(handle) => handle.wait_timeout(time),
             InFlight::Message(message, connected) => match connected.upgrade() {
                 Some(connected) => connected.messages.wait(message, time),
@@ -194,7 +216,7 @@ impl Handle {
 #[pymethods]
 impl Handle {
     fn is_done(&self) -> bool {
-        match &self.0 {
+        match &self.in_flight {
             InFlight::Calls(handle) => handle.is_done(),
             InFlight::Message(message, _) => message.result().is_some(),
         }
@@ -202,7 +224,7 @@ impl Handle {
 
     /// The rank whose message a receive has taken.
     fn sender(&self) -> Option<u32> {
-        match &self.0 {
+        match &self.in_flight {
             InFlight::Calls(_) => None,
             InFlight::Message(message, _) => message.sender(),
         }
@@ -214,7 +236,11 @@ impl Handle {
         loop {
             let left = time.map_or(SIGNAL_TIME, |time| time.saturating_sub(start.elapsed()));
             match python.detach(|| self.wait_timeout(left.min(SIGNAL_TIME))) {
-                Some(ended) => return ended.map(|()| true).map_err(fail_call),
+                Some(ended) => {
+                    return ended
+                        .map(|()| true)
+                        .map_err(|error| fail_call(error, start.elapsed(), self.timeout));
+                }
                 None if left.is_zero() => return Ok(false),
                 None => python.check_signals()?,
             }
