@@ -12,7 +12,7 @@ import subprocess
 import sys
 import time
 
-#: How long node 1 waits for node 0's ib_write_bw to listen.
+#: How long one node waits for the other.
 MAX_WAIT_SECONDS = 120
 PORT = int(os.environ.get("MASTER_PORT", "29500"))
 
@@ -23,12 +23,13 @@ def engine(arguments: argparse.Namespace, collective: str, flags: list[str]) -> 
         "RANK": os.environ["NODE_RANK"],
         "WORLD_SIZE": "2",
         "MASTER_PORT": str(PORT),
+        "RINGTUNE_TIMEOUT_SECONDS": str(MAX_WAIT_SECONDS),
         "NCCL_IB_HCA": f"={arguments.adapter}",
     }
     sizes = ["-b", str(arguments.min_bytes), "-e", str(arguments.max_bytes), "-f", str(arguments.factor)]
     command = [arguments.ringtune, "bench", collective, *sizes, "--json", *flags]
     output = subprocess.run(command, env=os.environ | variables, stdout=subprocess.PIPE, check=True).stdout
-    return {row["bytes"]: row["outOfPlace"]["busbw"] for row in json.loads(output)["rows"]} if output else {}
+    return {row["bytes"]: row["busbw"] for row in json.loads(output)["rows"]} if output else {}
 
 
 def write_bw(arguments: argparse.Namespace, size: int) -> float:

@@ -176,11 +176,10 @@ impl Connections {
             }
             Endpoint::Rdma { socket, link, lane, peer_port } => {
                 let Some(rdma) = &mut self.rdma else { return Ok(()) };
-                let theirs = self.control.roster().name_with_port(peer, peer_port);
-                tracing::info!(
-                    "rank {rank} reaches {theirs} by RDMA from {}, on lane {lane}",
-                    link.adapter.name()
-                );
+                if lanes.iter().all(Option::is_none) {
+                    let theirs = self.control.roster().name_with_port(peer, peer_port);
+                    tracing::info!("rank {rank} reaches {theirs} by RDMA from {}", link.adapter.name());
+                }
                 let (calls, abort_state) = (rdma.calls.clone(), self.control.abort_state().clone());
                 let connection = RdmaConnection::new((socket, link), (lane, peer_port), calls, abort_state);
                 lanes[lane] = Some(AnyConnection::Rdma(Box::new(connection)));
