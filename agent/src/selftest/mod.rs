@@ -8,6 +8,7 @@ use std::time::Instant;
 use checks::{CheckResult, Checks};
 use ringtune_api::Offer;
 use ringtune_core::{Backend, Collective, Transport};
+use ringtune_engine::{Options, rdma_network};
 use serde::Serialize;
 
 use crate::gpu_features::GpuFeature;
@@ -95,6 +96,11 @@ fn check_cuda(recorder: &mut Recorder<'_>, checks: &Checks<'_>) {
         recorder
             .record("The path through host memory is right", checks.check_path(setup(true), Transport::Auto));
         recorder.record("The path through sockets is right", checks.check_path(setup(false), Transport::Tcp));
+        let rdma = Options::from_env_without_profile().map(|options| options.rdma);
+        if rdma.is_ok_and(|options| rdma_network(Transport::Rdma, &options, checks.ranks).is_ok()) {
+            recorder
+                .record("The path through RDMA is right", checks.check_path(setup(false), Transport::Rdma));
+        }
         recorder
             .record("A hung call is noticed and ended", checks.check_hang(setup(false), "made no progress"));
     }

@@ -11,7 +11,7 @@ use cudarc::driver::sys::CUstream;
 use ringtune_core::{Backend, Candidate, Collective, Protocol};
 use ringtune_schedule::GpuQueues;
 
-use super::driver::{PinnedMemory, lock};
+use super::driver::{PinnedMemory, PrimaryContext, lock};
 use super::launcher::Launcher;
 use super::paths::Path;
 use crate::communicator_core::{CommunicatorCore, core_methods};
@@ -45,6 +45,11 @@ impl Communicator {
     /// It has `host`'s transport and address, and takes the rest from `options`.
     pub fn new(host: &mut crate::Communicator, gpu: u32, options: &Options) -> Result<Self, Error> {
         options.check()?;
+        // A GPU that cannot be opened is reported further on, where all ranks learn of it.
+        let context = PrimaryContext::open(gpu);
+        if let Ok(Ok(bus_id)) = context.as_ref().map(|context| context.bus_id()) {
+            host.core.subgroups.prefer_adapters_near(&bus_id);
+        }
         let everyone = Vec::from_iter(0..host.ranks());
         let connected =
             host.connect_subgroup(&everyone, Backend::Cuda, options.profiles[..].into(), options.timeout)?;
@@ -89,7 +94,7 @@ impl Communicator {
         Path::ALL.into_iter().zip(self.launcher.paths.pairs).filter(|(_, pairs)| *pairs > 0).collect()
     }
 
-    /// The protocols that can run. LL cannot where any pair uses TCP, and a request for it then gets Simple.
+    /// The protocols that can run. LL cannot where any pair uses the network, and a request for it then gets Simple.
     #[doc(hidden)]
     pub fn protocols(&self) -> &'static [Protocol] {
         if self.queues().have_ll { &[Protocol::Simple, Protocol::LL] } else { &[Protocol::Simple] }

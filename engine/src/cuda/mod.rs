@@ -21,6 +21,7 @@ mod capture;
 mod collectives;
 mod communicator;
 mod driver;
+mod gpu_direct;
 mod group;
 mod kernels;
 mod launcher;

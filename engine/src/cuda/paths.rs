@@ -17,7 +17,7 @@ use super::block_budget::BlockBudget;
 use super::driver::{DriverResult, Owned, PrimaryContext};
 use super::peer_access::PeerAccess;
 use super::peer_memory::PeerMemory;
-use super::ring;
+use super::{gpu_direct, ring};
 use crate::pages::{Pages, check_sealed_file, create_sealed_file};
 use crate::{Communicator, Error, ErrorKind};
 
@@ -31,10 +31,15 @@ pub enum Path {
     HostMemory,
     /// Through pinned staging buffers and a socket.
     Tcp,
+    /// Through pinned staging buffers, which an RDMA adapter reads and writes.
+    Rdma,
+    /// Through staging buffers on the GPU, which an RDMA adapter reads and writes.
+    GpuDirectRdma,
 }
 
 impl Path {
-    pub(super) const ALL: [Self; 3] = [Self::Peer, Self::HostMemory, Self::Tcp];
+    pub(super) const ALL: [Self; 5] =
+        [Self::Peer, Self::HostMemory, Self::Tcp, Self::Rdma, Self::GpuDirectRdma];
 
     pub(super) fn is_proxied(self) -> bool {
         self >= Self::Tcp
@@ -84,10 +89,12 @@ const NARROW: Inbox = Inbox(GpuQueues { are_narrow: true, ..GpuQueues::WIDEST })
 
 /// One rank's paths to all of its peers.
 pub(super) struct GpuPaths {
-    /// The peers that are not here are reached by TCP.
+    /// The peers that are not here are reached through the proxy.
     mappings: BTreeMap<u32, Mapping>,
+    /// For each rank, the path if it is one of those.
+    proxied: Vec<Path>,
     /// In the whole job, the pairs on each of [`Path::ALL`].
-    pub(super) pairs: [u64; 3],
+    pub(super) pairs: [u64; Path::ALL.len()],
     pub(super) queues: GpuQueues,
     /// Each rank's place in its host's ring, unless the order of the ranks is the best.
     pub(super) ring_positions: Option<Vec<u32>>,
@@ -135,8 +142,23 @@ impl GpuPaths {
         let peer_access = PeerAccess::new(context, topology.as_ref(), local_gpus);
 
         let ring_positions = ring::positions(host, topology.as_ref(), &bus_ids)?;
-        let mut paths =
-            Self { mappings: BTreeMap::new(), pairs: [0; 3], queues: GpuQueues::WIDEST, ring_positions };
+        let roster = host.core.roster.clone();
+        let mut has_rdma = [u8::from((0..ranks).any(|peer| peer != rank && roster.uses_rdma(rank, peer)))];
+        host.all_reduce_in_place(&mut has_rdma, ReduceOp::Max)?;
+        let by_rdma = if has_rdma == [1] && gpu_direct::is_used(host, context)? {
+            Path::GpuDirectRdma
+        } else {
+            Path::Rdma
+        };
+        let proxied =
+            (0..ranks).map(|peer| if roster.uses_rdma(rank, peer) { by_rdma } else { Path::Tcp }).collect();
+        let mut paths = Self {
+            mappings: BTreeMap::new(),
+            proxied,
+            pairs: [0; _],
+            queues: GpuQueues::WIDEST,
+            ring_positions,
+        };
         // All ranks go through their pairs in rising order, so this cannot deadlock.
         for peer in (0..ranks).filter(|peer| *peer != rank) {
             if host.core.roster.shares_memory(rank, peer) {
@@ -150,9 +172,11 @@ impl GpuPaths {
                     .insert(peer, connect_pair(host, context, peer, access, own.process == theirs.process)?);
             }
         }
-        if let far @ 1.. = ranks as usize - 1 - paths.mappings.len() {
-            let rank = host.connections.control.global_rank();
-            tracing::info!("rank {rank} reaches {far} GPU(s) by TCP, through pinned memory");
+        for path in Path::ALL.into_iter().filter(|path| path.is_proxied()) {
+            if let far @ 1.. = (0..ranks).filter(|peer| *peer != rank && paths.path_to(*peer) == path).count()
+            {
+                tracing::info!("rank {} reaches {far} GPU(s) by the path {path}", roster.global.of(rank));
+            }
         }
         let mut pairs =
             Path::ALL.map(|path| (0..rank).filter(|peer| paths.path_to(*peer) == path).count() as u64);
@@ -166,11 +190,12 @@ impl GpuPaths {
                 "too many ranks share a GPU for each to run two blocks at once",
             ));
         }
-        let [_, through_host, by_tcp] = pairs;
+        let [_, through_host, by_network @ ..] = pairs;
+        let by_network: u64 = by_network.iter().sum();
         paths.pairs = pairs;
         paths.queues = GpuQueues {
-            are_narrow: through_host + by_tcp > 0,
-            have_ll: by_tcp == 0,
+            are_narrow: through_host + by_network > 0,
+            have_ll: by_network == 0,
             resident_blocks: blocks[0],
         };
         Ok(paths)
@@ -180,7 +205,7 @@ impl GpuPaths {
         match self.mappings.get(&peer) {
             Some(Mapping::Gpus(_)) => Path::Peer,
             Some(Mapping::Host { .. }) => Path::HostMemory,
-            None => Path::Tcp,
+            None => self.proxied[peer as usize],
         }
     }
 

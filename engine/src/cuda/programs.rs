@@ -132,8 +132,9 @@ impl Programs {
         if self.stagings.contains_key(&lane_id) {
             return Ok(());
         }
-        let memory =
-            StagingBuffers::pinned(&self.link_table.context, paths.queues.slot_bytes(collective, channel))?;
+        let (slot_bytes, is_on_gpu) =
+            (paths.queues.slot_bytes(collective, channel), paths.path_to(peer) == Path::GpuDirectRdma);
+        let memory = StagingBuffers::new(&self.link_table.context, slot_bytes, is_on_gpu)?;
         let memory = self.stagings.entry(lane_id).or_insert(Arc::new(memory));
         let offset = link_offset(peer, abi::first_lane(collective) + channel as usize);
         // SAFETY: the link fits the table, no kernel uses it yet, and the caller vouches for the stream.

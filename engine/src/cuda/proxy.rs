@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use ringtune_core::MAX_CHANNELS;
+use ringtune_core::{MAX_CHANNELS, Switches};
 use ringtune_schedule::{Cursor, Partition, Step, VECTOR_BYTES};
 
 use super::staging::Staging;
@@ -15,7 +15,7 @@ use crate::call::OpQueue;
 use crate::executor::Advance;
 use crate::lane::{LaneId, first_lane};
 use crate::planner::CallPlan;
-use crate::transport::{Connection, Connections, MessageHeader};
+use crate::transport::{Connection, Connections, MessageHeader, Outgoing};
 
 /// One program's messages to and from other hosts.
 #[derive(Clone)]
@@ -63,8 +63,12 @@ impl ProxyTransfer {
                             step,
                             turn * channels + channel,
                         ));
-                        let carry = if sends { send } else { receive };
-                        if !carry(connections, LaneId { peer, lane }, staging, header)? {
+                        let (lane_id, settings) = (LaneId { peer, lane }, partition.setting.settings);
+                        let has_moved = match sends {
+                            true => send(connections, lane_id, staging, header, settings)?,
+                            false => receive(connections, lane_id, staging, header)?,
+                        };
+                        if !has_moved {
                             progress = progress.max(Advance::Blocked);
                             break;
                         }
@@ -86,20 +90,15 @@ fn message_bytes(partition: &Partition, step: &Step, round: usize) -> usize {
         .sum()
 }
 
-/// A lane's connection, if it is open yet, with the staging buffers registered.
+/// A lane's connection if it is open yet, and whether its adapter uses the staging slots where they lie.
 fn open<'a>(
     connections: &'a mut Connections,
     lane_id: LaneId,
     staging: &mut Staging,
-) -> Result<Option<&'a mut (impl Connection + use<>)>, Error> {
-    if let Some(connection) = connections.open(lane_id)?
-        && let Some(memory) = staging.take_unregistered()
-        // SAFETY: the proxy thread drops its connections before its staging buffers.
-        && unsafe { connection.register(memory) }.is_err()
-    {
-        return Err(connections.control.explain_loss(lane_id.peer));
-    }
-    Ok(connections.existing(lane_id))
+) -> Result<Option<(&'a mut (impl Connection + use<>), bool)>, Error> {
+    // SAFETY: the proxy thread drops its connections before its staging buffers.
+    let is_lent = connections.open(lane_id)?.is_some() && unsafe { staging.register(connections, lane_id) }?;
+    Ok(connections.existing(lane_id).map(|connection| (connection, is_lent)))
 }
 
 fn send(
@@ -107,16 +106,19 @@ fn send(
     lane_id: LaneId,
     staging: &mut Staging,
     header: MessageHeader,
+    settings: Switches,
 ) -> Result<bool, Error> {
-    let length = header.length as usize;
-    let (Some(connection), Some(payload)) = (open(connections, lane_id, staging)?, staging.outgoing()) else {
+    let Some((connection, is_lent)) = open(connections, lane_id, staging)? else { return Ok(false) };
+    // The kernel waits for a slot only when it has another message, and then this is asked for that.
+    staging.return_slots(if is_lent { connection.unfinished_loans() } else { 0 });
+    let Some(payload) = staging.outgoing().filter(|_| connection.reserve(header.length as usize).is_some())
+    else {
         return Ok(false);
     };
-    if connection.reserve(length).is_none() {
-        return Ok(false);
-    }
-    // SAFETY: a slot is reserved. The payload holds the message, and the kernel leaves it alone until it is taken.
-    unsafe { connections.post(lane_id, &header, Some(std::slice::from_raw_parts(payload, length))) }?;
+    connection.prepare(settings, None);
+    let outgoing = if is_lent { Outgoing::Lent(payload) } else { Outgoing::Direct(payload) };
+    // SAFETY: a slot is reserved. The payload holds the message, and the kernel leaves it alone until it is returned.
+    unsafe { connections.send(lane_id, &header, outgoing) }?;
     staging.take();
     Ok(true)
 }
@@ -127,15 +129,19 @@ fn receive(
     staging: &mut Staging,
     header: MessageHeader,
 ) -> Result<bool, Error> {
-    let (Some(connection), Some(slot)) = (open(connections, lane_id, staging)?, staging.room()) else {
+    let (Some((connection, is_lent)), Some(slot)) = (open(connections, lane_id, staging)?, staging.room())
+    else {
         return Ok(false);
     };
     // SAFETY: the slot holds any message of its lane, and is the same until it is given.
     match unsafe { connection.receive(&header, Some(slot)) } {
         Ok(None) => return Ok(false),
         Ok(Some(payload)) if payload == slot.cast_const() => {}
-        // SAFETY: a short message is in the connection's own buffer.
-        Ok(Some(payload)) => unsafe { slot.copy_from_nonoverlapping(payload, header.length as usize) },
+        Ok(Some(payload)) => {
+            assert!(!is_lent, "an adapter writes every message to its staging slot, which may be on the GPU");
+            // SAFETY: a short message is in the connection's own buffer, and the slot is pinned memory.
+            unsafe { slot.copy_from_nonoverlapping(payload, header.length as usize) }
+        }
         Err(fault) => return Err(connections.explain(fault, lane_id.peer, header)),
     }
     connection.release();

@@ -152,16 +152,6 @@ pub(crate) trait Connection {
         false
     }
 
-    /// Announces memory that many payloads and destinations will lie in. A transport whose hardware needs registered
-    /// memory registers it here. Shared memory and TCP reach any memory, so they do nothing.
-    ///
-    /// # Safety
-    /// The memory must outlive the connection.
-    #[cfg_attr(not(feature = "cuda"), allow(dead_code, reason = "only GPUs have staging buffers"))]
-    unsafe fn register(&mut self, _memory: *mut [u8]) -> Result<(), ConnectionError> {
-        Ok(())
-    }
-
     /// Whether any posted message has yet to leave.
     fn has_pending_sends(&self) -> bool {
         false

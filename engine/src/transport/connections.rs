@@ -61,7 +61,6 @@ impl Connection for AnyConnection {
         [unsafe] fn end_delivery(self: &mut Self, header: &MessageHeader) -> Result<(), ConnectionError>;
         [] fn recall(self: &mut Self) -> ();
         [] fn streams(self: &mut Self, length: usize, asked: Option<bool>) -> bool;
-        [unsafe] fn register(self: &mut Self, memory: *mut [u8]) -> Result<(), ConnectionError>;
         [] fn has_pending_sends(self: &Self) -> bool;
         [] fn progress(self: &mut Self) -> Result<bool, ConnectionError>;
         [] fn wait_descriptor(self: &mut Self, for_room: bool) -> WaitDescriptor;
@@ -266,23 +265,6 @@ impl Connections {
         let message =
             format!("the ranks disagree: rank {sender} sent {theirs}, but rank {rank} is in {ours}");
         global.blame(peer, ErrorKind::Mismatch, message)
-    }
-
-    /// Sends the slot that was reserved on a lane, or `payload` in its place.
-    ///
-    /// # Safety
-    /// As for [`Connection::post`].
-    #[cfg(feature = "cuda")]
-    pub(crate) unsafe fn post(
-        &mut self,
-        lane_id: LaneId,
-        header: &MessageHeader,
-        payload: Option<&[u8]>,
-    ) -> Result<(), Error> {
-        // SAFETY: the caller keeps the same contract.
-        unsafe {
-            self.send(lane_id, header, payload.map_or(Outgoing::Slot, |data| Outgoing::Direct(data.as_ptr())))
-        }
     }
 
     /// Sends the message that has a slot reserved on a lane.

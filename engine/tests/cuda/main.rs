@@ -16,3 +16,4 @@ mod ring;
 mod splits;
 mod streams;
 mod traffic;
+mod verbs_suite;

@@ -101,7 +101,7 @@ impl Job {
         );
         let start = |first| {
             let mut command = Command::new(std::env::current_exe().unwrap());
-            command.args(["--exact", "--nocapture", &test]);
+            command.args(["--exact", "--nocapture", "--include-ignored", &test]);
             command.env("LD_LIBRARY_PATH", libraries.path()).env("STAND_IN", self.machine.to_string());
             command.env("RINGTUNE_TOPO_FILE", self.topology);
             command.env("RINGTUNE_WATCH_DIR", self.watch_directory.clone().unwrap_or_default());

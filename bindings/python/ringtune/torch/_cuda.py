@@ -66,14 +66,18 @@ class CudaExecutor:
         return [HostWait(launch) for launch in list(self._unfinished.get(None, ()))[-1:]]
 
     def poll(self) -> None:
-        # Asking about an event would invalidate a capture.
-        if not torch.cuda.is_current_stream_capturing() and self._lock.acquire(blocking=False):
-            try:
-                for launches in self._unfinished.values():
-                    while launches and launches[0].has_ended():
-                        launches.popleft()
-            finally:
-                self._lock.release()
+        if not self._lock.acquire(blocking=False):
+            return
+        try:
+            # Another thread's current GPU may be one that this process has no context on.
+            with torch.cuda.device(self._device):
+                # Asking about an event would invalidate a capture.
+                if not torch.cuda.is_current_stream_capturing():
+                    for launches in self._unfinished.values():
+                        while launches and launches[0].has_ended():
+                            launches.popleft()
+        finally:
+            self._lock.release()
 
     def set_timeout(self, timeout: timedelta) -> None:
         self._timeout = timeout

@@ -136,6 +136,7 @@ def install(gpu):
         graph,
     )
     torch.cuda.current_stream = lambda device=None: current.stream
+    torch.cuda.device = contextlib.nullcontext
     torch.cuda.is_current_stream_capturing = is_capturing
     torch.futures.Future = Future
     torch.Tensor.record_stream = lambda tensor, stream: kept.append(tensor)

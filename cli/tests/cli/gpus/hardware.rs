@@ -40,6 +40,7 @@ mod gpu_suite {
             Process::start(selftest.args(["selftest", "--json"]).env("RINGTUNE_NCCL_PLUGIN", plugin_file()))
                 .wait();
         assert_eq!(failed_checks(&ended.stdout), [""; 0]);
-        assert_eq!(items(&ended.json()["checks"]).len(), CHECKS);
+        // A machine with an RDMA adapter has one more.
+        assert!((CHECKS..=CHECKS + 1).contains(&items(&ended.json()["checks"]).len()));
     }
 }
