@@ -248,9 +248,9 @@ impl PinnedMemory {
     }
 }
 
-pub(super) type Event = Owned<CUevent>;
+pub(super) type DeviceEvent = Owned<CUevent>;
 
-impl Event {
+impl DeviceEvent {
     /// The context must be current.
     pub(super) fn untimed(context: &Arc<PrimaryContext>) -> Result<Self, Error> {
         Self::with_flags(context, CUevent_flags::CU_EVENT_DISABLE_TIMING)

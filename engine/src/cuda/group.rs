@@ -19,27 +19,27 @@ trait AnySlice {
     fn borrow_for<'s>(&'s mut self, stream: &'s CudaStream) -> Borrowed<'s>;
 }
 
-struct Input<'a, T, S>(&'a S, PhantomData<T>);
-struct Output<'a, T, S>(&'a mut S, PhantomData<T>);
+struct InputSlice<'a, T, S>(&'a S, PhantomData<T>);
+struct OutputSlice<'a, T, S>(&'a mut S, PhantomData<T>);
 
-impl<T, S: DevicePtr<T>> AnySlice for Input<'_, T, S> {
+impl<T, S: DevicePtr<T>> AnySlice for InputSlice<'_, T, S> {
     fn borrow_for<'s>(&'s mut self, stream: &'s CudaStream) -> Borrowed<'s> {
         read(self.0, stream)
     }
 }
 
-impl<T, S: DevicePtrMut<T>> AnySlice for Output<'_, T, S> {
+impl<T, S: DevicePtrMut<T>> AnySlice for OutputSlice<'_, T, S> {
     fn borrow_for<'s>(&'s mut self, stream: &'s CudaStream) -> Borrowed<'s> {
         write(&mut *self.0, stream)
     }
 }
 
 fn read_only<'a, T: Element>(slice: &'a impl DevicePtr<T>) -> Box<dyn AnySlice + 'a> {
-    Box::new(Input(slice, PhantomData::<T>))
+    Box::new(InputSlice(slice, PhantomData::<T>))
 }
 
 fn written<'a, T: Element>(slice: &'a mut impl DevicePtrMut<T>) -> Box<dyn AnySlice + 'a> {
-    Box::new(Output(slice, PhantomData::<T>))
+    Box::new(OutputSlice(slice, PhantomData::<T>))
 }
 
 enum GroupEntry<'a> {

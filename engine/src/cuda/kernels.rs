@@ -98,7 +98,7 @@ impl KernelModule {
 pub(super) struct DeviceProgram(DeviceWork);
 
 /// GPU memory for programs. It grows in large blocks, since an allocation can wait for running kernels.
-pub(super) struct Arena {
+pub(super) struct ProgramArena {
     blocks: Vec<DeviceMemory>,
     /// What is left of the last block.
     free: Range<usize>,
@@ -129,7 +129,7 @@ fn encode(step: &ringtune_schedule::Step) -> abi::DeviceStep {
     }
 }
 
-impl Arena {
+impl ProgramArena {
     pub(super) fn new(context: &Arc<PrimaryContext>) -> Result<Self, Error> {
         Ok(Self { blocks: vec![DeviceMemory::allocate(context, ARENA_BYTES)?], free: 0..ARENA_BYTES })
     }

@@ -12,8 +12,8 @@ use ringtune_telemetry::Ticket;
 
 use super::abi::{DeviceWork, KernelStatus, LaunchArguments, LaunchPhase, MAX_WORKS, NOBODY};
 use super::block_budget::{BlockBudget, Reservation};
-use super::bucket_memory::BucketMemory;
 use super::capture::LaunchStream;
+use super::device_buckets::DeviceBuckets;
 use super::driver::{DeviceMemory, DriverResult, OwnStream, PinnedMemory, PrimaryContext};
 use super::kernels::KernelModule;
 use super::paths::GpuPaths;
@@ -70,7 +70,7 @@ pub(super) struct Launcher {
     scratch: DeviceMemory,
     /// For integer averages, each with its length. The last is in use. Freeing the others would wait for the GPU.
     wide_buffers: Vec<(DeviceMemory, usize)>,
-    pub(super) buckets: BucketMemory,
+    pub(super) buckets: DeviceBuckets,
     /// For work that is no caller's, and must stay out of their graphs.
     pub(super) own_stream: OwnStream,
     budget: Arc<BlockBudget>,
@@ -103,7 +103,7 @@ impl Launcher {
         let scratch = DeviceMemory::allocate(&context, GpuQueues::SCRATCH_BYTES).map_err(fail)?;
         let own_stream = OwnStream::create(&context).map_err(fail)?;
         // SAFETY: the context is current, and the stream is new.
-        let buckets = BucketMemory::new(unsafe { Sequence::new(&context, own_stream.raw) }.map_err(fail)?);
+        let buckets = DeviceBuckets::new(unsafe { Sequence::new(&context, own_stream.raw) }.map_err(fail)?);
         // A kernel would wait for a rank that failed here, so none may launch until all have succeeded.
         host.barrier()?;
         Ok(Self {

@@ -15,11 +15,11 @@
 
 mod abi;
 mod block_budget;
-mod bucket_memory;
 mod bucketer;
 mod capture;
 mod collectives;
 mod communicator;
+mod device_buckets;
 mod driver;
 mod gpu_direct;
 mod group;

@@ -9,7 +9,7 @@ use ringtune_core::ReduceOp;
 
 use super::capture::Capture;
 use super::communicator::Communicator;
-use super::driver::{DriverResult, Event, lock};
+use super::driver::{DeviceEvent, DriverResult, lock};
 use super::group::Group;
 use super::launcher::CallOrder;
 use super::proxy_thread::SharedStatus;
@@ -22,7 +22,7 @@ type Abandoned = Mutex<Vec<(Arc<CallsEnd>, Box<dyn Send>)>>;
 
 /// Where a stream has got past some calls.
 struct CallsEnd {
-    event: Event,
+    event: DeviceEvent,
     /// Such an event only orders a graph's nodes. The host must not ask about it.
     is_captured: bool,
 }
@@ -104,7 +104,7 @@ impl NonBlocking {
             if capture.is_none() {
                 lock(&self.abandoned).retain(|(end, _)| !end.is_reached());
             }
-            let (ready, event) = (Event::untimed(&context)?, Event::untimed(&context)?);
+            let (ready, event) = (DeviceEvent::untimed(&context)?, DeviceEvent::untimed(&context)?);
             ready.record(caller)?;
             ready.hold(own.cu_stream())?;
             group.start(&mut self.communicator, CallOrder::ByQueue, &own)?;

@@ -9,7 +9,7 @@ use ringtune_schedule::Pattern;
 
 use super::abi::{self, DeviceLink, LANES};
 use super::driver::{DeviceMemory, DriverResult, PrimaryContext};
-use super::kernels::{Arena, DeviceProgram};
+use super::kernels::{DeviceProgram, ProgramArena};
 use super::paths::{GpuPaths, Path};
 use super::proxy_handle::ProxyHandle;
 use super::staging::{Staging, StagingBuffers};
@@ -33,7 +33,7 @@ pub(super) struct Programs {
     link_table: DeviceMemory,
     ranks: u32,
     counter_mask: u32,
-    arena: Arena,
+    arena: ProgramArena,
     uploaded: BTreeMap<(Pattern, bool), UploadedProgram>,
     stagings: BTreeMap<LaneId, Arc<StagingBuffers>>,
 }
@@ -59,7 +59,7 @@ impl Programs {
             })?;
             sys::cuStreamSynchronize(std::ptr::null_mut()).doing("copy to the GPU")?;
         }
-        let arena = Arena::new(context)?;
+        let arena = ProgramArena::new(context)?;
         Ok(Self {
             link_table,
             ranks,

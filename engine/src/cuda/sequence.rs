@@ -7,13 +7,13 @@ use cudarc::driver::sys::CUevent_wait_flags::CU_EVENT_WAIT_EXTERNAL;
 use cudarc::driver::sys::{self, CUstream};
 
 use super::capture::{GraphLife, LaunchStream};
-use super::driver::{DriverResult, Event, PrimaryContext, lock};
+use super::driver::{DeviceEvent, DriverResult, PrimaryContext, lock};
 use crate::Error;
 
 /// The end of the latest piece in one capture.
 struct CapturedEnd {
     capture: u64,
-    event: Event,
+    event: DeviceEvent,
     graph: Weak<GraphLife>,
 }
 
@@ -24,7 +24,7 @@ struct CapturedEnd {
 /// then run in the order that the host started them. Within one graph, ordinary edges order the pieces. NCCL's "strong
 /// streams" work in the same way.
 pub(super) struct Sequence {
-    latest: Event,
+    latest: DeviceEvent,
     captured: Mutex<Vec<CapturedEnd>>,
 }
 
@@ -32,7 +32,7 @@ impl Sequence {
     /// # Safety
     /// The context must be current, and `idle` a stream of it that is not capturing.
     pub(super) unsafe fn new(context: &Arc<PrimaryContext>, idle: CUstream) -> Result<Self, Error> {
-        let latest = Event::untimed(context)?;
+        let latest = DeviceEvent::untimed(context)?;
         // As in NCCL, a graph never waits for an event that has not been recorded.
         // SAFETY: by this function's contract.
         unsafe { latest.record(idle) }?;
@@ -64,7 +64,7 @@ impl Sequence {
             if let Some(end) = captured.iter().find(|end| end.capture == capture.id) {
                 return end.event.record(stream.raw);
             }
-            let event = Event::untimed(&self.latest.context)?;
+            let event = DeviceEvent::untimed(&self.latest.context)?;
             event.record(stream.raw)?;
             captured.push(CapturedEnd { capture: capture.id, event, graph: Arc::downgrade(life) });
         }

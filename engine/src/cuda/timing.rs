@@ -9,7 +9,7 @@ use cudarc::driver::result as cuda;
 use ringtune_telemetry::{Recorder, Ticket};
 
 use super::capture::LaunchStream;
-use super::driver::{Event, PrimaryContext, lock};
+use super::driver::{DeviceEvent, PrimaryContext, lock};
 use crate::Error;
 use crate::call::OpQueue;
 
@@ -20,7 +20,7 @@ struct TimedLaunch {
     /// That of its first call. Launches of one queue end in order.
     queue: OpQueue,
     /// Before and after it.
-    events: [Event; 2],
+    events: [DeviceEvent; 2],
     tickets: Vec<Ticket>,
     has_started: bool,
 }
@@ -32,7 +32,7 @@ pub(super) struct LaunchTimer {
     launches: Mutex<Vec<TimedLaunch>>,
     /// It includes those that the proxy thread has taken out to look at.
     in_flight: AtomicUsize,
-    spare_events: Mutex<Vec<[Event; 2]>>,
+    spare_events: Mutex<Vec<[DeviceEvent; 2]>>,
 }
 
 impl LaunchTimer {
@@ -56,7 +56,7 @@ impl LaunchTimer {
         let spare = lock(&self.spare_events).pop();
         let events = match spare {
             Some(events) => events,
-            None => [Event::timed(&self.context)?, Event::timed(&self.context)?],
+            None => [DeviceEvent::timed(&self.context)?, DeviceEvent::timed(&self.context)?],
         };
         // SAFETY: the stream is live, and its context current.
         unsafe {

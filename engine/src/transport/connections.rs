@@ -70,7 +70,7 @@ impl Connection for AnyConnection {
 
 /// The data plane of one rank: a [`Connection`] for each peer and lane, and the control plane that opens them.
 ///
-/// Executors get a connection from [`Self::open`] and send through [`Self::post`], which keeps track of pending sends.
+/// Executors get a connection from [`Self::open`] and send through [`Self::send`], which keeps track of pending sends.
 /// One thread uses it at a time: the caller, a progress thread, or a GPU's proxy thread.
 pub(crate) struct Connections {
     pub(crate) control: ControlPlane,

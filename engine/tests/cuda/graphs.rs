@@ -28,8 +28,7 @@ pub fn stop_tracking(stream: &CudaStream) {
 }
 
 /// Every call is the first of its kind, so programs, staging buffers and wide buffers are all made during the capture.
-/// The flags wrap many times.
-pub fn replay_many_times(Rank { mut communicator, stream, .. }: Rank) {
+pub fn check_replays(Rank { mut communicator, stream, .. }: Rank, replays: u32) {
     stop_tracking(&stream);
     let (rank, ranks) = (communicator.rank(), communicator.ranks());
     let (next, previous) = ((rank + 1) % ranks, (rank + ranks - 1) % ranks);
@@ -41,7 +40,7 @@ pub fn replay_many_times(Rank { mut communicator, stream, .. }: Rank) {
         communicator.send_recv(&input, next, &mut passed, previous, &stream).unwrap();
     });
     assert_eq!((communicator.synchronize(), stream.clone_dtoh(&passed).unwrap()), (Ok(()), vec![0; 30_000]));
-    for turn in 1..=40 {
+    for turn in 1..=replays {
         stream.memcpy_htod(&vec![100 * turn + rank; 30_000], &mut input).unwrap();
         graph.launch().unwrap();
         communicator.synchronize().unwrap();
@@ -54,7 +53,8 @@ pub fn replay_many_times(Rank { mut communicator, stream, .. }: Rank) {
 
 #[test]
 fn a_graph_gives_new_results_at_every_replay_on_every_path() {
-    on_each_path(3).iter().for_each(|job| job.run(replay_many_times));
+    // The flags wrap many times.
+    on_each_path(3).iter().for_each(|job| job.run(|rank| check_replays(rank, 40)));
 }
 
 #[test]

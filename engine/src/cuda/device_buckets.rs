@@ -12,13 +12,13 @@ const MIN_ALLOCATION: usize = 16 << 20;
 const ALIGNMENT: usize = 256;
 
 /// Each step takes its buckets from the start of the same memory.
-pub(super) struct BucketMemory {
+pub(super) struct DeviceBuckets {
     pub(super) steps: Sequence,
     /// Each with its length, and with how much of it this step has taken.
     allocations: Vec<(DeviceMemory, usize, usize)>,
 }
 
-impl BucketMemory {
+impl DeviceBuckets {
     pub(super) fn new(steps: Sequence) -> Self {
         Self { steps, allocations: Vec::new() }
     }
