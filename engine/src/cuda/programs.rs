@@ -9,7 +9,7 @@ use ringtune_schedule::Pattern;
 
 use super::abi::{self, DeviceLink, LANES};
 use super::driver::{DeviceMemory, DriverResult, PrimaryContext};
-use super::kernels::{Arena, DeviceProgram};
+use super::kernels::{DeviceProgram, ProgramArena};
 use super::paths::{GpuPaths, Path};
 use super::proxy_handle::ProxyHandle;
 use super::staging::{Staging, StagingBuffers};
@@ -33,7 +33,7 @@ pub(super) struct Programs {
     link_table: DeviceMemory,
     ranks: u32,
     counter_mask: u32,
-    arena: Arena,
+    arena: ProgramArena,
     uploaded: BTreeMap<(Pattern, bool), UploadedProgram>,
     stagings: BTreeMap<LaneId, Arc<StagingBuffers>>,
 }
@@ -59,7 +59,7 @@ impl Programs {
             })?;
             sys::cuStreamSynchronize(std::ptr::null_mut()).doing("copy to the GPU")?;
         }
-        let arena = Arena::new(context)?;
+        let arena = ProgramArena::new(context)?;
         Ok(Self {
             link_table,
             ranks,
@@ -132,8 +132,9 @@ impl Programs {
         if self.stagings.contains_key(&lane_id) {
             return Ok(());
         }
-        let memory =
-            StagingBuffers::pinned(&self.link_table.context, paths.queues.slot_bytes(collective, channel))?;
+        let (slot_bytes, is_on_gpu) =
+            (paths.queues.slot_bytes(collective, channel), paths.path_to(peer) == Path::GpuDirectRdma);
+        let memory = StagingBuffers::new(&self.link_table.context, slot_bytes, is_on_gpu)?;
         let memory = self.stagings.entry(lane_id).or_insert(Arc::new(memory));
         let offset = link_offset(peer, abi::first_lane(collective) + channel as usize);
         // SAFETY: the link fits the table, no kernel uses it yet, and the caller vouches for the stream.
