@@ -32,7 +32,7 @@ def test_queued_calls_give_what_they_would_one_at_a_time(launch):
 @pytest.mark.parametrize("transport", TRANSPORTS)
 def test_what_scripts_do_on_gloo_works(launch, transport):
     os.environ["RINGTUNE_TRANSPORT"] = transport
-    assert launch("drop_in.py", ranks=3) == "19 checks passed\n" * 3
+    assert launch("drop_in.py", ranks=3) == "20 checks passed\n" * 3
 
 
 def test_pytorchs_own_tests_of_a_backend_pass(run_script):

@@ -128,7 +128,7 @@ def _create(options: Options, _backend_options: Options = None) -> ProcessGroup 
 def register() -> None:
     """Makes the backend known to PyTorch. From 2.14, PyTorch calls this itself when a script names it."""
     if NAME.upper() not in dist.Backend._plugins:
-        # Parts of PyTorch put their own tensors on any device that a backend lists. Counting starts no driver.
+        # PyTorch puts tensors of its own on any device that a backend lists. Counting starts no driver.
         devices = ["cpu", *(kind for kind in EXECUTORS if torch.get_device_module(kind).device_count())]
         dist.Backend.register_backend(NAME, _create, extended_api=True, devices=devices)
         make_up_for_older_releases()

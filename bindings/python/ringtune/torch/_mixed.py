@@ -30,7 +30,7 @@ class MixedBackend(Backend):
         for method in methods:
             stock = vars(dist.ProcessGroup).get(method)
             if stock is not None and not isinstance(stock, _Unwrapping):
-                setattr(dist.ProcessGroup, method, _Unwrapping(stock))
+                setattr(dist.ProcessGroup, method, _Unwrapping(method, stock))
 
     def _submit(self, *arguments: Any, **named: Any) -> dist.Work:
         work = super()._submit(*arguments, **named)
@@ -45,13 +45,21 @@ class MixedBackend(Backend):
 class _Unwrapping:
     """Stands for a method of `ProcessGroup`. Every other group gets the method itself."""
 
-    def __init__(self, method: Any) -> None:
-        self._method = method
+    def __init__(self, name: str, method: Any) -> None:
+        self._name, self._method = name, method
 
     def __get__(self, group: Any, owner: type | None = None) -> Any:
         bound = self._method.__get__(group, owner)
         is_mixed = type(group) is dist.ProcessGroup and group._id() in _groups  # type: ignore[attr-defined]
+        if is_mixed and self._name in ("gather_single", "gather_into_tensor"):
+            return functools.partial(_gather_single, group, bound)
         return functools.partial(_call, bound) if is_mixed else bound
+
+
+def _gather_single(group: Any, method: Callable[..., Any], output: Any, input: Any, *options: Any) -> Any:
+    """PyTorch does not pass this call on to a backend in Python."""
+    backend = group._get_backend(input.device)
+    return (backend.gather_single if isinstance(backend, Backend) else method)(output, input, *options)
 
 
 def _call(method: Callable[..., Any], *arguments: Any, **named: Any) -> Any:

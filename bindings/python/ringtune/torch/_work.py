@@ -167,7 +167,7 @@ class Work(dist.Work):
 
 
 def keep_works_of_reducers() -> None:
-    """Under `join`, DDP gives its reducer a work and drops it. C++ would keep only the part that is not Python."""
+    """Under `join`, DDP gives its reducer a work and drops it. C++ would not keep its Python part."""
     set_work: Any = Reducer._set_forward_pass_work_handle
     kept: weakref.WeakKeyDictionary[Reducer, dist.Work] = weakref.WeakKeyDictionary()
 

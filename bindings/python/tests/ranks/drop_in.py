@@ -294,6 +294,15 @@ def the_buckets_of_ddp_move_to_shared_memory_and_no_other_tensor_does():
 
 
 @checks.append
+def a_gather_can_fill_one_tensor():
+    options, whole = dist.GatherOptions(), torch.zeros(3, 2)
+    options.rootRank = 2
+    for group in groups[1:]:
+        group.gather_single(whole.zero_(), torch.full((2,), rank + 1.0), options).wait()
+        assert whole[:, 1].tolist() == ([1, 2, 3] if rank == 2 else [0, 0, 0])
+
+
+@checks.append
 def a_group_can_be_split():
     members = [0, 2] if rank != 1 else [1]
     group = dist.group.WORLD.split_group(members)
