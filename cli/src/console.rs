@@ -16,7 +16,12 @@ impl Display for StdoutClosed {
 }
 
 pub fn print(line: impl Display) -> anyhow::Result<()> {
-    match writeln!(io::stdout(), "{line}") {
+    check_written(writeln!(io::stdout(), "{line}"))
+}
+
+/// For a write to standard output.
+pub fn check_written(result: io::Result<()>) -> anyhow::Result<()> {
+    match result {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Err(anyhow::Error::msg(StdoutClosed)),
         result => result.context("cannot write to standard output"),
     }

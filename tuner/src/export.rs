@@ -98,9 +98,12 @@ pub struct ExportReader {
 }
 
 impl ExportReader {
+    /// So much of a file tells whether it is an export.
+    pub const START_BYTES: usize = 256;
+
     /// Whether a file that begins with `start` is meant as an export.
     pub fn recognises(start: &[u8]) -> bool {
-        start.trim_ascii_start().starts_with(format!("{{\"kind\":\"{KIND}\"").as_bytes())
+        start.windows(KIND.len()).take(Self::START_BYTES).any(|word| word == KIND.as_bytes())
     }
 
     /// Checks that a file which begins with `start` is an export.
@@ -162,7 +165,9 @@ impl ExportReader {
         let parsed = if self.has_ended {
             return Err(wrong("comes after the end of the export; a file holds one cluster"));
         } else if self.header.is_none() {
-            ExportLine::Header(self.header.insert(parse_header(line)?).clone())
+            let header = parse_header(line)?;
+            self.add_to_hash(&header);
+            ExportLine::Header(self.header.insert(header).clone())
         } else if line.starts_with(b"[") {
             let values: Vec<Value> = serde_json::from_slice(line).map_err(damaged)?;
             let table = self.table.filter(|(_, columns)| *columns == values.len());
@@ -170,9 +175,14 @@ impl ExportReader {
                 .rows
                 .entry(table.ok_or_else(|| wrong("does not have its table's columns"))?.0)
                 .or_default() += 1;
+            self.add_to_hash(&values);
             ExportLine::Row(values)
         } else {
-            match serde_json::from_slice(line).map_err(|_| wrong("is damaged"))? {
+            let marker = serde_json::from_slice(line).map_err(|_| wrong("is damaged"))?;
+            if matches!(marker, Marker::Table { .. }) {
+                self.add_to_hash(&marker);
+            }
+            match marker {
                 Marker::End { sha256 } if sha256 == hex::encode(self.hash.clone().finalize()) => {
                     self.has_ended = true;
                     return Ok(None);
@@ -196,13 +206,20 @@ impl ExportReader {
                 }
             }
         };
-        self.hash.update(line);
         Ok(Some(parsed))
+    }
+
+    /// As the writer spells it, so that spaces and the order of keys do not count.
+    fn add_to_hash(&mut self, value: &impl Serialize) {
+        self.hash.update(serde_json::to_vec(value).expect("it was read from JSON"));
     }
 }
 
 fn not_an_export() -> Invalid {
-    Invalid::new("", "expected a file that `ringtune export-cluster` wrote, unchanged and not compressed")
+    Invalid::new(
+        "",
+        "expected a file that `ringtune export-cluster` wrote; this one is another, or is compressed, or its first line was changed",
+    )
 }
 
 fn parse_header(line: &[u8]) -> Result<ExportHeader, Invalid> {

@@ -169,7 +169,9 @@ fn with_a_read_token_every_route_but_the_probes_needs_one() {
         for method in methods.as_object().unwrap().keys() {
             let is_admitted =
                 |api: &Api| api.send(&method.to_uppercase(), &path.replace(['{', '}'], ""), "").status != 401;
-            assert_eq!([&reader, &browser].map(is_admitted), [method == "get"; 2], "{method} {path}");
+            // An export holds secrets.
+            let is_read = method == "get" && !path.ends_with("/export");
+            assert_eq!([&reader, &browser].map(is_admitted), [is_read; 2], "{method} {path}");
             assert!(is_admitted(&writer), "{method} {path}");
             if [&tuner.api, &tuner.api.with_token("reade")].into_iter().any(is_admitted) {
                 open.push(path.clone());

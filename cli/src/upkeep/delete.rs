@@ -131,7 +131,7 @@ fn describe(found: &Deletion, place: &TunerOrStorage) -> anyhow::Result<String> 
     if !revisions.is_empty() {
         let numbers =
             Vec::from_iter(revisions.iter().map(|number| u32::try_from(*number).unwrap_or(u32::MAX)));
-        lines.push(format!("Revision numbers that are never used again: {}.", ranges(&numbers)));
+        lines.push(format!("  revision(s) {}; no later one takes such a number", ranges(&numbers)));
     }
     lines.extend((unpinned.count > 0).then(|| format!("Taken to have ended: {}.", unpinned.describe())));
     lines.extend(switch.iter().map(|switch| text::switch(switch, *is_done)));

@@ -60,7 +60,7 @@ pub fn run(Arguments { id, cluster, limit, before, place, json }: Arguments) -> 
 }
 
 pub(super) fn find(place: &TunerOrStorage, id: &str) -> anyhow::Result<SweepStatus> {
-    place.read(|tuner| tuner.sweep(id), async |service| service.shown_sweep(id).await)
+    place.read(|tuner| tuner.shown_sweep(id), async |service| service.shown_sweep(id).await)
 }
 
 fn list(place: &TunerOrStorage, sweeps: &[SweepStatus]) -> anyhow::Result<String> {

@@ -58,7 +58,7 @@ pub fn export(ExportArguments { cluster, out, place, json }: ExportArguments) ->
             )
             .into());
         }
-        copy(&place, &cluster, &mut io::stdout().lock())?
+        copy(&place, &cluster, &mut |piece| console::check_written(io::stdout().write_all(piece)))?
     } else if out.symlink_metadata().is_ok_and(|found| !found.is_file()) {
         // A pipe, a device or a link must not be replaced.
         let mut file = File::options()
@@ -68,12 +68,12 @@ pub fn export(ExportArguments { cluster, out, place, json }: ExportArguments) ->
             .mode(0o600)
             .open(&out)
             .with_context(failed)?;
-        copy(&place, &cluster, &mut file)?
+        copy(&place, &cluster, &mut |piece| file.write_all(piece).with_context(failed))?
     } else {
         // An earlier back-up stays until this one is whole and on the disk.
         let folder = out.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
         let mut file = tempfile::NamedTempFile::new_in(folder).with_context(failed)?;
-        let exported = copy(&place, &cluster, &mut file)?;
+        let exported = copy(&place, &cluster, &mut |piece| file.write_all(piece).with_context(failed))?;
         file.as_file().sync_all().with_context(failed)?;
         file.persist(&out).with_context(failed)?;
         exported
@@ -86,11 +86,15 @@ pub fn export(ExportArguments { cluster, out, place, json }: ExportArguments) ->
 }
 
 /// Checks the export as it passes, since a tuner can fail in the middle of one.
-fn copy(place: &TunerOrStorage, cluster: &str, out: &mut dyn Write) -> anyhow::Result<TransferredCluster> {
+fn copy(
+    place: &TunerOrStorage,
+    cluster: &str,
+    write: &mut dyn FnMut(&[u8]) -> anyhow::Result<()>,
+) -> anyhow::Result<TransferredCluster> {
     let mut reader = ExportReader::default();
     let mut pass = |piece: &[u8]| {
         reader.check(piece).map_err(anyhow::Error::msg)?;
-        out.write_all(piece).context("cannot write the export")
+        write(piece)
     };
     if let Some(tuner) = place.tuner_with_token()? {
         let mut answer = tuner.export_cluster(cluster)?;
@@ -110,7 +114,6 @@ fn copy(place: &TunerOrStorage, cluster: &str, out: &mut dyn Write) -> anyhow::R
             exported.map(|()| written)
         })??;
     }
-    out.flush().context("cannot write the export")?;
     reader.finish().map_err(anyhow::Error::msg)
 }
 

@@ -104,6 +104,13 @@ fn on(storage: &str, is_remote: bool) {
     let (_tuner, api) = home.serve(storage);
     let place = if is_remote { format!("--url {}", api.url) } else { storage.into() };
     look_after_a_cluster(&home, &place, |query| api.get(&format!("/v1/clusters/east/config?{query}")).json());
+    home.write_sweep("env: [{name: KEY, value: secret}]");
+    let id = api
+        .post("/v1/sweeps", std::fs::read_to_string(home.0.path().join("sweep.yaml")).unwrap())
+        .json()["id"]
+        .take();
+    let shown = run(&home, &place, &format!("sweeps {} --json", id.as_str().unwrap())).json();
+    assert_eq!(shown["spec"]["env"][0]["value"], "(redacted)");
     for (line, path) in [
         ("sweeps", "/v1/sweeps"),
         ("clusters", "/v1/clusters"),

@@ -29,6 +29,12 @@ impl Client {
         parse(self.request(Method::GET, &format!("/v1/sweeps?{query}"), "")?.body())
     }
 
+    /// One sweep, as that list has it.
+    pub fn shown_sweep(&self, id: &str) -> Result<SweepStatus, Error> {
+        check_name("sweep", id)?;
+        parse(self.request(Method::GET, &format!("/v1/sweeps/{id}?asReader=true"), "")?.body())
+    }
+
     /// One revision, with what it changed and who runs with it.
     pub fn revision<T: DeserializeOwned>(&self, cluster: &str, number: u64) -> Result<T, Error> {
         check_name("--cluster", cluster)?;

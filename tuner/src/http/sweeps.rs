@@ -74,13 +74,23 @@ pub(super) async fn list(
 
 /// Get a sweep's progress, and its results once it has succeeded. The values in its `env` are redacted, unless the
 /// request carries the sweep's token or the tuner's.
-#[utoipa::path(get, path = "/v1/sweeps/{id}", params(("id" = String, Path)), responses((status = OK, body = SweepStatus)))]
+#[utoipa::path(
+    get,
+    path = "/v1/sweeps/{id}",
+    params(
+        ("id" = String, Path),
+        ("asReader" = Option<bool>, Query, description = "Answer as lists do, whatever the token: redacted, and `Suspended` if its agents are gone"),
+    ),
+    responses((status = OK, body = SweepStatus)),
+)]
 pub(super) async fn status(
     State(tuner): State<AppState>,
     Path(id): Path<String>,
+    RawQuery(query): RawQuery,
     headers: HeaderMap,
 ) -> JsonResult<SweepStatus> {
-    Ok(Json(match is_agent_of(&tuner, &headers, &id) {
+    let as_reader = Parameters::new(query, &["asReader"])?.flag("asReader")?;
+    Ok(Json(match !as_reader && is_agent_of(&tuner, &headers, &id) {
         true => tuner.service.sweep(&id).await?,
         false => tuner.service.sweep_entry(&id).await?.status,
     }))

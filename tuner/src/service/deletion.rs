@@ -51,9 +51,7 @@ impl Service {
             revisions: numbers,
         };
         found.counts.revisions = found.revisions.len() as u64;
-        for number in &found.revisions {
-            found.counts.pins += deletion::count_pins(&mut transaction, name, *number).await?;
-        }
+        found.counts.pins = deletion::count_pins(&mut transaction, name, Some(&found.revisions)).await?;
         if options.dry_run {
             return Ok(found);
         }
@@ -63,6 +61,7 @@ impl Service {
         // All new jobs wait for this lock, so it comes after the slow work.
         deletion::lock_pins(&mut transaction).await?;
         found.unpinned = unpinned(&mut transaction, name, Some(&found.revisions), options).await?;
+        found.counts.pins = deletion::count_pins(&mut transaction, name, Some(&found.revisions)).await?;
         for number in &found.revisions {
             deletion::delete_revision(&mut transaction, name, *number).await?;
         }
@@ -103,6 +102,7 @@ impl Service {
         tables::delete(&mut transaction, name, |table| !LAST_TABLES.contains(&table)).await?;
         deletion::lock_pins(&mut transaction).await?;
         found.unpinned = unpinned(&mut transaction, name, None, options).await?;
+        found.counts.pins = deletion::count_pins(&mut transaction, name, None).await?;
         tables::delete(&mut transaction, name, |table| LAST_TABLES.contains(&table)).await?;
         revisions::write_cluster(&mut transaction, &Cluster { current_revision: 0, ..cluster }).await?;
         commit(transaction, found).await

@@ -14,7 +14,7 @@ use crate::Error;
 use crate::export::{ExportHeader, ExportLine, ExportReader, ExportWriter};
 use crate::store::tables::{self, CLUSTER_TABLES, ClusterTable};
 use crate::store::{deletion, revisions, sweeps};
-use crate::upkeep::TransferredCluster;
+use crate::upkeep::{StoredCounts, TransferredCluster};
 
 const PIECE_BYTES: usize = 256 << 10;
 
@@ -100,9 +100,12 @@ impl ClusterImport {
             );
             return Err(Invalid::new("", problem).into());
         }
-        if tables::has_content(&tables::count(&mut transaction, &name).await?) {
+        let rows = tables::count(&mut transaction, &name).await?;
+        if tables::has_content(&rows) {
             return Err(Error::Conflict(format!(
-                "there is a cluster {name} here already, and an import replaces nothing; `ringtune delete-cluster {name}` makes room"
+                "there is a cluster {name} here already ({}), and an import replaces nothing; \
+                 `ringtune delete-cluster {name}` makes room",
+                StoredCounts::of_tables(&rows)
             )));
         }
         let deletions = deletion::count(&mut transaction, &name).await?;

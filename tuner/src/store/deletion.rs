@@ -30,15 +30,16 @@ pub(crate) async fn lock_pins(connection: &mut AnyConnection) -> Result<(), Erro
     Ok(())
 }
 
-/// The number of pins of a revision, with those that have expired.
+/// The number of pins of these revisions, or of any, with those that have expired.
 pub(crate) async fn count_pins(
     connection: &mut AnyConnection,
     cluster: &str,
-    number: u64,
+    numbers: Option<&[u64]>,
 ) -> Result<u64, Error> {
-    let query = sqlx::query_scalar("SELECT COUNT(*) FROM pins WHERE cluster = $1 AND revision = $2");
-    let count: i64 = query.bind(cluster).bind(number as i64).fetch_one(connection).await?;
-    Ok(count as u64)
+    let query = sqlx::query_as("SELECT revision, COUNT(*) FROM pins WHERE cluster = $1 GROUP BY revision");
+    let mut counts: Vec<(i64, i64)> = query.bind(cluster).fetch_all(connection).await?;
+    counts.retain(|(number, _)| numbers.is_none_or(|numbers| numbers.contains(&(*number as u64))));
+    Ok(counts.iter().map(|(_, count)| *count as u64).sum())
 }
 
 /// Whether any sweep but `id` has published this revision.

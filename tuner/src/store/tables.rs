@@ -176,12 +176,17 @@ impl ClusterTable {
         columns: &[String],
         rows: Vec<Vec<Value>>,
     ) -> Result<(), Error> {
-        let (mut count, mut tuples) = (0, Vec::new());
+        // SQLite looks each `$n` up among all earlier ones.
+        let (mut count, mut tuples, is_numbered) = (0, Vec::new(), is_postgres(connection));
         for row in &rows {
             // A bound null has a type, which PostgreSQL holds against its column's.
             let place = |value: &Value| {
                 count += usize::from(!value.is_null());
-                if value.is_null() { "NULL".into() } else { format!("${count}") }
+                match value {
+                    Value::Null => "NULL".into(),
+                    _ if is_numbered => format!("${count}"),
+                    _ => "?".into(),
+                }
             };
             tuples.push(format!("({})", Vec::from_iter(row.iter().map(place)).join(",")));
         }

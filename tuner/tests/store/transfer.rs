@@ -141,7 +141,7 @@ async fn an_export_that_is_not_whole_stores_nothing(_: &Database, service: Servi
             (vec![], vec![])
         );
     }
-    import(&service, &file, false).await.unwrap();
+    import(&service, &file.replace("\"columns\":[", "\"columns\": [ "), false).await.unwrap();
 }
 
 async fn an_import_gives_no_old_number_to_other_content(_: &Database, service: Service) {

@@ -41,7 +41,10 @@ pub(super) fn read_file(
     given: &ImportFlags,
 ) -> Result<Vec<RunInFile>, Invalid> {
     let mut start = Vec::new();
-    input.take(64).read_to_end(&mut start).map_err(|error| Invalid::new("", error))?;
+    input
+        .take(ExportReader::START_BYTES as u64)
+        .read_to_end(&mut start)
+        .map_err(|error| Invalid::new("", error))?;
     if ExportReader::recognises(&start) {
         return Err(Invalid::new("", "is the export of a cluster; `ringtune import-cluster` reads those"));
     }
