@@ -38,4 +38,4 @@ def test_what_scripts_do_on_gloo_works(launch, transport):
 def test_pytorchs_own_tests_of_a_backend_pass(run_script):
     outcomes = json.loads(run_script("pytorch_suite.py").splitlines()[-1])
     assert {name: outcome for name, outcome in outcomes.items() if outcome.startswith("failed")} == {}
-    assert list(outcomes.values()).count("passed") >= 124
+    assert list(outcomes.values()).count("passed") >= 127
