@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
 
+import { follow, runSnippet, text } from "./actions.js";
 import { checkLooks, closeBrowser, visit } from "./visitor.js";
 
 /** @type {{url: string, markup: string}} */
@@ -28,6 +29,20 @@ test("a cluster's jobs show the sweep that would gain most", () =>
   visit(`${url}/clusters/east/jobs`, async (page) => {
     assert.match(await page.locator("#sweep").innerText(), /kind: Sweep[^]*size: 25Mi, weight: 750/);
     await checkLooks(page);
+  }));
+
+test("the first page names the job in trouble, and leads to a sweep that runs as pasted", () =>
+  visit(url, async (page) => {
+    const troubled = await text(page, "#troubled");
+    assert.ok(troubled.includes(markup));
+    assert.match(troubled, /^Jobs in trouble\s+1\s+Of 2 jobs[^]*Failed[^]*east · .*rank 5/i);
+    assert.match(await text(page, "#saved"), /nothing[^]*east: nothing/);
+    assert.match(await text(page, "#next"), /2 sweeps[^]*Nccl, 8 ranks on 2 nodes[^]*Cpu, 2 ranks on 1 node/);
+    await checkLooks(page);
+    await follow(page, "Cpu, 2 ranks on 1 node", "#next");
+    await runSnippet(page, "#sweep", { edit: (script) => script.replace("<<", "--budget 2 --max-noise 1000000 <<") });
+    await page.goto(`${url}/sweeps?cluster=small`);
+    assert.match(await text(page), /jobs-1x2[^]*Succeeded/);
   }));
 
 test("a cluster without jobs says how to watch one", () =>

@@ -1,46 +1,29 @@
 // The pages as their user meets them. cli/tests/cli/browser.rs starts the tuners, and then this.
 
 import assert from "node:assert/strict";
-import { exec } from "node:child_process";
-import { dirname } from "node:path";
 import { after, test } from "node:test";
-import { promisify } from "node:util";
 
+import { follow, runSnippet, text } from "./actions.js";
 import { checkLooks, closeBrowser, visit } from "./visitor.js";
 
 /** @typedef {import("playwright-core").Page} Page */
 
-/** @type {{url: string, emptyUrl: string, binary: string, token: string, home: string, markup: string}} */
-const { url, emptyUrl, binary, token, home, markup } = JSON.parse(process.env.RINGTUNE_TEST_SETTING ?? "");
+/** @type {{url: string, emptyUrl: string, home: string, markup: string}} */
+const { url, emptyUrl, home, markup } = JSON.parse(process.env.RINGTUNE_TEST_SETTING ?? "");
 
 after(closeBrowser);
 
-/** @type {(page: Page, name: string | RegExp) => Promise<void>} */
-async function follow(page, name) {
-  await page.getByRole("link", { name }).first().click();
-  await page.waitForLoadState();
-}
-
-/** @type {(page: Page, selector?: string) => Promise<string>} */
-const text = (page, selector = "main") => page.locator(selector).first().innerText();
-
-/**
- * Copies the first snippet in `selector`, and runs it as it is.
- * @type {(page: Page, selector: string, edit?: (script: string) => string) => Promise<{stdout: string}>}
- */
-async function runSnippet(page, selector, edit) {
-  await page.locator(`${selector} .copy`).first().click();
-  await page.getByRole("button", { name: "Copied" }).first().waitFor();
-  const copied = await page.evaluate(() => navigator.clipboard.readText());
-  const script = edit?.(copied) ?? copied;
-  const env = { PATH: `${dirname(binary)}:${process.env.PATH}`, HOME: home, RINGTUNE_TOKEN: token, JOB_ID: "job" };
-  return promisify(exec)(`set -e\n${script}`, { cwd: home, env });
-}
-
-test("an empty tuner says how to begin", () =>
+test("an empty tuner says how to begin, with commands that reach its own storage", () =>
   visit(emptyUrl, async (page) => {
-    assert.match(await text(page), /Nothing is tuned yet[^]*ringtune tune/);
+    assert.match(await text(page), /Nothing is tuned yet[^]*ringtune tune --data-dir \//);
     await checkLooks(page);
+    await runSnippet(page, '.snippet:has-text("ringtune import")');
+    await page.reload();
+    assert.match(await text(page), /Jobs in trouble\s+unknown[^]*Bad nodes\s+unknown[^]*Imported/);
+    await follow(page, "Fabric");
+    await runSnippet(page, ".snippet");
+    await page.reload();
+    assert.match(await text(page), /Latest checks/);
   }));
 
 test("a sweep is followed from its start to its end, with no reload", () =>
@@ -59,6 +42,7 @@ test("a sweep is followed from its start to its end, with no reload", () =>
 
 test("a bad node leads to its history and to the check that found it", () =>
   visit(url, async (page) => {
+    assert.match(await text(page, "#bad-nodes"), /^Bad nodes\s+1\s[^]*4 nodes[^]*Slow[^]*racks · /);
     await follow(page, "Fabric");
     assert.ok((await text(page)).includes(`node ${markup} is slow`));
     await checkLooks(page);
@@ -100,12 +84,15 @@ test("a workload's step time is drawn against its buckets", () =>
 test("the snippets of a profile run as they are", () =>
   visit(`${url}/clusters/local`, async (page) => {
     await follow(page, "Cpu, 2 ranks on 1 node");
-    const job = await runSnippet(page, "#use", (script) =>
-      script.replace("python train.py", "printenv RINGTUNE_REVISION"),
-    );
+    const job = await runSnippet(page, "#use", {
+      edit: (script) => script.replace("python train.py", "printenv RINGTUNE_REVISION"),
+    });
     assert.equal(job.stdout, "1\n");
     await page.getByText("In a benchmark").click();
-    assert.match((await runSnippet(page, "#bench", (script) => `${script} -b 8 -e 8`)).stdout, /profile=sha256:/);
+    const bench = await runSnippet(page, "#bench", { edit: (script) => `${script} -b 8 -e 8` });
+    assert.match(bench.stdout, /profile=sha256:/);
+    const refused = runSnippet(page, "#bench", { edit: (script) => script.replace("revision=1", "revision=9") });
+    await assert.rejects(refused, { stderr: /has no revision 9/, stdout: "" });
   }));
 
 test("a rule leads to its evidence, and a profile shows what changed", () =>
@@ -116,16 +103,6 @@ test("a rule leads to its evidence, and a profile shows what changed", () =>
     await follow(page, "Evidence");
     assert.match(await text(page), /AllReduce at \d MiB[^]*4\.00×[^]*NCCL_ALGO=Tree/);
     assert.equal(await page.locator("#samples circle").count(), 3);
-  }));
-
-test("an algorithm is chosen, and stepped through", () =>
-  visit(`${url}/algorithms`, async (page) => {
-    await page.getByLabel("Algorithm").selectOption("HalvingDoubling");
-    await page.waitForURL(/HalvingDoubling/);
-    assert.equal(await page.locator(".transfer").count(), 16);
-    for (let step = 0; step < 2; step++) await page.getByRole("button", { name: "Next" }).click();
-    assert.equal(await text(page, "#narration"), "Step 1: 4 messages reduced.");
-    assert.equal(await page.locator(".frame.future").count(), 3);
   }));
 
 test("a report has the views of its sweep's page, and needs nothing else", async () => {

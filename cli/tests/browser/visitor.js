@@ -43,12 +43,25 @@ export async function visit(url, work, expected) {
   assert.deepEqual(faults, []);
 }
 
+/** The columns of tables that have nothing in them, and the rows that have nothing but a name. It runs in the page. */
+function blanks() {
+  const isBlank = (/** @type {Element} */ cell) => !cell.textContent?.trim() && !cell.querySelector("svg");
+  return Array.from(document.querySelectorAll("table:not(.heat)")).flatMap((table) => {
+    const rows = Array.from(table.querySelectorAll("tbody tr"), (row) => Array.from(row.children));
+    const columns = Array.from(table.querySelectorAll("th")).filter((_, at) => rows.every((row) => isBlank(row[at])));
+    const names = rows.filter((row) => row.slice(1).every(isBlank)).map(([name]) => name);
+    return [...columns, ...names].map((cell) => cell.textContent);
+  });
+}
+
 /**
  * With all of it unfolded, the page fits a laptop and a phone, and is accessible in light and in dark.
  * @param {Page} page
  */
 export async function checkLooks(page) {
   await page.evaluate(() => document.querySelectorAll("details").forEach((details) => (details.open = true)));
+  assert.deepEqual(await page.evaluate(blanks), [], page.url());
+  assert.doesNotMatch(await page.locator("main").innerText(), /\brevision 0\b|\bNaN\b/i, page.url());
   await page.evaluate(axe.source);
   const grounds = new Set();
   for (const [colorScheme, width] of /** @type {const} */ ([

@@ -3,7 +3,7 @@
 mod browser_suite {
     use std::process::Command;
 
-    use ringtune_testkit::{JobFault, Process, SimulatedJob, all_reduce_output, eventually};
+    use ringtune_testkit::{Api, JobFault, Process, SimulatedJob, all_reduce_output, eventually};
     use serde_json::{Value, json};
 
     use crate::check::racks::check_with_a_slow_host;
@@ -33,16 +33,15 @@ mod browser_suite {
             home.write("run.log", output.replace("Made-up GPU", MARKUP));
             home.run("import run.log --cluster gpus --name runs --publish-unconfirmed").text();
         }
+        std::fs::create_dir(home.0.path().join("results")).unwrap();
+        home.write("results/default.log", all_reduce_output("", &[(1 << 20, 100.0)]));
         let [(_tuner, api), (_unused_tuner, empty)] = [&home, &unused_home].map(|home| home.serve(""));
         let sweep = json!({
             "apiVersion": "ringtune.dev/v1alpha1", "kind": "Sweep", "metadata": {"name": "watched"},
             "spec": {"sizes": {"max": "1Mi"}, "budgetSeconds": 10, "maxNoisePercent": 1_000_000},
         });
         api.post("/v1/sweeps", sweep).json();
-        let setting = json!({
-            "url": api.url, "emptyUrl": empty.url, "binary": BINARY, "token": TOKEN, "home": home.0.path(), "markup": MARKUP,
-        });
-        run_script("pages.js", &setting);
+        run_script("pages.js", &home, &api, json!({"emptyUrl": empty.url}));
     }
 
     #[test]
@@ -66,10 +65,57 @@ mod browser_suite {
         });
         job.ending = Some("Failed");
         report_until(&api, &mut job, "Failed");
-        run_script("jobs.js", &json!({"url": api.url, "markup": MARKUP}));
+        let mut small = SimulatedJob::new("small", "fine", 1, 2);
+        (small.usage, small.ending) =
+            (vec![small.calls("Cpu", "AllReduce", 4096, 40, 10.0)], Some("Succeeded"));
+        report_until(&api, &mut small, "Ended");
+        eventually("both clusters have their jobs' time", || {
+            let has_plan =
+                |name| api.get(&format!("/v1/clusters/{name}/usage")).json()["bestSweep"].is_object();
+            (has_plan("east") && has_plan("small")).then_some(())
+        });
+        run_script("jobs.js", &home, &api, json!({}));
     }
 
-    fn run_script(name: &str, setting: &Value) {
+    #[test]
+    #[ignore = "needs Node.js and Chromium"]
+    fn the_player_of_algorithms_works_in_chromium() {
+        let home = Home::new();
+        let (_tuner, api) = home.serve("");
+        run_script("player.js", &home, &api, json!({}));
+    }
+
+    mod postgres_suite {
+        use ringtune_testkit::Postgres;
+
+        use super::*;
+
+        #[test]
+        #[ignore = "needs PostgreSQL, Node.js and Chromium"]
+        fn long_lists_old_results_a_proxy_and_an_outage_work_in_chromium() {
+            let (home, postgres) = (Home::new(), Postgres::create());
+            let storage = format!("--database-url {}", postgres.url());
+            home.write("default.log", all_reduce_output("", &[(1 << 20, 100.0)]));
+            home.write("tree.log", all_reduce_output("NCCL_ALGO=Tree", &[(1 << 20, 50.0)]));
+            home.run(&format!("import default.log tree.log --cluster gpus --publish-unconfirmed {storage}"))
+                .text();
+            let (_tuner, api) = home.serve(&storage);
+            api.get("/v1/clusters/gpus/config?gpu=Another").json();
+            let job = |number| SimulatedJob::new("busy", &format!("job-{number}"), 1, 2);
+            let mut jobs = Vec::from_iter((0..51).map(job));
+            eventually("all jobs are listed", || {
+                jobs.iter_mut().for_each(|job| drop(job.send(&[&api])));
+                api.get("/jobs").text.contains("More jobs").then_some(())
+            });
+            let server = std::env::var("RINGTUNE_TEST_POSTGRES").unwrap();
+            run_script("states.js", &home, &api, json!({"database": postgres.url(), "server": server}));
+        }
+    }
+
+    /// The script gets `setting`, and what all of them need.
+    fn run_script(name: &str, home: &Home, api: &Api, mut setting: Value) {
+        let common = json!({"url": api.url, "binary": BINARY, "token": TOKEN, "home": home.0.path(), "markup": MARKUP});
+        setting.as_object_mut().unwrap().extend(common.as_object().unwrap().clone());
         let mut node = Command::new("node");
         node.arg(format!("cli/tests/browser/{name}"))
             .current_dir(ROOT)

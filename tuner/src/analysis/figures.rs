@@ -3,7 +3,7 @@
 //! It follows from the profile's rules and the results of the sweeps that its revision rests on. So it stays right
 //! when a narrower sweep, a withdrawn rule or an undo changes only some of the rules.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use ringtune_api::{Gain, SizeResult, SweepGain, SweepStatus, Verdict};
 use ringtune_core::{Collective, Profile, Rule, Shape};
@@ -95,19 +95,29 @@ fn gain<'a>(profile: &Profile, sweeps: impl Iterator<Item = &'a SweepStatus>) ->
     for result in series.into_values().flatten().flatten() {
         at_size.entry((result.collective, result.bytes.0)).or_default().push(result);
     }
-    let (mut speedups, mut confirmations, mut faster) = (Vec::new(), BTreeSet::new(), 0);
+    let (mut speedups, mut unconfirmed, mut faster) = (Vec::new(), false, 0);
+    let is_untouched = profile.rules.is_empty() && profile.env.is_empty();
     for ((collective, bytes), results) in &at_size {
         let rule = profile.rule_for(*collective, *bytes);
         let measured = results.iter().find(|result| result.winner == rule.map(Rule::candidate));
-        let is_untouched = profile.rules.is_empty() && profile.env.is_empty();
         let speedup = measured.filter(|_| !is_untouched).map(|result| result.gain());
         speedups.push(speedup.or(rule.and_then(|rule| rule.speedup)).unwrap_or(1.0));
-        confirmations.extend(rule.map(|rule| !rule.unconfirmed));
+        unconfirmed |= rule.is_some_and(|rule| rule.unconfirmed);
         faster += usize::from(rule.is_some());
+    }
+    // A later sweep can leave a rule only the sizes between two measured ones. It counts as one more size.
+    for rule in &profile.rules {
+        let mut sizes =
+            at_size.range((rule.collective, rule.min_bytes.0)..=(rule.collective, rule.max_bytes.0));
+        if let Some(speedup) = rule.speedup.filter(|_| sizes.next().is_none()) {
+            speedups.push(speedup);
+            unconfirmed |= rule.unconfirmed;
+            faster += 1;
+        }
     }
     let is_decided = faster > 0 || at_size.values().flatten().any(|one| one.verdict != Verdict::Undecided);
     SweepGain {
-        sizes: Gain::over(&speedups, confirmations.contains(&false)).filter(|_| is_decided),
+        sizes: Gain::over(&speedups, unconfirmed).filter(|_| is_decided),
         faster,
         workloads: profile
             .buckets

@@ -12,6 +12,7 @@ use super::parameters::Parameters;
 use super::problem::Problem;
 use super::state::AppState;
 use crate::clock::now;
+use crate::overview::ClusterOverview;
 use crate::pages::glance::Glance;
 use crate::pages::{self, POLICY, Page, Site};
 use crate::{Error, ProfileFigures, Service};
@@ -187,13 +188,16 @@ async fn sweep(PageRequest { service, site, name, .. }: PageRequest) -> Result<P
     Ok(pages::sweep::page(&site, &entry, &service.remaining_trials(&entry.status.id).await?))
 }
 
+async fn overview_of(service: &Service, name: &str) -> Result<ClusterOverview, Error> {
+    let activity = service.activity().await?.remove(name);
+    service.overview(activity.ok_or_else(|| Error::NotFound(format!("there is no cluster {name}")))?).await
+}
+
 async fn cluster(PageRequest { service, site, name, query }: PageRequest) -> Result<Page, Error> {
     let parameters = Parameters::new(query, &["revision", "newest"])?;
     let wanted: Option<u64> = parameters.number("revision")?;
     let latest = &service.sweep_entries(Some(&name), None, LATEST_SWEEPS).await?;
-    let activity = service.activity().await?.remove(&name);
-    let activity = activity.ok_or_else(|| Error::NotFound(format!("there is no cluster {name}")))?;
-    let overview = &service.overview(activity).await?;
+    let overview = &overview_of(&service, &name).await?;
     let (cluster, published) = &service.published(&name, wanted).await?;
     let around_wanted = wanted.map(|number| number.saturating_add(u64::from(REVISIONS_PER_PAGE / 4)));
     let newest = parameters.number("newest")?.or(around_wanted).unwrap_or(cluster.latest_revision);
@@ -244,10 +248,11 @@ async fn profile(PageRequest { service, site, name, query }: PageRequest) -> Res
             published.number()
         ))
     })?;
+    let is_stale = overview_of(&service, &name).await?.stale_profiles().any(|stale| stale == profile);
     let earlier = &service.revision(&name, Some(published.parent())).await?.profiles;
     Ok(pages::profile::page(
         &site,
-        pages::profile::ProfileView { cluster, published, profile, figures, earlier },
+        pages::profile::ProfileView { cluster, published, profile, figures, is_stale, earlier },
     ))
 }
 

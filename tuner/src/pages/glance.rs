@@ -80,10 +80,11 @@ impl Glance {
             Vec::from_iter(lines.into_iter().map(|(_, line)| line))
         };
         let watch = site.link("jobs", "Watch a job");
+        let tone = if self.total.estimated_saved_rank_seconds > 0.0 { Tone::Good } else { Tone::Plain };
         let saved = Panel {
             id: "saved",
             title: "Saved by tuning",
-            value: has_calls.then(|| (Tone::Good, self.total.describe_saving())),
+            value: has_calls.then(|| (tone, self.total.describe_saving())),
             note: match has_calls {
                 true => html! { "An estimate for the last " (counted(self.days, "day")) "." },
                 false => html! { (watch) " to learn what its rules save." },

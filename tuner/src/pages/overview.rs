@@ -166,7 +166,7 @@ pub(super) fn notices(site: &Site, overview: &ClusterOverview, now: i64) -> Vec<
         }
     }
     for profile in overview.stale_profiles() {
-        let advice = html! { (format::shape(profile.shape())) ". A job with another GPU model or NCCL was refused it. Sweep again in that job's image." };
+        let advice = html! { (format::shape(profile.shape())) ". " (parts::STALE_ADVICE) };
         add(Tone::Warn, "a profile is stale", advice);
     }
     if let Some(newest) = activity.unapproved.last() {

@@ -13,6 +13,9 @@ use crate::analysis::{Trend, fingerprint_id};
 pub(super) const COMPARABLE_TIMES: &str = "A machine's pace drifts, so a setting is timed in turns with the default. \
     Its time here is the default's over the speedup in those turns.";
 
+pub(super) const STALE_ADVICE: &str =
+    "A job with another GPU model or NCCL was refused it. Sweep again in that job's image.";
+
 /// The colour of a badge or notice, worst first. Its text must be clear without the colour.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Tone {

@@ -16,13 +16,15 @@ pub(crate) struct ProfileView<'a> {
     pub(crate) published: &'a Published,
     pub(crate) profile: &'a Profile,
     pub(crate) figures: &'a ProfileFigures,
+    /// Whether jobs with another GPU model or NCCL have been refused it.
+    pub(crate) is_stale: bool,
     /// The profiles of the revision that this one was made from.
     pub(crate) earlier: &'a [Profile],
 }
 
 pub(crate) fn page(
     site: &Site,
-    ProfileView { cluster, published, profile, figures, earlier }: ProfileView<'_>,
+    ProfileView { cluster, published, profile, figures, is_stale, earlier }: ProfileView<'_>,
 ) -> Page {
     let (name, title, gain) = (&cluster.name, format::shape(profile.shape()), figures.gain.sizes);
     let breadcrumbs =
@@ -33,6 +35,7 @@ pub(crate) fn page(
     let body = html! {
         (parts::heading(&breadcrumbs, &title, format::hardware(profile.fingerprint.as_ref())))
         (revision::state_notice(site, cluster, published))
+        @if is_stale { (parts::notice(Tone::Warn, "It is stale", parts::STALE_ADVICE)) }
         div.tiles {
             @let sizes = gain.map(|gain| format!("geometric mean of {}", counted(gain.sizes, "size")));
             (tile("Mean speedup", parts::gain(gain, |gain| gain.mean), sizes.unwrap_or_default()))

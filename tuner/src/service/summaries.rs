@@ -4,7 +4,7 @@ use ringtune_api::{SizeResult, SweepSpec, SweepStatus, Verdict};
 use ringtune_core::Fingerprint;
 use sqlx::AnyConnection;
 
-use crate::analysis::CollectiveSummary;
+use crate::analysis::{CollectiveSummary, by_collective};
 use crate::store::sweeps::{self, SweepHeader};
 use crate::store::{revisions, summaries, trials};
 use crate::{Comparison, Error};
@@ -39,13 +39,20 @@ fn are_alike(sweep: &SweepStatus, spec: &SweepSpec, facts: &Fingerprint) -> bool
     let request = |spec: &SweepSpec| (spec.shape(), spec.element_type(), spec.transport, spec.groups.clone());
     let own = sweep.fingerprint.clone().unwrap_or_default();
     request(spec) == request(&sweep.spec)
-        && spec
-            .tuned_collectives()
-            .iter()
-            .any(|collective| sweep.spec.tuned_collectives().contains(collective))
+        && has_size_of(spec, sweep)
         && [Fingerprint::GPU, "processor", Fingerprint::SOURCE]
             .iter()
             .all(|name| facts.get(name) == own.get(name))
+}
+
+/// Whether `spec` asks for one of the calls that `sweep` has measured.
+fn has_size_of(spec: &SweepSpec, sweep: &SweepStatus) -> bool {
+    let (groups, collectives) = (spec.tuned_groups(), spec.tuned_collectives());
+    by_collective(&sweep.results).iter().any(|((_, ranks, collective), results)| {
+        let own = groups.iter().filter(|group| group.ranks == *ranks && collectives.contains(collective));
+        let mut sizes = own.flat_map(|group| spec.sizes_for(*group, *collective));
+        sizes.any(|bytes| results.iter().any(|result| result.bytes.0 == bytes))
+    })
 }
 
 async fn compare_with_previous(

@@ -20,6 +20,7 @@ crate::on_both_databases!(
     a_step_s_time_agrees_with_its_speedup_though_the_machine_drifts,
     no_choice_is_drawn_at_a_size_without_a_verdict,
     only_a_confirmed_gain_is_coloured,
+    a_rule_between_measured_sizes_counts_and_a_sweep_of_other_sizes_hides_no_regression,
     a_rollback_takes_the_trend_and_the_changes_with_it,
     groups_of_equal_ranks_keep_their_own_times,
     an_approved_sweep_is_no_longer_called_held,
@@ -125,6 +126,22 @@ async fn the_evidence_opens_on_the_comparison_behind_the_rule(database: &Databas
         run(&service, &between(1 << 10, 4 << 10), |trial| tree_takes(trial, 10.0 / 1.53)).await;
     }
     check();
+}
+
+async fn a_rule_between_measured_sizes_counts_and_a_sweep_of_other_sizes_hides_no_regression(
+    _: &Database,
+    service: Service,
+) {
+    run(&service, &between(1 << 10, 16 << 10), |trial| {
+        tree_takes(trial, if bytes(trial) <= 8192 { 5.0 } else { 12.0 })
+    })
+    .await;
+    run(&service, &between(1 << 20, 1 << 20), |trial| tree_takes(trial, 12.0)).await;
+    // It refutes the rule up to 4Ki, and says nothing of the sizes from there to 8Ki.
+    run(&service, &between(1 << 10, 4 << 10), |trial| tree_takes(trial, 12.0)).await;
+    let figures = service.revision_figures("east", 3).await.unwrap()[0].clone();
+    assert_eq!((figures.rules, figures.gain.faster, figures.gain.best()), (1, 1, Some(2.0)));
+    assert_eq!(figures.trend.map(|trend| trend.slower), Some(2));
 }
 
 fn timing(algorithm: Algorithm, micros: f64, samples: u32) -> Timing {

@@ -72,6 +72,11 @@ async fn coverage_and_savings_follow_from_what_ran_and_what_was_measured(
     });
     let found = service.usage("east", 7).await.unwrap();
     let usage = &found.usage;
+    let saving = format!("class=\"value good\">{}<", usage.describe_saving());
+    assert_says(
+        crate::pages::page(&replica, "/"),
+        &[&saving, "50% of its time in calls has a rule", "east/jobs#sweep"],
+    );
     assert_eq!((usage.rank_seconds, usage.covered_share, usage.tuned_share), (4.0, 0.5, 0.5));
     assert!(
         (usage.estimated_saved_rank_seconds - 1.0).abs() < 1e-9 && usage.estimated_saved_gpu_hours == 0.0,
