@@ -19,7 +19,7 @@ test("the list leads to a hung job's culprit, its timeline and its calls", () =>
     assert.match(await page.locator(".notice.bad").innerText(), /At fault: rank 5, host node-1/);
     assert.match(await page.locator("#waits").innerText(), /ranks 0-4, 6-7[^]*AllReduce 42[^]*rank 5/);
     assert.match(await page.locator(".timeline .culprit").innerText(), /^Rank 5/);
-    assert.match(await page.locator("#sizes").innerText(), /AllReduce of 25 MiB[^]*75%/);
+    assert.match(await page.locator("#sizes").innerText(), /AllReduce of 25 MiB[^]*75\.0%/);
     await page.locator(".timeline rect.frozen").hover();
     assert.match(await page.locator("#tip").innerText(), /Rank 5: Frozen/);
     await checkLooks(page);

@@ -57,7 +57,7 @@ pub(super) fn interval(bounds: [f64; 2]) -> String {
 pub(super) fn duration(seconds: f64) -> String {
     match seconds.round() as u64 {
         seconds @ ..120 => format!("{seconds} s"),
-        seconds @ ..7200 => format!("{} min", seconds / 60),
+        seconds @ ..7200 => format!("{} min", (seconds + 30) / 60),
         _ => format!("{:.1} h", seconds / 3600.0),
     }
 }

@@ -54,7 +54,7 @@ pub(crate) fn page(
         }
         @if !profile.buckets.is_empty() { section.card #workloads { header { h2 { "Workloads" } } (workloads(profile)) } }
         section.card #changes { (changes_since_parent(site, name, published, profile, earlier)) }
-        section.card #use { header { h2 { "Use it in a job" } } (snippets::for_jobs(site, cluster, profile)) }
+        section.card #use { header { h2 { "Use it in a job" } } (snippets::for_jobs(site, cluster, published, profile)) }
         section.card { header { h2 { "Measured on" } } (parts::facts(facts)) }
     };
     Page { title: format!("{name}: {title}"), section: "", refresh: None, body }

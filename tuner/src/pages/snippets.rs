@@ -9,14 +9,17 @@ use ringtune_core::{
 use super::Site;
 use super::parts::{profile_query, snippet};
 use crate::analysis::describe_buckets;
+use crate::store::Published;
 
-pub(super) fn for_jobs(site: &Site, cluster: &Cluster, profile: &Profile) -> Markup {
+pub(super) fn for_jobs(site: &Site, cluster: &Cluster, published: &Published, profile: &Profile) -> Markup {
     let (name, number) = (&cluster.name, profile.revision.unwrap_or_default());
     let revision = (number != cluster.current_revision).then(|| format!("--revision={number}"));
     let config = format!("v1/clusters/{name}/config?{}", profile_query(profile));
-    // Only a job of one node can make up its own id.
-    let job =
-        if profile.hosts.unwrap_or(profile.nodes) == 1 { "${JOB_ID:-$(date +%s)-$$}" } else { "${JOB_ID:?}" };
+    // Only a job of one node can make up its own id. A larger job may have communicators of one node too.
+    let job = match published.profiles.iter().all(|one| one.hosts.unwrap_or(one.nodes) == 1) {
+        true => "${JOB_ID:-${SLURM_JOB_ID:-$(date +%s)-$$}}",
+        false => "${JOB_ID:-${SLURM_JOB_ID:?give every node the same JOB_ID}}",
+    };
     let shell = format!(
         "ringtune fetch --url \"$RINGTUNE_URL\" --cluster {name} --job \"{job}\" {}--out tuned &&\n\
          tuned/ringtune exec -- python train.py",

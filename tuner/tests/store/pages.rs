@@ -204,6 +204,9 @@ async fn every_algorithm_is_drawn_and_wrong_addresses_say_what_is_wrong(
             }
         }
     }
+    // A rank's own data is no result, though its receiver has one by the end of that step.
+    let one_shot = page(&tuner, "/algorithms?algorithm=OneShot");
+    assert_says(one_shot, &["Rank 0 sends block 0 to ranks 1-3, to be reduced into the finished result."]);
     for (path, status, cause) in [
         ("/algorithms?ranks=17", 400, "choose from 2 to 16"),
         ("/algorithms?colective=x", 400, "choose from collective"),

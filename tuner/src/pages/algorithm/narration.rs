@@ -88,24 +88,30 @@ impl Narrator<'_> {
         }
     }
 
+    /// Whether `message` carries blocks that need no more reducing.
+    fn is_finished(&self, step: usize, message: &TracedMessage) -> bool {
+        let before = &self.frames[step - 1].holdings[message.from as usize];
+        !message.reduces && message.blocks.iter().all(|[place, _]| self.is_complete(before[*place as usize]))
+    }
+
+    /// The ranks whose data all blocks of `message` hold at its receiver, once the step is over.
+    fn joined(&self, step: usize, message: &TracedMessage) -> Contributors {
+        let after = &self.frames[step].holdings[message.to as usize];
+        message.blocks.iter().fold(Contributors::MAX, |common, [_, place]| common & after[*place as usize])
+    }
+
     fn purpose(&self, step: usize) -> &'static str {
-        let Frame { transfers, holdings } = &self.frames[step];
-        let is_finished = |one: &TracedMessage| {
-            one.blocks.iter().all(|[_, place]| self.is_complete(holdings[one.to as usize][*place as usize]))
-        };
-        let reducing = Vec::from_iter(transfers.iter().filter(|one| one.reduces));
+        let transfers = &self.frames[step].transfers;
+        let finished = transfers.iter().filter(|one| self.is_finished(step, one)).count();
         match self.collective {
             Collective::Barrier => "Ranks pass on what they know of who has arrived.",
             Collective::AllToAll => "Blocks go to the ranks that they are meant for.",
             other if !other.reduces() => "Blocks go to ranks that still lack them.",
-            _ if reducing.is_empty() && transfers.iter().all(is_finished) => {
+            _ if finished == transfers.len() => {
                 "Finished blocks go to ranks that still lack them, so nothing is reduced."
             }
-            _ if reducing.is_empty() => "Blocks are handed to the ranks that will reduce them.",
-            _ if reducing.len() < transfers.len() => {
-                "Some blocks are still being reduced, while others are passed on."
-            }
-            _ if transfers.iter().all(is_finished) => {
+            _ if finished > 0 => "Some blocks are still being reduced, while finished ones are passed on.",
+            _ if transfers.iter().all(|one| self.is_complete(self.joined(step, one))) => {
                 "These blocks get the last data that they lack, which finishes them."
             }
             _ => "Each receiver reduces what it gets, so that those blocks hold the data of more ranks.",
@@ -132,21 +138,20 @@ impl Narrator<'_> {
 
     /// What the receiver does with `message`.
     fn reason(&self, step: usize, message: &TracedMessage) -> String {
-        let TracedMessage { to, blocks, reduces, .. } = message;
-        let held = blocks.iter().map(|[_, place]| self.frames[step].holdings[*to as usize][*place as usize]);
-        let in_all = held.fold(Contributors::MAX, |common, own| common & own);
-        let owners = || listed("rank", (0..self.ranks()).filter(|rank| in_all >> rank & 1 == 1).collect());
+        let (joined, is_finished) = (self.joined(step, message), self.is_finished(step, message));
+        let owners = listed("rank", (0..self.ranks()).filter(|rank| joined >> rank & 1 == 1).collect());
         match self.collective {
-            Collective::Barrier if self.is_complete(in_all) => "to show that all have arrived".into(),
-            Collective::Barrier => "to show who has arrived so far".into(),
+            Collective::Barrier if is_finished => "to say that all have arrived".into(),
+            Collective::Barrier => "to say who has arrived so far".into(),
             Collective::AllToAll => {
-                format!("to be kept as {}", listed("block", blocks.iter().map(|[_, place]| *place).collect()))
+                let places = message.blocks.iter().map(|[_, place]| *place);
+                format!("to be kept as {}", listed("block", places.collect()))
             }
-            other if !other.reduces() => "to fill a gap there".into(),
-            _ if *reduces && self.is_complete(in_all) => "to be reduced into the finished result".into(),
-            _ if *reduces => format!("to be reduced, which joins the data of {}", owners()),
-            _ if self.is_complete(in_all) => "to hand over the finished result".into(),
-            _ => "to be reduced later".into(),
+            other if !other.reduces() => "to be copied into place".into(),
+            _ if is_finished => "to hand over the finished result".into(),
+            _ if self.is_complete(joined) => "to be reduced into the finished result".into(),
+            _ if message.reduces => format!("to be reduced, which joins the data of {owners}"),
+            _ => "to be reduced with what comes next".into(),
         }
     }
 }

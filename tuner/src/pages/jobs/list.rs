@@ -85,7 +85,7 @@ fn first_steps(cluster: &str) -> Markup {
                 "Start each node's command like this, with the same " code { "JOB_ID" } " and the job's token in "
                 code { "RINGTUNE_JOB_TOKEN" } ". The tuner needs a " code { "RINGTUNE_TOKEN" } " to take reports."
             }
-            (snippet(&format!("ringtune watch --url \"$RINGTUNE_URL\" --cluster {cluster} --job \"${{JOB_ID:?}}\" -- python train.py")))
+            (snippet(&format!("ringtune watch --url \"$RINGTUNE_URL\" --cluster {cluster} --job \"${{JOB_ID:-${{SLURM_JOB_ID:?give every node the same JOB_ID}}}}\" -- python train.py")))
         }
     }
 }

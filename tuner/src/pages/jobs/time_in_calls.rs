@@ -9,7 +9,7 @@ use crate::pages::{Site, format};
 const MAX_ROWS: usize = 20;
 
 pub(in crate::pages) fn percent(share: f64) -> String {
-    format!("{:.*}%", usize::from(share > 0.0 && share < 0.095), share * 100.0)
+    format!("{:.1}%", share * 100.0)
 }
 
 fn seconds(seconds: f64) -> String {

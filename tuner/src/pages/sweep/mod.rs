@@ -158,7 +158,7 @@ fn tiles(entry: &SweepEntry) -> Markup {
             @if let Some(sizes) = gain.listed_sizes() {
                 (tile("Mean speedup", parts::gain(Some(sizes), |gain| gain.mean), format!("{} of {} faster", gain.faster, counted(sizes.sizes, "size"))))
                 @let position = best.map(|best| format!("{} at {}", best.collective, format::size(best.bytes.0)));
-                (tile("Best speedup", parts::gain(Some(sizes), |gain| gain.best), position.unwrap_or("no size has a rule".into())))
+                (tile("Best speedup", parts::gain(Some(sizes), |gain| gain.best), position.unwrap_or("no size was faster".into())))
             }
             @if let Some(trend) = entry.trend() {
                 (tile("Since the sweep before", parts::trend(Some(trend)), format!("of {} compared", trend.compared)))
