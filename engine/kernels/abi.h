@@ -10,7 +10,7 @@ typedef long long i64;
 struct alignas(16) Vector { u64 low, high; };
 
 enum : u32 { F16, BF16, F32, F64, I8, U8, I32, U32, I64, U64 };
-enum : u32 { SUM, PRODUCT, MIN, MAX, AVERAGE };
+enum : u32 { SUM, PRODUCT, MIN, MAX, AVERAGE, ADD_AND_AVERAGE };
 enum : u32 { NO_BUFFER, INPUT, OUTPUT, SCRATCH };
 enum : u32 { RUNNING, ABORTED, TIMED_OUT, MISMATCHED };
 enum : u32 { COLLECTIVE, WIDEN, NARROW };
@@ -18,6 +18,7 @@ enum : u32 { COLLECTIVE, WIDEN, NARROW };
 constexpr u32 NOBODY = 0xffffffffu;
 constexpr u32 QUEUE_DEPTH = 4;
 constexpr u32 LANES = 72;
+constexpr u32 MAX_WORKS = 16;
 constexpr u32 HEADER_BYTES = 128;
 constexpr u32 LINES_OFFSET = 1024;
 constexpr u32 LINE_SLOT_BYTES = 16 << 10;
@@ -43,12 +44,12 @@ struct Work {
 };
 
 struct Status {
-  u32 abort, awaited, ending, peer;
+  u32 abort, may_end, awaited, has_stopped, ending, peer;
   u64 theirs[3], ours[3];
 };
 
 struct Launch {
-  Work work[2];
+  Work work[MAX_WORKS];
   Link *links;
   u8 *scratch;
   Status *status;

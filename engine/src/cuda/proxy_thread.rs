@@ -1,18 +1,20 @@
 //! The thread beside the kernels. It runs the proxy, and passes failures between the kernels and the peers.
 
-use std::collections::VecDeque;
-use std::sync::Arc;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use super::abi::{KernelStatus, MISMATCHED, NOBODY, RUNNING, TIMED_OUT};
-use super::driver::PinnedMemory;
+use super::driver::{PinnedMemory, lock};
 use super::proxy::{ProxyTransfer, Stagings};
 use super::staging::Staging;
 use super::timing::LaunchTimer;
 use crate::Error;
+use crate::call::OpQueue;
+use crate::control::AbortState;
 use crate::executor::Advance;
 use crate::lane::LaneId;
 use crate::transport::{ConnectionError, Connections, MessageHeader};
@@ -31,12 +33,16 @@ pub(super) enum ProxyRequest {
     Carry(Vec<ProxyTransfer>),
 }
 
+type FailureHook = Box<dyn FnOnce(&Error) + Send>;
+
 /// What the communicator and its thread both see.
 pub(super) struct SharedStatus {
     pub(super) memory: PinnedMemory,
     pub(super) timeout_nanos: AtomicU64,
-    /// The launches whose messages have not all left.
-    pub(super) unsent: AtomicU64,
+    pub(super) abort_state: Arc<AbortState>,
+    pub(super) failure_hook: Mutex<Option<FailureHook>>,
+    /// The transfers whose messages have not all left.
+    pub(super) unsent: Arc<AtomicU64>,
     /// There is one if the job is watched.
     pub(super) timer: Option<LaunchTimer>,
 }
@@ -45,6 +51,16 @@ impl SharedStatus {
     pub(super) fn status(&self) -> &KernelStatus {
         // SAFETY: the memory is aligned and large enough, and all of a status is atomic.
         unsafe { &*self.memory.raw.cast() }
+    }
+
+    /// Fails if a kernel has given up.
+    pub(super) fn check(&self) -> Result<(), Error> {
+        // The proxy thread is asking the peers who is at fault, which takes a few seconds at most.
+        while self.status().has_stopped.load(Acquire) != 0 {
+            self.abort_state.check()?;
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        Ok(())
     }
 
     pub(super) fn timeout(&self) -> Duration {
@@ -57,8 +73,9 @@ pub(super) struct ProxyThread {
     connections: Connections,
     shared: Arc<SharedStatus>,
     stagings: Stagings,
-    launches: VecDeque<Vec<ProxyTransfer>>,
-    /// Launches that are over but for their pending sends.
+    /// An empty queue is removed.
+    transfers: BTreeMap<OpQueue, VecDeque<ProxyTransfer>>,
+    /// Transfers that are over but for their pending sends.
     carried: u64,
     /// The peer that was awaited at the last check, whether it was gone, and when that was.
     last_check: (u32, bool, Instant),
@@ -72,7 +89,7 @@ impl ProxyThread {
             connections,
             shared,
             stagings: Stagings::new(),
-            launches: VecDeque::new(),
+            transfers: BTreeMap::new(),
             carried: 0,
             last_check,
             last_observed: Instant::now(),
@@ -81,15 +98,29 @@ impl ProxyThread {
 
     /// Returns after a failure, or once `requests` has closed and all data has left.
     pub(super) fn run(mut self, requests: &Receiver<ProxyRequest>) {
-        self.shared.timer.as_ref().inspect(|timer| timer.prepare_thread());
         let served = self.serve(requests);
         self.observe_launches();
         if let Err(error) = served {
-            self.connections.control.abort_state().abort(error);
-            self.shared.status().abort.store(1, Relaxed);
+            self.end_kernels(&self.shared.abort_state.abort(error), requests);
             // The peers may still ask this rank what happened.
             requests.iter().for_each(drop);
         }
+    }
+
+    /// A failure while no kernel waits has spoilt no output, so the hook is kept until one gives up.
+    fn end_kernels(&self, cause: &Error, requests: &Receiver<ProxyRequest>) {
+        let status = self.shared.status();
+        status.abort.store(1, Relaxed);
+        let hook = lock(&self.shared.failure_hook).take();
+        if let Some(hook) = hook {
+            while status.has_stopped.load(Acquire) == 0 {
+                if let Err(RecvTimeoutError::Disconnected) = requests.recv_timeout(TICK) {
+                    return;
+                }
+            }
+            hook(cause);
+        }
+        status.may_end.store(1, Release);
     }
 
     fn serve(&mut self, requests: &Receiver<ProxyRequest>) -> Result<(), Error> {
@@ -110,7 +141,9 @@ impl ProxyThread {
             };
             match requests.recv_timeout(patience) {
                 Ok(ProxyRequest::Stage(lane_id, staging)) => drop(self.stagings.insert(lane_id, staging)),
-                Ok(ProxyRequest::Carry(transfers)) => self.launches.push_back(transfers),
+                Ok(ProxyRequest::Carry(transfers)) => transfers
+                    .into_iter()
+                    .for_each(|one| self.transfers.entry(one.queue).or_default().push_back(one)),
                 Err(RecvTimeoutError::Timeout) => std::thread::yield_now(),
                 Err(_) if progress == Advance::Done => return Ok(()),
                 // The kernels have ended, so no deadline of theirs bounds what is left.
@@ -128,25 +161,25 @@ impl ProxyThread {
 
     fn observe_launches(&mut self) {
         self.last_observed = Instant::now();
-        let is_well = || self.shared.status().ending.load(Acquire) == RUNNING;
+        let is_well = || self.shared.status().has_stopped.load(Acquire) == 0;
         self.shared.timer.as_ref().inspect(|timer| timer.observe(is_well));
         self.connections.record_health();
     }
 
-    /// Launches run one after another, so their messages do too.
+    /// The calls of a queue run one after another, so their messages do too.
     fn carry(&mut self) -> Result<Advance, Error> {
         let flushed = self.connections.progress()?;
         let mut progress = Advance::Done;
-        if let Some(transfers) = self.launches.front_mut() {
-            for transfer in transfers {
-                progress = progress.max(transfer.advance(&mut self.connections, &mut self.stagings)?);
-            }
-            if progress == Advance::Done {
-                self.launches.pop_front();
+        for transfers in self.transfers.values_mut() {
+            let mut own = transfers[0].advance(&mut self.connections, &mut self.stagings)?;
+            if own == Advance::Done {
+                transfers.pop_front();
                 self.carried += 1;
-                progress = Advance::Moved;
+                own = Advance::Moved;
             }
+            progress = progress.max(own);
         }
+        self.transfers.retain(|_, transfers| !transfers.is_empty());
         let backlog =
             if self.connections.pending_sends().is_empty() { Advance::Done } else { Advance::Blocked };
         if backlog == Advance::Done {
