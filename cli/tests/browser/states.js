@@ -128,6 +128,7 @@ test("a revision says what it changed and whom a rollback touches, and its comma
     await runSnippet(page, "#rollback", { variables: { RINGTUNE_DATABASE_URL: database, RINGTUNE_TOKEN: "" } });
     await page.reload();
     assert.match(await text(page, ".notice"), /Revision 21 is not the current one/);
+    assert.match(await text(page, "#rollback"), /Roll back to revision 21[^]*No job is known to run with revision 20/);
   });
 });
 

@@ -63,13 +63,18 @@ with sqlite3.connect(sys.argv[1], timeout=60) as database: database.execute('UPD
         tune.children().into_iter().for_each(|rank| _ = send(rank, Signal::STOP));
         let trials = listed()["trials"].clone();
         let_a_minute_pass();
-        let sweep = eventually("it is heard of", || Some(listed()).filter(|sweep| sweep["phase"] == "Running"));
+        let sweep =
+            eventually("it is heard of", || Some(listed()).filter(|sweep| sweep["phase"] == "Running"));
         (sweep["trials"] == trials).then_some(())
     });
 
     drop(tune);
     let_a_minute_pass();
-    for line in ["sweeps".into(), format!("sweeps {id}"), format!("RINGTUNE_TOKEN={TOKEN} sweeps {id} --url {}", api.url)] {
+    for line in [
+        "sweeps".into(),
+        format!("sweeps {id}"),
+        format!("RINGTUNE_TOKEN={TOKEN} sweeps {id} --url {}", api.url),
+    ] {
         assert_says(home.run(&line).text(), &["Suspended"]);
     }
     assert_says(api.get(&format!("/sweeps/{id}")).text, &["no longer answer"]);

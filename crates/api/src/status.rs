@@ -182,6 +182,9 @@ pub struct SweepStatus {
     /// unhealthy set-up, and what the revision would cost the published profile.
     #[serde(default)]
     pub holds: Vec<String>,
+    /// When it was created, in Unix seconds.
+    #[serde(default)]
+    pub created_at: i64,
 }
 
 impl SweepStatus {

@@ -204,11 +204,18 @@ async fn cluster(PageRequest { service, site, name, query }: PageRequest) -> Res
     let mut revisions = service.revisions(&name, newest, REVISIONS_PER_PAGE + 1).await?;
     let older = revisions.get(REVISIONS_PER_PAGE as usize).map(|one| one.revision);
     revisions.truncate(REVISIONS_PER_PAGE as usize);
+    let rollback = match pages::revision::rollback_target(cluster, published) {
+        Some(target) => match service.plan_rollback(&name, Some(target), false).await {
+            Err(Error::Conflict(cause)) => Some(Err(cause)),
+            plan => Some(Ok(plan?)),
+        },
+        None => None,
+    };
     let shown = pages::revision::RevisionView {
         cluster,
         published,
         parent: &service.revision(&name, Some(published.parent())).await?.profiles,
-        current: &overview.current.profiles,
+        rollback,
     };
     let figures = &service.revision_figures(&name, published.number()).await?;
     let view = pages::cluster::ClusterView {

@@ -140,7 +140,7 @@ impl Glance {
             line(name, format!("{cluster} · {}", result.reason.as_deref().unwrap_or(result.verdict.name())))
         });
         let suspected = self.suspects.iter().map(|(cluster, SlowHost { host, job, .. })| {
-            let path = format!("clusters/{cluster}/jobs/{}", ringtune_api::path_segment(job));
+            let path = labels::path_of(cluster, job);
             let why = html! { (cluster) " · slow in job " (site.link(&path, job)) ", and not checked since" };
             line(html! { (host) " " (badge(Tone::Warn, "Suspect")) }, why)
         });

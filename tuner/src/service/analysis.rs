@@ -276,9 +276,9 @@ impl Service {
         FittedLink::new(&sweep, &self.trials(&sweep.id).await?)
     }
 
-    /// The sweep with this id, or else the cluster's latest that succeeded, of this name if one is given.
+    /// The sweep with this whole or short id, or else the cluster's latest that succeeded, of this name if one is given.
     pub(crate) async fn find_sweep(&self, cluster: &str, word: Option<&str>) -> Result<SweepStatus, Error> {
-        match self.sweep(word.unwrap_or_default()).await {
+        match self.sweep(&self.sweep_id(word.unwrap_or_default()).await?).await {
             Ok(sweep) if sweep.phase == Phase::Succeeded => return Ok(sweep),
             Ok(SweepStatus { id, phase, .. }) => {
                 return Err(Error::Conflict(format!("sweep {id} is {phase}, so it has no results")));

@@ -297,5 +297,6 @@ fn status(row: &AnyRow) -> Result<SweepStatus, Error> {
         workloads: row.json("workloads")?,
         rejected: row.json("rejected")?,
         holds: row.json("holds")?,
+        created_at: row.try_get("created_at")?,
     })
 }

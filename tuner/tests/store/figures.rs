@@ -95,6 +95,10 @@ async fn a_narrower_sweep_changes_the_mean_only_at_its_own_sizes(database: &Data
     assert_mean(4, 1.25, 2, "1.25").await;
     service.roll_back("east", Some(2)).await.unwrap();
     assert_mean(2, 2.0_f64.sqrt(), 4, "1.41").await;
+    // Without the first sweep, only the two narrow ones are left.
+    service.roll_back("east", Some(3)).await.unwrap();
+    service.undo(&wide, false).await.unwrap();
+    assert_mean(5, 8.0_f64.sqrt(), 2, "2.83").await;
 }
 
 async fn the_evidence_opens_on_the_comparison_behind_the_rule(database: &Database, service: Service) {

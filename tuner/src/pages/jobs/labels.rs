@@ -7,7 +7,11 @@ use ringtune_core::text::counted;
 use crate::pages::parts::{Tone, badge};
 
 pub(in crate::pages) fn path(job: &JobSummary) -> String {
-    format!("clusters/{}/jobs/{}", job.cluster, path_segment(&job.id))
+    path_of(&job.cluster, &job.id)
+}
+
+pub(in crate::pages) fn path_of(cluster: &str, id: &str) -> String {
+    format!("clusters/{cluster}/jobs/{}", path_segment(id))
 }
 
 pub(in crate::pages) fn state(state: JobState) -> Markup {
