@@ -123,7 +123,7 @@ impl Glance {
             title: "Jobs in trouble",
             value: (!self.jobs.is_empty()).then(|| count(lines.len())),
             note: match self.jobs.len() {
-                0 => html! { "No " (site.link("jobs", "watched job")) " has reported within the last hour." },
+                0 => html! { "No watched " (site.link("jobs", "job")) " has reported within the last hour." },
                 all => html! { "Of " (site.link("jobs", counted(all, "job"))) " in the last hour." },
             },
             lines,

@@ -74,7 +74,7 @@ async fn coverage_and_savings_follow_from_what_ran_and_what_was_measured(
     let usage = &found.usage;
     let saving = format!("class=\"value good\">{}<", usage.describe_saving());
     assert_says(
-        crate::pages::page(&replica, "/"),
+        block_in_place(|| api.get("/").text),
         &[&saving, "50.0% of its time in calls has a rule", "east/jobs#sweep"],
     );
     assert_eq!((usage.rank_seconds, usage.covered_share, usage.tuned_share), (4.0, 0.5, 0.5));
