@@ -20,6 +20,7 @@ mod results;
 mod tune;
 mod upkeep;
 mod usage;
+mod verbs_suite;
 mod watch;
 mod watched_jobs;
 mod webhook;
