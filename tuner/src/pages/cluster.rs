@@ -52,7 +52,7 @@ pub(crate) fn page(site: &Site, view: ClusterView<'_>) -> Page {
             (overview::shapes(site, overview, published, figures))
         }
         (shown.changes(site))
-        (shown.actions(site))
+        (shown.rollback(site))
         @if !revisions.is_empty() {
             section.card #revisions {
                 header { h2 { "Revisions" } }
@@ -86,7 +86,9 @@ fn revision_table(site: &Site, cluster: &Cluster, rows: &[RevisionSummary], show
         "Revisions",
         [
             column("Revision", rows, |one| Some(name(one))),
-            column("~Sweep", rows, |one| Some(sweep_link(site, &one.sweep))),
+            column("~Sweep", rows, |one| {
+                Some(html! { @if one.is_undo { "undo of " } (sweep_link(site, &one.sweep)) })
+            }),
             column("~Made from", rows, |one| (one.parent > 0).then(|| link(one.parent))),
             column("Published", rows, |one| Some(format::timestamp(one.created_at))),
         ],

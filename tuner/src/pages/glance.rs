@@ -80,10 +80,11 @@ impl Glance {
             Vec::from_iter(lines.into_iter().map(|(_, line)| line))
         };
         let watch = site.link("jobs", "Watch a job");
+        let tone = if self.total.estimated_saved_rank_seconds > 0.0 { Tone::Good } else { Tone::Plain };
         let saved = Panel {
             id: "saved",
             title: "Saved by tuning",
-            value: has_calls.then(|| (Tone::Good, self.total.describe_saving())),
+            value: has_calls.then(|| (tone, self.total.describe_saving())),
             note: match has_calls {
                 true => html! { "An estimate for the last " (counted(self.days, "day")) "." },
                 false => html! { (watch) " to learn what its rules save." },
@@ -122,7 +123,7 @@ impl Glance {
             title: "Jobs in trouble",
             value: (!self.jobs.is_empty()).then(|| count(lines.len())),
             note: match self.jobs.len() {
-                0 => html! { "No " (site.link("jobs", "watched job")) " has reported within the last hour." },
+                0 => html! { "No watched " (site.link("jobs", "job")) " has reported within the last hour." },
                 all => html! { "Of " (site.link("jobs", counted(all, "job"))) " in the last hour." },
             },
             lines,
@@ -139,7 +140,7 @@ impl Glance {
             line(name, format!("{cluster} · {}", result.reason.as_deref().unwrap_or(result.verdict.name())))
         });
         let suspected = self.suspects.iter().map(|(cluster, SlowHost { host, job, .. })| {
-            let path = format!("clusters/{cluster}/jobs/{}", ringtune_api::path_segment(job));
+            let path = labels::path_of(cluster, job);
             let why = html! { (cluster) " · slow in job " (site.link(&path, job)) ", and not checked since" };
             line(html! { (host) " " (badge(Tone::Warn, "Suspect")) }, why)
         });
