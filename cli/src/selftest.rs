@@ -3,6 +3,7 @@
 use anyhow::ensure;
 use ringtune_agent::{Check, run_selftest};
 use ringtune_core::{Backend, Invalid};
+use tracing::level_filters::LevelFilter;
 
 use crate::console;
 use crate::process::{self, STOP};
@@ -27,7 +28,12 @@ pub fn run(Arguments { backend, json }: Arguments) -> anyhow::Result<()> {
         Some(one) => std::slice::from_ref(one),
     };
     let (mut checks, mut printed) = (Vec::new(), Ok(()));
-    run_selftest(backends, &process::rank_command([])?, &STOP, |check| {
+    let mut command = process::rank_command([])?;
+    // The checks connect dozens of communicators, whose lines would bury the results.
+    if LevelFilter::current() == LevelFilter::INFO {
+        command.arguments = vec!["rank".into(), "--log=warn".into()];
+    }
+    run_selftest(backends, &command, &STOP, |check| {
         let Check { backend, name, passed, detail, seconds } = &check;
         let line =
             format!("{}  {backend}: {name} ({seconds:.1}s): {detail}", if *passed { "PASS" } else { "FAIL" });

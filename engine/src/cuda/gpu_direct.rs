@@ -9,6 +9,7 @@ use cudarc::driver::sys::{self, CUdeviceptr};
 use ringtune_core::ReduceOp;
 
 use super::driver::{DeviceMemory, PrimaryContext};
+use super::warnings::warn_once;
 use crate::transport::GpuRegistration;
 use crate::{Communicator, Error};
 
@@ -66,7 +67,7 @@ pub(super) fn is_used(host: &mut Communicator, context: &Arc<PrimaryContext>) ->
         Ok(way) if all_can == [1] => tracing::info!("rank {rank} uses GPUDirect RDMA, through {way}"),
         Ok(_) => tracing::info!("rank {rank} stages RDMA through pinned memory, as another rank must"),
         Err(cause) => {
-            tracing::warn!("rank {rank} stages RDMA through pinned memory, which is slower: {cause}")
+            warn_once(format!("rank {rank} stages RDMA through pinned memory, which is slower: {cause}"))
         }
     }
     Ok(all_can == [1])

@@ -43,6 +43,7 @@ mod split;
 mod staging;
 mod submission;
 mod timing;
+mod warnings;
 
 pub use bucketer::{BucketStep, Bucketer};
 pub use communicator::Communicator;

@@ -17,6 +17,7 @@ use super::block_budget::BlockBudget;
 use super::driver::{DriverResult, Owned, PrimaryContext};
 use super::peer_access::PeerAccess;
 use super::peer_memory::PeerMemory;
+use super::warnings::warn_once;
 use super::{gpu_direct, ring};
 use crate::pages::{Pages, check_sealed_file, create_sealed_file};
 use crate::{Communicator, Error, ErrorKind};
@@ -244,9 +245,9 @@ fn connect_pair(
             Ok(Mapping::Gpus(memory))
         }
         Err(cause) => {
-            tracing::warn!(
+            warn_once(format!(
                 "rank {rank} reaches rank {other}'s GPU through host memory, which is slower: {cause}"
-            );
+            ));
             share_host_memory(host, context, peer)
         }
     }
