@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 import torch.distributed as dist
+from torch._C._distributed_c10d import PrefixStore, Store
 
 from ringtune._native import Error
 from ringtune.torch._arguments import Options, bounded
@@ -14,8 +15,9 @@ from ringtune.torch._collectives import Collectives
 from ringtune.torch._executors import EXECUTORS
 from ringtune.torch._flight_recorder import RECORDER
 from ringtune.torch._mixed import MixedBackend
-from ringtune.torch._releases import HAS_PYTHON_BACKENDS, NAME, allow_monitored_barrier
+from ringtune.torch._releases import HAS_PYTHON_BACKENDS, NAME, make_up_for_older_releases
 from ringtune.torch._rendezvous import Membership
+from ringtune.torch._work import keep_works_of_reducers
 
 _Base: Any = dist.ProcessGroup
 
@@ -58,7 +60,7 @@ class ProcessGroup(_Base):  # type: ignore[misc]
             raise Error(f"the ringtune backend takes no tensors on {device}")
         return self._backend
 
-    def get_group_store(self) -> dist.Store:
+    def get_group_store(self) -> Store:
         return self._backend.membership.store
 
     def _has_hooks(self) -> bool:
@@ -80,7 +82,7 @@ class ProcessGroup(_Base):  # type: ignore[misc]
             return None
         name = group_name or f"{self.group_name}:split:{self._splits}:{list(ranks)}"
         store, global_ranks = (
-            dist.PrefixStore(f"{name}/", parent.store),
+            PrefixStore(f"{name}/", parent.store),
             [parent.global_ranks[r] for r in ranks],
         )
         timeout = bounded(timeout or parent.timeout)
@@ -126,6 +128,9 @@ def _create(options: Options, _backend_options: Options = None) -> ProcessGroup 
 def register() -> None:
     """Makes the backend known to PyTorch. From 2.14, PyTorch calls this itself when a script names it."""
     if NAME.upper() not in dist.Backend._plugins:
-        dist.Backend.register_backend(NAME, _create, extended_api=True, devices=["cpu", *EXECUTORS])
-        allow_monitored_barrier()
+        # PyTorch puts tensors of its own on any device that a backend lists. Counting starts no driver.
+        devices = ["cpu", *(kind for kind in EXECUTORS if torch.get_device_module(kind).device_count())]
+        dist.Backend.register_backend(NAME, _create, extended_api=True, devices=devices)
+        make_up_for_older_releases()
+        keep_works_of_reducers()
         RECORDER.install()

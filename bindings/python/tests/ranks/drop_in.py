@@ -75,7 +75,7 @@ def a_receive_from_any_rank_says_whose_message_it_took(group):
 def bitwise_reductions(group):
     seen = []
     for op in [ReduceOp.BAND, ReduceOp.BOR, ReduceOp.BXOR]:
-        for dtype, length in [(torch.int32, 1), (torch.int64, 1002), (torch.uint8, 33), (torch.int8, 0)]:
+        for dtype, length in [(torch.int32, 1), (torch.int64, 1003), (torch.uint8, 33), (torch.int8, 0)]:
             own = torch.randint(128, (length,), dtype=dtype, generator=torch.Generator().manual_seed(rank))
             tensors = [own.clone(), own.clone(), own.clone()]
             works = [dist.all_reduce(tensor, op, group, async_op=True) for tensor in tensors[:2]]
@@ -100,6 +100,17 @@ def sparse_gradients(group):
 
 
 @as_on_gloo
+def ranks_with_uneven_inputs_average_over_those_that_remain(group):
+    model, seen = DistributedDataParallel(torch.nn.Linear(1, 1, bias=False), process_group=group), []
+    with model.join(divide_by_initial_world_size=False):
+        for _ in range(rank + 1):
+            model.zero_grad()
+            model(torch.tensor([6.0 * rank])).sum().backward()
+            seen.append(model.module.weight.grad.clone())
+    return seen
+
+
+@as_on_gloo
 def short_forms_and_lists_of_local_tensors(group):
     one, two, three, parts = (
         torch.full((2,), rank + 1.0),
@@ -119,6 +130,20 @@ def short_forms_and_lists_of_local_tensors(group):
         lists := [[torch.zeros(2), torch.zeros(1)] for _ in ranks], [own, one[:1]], group
     )
     return [one, two, three, own, parts, lists]
+
+
+@as_on_gloo
+def calls_can_be_compiled(group):
+    def step(tensor):
+        dist.all_reduce(tensor := tensor + rank, group=group)
+        dist.all_gather_into_tensor(whole := tensor.new_empty(6), tensor, group)
+        return whole
+
+    seen = torch.compile(step, backend="aot_eager", fullgraph=True)(torch.ones(2))
+    # Inductor gathers into its own buffers.
+    functional = torch.ops._c10d_functional
+    gathered = functional.all_gather_into_tensor_out(seen, 3, group.group_name, out=torch.zeros(18))
+    return functional.wait_tensor(gathered)
 
 
 @as_on_gloo
@@ -266,6 +291,15 @@ def the_buckets_of_ddp_move_to_shared_memory_and_no_other_tensor_does():
                 gradients.append(layer.weight.grad.clone())
         assert is_shared(layer.weight.grad) == (group is not groups[0]) and not is_shared(own)
     assert all(one.equal(gradients[index % (6 - rank)]) for index, one in enumerate(gradients))
+
+
+@checks.append
+def a_gather_can_fill_one_tensor():
+    options, whole = dist.GatherOptions(), torch.zeros(3, 2)
+    options.rootRank = 2
+    for group in groups[1:]:
+        group.gather_single(whole.zero_(), torch.full((2,), rank + 1.0), options).wait()
+        assert whole[:, 1].tolist() == ([1, 2, 3] if rank == 2 else [0, 0, 0])
 
 
 @checks.append
