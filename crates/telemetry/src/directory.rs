@@ -26,6 +26,12 @@ impl Directory {
         Self { path: path.into(), known: BTreeSet::new() }
     }
 
+    /// Marks the folder as read by a collector, and says whether an earlier one had done so.
+    pub fn mark_collected(&self) -> bool {
+        let created = std::fs::File::create_new(self.path.join("collected"));
+        created.is_err_and(|error| error.kind() == io::ErrorKind::AlreadyExists)
+    }
+
     /// The buffers that have appeared since the last call. A file that is none gives an error once.
     pub fn scan(&mut self) -> io::Result<Vec<io::Result<CallReader>>> {
         let paths = std::fs::read_dir(&self.path)?.filter_map(|entry| Some(entry.ok()?.path()));

@@ -33,7 +33,7 @@ pub(super) struct Collector {
 
 impl Collector {
     pub fn new(directory: &Path) -> Self {
-        Self {
+        let mut collector = Self {
             directory: Directory::new(directory),
             clock: Clock::start(),
             last_poll: Instant::now(),
@@ -42,7 +42,13 @@ impl Collector {
             ranks_seen: 0,
             usage: UsageSums::default(),
             has_warned: false,
+        };
+        // The ranks' totals outlast a collector, and the earlier one has reported them.
+        if collector.directory.mark_collected() {
+            collector.poll();
+            while !collector.take_usage().is_empty() {}
         }
+        collector
     }
 
     fn moment(&self) -> PollTime {
@@ -169,5 +175,46 @@ impl Collector {
         let groups = self.ranks.iter_mut().flat_map(|rank| &mut rank.groups);
         groups.for_each(|group| group.add_totals(&self.clock, &mut self.usage));
         self.usage.take()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ringtune_core::{Backend, Collective};
+    use ringtune_telemetry::{CallRecord, CallRole, Identity, Recorder, Tracking};
+
+    use super::*;
+
+    #[test]
+    fn a_restarted_collector_reports_no_call_twice() {
+        let folder = tempfile::tempdir().unwrap();
+        let identity = Identity {
+            communicator: 1,
+            backend: Backend::Cpu,
+            nodes: 1,
+            ranks: 2,
+            rank: 0,
+            global_rank: None,
+            gpu: None,
+            settings: "none".into(),
+        };
+        let recorder = Recorder::create(folder.path(), &identity).unwrap();
+        let call = CallRecord {
+            collective: Collective::AllReduce,
+            role: CallRole::Collective(0),
+            datatype: None,
+            op: None,
+            bytes: 1024,
+            setting: None,
+            tracking: Tracking::Blocking,
+        };
+        let reported_after = |collector: &mut Collector, calls: u64| {
+            (0..calls).for_each(|_| recorder.finish(recorder.enqueue(&call)));
+            collector.poll();
+            collector.take_usage().iter().map(|usage| usage.calls).sum::<u64>()
+        };
+        recorder.finish(recorder.enqueue(&call));
+        assert_eq!(reported_after(&mut Collector::new(folder.path()), 4), 5);
+        assert_eq!(reported_after(&mut Collector::new(folder.path()), 2), 2);
     }
 }
