@@ -5,7 +5,7 @@ use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 
 use ringtune_api::Group;
-use ringtune_core::{PLUGIN_FILE, PROFILE_FILE, Profile, plugin_variables};
+use ringtune_core::{PLUGIN_FILE, PROFILE_FILE, PROFILER_FILE, Profile, plugin_variables};
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
@@ -13,8 +13,6 @@ use super::NcclNode;
 use super::findings::log_name;
 use crate::{Error, RankCommand};
 
-/// The plugin is its own profiler. This is the name that NCCL looks for it under.
-const PROFILER_FILE: &str = "libnccl-profiler-ringtune.so";
 pub(super) const LOG_VARIABLE: &str = "NCCL_DEBUG_FILE";
 
 /// What NCCL's ranks on one node run with.

@@ -1,6 +1,6 @@
 //! Finds the plugin that NCCL would have loaded, had ringtune's not been named in its place.
 
-use ringtune_core::NcclVersion;
+use ringtune_core::{NcclVersion, conf_values, names_ringtune};
 
 use crate::nccl::{HostLibrary, SharedLibrary, variable};
 
@@ -60,12 +60,6 @@ fn named_in_conf_files(name: &str) -> Option<String> {
     let own = variable("NCCL_CONF_FILE").or_else(|| Some(format!("{}/.nccl.conf", variable("HOME")?)));
     own.into_iter().chain(["/etc/nccl.conf".into()]).find_map(|path| {
         let text = String::from_utf8_lossy(&std::fs::read(path).ok()?).into_owned();
-        let mut values = text.lines().filter_map(|line| line.strip_prefix(name)?.strip_prefix('='));
-        values.find(|value| !names_ringtune(value)).map(String::from)
+        conf_values(&text, name).find(|value| !names_ringtune(value)).map(String::from)
     })
-}
-
-/// Whether the value of one of NCCL's plugin variables means this library.
-pub(crate) fn names_ringtune(value: &str) -> bool {
-    value == "ringtune" || value == ringtune_core::pod::PLUGIN_NAME || value.ends_with("-ringtune.so")
 }

@@ -3,9 +3,9 @@
 //! Some clouds have jobs source a script that sets `NCCL_TUNER_PLUGIN`. The ranks that it reaches would run untuned,
 //! and hang beside those that it does not. NCCL loads this library as its profiler before it looks for a tuner.
 
+use ringtune_core::names_ringtune;
 use ringtune_core::pod::{KEEP_TUNER_VARIABLE, PLUGIN_NAME};
 
-use crate::lookup::names_ringtune;
 use crate::nccl::variable;
 
 #[used]

@@ -46,7 +46,8 @@ pub use fingerprint::{Fingerprint, MAX_FACTS};
 pub use invalid::{Invalid, check_name};
 pub use limits::MAX_RANKS;
 pub use nccl::{
-    NCCL_ALGORITHMS, NCCL_COLLECTIVES, NCCL_PROTOCOLS, NcclVersion, PLUGIN_FILE, cloud_sets_protocols,
+    NCCL_ALGORITHMS, NCCL_COLLECTIVES, NCCL_PROTOCOLS, NcclVersion, PLUGIN_FILE, PROFILER_FILE,
+    cloud_sets_protocols, conf_values, names_ringtune,
 };
 pub use profile::{Profile, Shape};
 pub use revision::{

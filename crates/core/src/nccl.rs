@@ -9,6 +9,18 @@ use crate::{Algorithm, Collective, Protocol};
 
 /// The tuner plugin's file.
 pub const PLUGIN_FILE: &str = "libnccl-tuner-ringtune.so";
+/// The plugin is its own profiler. This is the name that NCCL looks for it under.
+pub const PROFILER_FILE: &str = "libnccl-profiler-ringtune.so";
+
+/// Whether the value of one of NCCL's plugin variables means ringtune's plugin.
+pub fn names_ringtune(value: &str) -> bool {
+    value == "ringtune" || value == crate::pod::PLUGIN_NAME || value.ends_with("-ringtune.so")
+}
+
+/// The values that the `text` of an `nccl.conf` gives the variable `name`. NCCL takes the first.
+pub fn conf_values<'a>(text: &'a str, name: &'a str) -> impl Iterator<Item = &'a str> {
+    text.lines().filter_map(move |line| line.strip_prefix(name)?.strip_prefix('='))
+}
 
 /// The collectives that a tuner is asked about, each at the index that is NCCL's number for it.
 pub const NCCL_COLLECTIVES: [Collective; 5] = {

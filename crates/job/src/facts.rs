@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use ringtune_core::{JobTraits, NcclVersion, Profile, Workloads};
+use ringtune_core::{JobTraits, NcclVersion, Profile, Workloads, conf_values};
 
 /// The file that NCCL reads in every process, after the environment and the user's own.
 pub(crate) const SYSTEM_CONF_FILE: &str = "/etc/nccl.conf";
@@ -94,7 +94,7 @@ fn own_variable(name: &str) -> Option<String> {
 
 fn in_conf_file(path: &Path, name: &str) -> Option<String> {
     let text = String::from_utf8_lossy(&std::fs::read(path).ok()?).into_owned();
-    text.lines().find_map(|line| Some(line.strip_prefix(name)?.strip_prefix('=')?.to_owned()))
+    conf_values(&text, name).next().map(String::from)
 }
 
 /// An empty variable counts as unset, since templates often leave one so.

@@ -9,13 +9,12 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64};
 use std::time::Duration;
 
-use ringtune_core::{Backend, Collective, NcclVersion, Shape};
+use ringtune_core::{Backend, Collective, NcclVersion, Shape, names_ringtune};
 use ringtune_telemetry::{CallRecord, CallRole, Identity, Recorder, Ticket, Tracking};
 
 use super::abi::ProfilerArguments;
 use super::pool::{ChainedWord, Pool, PoolEntry, placeholder};
 use crate::agreement::choices_digest;
-use crate::lookup::names_ringtune;
 use crate::nccl::{HostLibrary, current_gpu, variable};
 use crate::profiles;
 

@@ -7,7 +7,7 @@ use std::process::Command;
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Context;
-use ringtune_core::NcclVersion;
+use ringtune_core::{NcclVersion, PROFILER_FILE, names_ringtune};
 use ringtune_diagnosis::live::Ending;
 use ringtune_telemetry::DIRECTORY_VARIABLE;
 use rustix::process::{Pid, Signal, WaitOptions, kill_process};
@@ -146,14 +146,14 @@ fn default_dump_directory(job: Option<String>) -> PathBuf {
 fn profiler_variables(folder: &Path) -> anyhow::Result<Vec<(&'static str, OsString)>> {
     let plugin = find_plugin()?;
     let displaced = variable("RINGTUNE_NEXT_PROFILER").or_else(|| nccl_variable("NCCL_PROFILER_PLUGIN"));
-    let displaced = displaced.filter(|own| own != "ringtune" && Path::new(own) != plugin);
+    let displaced = displaced.filter(|own| !names_ringtune(own) && Path::new(own) != plugin);
     let mut variables = Vec::from_iter(displaced.map(|own| ("RINGTUNE_NEXT_PROFILER", own.into())));
     let version = variable("RINGTUNE_NCCL_VERSION").and_then(|version| version.parse::<NcclVersion>().ok());
     if version.or_else(NodeProbe::nccl_only).is_none_or(NcclVersion::opens_paths) {
         variables.push(("NCCL_PROFILER_PLUGIN", plugin.into()));
         return Ok(variables);
     }
-    std::os::unix::fs::symlink(plugin, folder.join("libnccl-profiler-ringtune.so"))?;
+    std::os::unix::fs::symlink(plugin, folder.join(PROFILER_FILE))?;
     let earlier = variable("LD_LIBRARY_PATH").map(|path| path + ":").unwrap_or_default();
     let library_path = format!("{earlier}{}", folder.display());
     variables.extend([("NCCL_PROFILER_PLUGIN", "ringtune".into()), ("LD_LIBRARY_PATH", library_path.into())]);
