@@ -112,7 +112,7 @@ pub(crate) trait Connection {
     }
 
     /// How many of the latest messages are pending, on a lane where all are lent. They end in order.
-    #[allow(dead_code, reason = "only a GPU's proxy lends every message")]
+    #[cfg_attr(not(feature = "cuda"), allow(dead_code, reason = "only a GPU's proxy lends every message"))]
     fn unfinished_loans(&self) -> usize {
         0
     }

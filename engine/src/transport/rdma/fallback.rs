@@ -58,7 +58,7 @@ pub(super) fn report_missing_ports(roster: &Roster, rank: u32) {
     );
 }
 
-pub(in crate::transport) fn report_unreachable(roster: &Roster, [rank, peer]: [u32; 2], reason: &str) {
+pub(crate) fn report_unreachable(roster: &Roster, [rank, peer]: [u32; 2], reason: &str) {
     let [own, theirs] = [rank, peer].map(|rank| &roster.members[rank as usize].node);
     let culprit = Culprit { peer: Some(theirs.clone()), ..Culprit::host(own) };
     report("The engine uses TCP between hosts that cannot reach each other by RDMA.", reason, culprit);

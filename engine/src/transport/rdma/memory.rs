@@ -116,7 +116,7 @@ struct Buffers {
 
 /// The buffers of one communicator's calls, which its connections send from and receive into.
 #[derive(Default)]
-pub(in crate::transport) struct CallMemory(Mutex<Buffers>);
+pub(crate) struct CallMemory(Mutex<Buffers>);
 
 /// The input and the output, or in place, only the one that holds the other.
 fn distinct(operands: [*const [u8]; 2]) -> impl Iterator<Item = (Range<usize>, Access)> {
@@ -131,7 +131,7 @@ fn distinct(operands: [*const [u8]; 2]) -> impl Iterator<Item = (Range<usize>, A
 
 impl CallMemory {
     /// Lets messages use a call's input and output, which must stay valid until [`Self::end_call`] or [`Self::end_all`].
-    pub(in crate::transport) fn begin_call(&self, operands: [*const [u8]; 2]) {
+    pub(crate) fn begin_call(&self, operands: [*const [u8]; 2]) {
         for (range, access) in distinct(operands) {
             let Buffers { shared, open } = &mut *lock(&self.0);
             if shared.iter().any(|buffer| holds(&lock(buffer).range, &range)) {
@@ -162,7 +162,7 @@ impl CallMemory {
         }
     }
 
-    pub(in crate::transport) fn end_call(&self, operands: [*const [u8]; 2]) {
+    pub(crate) fn end_call(&self, operands: [*const [u8]; 2]) {
         for (range, access) in distinct(operands) {
             lock(&self.0).open.retain_mut(|one| {
                 one.calls -= usize::from(one.buffer.range == range && one.buffer.access == access);
@@ -171,7 +171,7 @@ impl CallMemory {
         }
     }
 
-    pub(in crate::transport) fn end_all(&self) {
+    pub(crate) fn end_all(&self) {
         lock(&self.0).open.clear();
     }
 
@@ -234,7 +234,7 @@ impl GpuRegistration {
     ///
     /// # Safety
     /// The memory must outlive the region.
-    pub(in crate::transport) unsafe fn register(
+    pub(crate) unsafe fn register(
         adapter: &Arc<Adapter>,
         memory: *mut [u8],
         dma_buf: Option<BorrowedFd<'_>>,

@@ -19,7 +19,7 @@ type RailFailure = (PortPair, LinkFailure);
 /// Adapters that are up may still be on different networks, and some networks join only the same rail of each host. So
 /// each pair of ports is probed before its first use.
 #[derive(Default)]
-pub(in crate::transport) struct RailChooser {
+pub(crate) struct RailChooser {
     /// By the peer's host, this rank's port, and the name of the peer's.
     probed: BTreeMap<(u32, usize, String), Result<(), LinkFailure>>,
     /// The hosts that no pair was found for. A failed probe takes seconds, so they are not probed again.
@@ -28,7 +28,7 @@ pub(in crate::transport) struct RailChooser {
 
 impl RailChooser {
     /// The ports for a lane, or why none reach the peer.
-    pub(in crate::transport) fn choose(
+    pub(crate) fn choose(
         &mut self,
         control: &ControlPlane,
         LaneId { peer, lane }: LaneId,
@@ -67,7 +67,7 @@ impl RailChooser {
     }
 
     #[cfg(feature = "cuda")]
-    pub(in crate::transport) fn has_reached_all(&self) -> bool {
+    pub(crate) fn has_reached_all(&self) -> bool {
         self.unreachable.is_empty()
     }
 }
@@ -80,7 +80,7 @@ fn candidates(roster: &Roster, ranks: [u32; 2], channel: usize) -> impl Iterator
     [Some(nearest), same, Some(next)].into_iter().flatten()
 }
 
-pub(in crate::transport) fn explain_link_failure(
+pub(crate) fn explain_link_failure(
     roster: &Roster,
     [rank, peer]: [u32; 2],
     ports: PortPair,

@@ -9,19 +9,19 @@ use super::rails::RailChooser;
 use crate::control::ControlPlane;
 use crate::lane::LaneId;
 
-pub(in crate::transport) struct RdmaState {
-    pub(in crate::transport) calls: Arc<CallMemory>,
-    pub(in crate::transport) rails: RailChooser,
+pub(crate) struct RdmaState {
+    pub(crate) calls: Arc<CallMemory>,
+    pub(crate) rails: RailChooser,
     /// Those that are open.
-    pub(in crate::transport) lanes: Vec<LaneId>,
+    pub(crate) lanes: Vec<LaneId>,
     /// When they were last checked, and since when one of their ports has been down.
-    pub(in crate::transport) checked: Instant,
-    pub(in crate::transport) down_since: Option<Instant>,
+    pub(crate) checked: Instant,
+    pub(crate) down_since: Option<Instant>,
 }
 
 impl RdmaState {
     /// There is one if the rank has a peer to try RDMA with. If it should have and has not, that is reported.
-    pub(in crate::transport) fn new(control: &ControlPlane) -> Option<Box<Self>> {
+    pub(crate) fn new(control: &ControlPlane) -> Option<Box<Self>> {
         let (roster, rank) = (control.roster(), control.rank());
         report_missing_ports(roster, rank);
         (0..roster.ranks()).any(|peer| peer != rank && roster.uses_rdma(rank, peer)).then(|| {

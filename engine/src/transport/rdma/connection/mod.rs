@@ -36,7 +36,7 @@ const MAX_LINGER: Duration = Duration::from_secs(60);
 ///
 /// A message that is sent from a slot needs no completion, and its call does not wait for it. So that none is lost, a
 /// connection waits for its adapter when it is dropped.
-pub(in crate::transport) struct RdmaConnection {
+pub(crate) struct RdmaConnection {
     /// Dropped before the regions, so that no write is still using them.
     link: LaneLink,
     staging: Vec<StagingRegion>,
@@ -50,11 +50,11 @@ pub(in crate::transport) struct RdmaConnection {
     is_peer_gone: bool,
     abort_state: Arc<AbortState>,
     /// The peer's port, by its place among the peer's.
-    pub(in crate::transport) peer_port: usize,
+    pub(crate) peer_port: usize,
 }
 
 impl RdmaConnection {
-    pub(in crate::transport) fn new(
+    pub(crate) fn new(
         (socket, link): (Socket, Box<Link>),
         (lane, peer_port): (usize, usize),
         calls: Arc<CallMemory>,
@@ -74,11 +74,11 @@ impl RdmaConnection {
         }
     }
 
-    pub(in crate::transport) fn adapter(&self) -> &Arc<Adapter> {
+    pub(crate) fn adapter(&self) -> &Arc<Adapter> {
         &self.link.verbs.adapter
     }
 
-    pub(in crate::transport) fn counts(&self) -> RdmaCounts {
+    pub(crate) fn counts(&self) -> RdmaCounts {
         let LinkCounts { requests, inline_requests, completions } = self.link.verbs.counts;
         let (messages, queue_pairs) = (self.sender.posted(), self.connected_pairs.into());
         RdmaCounts {
@@ -96,7 +96,7 @@ impl RdmaConnection {
     /// # Safety
     /// The memory must outlive the connection.
     #[cfg(feature = "cuda")]
-    pub(in crate::transport) unsafe fn register_staging(
+    pub(crate) unsafe fn register_staging(
         &mut self,
         memory: *mut [u8],
         kind: StagingMemory<'_>,
@@ -108,12 +108,12 @@ impl RdmaConnection {
     }
 
     /// What has gone wrong on the link. A peer that has left explains any failure, so then there is none.
-    pub(in crate::transport) fn failure(&self) -> Option<&LinkFault> {
+    pub(crate) fn failure(&self) -> Option<&LinkFault> {
         self.link.verbs.failure.as_ref().filter(|_| !self.has_socket_closed())
     }
 
     /// Looks for a failure or a peer's end, even if no call is using this lane.
-    pub(in crate::transport) fn check(&mut self) {
+    pub(crate) fn check(&mut self) {
         self.is_peer_gone = self.is_peer_gone || self.has_socket_closed();
         self.poll_arrivals();
         self.link.verbs.poll_sends();
