@@ -5,11 +5,11 @@ use std::time::{Duration, Instant};
 
 use ringtune_api::{Action, Group, Transfer};
 use ringtune_core::{Backend, Candidate, Collective, Profile, Setting};
-use ringtune_engine::{Buffers, Communicator, NonBlocking};
+use ringtune_engine::{Buffers, Communicator, NonBlocking, SharedBuffer};
 
 use crate::Error;
 use crate::compute::CpuLoad;
-use crate::measure::{CallBuffer, CallLayout, CallOptions, Executor, Harness, StepReplay, line_up};
+use crate::measure::{CallBuffer, CallLayout, CallOptions, Executor, Harness, Rewrite, StepReplay, line_up};
 
 const PAGE_BYTES: usize = 4096;
 
@@ -21,6 +21,8 @@ pub(crate) struct HostExecutor {
     memory: Vec<u8>,
     /// The length of each.
     room: usize,
+    /// The input and the output in place of those, if they are to be shared.
+    shared: Option<[SharedBuffer<u8>; 2]>,
 }
 
 impl Harness {
@@ -32,9 +34,49 @@ impl Harness {
 
 impl HostExecutor {
     fn buffers(&mut self) -> (&mut [u8], &mut [u8]) {
+        if let Some([input, output]) = &mut self.shared {
+            return (input, output);
+        }
         let start = self.memory.as_ptr().align_offset(PAGE_BYTES);
         self.memory[start..].split_at_mut(self.room)
     }
+
+    fn time_calls(
+        &mut self,
+        communicator: &mut Communicator,
+        layout: &CallLayout,
+        in_place: bool,
+        calls: u32,
+    ) -> Result<Duration, Error> {
+        let (call, (input, output)) = (layout.call, self.buffers());
+        let (next, previous) = CallLayout::neighbours(communicator.rank(), communicator.ranks());
+        let start = Instant::now();
+        for _ in 0..calls {
+            if in_place {
+                communicator.run(call, Buffers::InPlace(&mut output[..layout.bytes]))?;
+                continue;
+            }
+            let (input, output) = (&input[layout.given.clone()], &mut output[layout.result.clone()]);
+            match call.collective {
+                Collective::SendRecv => communicator.send_recv(input, next, output, previous)?,
+                _ => communicator.run(call, Buffers::Separate(input, output))?,
+            }
+        }
+        Ok(start.elapsed())
+    }
+}
+
+fn forced(
+    communicator: &mut Communicator,
+    layout: &CallLayout,
+    options: CallOptions,
+    time: impl FnOnce(&mut Communicator) -> Result<Duration, Error>,
+) -> Result<Duration, Error> {
+    communicator.force(layout.call.collective, options.candidate)?;
+    let elapsed = time(communicator)?;
+    // What ranks say to each other between measurements must not depend on the candidate.
+    communicator.force(layout.call.collective, None)?;
+    Ok(elapsed)
 }
 
 impl Executor for HostExecutor {
@@ -56,6 +98,10 @@ impl Executor for HostExecutor {
     }
 
     fn prepare(&mut self, _: Group, bytes: usize) -> Result<(), Error> {
+        if let Some(shared) = &mut self.shared {
+            *shared = [SharedBuffer::zeroed(bytes)?, SharedBuffer::zeroed(bytes)?];
+            return Ok(());
+        }
         let no_memory = || Error::Rank(format!("cannot allocate two buffers of {bytes} bytes"));
         self.room = bytes.checked_next_multiple_of(PAGE_BYTES).ok_or_else(no_memory)?;
         let needed = self.room.saturating_mul(2).saturating_add(PAGE_BYTES);
@@ -90,25 +136,31 @@ impl Executor for HostExecutor {
         options: CallOptions,
         calls: u32,
     ) -> Result<Duration, Error> {
-        let (call, (input, output)) = (layout.call, self.buffers());
-        let (next, previous) = CallLayout::neighbours(communicator.rank(), communicator.ranks());
-        communicator.force(call.collective, options.candidate)?;
-        let start = Instant::now();
-        for _ in 0..calls {
-            if options.in_place {
-                communicator.run(call, Buffers::InPlace(&mut output[..layout.bytes]))?;
-                continue;
-            }
-            let (input, output) = (&input[layout.given.clone()], &mut output[layout.result.clone()]);
-            match call.collective {
-                Collective::SendRecv => communicator.send_recv(input, next, output, previous)?,
-                _ => communicator.run(call, Buffers::Separate(input, output))?,
-            }
-        }
-        let elapsed = start.elapsed();
-        // What ranks say to each other between measurements must not depend on the candidate.
-        communicator.force(call.collective, None)?;
-        Ok(elapsed)
+        forced(communicator, layout, options, |communicator| {
+            self.time_calls(communicator, layout, options.in_place, calls)
+        })
+    }
+
+    /// The candidate is forced only once, since that makes the engine prepare its next call anew.
+    fn time_fresh(
+        &mut self,
+        communicator: &mut Communicator,
+        layout: &CallLayout,
+        options: CallOptions,
+        calls: u32,
+        rewrite: &Rewrite,
+    ) -> Result<Duration, Error> {
+        forced(communicator, layout, options, |communicator| {
+            rewrite.before_each(self, communicator, calls, |host, communicator| {
+                host.time_calls(communicator, layout, options.in_place, 1)
+            })
+        })
+    }
+
+    fn use_shared_buffers(&mut self, is_asked: bool) -> Result<(), Error> {
+        self.shared =
+            if is_asked { Some([SharedBuffer::zeroed(0)?, SharedBuffer::zeroed(0)?]) } else { None };
+        Ok(())
     }
 
     fn time_step(&mut self, control: &mut Communicator, replay: &StepReplay<'_>) -> Result<Duration, Error> {

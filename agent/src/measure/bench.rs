@@ -38,6 +38,10 @@ pub struct RowRequest {
     pub warmup_calls: u32,
     /// Timed calls. Without a number, as many as take some tens of milliseconds.
     pub calls: Option<u32>,
+    /// Whether the input is rewritten before each call, outside the timing.
+    pub fresh: bool,
+    /// Whether the buffers are ones that the communicator allocated.
+    pub shared_buffers: bool,
 }
 
 /// One measurement, over all ranks.
@@ -72,7 +76,9 @@ impl Harness {
     pub fn run_row(&mut self, request: &RowRequest) -> Result<BenchRow, Error> {
         let call = Call::new(request.collective, request.datatype).op(request.op).root(request.root);
         let whole = Group::whole(self.control.shape().nodes, self.control.ranks());
+        self.executor.use_shared_buffers(request.shared_buffers)?;
         let measurement = &mut self.measurement(whole, call, request.bytes.0)?;
+        measurement.is_fresh = request.fresh;
         let options = CallOptions { candidate: forced(measurement, request)?, in_place: false };
         let (out_of_place, setting) = measure(measurement, options, request)?;
         let in_place = CallOptions::can_be_in_place(request.collective)

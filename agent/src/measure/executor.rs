@@ -28,8 +28,43 @@ pub(crate) struct CallOptions {
 }
 
 impl CallOptions {
+    pub(super) fn input(self) -> CallBuffer {
+        if self.in_place { CallBuffer::Output } else { CallBuffer::Input }
+    }
+
     pub(super) fn can_be_in_place(collective: Collective) -> bool {
         collective != Collective::SendRecv
+    }
+}
+
+/// What a rank writes before each fresh call.
+///
+/// A job computes its data just before it sends it. A buffer that is sent again untouched is still in its readers'
+/// caches, which flatters some settings and some libraries.
+pub(crate) struct Rewrite {
+    pub(super) buffer: CallBuffer,
+    pub(super) range: Range<usize>,
+    pub(super) period: Vec<u8>,
+}
+
+impl Rewrite {
+    /// Makes `calls` fresh calls with `time_one`, and returns the sum of their times.
+    pub(crate) fn before_each<E: Executor + ?Sized>(
+        &self,
+        executor: &mut E,
+        control: &mut Communicator,
+        calls: u32,
+        mut time_one: impl FnMut(&mut E, &mut Communicator) -> Result<Duration, Error>,
+    ) -> Result<Duration, Error> {
+        let mut total = Duration::ZERO;
+        for _ in 0..calls {
+            executor.fill(self.buffer, self.range.clone(), &self.period)?;
+            line_up(control)?;
+            total += time_one(executor, control)?;
+            // A rank that went on to its next input could take a shared core from one that is still timed.
+            control.barrier()?;
+        }
+        Ok(total)
     }
 }
 
@@ -67,6 +102,27 @@ pub(crate) trait Executor {
         options: CallOptions,
         calls: u32,
     ) -> Result<Duration, Error>;
+
+    /// As [`Self::time`], but each call is timed alone, after `rewrite` and [`line_up`].
+    fn time_fresh(
+        &mut self,
+        control: &mut Communicator,
+        layout: &CallLayout,
+        options: CallOptions,
+        calls: u32,
+        rewrite: &Rewrite,
+    ) -> Result<Duration, Error> {
+        rewrite
+            .before_each(self, control, calls, |executor, control| executor.time(control, layout, options, 1))
+    }
+
+    /// Makes the buffers of the next [`Self::prepare`] shared ones, or ordinary ones again.
+    fn use_shared_buffers(&mut self, is_asked: bool) -> Result<(), Error> {
+        match is_asked {
+            true => Err(Error::Rank(format!("{} has no shared buffers", self.backend()))),
+            false => Ok(()),
+        }
+    }
 
     /// Runs a step, from when [`line_up`] lets all ranks go, and returns the time that it took.
     fn time_step(&mut self, control: &mut Communicator, replay: &StepReplay<'_>) -> Result<Duration, Error>;

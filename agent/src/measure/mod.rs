@@ -13,7 +13,7 @@ mod steps;
 mod trial;
 
 pub use bench::{BenchRow, RowRequest, Timed};
-pub(crate) use executor::{CallBuffer, CallOptions, Executor, line_up};
+pub(crate) use executor::{CallBuffer, CallOptions, Executor, Rewrite, line_up};
 pub use harness::{Harness, JobInfo};
 pub(crate) use layout::CallLayout;
 pub(crate) use replay::StepReplay;

@@ -102,6 +102,8 @@ impl<'a> Checks<'a> {
             chunk_bytes: None,
             warmup_calls: 0,
             calls: Some(2),
+            fresh: false,
+            shared_buffers: false,
         }
     }
 

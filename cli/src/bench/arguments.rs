@@ -69,6 +69,12 @@ pub struct Arguments {
     /// Send messages of at most this size
     #[arg(long, value_name = "SIZE")]
     chunk_bytes: Option<Size>,
+    /// Rewrite the input before each call, as a job does, and time each call alone
+    #[arg(long)]
+    pub fresh: bool,
+    /// Use buffers that the communicator allocated, which a host's ranks reach without a copy
+    #[arg(long)]
+    pub shared_buffers: bool,
     /// A profile, or a list of them, to choose settings by [env: RINGTUNE_PROFILE]
     #[arg(long, value_name = "FILE")]
     pub profile: Option<PathBuf>,
@@ -95,11 +101,16 @@ impl Arguments {
             chunk_bytes,
             warmup_calls,
             calls,
+            fresh,
+            shared_buffers,
             ..
         } = *self;
         backend.check_collective("COLLECTIVE", collective)?;
         if backend.capabilities().uses_plugin {
             self.check_for_nccl(ranks)?;
+        }
+        if shared_buffers && backend.capabilities().uses_gpus {
+            return Err(Invalid::new("--shared-buffers", format!("are host memory, so {backend} has none")));
         }
         let any_algorithm = backend.algorithms(collective)[0];
         Candidate { protocol, channels, chunk_bytes, ..Candidate::new(algorithm.unwrap_or(any_algorithm)) }
@@ -133,6 +144,8 @@ impl Arguments {
                 chunk_bytes,
                 warmup_calls,
                 calls,
+                fresh,
+                shared_buffers,
             }
         };
         Ok(self.sizes()?.into_iter().map(request).collect())

@@ -48,7 +48,9 @@ impl<'a> BenchReport<'a> {
             let profile = facts.profile.as_deref().unwrap_or("none");
             let transport =
                 facts.transport.map_or(String::new(), |transport| format!(" transport={transport}"));
-            print(format_args!("# {}{transport} profile={profile}", facts.shape))?;
+            let inputs = if arguments.fresh { " inputs=fresh" } else { "" };
+            let buffers = if arguments.shared_buffers { " buffers=shared" } else { "" };
+            print(format_args!("# {}{transport} profile={profile}{inputs}{buffers}", facts.shape))?;
             print(HEADINGS)?;
         }
         Ok(Self { arguments, facts, lines: Vec::new() })
@@ -89,6 +91,8 @@ impl<'a> BenchReport<'a> {
                 "ranks": facts.shape.ranks,
                 "transport": facts.transport,
                 "profileDigest": facts.profile,
+                "fresh": arguments.fresh,
+                "sharedBuffers": arguments.shared_buffers,
                 "rows": lines,
             }));
         }

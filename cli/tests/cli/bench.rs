@@ -8,12 +8,12 @@ use crate::common::{Home, column, items};
 
 #[test]
 fn every_collective_is_right_and_has_nccl_tests_bandwidths() {
-    for transport in ["shm", "tcp"] {
+    for flags in ["--transport shm", "--transport tcp --fresh", "--shared-buffers --fresh"] {
         for &collective in Collective::ALL {
-            let line = format!(
-                "bench {collective} --ranks 3 -b 96 -e 768K -f 8192 -n 2 --transport {transport} --json"
-            );
+            let line = format!("bench {collective} --ranks 3 -b 96 -e 768K -f 8192 -n 2 {flags} --json");
             let report = Home::new().run(&line).json();
+            assert_eq!(report["fresh"], flags.contains("fresh"), "{line}");
+            assert_eq!(report["sharedBuffers"], flags.contains("shared"), "{line}");
             let sizes = if collective == Collective::Barrier { json!([0]) } else { json!([96, 786_432]) };
             assert_eq!(column(&report["rows"], "bytes"), sizes, "{line}");
             let factor = match collective {
@@ -67,4 +67,10 @@ fn ranks_started_apart_form_one_job_and_rank_0_prints() {
     let report = ranks.next().unwrap().wait().json();
     assert_eq!((&report["ranks"], column(&report["rows"], "wrong")), (&json!(3), json!([0])));
     ranks.for_each(|rank| assert_eq!(rank.wait().text(), ""));
+}
+
+#[test]
+fn shared_buffers_are_refused_for_gpus() {
+    let ended = Home::new().run("bench all_reduce --ranks 2 --backend Cuda --shared-buffers");
+    ended.assert_fails(2, &["--shared-buffers", "host memory"]);
 }

@@ -14,6 +14,9 @@ use crate::common::{BINARY, Home};
 /// One quick row, then sizes that would take hours.
 const ENDLESS: &str = "bench all_reduce -b 8 -e 64M -f 1024 -n 1 -w 4000000000";
 
+/// Its ranks spend nearly all their time in each other's buffers.
+const ENDLESS_SHARED: &str = "bench all_reduce -b 4M -e 4M -n 1 -w 4000000000 --shared-buffers";
+
 /// Four ranks in the middle of their calls.
 fn busy_job(home: &Home, flags: &str) -> Vec<Process> {
     let ranks = home.start_job(&[format!("{ENDLESS} {flags}").as_str(); 4]);
@@ -48,6 +51,22 @@ fn a_frozen_rank_is_named_by_all_others_at_the_timeout() {
         let frozen = ranks.remove(victim);
         assert!(send(frozen.id(), Signal::STOP));
         assert_all_blame(ranks, victim);
+    }
+}
+
+#[test]
+fn a_rank_that_is_killed_or_frozen_in_its_peers_shared_buffers_is_named() {
+    for (signal, timeout) in [(Signal::KILL, 86_400), (Signal::STOP, 4)] {
+        let home = Home::new();
+        let mut ranks = home.start_job(&[format!("{ENDLESS_SHARED} -T {timeout}").as_str(); 2]);
+        let victim = ranks.remove(1);
+        // The segment, its own arena, and its peer's.
+        let files = || {
+            read_to_string(format!("/proc/{}/maps", victim.id())).unwrap().matches("memfd:ringtune").count()
+        };
+        eventually("the ranks share their buffers", || (files() >= 3).then_some(()));
+        assert!(send(victim.id(), signal));
+        assert_all_blame(ranks, 1);
     }
 }
 

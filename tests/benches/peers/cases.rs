@@ -1,166 +1,149 @@
 //! What is compared, and the target that each comparison has.
 
-use std::fmt::Display;
-use std::ops::RangeBounds;
-
-use ringtune_core::Collective::{self, AllGather, AllReduce, Broadcast, ReduceScatter};
+use ringtune_core::Collective::{self, AllGather, AllReduce, AllToAll, Broadcast, Reduce, ReduceScatter};
+use ringtune_core::DataType;
 use ringtune_core::Transport::{self, Shm, Tcp};
-use ringtune_core::{Candidate, DataType, Size};
 
+use crate::against_mpi::{self, Ratios};
 use crate::job::Job;
-use crate::library::Library::{self, Ringtune};
+use crate::library::Library::Ringtune;
+use crate::plan::Plan;
 use crate::race::{Race, Samples, Spread};
-use crate::request::{TimedWork, TimingRequest};
+use crate::request::{Method, Row, TimingRequest};
+use crate::table::{judge, print_head, print_row, size};
 
+const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
-
-/// What the command line chose.
-pub struct Plan {
-    pub sizes: Vec<usize>,
-    pub launches: usize,
-    pub tries: Vec<Candidate>,
-}
+const SIZES: &[usize] = &[8, KIB, 64 * KIB, MIB, 16 * MIB, 64 * MIB];
+/// Between the others, and no whole number of cache lines.
+const ODD_SIZES: &[usize] = &[120, 6_024, 23_016, 300_024, 5_000_040];
+const COLLECTIVES: &[Collective] = &[AllReduce, ReduceScatter, AllGather, Broadcast];
+pub const ALL_COLLECTIVES: &[Collective] =
+    &[AllReduce, ReduceScatter, AllGather, Broadcast, Reduce, AllToAll];
+const BOTH_BUFFERS: [Method; 2] = [Method::PLAIN, Method::SHARED];
 
 pub struct Case {
     pub name: &'static str,
-    /// Prints its table, and says whether its targets hold.
+    /// Whether it runs when no case is named.
+    pub is_usual: bool,
+    /// Prints its tables, and says whether its targets hold.
     compare: fn(&Plan) -> bool,
 }
 
 pub const CASES: &[Case] = &[
-    Case { name: "all-reduce", compare: |plan| against_mpi(plan, AllReduce, 2, Shm, 1.5, Some(0.95)) },
-    Case { name: "reduce-scatter", compare: |plan| against_mpi(plan, ReduceScatter, 2, Shm, 1.25, None) },
-    Case { name: "all-gather", compare: |plan| against_mpi(plan, AllGather, 2, Shm, 1.25, None) },
-    Case { name: "broadcast", compare: |plan| against_mpi(plan, Broadcast, 2, Shm, 1.25, None) },
-    Case { name: "tcp", compare: |plan| against_mpi(plan, AllReduce, 2, Tcp, 1.2, None) },
-    Case { name: "four-ranks", compare: |plan| against_mpi(plan, AllReduce, 4, Shm, 2.0, None) },
-    Case { name: "bandwidth", compare: against_memory },
-    Case { name: "halves", compare: halves_against_f32 },
-    Case { name: "growth", compare: growth },
+    Case { name: "shm", is_usual: true, compare: shared_memory },
+    Case { name: "tcp", is_usual: true, compare: tcp },
+    Case { name: "four-ranks", is_usual: true, compare: four_ranks },
+    Case { name: "bandwidth", is_usual: true, compare: against_memory },
+    Case { name: "types", is_usual: true, compare: types_against_f32 },
+    Case { name: "growth", is_usual: true, compare: growth },
+    Case { name: "wide", is_usual: false, compare: |plan| wide(plan, 2) },
+    Case { name: "three-ranks", is_usual: false, compare: |plan| wide(plan, 3) },
 ];
 
 impl Case {
     pub fn run(&self, plan: &Plan) -> bool {
-        print!("\n{}: ", self.name);
+        print!("\n## {}\n\n", self.name);
         (self.compare)(plan)
     }
 }
 
-fn print_row(head: impl Display, cells: impl IntoIterator<Item = impl Display>) {
-    let cells: String = cells.into_iter().map(|cell| format!(" {cell:>23}")).collect();
-    println!("{head:>6}{cells}");
+fn headline<const N: usize>(plan: &Plan, job: (u32, Transport), methods: [Method; N]) -> [Ratios; N] {
+    let calls =
+        Vec::from_iter(plan.collectives(COLLECTIVES).into_iter().map(|collective| Row::usual(collective, 0)));
+    against_mpi::race(plan, job, &calls, &plan.sizes(SIZES), methods)
 }
 
-fn judge(what: &str, value: f64, target: impl RangeBounds<f64> + std::fmt::Debug) -> bool {
-    let holds = target.contains(&value);
-    println!("{what}: {value:.2} (target {target:?}){}", if holds { "" } else { " MISSED" });
-    holds
+fn shared_memory(plan: &Plan) -> bool {
+    let [own, shared] = headline(plan, (2, Shm), BOTH_BUFFERS);
+    judge("Shared buffers", shared.mean(), 2.0..)
+        & judge("Shared buffers from 64 KiB", shared.mean_of(|row| row.bytes >= 64 * KIB), 2.5..)
+        & judge("Own buffers", own.mean(), 1.5..)
+        & judge("Own buffers' least ratio", own.least(), 0.95..)
 }
 
-fn geometric_mean(values: &[f64]) -> f64 {
-    (values.iter().map(|value| value.ln()).sum::<f64>() / values.len() as f64).exp()
+fn tcp(plan: &Plan) -> bool {
+    let [own] = headline(plan, (2, Tcp), [Method::PLAIN]);
+    judge("TCP", own.mean(), 1.4..)
 }
 
-fn times(samples: &[Samples]) -> impl Iterator<Item = Spread> {
-    samples.iter().map(|samples| Spread::of(samples.iter().copied()))
+fn four_ranks(plan: &Plan) -> bool {
+    let [own, shared] = headline(plan, (4, Shm), BOTH_BUFFERS);
+    judge("Own buffers", own.mean(), 2.5..) & judge("Shared buffers", shared.mean(), 2.5..)
 }
 
-fn two_ranks<'a>(plan: &Plan, sizes: &'a [usize]) -> Race<'a> {
-    Race { ranks: 2, transport: Shm, launches: plan.launches, sizes }
+/// Every collective, in place and out of place. It has no target.
+fn wide(plan: &Plan, ranks: u32) -> bool {
+    let both = |collective| [false, true].map(|in_place| Row { collective, in_place, bytes: 0 });
+    let calls = Vec::from_iter(plan.collectives(ALL_COLLECTIVES).into_iter().flat_map(both));
+    against_mpi::race(plan, (ranks, Shm), &calls, &plan.sizes(ODD_SIZES), BOTH_BUFFERS);
+    true
 }
 
-fn against_mpi(
-    plan: &Plan,
-    collective: Collective,
-    ranks: u32,
-    transport: Transport,
-    least_mean: f64,
-    least_ratio: Option<f64>,
-) -> bool {
-    println!("{collective}, f32, {ranks} ranks, {transport}. A ratio is the faster peer's time over ours.");
-    let (peers, datatype) = (Library::peers(ranks), DataType::F32);
-    let work = |in_place, candidate| TimedWork::Call { collective, datatype, in_place, candidate };
-    let mut ours = vec![(Ringtune.name(), work(false, None))];
-    // MPI's Broadcast is in place, so only this one does the same work as the peers'.
-    ours.extend((collective == Broadcast).then(|| ("in place".into(), work(true, None))));
-    for (number, candidate) in (1..).zip(&plan.tries) {
-        println!("try {number}: {candidate}");
-        ours.push((format!("try {number}"), work(false, Some(*candidate))));
-    }
-    let theirs = peers.iter().map(|peer| (peer, work(false, None)));
-    let contenders: Vec<_> = theirs.chain(ours.iter().map(|(_, work)| (&Ringtune, *work))).collect();
-    let results = Race { ranks, transport, launches: plan.launches, sizes: &plan.sizes }.run(&contenders);
-
-    let heads = ours.iter().flat_map(|(name, _)| [name.clone(), "ratio".into()]);
-    print_row("size", peers.iter().map(Library::name).chain(heads));
-    let mut medians = vec![Vec::new(); ours.len()];
-    for (bytes, samples) in plan.sizes.iter().zip(&results) {
-        let (theirs, ours) = samples.split_at(peers.len());
-        let mut cells: Vec<_> = times(theirs).collect();
-        let (_, fastest) = cells.iter().zip(theirs).min_by(|a, b| a.0.median.total_cmp(&b.0.median)).unwrap();
-        for ((samples, time), medians) in ours.iter().zip(times(ours)).zip(&mut medians) {
-            let ratio = Spread::of_ratios(fastest, samples);
-            medians.push(ratio.median);
-            cells.extend([time, ratio]);
-        }
-        print_row(Size(*bytes as u64), cells);
-    }
-    for ((name, _), medians) in ours.iter().zip(&medians).skip(1) {
-        println!("Geometric mean, {name}: {:.2}", geometric_mean(medians));
-    }
-    let least = medians[0].iter().copied().fold(f64::INFINITY, f64::min);
-    judge("Geometric mean", geometric_mean(&medians[0]), least_mean..)
-        & least_ratio.is_none_or(|target| judge("Least ratio", least, target..))
+/// AllReduce on two ranks.
+fn race_methods(plan: &Plan, sizes: &[usize], methods: &[Method]) -> Vec<Vec<Samples>> {
+    let rows = Vec::from_iter(sizes.iter().map(|bytes| Row::usual(AllReduce, *bytes)));
+    let contenders = Vec::from_iter(methods.iter().map(|method| (&Ringtune, *method)));
+    Race { ranks: 2, transport: Shm, effort: plan.effort, rows: &rows }.run(&contenders)
 }
 
 fn against_memory(plan: &Plan) -> bool {
     const BYTES: usize = 64 * MIB;
     println!("AllReduce of 64 MiB against a streaming add of as much on each of two cores.");
-    let contenders =
-        [TimedWork::of(AllReduce, DataType::F32), TimedWork::StreamingAdd].map(|work| (&Ringtune, work));
-    let samples = &two_ranks(plan, &[BYTES]).run(&contenders)[0];
-    let rates = samples.iter().map(|times| Spread::of(times.iter().map(|time| 2e-3 * BYTES as f64 / time)));
-    let share = Spread::of_ratios(&samples[1], &samples[0]);
-    print_row("", ["AllReduce (GB/s)", "add (GB/s)", "share"]);
-    print_row("", rates.chain([share]));
-    judge("Share of the add's bandwidth", share.median, 0.7..)
+    let methods = [Method { only_adds: true, ..Method::PLAIN }, Method::PLAIN, Method::SHARED];
+    let samples = &race_methods(plan, &[BYTES], &methods)[0];
+    let share = |index: usize| Spread::of_ratios(&samples[0], &samples[index]);
+    print_head(["", "Both ranks' output (GB/s)", "Share of the add's"]);
+    for (index, name) in ["Add", "Own buffers", "Shared buffers"].into_iter().enumerate() {
+        print_row(
+            name,
+            [Spread::of(samples[index].iter().map(|time| 2e-3 * BYTES as f64 / time)), share(index)],
+        );
+    }
+    judge("\nOwn buffers' share", share(1).median, 0.7..)
 }
 
-fn halves_against_f32(plan: &Plan) -> bool {
+fn types_against_f32(plan: &Plan) -> bool {
+    use DataType::*;
     println!("AllReduce, 2 ranks, Shm. A ratio is bytes per second over those of f32.");
-    let contenders = [DataType::F32, DataType::Bf16, DataType::F16]
-        .map(|datatype| (&Ringtune, TimedWork::of(AllReduce, datatype)));
-    let results = two_ranks(plan, &plan.sizes).run(&contenders);
-    print_row("size", ["f32", "bf16", "f16", "bf16's ratio", "f16's ratio"]);
-    let mut least = f64::INFINITY;
-    for (bytes, samples) in plan.sizes.iter().zip(&results) {
-        let ratios = [1, 2].map(|index| Spread::of_ratios(&samples[0], &samples[index]));
-        least = least.min(ratios[0].median).min(ratios[1].median);
-        print_row(Size(*bytes as u64), times(samples).chain(ratios));
-    }
-    judge("Least ratio", least, 0.8..)
+    // An unsigned sum is the same instruction as a signed one.
+    let (types, sizes) = ([F32, Bf16, F16, F64, I8, I32, I64], plan.sizes(&SIZES[..5]));
+    let least = BOTH_BUFFERS.map(|buffers| {
+        let results = race_methods(plan, &sizes, &types.map(|datatype| Method { datatype, ..buffers }));
+        let name = if buffers.shared_buffers { "Shared buffers" } else { "Own buffers" };
+        print_head([name.into()].into_iter().chain(types[1..].iter().map(DataType::to_string)));
+        let mut least = f64::INFINITY;
+        for (bytes, samples) in sizes.iter().zip(&results) {
+            let ratios =
+                Vec::from_iter(samples[1..].iter().map(|other| Spread::of_ratios(&samples[0], other)));
+            least = ratios.iter().map(|ratio| ratio.median).fold(least, f64::min);
+            print_row(size(*bytes), ratios);
+        }
+        least
+    });
+    judge("\nOwn buffers' least ratio", least[0], 0.8..)
 }
 
 fn growth(plan: &Plan) -> bool {
     println!("AllReduce, f32, 2 ranks, Shm. Extra memory is a process's peak less its two buffers.");
-    let work = TimedWork::of(AllReduce, DataType::F32);
-    let requests =
-        [64, 160, 320, 640].map(|mib| TimingRequest { work, bytes: mib * MIB, calls: (640 / mib) as u32 });
+    let request =
+        |mib: usize| TimingRequest { row: Row::usual(AllReduce, mib * MIB), method: Method::PLAIN, calls: 1 };
+    let requests = [64, 640].map(request);
     // A process's peak memory never falls, so each size gets new processes.
-    let mut jobs = requests.each_ref().map(|_| Job::start(&Ringtune, 2, Shm));
-    let mut per_mib = requests.each_ref().map(|_| Samples::new());
-    for _ in 0..plan.launches {
+    let mut jobs = requests.map(|_| Job::start(&Ringtune, 2, Shm));
+    let mut per_mib = requests.map(|_| Samples::new());
+    for _ in 0..plan.effort.launches {
         for ((job, request), samples) in jobs.iter_mut().zip(&requests).zip(&mut per_mib) {
-            samples.push(job.time(request) / (request.bytes / MIB) as f64);
+            samples.push(job.time(request) / (request.row.bytes / MIB) as f64);
         }
     }
-    let extra_mib = |row: usize| (jobs[row].peak_bytes() - 2 * requests[row].bytes) as f64 / MIB as f64;
-    print_row("size", ["time per MiB", "extra memory (MiB)"]);
-    for (row, time) in times(&per_mib).enumerate() {
-        print_row(Size(requests[row].bytes as u64), [time.to_string(), format!("{:.1}", extra_mib(row))]);
+    let extra_mib = |row: usize| (jobs[row].peak_bytes() - 2 * requests[row].row.bytes) as f64 / MIB as f64;
+    print_head(["Size", "Microseconds per MiB", "Extra memory (MiB)"]);
+    for (row, samples) in per_mib.iter().enumerate() {
+        let time = Spread::of(samples.iter().copied());
+        print_row(size(requests[row].row.bytes), [time.to_string(), format!("{:.1}", extra_mib(row))]);
     }
-    let last = requests.len() - 1;
-    let slowdown = Spread::of_ratios(&per_mib[last], &per_mib[0]).median;
-    judge("Time per byte at 640 MiB over that at 64 MiB", slowdown, ..1.15)
-        & judge("Growth of extra memory, in MiB", extra_mib(last) - extra_mib(0), ..0.5)
+    let slowdown = Spread::of_ratios(&per_mib[1], &per_mib[0]).median;
+    judge("\nTime per byte at 640 MiB over that at 64 MiB", slowdown, ..1.15)
+        & judge("Growth of extra memory, in MiB", extra_mib(1) - extra_mib(0), ..0.5)
 }

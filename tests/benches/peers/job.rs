@@ -9,11 +9,11 @@ use std::time::{Duration, Instant};
 use ringtune_core::Transport;
 
 use crate::library::Library;
-use crate::request::{TimedWork, TimingRequest};
+use crate::request::TimingRequest;
 
 const MAX_WAIT: Duration = Duration::from_secs(120);
-const SAMPLE_MICROS: f64 = 20_000.0;
-const MIN_CALLS: u32 = 3;
+/// With the rewriting and the barriers between its calls.
+const SAMPLE_TIME: Duration = Duration::from_millis(8);
 
 pub struct Job {
     processes: Vec<Child>,
@@ -65,15 +65,21 @@ impl Job {
         self.lines.iter_mut().map(answer).fold(0.0, f64::max)
     }
 
-    /// Warms up with longer and longer runs, and returns a request that lasts one sample.
-    pub fn calibrate(&mut self, work: TimedWork, bytes: usize) -> TimingRequest {
-        let mut request = TimingRequest { work, bytes, calls: 1 };
+    /// Warms up with longer and longer runs, and returns how many calls last one sample.
+    pub fn calibrate(&mut self, mut request: TimingRequest) -> u32 {
+        request.calls = 1;
+        // The first run of a row may connect, allocate and touch pages. If even its call is long, one is enough.
+        if self.time(&request) > SAMPLE_TIME.as_secs_f64() * 1e6 / 4.0 && request.row.bytes > 1 << 20 {
+            return 1;
+        }
         loop {
-            let needed = (SAMPLE_MICROS / self.time(&request).max(0.01)) as u32;
-            if needed <= 4 * request.calls {
-                return TimingRequest { calls: needed.max(MIN_CALLS), ..request };
+            let start = Instant::now();
+            self.time(&request);
+            let needed = (f64::from(request.calls) * SAMPLE_TIME.div_duration_f64(start.elapsed())) as u32;
+            if needed <= 2 * request.calls {
+                return needed.max(request.calls);
             }
-            request.calls *= 8;
+            request.calls = needed.min(16 * request.calls);
         }
     }
 

@@ -12,6 +12,7 @@ pub enum Library {
     Ringtune,
     OpenMpi(Mpi),
     Mpich(Mpi),
+    IntelMpi(Mpi),
 }
 
 pub struct Mpi {
@@ -25,26 +26,43 @@ fn run(command: &mut Command) -> String {
     String::from_utf8_lossy(&output.stdout).into_owned()
 }
 
+/// The prefix that `variable` names, or else one that `install` has filled.
+fn find_or_install(variable: &str, package: &str, install: impl FnOnce(&Path)) -> PathBuf {
+    std::env::var_os(variable).map(PathBuf::from).unwrap_or_else(|| {
+        let prefix = Path::new(env!("CARGO_TARGET_TMPDIR")).join(package);
+        if !prefix.join("bin/mpiexec").exists() {
+            eprintln!("Installing {package}, since {variable} is not set");
+            install(&prefix);
+        }
+        prefix
+    })
+}
+
 impl Mpi {
-    /// Takes the prefix that `variable` names, or else installs `package` from conda-forge.
-    fn prepare(variable: &str, package: &str) -> Self {
-        let directory = Path::new(env!("CARGO_TARGET_TMPDIR"));
-        let prefix = std::env::var_os(variable).map(PathBuf::from).unwrap_or_else(|| {
-            let prefix = directory.join(package);
-            if !prefix.join("bin/mpiexec").exists() {
-                eprintln!("Installing {package} with micromamba, since {variable} is not set");
-                let flags = ["create", "-y", "--override-channels", "-c", "conda-forge", "-p"];
-                run(Command::new("micromamba").args(flags).arg(&prefix).arg(format!("{package}=5")));
-            }
-            prefix
+    fn from_conda_forge(variable: &str, package: &str) -> Self {
+        let prefix = find_or_install(variable, package, |prefix| {
+            let flags = ["create", "-y", "--override-channels", "-c", "conda-forge", "-p"];
+            run(Command::new("micromamba").args(flags).arg(prefix).arg(format!("{package}=5")));
         });
-        let rank_program = directory.join(format!("{package}-rank"));
-        let mut compiler = Command::new(prefix.join("bin/mpicc"));
-        // conda-forge's wrappers would call conda-forge's compiler.
-        compiler.envs([("OMPI_CC", "cc"), ("MPICH_CC", "cc")]);
-        compiler.args(["-O2", "-Wall", "-Werror", concat!(env!("CARGO_MANIFEST_DIR"), "/rank.c")]);
+        Self::compile(package, &prefix, &prefix, "-lmpi")
+    }
+
+    /// Intel's wheel has no headers, but keeps MPICH's binary interface.
+    fn from_intel(mpich: &Self) -> Self {
+        let prefix = find_or_install("INTEL_MPI_PREFIX", "impi-rt", |prefix| {
+            run(Command::new("python3").args(["-m", "venv"]).arg(prefix));
+            run(Command::new(prefix.join("bin/pip")).args(["install", "impi-rt==2021.19.*"]));
+        });
+        Self::compile("impi-rt", &prefix, &mpich.prefix, "-l:libmpi.so.12")
+    }
+
+    fn compile(package: &str, prefix: &Path, headers: &Path, library: &str) -> Self {
+        let rank_program = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{package}-rank"));
+        let mut compiler = Command::new("cc");
+        compiler.args(["-O2", "-Wall", "-Werror", concat!(env!("CARGO_MANIFEST_DIR"), "/rank.c"), library]);
+        compiler.arg("-I").arg(headers.join("include")).arg("-L").arg(prefix.join("lib"));
         run(compiler.arg(format!("-Wl,-rpath,{}/lib", prefix.display())).arg("-o").arg(&rank_program));
-        Self { prefix, rank_program }
+        Self { prefix: prefix.into(), rank_program }
     }
 
     fn version(&self) -> String {
@@ -67,11 +85,17 @@ impl Mpi {
 }
 
 impl Library {
-    /// MPICH never yields, so with more ranks than cores it takes milliseconds a call and is left out.
-    pub fn peers(ranks: u32) -> Vec<Self> {
-        let mpich =
-            (ranks as usize <= cores().len()).then(|| Self::Mpich(Mpi::prepare("MPICH_PREFIX", "mpich")));
-        [Self::OpenMpi(Mpi::prepare("OPEN_MPI_PREFIX", "openmpi"))].into_iter().chain(mpich).collect()
+    /// Installs the MPI libraries. Intel's exists only for x86-64.
+    pub fn peers() -> Vec<Self> {
+        let mpich = Mpi::from_conda_forge("MPICH_PREFIX", "mpich");
+        let intel = cfg!(target_arch = "x86_64").then(|| Self::IntelMpi(Mpi::from_intel(&mpich)));
+        let open = Self::OpenMpi(Mpi::from_conda_forge("OPEN_MPI_PREFIX", "openmpi"));
+        intel.into_iter().chain([open, Self::Mpich(mpich)]).collect()
+    }
+
+    /// MPICH never yields, so with more ranks than cores it takes milliseconds a call.
+    pub fn can_race(&self, ranks: u32) -> bool {
+        !matches!(self, Self::Mpich(_)) || ranks as usize <= cores().len()
     }
 
     pub fn name(&self) -> String {
@@ -79,6 +103,7 @@ impl Library {
             Self::Ringtune => "ringtune".into(),
             Self::OpenMpi(mpi) => format!("Open MPI {}", mpi.version()),
             Self::Mpich(mpi) => format!("MPICH {}", mpi.version()),
+            Self::IntelMpi(mpi) => format!("Intel MPI {}", mpi.version()),
         }
     }
 
@@ -108,6 +133,19 @@ impl Library {
                 if is_tcp {
                     command.envs([("MPIR_CVAR_NOLOCAL", "1"), ("MPIR_CVAR_CH4_NETMOD", "ofi")]);
                     command.envs([("FI_PROVIDER", "tcp"), ("FI_TCP_IFACE", "lo")]);
+                }
+                vec![command]
+            }
+            Self::IntelMpi(mpi) => {
+                // It binds its ranks, and yields when they are crowded, by itself.
+                let mut command = mpi.launcher(ranks, &["-bootstrap fork -hosts 127.0.0.1"], socket);
+                command
+                    .env("I_MPI_ROOT", &mpi.prefix)
+                    .envs([("I_MPI_HYDRA_IFACE", "lo"), ("I_MPI_FABRICS", "shm")]);
+                if is_tcp {
+                    command.envs([("I_MPI_FABRICS", "ofi"), ("FI_PROVIDER", "tcp"), ("FI_TCP_IFACE", "lo")]);
+                    // Otherwise its collectives use shared memory whatever the fabric.
+                    command.env("I_MPI_COLL_INTRANODE", "pt2pt");
                 }
                 vec![command]
             }

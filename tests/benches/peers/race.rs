@@ -6,35 +6,43 @@ use ringtune_core::Transport;
 
 use crate::job::Job;
 use crate::library::Library;
-use crate::request::TimedWork;
+use crate::request::{Method, Row, TimingRequest};
 
-/// Each launch gets other pages and cores, so no one placement decides a figure.
-const TURNS_PER_LAUNCH: usize = 3;
-
-/// One contender's microseconds per call at one size, turn by turn.
+/// One contender's microseconds per call in one row, turn by turn.
 pub type Samples = Vec<f64>;
+
+/// How many samples are taken. Each launch gets other pages and cores, so no one placement decides a figure.
+#[derive(Clone, Copy)]
+pub struct Effort {
+    pub launches: usize,
+    pub turns_per_launch: usize,
+}
 
 pub struct Race<'a> {
     pub ranks: u32,
     pub transport: Transport,
-    pub launches: usize,
-    pub sizes: &'a [usize],
+    pub effort: Effort,
+    pub rows: &'a [Row],
 }
 
 impl Race<'_> {
-    /// For each size, each contender's samples. Those of one turn are taken one straight after another.
-    pub fn run(&self, contenders: &[(&Library, TimedWork)]) -> Vec<Vec<Samples>> {
-        let mut samples = vec![vec![Samples::new(); contenders.len()]; self.sizes.len()];
-        for launch in 0..self.launches {
+    /// For each row, each contender's samples. Those of one turn are taken one straight after another.
+    pub fn run(&self, contenders: &[(&Library, Method)]) -> Vec<Vec<Samples>> {
+        let mut samples = vec![vec![Samples::new(); contenders.len()]; self.rows.len()];
+        let mut calls = vec![vec![None; contenders.len()]; self.rows.len()];
+        for launch in 0..self.effort.launches {
             let start = |(library, _): &(&Library, _)| Job::start(library, self.ranks, self.transport);
-            let mut jobs: Vec<_> = contenders.iter().map(start).collect();
-            for (bytes, samples) in self.sizes.iter().zip(&mut samples) {
-                let calibrate = |(job, (_, work)): (&mut Job, &(_, TimedWork))| job.calibrate(*work, *bytes);
-                let requests: Vec<_> = jobs.iter_mut().zip(contenders).map(calibrate).collect();
-                for turn in 0..TURNS_PER_LAUNCH {
+            let mut jobs: Vec<_> = std::thread::scope(|scope| {
+                let starting = Vec::from_iter(contenders.iter().map(|one| scope.spawn(move || start(one))));
+                starting.into_iter().map(|job| job.join().unwrap()).collect()
+            });
+            for ((&row, samples), calls) in self.rows.iter().zip(&mut samples).zip(&mut calls) {
+                for turn in 0..self.effort.turns_per_launch {
                     for place in 0..jobs.len() {
                         let index = (launch + turn + place) % jobs.len();
-                        samples[index].push(jobs[index].time(&requests[index]));
+                        let request = TimingRequest { row, method: contenders[index].1, calls: 1 };
+                        let calls = *calls[index].get_or_insert_with(|| jobs[index].calibrate(request));
+                        samples[index].push(jobs[index].time(&TimingRequest { calls, ..request }));
                     }
                 }
             }
@@ -65,10 +73,16 @@ impl Spread {
     }
 }
 
+/// With `{:#}`, only the median.
 impl fmt::Display for Spread {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { median, quartiles: [lower, upper] } = *self;
         let places = (2.0 - median.log10().floor()).clamp(0.0, 2.0 + f64::from(median < 0.1)) as usize;
-        formatter.pad(&format!("{median:.places$} ({lower:.places$}-{upper:.places$})"))
+        write!(formatter, "{median:.places$}")?;
+        if formatter.alternate() {
+            Ok(())
+        } else {
+            write!(formatter, " ({lower:.places$}–{upper:.places$})")
+        }
     }
 }

@@ -1,14 +1,15 @@
-/* One rank of an MPI library. It answers the same requests as rank.rs, for f32 only. */
+/* One rank of an MPI library. It answers the same requests as rank.rs in the same way, for f32 only. */
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
+#include <time.h>
 
-enum { PAGE_BYTES = 4096, PERIOD = 7 };
-typedef enum { ALL_REDUCE, REDUCE_SCATTER, ALL_GATHER, BROADCAST } Collective;
-static const char *const NAMES[] = {"AllReduce", "ReduceScatter", "AllGather", "Broadcast"};
+enum { PAGE_BYTES = 4096, PERIOD = 7, PATTERN = 256 * PERIOD };
+typedef enum { ALL_REDUCE, REDUCE_SCATTER, ALL_GATHER, BROADCAST, REDUCE, ALL_TO_ALL } Collective;
+static const char *const NAMES[] = {"AllReduce", "ReduceScatter", "AllGather", "Broadcast", "Reduce", "AllToAll"};
 
 static int rank, ranks;
 static float *input, *output;
@@ -22,6 +23,13 @@ static void require(int holds, const char *problem) {
 
 static float term(int of_rank, int index) { return (float)((of_rank + 1) * (index % PERIOD)); }
 
+/* The clock that rank.rs reads. */
+static double now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec + time.tv_nsec * 1e-9;
+}
+
 static void make_room(int count) {
     static int room;
     if (count <= room)
@@ -31,47 +39,71 @@ static void make_room(int count) {
     size_t bytes = (count * sizeof(float) / PAGE_BYTES + 1) * PAGE_BYTES;
     input = aligned_alloc(PAGE_BYTES, bytes), output = aligned_alloc(PAGE_BYTES, bytes), room = count;
     require(input && output, "out of memory");
-    for (int index = 0; index < count; index++)
-        input[index] = term(rank, index);
 }
 
-/* MPI has no out-of-place Broadcast, so its root is spared the copy to an output. */
-static float *result_of(Collective collective) { return collective == BROADCAST && rank == 0 ? input : output; }
+/* Some whole periods of the terms of `of_rank`, from index `first` on. */
+static void make_pattern(float *pattern, int of_rank, int first) {
+    for (int index = 0; index < PATTERN; index++)
+        pattern[index] = term(of_rank, first + index);
+}
 
-static void call(Collective collective, int count, int calls) {
+static size_t part_bytes(int left) { return (left < PATTERN ? left : PATTERN) * sizeof(float); }
+
+static void call(Collective collective, int in_place, int count) {
+    const MPI_Comm all = MPI_COMM_WORLD;
+    const void *given = in_place ? MPI_IN_PLACE : input;
     int share = count / ranks;
-    for (; calls > 0; calls--)
-        switch (collective) {
-        case ALL_REDUCE: MPI_Allreduce(input, output, count, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD); break;
-        case REDUCE_SCATTER: MPI_Reduce_scatter_block(input, output, share, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD); break;
-        case ALL_GATHER: MPI_Allgather(input, share, MPI_FLOAT, output, share, MPI_FLOAT, MPI_COMM_WORLD); break;
-        case BROADCAST: MPI_Bcast(result_of(collective), count, MPI_FLOAT, 0, MPI_COMM_WORLD); break;
-        }
-}
-
-static void check(Collective collective, int count) {
-    int share = count / ranks, all = ranks * (ranks + 1) / 2 - 1;
-    for (int index = 0; index < (collective == REDUCE_SCATTER ? share : count); index++) {
-        float expected = collective == ALL_REDUCE       ? term(all, index)
-                         : collective == REDUCE_SCATTER ? term(all, rank * share + index)
-                         : collective == ALL_GATHER     ? term(index / share, index % share)
-                                                        : term(0, index);
-        require(result_of(collective)[index] == expected, "a wrong result");
+    switch (collective) {
+    case ALL_REDUCE: MPI_Allreduce(given, output, count, MPI_FLOAT, MPI_SUM, all); break;
+    case REDUCE_SCATTER: MPI_Reduce_scatter_block(given, output, share, MPI_FLOAT, MPI_SUM, all); break;
+    case ALL_GATHER: MPI_Allgather(given, share, MPI_FLOAT, output, share, MPI_FLOAT, all); break;
+    case ALL_TO_ALL: MPI_Alltoall(given, share, MPI_FLOAT, output, share, MPI_FLOAT, all); break;
+    case REDUCE: MPI_Reduce(rank != 0 && in_place ? output : given, rank == 0 ? output : NULL, count, MPI_FLOAT, MPI_SUM, 0, all); break;
+    case BROADCAST:
+        /* MPI has no Broadcast out of place, so its root copies afterwards. */
+        MPI_Bcast(rank == 0 && !in_place ? input : output, count, MPI_FLOAT, 0, all);
+        if (rank == 0 && !in_place)
+            memcpy(output, input, count * sizeof(float));
     }
 }
 
-static double measure(Collective collective, int count, int calls) {
+static void check(const float *result, int count, int of_rank, int first) {
+    float pattern[PATTERN];
+    make_pattern(pattern, of_rank, first);
+    for (int done = 0; done < count; done += PATTERN)
+        require(memcmp(result + done, pattern, part_bytes(count - done)) == 0, "a wrong result");
+}
+
+static void check_output(Collective collective, int count) {
+    int share = count / ranks, sum = ranks * (ranks + 1) / 2 - 1;
+    if (collective == ALL_GATHER || collective == ALL_TO_ALL)
+        for (int sender = 0; sender < ranks; sender++)
+            check(output + sender * share, share, sender, collective == ALL_TO_ALL ? rank * share : 0);
+    else if (collective == REDUCE_SCATTER)
+        check(output, share, sum, rank * share);
+    else if (collective != REDUCE || rank == 0)
+        check(output, count, collective == BROADCAST ? 0 : sum, 0);
+}
+
+static double measure(Collective collective, int in_place, int count, int calls) {
     make_room(count);
     memset(output, 0xff, count * sizeof(float));
-    call(collective, count, calls / 4 + 1);
-    MPI_Barrier(MPI_COMM_WORLD);
-    MPI_Barrier(MPI_COMM_WORLD);
-    double start = MPI_Wtime();
-    call(collective, count, calls);
-    double micros = (MPI_Wtime() - start) * 1e6 / calls;
-    MPI_Barrier(MPI_COMM_WORLD);
-    check(collective, count);
-    return micros;
+    int gives = collective == ALL_GATHER ? count / ranks : collective == BROADCAST && rank != 0 ? 0 : count;
+    float pattern[PATTERN], *given = !in_place ? input : collective == ALL_GATHER ? output + rank * gives : output;
+    make_pattern(pattern, rank, 0);
+    double seconds = 0;
+    for (int turn = -(calls / 4 + 1); turn < calls; turn++) {
+        for (int done = 0; done < gives; done += PATTERN)
+            memcpy(given + done, pattern, part_bytes(gives - done));
+        MPI_Barrier(MPI_COMM_WORLD);
+        MPI_Barrier(MPI_COMM_WORLD);
+        double start = now();
+        call(collective, in_place, count);
+        seconds += turn < 0 ? 0 : now() - start;
+        MPI_Barrier(MPI_COMM_WORLD);
+    }
+    check_output(collective, count);
+    return seconds * 1e6 / calls;
 }
 
 int main(int argc, char **argv) {
@@ -83,14 +115,14 @@ int main(int argc, char **argv) {
     int line = socket(AF_UNIX, SOCK_STREAM, 0);
     require(connect(line, (struct sockaddr *)&address, sizeof address) == 0, "cannot reach the benchmark");
     FILE *requests = fdopen(line, "r");
-    char request[256], name[32];
+    char request[256], name[32], in_place[8];
     while (fgets(request, sizeof request, requests)) {
         int bytes, calls;
-        require(sscanf(request, "%d %d %31s", &calls, &bytes, name) == 3, "an unreadable request");
+        require(sscanf(request, "%d %d %31s %7s", &calls, &bytes, name, in_place) == 4, "an unreadable request");
         Collective collective = ALL_REDUCE;
         while (strcmp(name, NAMES[collective]) != 0)
-            require(++collective <= BROADCAST, "an unknown collective");
-        dprintf(line, "%.5f\n", measure(collective, bytes / (int)sizeof(float), calls));
+            require(++collective <= ALL_TO_ALL, "an unknown collective");
+        dprintf(line, "%.5f\n", measure(collective, strcmp(in_place, "true") == 0, bytes / (int)sizeof(float), calls));
     }
     return MPI_Finalize();
 }

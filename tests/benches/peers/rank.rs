@@ -2,16 +2,17 @@
 
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::net::UnixStream;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use ringtune_engine::{Buffers, Call, Collective, Communicator, DataType, Options, UniqueId, bf16, f16};
+use ringtune_engine::Collective::{AllGather, AllToAll, Broadcast, Reduce, ReduceScatter};
+use ringtune_engine::{Buffers, Call, Communicator, DataType, Options, SharedBuffer, UniqueId, bf16, f16};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
-use crate::request::{TimedWork, TimingRequest};
+use crate::request::{Method, Row, TimingRequest};
 use crate::streaming_add;
 
 const PAGE_BYTES: usize = 4096;
-/// Rank `r` holds `(r + 1) * (index % PERIOD)`. Sums of these are exact even in `bf16`.
+/// Rank `r` holds `(r + 1) * (index % PERIOD)`. Sums of these are exact even in `bf16` and `i8`.
 const PERIOD: usize = 7;
 
 /// Takes the benchmark's socket, the job's id, the rank, the number of ranks and the transport.
@@ -27,7 +28,7 @@ pub fn serve(arguments: &[String]) {
     let mut options = Options::default();
     options.transport = transport.parse().unwrap();
     let communicator = Communicator::connect(&id, rank, ranks, &options).unwrap();
-    let mut rank = Rank { communicator, buffers: Default::default(), filled: None };
+    let mut rank = Rank { communicator, buffers: Default::default() };
     let line = UnixStream::connect(socket).unwrap();
     for request in BufReader::new(&line).lines() {
         let micros = rank.measure(&TimingRequest::read(&request.unwrap()).unwrap());
@@ -41,86 +42,89 @@ pub fn cores() -> Vec<usize> {
     (0..CpuSet::MAX_CPU).filter(|core| allowed.is_set(*core)).collect()
 }
 
+/// Either kind starts on a page.
 #[derive(Default)]
-struct PageAligned(Vec<u8>);
+struct Memory {
+    own: Vec<u8>,
+    shared: Option<SharedBuffer<u8>>,
+}
 
-impl PageAligned {
-    fn first(&mut self, bytes: usize) -> &mut [u8] {
-        if self.0.len() < bytes + PAGE_BYTES {
-            self.0 = vec![0; bytes + PAGE_BYTES];
+impl Memory {
+    fn take(&mut self, bytes: usize, is_shared: bool) -> &mut [u8] {
+        if is_shared {
+            // A job allocates just what it needs. Only whole pages of a longer buffer are as good.
+            let fits = |held: usize| held == bytes || (held > bytes && bytes.is_multiple_of(PAGE_BYTES));
+            self.shared.take_if(|held| !fits(held.len()));
+            return &mut self.shared.get_or_insert_with(|| SharedBuffer::zeroed(bytes).unwrap())[..bytes];
         }
-        let start = self.0.as_ptr().align_offset(PAGE_BYTES);
-        &mut self.0[start..][..bytes]
+        if self.own.len() < bytes + PAGE_BYTES {
+            self.own = vec![0; bytes + PAGE_BYTES];
+        }
+        let start = self.own.as_ptr().align_offset(PAGE_BYTES);
+        &mut self.own[start..][..bytes]
     }
 }
 
 struct Rank {
     communicator: Communicator,
     /// The input, the output, and the streaming add's second operand.
-    buffers: [PageAligned; 3],
-    /// The type and length of what the input holds.
-    filled: Option<(DataType, usize)>,
+    buffers: [Memory; 3],
 }
 
 impl Rank {
-    fn measure(&mut self, &TimingRequest { work, bytes, calls }: &TimingRequest) -> f64 {
-        let Self { communicator, buffers: [input, output, operand], filled } = self;
+    fn measure(&mut self, &TimingRequest { row, method, calls }: &TimingRequest) -> f64 {
+        let Self { communicator, buffers: [input, output, operand] } = self;
+        let (Row { collective, in_place, bytes }, Method { datatype, shared_buffers, .. }) = (row, method);
         let (rank, ranks) = (communicator.rank() as usize, communicator.ranks() as usize);
-        let (input, output) = (input.first(bytes), output.first(bytes));
-        let datatype = if let TimedWork::Call { datatype, .. } = work { datatype } else { DataType::F32 };
-        if !filled.is_some_and(|(held, length)| held == datatype && length >= bytes) {
-            let period = period(datatype, rank + 1, 0);
-            input.chunks_mut(period.len()).for_each(|part| part.copy_from_slice(&period[..part.len()]));
-            *filled = Some((datatype, bytes));
-        }
+        let (share, pattern) = (bytes / ranks, period(datatype, rank + 1, 0));
+        let fill = |data: &mut [u8]| {
+            data.chunks_mut(pattern.len()).for_each(|part| part.copy_from_slice(&pattern[..part.len()]));
+        };
+        let own_share = rank * share..(rank + 1) * share;
+        let given = match collective {
+            AllGather => own_share.clone(),
+            Broadcast if rank != 0 => 0..0,
+            _ => 0..bytes,
+        };
+        let result = if collective == ReduceScatter && !in_place { share } else { bytes };
+        let (input, output) = (input.take(given.len(), shared_buffers), output.take(result, shared_buffers));
         output.fill(0xff);
+        let operand = operand.take(if method.only_adds { bytes } else { 0 }, false);
+        fill(operand);
 
-        let TimedWork::Call { collective, in_place, candidate, .. } = work else {
-            let operand = operand.first(bytes);
-            operand.copy_from_slice(input);
-            let micros = time(communicator, calls, |_| streaming_add::add(input, operand, output));
-            check(output, datatype, 2 * (rank + 1), 0);
-            return micros;
-        };
-        let (call, share) = (Call::new(collective, datatype), bytes / ranks);
-        let (input, output) = match collective {
-            Collective::AllGather => (&mut input[..share], output),
-            Collective::ReduceScatter => (input, &mut output[..share]),
-            _ => (input, output),
-        };
-        assert!(!in_place || collective == Collective::Broadcast, "others would change their own input");
-        communicator.force(collective, candidate).unwrap();
-        let micros = time(communicator, calls, |communicator| {
-            let buffers = match (in_place, rank) {
-                (false, _) => Buffers::Separate(input, output),
-                (true, 0) => Buffers::InPlace(input),
-                (true, _) => Buffers::InPlace(output),
-            };
-            communicator.run(call, buffers).unwrap();
-        });
-        let all = ranks * (ranks + 1) / 2;
-        match collective {
-            Collective::AllReduce => check(output, datatype, all, 0),
-            Collective::ReduceScatter => check(output, datatype, all, rank * share / datatype.bytes()),
-            Collective::AllGather => {
-                (1..).zip(output.chunks(share)).for_each(|(factor, share)| check(share, datatype, factor, 0));
+        communicator.force(collective, method.candidate).unwrap();
+        let (call, warm_up_calls, mut total) =
+            (Call::new(collective, datatype), calls / 4 + 1, Duration::ZERO);
+        for turn in 0..warm_up_calls + calls {
+            fill(if in_place { &mut output[given.clone()] } else { input });
+            // Ranks leave the first barrier far apart if one had fallen asleep in it.
+            (0..2).for_each(|_| communicator.barrier().unwrap());
+            let start = Instant::now();
+            match (method.only_adds, in_place) {
+                (true, _) => streaming_add::add(input, operand, output),
+                (_, true) => communicator.run(call, Buffers::InPlace(output)).unwrap(),
+                _ => communicator.run(call, Buffers::Separate(input, output)).unwrap(),
             }
-            _ => check(if in_place && rank == 0 { input } else { output }, datatype, 1, 0),
+            total += if turn < warm_up_calls { Duration::ZERO } else { start.elapsed() };
+            // A rank that went on to its next input would take a shared core from one that is still timed.
+            communicator.barrier().unwrap();
         }
-        micros
-    }
-}
 
-fn time(communicator: &mut Communicator, calls: u32, mut call: impl FnMut(&mut Communicator)) -> f64 {
-    (0..calls / 4 + 1).for_each(|_| call(communicator));
-    // Ranks leave the first barrier far apart if one had fallen asleep in it.
-    (0..2).for_each(|_| communicator.barrier().unwrap());
-    let start = Instant::now();
-    (0..calls).for_each(|_| call(communicator));
-    let micros = start.elapsed().as_secs_f64() * 1e6 / f64::from(calls);
-    // A rank that went on to its check would take a shared core from one that is still timed.
-    communicator.barrier().unwrap();
-    micros
+        let (sum, own_start) = (ranks * (ranks + 1) / 2, own_share.start / datatype.bytes());
+        match collective {
+            _ if method.only_adds => check(output, datatype, 2 * (rank + 1), 0),
+            AllGather | AllToAll => (1..).zip(output.chunks(share)).for_each(|(factor, share)| {
+                check(share, datatype, factor, if collective == AllToAll { own_start } else { 0 });
+            }),
+            ReduceScatter => {
+                check(if in_place { &output[own_share] } else { output }, datatype, sum, own_start)
+            }
+            Broadcast => check(output, datatype, 1, 0),
+            Reduce if rank != 0 => {}
+            _ => check(output, datatype, sum, 0),
+        }
+        total.as_secs_f64() * 1e6 / f64::from(calls)
+    }
 }
 
 /// Some whole periods of `factor * (index % PERIOD)`, from `first_index` on.
@@ -129,7 +133,11 @@ fn period(datatype: DataType, factor: usize, first_index: usize) -> Vec<u8> {
     let once: Vec<_> = match datatype {
         DataType::F16 => values.flat_map(|value| f16::from_f32(value).to_le_bytes()).collect(),
         DataType::Bf16 => values.flat_map(|value| bf16::from_f32(value).to_le_bytes()).collect(),
-        _ => values.flat_map(f32::to_le_bytes).collect(),
+        DataType::F32 => values.flat_map(f32::to_le_bytes).collect(),
+        DataType::F64 => values.flat_map(|value| f64::from(value).to_le_bytes()).collect(),
+        _ => {
+            values.flat_map(|value| (value as u64).to_le_bytes().into_iter().take(datatype.bytes())).collect()
+        }
     };
     once.repeat(256)
 }

@@ -2,50 +2,69 @@
 
 use ringtune_core::{Candidate, Collective, DataType};
 
-/// What is timed.
+/// One collective at one size.
 #[derive(Clone, Copy, PartialEq)]
-pub enum TimedWork {
-    /// A collective, with a candidate in place of the default if there is one.
-    Call { collective: Collective, datatype: DataType, in_place: bool, candidate: Option<Candidate> },
-    /// Each rank adds two buffers of its own into a third.
-    StreamingAdd,
+pub struct Row {
+    pub collective: Collective,
+    pub in_place: bool,
+    pub bytes: usize,
 }
 
-impl TimedWork {
-    /// `collective` out of place, by default.
-    pub fn of(collective: Collective, datatype: DataType) -> Self {
-        Self::Call { collective, datatype, in_place: false, candidate: None }
+impl Row {
+    /// MPI's Broadcast is always in place, so that is the one which compares like with like.
+    pub fn usual(collective: Collective, bytes: usize) -> Self {
+        Self { collective, in_place: collective == Collective::Broadcast, bytes }
     }
 }
 
+/// How one contender runs a row. An MPI library takes only [`Self::PLAIN`].
+#[derive(Clone, Copy, PartialEq)]
+pub struct Method {
+    pub datatype: DataType,
+    pub shared_buffers: bool,
+    /// In place of the default.
+    pub candidate: Option<Candidate>,
+    /// In place of the collective, each rank adds two buffers of its own into a third.
+    pub only_adds: bool,
+}
+
+impl Method {
+    pub const PLAIN: Self =
+        Self { datatype: DataType::F32, shared_buffers: false, candidate: None, only_adds: false };
+    pub const SHARED: Self = Self { shared_buffers: true, ..Self::PLAIN };
+}
+
+#[derive(Clone, Copy)]
 pub struct TimingRequest {
-    pub work: TimedWork,
-    pub bytes: usize,
+    pub row: Row,
+    pub method: Method,
     pub calls: u32,
 }
 
 impl TimingRequest {
     pub fn write(&self) -> String {
-        let work = match self.work {
-            TimedWork::Call { collective, datatype, in_place, candidate } => {
-                format!("{collective} {datatype} {in_place} {}", serde_json::json!(candidate))
-            }
-            TimedWork::StreamingAdd => "StreamingAdd".into(),
-        };
-        format!("{} {} {work}\n", self.calls, self.bytes)
+        let Self { row: Row { collective, in_place, bytes }, method, calls } = self;
+        let Method { datatype, shared_buffers, candidate, only_adds } = method;
+        let candidate = serde_json::json!(candidate);
+        format!(
+            "{calls} {bytes} {collective} {in_place} {datatype} {shared_buffers} {only_adds} {candidate}\n"
+        )
     }
 
     pub fn read(line: &str) -> Option<Self> {
-        let words: Vec<_> = line.split(' ').collect();
-        let work = match words.get(2..)? {
-            [collective, datatype, in_place, candidate] => TimedWork::Call {
-                collective: collective.parse().ok()?,
-                datatype: datatype.parse().ok()?,
-                in_place: in_place.parse().ok()?,
-                candidate: serde_json::from_str(candidate).ok()?,
+        fn next<'a, T: std::str::FromStr>(words: &mut impl Iterator<Item = &'a str>) -> Option<T> {
+            words.next()?.parse().ok()
+        }
+        let words = &mut line.split(' ');
+        Some(Self {
+            calls: next(words)?,
+            row: Row { bytes: next(words)?, collective: next(words)?, in_place: next(words)? },
+            method: Method {
+                datatype: next(words)?,
+                shared_buffers: next(words)?,
+                only_adds: next(words)?,
+                candidate: serde_json::from_str(words.next()?).ok()?,
             },
-            _ => TimedWork::StreamingAdd,
-        };
-        Some(Self { work, bytes: words[1].parse().ok()?, calls: words[0].parse().ok()? })
+        })
     }
 }
