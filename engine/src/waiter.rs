@@ -1,5 +1,7 @@
 //! Turns executions, which never wait, into blocking calls: spin, then yield, then sleep.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use crate::Error;
@@ -47,19 +49,26 @@ pub(crate) struct Waiter {
     crowded: bool,
     /// How long it waits before it sleeps.
     sleep_after: Duration,
+    /// How many threads are waiting for this one's calls. Their cores are idle, so there is no reason to sleep early.
+    pub(crate) idle_callers: Arc<AtomicUsize>,
     watched: Vec<libc::pollfd>,
 }
 
 impl Waiter {
     pub(crate) fn new(crowded: bool) -> Self {
-        Self { crowded, sleep_after: YIELD_FOR, watched: Vec::with_capacity(4 * LANES) }
+        Self {
+            crowded,
+            sleep_after: YIELD_FOR,
+            idle_callers: Arc::default(),
+            watched: Vec::with_capacity(4 * LANES),
+        }
     }
 
     /// For a thread that shares its core with compute. It sleeps instead of yielding, since a yield would cost it a
     /// whole time slice.
     pub(crate) fn for_background(&self) -> Self {
         let sleep_after = if self.crowded { Duration::ZERO } else { BACKGROUND_SPIN_FOR };
-        Self { sleep_after, ..Self::new(self.crowded) }
+        Self { sleep_after, idle_callers: self.idle_callers.clone(), ..Self::new(self.crowded) }
     }
 
     /// Advances `calls` until all are done and their messages have left. If it fails or panics, it recalls their buffers.
@@ -89,9 +98,10 @@ impl Waiter {
                     continue;
                 }
                 let waited = blocked_since.get_or_insert_with(Instant::now).elapsed();
-                if waited >= self.sleep_after {
+                if waited >= self.sleep_after && (waited >= YIELD_FOR || self.idle_callers.load(Relaxed) == 0)
+                {
                     progress = self.sleep(calls, connections)?;
-                } else if self.crowded || waited >= SPIN_FOR {
+                } else if self.crowded || waited >= SPIN_FOR.min(self.sleep_after) {
                     std::thread::yield_now();
                 }
             }

@@ -57,9 +57,13 @@ impl Rewrite {
         mut time_one: impl FnMut(&mut E, &mut Communicator) -> Result<Duration, Error>,
     ) -> Result<Duration, Error> {
         let mut total = Duration::ZERO;
-        for _ in 0..calls {
+        for call in 0..calls {
             executor.fill(self.buffer, self.range.clone(), &self.period)?;
             line_up(control)?;
+            // The last rank into a barrier is the first out of it. One more on every other call evens out who starts late.
+            if call % 2 == 1 {
+                control.barrier()?;
+            }
             total += time_one(executor, control)?;
             // A rank that went on to its next input could take a shared core from one that is still timed.
             control.barrier()?;

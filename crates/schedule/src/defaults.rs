@@ -41,3 +41,15 @@ pub(crate) const DEFAULT_STREAMING_BYTES: usize = 8 << 20;
 pub fn default_chunk_bytes(paths: Paths) -> u64 {
     if paths == Paths::AllShm { 128 * KIB } else { 512 * KIB }
 }
+
+/// The chunk for a whole buffer of `bytes`. Where data flows one way, its sender and its receiver work at the same time
+/// only if there are several chunks.
+pub(crate) fn default_chunk_for(collective: Collective, bytes: u64, paths: Paths) -> u64 {
+    let is_one_way = matches!(collective, Collective::Broadcast | Collective::Reduce | Collective::SendRecv);
+    match default_chunk_bytes(paths) {
+        usual if is_one_way && paths == Paths::AllShm => {
+            (bytes / 4).next_multiple_of(4 * KIB).clamp(8 * KIB, usual)
+        }
+        usual => usual,
+    }
+}

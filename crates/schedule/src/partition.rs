@@ -5,7 +5,7 @@ use std::ops::Range;
 use ringtune_core::{Algorithm, Candidate, Collective, Paths, Protocol, Setting, Size, Switches};
 
 use crate::Layout;
-use crate::defaults::{DEFAULT_CHANNELS, DEFAULT_STREAMING_BYTES, default_chunk_bytes};
+use crate::defaults::{DEFAULT_CHANNELS, DEFAULT_STREAMING_BYTES, default_chunk_for};
 
 /// The messages that a rank can send to one peer on one channel before the peer takes any.
 pub const QUEUE_DEPTH: usize = 4;
@@ -98,7 +98,10 @@ impl Partition {
         while channels > 1 && slot_bytes(collective, channels - 1) < least_message {
             channels -= 1;
         }
-        let chunk = candidate.chunk_bytes.map_or(default_chunk_bytes(paths), |chunk| chunk.0);
+        let chunk = candidate.chunk_bytes.map_or_else(
+            || default_chunk_for(collective, (elements * element_bytes) as u64, paths),
+            |chunk| chunk.0,
+        );
         let chunk = (chunk as usize).min(slot_bytes(collective, channels - 1));
         let mut longest_slice = chunk / least_message;
         if longest_slice >= 64 {

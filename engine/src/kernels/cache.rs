@@ -5,8 +5,9 @@
 use std::arch::{asm, x86_64::*};
 
 pub(crate) const LINE_BYTES: usize = 64;
-/// What a streaming store writes, and must be aligned to.
+/// What a narrow and a wide streaming store write, and must be aligned to.
 pub(super) const STREAMED_BYTES: usize = 16;
+pub(super) const WIDE_STREAMED_BYTES: usize = 32;
 
 /// Starts to fetch the line at `address`, which need not be valid.
 #[inline(always)]
@@ -30,22 +31,45 @@ pub(crate) fn claim(address: *const u8) {
     let _ = address;
 }
 
-/// Writes `value` past the cache. The store is the narrowest, since any buffer from `malloc` is
-/// aligned for it, and in AVX's encoding, since some processors stall on a change of encoding.
+/// Whether loops should [`fetch`] what they read. Intel's prefetcher stops at every page. AMD's keeps up by itself, and
+/// hints slow it down by a tenth or more.
+#[inline(always)]
+pub(super) fn needs_read_hints() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    // Only AMD's processors have this extension.
+    return !is_x86_feature_detected!("sse4a");
+    #[cfg(not(target_arch = "x86_64"))]
+    false
+}
+
+/// Writes `value` past the cache. Wide stores are a quarter faster, but a buffer from `malloc` may be aligned only for
+/// narrow ones. Both are in AVX's encoding, since some processors stall on a change of encoding.
 ///
 /// # Safety
 /// The processor must have AVX, `to` must be writable and aligned to [`STREAMED_BYTES`], and
-/// [`drain`] must run before anything else touches it. `T` must be whole stores without padding.
+/// [`drain`] must run before anything else touches it. `T` must be whole wide stores without padding.
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx")]
 #[inline]
 pub(super) unsafe fn stream<T: Copy>(to: *mut u8, value: T) {
-    for part in 0..size_of::<T>() / STREAMED_BYTES {
+    let is_wide = to.addr().is_multiple_of(WIDE_STREAMED_BYTES);
+    for part in 0..size_of::<T>() / WIDE_STREAMED_BYTES {
         // SAFETY: the part lies inside `value`, and the caller vouches for the rest.
         unsafe {
-            let vector = (&raw const value).cast::<__m128i>().add(part).read_unaligned();
-            let to = to.add(part * STREAMED_BYTES);
-            asm!("vmovntdq [{}], {}", in(reg) to, in(xmm_reg) vector, options(nostack, preserves_flags));
+            let vector = (&raw const value).cast::<__m256>().add(part).read_unaligned();
+            let to = to.add(part * WIDE_STREAMED_BYTES);
+            if is_wide {
+                asm!("vmovntps [{}], {}", in(reg) to, in(ymm_reg) vector, options(nostack, preserves_flags));
+            } else {
+                asm!(
+                    "vmovntps [{to}], {low}",
+                    "vmovntps [{to} + 16], {high}",
+                    to = in(reg) to,
+                    low = in(xmm_reg) _mm256_castps256_ps128(vector),
+                    high = in(xmm_reg) _mm256_extractf128_ps::<1>(vector),
+                    options(nostack, preserves_flags),
+                );
+            }
         }
     }
 }

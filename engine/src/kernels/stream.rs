@@ -5,9 +5,9 @@ use std::ops::Range;
 use std::sync::atomic::{Ordering, compiler_fence};
 
 use super::arithmetic::{BLOCK_ELEMENTS, Convert, ElementFormat, ElementOp, Software};
-use super::cache::{self, LINE_BYTES, STREAMED_BYTES};
+use super::cache::{self, LINE_BYTES, STREAMED_BYTES, WIDE_STREAMED_BYTES};
 
-/// The processor's own prefetcher stops at every page, and does not take lines for writing.
+/// How far ahead a loop gives hints. No processor's own prefetcher takes lines for writing.
 const PREFETCH_BYTES: usize = 2 << 10;
 
 /// Where a kernel reads and writes. No address need be aligned.
@@ -93,12 +93,12 @@ unsafe fn in_blocks<T: Target, E: Copy, const N: usize>(
     combine_block: impl Fn([E; N], [E; N]) -> [E; N],
     combine: impl Fn(E, E) -> E,
 ) {
-    const { assert!(size_of::<[E; N]>().is_multiple_of(STREAMED_BYTES)) };
+    const { assert!(size_of::<[E; N]>().is_multiple_of(WIDE_STREAMED_BYTES)) };
     let Streams { result, copy, bytes, streaming, .. } = streams;
     let (mut head, mut streaming_blocks) = (0, [false; 2]);
     if T::STREAMS && streaming != [false; 2] {
         // Blocks can be aligned for one destination only, and a queue gains more than an output.
-        let unaligned = if streaming[1] { copy } else { result }.addr().wrapping_neg() % STREAMED_BYTES;
+        let unaligned = if streaming[1] { copy } else { result }.addr().wrapping_neg() % WIDE_STREAMED_BYTES;
         head = (unaligned - unaligned % size_of::<E>()).min(bytes);
         let is_aligned = |to: *mut u8| (to.addr() + head).is_multiple_of(STREAMED_BYTES);
         streaming_blocks = [streaming[0] && is_aligned(result), streaming[1] && is_aligned(copy)];
@@ -124,17 +124,25 @@ unsafe fn in_blocks<T: Target, E: Copy, const N: usize>(
 unsafe fn each<V: Copy>(streams: Streams, range: Range<usize>, combine: impl Fn(V, V) -> V) {
     let Streams { left, right, result, copy, streaming, .. } = streams;
     let mut offset = range.start;
+    let fetches = size_of::<V>() >= BLOCK_ELEMENTS && cache::needs_read_hints();
+    // A line that is also read is on its way already.
+    let claims = |to: *mut u8, streams: bool| {
+        !streams && !to.is_null() && (fetches || ![left, right].contains(&to.cast_const()))
+    };
+    let claims = [claims(result, streaming[0]), claims(copy, streaming[1])];
     while offset < range.end {
         // Beyond the end, a prefetch could take a line that the peer is using.
         if size_of::<V>() >= BLOCK_ELEMENTS && offset + PREFETCH_BYTES < range.end {
             for line in 0..size_of::<V>().div_ceil(LINE_BYTES) {
                 let ahead = offset + PREFETCH_BYTES + line * LINE_BYTES;
-                cache::fetch(left.wrapping_add(ahead));
-                cache::fetch(right.wrapping_add(ahead));
-                if !streaming[0] {
+                if fetches {
+                    cache::fetch(left.wrapping_add(ahead));
+                    cache::fetch(right.wrapping_add(ahead));
+                }
+                if claims[0] {
                     cache::claim(result.wrapping_add(ahead));
                 }
-                if !streaming[1] && !copy.is_null() {
+                if claims[1] {
                     cache::claim(copy.wrapping_add(ahead));
                 }
             }

@@ -2,6 +2,7 @@
 
 use std::cell::UnsafeCell;
 use std::fmt;
+use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 use std::time::Duration;
@@ -34,12 +35,14 @@ pub struct NonBlocking {
     thread: Option<JoinHandle<()>>,
     abort: AbortHandle,
     ranks: u32,
+    idle_callers: Arc<AtomicUsize>,
 }
 
 impl NonBlocking {
     /// Starts the thread, which sleeps while nothing is in flight.
     pub fn new(communicator: Communicator) -> Result<Self, Error> {
         let (abort, ranks) = (communicator.abort_handle(), communicator.ranks());
+        let idle_callers = communicator.waiter.idle_callers.clone();
         let shared = Arc::new((SubmissionQueue::default(), Mutex::new(ProgressEngine::new(communicator))));
         let own = shared.clone();
         let thread = spawn("calls", move || {
@@ -48,7 +51,7 @@ impl NonBlocking {
                 lock(engine).serve(queue, None);
             }
         })?;
-        Ok(Self { shared, thread: Some(thread), abort, ranks })
+        Ok(Self { shared, thread: Some(thread), abort, ranks, idle_callers })
     }
 
     /// This rank, from 0.
@@ -97,7 +100,12 @@ impl NonBlocking {
         // SAFETY: the group borrows the buffers, which the submission keeps alive and the handle leaves alone.
         unsafe { self.shared.0.push(Group::filled(|group| fill(buffers, group)).operations, submission) };
         self.wake();
-        Handle { completion, owned, recorder: self.abort.abort_state.recorder.clone() }
+        Handle {
+            completion,
+            owned,
+            recorder: self.abort.abort_state.recorder.clone(),
+            idle_callers: self.idle_callers.clone(),
+        }
     }
 
     /// Starts replacing `data` with its reduction over all ranks.

@@ -2,12 +2,16 @@
 
 use std::cell::UnsafeCell;
 use std::fmt;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use ringtune_telemetry::Recorder;
 
 use crate::Error;
+
+/// How long a caller polls for its calls before it sleeps. It is about what being woken costs.
+const POLL_FOR: Duration = Duration::from_micros(30);
 
 pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
@@ -54,13 +58,14 @@ pub struct Handle<B> {
     pub(super) completion: Arc<Completion>,
     pub(super) owned: Arc<OwnedBuffers<B>>,
     pub(super) recorder: Option<Arc<Recorder>>,
+    /// The progress thread's count of callers that wait for it.
+    pub(super) idle_callers: Arc<AtomicUsize>,
 }
 
 impl<B> Handle<B> {
     /// Waits for the calls, and gives their buffers back.
     pub fn wait(self) -> Result<B, Error> {
-        let _blocked = self.recorder.as_deref().map(Recorder::block);
-        self.completion.wait()?;
+        self.idle(POLL_FOR, Completion::wait)?;
         // SAFETY: the calls have ended, and this is the one handle.
         Ok(unsafe { (*self.owned.0.get()).take() }.expect("the buffers are taken once"))
     }
@@ -72,8 +77,19 @@ impl<B> Handle<B> {
 
     /// How the calls have ended, if they do within `time`.
     pub fn wait_timeout(&self, time: Duration) -> Option<Result<(), Error>> {
-        let _blocked = self.recorder.as_deref().map(Recorder::block);
-        self.completion.wait_timeout(time)
+        self.idle(POLL_FOR.min(time), |completion| completion.wait_timeout(time.saturating_sub(POLL_FOR)))
+    }
+
+    fn idle<R>(&self, poll_for: Duration, sleep: impl FnOnce(&Completion) -> R) -> R {
+        let (_blocked, start) = (self.recorder.as_deref().map(Recorder::block), Instant::now());
+        self.idle_callers.fetch_add(1, Relaxed);
+        while !self.is_done() && start.elapsed() < poll_for {
+            // The progress thread may need this very core.
+            std::thread::yield_now();
+        }
+        let result = sleep(&self.completion);
+        self.idle_callers.fetch_sub(1, Relaxed);
+        result
     }
 }
 

@@ -77,7 +77,7 @@ impl Mpi {
         command
             .args(["-n", &ranks.to_string()])
             .args(flags.iter().flat_map(|flags| flags.split_whitespace()));
-        command.arg(&self.rank_program).arg(socket);
+        command.arg(&self.rank_program).arg(socket).arg(cores().len().to_string());
         // Otherwise they map and unmap their temporary buffers in every large call.
         command.envs([("MALLOC_MMAP_MAX_", "0"), ("MALLOC_TRIM_THRESHOLD_", "4000000000")]);
         command
@@ -107,10 +107,10 @@ impl Library {
         }
     }
 
-    /// What starts `ranks` ranks that take requests from `socket`. Each has a core if there are enough.
+    /// What starts `ranks` ranks that take requests from `socket`. Each is bound to a core.
     pub fn commands(&self, ranks: u32, transport: Transport, socket: &Path) -> Vec<Command> {
         let (is_tcp, is_crowded) = (transport == Transport::Tcp, ranks as usize > cores().len());
-        let binding = if is_crowded { "--bind-to none" } else { "--bind-to core" };
+        let binding = if is_crowded { "--map-by core:OVERSUBSCRIBE --bind-to core:overload-allowed" } else { "--bind-to core" };
         match self {
             Self::Ringtune => {
                 let id = UniqueId::local().unwrap().to_string();
@@ -124,7 +124,7 @@ impl Library {
             }
             Self::OpenMpi(mpi) => {
                 let path = if is_tcp { "self,tcp --mca btl_tcp_if_include lo" } else { "self,sm" };
-                let crowding = if is_crowded { "--oversubscribe --mca mpi_yield_when_idle 1" } else { "" };
+                let crowding = if is_crowded { "--mca mpi_yield_when_idle 1" } else { "" };
                 let flags = ["--allow-run-as-root --mca pml ob1 --mca btl", path, binding, crowding];
                 vec![mpi.launcher(ranks, &flags, socket)]
             }

@@ -1,5 +1,7 @@
 /* One rank of an MPI library. It answers the same requests as rank.rs in the same way, for f32 only. */
 #include <mpi.h>
+#include <sched.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,7 +13,7 @@ enum { PAGE_BYTES = 4096, PERIOD = 7, PATTERN = 256 * PERIOD };
 typedef enum { ALL_REDUCE, REDUCE_SCATTER, ALL_GATHER, BROADCAST, REDUCE, ALL_TO_ALL } Collective;
 static const char *const NAMES[] = {"AllReduce", "ReduceScatter", "AllGather", "Broadcast", "Reduce", "AllToAll"};
 
-static int rank, ranks;
+static int rank, ranks, is_crowded;
 static float *input, *output;
 
 static void require(int holds, const char *problem) {
@@ -23,11 +25,22 @@ static void require(int holds, const char *problem) {
 
 static float term(int of_rank, int index) { return (float)((of_rank + 1) * (index % PERIOD)); }
 
-/* The clock that rank.rs reads. */
-static double now(void) {
+static int64_t now(void) {
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec + time.tv_nsec * 1e-9;
+    return time.tv_sec * 1000000000 + time.tv_nsec;
+}
+
+static int64_t start_together(void) {
+    MPI_Barrier(MPI_COMM_WORLD);
+    int64_t before = now();
+    MPI_Barrier(MPI_COMM_WORLD);
+    int64_t after = now(), margin = 3 * (after - before), start = after + (margin < 200000 ? margin : 200000) + 2000;
+    MPI_Allreduce(MPI_IN_PLACE, &start, 1, MPI_INT64_T, MPI_MAX, MPI_COMM_WORLD);
+    while (now() < start)
+        if (is_crowded)
+            sched_yield();
+    return start;
 }
 
 static void make_room(int count) {
@@ -85,31 +98,40 @@ static void check_output(Collective collective, int count) {
         check(output, count, collective == BROADCAST ? 0 : sum, 0);
 }
 
+static int compare(const void *one, const void *other) {
+    return (*(const int64_t *)one > *(const int64_t *)other) - (*(const int64_t *)one < *(const int64_t *)other);
+}
+
 static double measure(Collective collective, int in_place, int count, int calls) {
     make_room(count);
     memset(output, 0xff, count * sizeof(float));
     int gives = collective == ALL_GATHER ? count / ranks : collective == BROADCAST && rank != 0 ? 0 : count;
     float pattern[PATTERN], *given = !in_place ? input : collective == ALL_GATHER ? output + rank * gives : output;
     make_pattern(pattern, rank, 0);
-    double seconds = 0;
+    int64_t *times = malloc(calls * sizeof *times), total = 0;
+    require(times != NULL, "out of memory");
     for (int turn = -(calls / 4 + 1); turn < calls; turn++) {
         for (int done = 0; done < gives; done += PATTERN)
             memcpy(given + done, pattern, part_bytes(gives - done));
-        MPI_Barrier(MPI_COMM_WORLD);
-        MPI_Barrier(MPI_COMM_WORLD);
-        double start = now();
+        int64_t start = start_together();
         call(collective, in_place, count);
-        seconds += turn < 0 ? 0 : now() - start;
+        times[turn < 0 ? 0 : turn] = now() - start;
         MPI_Barrier(MPI_COMM_WORLD);
     }
     check_output(collective, count);
-    return seconds * 1e6 / calls;
+    qsort(times, calls, sizeof *times, compare);
+    int kept = calls - calls / 10;
+    for (int turn = 0; turn < kept; turn++)
+        total += times[turn];
+    free(times);
+    return total / 1e3 / kept;
 }
 
 int main(int argc, char **argv) {
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+    is_crowded = ranks > atoi(argv[2]);
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     snprintf(address.sun_path, sizeof address.sun_path, "%s", argv[1]);
     int line = socket(AF_UNIX, SOCK_STREAM, 0);

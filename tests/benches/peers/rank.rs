@@ -2,11 +2,13 @@
 
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::net::UnixStream;
-use std::time::{Duration, Instant};
 
 use ringtune_engine::Collective::{AllGather, AllToAll, Broadcast, Reduce, ReduceScatter};
-use ringtune_engine::{Buffers, Call, Communicator, DataType, Options, SharedBuffer, UniqueId, bf16, f16};
+use ringtune_engine::{
+    Buffers, Call, Communicator, DataType, Options, ReduceOp, SharedBuffer, UniqueId, bf16, f16,
+};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
+use rustix::time::{ClockId, clock_gettime};
 
 use crate::request::{Method, Row, TimingRequest};
 use crate::streaming_add;
@@ -20,15 +22,14 @@ pub fn serve(arguments: &[String]) {
     let [socket, id, rank, ranks, transport] = arguments else { panic!("a rank takes five arguments") };
     let (id, rank, ranks): (UniqueId, _, _) =
         (id.parse().unwrap(), rank.parse().unwrap(), ranks.parse().unwrap());
-    if let Some(core) = cores().get(..ranks as usize).map(|cores| cores[rank as usize]) {
-        let mut own = CpuSet::new();
-        own.set(core);
-        sched_setaffinity(None, &own).unwrap();
-    }
+    let is_crowded = ranks as usize > cores().len();
+    let mut own = CpuSet::new();
+    own.set(cores()[rank as usize % cores().len()]);
+    sched_setaffinity(None, &own).unwrap();
     let mut options = Options::default();
     options.transport = transport.parse().unwrap();
     let communicator = Communicator::connect(&id, rank, ranks, &options).unwrap();
-    let mut rank = Rank { communicator, buffers: Default::default() };
+    let mut rank = Rank { communicator, is_crowded, buffers: Default::default() };
     let line = UnixStream::connect(socket).unwrap();
     for request in BufReader::new(&line).lines() {
         let micros = rank.measure(&TimingRequest::read(&request.unwrap()).unwrap());
@@ -67,13 +68,14 @@ impl Memory {
 
 struct Rank {
     communicator: Communicator,
+    is_crowded: bool,
     /// The input, the output, and the streaming add's second operand.
     buffers: [Memory; 3],
 }
 
 impl Rank {
     fn measure(&mut self, &TimingRequest { row, method, calls }: &TimingRequest) -> f64 {
-        let Self { communicator, buffers: [input, output, operand] } = self;
+        let Self { communicator, is_crowded, buffers: [input, output, operand] } = self;
         let (Row { collective, in_place, bytes }, Method { datatype, shared_buffers, .. }) = (row, method);
         let (rank, ranks) = (communicator.rank() as usize, communicator.ranks() as usize);
         let (share, pattern) = (bytes / ranks, period(datatype, rank + 1, 0));
@@ -93,19 +95,17 @@ impl Rank {
         fill(operand);
 
         communicator.force(collective, method.candidate).unwrap();
-        let (call, warm_up_calls, mut total) =
-            (Call::new(collective, datatype), calls / 4 + 1, Duration::ZERO);
+        let (call, warm_up_calls, mut times) = (Call::new(collective, datatype), calls / 4 + 1, Vec::with_capacity(calls as usize));
         for turn in 0..warm_up_calls + calls {
             fill(if in_place { &mut output[given.clone()] } else { input });
-            // Ranks leave the first barrier far apart if one had fallen asleep in it.
-            (0..2).for_each(|_| communicator.barrier().unwrap());
-            let start = Instant::now();
+            let start = start_together(communicator, *is_crowded);
             match (method.only_adds, in_place) {
                 (true, _) => streaming_add::add(input, operand, output),
                 (_, true) => communicator.run(call, Buffers::InPlace(output)).unwrap(),
                 _ => communicator.run(call, Buffers::Separate(input, output)).unwrap(),
             }
-            total += if turn < warm_up_calls { Duration::ZERO } else { start.elapsed() };
+            let time = now() - start;
+            times.extend((turn >= warm_up_calls).then_some(time));
             // A rank that went on to its next input would take a shared core from one that is still timed.
             communicator.barrier().unwrap();
         }
@@ -123,8 +123,34 @@ impl Rank {
             Reduce if rank != 0 => {}
             _ => check(output, datatype, sum, 0),
         }
-        total.as_secs_f64() * 1e6 / f64::from(calls)
+        // One interruption of a virtual machine can last as long as hundreds of short calls.
+        times.sort_unstable();
+        times.truncate(times.len() - times.len() / 10);
+        times.iter().sum::<i64>() as f64 / 1e3 / times.len() as f64
     }
+}
+
+/// Nanoseconds, on a clock that all ranks share.
+fn now() -> i64 {
+    let time = clock_gettime(ClockId::Monotonic);
+    time.tv_sec * 1_000_000_000 + time.tv_nsec
+}
+
+/// Agrees on an instant, and returns it once it has come. A barrier would not do: each library's lets the ranks go in
+/// another order, which decides the time of a short call.
+fn start_together(communicator: &mut Communicator, is_crowded: bool) -> i64 {
+    communicator.barrier().unwrap();
+    let before = now();
+    communicator.barrier().unwrap();
+    let after = now();
+    let mut start = [after + (3 * (after - before)).min(200_000) + 2000];
+    communicator.all_reduce_in_place(&mut start, ReduceOp::Max).unwrap();
+    while now() < start[0] {
+        if is_crowded {
+            std::thread::yield_now();
+        }
+    }
+    start[0]
 }
 
 /// Some whole periods of `factor * (index % PERIOD)`, from `first_index` on.

@@ -20,6 +20,8 @@ use crate::transport::queue::{CELLS, Direction, Queues};
 /// How many cells ahead a receiver fetches headers, and a sender claims them.
 const FETCH_AHEAD: u32 = 2;
 const CLAIM_AHEAD: u32 = 4;
+/// After this many messages without an answer, the sender is taken to run ahead.
+const MIN_ONE_WAY_MESSAGES: u64 = 4;
 
 /// Where a long payload is. It follows the header in the cell.
 #[derive(Clone, Copy)]
@@ -42,6 +44,9 @@ pub(crate) struct ShmConnection {
     lent_until: Option<u32>,
     /// Where the payload that [`Connection::borrows`] accepted is.
     loan: PayloadPlace,
+    /// How many cache lines after its first each outgoing cell last used.
+    payload_lines: [u8; CELLS],
+    taken_at_last_send: u64,
 }
 
 impl ShmConnection {
@@ -50,6 +55,8 @@ impl ShmConnection {
             queues: Queues::new(MappedQueues::new(segment, lane), 0),
             deliveries: Deliveries::default(),
             lent_until: None,
+            payload_lines: [0; CELLS],
+            taken_at_last_send: 0,
             loan: PayloadPlace { arena: IN_SLOT, offset: 0 },
         }
     }
@@ -76,13 +83,11 @@ impl ShmConnection {
         }
         self.deliveries.sent += 1;
         self.segment().wake_peer();
-        self.claim_next_cell(header.length as usize);
-        // The peer polls the next cell, but is done with a later one.
-        if let Some(count) = self.queues.known_room(CELLS - CLAIM_AHEAD as usize) {
-            cache::claim(
-                self.queues.memory.cell_header(Direction::Out, count.wrapping_add(CLAIM_AHEAD)).cast(),
-            );
-        }
+        let length = header.length as usize;
+        let lines = if (INLINE_BYTES + 1..=SHORT_BYTES).contains(&length) { length.div_ceil(LINE_BYTES) } else { 0 };
+        self.payload_lines[self.queues.sent().wrapping_sub(1) as usize % CELLS] = lines as u8;
+        self.taken_at_last_send = self.deliveries.taken;
+        self.claim_coming_cell();
     }
 
     fn long_payload(
@@ -103,15 +108,15 @@ impl ShmConnection {
         }
     }
 
-    /// The next message is probably as long as the last. Taking its cache lines from the peer now
-    /// saves a round trip between the cores when it is written.
+    /// Takes the cache lines of a coming cell back from the peer, which read them a turn ago. That saves a round trip
+    /// between the cores when they are written. The peer polls the next cell, but is done with a later one.
     #[inline]
-    fn claim_next_cell(&self, length: usize) {
-        if let Some(count) =
-            self.queues.known_room(CELLS).filter(|_| (INLINE_BYTES + 1..=SHORT_BYTES).contains(&length))
-        {
-            let payload = self.queues.memory.payload(Direction::Out, count, length);
-            (0..length).step_by(LINE_BYTES).for_each(|line| cache::claim(payload.wrapping_add(line)));
+    fn claim_coming_cell(&self) {
+        if let Some(count) = self.queues.known_room(CELLS - CLAIM_AHEAD as usize) {
+            let count = count.wrapping_add(CLAIM_AHEAD);
+            let cell = self.queues.memory.cell_header(Direction::Out, count).cast::<u8>();
+            let lines = 0..=usize::from(self.payload_lines[count as usize % CELLS]);
+            lines.for_each(|line| cache::claim(cell.wrapping_add(line * LINE_BYTES)));
         }
     }
 }
@@ -132,10 +137,11 @@ impl Connection for ShmConnection {
             None => Ok(None),
             Some((_, header)) if header != *expected => Err(ConnectionError::Mismatch(header)),
             Some((count, _)) => {
-                // Behind a sender that runs ahead, each cell would otherwise be a miss of its own.
-                cache::fetch(
-                    self.queues.memory.cell_header(Direction::In, count.wrapping_add(FETCH_AHEAD)).cast(),
-                );
+                // Behind a sender that runs ahead, each cell would otherwise be a miss of its own. In an exchange, this
+                // would take the cell from a sender that has yet to write it.
+                if self.deliveries.taken - self.taken_at_last_send >= MIN_ONE_WAY_MESSAGES {
+                    cache::fetch(self.queues.memory.cell_header(Direction::In, count.wrapping_add(FETCH_AHEAD)).cast());
+                }
                 Ok(Some(match expected.length as usize {
                     length @ ..=SHORT_BYTES => self.queues.memory.payload(Direction::In, count, length),
                     _ => self.long_payload(count, expected, destination)?,
