@@ -1,9 +1,11 @@
 //! `ringtune._native`: what the Python package shares with the rest of ringtune. It is no public interface.
 
 mod calls;
+mod cuda;
 mod engine;
 mod error;
 mod settings;
+mod shared;
 
 use error::{Error, fail};
 use pyo3::prelude::*;
@@ -17,9 +19,13 @@ fn check_sweep(text: &str) -> PyResult<()> {
 #[pymodule(name = "_native")]
 mod native {
     #[pymodule_export]
+    use super::cuda::CudaCommunicator;
+    #[pymodule_export]
     use super::engine::{Communicator, Handle};
     #[pymodule_export]
     use super::settings::JobSettings;
+    #[pymodule_export]
+    use super::shared::SharedBuffer;
     #[pymodule_export]
     use super::{Error, check_sweep};
 
