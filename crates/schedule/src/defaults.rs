@@ -10,21 +10,30 @@ pub fn default_algorithm(collective: Collective, bytes: u64, ranks: u32, paths: 
     // A message costs a socket far more than a queue in memory, which moves every crossover up.
     let small = if paths == Paths::AllShm { 16 * KIB } else { 128 * KIB };
     let few_ranks = ranks <= 4;
+    // With so few peers on one host, sending to each directly costs nothing more than a ring, and takes fewer steps.
+    let reaches_all = few_ranks && ranks > 2 && paths == Paths::AllShm;
     // A ring's 2(n - 1) steps pay off only when each of them moves enough data.
     let ring_pays = ranks == 2 || bytes / u64::from(ranks) > 4 * small;
     match collective {
         // A few short messages at once cost less than a second step.
-        Collective::AllReduce if few_ranks && ranks > 2 && bytes <= KIB && paths == Paths::AllShm => {
-            Algorithm::OneShot
+        Collective::AllReduce if reaches_all && bytes <= KIB => Algorithm::OneShot,
+        Collective::AllReduce
+            if bytes < small || (bytes == small && (ranks > 2 || paths != Paths::AllShm)) =>
+        {
+            Algorithm::RecursiveDoubling
         }
-        Collective::AllReduce if bytes <= small => Algorithm::RecursiveDoubling,
+        Collective::AllReduce if reaches_all && bytes < DEFAULT_STREAMING_BYTES as u64 => Algorithm::TwoShot,
         Collective::AllReduce if !ring_pays => Algorithm::HalvingDoubling,
         Collective::ReduceScatter | Collective::AllGather if few_ranks && !ring_pays => Algorithm::Direct,
         Collective::ReduceScatter if !ring_pays => Algorithm::RecursiveHalving,
         Collective::AllGather if !ring_pays => Algorithm::RecursiveDoubling,
         Collective::AllReduce | Collective::ReduceScatter | Collective::AllGather => Algorithm::Ring,
         Collective::Broadcast | Collective::Reduce if ring_pays => Algorithm::Chain,
-        Collective::Broadcast | Collective::Reduce if few_ranks && bytes <= small => Algorithm::Direct,
+        Collective::Broadcast | Collective::Reduce
+            if few_ranks && (bytes <= small || (reaches_all && bytes <= 4 * small)) =>
+        {
+            Algorithm::Direct
+        }
         Collective::Broadcast | Collective::Reduce => Algorithm::Tree,
         Collective::Barrier => Algorithm::RecursiveDoubling,
         Collective::AllToAll | Collective::SendRecv => Algorithm::Direct,
@@ -48,7 +57,7 @@ pub(crate) fn default_chunk_for(collective: Collective, bytes: u64, paths: Paths
     let is_one_way = matches!(collective, Collective::Broadcast | Collective::Reduce | Collective::SendRecv);
     match default_chunk_bytes(paths) {
         usual if is_one_way && paths == Paths::AllShm => {
-            (bytes / 4).next_multiple_of(4 * KIB).clamp(8 * KIB, usual)
+            (bytes / 2).next_multiple_of(4 * KIB).clamp(8 * KIB, usual)
         }
         usual => usual,
     }

@@ -108,7 +108,11 @@ impl Partition {
             // Keeps slices on cache-line boundaries.
             longest_slice -= longest_slice % 64;
         }
-        let block = elements.div_ceil(blocking.blocks as usize);
+        let mut block = elements.div_ceil(blocking.blocks as usize);
+        if blocking.blocks > 1 && !collective.has_shares() && block * element_bytes >= MIN_STREAMED_MESSAGE {
+            // Two ranks that wrote the same cache line would take it from each other.
+            block = block.next_multiple_of(64 / element_bytes);
+        }
         let slice = block.div_ceil(channels as usize).min(longest_slice.max(1));
         let rounds = if block == slice { 1 } else { block.div_ceil(slice) };
         let (bytes, message) = (elements * element_bytes, slice * least_message);

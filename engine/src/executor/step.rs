@@ -130,6 +130,10 @@ impl CallState<'_> {
                 (outgoing, target) =
                     held.map_or((outgoing, target), |held| (Outgoing::Direct(held), null_mut()));
             }
+            if outgoing == Outgoing::Slot && is_long {
+                target = connection
+                    .align_slot(slot, whole_store.unwrap_or(self.address(task, Self::span(task), 0)));
+            }
             // In place, a result goes back to the lines that its term has just been read from.
             if !target.is_null() && target.cast_const() != message {
                 let asked = self.prepared.partition.setting.settings.streaming_sends;

@@ -61,12 +61,14 @@ pub(super) unsafe fn stream<T: Copy>(to: *mut u8, value: T) {
             if is_wide {
                 asm!("vmovntps [{}], {}", in(reg) to, in(ymm_reg) vector, options(nostack, preserves_flags));
             } else {
+                // If the compiler saw the halves, it would compute all of the block in narrow vectors.
                 asm!(
-                    "vmovntps [{to}], {low}",
+                    "vmovntps [{to}], {vector:x}",
+                    "vextractf128 {high}, {vector}, 1",
                     "vmovntps [{to} + 16], {high}",
                     to = in(reg) to,
-                    low = in(xmm_reg) _mm256_castps256_ps128(vector),
-                    high = in(xmm_reg) _mm256_extractf128_ps::<1>(vector),
+                    vector = in(ymm_reg) vector,
+                    high = out(xmm_reg) _,
                     options(nostack, preserves_flags),
                 );
             }

@@ -9,6 +9,8 @@ use super::cache::{self, LINE_BYTES, STREAMED_BYTES, WIDE_STREAMED_BYTES};
 
 /// How far ahead a loop gives hints. No processor's own prefetcher takes lines for writing.
 const PREFETCH_BYTES: usize = 2 << 10;
+/// A shorter pass gains less from aligned blocks than it loses on the elements before them.
+const MIN_ALIGNED_BYTES: usize = (2 << 10) + 1;
 
 /// Where a kernel reads and writes. No address need be aligned.
 #[derive(Clone, Copy)]
@@ -95,24 +97,28 @@ unsafe fn in_blocks<T: Target, E: Copy, const N: usize>(
 ) {
     const { assert!(size_of::<[E; N]>().is_multiple_of(WIDE_STREAMED_BYTES)) };
     let Streams { result, copy, bytes, streaming, .. } = streams;
-    let (mut head, mut streaming_blocks) = (0, [false; 2]);
-    if T::STREAMS && streaming != [false; 2] {
-        // Blocks can be aligned for one destination only, and a queue gains more than an output.
-        let unaligned = if streaming[1] { copy } else { result }.addr().wrapping_neg() % WIDE_STREAMED_BYTES;
-        head = (unaligned - unaligned % size_of::<E>()).min(bytes);
-        let is_aligned = |to: *mut u8| (to.addr() + head).is_multiple_of(STREAMED_BYTES);
-        streaming_blocks = [streaming[0] && is_aligned(result), streaming[1] && is_aligned(copy)];
+    let mut head = 0;
+    if bytes >= MIN_ALIGNED_BYTES {
+        // Stores that straddle cache lines are slow. Blocks can be aligned for one destination only, and one that streams
+        // gains the most.
+        let unaligned =
+            if streaming[1] && !copy.is_null() { copy } else { result }.addr().wrapping_neg() % LINE_BYTES;
+        head = unaligned - unaligned % size_of::<E>();
     }
+    let streams_to =
+        |to: *mut u8, asked| T::STREAMS && asked && (to.addr() + head).is_multiple_of(STREAMED_BYTES);
+    let streaming = [streams_to(result, streaming[0]), streams_to(copy, streaming[1])];
     let tail = bytes - (bytes - head) % size_of::<[E; N]>();
     // SAFETY: the three ranges divide the streams between them, what streams is aligned and is
     // drained at once, and the caller vouches for the rest.
     unsafe {
-        each(Streams { streaming: streaming_blocks, ..streams }, head..tail, combine_block);
-        if streaming_blocks != [false; 2] {
-            cache::drain();
-        }
+        // The ends go first, so that their cache lines come while the blocks are written.
         for range in [0..head, tail..bytes] {
             each(Streams { streaming: [false; 2], ..streams }, range, &combine);
+        }
+        each(Streams { streaming, ..streams }, head..tail, combine_block);
+        if streaming != [false; 2] {
+            cache::drain();
         }
     }
 }
@@ -125,11 +131,7 @@ unsafe fn each<V: Copy>(streams: Streams, range: Range<usize>, combine: impl Fn(
     let Streams { left, right, result, copy, streaming, .. } = streams;
     let mut offset = range.start;
     let fetches = size_of::<V>() >= BLOCK_ELEMENTS && cache::needs_read_hints();
-    // A line that is also read is on its way already.
-    let claims = |to: *mut u8, streams: bool| {
-        !streams && !to.is_null() && (fetches || ![left, right].contains(&to.cast_const()))
-    };
-    let claims = [claims(result, streaming[0]), claims(copy, streaming[1])];
+    let claims = [!streaming[0], !streaming[1] && !copy.is_null()];
     while offset < range.end {
         // Beyond the end, a prefetch could take a line that the peer is using.
         if size_of::<V>() >= BLOCK_ELEMENTS && offset + PREFETCH_BYTES < range.end {

@@ -79,6 +79,12 @@ pub(crate) trait Connection {
     /// The slot for the next message, if the queue has room. It stays the same until [`Self::post`].
     fn reserve(&mut self, length: usize) -> Option<*mut u8>;
 
+    /// Moves the reserved `slot` of a long message to the same place in a cache line as `like`, if it can. One pass is
+    /// then aligned for both.
+    fn align_slot(&mut self, slot: *mut u8, _like: *const u8) -> *mut u8 {
+        slot
+    }
+
     /// Sends the reserved slot, or `payload` in its place. The caller may overwrite `payload` once this returns.
     ///
     /// # Safety

@@ -46,6 +46,7 @@ impl Connection for AnyConnection {
         [] fn reserve(self: &mut Self, length: usize) -> Option<*mut u8>;
         [unsafe] fn post(self: &mut Self, header: &MessageHeader, payload: Option<&[u8]>) -> Result<(), ConnectionError>;
         [] fn sends_directly(self: &Self, length: usize) -> bool;
+        [] fn align_slot(self: &mut Self, slot: *mut u8, like: *const u8) -> *mut u8;
         [] fn was_intact(self: &Self) -> bool;
         [] fn borrows(self: &mut Self, payload: *const [u8]) -> bool;
         [unsafe] fn lend(self: &mut Self, header: &MessageHeader, payload: *const [u8]) -> Result<(), ConnectionError>;

@@ -110,7 +110,11 @@ impl Library {
     /// What starts `ranks` ranks that take requests from `socket`. Each is bound to a core.
     pub fn commands(&self, ranks: u32, transport: Transport, socket: &Path) -> Vec<Command> {
         let (is_tcp, is_crowded) = (transport == Transport::Tcp, ranks as usize > cores().len());
-        let binding = if is_crowded { "--map-by core:OVERSUBSCRIBE --bind-to core:overload-allowed" } else { "--bind-to core" };
+        let binding = if is_crowded {
+            "--map-by core:OVERSUBSCRIBE --bind-to core:overload-allowed"
+        } else {
+            "--bind-to core"
+        };
         match self {
             Self::Ringtune => {
                 let id = UniqueId::local().unwrap().to_string();

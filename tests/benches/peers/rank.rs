@@ -95,7 +95,8 @@ impl Rank {
         fill(operand);
 
         communicator.force(collective, method.candidate).unwrap();
-        let (call, warm_up_calls, mut times) = (Call::new(collective, datatype), calls / 4 + 1, Vec::with_capacity(calls as usize));
+        let (call, warm_up_calls, mut times) =
+            (Call::new(collective, datatype), calls / 4 + 1, Vec::with_capacity(calls as usize));
         for turn in 0..warm_up_calls + calls {
             fill(if in_place { &mut output[given.clone()] } else { input });
             let start = start_together(communicator, *is_crowded);

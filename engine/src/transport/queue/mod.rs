@@ -112,6 +112,12 @@ impl<M: QueueMemory> Queues<M> {
         self.sent
     }
 
+    /// The count of the next message to be received.
+    #[inline]
+    pub(super) fn taken(&self) -> u32 {
+        self.taken
+    }
+
     /// Whether the peer is done with every message before `count`, which must be a recent one.
     #[inline]
     pub(super) fn has_taken(&mut self, count: u32) -> bool {

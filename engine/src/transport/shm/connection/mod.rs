@@ -23,6 +23,11 @@ const CLAIM_AHEAD: u32 = 4;
 /// After this many messages without an answer, the sender is taken to run ahead.
 const MIN_ONE_WAY_MESSAGES: u64 = 4;
 
+/// A peer whose cache is far gets a shorter message sooner through memory than from this rank's cache.
+const MIN_FAR_LOAN_BYTES: usize = 16 << 10;
+/// A receiver fetches a payload this short along with its header. With a longer one, it would get in the writer's way.
+const MAX_POLLED_BYTES: usize = 3 * LINE_BYTES;
+
 /// Where a long payload is. It follows the header in the cell.
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -44,6 +49,8 @@ pub(crate) struct ShmConnection {
     lent_until: Option<u32>,
     /// Where the payload that [`Connection::borrows`] accepted is.
     loan: PayloadPlace,
+    /// How far into its slot the next payload starts.
+    slot_offset: usize,
     /// How many cache lines after its first each outgoing cell last used.
     payload_lines: [u8; CELLS],
     taken_at_last_send: u64,
@@ -55,6 +62,7 @@ impl ShmConnection {
             queues: Queues::new(MappedQueues::new(segment, lane), 0),
             deliveries: Deliveries::default(),
             lent_until: None,
+            slot_offset: 0,
             payload_lines: [0; CELLS],
             taken_at_last_send: 0,
             loan: PayloadPlace { arena: IN_SLOT, offset: 0 },
@@ -84,7 +92,8 @@ impl ShmConnection {
         self.deliveries.sent += 1;
         self.segment().wake_peer();
         let length = header.length as usize;
-        let lines = if (INLINE_BYTES + 1..=SHORT_BYTES).contains(&length) { length.div_ceil(LINE_BYTES) } else { 0 };
+        let lines =
+            if (INLINE_BYTES + 1..=SHORT_BYTES).contains(&length) { length.div_ceil(LINE_BYTES) } else { 0 };
         self.payload_lines[self.queues.sent().wrapping_sub(1) as usize % CELLS] = lines as u8;
         self.taken_at_last_send = self.deliveries.taken;
         self.claim_coming_cell();
@@ -102,7 +111,7 @@ impl ShmConnection {
         let PayloadPlace { arena, offset } =
             unsafe { memory.inline(Direction::In, count).cast::<PayloadPlace>().read() };
         match arena {
-            IN_SLOT => Ok(memory.payload(Direction::In, count, length)),
+            IN_SLOT => Ok(memory.payload(Direction::In, count, length).wrapping_add(offset % LINE_BYTES)),
             DELIVERED => destination.ok_or(ConnectionError::Mismatch(*expected)),
             _ => self.segment().in_peer_arena(arena, offset, length),
         }
@@ -133,6 +142,12 @@ impl Connection for ShmConnection {
         expected: &MessageHeader,
         destination: Option<*mut u8>,
     ) -> Result<Option<*const u8>, ConnectionError> {
+        if let length @ ..=MAX_POLLED_BYTES = expected.length as usize
+            && length > INLINE_BYTES
+        {
+            let payload = self.queues.memory.payload(Direction::In, self.queues.taken(), length);
+            (0..length).step_by(LINE_BYTES).for_each(|line| cache::fetch(payload.wrapping_add(line)));
+        }
         match self.queues.receive() {
             None => Ok(None),
             Some((_, header)) if header != *expected => Err(ConnectionError::Mismatch(header)),
@@ -140,7 +155,9 @@ impl Connection for ShmConnection {
                 // Behind a sender that runs ahead, each cell would otherwise be a miss of its own. In an exchange, this
                 // would take the cell from a sender that has yet to write it.
                 if self.deliveries.taken - self.taken_at_last_send >= MIN_ONE_WAY_MESSAGES {
-                    cache::fetch(self.queues.memory.cell_header(Direction::In, count.wrapping_add(FETCH_AHEAD)).cast());
+                    cache::fetch(
+                        self.queues.memory.cell_header(Direction::In, count.wrapping_add(FETCH_AHEAD)).cast(),
+                    );
                 }
                 Ok(Some(match expected.length as usize {
                     length @ ..=SHORT_BYTES => self.queues.memory.payload(Direction::In, count, length),
@@ -171,6 +188,13 @@ impl Connection for ShmConnection {
         Some(self.queues.memory.payload(Direction::Out, count, length))
     }
 
+    /// A slot starts on a cache line, and has more than one to spare.
+    #[inline]
+    fn align_slot(&mut self, slot: *mut u8, like: *const u8) -> *mut u8 {
+        self.slot_offset = like.addr() % LINE_BYTES;
+        slot.wrapping_add(self.slot_offset)
+    }
+
     #[inline]
     unsafe fn post(&mut self, header: &MessageHeader, payload: Option<&[u8]>) -> Result<(), ConnectionError> {
         if let Some(payload) = payload {
@@ -178,14 +202,16 @@ impl Connection for ShmConnection {
             // SAFETY: the slot has room for the payload, and the peer does not read it yet.
             unsafe { slot.copy_from_nonoverlapping(payload.as_ptr(), payload.len()) };
         }
+        let offset = std::mem::take(&mut self.slot_offset);
         // SAFETY: the caller has reserved a slot, which is filled.
-        unsafe { self.publish(header, PayloadPlace { arena: IN_SLOT, offset: 0 }) };
+        unsafe { self.publish(header, PayloadPlace { arena: IN_SLOT, offset }) };
         Ok(())
     }
 
     #[inline]
     fn borrows(&mut self, payload: *const [u8]) -> bool {
-        let shared = Arena::holding(payload).filter(|(arena, _)| self.segment().give(arena));
+        let pays = || payload.len() >= MIN_FAR_LOAN_BYTES || !self.segment().streams();
+        let shared = Arena::holding(payload).filter(|(arena, _)| pays() && self.segment().give(arena));
         shared.map(|(arena, offset)| self.loan = PayloadPlace { arena: arena.index, offset }).is_some()
     }
 

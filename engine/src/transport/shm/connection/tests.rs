@@ -74,11 +74,11 @@ fn shared_buffers_are_lent_and_delivered_to_until_they_are_recalled() {
 }
 
 fn a_loan_shows_the_lender_s_own_memory() {
-    let ([mut lender, mut borrower], header) = (pair(), header(1).with_length(MIN_BYPASS_BYTES));
-    let mut buffer = SharedBuffer::<u8>::zeroed(MIN_BYPASS_BYTES + 5).unwrap();
-    assert!(!lender.borrows(&[0; MIN_BYPASS_BYTES][..]));
+    let ([mut lender, mut borrower], header) = (pair(), header(1).with_length(MIN_FAR_LOAN_BYTES));
+    let mut buffer = SharedBuffer::<u8>::zeroed(MIN_FAR_LOAN_BYTES + 5).unwrap();
+    assert!(!lender.borrows(&[0; MIN_FAR_LOAN_BYTES][..]));
     for is_recalled in [false, true] {
-        assert!(lender.reserve(MIN_BYPASS_BYTES).is_some() && lender.borrows(&buffer[5..]));
+        assert!(lender.reserve(MIN_FAR_LOAN_BYTES).is_some() && lender.borrows(&buffer[5..]));
         // SAFETY: a slot is reserved, and the buffer outlives the loan.
         let payload = unsafe {
             lender.lend(&header, &buffer[5..]).unwrap();
@@ -144,5 +144,8 @@ fn a_frozen_peer_cannot_write_to_a_recalled_output() {
     assert_eq!(*buffer, [1, 2, 1].map(|byte| vec![byte; page]).concat());
     assert!(matches!(sender.begin_delivery(&message, page - 9, false), Err(ConnectionError::Closed)));
     let [mut lender, _borrower] = pair();
-    assert!(!lender.borrows(&*buffer) && lender.borrows(&*SharedBuffer::<u8>::zeroed(page).unwrap()));
+    assert!(
+        !lender.borrows(&*buffer)
+            && lender.borrows(&*SharedBuffer::<u8>::zeroed(MIN_FAR_LOAN_BYTES).unwrap())
+    );
 }
