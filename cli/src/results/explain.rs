@@ -4,8 +4,8 @@ use ringtune_api::{Outcome, Trial, Verdict};
 use ringtune_core::{Backend, Collective, Size, describe_variables};
 use ringtune_tuner::{ExplainQuery, Explanation, Finished, Grounds, Tried};
 
-use super::ResultSource;
 use crate::console;
+use crate::source::ResultSource;
 use crate::table::{self, interval, number, ratio, setting, setting_or, time, words};
 use crate::tune::describe_trouble;
 

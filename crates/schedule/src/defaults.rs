@@ -17,11 +17,9 @@ pub fn default_algorithm(collective: Collective, bytes: u64, ranks: u32, paths: 
     match collective {
         // A few short messages at once cost less than a second step.
         Collective::AllReduce if reaches_all && bytes <= KIB => Algorithm::OneShot,
-        Collective::AllReduce
-            if bytes < small || (bytes == small && (ranks > 2 || paths != Paths::AllShm)) =>
-        {
-            Algorithm::RecursiveDoubling
-        }
+        // At the crossover itself, two ranks' ring is as fast on their own buffers, and faster on shared ones.
+        Collective::AllReduce if ranks == 2 && bytes == small && paths == Paths::AllShm => Algorithm::Ring,
+        Collective::AllReduce if bytes <= small => Algorithm::RecursiveDoubling,
         Collective::AllReduce if reaches_all && bytes < DEFAULT_STREAMING_BYTES as u64 => Algorithm::TwoShot,
         Collective::AllReduce if !ring_pays => Algorithm::HalvingDoubling,
         Collective::ReduceScatter | Collective::AllGather if few_ranks && !ring_pays => Algorithm::Direct,
@@ -29,11 +27,8 @@ pub fn default_algorithm(collective: Collective, bytes: u64, ranks: u32, paths: 
         Collective::AllGather if !ring_pays => Algorithm::RecursiveDoubling,
         Collective::AllReduce | Collective::ReduceScatter | Collective::AllGather => Algorithm::Ring,
         Collective::Broadcast | Collective::Reduce if ring_pays => Algorithm::Chain,
-        Collective::Broadcast | Collective::Reduce
-            if few_ranks && (bytes <= small || (reaches_all && bytes <= 4 * small)) =>
-        {
-            Algorithm::Direct
-        }
+        Collective::Broadcast | Collective::Reduce if few_ranks && bytes <= small => Algorithm::Direct,
+        Collective::Broadcast if reaches_all && bytes <= 4 * small => Algorithm::Direct,
         Collective::Broadcast | Collective::Reduce => Algorithm::Tree,
         Collective::Barrier => Algorithm::RecursiveDoubling,
         Collective::AllToAll | Collective::SendRecv => Algorithm::Direct,
@@ -51,12 +46,16 @@ pub fn default_chunk_bytes(paths: Paths) -> u64 {
     if paths == Paths::AllShm { 128 * KIB } else { 512 * KIB }
 }
 
+/// Whether data flows only from or to one rank.
+pub const fn is_one_way(collective: Collective) -> bool {
+    matches!(collective, Collective::Broadcast | Collective::Reduce | Collective::SendRecv)
+}
+
 /// The chunk for a whole buffer of `bytes`. Where data flows one way, its sender and its receiver work at the same time
 /// only if there are several chunks.
 pub(crate) fn default_chunk_for(collective: Collective, bytes: u64, paths: Paths) -> u64 {
-    let is_one_way = matches!(collective, Collective::Broadcast | Collective::Reduce | Collective::SendRecv);
     match default_chunk_bytes(paths) {
-        usual if is_one_way && paths == Paths::AllShm => {
+        usual if is_one_way(collective) && paths == Paths::AllShm => {
             (bytes / 2).next_multiple_of(4 * KIB).clamp(8 * KIB, usual)
         }
         usual => usual,

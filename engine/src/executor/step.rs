@@ -2,8 +2,7 @@
 
 use std::ptr::{null, null_mut, slice_from_raw_parts};
 
-use ringtune_core::Collective;
-use ringtune_schedule::{Buffer, DirectAccess, Source, Span, Step};
+use ringtune_schedule::{Buffer, DirectAccess, Source, Span, Step, is_one_way};
 
 use super::prepared::PreparedCall;
 use crate::Error;
@@ -118,6 +117,7 @@ impl CallState<'_> {
                 return Ok(Some(Need::RoomAt(peer)));
             };
             target = slot;
+            connection.prepare(self.prepared.partition.setting.settings, None);
             if pieces == 1 && is_long {
                 match self.bypass(task, connection, &header) {
                     Ok(bypass) => (outgoing, target) = bypass.unwrap_or((outgoing, target)),
@@ -205,6 +205,10 @@ impl CallState<'_> {
         let PreparedCall { key, plan, partition, may_spin, .. } = self.prepared;
         let DirectAccess { lent_from, delivered_to } =
             plan.direct_access[usize::from(self.is_in_place())][task.index];
+        let place =
+            |span: Span| partition.slice(plan.program.locate(span.buffer, span.first), task.round).start;
+        let offset = delivered_to.map(place);
+        connection.prepare(partition.setting.settings, offset);
         let lend = |connection: &mut C| {
             let held = self.address(task, lent_from?, 0).cast_const();
             let payload = slice_from_raw_parts(held, header.length as usize);
@@ -212,16 +216,15 @@ impl CallState<'_> {
         };
         // A delivery writes the peer's copy in the pass that makes it. But where data flows one way, the sender would
         // then do all the copying. So it leaves every other round to its receiver, and all rounds to several receivers.
-        let is_one_way = matches!(key.call.collective, Collective::Broadcast | Collective::SendRecv);
-        let prefers_lending = is_one_way && (plan.sends > 1 || task.round.is_multiple_of(2));
+        let prefers_lending =
+            is_one_way(key.call.collective) && (plan.sends > 1 || task.round.is_multiple_of(2));
         if prefers_lending && let Some(lent) = lend(connection) {
             return Ok(Some(lent));
         }
-        if let Some(span) = delivered_to {
-            let offset = partition.slice(plan.program.locate(span.buffer, span.first), task.round).start;
-            if let Some(destination) = connection.begin_delivery(header, offset, *may_spin)? {
-                return Ok(Some((Outgoing::Delivered, destination)));
-            }
+        if let Some(offset) = offset
+            && let Some(destination) = connection.begin_delivery(header, offset, *may_spin)?
+        {
+            return Ok(Some((Outgoing::Delivered, destination)));
         }
         Ok(if prefers_lending { None } else { lend(connection) })
     }

@@ -2,6 +2,7 @@
 
 use std::marker::PhantomData;
 use std::ops::Range;
+use std::ptr::null_mut;
 use std::sync::atomic::{Ordering, compiler_fence};
 
 use super::arithmetic::{BLOCK_ELEMENTS, Convert, ElementFormat, ElementOp, Software};
@@ -10,7 +11,7 @@ use super::cache::{self, LINE_BYTES, STREAMED_BYTES, WIDE_STREAMED_BYTES};
 /// How far ahead a loop gives hints. No processor's own prefetcher takes lines for writing.
 const PREFETCH_BYTES: usize = 2 << 10;
 /// A shorter pass gains less from aligned blocks than it loses on the elements before them.
-const MIN_ALIGNED_BYTES: usize = (2 << 10) + 1;
+const MIN_ALIGNED_BYTES: usize = 2 << 10;
 
 /// Where a kernel reads and writes. No address need be aligned.
 #[derive(Clone, Copy)]
@@ -114,7 +115,11 @@ unsafe fn in_blocks<T: Target, E: Copy, const N: usize>(
     unsafe {
         // The ends go first, so that their cache lines come while the blocks are written.
         for range in [0..head, tail..bytes] {
-            each(Streams { streaming: [false; 2], ..streams }, range, &combine);
+            each(Streams { copy: null_mut(), streaming: [false; 2], ..streams }, range.clone(), &combine);
+            // A peer may be writing the rest of both lines. Going to and fro between them would lose each again and again.
+            if !copy.is_null() {
+                copy.add(range.start).copy_from(result.add(range.start), range.len());
+            }
         }
         each(Streams { streaming, ..streams }, head..tail, combine_block);
         if streaming != [false; 2] {
@@ -131,7 +136,9 @@ unsafe fn each<V: Copy>(streams: Streams, range: Range<usize>, combine: impl Fn(
     let Streams { left, right, result, copy, streaming, .. } = streams;
     let mut offset = range.start;
     let fetches = size_of::<V>() >= BLOCK_ELEMENTS && cache::needs_read_hints();
-    let claims = [!streaming[0], !streaming[1] && !copy.is_null()];
+    // Without hints, a line that is also read is on its way already.
+    let needs_claim = |to: *mut u8| !to.is_null() && (fetches || ![left, right].contains(&to.cast_const()));
+    let claims = [!streaming[0] && needs_claim(result), !streaming[1] && needs_claim(copy)];
     while offset < range.end {
         // Beyond the end, a prefetch could take a line that the peer is using.
         if size_of::<V>() >= BLOCK_ELEMENTS && offset + PREFETCH_BYTES < range.end {

@@ -9,6 +9,7 @@ use ringtune_core::{Profile, Shape};
 
 use super::{Site, format};
 use crate::analysis::{Trend, fingerprint_id};
+pub(super) use crate::ids::short_id;
 
 pub(super) const COMPARABLE_TIMES: &str = "A machine's pace drifts, so a setting is timed in turns with the default. \
     Its time here is the default's over the speedup in those turns.";
@@ -139,11 +140,6 @@ pub(super) fn phase(sweep: &SweepStatus) -> Markup {
 pub(super) fn progress(sweep: &SweepStatus) -> Markup {
     let percent = sweep.stage.map_or(0, |stage| (stage.progress * 100.0) as u32);
     html! { span.progress { progress max="100" value=(percent) aria-label="Progress" {} (percent) "%" } }
-}
-
-/// The end of a long id. Ids begin with a timestamp, so their starts look alike.
-pub(super) fn short_id(id: &str) -> &str {
-    if id.len() > 24 { &id[id.floor_char_boundary(id.len() - 8)..] } else { id }
 }
 
 pub(super) fn sweep_name(sweep: &SweepStatus) -> &str {

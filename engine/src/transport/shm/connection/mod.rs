@@ -13,7 +13,7 @@ use super::segment::Segment;
 use crate::kernels::cache::{self, LINE_BYTES};
 use crate::shared::Arena;
 use crate::traffic::Route;
-use crate::transport::connection::{Connection, ConnectionError, MIN_BYPASS_BYTES, WaitDescriptor};
+use crate::transport::connection::{Connection, ConnectionError, WaitDescriptor};
 use crate::transport::header::MessageHeader;
 use crate::transport::queue::{CELLS, Direction, Queues};
 
@@ -25,7 +25,8 @@ const MIN_ONE_WAY_MESSAGES: u64 = 4;
 
 /// A peer whose cache is far gets a shorter message sooner through memory than from this rank's cache.
 const MIN_FAR_LOAN_BYTES: usize = 16 << 10;
-/// A receiver fetches a payload this short along with its header. With a longer one, it would get in the writer's way.
+/// In an exchange, a receiver fetches a payload this short along with its header. With a longer one, or if it has nothing
+/// to send first, it would get in the writer's way.
 const MAX_POLLED_BYTES: usize = 3 * LINE_BYTES;
 
 /// Where a long payload is. It follows the header in the cell.
@@ -39,7 +40,7 @@ struct PayloadPlace {
 
 const IN_SLOT: usize = usize::MAX;
 const DELIVERED: usize = usize::MAX - 1;
-const _: () = assert!(MIN_BYPASS_BYTES > SHORT_BYTES && size_of::<PayloadPlace>() <= INLINE_BYTES);
+const _: () = assert!(size_of::<PayloadPlace>() <= INLINE_BYTES);
 
 /// A message is in the peer's queue as soon as it is posted. A lent one is pending until the peer has released it.
 pub(crate) struct ShmConnection {
@@ -144,6 +145,7 @@ impl Connection for ShmConnection {
     ) -> Result<Option<*const u8>, ConnectionError> {
         if let length @ ..=MAX_POLLED_BYTES = expected.length as usize
             && length > INLINE_BYTES
+            && !expected.is_one_way()
         {
             let payload = self.queues.memory.payload(Direction::In, self.queues.taken(), length);
             (0..length).step_by(LINE_BYTES).for_each(|line| cache::fetch(payload.wrapping_add(line)));
