@@ -10,16 +10,13 @@ use crate::average::averages_integers;
 use crate::call::{CheckedCall, check_exchange};
 use crate::communicator_core::{CommunicatorCore, core_methods};
 use crate::control::Membership;
-use crate::executor::{CallKey, Execution, PreparedCall, SCRATCH_BYTES};
+use crate::executor::{CallKey, Execution, RECEIVING, RecentCalls, SCRATCH_BYTES};
 use crate::options::{check_rank_and_count, check_timeout};
 use crate::pages::Pages;
 use crate::split::Parent;
 use crate::transport::Connections;
 use crate::waiter::Waiter;
 use crate::{Buffers, Call, Element, Error, Job, Options, SharedBuffer, UniqueId, numa};
-
-/// Where a Recv is cached, after the collectives.
-const RECEIVING: usize = Collective::ALL.len();
 
 /// One rank's end of a group of processes.
 ///
@@ -31,8 +28,7 @@ pub struct Communicator {
     pub(crate) connections: Connections,
     pub(crate) waiter: Waiter,
     pub(crate) scratch: Pages,
-    /// The latest call of each collective, then the latest Recv. A job's next one is often the same.
-    prepared: [Option<PreparedCall>; RECEIVING + 1],
+    recent: Box<RecentCalls>,
 }
 
 impl Communicator {
@@ -76,7 +72,7 @@ impl Communicator {
             connections,
             waiter,
             scratch: Pages::private(SCRATCH_BYTES)?,
-            prepared: Default::default(),
+            recent: Box::default(),
         })
     }
 
@@ -105,7 +101,7 @@ impl Communicator {
     /// Runs `collective` with `candidate` at every size, or with `None`, chooses by size again.
     /// Every rank must do the same.
     pub fn force(&mut self, collective: Collective, candidate: Option<Candidate>) -> Result<(), Error> {
-        self.prepared = Default::default();
+        *self.recent = RecentCalls::default();
         self.core.planner.force(collective, candidate)
     }
 
@@ -126,8 +122,7 @@ impl Communicator {
             return self.group(|group| _ = group.run(call, buffers));
         }
         let checked = self.core.check_call(call, buffers.into())?;
-        let index = call.collective as usize;
-        self.prepare(index, &checked)?;
+        let index = self.prepare(call.collective as usize, &checked)?;
         // SAFETY: `buffers` stays borrowed until this returns.
         unsafe { self.execute([(index, checked)]) }
     }
@@ -142,7 +137,7 @@ impl Communicator {
         let outgoing = outgoing.map(|(data, to)| ((data.as_ptr().cast_mut(), data.len()), to));
         let incoming = incoming.map(|(data, from)| ((data.as_mut_ptr(), data.len()), from));
         let [send, receive] = check_exchange(datatype, outgoing, incoming, self.rank(), self.ranks())?;
-        let mut prepare = |index, checked| self.prepare(index, &checked).map(|()| (index, checked));
+        let mut prepare = |kind, checked| self.prepare(kind, &checked).map(|index| (index, checked));
         let send = send.map(|checked| prepare(Collective::SendRecv as usize, checked)).transpose()?;
         let receive = receive.map(|checked| prepare(RECEIVING, checked)).transpose()?;
         // SAFETY: a sender's program only reads the input, and a receiver's only writes the output.
@@ -156,22 +151,13 @@ impl Communicator {
         }
     }
 
-    #[inline(never)]
-    fn prepare_anew(&mut self, index: usize, key: CallKey) -> Result<(), Error> {
-        self.prepared[index] = Some(PreparedCall::new(&mut self.core.planner, key)?);
-        Ok(())
-    }
-
-    /// Makes sure that the cache at `index` is for this call.
+    /// Makes sure that this call is among the recent ones of its `kind`, and returns its index.
     #[inline(always)]
-    fn prepare(&mut self, index: usize, checked: &CheckedCall) -> Result<(), Error> {
+    fn prepare(&mut self, kind: usize, checked: &CheckedCall) -> Result<usize, Error> {
         self.core.check_before([checked])?;
-        let key = CallKey::of(checked);
-        if self.prepared[index].as_ref().is_none_or(|prepared| prepared.key != key) {
-            self.prepare_anew(index, key)?;
-        }
-        self.core.last_setting = self.prepared[index].as_ref().map(PreparedCall::setting);
-        Ok(())
+        let index = self.recent.prepare(kind, &mut self.core.planner, CallKey::of(checked))?;
+        self.core.last_setting = Some(self.recent.get(index).setting());
+        Ok(index)
     }
 
     /// Runs the calls side by side. Each comes with the index at which it is prepared.
@@ -183,14 +169,14 @@ impl Communicator {
         let mut tickets = [None; N];
         if self.core.recorder().is_some() {
             for (ticket, (index, checked)) in tickets.iter_mut().zip(&calls) {
-                let setting = self.prepared[*index].as_ref().map(PreparedCall::setting);
+                let setting = Some(self.recent.get(*index).setting());
                 *ticket = self.core.record(checked, setting, Tracking::Blocking);
             }
         }
         let mut executions = calls.map(
             #[inline(always)]
             |(index, CheckedCall { number, operands, .. })| {
-                let prepared = self.prepared[index].as_ref().expect("a call is prepared before it runs");
+                let prepared = self.recent.get(index);
                 // SAFETY: the caller vouches for the operands and the scratch memory.
                 unsafe { Execution::new(prepared, number, operands, &self.scratch) }
             },

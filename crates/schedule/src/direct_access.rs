@@ -6,7 +6,7 @@
 //!
 //! A rank works this out from its own program alone. [`verify`](crate::verify) proves the answers against all ranks'.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use ringtune_core::Collective;
 
@@ -81,6 +81,8 @@ impl Program {
         // For each place that a later step writes, whether the first to do so stores a finished reduction. Such a
         // result holds this rank's term, so whoever was sent that term has read it.
         let mut overwritten = BTreeMap::new();
+        // Two cores that read the same lines at once can keep taking them from each other, so these are not lent.
+        let mut reduced_later = BTreeSet::new();
         let mut access = vec![DirectAccess::default(); self.steps.len()];
         for (step, access) in self.steps.iter().zip(&mut access).rev() {
             if let Some(held) =
@@ -88,7 +90,8 @@ impl Program {
             {
                 let lasts = places(held).all(|place| overwritten.get(&place) != Some(&false));
                 let is_final = || places(held).all(|place| !overwritten.contains_key(&place));
-                access.lent_from = lasts.then_some(held);
+                access.lent_from =
+                    (lasts && places(held).all(|place| !reduced_later.contains(&place))).then_some(held);
                 access.delivered_to = match (collective, held.buffer) {
                     (Collective::AllReduce, Buffer::Output) if is_final() => Some(held),
                     (Collective::AllGather | Collective::AllToAll, Buffer::Input) => {
@@ -100,6 +103,7 @@ impl Program {
                     _ => None,
                 };
             }
+            reduced_later.extend(step.operand.into_iter().flat_map(places));
             let stores_reduction = collective.reduces() && step.takes_delivery();
             overwritten.extend(
                 self.written_by(step, rank, in_place)

@@ -2,8 +2,10 @@
 
 mod execution;
 mod prepared;
+mod recent;
 mod step;
 
 pub(crate) use execution::{Advance, Execution};
 pub(crate) use prepared::{CallKey, PreparedCall, SCRATCH_BYTES};
+pub(crate) use recent::{RECEIVING, RecentCalls};
 pub(crate) use step::Need;

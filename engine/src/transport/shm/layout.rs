@@ -16,7 +16,9 @@ pub(super) const HEADER_BYTES: usize = size_of::<u32>() + size_of::<CellHeader<M
 pub(super) const INLINE_BYTES: usize = LINE_BYTES - HEADER_BYTES;
 /// A payload this short follows the header in its cell. For a longer one, the cell says where it is.
 pub(super) const SHORT_BYTES: usize = MIN_BYPASS_BYTES - 1;
-pub(super) const CELL_STRIDE: usize = MIN_BYPASS_BYTES + LINE_PAIR_BYTES;
+/// Where such a payload starts. Any nearer, and a receiver that polls the header would prefetch it from its writer.
+pub(super) const PAYLOAD_OFFSET: usize = 4 * LINE_PAIR_BYTES;
+pub(super) const CELL_STRIDE: usize = PAYLOAD_OFFSET + MIN_BYPASS_BYTES + LINE_PAIR_BYTES;
 /// What a trial of streaming stores moves in each way.
 pub(super) const TRIAL_BYTES: usize = 16 << 10;
 

@@ -7,7 +7,6 @@ use ringtune_schedule::QUEUE_DEPTH;
 
 use super::layout::*;
 use super::segment::Segment;
-use crate::kernels::cache::LINE_BYTES;
 use crate::transport::header::MessageHeader;
 use crate::transport::queue::{CELLS, CellHeader, Direction, QueueCounter, QueueMemory};
 
@@ -63,7 +62,7 @@ impl MappedQueues {
     #[inline]
     pub(super) fn payload(&self, direction: Direction, count: u32, length: usize) -> *mut u8 {
         self.segment.pages.at(if length <= SHORT_BYTES {
-            self.cell(direction, count) + if length <= INLINE_BYTES { HEADER_BYTES } else { LINE_BYTES }
+            self.cell(direction, count) + if length <= INLINE_BYTES { HEADER_BYTES } else { PAYLOAD_OFFSET }
         } else {
             self.queues[direction as usize] + SLOTS_OFFSET + count as usize % QUEUE_DEPTH * self.slot_stride
         })

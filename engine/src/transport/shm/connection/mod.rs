@@ -52,7 +52,7 @@ pub(crate) struct ShmConnection {
     loan: PayloadPlace,
     /// How far into its slot the next payload starts.
     slot_offset: usize,
-    /// How many cache lines after its first each outgoing cell last used.
+    /// How many cache lines each outgoing cell's latest payload took.
     payload_lines: [u8; CELLS],
     taken_at_last_send: u64,
 }
@@ -124,9 +124,10 @@ impl ShmConnection {
     fn claim_coming_cell(&self) {
         if let Some(count) = self.queues.known_room(CELLS - CLAIM_AHEAD as usize) {
             let count = count.wrapping_add(CLAIM_AHEAD);
-            let cell = self.queues.memory.cell_header(Direction::Out, count).cast::<u8>();
-            let lines = 0..=usize::from(self.payload_lines[count as usize % CELLS]);
-            lines.for_each(|line| cache::claim(cell.wrapping_add(line * LINE_BYTES)));
+            cache::claim(self.queues.memory.cell_header(Direction::Out, count).cast());
+            let payload = self.queues.memory.payload(Direction::Out, count, SHORT_BYTES);
+            let lines = 0..usize::from(self.payload_lines[count as usize % CELLS]);
+            lines.for_each(|line| cache::claim(payload.wrapping_add(line * LINE_BYTES)));
         }
     }
 }
