@@ -1,5 +1,6 @@
 //! Turns executions, which never wait, into blocking calls: spin, then yield, then sleep.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -17,6 +18,8 @@ const SPIN_FOR: Duration = Duration::from_micros(50);
 const BACKGROUND_SPIN_FOR: Duration = Duration::from_micros(10);
 /// Several times what it costs to be woken.
 const YIELD_FOR: Duration = Duration::from_millis(1);
+/// A yield that takes this long has run another thread, and not for a whole time slice. That was probably a peer.
+const PEER_TURN: Range<Duration> = Duration::from_micros(3)..Duration::from_micros(500);
 /// Far longer than a store takes to reach another core.
 const FIRST_NAP_MILLIS: i32 = 1;
 /// How often a sleeping rank checks on a peer that it has no connection to.
@@ -47,6 +50,8 @@ impl Drop for RecallOnDrop<'_> {
 pub(crate) struct Waiter {
     /// Whether ranks outnumber cores. Spinning would then keep the awaited rank from running.
     crowded: bool,
+    /// Whether the latest yield seemed to run a peer. The kernel may put two ranks on one core although there are enough.
+    shares_core: bool,
     /// How long it waits before it sleeps.
     sleep_after: Duration,
     /// How many threads are waiting for this one's calls. Their cores are idle, so there is no reason to sleep early.
@@ -58,6 +63,7 @@ impl Waiter {
     pub(crate) fn new(crowded: bool) -> Self {
         Self {
             crowded,
+            shares_core: false,
             sleep_after: YIELD_FOR,
             idle_callers: Arc::default(),
             watched: Vec::with_capacity(4 * LANES),
@@ -93,16 +99,20 @@ impl Waiter {
             let mut progress = calls.advance(connections)?;
             if progress == Advance::Blocked {
                 spins += 1;
-                if !self.crowded && spins % SPINS_PER_CLOCK != 0 {
+                let yields_at_once = self.crowded || self.shares_core;
+                if !yields_at_once && spins % SPINS_PER_CLOCK != 0 {
                     std::hint::spin_loop();
                     continue;
                 }
-                let waited = blocked_since.get_or_insert_with(Instant::now).elapsed();
+                let now = Instant::now();
+                let waited = now - *blocked_since.get_or_insert(now);
                 if waited >= self.sleep_after && (waited >= YIELD_FOR || self.idle_callers.load(Relaxed) == 0)
                 {
                     progress = self.sleep(calls, connections)?;
-                } else if self.crowded || waited >= SPIN_FOR.min(self.sleep_after) {
+                } else if yields_at_once || waited >= SPIN_FOR.min(self.sleep_after) {
                     std::thread::yield_now();
+                    let is_foreground = self.sleep_after == YIELD_FOR;
+                    self.shares_core = is_foreground && !self.crowded && PEER_TURN.contains(&now.elapsed());
                 }
             }
             match progress {

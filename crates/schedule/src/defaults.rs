@@ -58,6 +58,10 @@ pub(crate) fn default_chunk_for(collective: Collective, bytes: u64, paths: Paths
         usual if is_one_way(collective) && paths == Paths::AllShm => {
             (bytes / 2).next_multiple_of(4 * KIB).clamp(8 * KIB, usual)
         }
+        // Such as DDP's buckets. Their progress threads compete with compute, and may sleep between any two chunks.
+        usual if collective == Collective::AllReduce && bytes >= DEFAULT_STREAMING_BYTES as u64 => {
+            usual.max(512 * KIB)
+        }
         usual => usual,
     }
 }
