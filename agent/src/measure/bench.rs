@@ -39,8 +39,10 @@ pub struct RowRequest {
     /// Timed calls. Without a number, as many as take some tens of milliseconds.
     pub calls: Option<u32>,
     /// Whether the input is rewritten before each call, outside the timing.
+    #[serde(default)]
     pub fresh: bool,
     /// Whether the buffers are ones that the communicator allocated.
+    #[serde(default)]
     pub shared_buffers: bool,
 }
 

@@ -106,8 +106,9 @@ fn sums_that_round_have_the_same_bits_in_either_memory() {
 #[test]
 fn a_rank_that_leaves_with_a_loan_unread_is_named() {
     let errors = connected(2, &options(Transport::Shm), |mut rank| {
-        rank.barrier().unwrap();
-        let data = rank.allocate::<u8>(16 << 10).unwrap();
+        let mut data = rank.allocate::<u8>(64 << 10).unwrap();
+        // Only a peer that has been given the buffer's arena is lent anything.
+        rank.broadcast_in_place(&mut data, 0).unwrap();
         (rank.rank() == 0).then(|| rank.send(&data, 1).unwrap_err())
     });
     assert_eq!(
@@ -121,7 +122,7 @@ fn what_a_failed_call_had_lent_is_never_taken_for_its_data() {
     let overwritten = Barrier::new(2);
     connected(2, &options(Transport::Shm), |mut rank| {
         rank.barrier().unwrap();
-        let mut data = rank.allocate::<u8>(16 << 10).unwrap();
+        let mut data = rank.allocate::<u8>(64 << 10).unwrap();
         if rank.rank() == 0 {
             rank.set_timeout(Duration::from_millis(100)).unwrap();
             assert_eq!(rank.send(&data, 1).unwrap_err().kind(), ErrorKind::Timeout);
@@ -143,7 +144,7 @@ fn a_dropped_buffer_s_pages_are_freed_while_the_peers_live_on() {
         pages.iter().filter(|page| **page & 1 == 1).count() * 4096
     };
     connected(2, &options(Transport::Shm), |mut rank| {
-        // It is too large to fit beside another test's buffers, which could take its place afterwards.
+        // Other tests' buffers may take its place afterwards, but are too small to reach its end.
         let mut data = rank.allocate::<u8>(if rank.rank() == 0 { 300 << 20 } else { BYTES }).unwrap();
         let start = data.len() - BYTES;
         let data_at = data[start..].as_ptr();
