@@ -7,6 +7,7 @@ mod chaos;
 mod check;
 mod common;
 mod faults;
+mod figures;
 mod gpus;
 mod hosts;
 mod import;

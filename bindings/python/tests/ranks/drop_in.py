@@ -75,7 +75,7 @@ def a_receive_from_any_rank_says_whose_message_it_took(group):
 def bitwise_reductions(group):
     seen = []
     for op in [ReduceOp.BAND, ReduceOp.BOR, ReduceOp.BXOR]:
-        for dtype, length in [(torch.int32, 1), (torch.int64, 1002), (torch.uint8, 33), (torch.int8, 0)]:
+        for dtype, length in [(torch.int32, 1), (torch.int64, 1003), (torch.uint8, 33), (torch.int8, 0)]:
             own = torch.randint(128, (length,), dtype=dtype, generator=torch.Generator().manual_seed(rank))
             tensors = [own.clone(), own.clone(), own.clone()]
             works = [dist.all_reduce(tensor, op, group, async_op=True) for tensor in tensors[:2]]
@@ -291,6 +291,15 @@ def the_buckets_of_ddp_move_to_shared_memory_and_no_other_tensor_does():
                 gradients.append(layer.weight.grad.clone())
         assert is_shared(layer.weight.grad) == (group is not groups[0]) and not is_shared(own)
     assert all(one.equal(gradients[index % (6 - rank)]) for index, one in enumerate(gradients))
+
+
+@checks.append
+def a_gather_can_fill_one_tensor():
+    options, whole = dist.GatherOptions(), torch.zeros(3, 2)
+    options.rootRank = 2
+    for group in groups[1:]:
+        group.gather_single(whole.zero_(), torch.full((2,), rank + 1.0), options).wait()
+        assert whole[:, 1].tolist() == ([1, 2, 3] if rank == 2 else [0, 0, 0])
 
 
 @checks.append
