@@ -5,7 +5,7 @@ use std::ops::Range;
 use ringtune_core::{Algorithm, Candidate, Collective, Paths, Protocol, Setting, Size, Switches};
 
 use crate::Layout;
-use crate::defaults::{DEFAULT_CHANNELS, DEFAULT_STREAMING_BYTES, default_chunk_bytes};
+use crate::defaults::{DEFAULT_CHANNELS, DEFAULT_STREAMING_BYTES, default_chunk_for};
 
 /// The messages that a rank can send to one peer on one channel before the peer takes any.
 pub const QUEUE_DEPTH: usize = 4;
@@ -98,14 +98,21 @@ impl Partition {
         while channels > 1 && slot_bytes(collective, channels - 1) < least_message {
             channels -= 1;
         }
-        let chunk = candidate.chunk_bytes.map_or(default_chunk_bytes(paths), |chunk| chunk.0);
+        let chunk = candidate.chunk_bytes.map_or_else(
+            || default_chunk_for(collective, (elements * element_bytes) as u64, paths),
+            |chunk| chunk.0,
+        );
         let chunk = (chunk as usize).min(slot_bytes(collective, channels - 1));
         let mut longest_slice = chunk / least_message;
         if longest_slice >= 64 {
             // Keeps slices on cache-line boundaries.
             longest_slice -= longest_slice % 64;
         }
-        let block = elements.div_ceil(blocking.blocks as usize);
+        let mut block = elements.div_ceil(blocking.blocks as usize);
+        if blocking.blocks > 1 && !collective.has_shares() && block * element_bytes >= MIN_STREAMED_MESSAGE {
+            // Two ranks that wrote the same cache line would take it from each other.
+            block = block.next_multiple_of(64 / element_bytes);
+        }
         let slice = block.div_ceil(channels as usize).min(longest_slice.max(1));
         let rounds = if block == slice { 1 } else { block.div_ceil(slice) };
         let (bytes, message) = (elements * element_bytes, slice * least_message);

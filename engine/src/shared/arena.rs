@@ -15,6 +15,9 @@ use crate::pages::{Pages, create_sealed_file};
 /// Each arena is at least as large as all usable ones before it, so a process seldom has ten.
 pub(crate) const MAX_ARENAS: usize = 64;
 const MIN_ARENA_BYTES: usize = 256 << 20;
+/// Arenas are mapped side by side, and ranks use the same offsets in theirs. AMD's first cache cannot hold two addresses
+/// that are a multiple of 256 MiB apart, which would halve the speed of a reduction.
+const SKEW_BYTES: usize = 2 << 20;
 
 static ARENAS: [OnceLock<Arena>; MAX_ARENAS] = [const { OnceLock::new() }; _];
 
@@ -53,8 +56,8 @@ impl Arena {
         let index = Self::all().count();
         let place =
             ARENAS.get(index).ok_or_else(|| Error::system("allocate a shared buffer", Errno::NOMEM))?;
-        let earlier: usize = Self::usable().map(|arena| arena.addresses().len()).sum();
-        let length = bytes.max(earlier).max(MIN_ARENA_BYTES);
+        let earlier: usize = Self::usable().map(|arena| arena.addresses().len() - SKEW_BYTES).sum();
+        let length = bytes.max(earlier).next_multiple_of(MIN_ARENA_BYTES) + SKEW_BYTES;
         let file = create_sealed_file(length)?;
         let pages = Pages::shared(file.as_fd(), length)?;
         Ok(place.get_or_init(|| Self {

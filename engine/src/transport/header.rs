@@ -1,6 +1,7 @@
 //! The header of every message, which turns a disagreement between ranks into an error.
 
 use ringtune_core::{Algorithm, Collective, DataType, Protocol, ReduceOp, Setting, Size, Switches};
+use ringtune_schedule::is_one_way;
 
 use crate::Call;
 use crate::global_ranks::GlobalRanks;
@@ -44,6 +45,11 @@ impl MessageHeader {
     #[inline]
     pub(crate) fn with_length(self, length: usize) -> Self {
         Self { length: length as u32, ..self }
+    }
+
+    #[inline]
+    pub(crate) fn is_one_way(&self) -> bool {
+        Collective::ALL.get(usize::from(self.shape[0])).is_some_and(|collective| is_one_way(*collective))
     }
 
     /// The call in words, for an error.
