@@ -83,7 +83,7 @@ impl<'a> BucketStep<'a, '_> {
         let spare = &mut self.bucketer.spare;
         let ((memory, tensors), offset) =
             self.open.add(T::DATATYPE, tensor.len(), || (spare.pop(), Vec::new()));
-        match append(memory, offset, tensor) {
+        match append(memory, offset, tensor, self.bucketer.bucket_bytes) {
             Ok(()) => tensors.push(tensor),
             // The other ranks must not wait for this bucket. Sending it then fails with this cause.
             Err(error) => drop(self.communicator.abort_handle().abort_state.abort(error)),
@@ -123,12 +123,12 @@ impl<'a> BucketStep<'a, '_> {
     }
 }
 
-fn append(memory: &mut BucketMemory, offset: usize, tensor: &[u8]) -> Result<(), Error> {
+fn append(memory: &mut BucketMemory, offset: usize, tensor: &[u8], bucket_bytes: usize) -> Result<(), Error> {
     let memory = match memory {
         Some(memory) => memory,
         None => memory.insert(SharedBuffer::zeroed(tensor.len())?),
     };
-    memory.resize(offset + tensor.len())?;
+    memory.resize(offset + tensor.len(), bucket_bytes)?;
     memory[offset..].copy_from_slice(tensor);
     Ok(())
 }

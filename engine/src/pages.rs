@@ -8,6 +8,7 @@ use rustix::fs::{
 };
 use rustix::io::Errno;
 use rustix::mm::{Advice, MapFlags, ProtFlags, madvise, mmap, mmap_anonymous, munmap};
+use rustix::process::{Resource, getrlimit};
 
 use crate::{Error, ErrorKind};
 
@@ -65,6 +66,10 @@ impl Drop for Pages {
 /// An anonymous file to share. Sealing it means that no access can end in SIGBUS.
 pub(crate) fn create_sealed_file(length: usize) -> Result<OwnedFd, Error> {
     let create = || {
+        // The kernel would answer with a signal that ends the process.
+        if getrlimit(Resource::Fsize).current.is_some_and(|limit| limit < length as u64) {
+            return Err(Errno::FBIG);
+        }
         let file = memfd_create("ringtune", MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?;
         // It starts out open to all, and can be opened again through /proc.
         fchmod(&file, Mode::RUSR | Mode::WUSR)?;

@@ -45,6 +45,8 @@ pub(crate) struct Rewrite {
     pub(super) buffer: CallBuffer,
     pub(super) range: Range<usize>,
     pub(super) period: Vec<u8>,
+    /// What it reads of the output after each call. Lines that no one read could stay in the cache of a peer that writes them.
+    pub(super) result: Range<usize>,
 }
 
 impl Rewrite {
@@ -67,6 +69,11 @@ impl Rewrite {
             total += time_one(executor, control)?;
             // A rank that went on to its next input could take a shared core from one that is still timed.
             control.barrier()?;
+            if executor.reads_cheaply(self.result.len()) {
+                executor.read_output(self.result.clone(), &mut |_, piece| {
+                    std::hint::black_box(piece.iter().step_by(64).fold(0_u8, |all, byte| all ^ byte));
+                })?;
+            }
         }
         Ok(total)
     }

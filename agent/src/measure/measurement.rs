@@ -81,7 +81,12 @@ impl<'a> CallUnderTest<'a> {
     pub(super) fn time(&mut self, options: CallOptions, calls: u32) -> Result<f64, Error> {
         let elapsed = if self.is_fresh {
             let range = if self.has_input { self.layout.given.clone() } else { 0..0 };
-            let rewrite = Rewrite { buffer: options.input(), range, period: self.own.rotated(self.offset) };
+            let rewrite = Rewrite {
+                buffer: options.input(),
+                range,
+                period: self.own.rotated(self.offset),
+                result: self.layout.result.clone(),
+            };
             self.executor.time_fresh(self.control, &self.layout, options, calls.max(1), &rewrite)?
         } else {
             line_up(self.control)?;

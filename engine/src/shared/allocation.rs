@@ -6,10 +6,8 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
-use ringtune_core::Size;
-
 use super::arena::{Arena, page_bytes};
-use crate::{Error, ErrorKind};
+use crate::Error;
 
 /// By first address, each with the address after its last page.
 type Allocations = BTreeMap<usize, (usize, Weak<Allocation>)>;
@@ -32,14 +30,6 @@ pub(crate) struct Allocation {
 impl Allocation {
     /// `bytes` of zeros.
     pub(super) fn new(bytes: usize) -> Result<Arc<Self>, Error> {
-        // Shared memory is never refused: the process would be killed once it had used it all.
-        let system = rustix::system::sysinfo();
-        let memory = (system.totalram + system.totalswap) * u64::from(system.mem_unit);
-        if bytes as u64 > memory {
-            let [bytes, memory] = [bytes as u64, memory >> 20 << 20].map(Size);
-            let message = format!("cannot allocate a shared buffer of {bytes}: this host has {memory}");
-            return Err(Error::new(ErrorKind::System, message));
-        }
         let length = bytes.max(1).next_multiple_of(page_bytes());
         let mut all = lock(&ALLOCATIONS);
         let (arena, offset) =
@@ -53,16 +43,34 @@ impl Allocation {
         let start = arena.at(offset).addr();
         all.insert(start, (start + length, Arc::downgrade(&allocation)));
         drop(all);
-        arena.populate(allocation.pages.clone());
+        arena.populate(allocation.pages.clone())?;
         Ok(allocation)
     }
 
     /// The allocation that `memory` lies in. It takes a lock, so it is for once in a call.
     pub(crate) fn find(memory: *const [u8]) -> Option<Arc<Self>> {
         Arena::holding(memory)?;
+        Self::containing(memory)
+    }
+
+    fn containing(memory: *const [u8]) -> Option<Arc<Self>> {
         let all = lock(&ALLOCATIONS);
         let (_, (end, allocation)) = all.range(..=memory.addr()).next_back()?;
         (memory.addr() + memory.len() <= *end).then(|| allocation.upgrade())?
+    }
+
+    /// As [`Arena::detach`]. It also ends the buffer's registrations, which would go on using the old pages.
+    ///
+    /// # Safety
+    /// As there.
+    pub(crate) unsafe fn detach(arena: &Arena, pages: Range<usize>) -> bool {
+        let memory = std::ptr::slice_from_raw_parts(arena.at(pages.start), pages.len());
+        // SAFETY: the caller keeps the same contract.
+        let is_detached = unsafe { arena.detach(pages) };
+        if let Some(allocation) = Self::containing(memory) {
+            lock(&allocation.attachments).clear();
+        }
+        is_detached
     }
 
     /// All of its pages.
@@ -76,7 +84,7 @@ impl Allocation {
         self.memory().addr() + self.used_bytes.load(Relaxed) == address
     }
 
-    /// Keeps `attachment`, such as a registration with an adapter, until just before the pages are freed.
+    /// Keeps `attachment`, such as a registration with an adapter, until the pages are freed or replaced.
     pub(crate) fn attach(&self, attachment: Box<dyn Any + Send>) {
         lock(&self.attachments).push(attachment);
     }
@@ -97,7 +105,12 @@ fn room(all: &Allocations, arena: &Arena, length: usize) -> Option<usize> {
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        lock(&self.attachments).clear();
+        let attachments = std::mem::take(self.attachments.get_mut().unwrap_or_else(PoisonError::into_inner));
+        // In a forked child, the registrations and the pages are the parent's, and the lock may be held for ever.
+        if !self.arena.is_ours() {
+            return std::mem::forget(attachments);
+        }
+        drop(attachments);
         // SAFETY: its buffer is gone, and no other can take its place before it is removed below.
         unsafe { self.arena.free(self.pages.clone()) };
         lock(&ALLOCATIONS).remove(&self.memory().addr());

@@ -6,8 +6,8 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use rustix::fs::{FallocateFlags, fallocate};
-use rustix::io::Errno;
-use rustix::mm::{Advice, MapFlags, ProtFlags, madvise, mmap_anonymous};
+use rustix::io::{Errno, retry_on_intr};
+use rustix::mm::{Advice, MapFlags, ProtFlags, madvise, mmap, mmap_anonymous};
 
 use crate::Error;
 use crate::pages::{Pages, create_sealed_file};
@@ -32,13 +32,23 @@ pub(crate) struct Arena {
     pages: Pages,
     /// A forked child inherits the arena, but must leave its parent's buffers alone.
     process: u32,
-    /// Whether a part has been [detached](Self::detach).
+    /// Whether some of its pages here are no longer the file's, after [`Self::detach`] or a fork.
     is_retired: AtomicBool,
 }
 
 pub(crate) fn page_bytes() -> usize {
     // SAFETY: it only reads a constant.
     unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
+}
+
+/// Runs in a forked child, whose writes must not reach its parent's buffers.
+extern "C" fn make_arenas_private() {
+    let (access, flags) =
+        (ProtFlags::READ | ProtFlags::WRITE, MapFlags::PRIVATE | MapFlags::FIXED | MapFlags::NORESERVE);
+    for arena in Arena::all().filter(|arena| !arena.is_retired.swap(true, Relaxed)) {
+        // SAFETY: this replaces the arena's own mapping with one that has the same contents.
+        let _ = unsafe { mmap(arena.at(0).cast(), arena.pages.length(), access, flags, &arena.file, 0) };
+    }
 }
 
 impl Arena {
@@ -60,6 +70,10 @@ impl Arena {
         let length = bytes.max(earlier).next_multiple_of(MIN_ARENA_BYTES) + SKEW_BYTES;
         let file = create_sealed_file(length)?;
         let pages = Pages::shared(file.as_fd(), length)?;
+        if index == 0 {
+            // SAFETY: the handler takes no lock, and allocates nothing.
+            unsafe { libc::pthread_atfork(None, None, Some(make_arenas_private)) };
+        }
         Ok(place.get_or_init(|| Self {
             index,
             file,
@@ -92,24 +106,29 @@ impl Arena {
         self.file.as_fd()
     }
 
-    fn is_ours(&self) -> bool {
+    pub(super) fn is_ours(&self) -> bool {
         self.process == std::process::id()
     }
 
-    /// Takes the pages now, on this thread's NUMA node, and not in the first call. An old kernel leaves it until then.
-    pub(super) fn populate(&self, pages: Range<usize>) {
+    /// Takes the pages now, on this thread's NUMA node. One that was refused at its first use would raise SIGBUS.
+    pub(super) fn populate(&self, pages: Range<usize>) -> Result<(), Error> {
         // SAFETY: the range is mapped, and its contents stay as they are.
-        let _ = unsafe { madvise(self.at(pages.start).cast(), pages.len(), Advice::LinuxPopulateWrite) };
+        let mut taken =
+            unsafe { madvise(self.at(pages.start).cast(), pages.len(), Advice::LinuxPopulateWrite) };
+        // That advice came with Linux 5.14.
+        if taken == Err(Errno::INVAL) {
+            taken = retry_on_intr(|| {
+                fallocate(&self.file, FallocateFlags::KEEP_SIZE, pages.start as u64, pages.len() as u64)
+            });
+        }
+        taken.map_err(|errno| Error::system("fill shared memory", errno))
     }
 
     /// Gives the pages back to the system. They read as zeros afterwards.
     ///
     /// # Safety
-    /// Nothing may refer to them.
+    /// Nothing may refer to them, and the arena must be this process's.
     pub(super) unsafe fn free(&self, pages: Range<usize>) {
-        if !self.is_ours() {
-            return;
-        }
         let hole = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
         // SAFETY: the range is mapped, and the caller vouches that it is unused.
         unsafe {
@@ -126,7 +145,7 @@ impl Arena {
     ///
     /// # Safety
     /// The caller must have the right to write those pages.
-    pub(crate) unsafe fn detach(&self, pages: Range<usize>) -> bool {
+    pub(super) unsafe fn detach(&self, pages: Range<usize>) -> bool {
         self.is_retired.store(true, Relaxed);
         let (access, flags) = (ProtFlags::READ | ProtFlags::WRITE, MapFlags::PRIVATE | MapFlags::FIXED);
         // SAFETY: this replaces only pages of the arena's own mapping, which to their user is a write of zeros.

@@ -7,6 +7,7 @@ use std::time::Duration;
 use bytemuck::{cast_slice, cast_slice_mut};
 use ringtune_core::Backend;
 use ringtune_engine::*;
+use rustix::process::{Resource, getrlimit};
 
 use crate::common::{connected, options};
 use crate::plain::{Case, Plain, Problem, bits, cases};
@@ -174,4 +175,42 @@ fn new_buffers_hold_zeros_need_no_descriptors_and_cannot_exceed_the_host() {
         assert_eq!(error.kind(), ErrorKind::System);
         ringtune_testkit::assert_says(error, &["cannot allocate a shared buffer", "this host has"]);
     }
+}
+
+#[test]
+fn a_forked_child_neither_writes_nor_frees_its_parent_s_buffer() {
+    let mut buffer = SharedBuffer::<u8>::zeroed(10_000).unwrap();
+    buffer.fill(1);
+    let mut status = -1;
+    // SAFETY: the child takes no lock that another thread may have held, and leaves at once.
+    unsafe {
+        let child = libc::fork();
+        if child == 0 {
+            let is_inherited = buffer.iter().all(|byte| *byte == 1);
+            buffer.fill(2);
+            drop(buffer);
+            libc::_exit(i32::from(!is_inherited));
+        }
+        libc::waitpid(child, &raw mut status, 0);
+    }
+    assert_eq!(status, 0);
+    assert!(buffer.iter().all(|byte| *byte == 1));
+}
+
+/// It starts itself again under the limit, which would hold for all tests of its process.
+#[test]
+fn the_bucketer_works_under_a_limit_on_file_sizes() {
+    if getrlimit(Resource::Fsize).current.is_none_or(|limit| limit > 1 << 20) {
+        let mut shell = std::process::Command::new("sh");
+        shell.args(["-c", "ulimit -f 1000 && exec \"$0\" under_a_limit_on_file_sizes"]);
+        let output = shell.arg(std::env::current_exe().unwrap()).output().unwrap();
+        return assert!(String::from_utf8_lossy(&output.stdout).contains("ok. 1 passed"), "{output:?}");
+    }
+    connected(2, &options(Transport::Tcp), |communicator| {
+        let (communicator, mut tensors) = (NonBlocking::new(communicator).unwrap(), vec![[1_i32; 1000]; 50]);
+        let mut bucketer = Bucketer::new(Size(64 << 10), ReduceOp::Sum);
+        let pushed = tensors.iter_mut();
+        bucketer.step(&communicator, |step| pushed.for_each(|tensor| step.push(tensor))).unwrap();
+        assert_eq!(tensors, [[2; 1000]; 50]);
+    });
 }

@@ -117,8 +117,8 @@ static double measure(Collective collective, int in_place, int count, int calls)
         call(collective, in_place, count);
         times[turn < 0 ? 0 : turn] = now() - start;
         MPI_Barrier(MPI_COMM_WORLD);
+        check_output(collective, count);
     }
-    check_output(collective, count);
     qsort(times, calls, sizeof *times, compare);
     int kept = calls - calls / 10;
     for (int turn = 0; turn < kept; turn++)

@@ -109,21 +109,26 @@ impl Rank {
             times.extend((turn >= warm_up_calls).then_some(time));
             // A rank that went on to its next input would take a shared core from one that is still timed.
             communicator.barrier().unwrap();
+
+            // A job reads its result. Lines that no one read could stay in the cache of the peer that writes them.
+            let (sum, own_start) = (ranks * (ranks + 1) / 2, own_share.start / datatype.bytes());
+            match collective {
+                _ if method.only_adds => check(output, datatype, 2 * (rank + 1), 0),
+                AllGather | AllToAll => (1..).zip(output.chunks(share)).for_each(|(factor, share)| {
+                    check(share, datatype, factor, if collective == AllToAll { own_start } else { 0 });
+                }),
+                ReduceScatter => check(
+                    if in_place { &output[own_share.clone()] } else { output },
+                    datatype,
+                    sum,
+                    own_start,
+                ),
+                Broadcast => check(output, datatype, 1, 0),
+                Reduce if rank != 0 => {}
+                _ => check(output, datatype, sum, 0),
+            }
         }
 
-        let (sum, own_start) = (ranks * (ranks + 1) / 2, own_share.start / datatype.bytes());
-        match collective {
-            _ if method.only_adds => check(output, datatype, 2 * (rank + 1), 0),
-            AllGather | AllToAll => (1..).zip(output.chunks(share)).for_each(|(factor, share)| {
-                check(share, datatype, factor, if collective == AllToAll { own_start } else { 0 });
-            }),
-            ReduceScatter => {
-                check(if in_place { &output[own_share] } else { output }, datatype, sum, own_start)
-            }
-            Broadcast => check(output, datatype, 1, 0),
-            Reduce if rank != 0 => {}
-            _ => check(output, datatype, sum, 0),
-        }
         // One interruption of a virtual machine can last as long as hundreds of short calls.
         times.sort_unstable();
         times.truncate(times.len() - times.len() / 10);

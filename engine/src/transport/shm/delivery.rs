@@ -147,7 +147,7 @@ impl Deliveries {
         let start = Instant::now();
         while segment.peers(SideWord::Delivering).load(Acquire) != 0 && !segment.is_peer_gone() {
             // SAFETY: the pages hold only the failed call's output, which has not been given back yet.
-            if start.elapsed() > MAX_DELIVERY_TIME && unsafe { arena.detach(pages.clone()) } {
+            if start.elapsed() > MAX_DELIVERY_TIME && unsafe { Allocation::detach(arena, pages.clone()) } {
                 return;
             }
             std::thread::sleep(Duration::from_millis(1));

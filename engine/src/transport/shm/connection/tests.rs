@@ -4,7 +4,7 @@ use ringtune_core::{Algorithm, Collective, DataType, Protocol, Setting, Switches
 
 use super::*;
 use crate::lane::lane_slot_bytes;
-use crate::shared::page_bytes;
+use crate::shared::{Allocation, page_bytes};
 use crate::transport::queue::{QueueCounter, QueueMemory};
 use crate::{Call, SharedBuffer};
 
@@ -134,10 +134,13 @@ fn a_frozen_peer_cannot_write_to_a_recalled_output() {
     let ([mut sender, mut receiver], page) = (pair(), page_bytes());
     let (message, mut buffer) = (header(1).with_length(page), SharedBuffer::<u8>::zeroed(3 * page).unwrap());
     buffer.fill(1);
+    let registration = Arc::new(());
+    Allocation::find(&*buffer).unwrap().attach(Box::new(registration.clone()));
     // SAFETY: the output is recalled before it is used again.
     unsafe { receiver.invite(&header(1), &mut buffer[9..2 * page + 9], 1) };
     let destination = sender.begin_delivery(&message, page - 9, false).unwrap().unwrap();
     receiver.recall();
+    assert_eq!(Arc::strong_count(&registration), 1, "an adapter would go on using the old pages");
     buffer[page..2 * page].fill(2);
     // SAFETY: the sender's mapping stays as long as its connection.
     unsafe { destination.write_bytes(7, page) };
