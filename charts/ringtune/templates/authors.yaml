@@ -13,10 +13,17 @@ kind: ValidatingAdmissionPolicy
 metadata: {{ toJson $metadata }}
 spec:
   failurePolicy: Fail
+  # The API server stores this as one value, so a default that it filled in would look like drift to a GitOps tool.
   matchConstraints:
+    matchPolicy: Equivalent
     namespaceSelector: {{ index . 2 | toJson }}
+    objectSelector: {}
     resourceRules:
-      - {apiGroups: [ringtune.dev], apiVersions: ["*"], resources: [sweeps, sweepschedules, fabricchecks], operations: [CREATE, UPDATE]}
+      - apiGroups: [ringtune.dev]
+        apiVersions: ["*"]
+        resources: [sweeps, sweepschedules, fabricchecks]
+        operations: [CREATE, UPDATE]
+        scope: Namespaced
   matchConditions:
     # Its Sweeps come from schedules, whose authors were checked.
     - name: is-not-the-operator

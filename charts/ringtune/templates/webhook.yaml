@@ -39,7 +39,7 @@
 
 {{- $isLabelled := dict "key" "ringtune.dev/cluster" "operator" "Exists" }}
 {{- $isUnclaimed := list (dict "key" "ringtune.dev/cluster" "operator" "DoesNotExist") (dict "key" "ringtune.dev/enabled" "operator" "NotIn" "values" (list "false")) }}
-{{- $pods := list (dict "operations" (list "CREATE") "apiGroups" (list "") "apiVersions" (list "v1") "resources" (list "pods")) }}
+{{- $pods := list (dict "operations" (list "CREATE") "apiGroups" (list "") "apiVersions" (list "v1") "resources" (list "pods") "scope" "Namespaced") }}
 {{- $asksForGpu := include "ringtune.asksForGpu" . }}
 apiVersion: v1
 kind: Service
