@@ -1,9 +1,9 @@
 //! The examples at the end of each command's help.
 
 use clap::Command;
+use ringtune_job::commands::examples::{Example, JOB_EXAMPLES, add_examples};
 
-/// What each does, and its line. The line's first word after `ringtune` says whose help shows it.
-const EXAMPLES: &[(&str, &str)] = &[
+const EXAMPLES: &[Example] = &[
     ("Tune four ranks on this machine, for half a minute", "ringtune tune --ranks 4 --budget 30"),
     (
         "Tune NCCL on four nodes; start it on each",
@@ -77,21 +77,6 @@ const EXAMPLES: &[(&str, &str)] = &[
         "Measure as the second node of a sweep",
         "ringtune agent --url http://tuner:8080 --sweep 3f9a1c07 --node 1 --master-addr node0",
     ),
-    (
-        "Pin a job, and write its files",
-        "ringtune fetch --url http://tuner:8080 --cluster east --job train-17 --out tuned",
-    ),
-    (
-        "Start a job with what `fetch` wrote",
-        "ringtune exec --dir tuned -- torchrun --nproc-per-node 8 train.py",
-    ),
-    ("Watch the ranks on this node", "ringtune watch -- torchrun --nproc-per-node 8 train.py"),
-    (
-        "Judge all nodes together",
-        "ringtune watch --url http://tuner:8080 --cluster east --job train-17 -- python train.py",
-    ),
-    ("Keep the findings in a file", "ringtune collect --dir records --findings findings.json"),
-    ("Copy the small program and the plugin", "ringtune install /ringtune"),
     ("Check every GPU backend", "ringtune selftest"),
     ("Check only NCCL", "ringtune selftest --backend Nccl --json"),
     ("As the chart starts it", "ringtune operator --config operator.yaml --url http://tuner:8080"),
@@ -101,31 +86,22 @@ const EXAMPLES: &[(&str, &str)] = &[
     ),
 ];
 
-/// The words of the `ringtune` command in a line of a shell.
-fn words(line: &str) -> impl Iterator<Item = &str> {
-    line.split(' ').skip_while(|word| *word != "ringtune").take_while(|word| !word.starts_with(['|', '>']))
-}
-
 /// `program` with each command's examples after the rest of its help.
 pub fn add(program: Command) -> Command {
-    program.mut_subcommands(|command| {
-        let own = EXAMPLES.iter().filter(|(_, line)| words(line).nth(1) == Some(command.get_name()));
-        let examples: String = own.map(|(purpose, line)| format!("\n  # {purpose}\n  {line}")).collect();
-        let rest = command.get_after_help().map_or(String::new(), |text| format!("{text}\n\n"));
-        if examples.is_empty() { command } else { command.after_help(format!("{rest}Examples:{examples}")) }
-    })
+    add_examples(add_examples(program, EXAMPLES), JOB_EXAMPLES)
 }
 
 #[cfg(test)]
 mod tests {
     use clap::CommandFactory;
+    use ringtune_job::commands::examples::words;
 
     use super::*;
 
     #[test]
     fn every_command_has_examples_and_each_one_parses() {
         let program = add(crate::Arguments::command());
-        for (_, line) in EXAMPLES {
+        for (_, line) in EXAMPLES.iter().chain(JOB_EXAMPLES) {
             program
                 .clone()
                 .try_get_matches_from(words(line))

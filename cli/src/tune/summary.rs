@@ -131,7 +131,7 @@ pub(super) fn closing(sweep: &SweepStatus, profiles: &[Profile], storage_flags: 
         profiles.iter().map(|profile| profile.rules.len()).sum::<usize>(),
         sweep.trials,
         sweep.spent_seconds,
- sweep.id,
+        sweep.id,
     ));
     let (url, collective) = ("http://127.0.0.1:8080", sweep.spec.tuned_collectives()[0]);
     let transport = sweep.spec.transport.forcing_flag();

@@ -196,6 +196,9 @@ fn completions_offer_an_option_s_values_and_files_only_for_files() {
     }
     assert_says(home.run("completions zsh").text(), &[":BACKEND:(Cpu Cuda Nccl)"]);
     assert_says(home.run("undo --help").text(), &["Examples:", "ringtune undo 3f9a1c07"]);
+    let small =
+        Process::start(&mut home.program(&[env!("CARGO_BIN_EXE_ringtune-job"), "exec", "--help"], ""));
+    assert_says(small.wait().text(), &["Examples:", "ringtune exec --dir tuned"]);
 }
 
 mod postgres_suite {

@@ -32,6 +32,12 @@ fn every_kind_of_workload_replays_on_an_odd_number_of_ranks() {
     let search =
         "search: {algorithms: [Ring, Direct], channels: [2], chunkSizes: [16K], bucketSizes: [16K, 32K]}";
     home.write_sweep(&format!("ranksPerNode: 3, budgetSeconds: 20, {search}, {}", every_kind("threads: 2,")));
-    assert_says(home.run("tune sweep.yaml").text(), &["Workload", "Compute (ms)", "DeepSpeed"]);
+    let text = home.run("tune sweep.yaml").text();
+    assert_says(&text, &["Workload", "Compute (ms)", "DeepSpeed"]);
     assert_every_kind_was_timed(&home);
+    for result in items(&home.run("sweeps --json").json()[0]["workloads"]) {
+        let is_named = text.contains(&format!("Steps of {} are", result["name"].as_str().unwrap()));
+        assert_eq!(is_named, result["verdict"] == "Tuned", "{text}");
+        assert!(!(is_named && text.contains("No setting was proved")), "{text}");
+    }
 }

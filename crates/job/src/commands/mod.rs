@@ -1,6 +1,7 @@
 //! The commands that a job runs. `ringtune` has them among its own, and `ringtune-job` has only these.
 
 mod collect;
+pub mod examples;
 mod exec;
 mod fetch;
 mod flags;
@@ -15,7 +16,7 @@ use std::os::unix::process::CommandExt;
 use std::process::ExitCode;
 
 use anyhow::Context;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use tracing::level_filters::LevelFilter;
 
 use crate::probe::NodeProbe;
@@ -102,7 +103,9 @@ enum AnyCommand {
 pub unsafe fn main() -> ExitCode {
     // SAFETY: by this function's contract.
     unsafe { program::forget_empty_variables() };
-    let Arguments { log, command } = Arguments::parse();
+    let matches = examples::add_examples(Arguments::command(), examples::JOB_EXAMPLES).get_matches();
+    let Arguments { log, command } =
+        Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     program::start_logging(log);
     let result = match command {
         AnyCommand::Own(command) => command.run(),
