@@ -128,7 +128,7 @@ fn next_profile(
         own.node_order.clone_from(&after.node_order);
     }
     own.rules = overlay_rules(own.rules, &replaced, &rules);
-    own.buckets.retain(|name, _| !names.contains(&name));
+    own.buckets.retain(|name, _| !names.contains(&name) && !workloads.contains(&name));
     own.buckets.extend(buckets.into_iter().map(|(name, one)| (name.clone(), one.clone())));
     // This drops the node order, if no rule needs it any more.
     own.retain_rules(|_| true);

@@ -176,7 +176,8 @@ fn with_a_read_token_every_route_but_the_probes_needs_one() {
             if [&tuner.api, &tuner.api.with_token("reade")].into_iter().any(is_admitted) {
                 open.push(path.clone());
             } else if method == "get" {
-                assert_eq!(is_admitted(&agent), path.starts_with("/v1/sweeps/{id}"), "{path}");
+                let is_own = path.starts_with("/v1/sweeps/{id}") && !path.ends_with("/undo");
+                assert_eq!(is_admitted(&agent), is_own, "{path}");
             }
         }
     }

@@ -13,7 +13,7 @@ use ringtune_core::Cluster;
 use super::timeouts::{SHORT_TIMEOUT, TIMEOUT, within};
 use crate::error::Error;
 use crate::store::deletion::MAX_CACHE_AGE;
-use crate::store::{ClusterReader, Store};
+use crate::store::{ClusterDeletions, ClusterReader, DeletionsByCluster, Store};
 
 type Clusters = Arc<HashMap<String, Cluster>>;
 
@@ -21,8 +21,7 @@ type Clusters = Arc<HashMap<String, Cluster>>;
 struct ClusterSnapshot {
     began: Instant,
     clusters: Clusters,
-    /// By cluster, for those that have had any.
-    deletions: HashMap<String, i64>,
+    deletions: DeletionsByCluster,
 }
 
 pub(super) struct CurrentRevisions {
@@ -81,13 +80,13 @@ impl CurrentRevisions {
         Some(self.last().as_ref()?.clusters.get(cluster)?.current_revision)
     }
 
-    /// How many deletions the cluster has had. Memory holds all that it read of a cluster under this number.
-    pub(super) async fn deletions(&self, cluster: &str) -> i64 {
+    /// What the cluster has lost, by a recent reading, or while the database is down, by the last.
+    pub(super) async fn deletions(&self, cluster: &str) -> Arc<ClusterDeletions> {
         let is_recent = self.last().as_ref().is_some_and(|reading| reading.began.elapsed() < MAX_CACHE_AGE);
         if !is_recent && !self.is_down() {
             let _ = Box::pin(self.read_within(SHORT_TIMEOUT)).await;
         }
-        self.last().as_ref().and_then(|reading| reading.deletions.get(cluster).copied()).unwrap_or(0)
+        self.last().as_ref().and_then(|reading| reading.deletions.get(cluster).cloned()).unwrap_or_default()
     }
 
     fn last(&self) -> MutexGuard<'_, Option<ClusterSnapshot>> {
@@ -113,13 +112,8 @@ impl CurrentRevisions {
         if let Some(reading) = self.last().as_ref().filter(|reading| reading.began > arrived) {
             return Ok(reading.clusters.clone());
         }
-        let (began, rows) = (Instant::now(), Box::pin(reader.read()).await?);
-        let deletions = rows
-            .iter()
-            .filter(|(_, count)| *count > 0)
-            .map(|(one, count)| (one.name.clone(), *count))
-            .collect();
-        let clusters: Clusters = Arc::new(rows.into_iter().map(|(one, _)| (one.name.clone(), one)).collect());
+        let (began, (rows, deletions)) = (Instant::now(), Box::pin(reader.read()).await?);
+        let clusters: Clusters = Arc::new(rows.into_iter().map(|one| (one.name.clone(), one)).collect());
         let earlier = self.last().replace(ClusterSnapshot { began, clusters: clusters.clone(), deletions });
         let has_lost = |(name, old): (&String, &Cluster)| {
             clusters.get(name).map_or(0, |new| new.latest_revision) < old.latest_revision

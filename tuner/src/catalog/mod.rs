@@ -1,7 +1,7 @@
 //! What fetches need, held in memory: revisions, pins, and which revision is current.
 //!
-//! Only what cannot change, short of a deletion, is answered without asking the database. That makes fetches fast, keeps known
-//! revisions flowing while the database is down, and lets no two replicas disagree about a job.
+//! Only what cannot change, short of a deletion, is answered without asking the database. That makes fetches fast,
+//! keeps known revisions flowing while the database is down, and lets no two replicas disagree about a job.
 //!
 //! Queries are boxed where they begin. Their futures are large, and thousands of waiting fetches would each hold
 //! room for one that only the first of them runs.
@@ -60,7 +60,7 @@ impl KnownRevision {
     }
 }
 
-/// A cluster, a number, and how many deletions the cluster had had when the revision was read.
+/// A cluster, a number, and the count of deletions that the revision was read under.
 type RevisionKey = (String, u64, i64);
 
 #[derive(Clone)]
@@ -120,7 +120,7 @@ impl Catalog {
                 serial: self.next_serial.fetch_add(1, Ordering::Relaxed),
             }))
         };
-        let key = (cluster.to_owned(), number, self.current.deletions(cluster).await);
+        let key = (cluster.to_owned(), number, self.current.deletions(cluster).await.count_for(number));
         within(self.current.timeout(), self.revisions.get_or_insert_async(&key, read)).await
     }
 
@@ -133,7 +133,7 @@ impl Catalog {
         let deletions = self.current.deletions(&id.cluster).await;
         let pin = self
             .pins
-            .get(id, self.current.health(), deletions, || self.new_pin(&id.cluster, request))
+            .get(id, self.current.health(), &deletions, || self.new_pin(&id.cluster, request))
             .await?;
         if let Some(wanted) = request.revision.filter(|wanted| wanted.number != pin.revision) {
             return Err(Error::Conflict(format!(
@@ -177,7 +177,7 @@ impl Catalog {
     ) -> Result<(Vec<Agreement>, Arc<KnownRevision>), Error> {
         let lost = || Error::NotFound(format!("job {:?} has no pin with that secret", id.job));
         let deletions = self.current.deletions(&id.cluster).await;
-        let pin = self.pins.get(id, self.current.health(), deletions, || async { Err(lost()) }).await?;
+        let pin = self.pins.get(id, self.current.health(), &deletions, || async { Err(lost()) }).await?;
         if pin.secret.as_bytes().ct_eq(proposal.secret.as_bytes()).into() {
             let rounds = within(self.current.timeout(), self.store.agree(id, proposal)).await?;
             return Ok((rounds, self.revision_of(&id.cluster, &pin).await?));
@@ -216,7 +216,7 @@ impl Catalog {
             if let Ok(clusters) = self.current.refresh().await {
                 self.forget_if_restored();
                 for (name, cluster) in clusters.iter() {
-                    let key = (cluster.current_revision, self.current.deletions(name).await);
+                    let key = (cluster.current_revision, self.current.deletions(name).await.count);
                     if loaded.get(name) != Some(&key)
                         && self.revision(name, cluster.current_revision).await.is_ok()
                     {

@@ -11,7 +11,7 @@ use super::timeouts::{SHORT_TIMEOUT, TIMEOUT, within};
 use crate::clock::now;
 use crate::error::Error;
 use crate::service::retention::Retention;
-use crate::store::{JobRun, NewPin, Pin, Store};
+use crate::store::{ClusterDeletions, JobRun, NewPin, Pin, Store};
 
 const MAX_CACHED_PINS: usize = 32_768;
 /// A pin is made to last this much longer than promised, so that a job's fetches write at most once in this time.
@@ -27,7 +27,7 @@ const MAX_CLUSTERS_NAMED: u32 = 50;
 
 struct CachedPin {
     pin: Pin,
-    /// The number of its cluster's deletions before it was read. After another, it may be gone.
+    /// The number of its cluster's deletions before it was read. A later one may have taken it.
     deletions: i64,
     /// Held by the one fetch that renews it.
     renewal: tokio::sync::Mutex<()>,
@@ -66,15 +66,17 @@ impl Pins {
         &self,
         id: &JobRun,
         (timeout, is_down): (Duration, bool),
-        deletions: i64,
+        deletions: &ClusterDeletions,
         new: impl Fn() -> New,
     ) -> Result<Pin, Error> {
         let now = now();
         let promised = now + self.retention.pin_seconds();
         let until = promised + SLACK_SECONDS;
-        let cached = |pin| Arc::new(CachedPin { pin, deletions, renewal: Default::default() });
+        let cached =
+            |pin| Arc::new(CachedPin { pin, deletions: deletions.count, renewal: Default::default() });
         let may_have_expired = |known: &Arc<CachedPin>| {
-            known.pin.expires_at < now + CLOCK_SKEW_SECONDS || known.deletions < deletions
+            known.pin.expires_at < now + CLOCK_SKEW_SECONDS
+                || known.deletions < deletions.count_for(known.pin.revision)
         };
         let known = loop {
             // Of all ranks that come at once, one asks the database and the others wait for it.

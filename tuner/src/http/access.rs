@@ -48,7 +48,9 @@ fn is_collector_of(tuner: &AppState, headers: &HeaderMap, job: &JobKey) -> bool 
 /// The refusal of a request that may not read, if it is one. Writes are checked by their routes.
 pub(super) fn refuse_reader(tuner: &AppState, request: &Request) -> Option<Response> {
     let (path, headers) = (request.uri().path(), request.headers());
-    let sweep = path.strip_prefix("/v1/sweeps/").and_then(|rest| rest.split('/').next());
+    // The plan of an undo names the cluster's jobs, which are no business of a sweep's agents.
+    let sweep = path.strip_prefix("/v1/sweeps/").filter(|rest| !rest.ends_with("/undo"));
+    let sweep = sweep.and_then(|rest| rest.split('/').next());
     let check = path.strip_prefix("/v1/checks/").and_then(|rest| rest.split('/').next());
     if matches!(path, "/healthz" | "/readyz")
         || matches!(*request.method(), Method::POST | Method::PUT)

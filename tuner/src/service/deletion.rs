@@ -1,6 +1,6 @@
 //! Deleting a sweep or a cluster.
 
-use ringtune_api::Phase;
+use ringtune_api::{Phase, SweepStatus};
 use ringtune_core::text::joined;
 use ringtune_core::{Cluster, check_name};
 use sqlx::{Any, AnyConnection, Transaction};
@@ -40,7 +40,10 @@ impl Service {
             ),
         };
         refuse_running(&entry)?;
-        let numbers = own_revisions(&mut transaction, name, id).await?;
+        let numbers = own_revisions(&mut transaction, &entry.status).await?;
+        if !options.dry_run {
+            lineage::mark_entry_of(&mut transaction, name, id).await?;
+        }
         let mut found = Deletion {
             cluster: name.clone(),
             sweep: Some(id.clone()),
@@ -196,11 +199,13 @@ async fn unpinned(
 }
 
 /// The revisions that only this sweep has published, oldest first. One that withdraws a wrong rule has to stay.
-async fn own_revisions(connection: &mut AnyConnection, cluster: &str, id: &str) -> Result<Vec<u64>, Error> {
-    let mut numbers = Vec::new();
+async fn own_revisions(connection: &mut AnyConnection, sweep: &SweepStatus) -> Result<Vec<u64>, Error> {
+    let (cluster, id, mut numbers) = (&sweep.spec.cluster, &*sweep.id, Vec::new());
     for summary in revisions::list(connection, cluster, u64::MAX, u32::MAX).await?.into_iter().rev() {
         let number = summary.revision;
-        if summary.sweep == id && !deletion::is_shared(connection, cluster, number, id).await? {
+        // An import's revision names only one of its sweeps, which may have gone first.
+        let is_author = summary.sweep == id || sweep.revision == Some(number);
+        if is_author && !deletion::is_shared(connection, cluster, number, id).await? {
             let mut origins = revisions::published(connection, cluster, number).await?.origins;
             origins.retain(|origin| origin.revision == number);
             let is_own = !origins.is_empty() && origins.iter().all(|origin| origin.sweep == id);

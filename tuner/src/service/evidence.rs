@@ -18,7 +18,7 @@ pub(super) async fn write(
 ) -> Result<(), Error> {
     let mut earlier = Vec::<SweepStatus>::new();
     for id in older {
-        let older = sweeps::read(connection, &id).await?;
+        let Some(older) = sweeps::find(connection, &id).await? else { continue };
         // An import's rules can outlast a later import's, if they have more runs behind them.
         if !authors.contains(&&*id) && (older.is_imported() || !is_replaced(&older, &earlier)) {
             earlier.push(older);

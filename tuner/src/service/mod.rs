@@ -1,6 +1,7 @@
 //! What the tuner does. HTTP and the command line call this layer, and it calls the search and the store.
 
 pub(crate) mod analysis;
+mod approval;
 mod checks;
 mod deletion;
 mod evidence;

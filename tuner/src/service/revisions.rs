@@ -1,4 +1,4 @@
-//! Reading, publishing and approving revisions.
+//! Reading and publishing revisions.
 
 use ringtune_api::{Phase, SizeResult, SweepStatus};
 use ringtune_core::{Cluster, Profile, Revision, check_name};
@@ -9,8 +9,8 @@ use super::pinned::pinned_jobs;
 use super::{Service, evidence};
 use crate::analysis::{Origin, ProfileChange};
 use crate::clock::now;
-use crate::revision::{rebase, revise};
-use crate::store::{Published, lineage, revisions};
+use crate::revision::revise;
+use crate::store::{Published, revisions};
 use crate::undo::ReplayedRevisions;
 use crate::upkeep::{RevisionDetail, RevisionSwitch};
 use crate::{Error, RevisionSummary};
@@ -79,65 +79,6 @@ impl Service {
             profiles: revision.profiles,
         })
     }
-
-    /// Gives new jobs what revision `number` changed. If another has become current since it was made, the
-    /// changes are applied to that, as a new revision.
-    pub async fn approve(&self, name: &str, number: u64) -> Result<Cluster, Error> {
-        check_name("cluster", name)?;
-        let mut transaction = self.store.begin().await?;
-        let mut cluster = revisions::lock(&mut transaction, name).await?;
-        let summary = revisions::summary(&mut transaction, name, number).await?;
-        let Some(summary) = summary.filter(|summary| summary.awaits_approval) else {
-            return match cluster.current_revision == number {
-                true => Ok(cluster),
-                false => Err(Error::Conflict(format!(
-                    "revision {number} does not await approval; a rollback makes it current"
-                ))),
-            };
-        };
-        revisions::mark_approved(&mut transaction, name, number).await?;
-        // What it inherited from a parent that has been deleted must not come back with it.
-        let (base, current) =
-            (lineage::made_from(&mut transaction, name, number).await?, cluster.current_revision);
-        if summary.parent == current
-            && base == revisions::read(&mut transaction, name, current).await?.profiles
-        {
-            cluster.current_revision = number;
-            revisions::write_cluster(&mut transaction, &cluster).await?;
-        } else {
-            publish_rebased(&mut transaction, &mut cluster, &summary, &base).await?;
-        }
-        transaction.commit().await?;
-        Ok(cluster)
-    }
-}
-
-/// Publishes what `approved` changed in its `base`, on top of the current revision.
-async fn publish_rebased(
-    connection: &mut AnyConnection,
-    cluster: &mut Cluster,
-    approved: &RevisionSummary,
-    base: &[Profile],
-) -> Result<u64, Error> {
-    let (name, current) = (&cluster.name, cluster.current_revision);
-    let changed = revisions::published(connection, name, approved.revision).await?;
-    let profiles = revisions::read(connection, name, current).await?.profiles;
-    let profiles = rebase(base, changed.profiles, profiles).map_err(|shape| {
-        Error::Conflict(format!(
-            "revision {current} has changed the profile for {shape} since; sweep it again"
-        ))
-    })?;
-    let mut origins = changed.origins;
-    origins.retain(|origin| origin.revision == approved.revision);
-    let mut others = Vec::new();
-    for origin in &mut origins {
-        origin.revision = cluster.latest_revision + 1;
-        if origin.sweep != approved.sweep && !others.contains(&origin.sweep) {
-            others.push(origin.sweep.clone());
-        }
-    }
-    let sweeps = [&approved.sweep].into_iter().chain(&others).map(String::as_str).collect();
-    add(connection, cluster, NewRevision { sweeps, profiles, origins, awaits_approval: false }).await
 }
 
 /// Publishes the profiles that a sweep has `measured`, and ends the sweep.
@@ -231,6 +172,17 @@ pub(super) async fn add_undo(
     let summary = RevisionSummary { is_undo: true, ..next_summary(cluster, sweep) };
     insert(connection, cluster, &summary, profiles, &origins).await?;
     evidence::write(connection, (&cluster.name, summary.revision), &[], evidence).await
+}
+
+/// Publishes the current revision once more, under the next number. The caller holds the cluster's lock.
+pub(super) async fn add_copy(connection: &mut AnyConnection, cluster: &mut Cluster) -> Result<(), Error> {
+    let (name, number) = (&cluster.name.clone(), cluster.current_revision);
+    let Published { summary, profiles, origins } = revisions::published(connection, name, number).await?;
+    let Some(old) = summary else { return Ok(()) };
+    let summary = RevisionSummary { is_undo: old.is_undo, ..next_summary(cluster, &old.sweep) };
+    insert(connection, cluster, &summary, profiles, &origins).await?;
+    let earlier = revisions::evidence(connection, name, number).await?;
+    evidence::write(connection, (name, summary.revision), &[], earlier).await
 }
 
 fn next_summary(cluster: &Cluster, sweep: &str) -> RevisionSummary {

@@ -2,7 +2,7 @@
 
 use futures::TryStreamExt;
 use ringtune_core::text::{excerpt, joined};
-use ringtune_core::{Cluster, Invalid, check_name};
+use ringtune_core::{Cluster, Invalid, Revision, check_name};
 use serde_json::Value;
 use sqlx::{Any, AnyConnection, Transaction};
 use tokio::sync::mpsc::{Receiver, Sender};
@@ -10,10 +10,13 @@ use tokio::sync::mpsc::{Receiver, Sender};
 use super::Service;
 use super::deletion::no_cluster;
 use super::imports::adopt_runs;
+use super::revisions::add_copy;
 use crate::Error;
 use crate::export::{ExportHeader, ExportLine, ExportReader, ExportWriter};
+use crate::store::checks::{records, verdicts};
+use crate::store::jobs::{pinned, slow_hosts, usage};
 use crate::store::tables::{self, CLUSTER_TABLES, ClusterTable};
-use crate::store::{deletion, revisions, sweeps};
+use crate::store::{Counters, deletion, revisions, summaries, sweeps};
 use crate::upkeep::{StoredCounts, TransferredCluster};
 
 const PIECE_BYTES: usize = 256 << 10;
@@ -145,6 +148,14 @@ impl ClusterImport {
                     table.name
                 ))
             }
+            Error::Database(sqlx::Error::Database(cause)) if tables::is_about_rows(&*cause) => {
+                let problem = format!(
+                    "the export's {} do not fit their table: {}",
+                    table.name,
+                    excerpt(cause.message())
+                );
+                Invalid::new("", problem).into()
+            }
             error => error,
         })
     }
@@ -158,13 +169,15 @@ impl ClusterImport {
                 Invalid::new("", format!("the export has {table} that are not of cluster {name}")).into()
             );
         }
-        let mut cluster = revisions::lock(&mut transaction, name).await?;
-        let digests = check_contents(&mut transaction, &cluster).await.map_err(|error| match error {
-            Error::Unreadable(cause) | Error::NotFound(cause) => {
-                Invalid::new("", format!("the export cannot be used: {cause}")).into()
-            }
-            error => error,
-        })?;
+        let unusable =
+            |cause: String| Error::from(Invalid::new("", format!("the export cannot be used: {cause}")));
+        let (mut cluster, digests) =
+            check_contents(&mut transaction, name).await.map_err(|error| match error {
+                Error::Unreadable(cause) | Error::NotFound(cause) => unusable(cause),
+                // SQLite stores a value of any type in any column.
+                Error::Database(error @ sqlx::Error::ColumnDecode { .. }) => unusable(error.to_string()),
+                error => error,
+            })?;
         let is_reused =
             |own: &&(i64, String)| deleted.iter().any(|old| old.0 == own.0) && !deleted.contains(*own);
         let reused = Vec::from_iter(digests.iter().rev().filter(is_reused).map(|(number, _)| number));
@@ -177,25 +190,38 @@ impl ClusterImport {
         }
         cluster.latest_revision = cluster.latest_revision.max(earlier.latest_revision);
         revisions::write_cluster(&mut transaction, &cluster).await?;
+        // Operators know a revision by its number, and would give new jobs their copy of the deleted one.
+        if reused.contains(&&(cluster.current_revision as i64)) {
+            add_copy(&mut transaction, &mut cluster).await?;
+        }
         // It is about this database's replicas.
         deletion::write_count(&mut transaction, name, deletions).await?;
         Ok(transaction.commit().await?)
     }
 }
 
-/// Checks that the cluster's sweeps can be read and that jobs would take its revisions. Returns each one's digest.
+/// Checks that jobs would take the cluster's revisions, and returns it with each one's digest. It also reads what the
+/// first page and the metrics do, since those would fail for all clusters.
 async fn check_contents(
     connection: &mut AnyConnection,
-    cluster: &Cluster,
-) -> Result<Vec<(i64, String)>, Error> {
-    let (name, mut digests) = (&cluster.name, Vec::new());
+    name: &str,
+) -> Result<(Cluster, Vec<(i64, String)>), Error> {
+    let (cluster, mut digests) = (revisions::lock(connection, name).await?, Vec::new());
+    summaries::of_cluster(connection, name).await?;
+    pinned::jobs(connection, name, 0).await?;
+    usage::since(connection, name, 0).await?;
+    slow_hosts::since(connection, name, 0).await?;
+    records::list(connection, Some(name), u32::MAX).await?;
+    verdicts::latest(connection, name).await?;
+    Counters::read(connection).await?;
     for id in deletion::sweep_ids(connection, name, false).await? {
         sweeps::entry(connection, &id).await?;
     }
     revisions::summary(connection, name, cluster.current_revision).await?;
     for summary in revisions::list(connection, name, u64::MAX, u32::MAX).await? {
-        let (number, revision) =
-            (summary.revision, revisions::read(connection, name, summary.revision).await?);
+        let number = summary.revision;
+        let revision =
+            Revision { number, profiles: revisions::published(connection, name, number).await?.profiles };
         let mut is_intact = summary.parent < number && number <= cluster.latest_revision;
         for profile in &revision.profiles {
             profile.check().map_err(|invalid| invalid.within(&format!("revision {number}")))?;
@@ -206,5 +232,5 @@ async fn check_contents(
         }
         digests.push((number as i64, revision.digest()));
     }
-    Ok(digests)
+    Ok((cluster, digests))
 }

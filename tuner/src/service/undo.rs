@@ -77,7 +77,7 @@ pub(super) async fn without_sweep(
         Vec::from_iter(steps.iter().filter(|one| one.is_undo).map(|one| (one.sweep.clone(), one.revision)));
     undone.push((id.into(), u64::MAX));
     // Revisions from here on can have inherited something of a sweep that is undone or deleted.
-    let mut first = lineage::first_orphan(connection, name).await?.unwrap_or(u64::MAX);
+    let mut first = lineage::first_with_deleted_sweep(connection, name).await?.unwrap_or(u64::MAX);
     for (sweep, _) in &undone {
         first = first.min(lineage::first_revision_of(connection, sweep).await?.unwrap_or(first));
     }
@@ -96,10 +96,7 @@ pub(super) async fn without_sweep(
         for author in BTreeSet::from_iter(after.origins.iter().map(|origin| &origin.sweep)).into_iter().rev()
         {
             if !undone.iter().any(|(sweep, end)| sweep == author && revision < *end) {
-                match sweeps::read(connection, author).await {
-                    Err(Error::NotFound(_)) => {}
-                    found => kept.push(found?),
-                }
+                kept.extend(sweeps::find(connection, author).await?);
             }
         }
         replayed.apply([&before, &after.profiles], &after.origins, &kept);

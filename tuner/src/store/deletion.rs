@@ -105,7 +105,7 @@ pub(crate) async fn count(connection: &mut AnyConnection, cluster: &str) -> Resu
         .await?)
 }
 
-/// With a new `count`, replicas forget what they have read of the cluster.
+/// With a new `count`, replicas forget the cluster's deleted revisions and their pins.
 pub(crate) async fn write_count(
     connection: &mut AnyConnection,
     cluster: &str,

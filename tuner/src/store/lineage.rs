@@ -17,8 +17,25 @@ pub(crate) async fn first_revision_of(
     Ok(query.bind(id).fetch_optional(connection).await?.map(|number: i64| number as u64))
 }
 
-/// The first revision whose parent was deleted.
-pub(crate) async fn first_orphan(
+/// Notes where a sweep that is about to be deleted came in. A revision that it shares with others outlasts it, and
+/// an undo has to go back that far to leave it out.
+pub(crate) async fn mark_entry_of(
+    connection: &mut AnyConnection,
+    cluster: &str,
+    id: &str,
+) -> Result<(), Error> {
+    let query = sqlx::query(
+        "UPDATE revisions SET made_from = COALESCE(
+             (SELECT base.profiles FROM revisions base WHERE base.cluster = $1 AND base.revision = revisions.parent), '[]')
+         WHERE cluster = $1 AND made_from IS NULL
+           AND revision IN (SELECT evidence.revision FROM evidence WHERE evidence.sweep_id = $2)
+           AND parent NOT IN (SELECT evidence.revision FROM evidence WHERE evidence.sweep_id = $2)",
+    );
+    Ok(query.bind(cluster).bind(id).execute(connection).await.map(drop)?)
+}
+
+/// The first revision that can have something of a deleted sweep.
+pub(crate) async fn first_with_deleted_sweep(
     connection: &mut AnyConnection,
     cluster: &str,
 ) -> Result<Option<u64>, Error> {

@@ -24,7 +24,7 @@ pub(crate) mod sweeps;
 pub(crate) mod tables;
 pub(crate) mod trials;
 
-pub(crate) use cluster_reader::ClusterReader;
+pub(crate) use cluster_reader::{ClusterDeletions, ClusterReader, DeletionsByCluster};
 use columns::{RowExt, to_json};
 pub(crate) use counters::{Counter, Counters, FetchResult};
 pub use open::Database;

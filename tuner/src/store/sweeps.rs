@@ -130,6 +130,14 @@ pub(crate) async fn read(connection: &mut AnyConnection, id: &str) -> Result<Swe
     status(&row(connection, id).await?)
 }
 
+/// As [`read`], for a sweep that a revision names, which may have been deleted.
+pub(crate) async fn find(connection: &mut AnyConnection, id: &str) -> Result<Option<SweepStatus>, Error> {
+    match read(connection, id).await {
+        Err(Error::NotFound(_)) => Ok(None),
+        found => found.map(Some),
+    }
+}
+
 /// As [`read`], for one of the sweep's agents. It notes that they are alive.
 pub(crate) async fn read_as_agent(connection: &mut AnyConnection, id: &str) -> Result<SweepStatus, Error> {
     let row = row(connection, id).await?;

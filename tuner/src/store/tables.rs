@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use futures::{Stream, StreamExt};
 use serde_json::Value;
 use sqlx::any::{AnyRow, AnyTypeInfoKind};
+use sqlx::error::{DatabaseError, ErrorKind};
 use sqlx::{AnyConnection, AssertSqlSafe, Column, Row, ValueRef};
 
 use crate::Error;
@@ -132,6 +133,17 @@ pub(crate) async fn read_one_moment(connection: &mut AnyConnection) -> Result<()
         sqlx::raw_sql(setup).execute(connection).await?;
     }
     Ok(())
+}
+
+/// Whether an insertion failed because of its columns or values, so that trying again cannot help.
+pub(crate) fn is_about_rows(error: &dyn DatabaseError) -> bool {
+    let is_of_content = |code: &str| match code.len() {
+        // PostgreSQL's class of wrong data, and its codes for a wrong column or type.
+        5 => code.starts_with("22") || ["42701", "42703", "42804"].contains(&code),
+        // SQLITE_ERROR, as for an unknown column.
+        _ => code == "1",
+    };
+    !matches!(error.kind(), ErrorKind::Other) || error.code().is_some_and(|code| is_of_content(&code))
 }
 
 /// A row of any table.

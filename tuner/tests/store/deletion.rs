@@ -1,5 +1,6 @@
 //! Deleting sweeps and clusters, as jobs see it through replicas that share only the database.
 
+use ringtune_api::{Import, SweepStatus};
 use ringtune_core::Algorithm::{OneShot, Ring, Tree};
 use ringtune_testkit::{Api, SimulatedJob, assert_says, eventually};
 use ringtune_tuner::{Database, DeleteOptions, JobRun, NewPin, Service};
@@ -7,6 +8,7 @@ use serde_json::json;
 use tokio::task::block_in_place;
 
 use crate::common::{Agent, publish, small_sweep};
+use crate::imports::{forcing, run};
 use crate::jobs::start;
 use crate::serving::Replica;
 use crate::undo::{choices, import_two_shapes, sized, three_sweeps};
@@ -16,6 +18,9 @@ crate::on_both_databases!(
     no_replica_serves_a_deleted_cluster_and_its_numbers_are_not_used_again,
     only_a_job_that_has_ended_lets_its_revision_go,
     an_import_s_revision_stays_while_another_of_its_sweeps_does,
+    no_undo_brings_back_a_deleted_sweep_of_a_shared_revision,
+    approving_a_shared_revision_leaves_its_deleted_sweep_out,
+    jobs_of_other_revisions_are_served_in_an_outage_after_a_deletion,
 );
 
 pub const DELETE: DeleteOptions = DeleteOptions { dry_run: false, force: false };
@@ -157,4 +162,73 @@ async fn an_import_s_revision_stays_while_another_of_its_sweeps_does(_: &Databas
     assert_eq!(shapes().await, [sweeps[0].spec.shape().ranks]);
     assert_eq!(service.import("east", &import).await.unwrap().iter().map(|one| one.added).sum::<u32>(), 2);
     assert_eq!(shapes().await.len(), 2);
+}
+
+async fn ranks_with_rules(service: &Service) -> Vec<u32> {
+    let profiles = service.revision("east", None).await.unwrap().profiles;
+    profiles.iter().filter(|one| !one.rules.is_empty()).map(|one| one.ranks).collect()
+}
+
+async fn no_undo_brings_back_a_deleted_sweep_of_a_shared_revision(_: &Database, service: Service) {
+    let (_, sweeps) = import_two_shapes(&service).await;
+    let mut recordings = vec![run("default", &[10.0]), forcing(Ring, run("ring", &[2.0]))];
+    recordings.iter_mut().for_each(|one| one.testbed.ranks = sweeps[1].spec.shape().ranks);
+    let import = Import { name: Some("later".into()), publish_unconfirmed: true, recordings };
+    let later = service.import("east", &import).await.unwrap().remove(0).sweep;
+    assert_eq!(later.revision, Some(2));
+    service.delete_sweep(&sweeps[1].id, DELETE).await.unwrap();
+    service.undo(&later.id, false).await.unwrap();
+    assert_eq!(ranks_with_rules(&service).await, [sweeps[0].spec.shape().ranks]);
+}
+
+/// Two sweeps, whose one revision is held because the default has become slower.
+async fn import_held_pair(service: &Service, name: &str) -> Vec<SweepStatus> {
+    let mut recordings = Vec::new();
+    for ranks in [8, 4] {
+        let mut pair =
+            [run(format!("default {ranks}"), &[50.0]), forcing(Ring, run(format!("ring {ranks}"), &[20.0]))];
+        pair.iter_mut().for_each(|one| one.testbed.ranks = ranks);
+        recordings.extend(pair);
+    }
+    let import = Import { name: Some(name.into()), publish_unconfirmed: true, recordings };
+    let sweeps =
+        Vec::from_iter(service.import("east", &import).await.unwrap().into_iter().map(|one| one.sweep));
+    assert!(sweeps.iter().all(|one| !one.holds.is_empty() && one.revision == sweeps[0].revision));
+    sweeps
+}
+
+async fn approving_a_shared_revision_leaves_its_deleted_sweep_out(_: &Database, service: Service) {
+    import_two_shapes(&service).await;
+    for sweep in import_held_pair(&service, "rejected").await.iter().rev() {
+        service.delete_sweep(&sweep.id, DELETE).await.unwrap();
+    }
+    assert_says(service.approve("east", 2).await.unwrap_err(), &["it has been deleted"]);
+
+    let held = import_held_pair(&service, "slow").await;
+    service.delete_sweep(&held[1].id, DELETE).await.unwrap();
+    service.approve("east", 3).await.unwrap();
+    let profiles = service.revision("east", None).await.unwrap().profiles;
+    let algorithms = [0, 1].map(|place| {
+        profiles.iter().find(|one| one.shape() == held[place].spec.shape()).unwrap().rules[0].algorithm
+    });
+    assert_eq!(algorithms, [Ring, Tree]);
+    assert_eq!(publish(&service, &small_sweep(1), "a", Tree).await.revision, Some(5));
+}
+
+async fn jobs_of_other_revisions_are_served_in_an_outage_after_a_deletion(
+    database: &Database,
+    service: Service,
+) {
+    publish(&service, &small_sweep(1), "a", Tree).await;
+    let replica = Replica::start(database).await;
+    let fetch = |query: &str| replica.get(&format!("/v1/clusters/east/config?{query}"));
+    assert_eq!(fetch("job=train").status, 200);
+    let second = publish(&service, &small_sweep(1), "a", Ring).await;
+    assert_eq!(fetch("job=gone").status, 200);
+    service.delete_sweep(&second.id, FORCE).await.unwrap();
+    fetch("revision=2").problem(404);
+
+    replica.service.close().await;
+    assert_eq!(fetch("job=train").header("ringtune-revision"), "1");
+    assert_eq!(["revision=1", "revision=2", "job=gone"].map(|query| fetch(query).status), [200, 503, 503]);
 }

@@ -4,6 +4,7 @@ use ringtune_api::{CheckNode, CheckSpec, Import, NewCheck};
 use ringtune_core::Algorithm::{Ring, Tree};
 use ringtune_testkit::{SimulatedJob, assert_says, eventually};
 use ringtune_tuner::{Database, Error, Service, TransferredCluster};
+use sha2::{Digest, Sha256};
 use tokio::sync::mpsc;
 use tokio::task::block_in_place;
 
@@ -17,6 +18,7 @@ crate::on_both_databases!(
     a_cluster_goes_to_sqlite_and_back_whole,
     an_export_that_is_not_whole_stores_nothing,
     an_import_gives_no_old_number_to_other_content,
+    wrong_rows_under_a_matching_checksum_are_refused,
 );
 
 async fn export(service: &Service) -> String {
@@ -154,5 +156,39 @@ async fn an_import_gives_no_old_number_to_other_content(_: &Database, service: S
     let file = export(&other).await;
     assert_says(import(&service, &file, false).await.unwrap_err(), &["revision numbers 1;", "--force"]);
     import(&service, &file, true).await.unwrap();
-    assert_eq!(publish(&service, &small_sweep(1), "a", Ring).await.revision, Some(3));
+    // New jobs get the same profiles under a number that no mirror has.
+    let current = service.revision_detail("east", 3).await.unwrap();
+    assert!(current.is_current && current.changes.is_empty() && current.summary.parent == 1);
+    assert_eq!(current.figures[0].gain.to_string(), "2.00x");
+    service.undo(&current.summary.sweep, false).await.unwrap();
+    assert_eq!(service.revision("east", None).await.unwrap().profiles, []);
+}
+
+/// `file` with its first `old` after the start of `table` replaced, and a checksum that matches.
+fn edited(file: &str, table: &str, old: &str, new: &str) -> String {
+    let (before, rest) = file.split_at(file.find(&format!("{{\"table\":\"{table}\"")).unwrap());
+    let text = format!("{before}{}", rest.replacen(old, new, 1));
+    let (lines, _) = text.trim_end().rsplit_once('\n').unwrap();
+    format!("{lines}\n{{\"sha256\":\"{}\"}}\n", hex::encode(Sha256::digest(lines.replace('\n', ""))))
+}
+
+async fn wrong_rows_under_a_matching_checksum_are_refused(_: &Database, service: Service) {
+    let (_directory, _, other) = elsewhere().await;
+    publish(&other, &small_sweep(1), "a", Tree).await;
+    let file = export(&other).await;
+    for (table, old, new, cause) in [
+        ("samples", "\"repeat\"", "\"again\"", "samples do not fit"),
+        ("clusters", "[\"east\",1,", "[\"east\",null,", "clusters do not fit"),
+        ("clusters", "[\"east\",1,", "[\"east\",-1,", "cannot be used"),
+        ("clusters", "[\"east\",1,", "[\"east\",\"one\",", "the export"),
+        ("standings", "\"{\\\"cluster", "\"{\\\"other", "cannot be used"),
+        ("standings", "[\"east\"", "[\"west\"", "not of cluster east"),
+        ("revisions", "measuredAt", "other", "cannot be used"),
+        ("revisions", "Tree", "Ring", "does not match its digests"),
+    ] {
+        let error = import(&service, &edited(&file, table, old, new), false).await.unwrap_err();
+        assert!(matches!(error, Error::Invalid(_)), "{table} with {new}: {error}");
+        assert_says(error, &[cause]);
+    }
+    import(&service, &edited(&file, "samples", "", ""), false).await.unwrap();
 }
