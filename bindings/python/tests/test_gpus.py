@@ -22,6 +22,10 @@ def test_the_bundles_checks_pass(launch, monkeypatch, transport, ranks):
     assert launch("gpus.py", ranks).count("is right") == ranks
 
 
+def test_a_first_message_needs_only_its_two_ranks(launch):
+    assert launch("gpu_pipeline.py", 3).count("is right") == 3
+
+
 def test_a_failed_call_ends_the_process_before_its_output_is_used(launch):
     with pytest.raises(AssertionError, match=r"a call on GPU 0 has failed.*rank 1 ") as ended:
         launch("gpu_failure.py")

@@ -1,7 +1,5 @@
 """Runs a group's batches on a GPU, ordered on the caller's stream as NCCL's are."""
 
-import dataclasses
-import functools
 import inspect
 import sys
 import threading
@@ -12,13 +10,12 @@ from types import FrameType
 
 import torch
 import torch.distributed as dist
-from torch._C._distributed_c10d import PrefixStore
 
-from ringtune._job import variable
 from ringtune._native import CudaCommunicator, Error
 from ringtune.torch._batch import Batch, Lane
+from ringtune.torch._cuda_engines import CudaEngines
 from ringtune.torch._cuda_work import CudaWork, HostWait, Launch
-from ringtune.torch._rendezvous import Membership, connect
+from ringtune.torch._rendezvous import Membership
 
 _BATCH_ISEND_IRECV = inspect.unwrap(dist.batch_isend_irecv).__code__
 # From `submit`, through the backend and `isend` with their decorators.
@@ -34,9 +31,8 @@ class CudaExecutor:
     """
 
     def __init__(self, membership: Membership, device: torch.device) -> None:
-        self._membership, self._device, self._timeout = membership, device, membership.timeout
-        self._engines: dict[bool, CudaCommunicator] = {}
-        """By whether it is for exchanges. Theirs is apart, or they could pair up with the user's messages."""
+        self._device, self._timeout = device, membership.timeout
+        self._engines = CudaEngines(membership, device.index)
         self._streams: dict[object, torch.cuda.Stream] = {}
         self._unfinished: dict[object, deque[Launch]] = {}
         """For each stream, in order."""
@@ -56,7 +52,7 @@ class CudaExecutor:
                     self._start_held()
                 return work
             self._start_held()
-            self._start([work], lane, outlives_call=is_async)
+            self._start([work], lane, outlives_call=is_async, is_batched=False)
         if not is_async:
             work.wait()
         return work
@@ -83,35 +79,36 @@ class CudaExecutor:
         self._timeout = timeout
 
     def abort(self) -> None:
-        for engine in list(self._engines.values()):
+        for engine in list(self._engines.connected.values()):
             engine.abort()
 
     def close(self, patience: timedelta) -> None:
-        for engine in self._engines.values():
+        for engine in self._engines.connected.values():
             engine.close(patience)
 
-    def _engine(self, lane: Lane) -> CudaCommunicator:
-        is_exchange = lane == "exchange"
-        if is_exchange not in self._engines:
-            store = PrefixStore(f"ringtune/cuda/{is_exchange}/", self._membership.store)
-            ends_process = variable("TORCH_NCCL_ASYNC_ERROR_HANDLING") not in ("0", "2")
-            join = functools.partial(CudaCommunicator, self._device.index, ends_process)
-            try:
-                self._engines[is_exchange] = connect(dataclasses.replace(self._membership, store=store), join)
-            except Error as error:
-                if isinstance(lane, str):
-                    raise
-                raise Error(f"{error}; all ranks must take part in a group's first call on a GPU") from None
-        return self._engines[is_exchange]
+    def _engine(self, batches: Sequence[Batch], lane: Lane, *, is_batched: bool) -> CudaCommunicator:
+        if isinstance(lane, str):
+            return self._engines.of_group(lane)
+        if not is_batched:
+            (batch,) = batches
+            ((collective, datatype, operation, peer, given, room),) = batch.calls
+            engine, peer = self._engines.for_message(peer)
+            batch.calls = [(collective, datatype, operation, peer, given, room)]
+            return engine
+        try:
+            return self._engines.of_group("collective")
+        except Error as error:
+            raise Error(f"{error}; all ranks must take part in a group's first batch on a GPU") from None
 
     def _start_held(self) -> None:
         with self._lock:
             held, self._held = self._held, []
             if held:
-                self._start([work for work, _ in held], held[0][1], outlives_call=True)
+                self._start([work for work, _ in held], held[0][1], outlives_call=True, is_batched=True)
 
-    def _start(self, works: Sequence[CudaWork], lane: Lane, *, outlives_call: bool) -> None:
-        engine, batches = self._engine(lane), [work.batch for work in works]
+    def _start(self, works: Sequence[CudaWork], lane: Lane, *, outlives_call: bool, is_batched: bool) -> None:
+        batches = [work.batch for work in works]
+        engine = self._engine(batches, lane, is_batched=is_batched)
         key = lane[:2] if isinstance(lane, tuple) else None
         if key not in self._streams:
             self._streams[key] = torch.cuda.Stream(self._device)

@@ -37,8 +37,7 @@ def connect(
     """Rank 0 puts its address and a new secret in the store, and the other ranks read them."""
     store, rank, ranks = membership.store, membership.rank, membership.ranks
     global_ranks, timeout = membership.global_ranks, membership.timeout
-    # A store can outlive its group, as it does when torchrun restarts a job.
-    key = f"{_KEY}/{variable('TORCHELASTIC_RESTART_COUNT') or 0}/{store.add(f'{_KEY}/uses/{rank}', 0)}"
+    key = fresh_prefix(membership)
     if rank != 0:
         try:
             host, port, secret = json.loads(store.get(key))
@@ -56,6 +55,12 @@ def connect(
             communicator = join(rank, ranks, (host, port), global_ranks, secret, timeout)
     store.add(f"{_KEY}/uses/{rank}", 1)
     return communicator
+
+
+def fresh_prefix(membership: Membership) -> str:
+    """A store can outlive its group, as it does when torchrun restarts a job. No earlier group used this."""
+    uses = membership.store.add(f"{_KEY}/uses/{membership.rank}", 0)
+    return f"{_KEY}/{variable('TORCHELASTIC_RESTART_COUNT') or 0}/{uses}"
 
 
 def _own_address(store: Store) -> str:
