@@ -153,7 +153,7 @@ export default dashboard({
     againstDefault(
       {
         title: "Latency",
-        description: "The median time of a call: tuned, and dashed for the default.",
+        description: "The default's median time of a call, dashed, and that over the tuned setting's speedup.",
         unit: units.Seconds,
       },
       "ringtune_latency_seconds",

@@ -23,7 +23,7 @@ use crate::process::{self, STOP};
 pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     let (wanted, database) = (request::sweep(&arguments)?, arguments.storage.database()?);
     let is_launched = std::env::var_os("NODE_RANK").is_some_and(|value| !value.is_empty());
-    let place = OwnNode::find(wanted.spec.nodes > 1 || (arguments.resume && is_launched))?;
+    let place = OwnNode::find(wanted.spec.nodes > 1 || (arguments.resume.is_some() && is_launched))?;
     // A wrong variable, or a machine that cannot run the sweep, is reported before anything is stored.
     let rank_command = process::rank_command(wanted.spec.literal_env())?;
     process::trial_stall(&wanted.spec, &rank_command)?;
@@ -34,17 +34,17 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
         let _signals = process::start_runtime()?;
         return nodes::follow(
             &place,
-            (!arguments.resume && wanted.spec.from_jobs.is_none()).then_some(&wanted.spec),
+            (arguments.resume.is_none() && wanted.spec.from_jobs.is_none()).then_some(&wanted.spec),
         );
     }
-    if arguments.resume && database.is_unused() {
-        return Err(request::nothing_to_resume(&wanted.spec.cluster, &place).into());
+    if let Some(id) = arguments.resume.as_ref().filter(|_| database.is_unused()) {
+        return Err(request::nothing_to_resume(&wanted.spec.cluster, id.as_deref(), &place).into());
     }
     let (listener, secret) = (place.listen()?, process::token()?);
     let (runtime, _) = process::start_runtime()?;
     let service = runtime.block_on(Service::open(&database))?;
     let result = runtime
-        .block_on(request::start(&service, &wanted, arguments.resume, &place))
+        .block_on(request::start(&service, &wanted, &arguments, &place))
         .and_then(|sweep| measure(&runtime, &service, &sweep, (&place, listener, secret), &arguments))
         .and_then(|sweep| runtime.block_on(show(&service, &sweep, &arguments)));
     runtime.block_on(service.close());
@@ -89,8 +89,7 @@ fn finish(
         Ok(_) => "the sweep was suspended".into(),
         Err(error) => error.to_string(),
     };
-    let (cluster, storage) = (&sweep.spec.cluster, arguments.storage.as_flags());
-    let advice = format!("To go on: ringtune tune --resume --cluster {cluster}{storage}");
+    let advice = format!("To go on: ringtune tune --resume {}{}", sweep.id, arguments.storage.as_flags());
     // Another `tune --resume` may have taken the sweep over, and must not be stopped.
     let kept = match runtime.block_on(service.suspend(&sweep.id, Some(sweep.attempt))) {
         Ok(kept) => kept,

@@ -42,9 +42,9 @@ pub struct Arguments {
     /// The transport to tune: auto, shm, tcp or rdma [default: auto]
     #[arg(long)]
     pub(super) transport: Option<Transport>,
-    /// Go on with the cluster's latest unfinished sweep
-    #[arg(long, conflicts_with_all = ["file", "backend", "nodes", "ranks", "ranks_per_node", "budget", "max_noise", "transport"])]
-    pub(super) resume: bool,
+    /// Go on with the sweep of this id, whole or short. Without one: the cluster's latest unfinished sweep
+    #[arg(long, value_name = "ID", conflicts_with_all = ["file", "backend", "nodes", "ranks", "ranks_per_node", "budget", "max_noise", "transport"])]
+    pub(super) resume: Option<Option<String>>,
     #[command(flatten)]
     pub(super) storage: storage::Arguments,
     /// Print the profile as JSON, in place of the table. With several groups, the list of their profiles
@@ -104,26 +104,37 @@ pub(super) fn sweep(arguments: &Arguments) -> Result<Sweep, Invalid> {
     Ok(Sweep { spec: sweep.spec.with_budget(), ..sweep })
 }
 
-pub(super) fn nothing_to_resume(cluster: &str, place: &OwnNode) -> Invalid {
+pub(super) fn nothing_to_resume(cluster: &str, id: Option<&str>, place: &OwnNode) -> Invalid {
     let nodes =
         if place.is_one_of_several() { "several nodes, which NODE_RANK asks for" } else { "one node" };
-    Invalid::new("--resume", format!("cluster {cluster} has no unfinished sweep of {nodes}"))
+    let problem = match id {
+        Some(id) => format!("there is no unfinished sweep {id} of {nodes}"),
+        None => format!("cluster {cluster} has no unfinished sweep of {nodes}"),
+    };
+    Invalid::new("--resume", problem)
 }
 
-/// Stores `wanted`, or resumes its cluster's latest unfinished sweep.
+/// Stores `wanted`, or resumes the sweep that `--resume` asks for.
 pub(super) async fn start(
     service: &Service,
     wanted: &Sweep,
-    resume: bool,
+    arguments: &Arguments,
     place: &OwnNode,
 ) -> anyhow::Result<SweepStatus> {
-    if !resume {
+    let Some(id) = arguments.resume.as_ref().map(Option::as_deref) else {
         return Ok(service.create_sweep(wanted).await?);
-    }
+    };
     let cluster = &wanted.spec.cluster;
+    let candidates = match id {
+        Some(id) => vec![service.shown_sweep(id).await?],
+        None => service.sweeps(Some(cluster), None, MAX_SWEEPS_SEARCHED).await?,
+    };
     let is_unfinished =
         |sweep: &SweepStatus| (sweep.spec.nodes > 1) == place.is_one_of_several() && sweep.can_resume();
-    let latest =
-        service.sweeps(Some(cluster), None, MAX_SWEEPS_SEARCHED).await?.into_iter().find(is_unfinished);
-    Ok(service.resume(&latest.ok_or_else(|| nothing_to_resume(cluster, place))?.id, None).await?)
+    let SweepStatus { id, spec, .. } =
+        candidates.into_iter().find(is_unfinished).ok_or_else(|| nothing_to_resume(cluster, id, place))?;
+    if arguments.cluster.is_some() && spec.cluster != *cluster {
+        return Err(Invalid::new("--cluster", format!("sweep {id} is of cluster {}", spec.cluster)).into());
+    }
+    Ok(service.resume(&id, None).await?)
 }

@@ -125,6 +125,24 @@ fn ctrl_c_ends_the_ranks_and_keeps_the_trials_for_resume() {
 }
 
 #[test]
+fn the_command_on_a_sweep_s_page_resumes_that_sweep_and_no_later_one() {
+    let home = Home::new();
+    home.write_sweep(&format!("cluster: east, {SHORT}"));
+    let (_tuner, api) = home.serve("");
+    let file = std::fs::read_to_string(home.0.path().join("sweep.yaml")).unwrap();
+    let [id, later] = [0; 2].map(|_| api.post("/v1/sweeps", &file).json()["id"].as_str().unwrap().to_owned());
+    api.post(&format!("/v1/sweeps/{id}/suspend"), "").json();
+    let page = api.get(&format!("/sweeps/{id}")).text;
+    let line = page.split("<code>ringtune ").nth(1).unwrap().split('<').next().unwrap();
+
+    home.run(&format!("{line} --cluster west")).assert_fails(2, &["--cluster", "of cluster east"]);
+    home.run(line).text();
+    let phases = [&id, &later].map(|id| api.get(&format!("/v1/sweeps/{id}")).json()["phase"].clone());
+    assert_eq!(phases, ["Succeeded", "Pending"]);
+    home.run(line).assert_fails(2, &["no unfinished sweep", &id]);
+}
+
+#[test]
 fn a_rank_that_crashes_or_hangs_costs_one_trial() {
     for signal in [Signal::KILL, Signal::STOP] {
         let home = Home::new();

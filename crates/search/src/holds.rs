@@ -34,7 +34,7 @@ fn slowdown(results: &[SizeResult], earlier: &[SizeResult]) -> Option<f64> {
     let times = |results: &[SizeResult]| -> BTreeMap<_, _> {
         results
             .iter()
-            .filter_map(|one| Some((((one.ranks, one.collective), one.bytes), one.default_us?)))
+            .filter_map(|one| Some((((one.nodes, one.ranks, one.collective), one.bytes), one.default_us?)))
             .collect()
     };
     let earlier = times(earlier);

@@ -20,11 +20,11 @@ pub(super) fn for_jobs(site: &Site, cluster: &Cluster, published: &Published, pr
         true => "${JOB_ID:-${SLURM_JOB_ID:-$(date +%s)-$$}}",
         false => "${JOB_ID:-${SLURM_JOB_ID:?give every node the same JOB_ID}}",
     };
-    let shell = format!(
-        "ringtune fetch --url \"$RINGTUNE_URL\" --cluster {name} --job \"{job}\" {}--out tuned &&\n\
-         tuned/ringtune exec -- python train.py",
+    let fetch = format!(
+        "ringtune fetch --url \"$RINGTUNE_URL\" --cluster {name} --job \"{job}\" {}--out tuned",
         revision.as_ref().map_or(String::new(), |flag| format!("{flag} "))
     );
+    let shell = |flags: &str| snippet(&format!("{fetch} &&\ntuned/ringtune exec {flags}-- python train.py"));
     let label = format!("metadata:\n  labels:\n    ringtune.dev/cluster: {name:?}");
     let bench = format!(
         "curl -sS --fail-with-body -o profile.json --oauth2-bearer \"${{RINGTUNE_READ_TOKEN:-none}}\" \\\n  \
@@ -46,7 +46,7 @@ pub(super) fn for_jobs(site: &Site, cluster: &Cluster, published: &Published, pr
         p.muted { "Every node gives the same " code { "JOB_ID" } ", which pins the job to one revision. Outside Slurm, take a new one for each run, as from " code { "uuidgen" } "."
             @if revision.is_some() { " Choosing a revision needs a token in " code { "RINGTUNE_READ_TOKEN" } "." }
         }
-        (snippet(&shell))
+        (shell(""))
         details #kubernetes {
             summary { "On Kubernetes" }
             p.muted {
@@ -58,7 +58,7 @@ pub(super) fn for_jobs(site: &Site, cluster: &Cluster, published: &Published, pr
         @for (workload, buckets) in profile.buckets.iter().filter(|(_, one)| describe_buckets(one).is_some()) {
             details id={ "use-" (workload) } {
                 summary { "In a job that runs " (workload) }
-                (snippet(&shell.replace("exec --", &format!("exec --workload {workload} --"))))
+                (shell(&format!("--workload {workload} ")))
                 @for (framework, text) in framework_options(profile, workload, buckets) { h3 { (framework) } (snippet(text.trim_end())) }
             }
         }

@@ -23,6 +23,7 @@ crate::on_both_databases!(
     a_rule_between_measured_sizes_counts_and_a_sweep_of_other_sizes_hides_no_regression,
     a_rollback_takes_the_trend_and_the_changes_with_it,
     groups_of_equal_ranks_keep_their_own_times,
+    a_group_on_more_nodes_is_not_held_for_being_slower,
     an_approved_sweep_is_no_longer_called_held,
 );
 
@@ -192,6 +193,7 @@ async fn a_step_s_time_agrees_with_its_speedup_though_the_machine_drifts(
     let profile = content(&tuner, PROFILE);
     assert_says(part(&profile, "id=\"workloads\"", "</tr></tbody>"), &["the default, since nothing beat it"]);
     assert!(!profile.contains("--workload idle"), "{profile}");
+    assert_says(&profile, &["tuned/ringtune exec --workload net -- python"]);
 }
 
 async fn no_choice_is_drawn_at_a_size_without_a_verdict(database: &Database, service: Service) {
@@ -264,11 +266,14 @@ async fn a_rollback_takes_the_trend_and_the_changes_with_it(database: &Database,
     }
 }
 
-async fn groups_of_equal_ranks_keep_their_own_times(database: &Database, service: Service) {
-    let text =
-        "{apiVersion: ringtune.dev/v1alpha1, kind: Sweep, spec: {cluster: east, backend: Nccl, nodes: 2,
-        ranksPerNode: 2, collectives: [], calls: [{collective: AllReduce, size: 1Ki, weight: 1, nodes: 1, ranks: 2},
-        {collective: AllReduce, size: 1Ki, weight: 1, nodes: 2, ranks: 2}]}}";
+/// Sweeps a group of two ranks on each of these numbers of `nodes`. The default takes 10 µs on one, and 300 on two.
+async fn sweep_pairs(service: &Service, nodes: &[u32]) -> String {
+    let call = |nodes| format!("{{collective: AllReduce, size: 1Ki, weight: 1, nodes: {nodes}, ranks: 2}}");
+    let text = format!(
+        "{{apiVersion: ringtune.dev/v1alpha1, kind: Sweep, spec: {{cluster: east, backend: Nccl, nodes: 2,
+        ranksPerNode: 2, collectives: [], calls: [{}]}}}}",
+        Vec::from_iter(nodes.iter().map(call)).join(", ")
+    );
     let outcome = |trial: &Trial| {
         let nodes = trial.task.call().unwrap().group.nodes;
         if matches!(trial.task, Task::Survey(_)) {
@@ -284,16 +289,25 @@ async fn groups_of_equal_ranks_keep_their_own_times(database: &Database, service
         let candidate = timing(algorithm, if algorithm == Tree { default / 2.0 } else { default }, own);
         Outcome::Measured { candidate, default: timing(Ring, default, defaults) }
     };
-    let mut id = String::new();
-    for _ in 0..2 {
-        id = service.create_sweep(&Sweep::read(text.as_bytes()).unwrap()).await.unwrap().id;
-        let agents = [Agent::join(&service, &id, 0, "x").await, Agent::join(&service, &id, 1, "x").await];
-        while let Assignment::Run { trial, .. } = agents[0].next().await {
-            for agent in &agents {
-                service.report(&id, &agent.report(&trial, outcome(&trial))).await.unwrap();
-            }
+    let id = service.create_sweep(&Sweep::read(text.as_bytes()).unwrap()).await.unwrap().id;
+    let agents = [Agent::join(service, &id, 0, "x").await, Agent::join(service, &id, 1, "x").await];
+    while let Assignment::Run { trial, .. } = agents[0].next().await {
+        for agent in &agents {
+            service.report(&id, &agent.report(&trial, outcome(&trial))).await.unwrap();
         }
     }
+    id
+}
+
+async fn a_group_on_more_nodes_is_not_held_for_being_slower(_: &Database, service: Service) {
+    sweep_pairs(&service, &[1]).await;
+    let sweep = service.sweep(&sweep_pairs(&service, &[2]).await).await.unwrap();
+    assert_eq!((sweep.phase, sweep.holds), (Phase::Succeeded, Vec::<String>::new()));
+}
+
+async fn groups_of_equal_ranks_keep_their_own_times(database: &Database, service: Service) {
+    sweep_pairs(&service, &[1, 2]).await;
+    let id = sweep_pairs(&service, &[1, 2]).await;
     let tuner = Replica::start(database).await;
     let shown = content(&tuner, &format!("/sweeps/{id}"));
     for (nodes, default, chosen) in [(1, "10.0 µs", "5.00 µs"), (2, "300 µs", "150 µs")] {
@@ -345,7 +359,7 @@ async fn a_silent_sweep_is_suspended_until_its_agent_is_back(database: &Database
     assert_shown_as(Phase::Suspended).await;
     assert_says(
         content(&tuner, &format!("/sweeps/{id}")),
-        &["no longer answer", "tune --resume --cluster east --data"],
+        &["no longer answer", &format!("tune --resume {id} --data")],
     );
     assert!(matches!(agent.next().await, Assignment::Run { .. }));
     assert_shown_as(Phase::Running).await;

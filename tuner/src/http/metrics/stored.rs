@@ -150,9 +150,11 @@ const FAMILIES: &[MetricFamily] = &[
         "Bus bandwidth in the latest sweep, as nccl-tests defines it.",
         |series| series.by_setting(|bytes, micros| bytes * 1e6 / micros),
     ),
-    ("ringtune_latency_seconds", "Median time of a call in the latest sweep.", |series| {
-        series.by_setting(|_, micros| micros / 1e6)
-    }),
+    (
+        "ringtune_latency_seconds",
+        "Time of a call in the latest sweep: the default's median, and that over the tuned setting's speedup.",
+        |series| series.by_setting(|_, micros| micros / 1e6),
+    ),
     ("ringtune_measured_size_bytes", "The measured size that stands for this label.", |series| {
         series.by_size(|bucket| Some(bucket.measured.0 as f64))
     }),

@@ -79,7 +79,7 @@ fn first_steps(cluster: &str) -> Markup {
             p { "A watched job shows up here as soon as its ranks have started." }
             h2 { "On Kubernetes" }
             p { "Give the job this label:" }
-            (snippet(&format!("ringtune.dev/cluster: {cluster}")))
+            (snippet(&format!("ringtune.dev/cluster: {cluster:?}")))
             h2 { "Elsewhere" }
             p {
                 "Start each node's command like this, with the same " code { "JOB_ID" } " and the job's token in "
