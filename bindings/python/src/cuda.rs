@@ -2,7 +2,7 @@
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use pyo3::prelude::*;
@@ -17,6 +17,8 @@ use crate::error::fail;
 #[pyclass(frozen)]
 pub(crate) struct CudaCommunicator {
     connected: Mutex<Option<cuda::Communicator>>,
+    /// Why a kernel gave up, for work that is waited for after the close.
+    failure: OnceLock<Error>,
     abort: AbortHandle,
     /// Whether a kernel that fails ends the process. One that this rank has aborted does not.
     ends_process: Arc<AtomicBool>,
@@ -87,7 +89,13 @@ impl CudaCommunicator {
             }
         });
         let (abort, process) = (connected.abort_handle(), std::process::id());
-        Ok(Self { connected: Mutex::new(Some(connected)), abort, ends_process, process })
+        Ok(Self {
+            connected: Mutex::new(Some(connected)),
+            failure: OnceLock::new(),
+            abort,
+            ends_process,
+            process,
+        })
     }
 
     /// Puts the calls on a stream, as one group.
@@ -111,7 +119,7 @@ impl CudaCommunicator {
     fn check(&self, python: Python<'_>) -> PyResult<()> {
         let checked = self.with(python, |connected| Ok(connected.check()));
         // Closing has waited for every call.
-        checked.unwrap_or(Ok(())).map_err(fail)
+        checked.unwrap_or_else(|_| self.failure.get().cloned().map_or(Ok(()), Err)).map_err(fail)
     }
 
     /// Gives the calls in flight `patience` to end, and aborts them after that.
@@ -122,6 +130,9 @@ impl CudaCommunicator {
                 self.abort();
             }
             python.detach(|| std::thread::sleep(Duration::from_millis(1)));
+        }
+        if let Ok(Err(error)) = self.with(python, |connected| Ok(connected.check())) {
+            let _ = self.failure.set(error);
         }
         if self.process == std::process::id() {
             python.detach(|| drop(self.connected.lock().unwrap_or_else(PoisonError::into_inner).take()));

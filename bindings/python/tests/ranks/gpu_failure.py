@@ -16,10 +16,11 @@ import stand_in
 
 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 dist.init_process_group("ringtune")
-stand_in.install(dist.get_rank())
+rank = dist.get_rank()
+stand_in.install(rank)
 values = torch.ones(2)
 dist.all_reduce(values)
-if dist.get_rank() == 0:
+if rank == 0:
     dist.distributed_c10d._set_pg_timeout(timedelta(seconds=1))
     work = dist.all_reduce(values, async_op=True)
     work.wait()
@@ -30,3 +31,6 @@ if dist.get_rank() == 0:
         os.write(1, f"raised: {error}\n".encode())
     dist.distributed_c10d._set_pg_timeout(timedelta(seconds=60))
 dist.barrier()
+dist.destroy_process_group()
+if rank == 0:
+    assert not work.is_success(), "the shutdown has hidden the failure"
