@@ -114,7 +114,7 @@ test("a killed sweep is not shown as running", () =>
   visit(`${url}/sweeps?cluster=killed`, async (page) => {
     assert.doesNotMatch(await text(page), /Running/);
     await page.locator("tbody a").first().click();
-    assert.match(await text(page, ".notice"), /agents no longer answer[^]*--resume \S+ --database-url/);
+    assert.match(await text(page, ".notice"), /agents no longer answer[^]*RINGTUNE_DATABASE_URL.* ringtune tune --resume \S+/);
     await checkLooks(page);
   }));
 

@@ -26,14 +26,14 @@ pub(crate) static POLICY: LazyLock<String> = LazyLock::new(|| {
 pub(crate) struct Site {
     /// The relative path to `/`, so that a proxy can serve the pages under any path. A saved report has no links.
     root: Option<String>,
-    /// The flag that makes a command use the tuner's database.
-    pub(super) storage: Arc<str>,
+    /// The flag that makes a command use the tuner's database, if that is a file.
+    storage: Option<Arc<str>>,
     /// Whether the tuner has a token, without which it is read-only.
     pub(super) takes_writes: bool,
 }
 
 impl Site {
-    pub(crate) fn seen_from(path: &str, storage: Arc<str>, takes_writes: bool) -> Self {
+    pub(crate) fn seen_from(path: &str, storage: Option<Arc<str>>, takes_writes: bool) -> Self {
         let root = match path.matches('/').count() {
             ..=1 => "./".into(),
             depth => "../".repeat(depth - 1),
@@ -41,8 +41,17 @@ impl Site {
         Self { root: Some(root), storage, takes_writes }
     }
 
-    pub(crate) fn standalone(storage: Arc<str>) -> Self {
+    pub(crate) fn standalone(storage: Option<Arc<str>>) -> Self {
         Self { root: None, storage, takes_writes: false }
+    }
+
+    /// `ringtune` with these `arguments`, on the tuner's database. A URL stays out of the process list.
+    pub(super) fn storage_command(&self, arguments: &str) -> String {
+        const VARIABLES: &str = r#"RINGTUNE_URL= RINGTUNE_DATABASE_URL="${RINGTUNE_DATABASE_URL:?}""#;
+        match &self.storage {
+            Some(flag) => format!("ringtune {arguments} {flag}"),
+            None => format!("{VARIABLES} ringtune {arguments}"),
+        }
     }
 
     pub(super) fn href(&self, path: &str) -> Option<String> {

@@ -107,7 +107,7 @@ pub(super) fn writing_command(site: &Site, arguments: &str) -> Markup {
         @if site.takes_writes {
             (snippet(&format!("ringtune {arguments} --url \"$RINGTUNE_URL\"")))
             p.caption { "It needs the tuner's token in " code { "RINGTUNE_TOKEN" } "." }
-        } @else { (snippet(&format!("ringtune {arguments} {}", site.storage))) }
+        } @else { (snippet(&site.storage_command(arguments))) }
     }
 }
 

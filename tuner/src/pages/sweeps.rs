@@ -36,8 +36,7 @@ pub(super) fn refresh(entries: &[SweepEntry]) -> u32 {
 }
 
 pub(super) fn first_steps(site: &Site, title: &str, cluster: Option<&str>) -> Markup {
-    let flags =
-        format!("{}{}", cluster.map(|name| format!("--cluster {name} ")).unwrap_or_default(), site.storage);
+    let flag = cluster.map(|name| format!(" --cluster {name}")).unwrap_or_default();
     let sweep = format!(
         "kubectl apply -f - <<'EOF'\napiVersion: ringtune.dev/v1alpha1\nkind: Sweep\nmetadata: {{name: first}}\n\
          spec: {{cluster: {:?}, nodes: 2, ranksPerNode: 1}}\nEOF",
@@ -48,11 +47,11 @@ pub(super) fn first_steps(site: &Site, title: &str, cluster: Option<&str>) -> Ma
             h1 { (title) }
             p { "A sweep measures a cluster and publishes its profile. It shows up here as soon as it starts." }
             h2 { "On the tuner's machine" }
-            (snippet(&format!("ringtune tune {flags}")))
+            (snippet(&site.storage_command(&format!("tune{flag}"))))
             h2 { "On Kubernetes" }
             (snippet(&sweep))
             h2 { "From the output of nccl-tests" }
-            (snippet(&format!("ringtune import results/*.log {flags}")))
+            (snippet(&site.storage_command(&format!("import results/*.log{flag}"))))
         }
     }
 }

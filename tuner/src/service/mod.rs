@@ -54,7 +54,7 @@ pub struct Service {
     measured: Arc<Cache<(String, u64), Arc<MeasuredRevision>>>,
     figures: Arc<Cache<FiguresKey, Arc<[ProfileFigures]>>>,
     /// The flag that makes a command use this database, for pages to show.
-    storage_flag: Arc<str>,
+    storage_flag: Option<Arc<str>>,
     /// Held while a dump is stored.
     dump_turn: Arc<tokio::sync::Mutex<()>>,
 }
@@ -63,7 +63,8 @@ impl Service {
     /// Opens `database`, and creates or upgrades its tables.
     pub async fn open(database: &Database) -> Result<Self, Error> {
         let (store, measured) = (Store::open(database).await?, Arc::new(Cache::new(MAX_MEASURED_REVISIONS)));
-        let (figures, storage_flag) = (Arc::new(Cache::new(MAX_REVISION_FIGURES)), database.as_flag().into());
+        let (figures, storage_flag) =
+            (Arc::new(Cache::new(MAX_REVISION_FIGURES)), database.as_flag().map(Arc::from));
         Ok(Self {
             store,
             searches: Arc::default(),
@@ -79,7 +80,7 @@ impl Service {
         &self.store
     }
 
-    pub(crate) fn storage_flag(&self) -> Arc<str> {
+    pub(crate) fn storage_flag(&self) -> Option<Arc<str>> {
         self.storage_flag.clone()
     }
 

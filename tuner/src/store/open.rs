@@ -70,13 +70,11 @@ impl Database {
         matches!(&self.0, Location::Directory(directory) if !directory.join(FILE_NAME).exists())
     }
 
-    /// The flag that makes a command use it, from any directory. A URL may hold a password, so a variable stands for it.
-    pub(crate) fn as_flag(&self) -> String {
-        let Location::Directory(directory) = &self.0 else {
-            return r#"--database-url "${RINGTUNE_DATABASE_URL:?}""#.into();
-        };
+    /// The flag that makes a command use it, from any directory. A URL has none, since it may hold a password.
+    pub(crate) fn as_flag(&self) -> Option<String> {
+        let Location::Directory(directory) = &self.0 else { return None };
         let directory = std::path::absolute(directory).unwrap_or_else(|_| directory.clone());
-        format!("--data-dir {}", shlex::try_quote(&directory.to_string_lossy()).unwrap_or_default())
+        Some(format!("--data-dir {}", shlex::try_quote(&directory.to_string_lossy()).unwrap_or_default()))
     }
 
     pub(super) async fn open(&self) -> Result<AnyPool, Error> {

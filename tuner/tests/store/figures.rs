@@ -247,10 +247,8 @@ async fn a_rollback_takes_the_trend_and_the_changes_with_it(database: &Database,
     assert!(is_slower("/") && !is_slower("/clusters/east?revision=1"));
     let current = content(&tuner, "/clusters/east");
     assert_says(part(&current, "id=\"changes\"", "</section>"), &["1 KiB – 4 KiB", "<del>Tree, 1 channel"]);
-    assert_says(
-        part(&current, "id=\"rollback\"", "</section>"),
-        &["ringtune rollback 1 --cluster east --data"],
-    );
+    assert_says(part(&current, "id=\"rollback\"", "</section>"), &["ringtune rollback 1 --cluster east"]);
+    assert!(!current.contains("--database-url"), "its password would show in the process list");
     let [first, second] = [service.revision("east", Some(1)).await, service.revision("east", Some(2)).await];
     assert_eq!(
         ProfileChange::all(&first.unwrap().profiles, &second.unwrap().profiles)[0].changes[0].to_string(),
@@ -328,9 +326,7 @@ async fn an_approved_sweep_is_no_longer_called_held(database: &Database, service
     let path = format!("/sweeps/{}", publish(&service, &held, "x", Tree).await.id);
     let tuner = Replica::start(database).await;
     let shown = content(&tuner, &path);
-    assert!(
-        shown.contains("ringtune approve 1 --cluster east --data") && !shown.contains("Published choice")
-    );
+    assert!(shown.contains("ringtune approve 1 --cluster east") && !shown.contains("Published choice"));
     service.approve("east", 1).await.unwrap();
     let shown = content(&tuner, &path);
     assert!(!shown.contains("approv") && shown.contains("Published choice"));
@@ -359,7 +355,7 @@ async fn a_silent_sweep_is_suspended_until_its_agent_is_back(database: &Database
     assert_shown_as(Phase::Suspended).await;
     assert_says(
         content(&tuner, &format!("/sweeps/{id}")),
-        &["no longer answer", &format!("tune --resume {id} --data")],
+        &["no longer answer", &format!("tune --resume {id}")],
     );
     assert!(matches!(agent.next().await, Assignment::Run { .. }));
     assert_shown_as(Phase::Running).await;

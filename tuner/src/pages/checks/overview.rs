@@ -21,7 +21,7 @@ pub(crate) fn page(site: &Site, clusters: &BTreeMap<String, ClusterHealth>, late
                 h1 { "No fabric has been checked yet" }
                 p { "A check finds slow and broken nodes, adapters and links before a job does. On Kubernetes, create a FabricCheck." }
                 p { "This checks the tuner's machine:" }
-                (snippet(&format!("ringtune check {}", site.storage)))
+                (snippet(&site.storage_command("check")))
                 p { "For several nodes, add " code { "--backend nccl --nodes N" } " and start it on each, as " code { "ringtune check --help" } " says." }
             }
         } @else {

@@ -59,7 +59,7 @@ pub(crate) fn cluster_page(site: &Site, list: JobList<'_>, found: &ClusterUsage)
                         " in these transfers with no measured setting, or under a slow rule. "
                         @if plan.nodes > 1 { "Start this on each of " (plan.nodes) " nodes, with " (parts::node_variables()) " set:" }
                     }
-                    (snippet(&format!("ringtune tune /dev/stdin {} <<'EOF'\n{file}EOF", site.storage)))
+                    (snippet(&format!("{} <<'EOF'\n{file}EOF", site.storage_command("tune /dev/stdin"))))
                     details #sweep-on-kubernetes {
                         summary { "On Kubernetes" }
                         p.muted { "Add any settings that your pods need." }

@@ -81,7 +81,7 @@ fn state(site: &Site, entry: &SweepEntry) -> Markup {
     let sweep @ SweepStatus { id, spec, .. } = &entry.status;
     let resume = html! {
         @if spec.nodes > 1 { p { "Start this on each node, with " (parts::node_variables()) " set:" } }
-        (snippet(&format!("ringtune tune --resume {id} {}", site.storage)))
+        (snippet(&site.storage_command(&format!("tune --resume {id}"))))
     };
     match sweep.phase {
         Phase::Succeeded if entry.awaits_approval => {
