@@ -101,11 +101,8 @@ fn transport_facts(spec: &SweepSpec, command: &RankCommand) -> Result<Fingerprin
     let (ranks, mut facts) = (spec.shape().ranks, Vec::new());
     let paths = spec.transport.paths(spec.nodes, ranks);
     if paths != Paths::AllShm && spec.backend.capabilities().uses_transports {
-        match rdma_network(
-            spec.transport,
-            &RdmaOptions::from_variables(|name| command.variable(name))?,
-            ranks,
-        ) {
+        match rdma_network(spec.transport, &RdmaOptions::from_variables(|name| command.variable(name)), ranks)
+        {
             Ok(network) => facts.push((Fingerprint::RDMA, network)),
             Err(why) if spec.transport == Transport::Rdma => {
                 return Err(Invalid::new(

@@ -115,7 +115,7 @@ impl Options {
             address: variable("RINGTUNE_ADDRESS", "an IPv4 or IPv6 address of this host")?,
             rdma: RdmaOptions {
                 gpu_direct: variable("RINGTUNE_GPU_DIRECT", "true or false")?,
-                ..RdmaOptions::from_variables(|name| std::env::var(name).ok())?
+                ..RdmaOptions::from_variables(|name| std::env::var(name).ok())
             },
         })
     }

@@ -208,7 +208,7 @@ impl Connections {
         let (mut bytes, mut time, mut unreachable) = (0, Duration::ZERO, None);
         for (peer, lanes) in (0..).zip(&self.peers) {
             for connection in lanes.iter().flat_map(|lanes| lanes.iter().flatten()) {
-                let AnyConnection::Tcp(tcp) = connection else { break };
+                let AnyConnection::Tcp(tcp) = connection else { continue };
                 let health = TcpHealth::of(&tcp.socket);
                 // Connections send side by side, so their times do not add up.
                 (bytes, time) = (bytes + health.sent_bytes, time.max(health.sending_time));

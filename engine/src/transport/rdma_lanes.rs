@@ -25,18 +25,23 @@ impl Connections {
     ) -> Result<Option<Endpoint>, Error> {
         let (roster, rank) = (self.control.roster(), self.control.rank());
         let Some(rdma) = self.rdma.as_mut().filter(|_| roster.uses_rdma(rank, peer)) else { return Ok(None) };
-        let ports = match rdma.rails.choose(&self.control, lane_id, self.timeout)? {
-            Ok(ports) => ports,
-            Err(error) if roster.asked_transport() == Transport::Rdma => return Err(error),
-            Err(error) => {
-                report_unreachable(roster, [rank, peer], &error.to_string());
-                return Ok(None);
+        let error = match rdma.rails.choose(&self.control, lane_id, self.timeout)? {
+            Ok(ports) => {
+                match self.control.open_link(peer, LinkRequest { lane: Some(lane), ports }, self.timeout)? {
+                    Ok((socket, link)) => {
+                        return Ok(Some(Endpoint::Rdma { socket, link, lane, peer_port: ports[1] }));
+                    }
+                    // A probe needs little, so locked memory or queue pairs can run out only now.
+                    Err(failure) => rdma.rails.give_up(roster, [rank, peer], ports, &failure),
+                }
             }
+            Err(error) => error,
         };
-        match self.control.open_link(peer, LinkRequest { lane: Some(lane), ports }, self.timeout)? {
-            Ok((socket, link)) => Ok(Some(Endpoint::Rdma { socket, link, lane, peer_port: ports[1] })),
-            Err(failure) => Err(explain_link_failure(roster, [rank, peer], ports, &failure)),
+        if roster.asked_transport() == Transport::Rdma {
+            return Err(error);
         }
+        report_unreachable(roster, [rank, peer], &error.to_string());
+        Ok(None)
     }
 
     /// Finds what no call would: a write that has failed since its call ended, a peer's end, and a port that is down.

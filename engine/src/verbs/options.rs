@@ -27,6 +27,8 @@ pub struct RdmaOptions {
     pub retries: u8,
     /// Whether adapters reach GPU memory. By default they do where the two are close. `RINGTUNE_GPU_DIRECT`.
     pub gpu_direct: Option<bool>,
+    /// What is wrong with one of the variables.
+    pub(crate) problem: Option<String>,
 }
 
 impl Default for RdmaOptions {
@@ -41,37 +43,48 @@ impl Default for RdmaOptions {
             ack_timeout: 20,
             retries: 7,
             gpu_direct: None,
+            problem: None,
         }
     }
 }
 
 impl RdmaOptions {
     /// The defaults, changed by the NCCL variables that `variable` gives.
+    ///
+    /// A bad value only keeps a job off RDMA. NCCL tolerates such values, and the job may not need an adapter at all.
     #[doc(hidden)]
-    pub fn from_variables(variable: impl Fn(&str) -> Option<String>) -> Result<Self, Error> {
+    pub fn from_variables(variable: impl Fn(&str) -> Option<String>) -> Self {
         let text = |name| variable(name).map(|text| text.trim().to_owned()).filter(|text| !text.is_empty());
+        let mut problem = None;
         // As in NCCL, a number may be hexadecimal, and -1 leaves the default.
-        let number = |name| {
-            let Some(text) = text(name).filter(|text| text != "-1") else { return Ok(None) };
+        let mut number = |name, most: u64| {
+            let text = text(name).filter(|text| text != "-1")?;
             let parsed =
-                text.strip_prefix("0x").map_or(text.parse(), |digits| u8::from_str_radix(digits, 16));
-            parsed
-                .map(Some)
-                .map_err(|_| Error::invalid(name, format!("{text:?} is not a number from 0 to 255")))
+                text.strip_prefix("0x").map_or(text.parse(), |digits| u64::from_str_radix(digits, 16));
+            let number = parsed.ok().filter(|number| *number <= most);
+            if number.is_none() {
+                let range = if most == u64::MAX { String::new() } else { format!(" from 0 to {most}") };
+                problem = Some(format!("{name} is {text:?}, which is not a number{range}"));
+            }
+            number.map(|number| u8::try_from(number).unwrap_or(u8::MAX))
         };
         let default = Self::default();
-        Ok(Self {
-            is_disabled: number("NCCL_IB_DISABLE")?.is_some_and(|value| value != 0),
+        Self {
+            is_disabled: number("NCCL_IB_DISABLE", u64::MAX).is_some_and(|value| value != 0),
             adapters: text("NCCL_IB_HCA"),
-            gid_index: number("NCCL_IB_GID_INDEX")?,
-            traffic_class: number("NCCL_IB_TC")?.unwrap_or(default.traffic_class),
-            service_level: number("NCCL_IB_SL")?.unwrap_or(default.service_level),
-            partition_key_index: number("NCCL_IB_PKEY")?.unwrap_or(default.partition_key_index),
-            // Clusters often set these two beyond what their fields on the wire hold, to mean the most.
-            ack_timeout: number("NCCL_IB_TIMEOUT")?.map_or(default.ack_timeout, |power| power.min(31)),
-            retries: number("NCCL_IB_RETRY_CNT")?.map_or(default.retries, |count| count.min(7)),
+            gid_index: number("NCCL_IB_GID_INDEX", 255),
+            traffic_class: number("NCCL_IB_TC", 255).unwrap_or(default.traffic_class),
+            service_level: number("NCCL_IB_SL", 15).unwrap_or(default.service_level),
+            partition_key_index: number("NCCL_IB_PKEY", 255).unwrap_or(default.partition_key_index),
+            // Clusters often set these two beyond what their fields on the wire hold. With the largest timeout, a lost
+            // packet would be sent again only after hours.
+            ack_timeout: number("NCCL_IB_TIMEOUT", u64::MAX)
+                .filter(|power| *power <= 31)
+                .unwrap_or(default.ack_timeout),
+            retries: number("NCCL_IB_RETRY_CNT", u64::MAX).map_or(default.retries, |count| count.min(7)),
             gpu_direct: None,
-        })
+            problem,
+        }
     }
 
     pub(crate) fn check(&self) -> Result<(), Error> {
@@ -108,10 +121,12 @@ impl RdmaOptions {
 mod tests {
     use super::*;
 
-    fn with(variables: &[(&str, &str)]) -> Result<RdmaOptions, Error> {
+    fn with(variables: &[(&str, &str)]) -> RdmaOptions {
         let find =
             |name: &str| variables.iter().find(|(own, _)| *own == name).map(|(_, value)| value.to_string());
-        RdmaOptions::from_variables(find).and_then(|options| options.check().map(|()| options))
+        let options = RdmaOptions::from_variables(find);
+        options.check().unwrap();
+        options
     }
 
     #[test]
@@ -125,7 +140,7 @@ mod tests {
             ("^mlx5_1", [false, false, false, true]),
             ("^=mlx5_1:1:0", [false, true, true, true]),
         ] {
-            let options = with(&[("NCCL_IB_HCA", list)]).unwrap();
+            let options = with(&[("NCCL_IB_HCA", list)]);
             assert_eq!(ports.map(|(device, port)| options.allows(device, port)), expected, "{list}");
         }
     }
@@ -136,14 +151,15 @@ mod tests {
             ("NCCL_IB_TC", "0x6a"),
             ("NCCL_IB_SL", " 3 "),
             ("NCCL_IB_GID_INDEX", "-1"),
-            ("NCCL_IB_RETRY_CNT", "13"),
+            ("NCCL_IB_RETRY_CNT", "1000"),
+            ("NCCL_IB_TIMEOUT", "3600"),
         ];
         assert_eq!(
             with(&set),
-            Ok(RdmaOptions { traffic_class: 106, service_level: 3, ..RdmaOptions::default() })
+            RdmaOptions { traffic_class: 106, service_level: 3, ..RdmaOptions::default() }
         );
         for (name, value) in [("NCCL_IB_TC", "256"), ("NCCL_IB_SL", "16"), ("NCCL_IB_GID_INDEX", "three")] {
-            assert!(with(&[(name, value)]).unwrap_err().to_string().starts_with(name));
+            assert!(with(&[(name, value)]).problem.unwrap().starts_with(name));
         }
     }
 }

@@ -136,6 +136,19 @@ fn a_low_limit_on_locked_memory_is_named_and_never_fails_a_job_that_did_not_ask_
             rank.all_reduce_in_place(&mut data, ReduceOp::Sum).unwrap();
             assert!(data == vec![2; 3 * MIB] && rank.rdma_counts().copied_bytes > 0);
         });
+
+        // Other communicators can use the limit up. These leave room for no end of a lane, and for only one.
+        for left in [4 * MIB, 8 * MIB] {
+            limit(64 * MIB);
+            on_hosts(&[(0, "rxe0"), (1, "rxe1")], |rank| {
+                let (mut rank, mut data) = (rank.unwrap(), [1_u32; 4]);
+                limit(left);
+                rank.all_reduce_in_place(&mut data, ReduceOp::Sum).unwrap();
+                assert_eq!((data, rank.rdma_counts().messages), ([2; 4], 0));
+            });
+            let finding = tcp_fallbacks().pop().unwrap().to_string();
+            assert_says(finding, &["socket-fallback", &format!("locked memory is {}Mi", left / MIB)]);
+        }
     });
     let result = limited.join();
     setrlimit(Resource::Memlock, before).unwrap();

@@ -22,7 +22,7 @@ type RailFailure = (PortPair, LinkFailure);
 pub(crate) struct RailChooser {
     /// By the peer's host, this rank's port, and the name of the peer's.
     probed: BTreeMap<(u32, usize, String), Result<(), LinkFailure>>,
-    /// The hosts that no pair was found for. A failed probe takes seconds, so they are not probed again.
+    /// The hosts that a lane could not be opened to. A failed probe takes seconds, so they are not tried again.
     unreachable: BTreeMap<u32, String>,
 }
 
@@ -61,9 +61,20 @@ impl RailChooser {
             }
         }
         let (ports, failure) = first_failure.expect("a rank with ports has a rail");
-        let error = explain_link_failure(roster, [rank, peer], ports, &failure);
-        self.unreachable.insert(theirs.host, error.to_string());
-        Ok(Err(error))
+        Ok(Err(self.give_up(roster, [rank, peer], ports, &failure)))
+    }
+
+    /// Explains `failure`, and chooses no more ports for the peer's host.
+    pub(crate) fn give_up(
+        &mut self,
+        roster: &Roster,
+        ranks @ [_, peer]: [u32; 2],
+        ports: PortPair,
+        failure: &LinkFailure,
+    ) -> Error {
+        let error = explain_link_failure(roster, ranks, ports, failure);
+        self.unreachable.insert(roster.members[peer as usize].host, error.to_string());
+        error
     }
 
     #[cfg(feature = "cuda")]

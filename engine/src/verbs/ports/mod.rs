@@ -138,7 +138,7 @@ struct ActivePort {
     name: String,
     device: String,
     number: u8,
-    /// Nothing for a link that is neither InfiniBand nor Ethernet, such as EFA's.
+    /// Nothing for a port that is neither InfiniBand nor RoCE, such as one of EFA or iWARP.
     is_infiniband: Option<bool>,
     folder: PathBuf,
 }
@@ -160,11 +160,14 @@ fn active_ports(sysfs: &Path) -> Vec<ActivePort> {
     for device in names_in(&devices) {
         let ports = devices.join(&device).join("ports");
         let numbers = names_in(&ports);
+        // iWARP and usNIC run on Ethernet too, but are other types of node.
+        let is_channel_adapter =
+            value(&devices.join(&device), "node_type").is_none_or(|kind| kind.ends_with(": CA"));
         for number in numbers.iter().filter_map(|number| number.parse::<u8>().ok()) {
             let folder = ports.join(number.to_string());
             let is_infiniband = match value(&folder, "link_layer").as_deref() {
                 Some("InfiniBand") => Some(true),
-                Some("Ethernet") => Some(false),
+                Some("Ethernet") if is_channel_adapter => Some(false),
                 _ => None,
             };
             if value(&folder, "state").is_some_and(|state| state.ends_with("ACTIVE")) {
@@ -184,9 +187,7 @@ fn usable_ports(
     check_device: impl Fn(&str) -> Result<(), String>,
 ) -> Result<Vec<Port>, String> {
     let usable = |ActivePort { name, device, number, is_infiniband, folder }: &ActivePort| {
-        let is_infiniband = is_infiniband.ok_or_else(|| {
-            format!("{name} is neither InfiniBand nor RoCE, and has no reliable connections")
-        })?;
+        let is_infiniband = is_infiniband.ok_or_else(|| format!("{name} is neither InfiniBand nor RoCE"))?;
         check_device(device)?;
         let (gid_index, gid) =
             choose_gid(sysfs, folder, if is_infiniband { Some(0) } else { options.gid_index })
@@ -206,6 +207,9 @@ fn usable_ports(
         })
     };
     let first = active.first().ok_or("no RDMA port is up")?;
+    if let Some(problem) = &options.problem {
+        return Err(problem.clone());
+    }
     let results: Vec<Result<Port, String>> =
         active.iter().filter(|port| options.allows(&port.device, port.number)).map(usable).collect();
     let mut ports = Vec::from_iter(results.iter().flatten().cloned());
@@ -213,9 +217,13 @@ fn usable_ports(
         let unlisted = || format!("NCCL_IB_HCA allows none of the ports that are up, such as {}", first.name);
         return Err(results.into_iter().find_map(Result::err).unwrap_or_else(unlisted));
     }
-    // Beside InfiniBand, a RoCE port is nearly always the machine's ordinary network.
-    let has_infiniband = ports.iter().any(|port| port.is_infiniband);
-    ports.retain(|port| port.is_infiniband == has_infiniband);
+    // Where a machine has both kinds, the slower serves its storage or its management.
+    let total_rate = |is_infiniband: bool| {
+        let of_kind = ports.iter().filter(|port| port.is_infiniband == is_infiniband);
+        of_kind.map(|port| port.gigabits).reduce(u32::saturating_add)
+    };
+    let is_infiniband = total_rate(true) >= total_rate(false);
+    ports.retain(|port| port.is_infiniband == is_infiniband);
     ports.truncate(MAX_PORTS);
     Ok(ports)
 }

@@ -19,6 +19,10 @@ fn sysfs(adapters: &[FakeAdapter<'_>]) -> TempDir {
         let port = format!("infiniband/{name}/ports/1");
         write(format!("{port}/state"), if *rate == 0 { "1: DOWN" } else { "4: ACTIVE" });
         write(format!("{port}/link_layer"), link);
+        write(
+            format!("infiniband/{name}/node_type"),
+            if name.starts_with("iw") { "4: RNIC" } else { "1: CA" },
+        );
         write(format!("{port}/rate"), &format!("{rate} Gb/sec (4X NDR)"));
         write(format!("infiniband/{name}/device/numa_node"), &numa.to_string());
         for (index, [gid, kind, interface]) in gids.iter().enumerate() {
@@ -96,6 +100,24 @@ fn a_rank_s_rails_are_the_fastest_infiniband_ports_on_its_numa_node() {
     assert_eq!(listed("=mlx5_1").unwrap().network().unwrap(), "RoCE 400 Gb/s");
     assert!(listed("mlx5_3").unwrap_err().starts_with("NCCL_IB_HCA allows none"));
     assert_eq!(found(&adapters[3..4], RdmaOptions::default()).unwrap_err(), "no RDMA port is up");
-    let efa = found(&[("rdmap0s6", "Unspecified", 100, 0, INFINIBAND)], RdmaOptions::default());
-    assert!(efa.unwrap_err().contains("no reliable connections"));
+    // One slow InfiniBand port does not displace a faster network of RoCE.
+    let mixed = found(&adapters[1..3], RdmaOptions::default()).unwrap();
+    assert_eq!(mixed.network().unwrap(), "RoCE 400 Gb/s");
+}
+
+#[test]
+fn efa_and_iwarp_are_passed_over_and_count_as_no_working_adapter() {
+    for (name, link) in [("rdmap0s6", "Unknown"), ("iwp1s0", "Ethernet")] {
+        let adapters = [(name, link, 100, 0, INFINIBAND)];
+        let why = found(&adapters, RdmaOptions { gid_index: Some(0), ..RdmaOptions::default() }).unwrap_err();
+        assert_eq!(why, format!("{name} is neither InfiniBand nor RoCE"));
+        assert_eq!(active_ports(sysfs(&adapters).path())[0].is_infiniband, None);
+    }
+}
+
+#[test]
+fn a_bad_variable_is_the_reason_for_having_no_ports() {
+    let options = RdmaOptions::from_variables(|name| (name == "NCCL_IB_PKEY").then(|| "0x8001".into()));
+    let why = found(&[("mlx5_0", "InfiniBand", 400, 0, INFINIBAND)], options).unwrap_err();
+    assert_eq!(why, r#"NCCL_IB_PKEY is "0x8001", which is not a number from 0 to 255"#);
 }
