@@ -10,7 +10,7 @@ use ringtune_core::{Algorithm, Collective, DataType, Protocol, Setting, Switches
 use ringtune_telemetry::Recorder;
 
 use super::handle::lock;
-use super::matching::{Matcher, Matching};
+use super::matching::{Matcher, Matching, RECEIPT_TAG};
 use super::requests::{Peer, Request, Requests};
 use crate::control::spawn;
 use crate::executor::{Advance, Need};
@@ -96,7 +96,7 @@ impl Mailbox {
         Ok(())
     }
 
-    /// Starts sending `data` to another rank.
+    /// Starts sending `data` to another rank. A send of more than 64 KiB ends only once a receive has taken it.
     ///
     /// # Safety
     /// `owner` must keep it valid, and nothing may write to it until the message has ended.
@@ -108,6 +108,9 @@ impl Mailbox {
         owner: impl Send + Sync + 'static,
     ) -> Result<Message, Error> {
         self.check_peer("to", to)?;
+        if tag == RECEIPT_TAG {
+            return Err(Error::invalid("tag", format!("{tag} is reserved")));
+        }
         Ok(self.post(Peer::To(to), tag, data.cast_mut(), Box::new(owner)))
     }
 

@@ -2,14 +2,15 @@
 //!
 //! A message is an envelope with its tag and length, and then its payload. A short payload is inside the envelope.
 //! A peer's envelopes are read only while some receive could take one, so a message is buffered only if it is in the
-//! way of a later one.
+//! way of a later one. A long message's send ends only with the receipt that its receive sends back. Without that, a
+//! receive that stays posted for another tag would let a fast sender fill the receiver's memory.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytemuck::{Pod, Zeroable};
-use ringtune_core::{Collective, DataType};
+use ringtune_core::{Collective, DataType, Size};
 use ringtune_telemetry::Tracking;
 
 use super::requests::{Peer, Request, Requests};
@@ -24,6 +25,11 @@ use crate::waiter::PendingCalls;
 use crate::{Error, ErrorKind};
 
 const MAX_INLINE_BYTES: usize = 256;
+const MAX_BYTES_WITHOUT_RECEIPT: usize = 64 << 10;
+/// The most memory that messages without a receipt may take while they wait for their receives.
+const MAX_EARLY_BYTES: usize = 512 << 20;
+/// A receipt is a message with this tag. Its payload is the number of the send.
+pub(super) const RECEIPT_TAG: i64 = i64::MIN;
 /// How often a receive from any rank asks whether a rank that has never connected is still there.
 const PROBE_EVERY: Duration = Duration::from_millis(100);
 
@@ -32,6 +38,8 @@ const PROBE_EVERY: Duration = Duration::from_millis(100);
 struct Envelope {
     tag: i64,
     bytes: usize,
+    /// That of the sender's request.
+    number: u64,
     inline: [u8; MAX_INLINE_BYTES],
 }
 
@@ -39,7 +47,15 @@ struct Envelope {
 struct EarlyMessage {
     sender: u32,
     tag: i64,
+    number: u64,
     payload: Vec<u8>,
+}
+
+impl EarlyMessage {
+    /// What it counts towards [`MAX_EARLY_BYTES`].
+    fn cost(&self) -> usize {
+        if needs_receipt(self.payload.len()) { 0 } else { size_of::<Self>() + self.payload.len() }
+    }
 }
 
 /// What a group of the engine's calls is for. It owns any memory that is not the caller's.
@@ -58,6 +74,9 @@ pub(super) struct Matcher {
     /// The receives that have no message yet.
     posted: VecDeque<Arc<Request>>,
     early: VecDeque<EarlyMessage>,
+    early_bytes: usize,
+    /// The sends that have no receipt yet, by number. Each is here once its payload has left.
+    unconfirmed: BTreeMap<u64, Option<Arc<Request>>>,
     /// The peers whose next envelope or payload is being received.
     busy: BTreeSet<u32>,
     /// The peers that have left, which a receive from any rank does not wait for.
@@ -75,6 +94,10 @@ pub(super) struct Matching<'a> {
 
 fn lane_to(peer: u32) -> LaneId {
     LaneId { peer, lane: first_lane(Collective::SendRecv) }
+}
+
+fn needs_receipt(bytes: usize) -> bool {
+    bytes > MAX_BYTES_WITHOUT_RECEIPT
 }
 
 fn extent(bytes: &mut Vec<u8>) -> Extent {
@@ -125,13 +148,17 @@ impl Matching<'_> {
             let early = &mut self.matcher.early;
             let found = early.iter().position(|message| request.accepts(message.sender, message.tag));
             if let Some(message) = found.and_then(|index| early.remove(index)) {
-                return self.deliver(&request, message.sender, &message.payload);
+                self.matcher.early_bytes -= message.cost();
+                return self.deliver(&request, &message);
             }
             self.matcher.posted.push_back(request);
             return Ok(());
         };
         let (start, bytes) = request.memory;
-        let mut envelope = Envelope { tag: request.tag, bytes, ..Envelope::zeroed() };
+        let mut envelope = Envelope { tag: request.tag, bytes, number: request.number, ..Envelope::zeroed() };
+        if needs_receipt(bytes) {
+            self.matcher.unconfirmed.insert(request.number, None);
+        }
         let is_inline = bytes <= MAX_INLINE_BYTES;
         if is_inline {
             // SAFETY: the request's maker vouches for its memory, and the envelope has room.
@@ -143,12 +170,13 @@ impl Matching<'_> {
         self.start(operations, Transfer::Send { request, _envelope: envelope })
     }
 
-    /// Starts reading an envelope from each peer that a receive names. From the others, it reads one only once that
-    /// has arrived, since a Recv cannot be taken back.
+    /// Starts reading an envelope from each peer that a receive names, or that owes a receipt. From the others, it
+    /// reads one only once that has arrived, since a Recv cannot be taken back.
     fn listen(&mut self, connections: &mut Connections) -> Result<(), Error> {
-        let Matcher { posted, busy, .. } = &*self.matcher;
-        let mut senders = BTreeSet::from_iter(posted.iter().filter_map(|request| match request.peer {
-            Peer::From(sender) if !busy.contains(&sender) => Some(sender),
+        let Matcher { posted, busy, unconfirmed, .. } = &*self.matcher;
+        let waiting = posted.iter().chain(unconfirmed.values().flatten());
+        let mut senders = BTreeSet::from_iter(waiting.filter_map(|request| match request.peer {
+            Peer::From(peer) | Peer::To(peer) if !busy.contains(&peer) => Some(peer),
             _ => None,
         }));
         let mut may_probe = self.matcher.probed.get_or_insert_with(Instant::now).elapsed() >= PROBE_EVERY;
@@ -204,18 +232,21 @@ impl Matching<'_> {
 
     fn follow(&mut self, transfer: Transfer) -> Result<(), Error> {
         match transfer {
-            Transfer::Send { request, .. } => self.requests.complete(&request),
+            Transfer::Send { request, .. } => match self.matcher.unconfirmed.get_mut(&request.number) {
+                Some(place) => *place = Some(request),
+                None => self.requests.complete(&request),
+            },
             Transfer::Payload { sender, request } => {
                 self.matcher.busy.remove(&sender);
                 self.requests.complete(&request);
             }
             Transfer::Early(message) => self.arrive(message)?,
             Transfer::Envelope { sender, envelope } => {
-                let Envelope { tag, bytes, inline } = bytemuck::pod_read_unaligned(&envelope);
+                let Envelope { tag, bytes, number, inline } = bytemuck::pod_read_unaligned(&envelope);
                 if let Some(payload) = inline.get(..bytes) {
-                    self.arrive(EarlyMessage { sender, tag, payload: payload.to_vec() })?;
+                    self.arrive(EarlyMessage { sender, tag, number, payload: payload.to_vec() })?;
                 } else if let Some(request) = self.take_receive(sender, tag) {
-                    let memory = self.claim(&request, sender, bytes)?;
+                    let memory = self.claim(&request, sender, number, bytes)?;
                     self.start_receiving(sender, memory, Transfer::Payload { sender, request })?;
                 } else {
                     let mut payload = vec![0; bytes];
@@ -223,7 +254,7 @@ impl Matching<'_> {
                     self.start_receiving(
                         sender,
                         memory,
-                        Transfer::Early(EarlyMessage { sender, tag, payload }),
+                        Transfer::Early(EarlyMessage { sender, tag, number, payload }),
                     )?;
                 }
             }
@@ -239,15 +270,36 @@ impl Matching<'_> {
     /// Gives a whole message to its receive, or keeps it for that.
     fn arrive(&mut self, message: EarlyMessage) -> Result<(), Error> {
         self.matcher.busy.remove(&message.sender);
-        match self.take_receive(message.sender, message.tag) {
-            Some(request) => self.deliver(&request, message.sender, &message.payload)?,
-            None => self.matcher.early.push_back(message),
+        if message.tag == RECEIPT_TAG {
+            let send = self.matcher.unconfirmed.remove(&bytemuck::pod_read_unaligned(&message.payload));
+            send.flatten().inspect(|send| self.requests.complete(send));
+            return Ok(());
         }
+        match self.take_receive(message.sender, message.tag) {
+            Some(request) => self.deliver(&request, &message),
+            None => self.keep(message),
+        }
+    }
+
+    fn keep(&mut self, message: EarlyMessage) -> Result<(), Error> {
+        self.matcher.early_bytes += message.cost();
+        if self.matcher.early_bytes > MAX_EARLY_BYTES {
+            let (global, limit) = (&self.core.roster.global, Size(MAX_EARLY_BYTES as u64));
+            let ([theirs, ours], tag) =
+                ([message.sender, self.core.rank].map(|rank| global.of(rank)), message.tag);
+            let problem = format!(
+                "rank {ours} holds more than {limit} of short messages that it has not received; the latest is from \
+                 rank {theirs}, with tag {tag}"
+            );
+            return Err(global.blame(self.core.rank, ErrorKind::Mismatch, problem));
+        }
+        self.matcher.early.push_back(message);
         Ok(())
     }
 
-    fn deliver(&self, request: &Request, sender: u32, payload: &[u8]) -> Result<(), Error> {
-        let (start, bytes) = self.claim(request, sender, payload.len())?;
+    fn deliver(&self, request: &Request, message: &EarlyMessage) -> Result<(), Error> {
+        let EarlyMessage { sender, number, payload, .. } = message;
+        let (start, bytes) = self.claim(request, *sender, *number, payload.len())?;
         // SAFETY: the request's maker vouches for its memory, which has room.
         unsafe { start.copy_from_nonoverlapping(payload.as_ptr(), bytes) };
         self.requests.complete(request);
@@ -255,7 +307,7 @@ impl Matching<'_> {
     }
 
     /// Matches a receive with a message, and returns the part of its memory that the message fills.
-    fn claim(&self, request: &Request, sender: u32, bytes: usize) -> Result<Extent, Error> {
+    fn claim(&self, request: &Request, sender: u32, number: u64, bytes: usize) -> Result<Extent, Error> {
         let ((start, room), global) = (request.memory, &self.core.roster.global);
         if bytes > room {
             let ([theirs, ours], tag) = ([sender, self.core.rank].map(|rank| global.of(rank)), request.tag);
@@ -265,6 +317,12 @@ impl Matching<'_> {
             return Err(global.blame(sender, ErrorKind::Mismatch, message));
         }
         request.sender.get_or_init(|| sender);
+        if needs_receipt(bytes) {
+            let mut receipt = number.to_ne_bytes().to_vec();
+            self.requests.add(Peer::To(sender), RECEIPT_TAG, extent(&mut receipt), Box::new(receipt));
+            // The caller may stop advancing as soon as its receive has ended.
+            self.requests.changed.notify_one();
+        }
         Ok((start, bytes))
     }
 }

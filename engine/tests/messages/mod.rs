@@ -1,5 +1,6 @@
 //! Messages with tags, on each transport.
 
+use std::sync::Barrier;
 use std::time::Duration;
 
 use ringtune_engine::{Error, ErrorKind, Mailbox, Message, Transport};
@@ -47,6 +48,63 @@ fn check_matching(transport: Transport) {
 #[test]
 fn messages_are_matched_by_tag_from_one_rank_or_any() {
     TRANSPORTS.into_iter().for_each(check_matching);
+}
+
+/// Rank 1 has a receive posted that never ends, so it reads all that rank 0 sends.
+fn beside_a_posted_receive(transport: Transport, check: impl Fn(u32, &Mailbox) + Sync) {
+    connected(2, &options(transport), |communicator| {
+        let (rank, mailbox) = (communicator.rank(), Mailbox::new(communicator).unwrap());
+        if rank == 1 {
+            let mut room = vec![0; 1];
+            // SAFETY: the message owns its data.
+            unsafe { mailbox.recv(&raw mut room[..], None, -1, room) }.unwrap();
+        }
+        check(rank, &mailbox);
+    });
+}
+
+#[test]
+fn a_long_send_ends_only_once_it_is_received() {
+    for transport in TRANSPORTS {
+        let step = Barrier::new(2);
+        beside_a_posted_receive(transport, |rank, mailbox| {
+            let data = vec![7; (64 << 10) + 1];
+            if rank == 0 {
+                let [long, short] = [(0, data.len()), (1, data.len() - 1)].map(|(tag, length)| {
+                    // SAFETY: the data outlives the waits.
+                    unsafe { mailbox.send(&raw const data[..length], 1, tag, ()) }.unwrap()
+                });
+                wait(mailbox, &short).unwrap();
+                let has_ended_early = long.result().is_some();
+                step.wait();
+                wait(mailbox, &long).unwrap();
+                assert!(!has_ended_early);
+            } else {
+                step.wait();
+                assert!(receive(mailbox, data.len(), Some(0), 0).unwrap() == (0, data));
+            }
+            step.wait();
+        });
+    }
+}
+
+#[test]
+fn short_messages_that_are_never_received_end_in_an_error() {
+    beside_a_posted_receive(Transport::Shm, |rank, mailbox| {
+        let data = vec![0; 64 << 10];
+        let error = match rank {
+            0 => (0..10_000).find_map(|_| {
+                // SAFETY: the data outlives the wait.
+                wait(mailbox, &unsafe { mailbox.send(&raw const data[..], 1, 5, ()) }.unwrap()).err()
+            }),
+            _ => receive(mailbox, 1, Some(0), 0).err(),
+        };
+        let error = error.expect("the limit is less than was sent").to_string();
+        assert!(
+            rank == 0 || error.contains("not received; the latest is from rank 0, with tag 5"),
+            "{error}"
+        );
+    });
 }
 
 mod verbs_suite {
