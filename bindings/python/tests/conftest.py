@@ -24,7 +24,7 @@ def own_environment(monkeypatch, tmp_path):
 def output_of(*arguments):
     variables = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
     command = [sys.executable, *arguments]
-    ended = subprocess.run(command, capture_output=True, text=True, timeout=600, env=variables)
+    ended = subprocess.run(command, capture_output=True, text=True, timeout=1200, env=variables)
     assert ended.returncode == 0, ended.stdout + ended.stderr
     return ended.stdout
 

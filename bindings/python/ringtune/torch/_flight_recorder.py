@@ -166,7 +166,7 @@ class FlightRecorder:
         dump["entries"] = sorted(theirs + ours, key=lambda entry: entry["time_created_ns"])
 
     def install(self) -> None:
-        """Wraps PyTorch's functions that take a dump."""
+        """Wraps PyTorch's functions that take a dump. Other backends' dumps stay as they are."""
         c10d: Any = torch._C._distributed_c10d
         as_pickle, as_json = c10d._dump_fr_trace, c10d._dump_fr_trace_json
 
@@ -175,7 +175,10 @@ class FlightRecorder:
             includeStackTraces: bool | None = None,
             onlyActive: bool | None = None,
         ) -> bytes:
-            dump = pickle.loads(as_pickle(includeCollectives, includeStackTraces, onlyActive))
+            stock: bytes = as_pickle(includeCollectives, includeStackTraces, onlyActive)
+            if not self._groups:
+                return stock
+            dump = pickle.loads(stock)
             self.add_to(
                 dump,
                 has_entries=includeCollectives is not False,
@@ -188,7 +191,10 @@ class FlightRecorder:
         def _dump_fr_trace_json(
             includeCollectives: bool | None = None, onlyActive: bool | None = None
         ) -> bytes:
-            dump = json.loads(as_json(includeCollectives, onlyActive))
+            stock: bytes = as_json(includeCollectives, onlyActive)
+            if not self._groups:
+                return stock
+            dump = json.loads(stock)
             self.add_to(
                 dump,
                 has_entries=includeCollectives is not False,

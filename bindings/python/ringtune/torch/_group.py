@@ -1,5 +1,6 @@
 """The process group, and how PyTorch comes to make one."""
 
+import functools
 from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
@@ -15,7 +16,12 @@ from ringtune.torch._collectives import Collectives
 from ringtune.torch._executors import EXECUTORS
 from ringtune.torch._flight_recorder import RECORDER
 from ringtune.torch._mixed import MixedBackend
-from ringtune.torch._releases import HAS_PYTHON_BACKENDS, NAME, make_up_for_older_releases
+from ringtune.torch._releases import (
+    HAS_PYTHON_BACKENDS,
+    NAME,
+    keep_gloo_as_default,
+    make_up_for_older_releases,
+)
 from ringtune.torch._rendezvous import Membership
 from ringtune.torch._work import keep_works_of_reducers
 
@@ -113,7 +119,15 @@ class ProcessGroup(_Base):  # type: ignore[misc]
         return f"ringtune.ProcessGroup(rank {self.rank()} of {self.size()})"
 
 
+@functools.cache
+def _adapt_pytorch() -> None:
+    """This waits for the first group, so that a job on another backend can import the package unharmed."""
+    make_up_for_older_releases()
+    keep_works_of_reducers()
+
+
 def _create(options: Options, _backend_options: Options = None) -> ProcessGroup | Backend:
+    _adapt_pytorch()
     rank, ranks, name = options.group_rank, options.group_size, options.group_id
     # PyTorch lists no ranks for the default group.
     global_ranks = options.global_ranks_in_group or range(ranks)
@@ -128,9 +142,10 @@ def _create(options: Options, _backend_options: Options = None) -> ProcessGroup 
 def register() -> None:
     """Makes the backend known to PyTorch. From 2.14, PyTorch calls this itself when a script names it."""
     if NAME.upper() not in dist.Backend._plugins:
-        # PyTorch puts tensors of its own on any device that a backend lists. Counting starts no driver.
-        devices = ["cpu", *(kind for kind in EXECUTORS if torch.get_device_module(kind).device_count())]
+        # PyTorch puts tensors of its own on any device that a backend lists. `device_count` may start the
+        # driver, after which forks cannot use it and CUDA_VISIBLE_DEVICES is not read again.
+        has_gpus = torch.backends.cuda.is_built() and torch.cuda._device_count_nvml() > 0
+        devices = ["cpu", "cuda"] if has_gpus else ["cpu"]
         dist.Backend.register_backend(NAME, _create, extended_api=True, devices=devices)
-        make_up_for_older_releases()
-        keep_works_of_reducers()
+        keep_gloo_as_default()
         RECORDER.install()

@@ -4,6 +4,7 @@ From 2.14, a backend can be written in Python. Before that, only a whole group c
 C++ passes by, and two functions of `torch.distributed` ask whether its backend is Gloo.
 """
 
+import functools
 import sys
 from typing import Any
 
@@ -46,6 +47,25 @@ def _all_gather_out(input: torch.Tensor, ranks: int, group: Any, *, out: torch.T
     group = c10d._resolve_process_group(group) if isinstance(group, str) else group
     c10d._register_work(out, group._allgather_base(out, input.contiguous()))
     return out
+
+
+def keep_gloo_as_default() -> None:
+    """Before 2.14, once any backend is registered, a group such as `cpu:gloo` gets no default backend. It
+    then has no name and no sequence numbers."""
+    if HAS_PYTHON_BACKENDS:
+        return
+    create = distributed_c10d._new_process_group_helper
+
+    @functools.wraps(create)
+    def create_with_default(*arguments: Any, **named: Any) -> Any:
+        group, store = create(*arguments, **named)
+        if type(group) is distributed_c10d.ProcessGroup and group.name() == "undefined":
+            names = [group._get_backend(device).name() for device in group._device_types]
+            if "gloo" in names:
+                group._set_default_backend(group.BackendType.GLOO)
+        return group, store
+
+    distributed_c10d._new_process_group_helper = create_with_default
 
 
 def make_up_for_older_releases() -> None:

@@ -46,7 +46,7 @@ class Scheduler:
         self._plain_numbers: deque[int] = deque()
         self._in_use: MemoryInUse | None = None
         self._deferred: dict[Lane, deque[tuple[int, Work]]] = {}
-        self._threads: dict[Lane, threading.Thread] = {}
+        self._threads: list[threading.Thread] = []
         self._lock = threading.Lock()
 
     def submit(self, batch: Batch, lane: Lane, *, is_async: bool) -> Work:
@@ -94,7 +94,7 @@ class Scheduler:
 
     def close(self, patience: timedelta) -> None:
         deadline = time.monotonic() + patience.total_seconds()
-        threads = list(self._threads.values())
+        threads = self._threads
         for thread in threads:
             thread.join(max(deadline - time.monotonic(), 0))
         self._engine.close(timedelta(seconds=max(deadline - time.monotonic(), 0)))
@@ -128,6 +128,8 @@ class Scheduler:
             self._run(batch)
 
     def _track(self, number: int, work: Work, lane: Lane, *, is_plain: bool) -> None:
+        unfinished = self._plain if is_plain else self._others
+        work.on_end = functools.partial(unfinished.pop, number, None)
         with self._lock:
             if self._in_use is not None:
                 self._in_use.add(work.batch)
@@ -137,17 +139,16 @@ class Scheduler:
                 if entry is not None and not entry[1].have_own_calls_ended():
                     break
                 self._plain.pop(self._plain_numbers.popleft(), None)
-            (self._plain if is_plain else self._others)[number] = lane, work
+            unfinished[number] = lane, work
             if is_plain:
                 self._plain_numbers.append(number)
-        work.on_end = functools.partial((self._plain if is_plain else self._others).pop, number, None)
 
     def _may_conflict(self, batch: Batch) -> bool:
         """A quick test, which spares a long queue the comparison of every pair."""
-        if len(self._plain) + len(self._others) <= _MAX_COMPARED:
-            self._in_use = None
-            return True
         with self._lock:
+            if len(self._plain) + len(self._others) <= _MAX_COMPARED:
+                self._in_use = None
+                return True
             if self._in_use is None or self._in_use.is_stale():
                 self._in_use = MemoryInUse(
                     [w.batch for w in self._unfinished() if not w.have_own_calls_ended()]
@@ -176,10 +177,11 @@ class Scheduler:
             is_served = lane in self._deferred
             self._deferred.setdefault(lane, deque()).append((number, work))
             if not is_served:
-                self._threads[lane] = threading.Thread(
+                thread = threading.Thread(
                     target=self._serve, args=(lane,), name="ringtune-deferred", daemon=True
                 )
-                self._threads[lane].start()
+                thread.start()
+                self._threads = [thread, *(one for one in self._threads if one.is_alive())]
 
     def _serve(self, lane: Lane) -> None:
         deferred = self._deferred[lane]
@@ -195,7 +197,7 @@ class Scheduler:
                     with contextlib.suppress(Error):
                         earlier.wait_for_own_calls()
                 self._start(work, lane)
-            except RuntimeError as error:
+            except Exception as error:
                 # The peers would pair this call with the lane's next one.
                 self._engine.abort()
                 work.handle = Error(str(error))

@@ -64,7 +64,7 @@ class Completer:
 
 def _complete(work: "Work", future: torch.futures.Future[None]) -> None:
     # The future's callback waits again, and raises there.
-    with contextlib.suppress(Error):
+    with contextlib.suppress(Exception):
         work.wait()
     future.set_result(None)
 

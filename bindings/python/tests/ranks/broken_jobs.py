@@ -12,6 +12,7 @@ import time
 from pathlib import Path
 
 import torch
+import torch._inductor.codecache  # A dump imports it, which would take each rank a second.
 import torch.distributed as dist
 
 import ringtune.torch  # noqa: F401

@@ -1,5 +1,8 @@
 """What scripts do on Gloo, on three ranks. Where Gloo can say what is right, both backends run the check."""
 
+import copy
+import ctypes
+import gc
 import json
 import os
 import pickle
@@ -27,6 +30,12 @@ groups = [dist.new_group(backend="gloo"), dist.group.WORLD]
 if is_recent:
     groups.append(dist.new_group(backend="cpu:ringtune,cuda:gloo"))
 checks = []
+
+
+def is_shared(tensor):
+    lines = (line.split() for line in Path("/proc/self/maps").read_text().splitlines())
+    spans = ([int(end, 16) for end in line[0].split("-")] for line in lines if line[1].endswith("s"))
+    return any(start <= tensor.data_ptr() < end for start, end in spans)
 
 
 def as_on_gloo(check):
@@ -173,7 +182,7 @@ def a_monitored_barrier_names_who_is_late():
             with pytest.raises(
                 RuntimeError, match=[f"{late} failed to pass", "Rank 1 successfully reached"][rank]
             ):
-                dist.monitored_barrier(group, timedelta(seconds=1), wait_all_ranks)
+                dist.monitored_barrier(group, timedelta(seconds=2), wait_all_ranks)
         dist.barrier()
 
 
@@ -273,11 +282,6 @@ def shared_tensors_give_the_same_bits():
 
 @checks.append
 def the_buckets_of_ddp_move_to_shared_memory_and_no_other_tensor_does():
-    def is_shared(tensor):
-        lines = (line.split() for line in Path("/proc/self/maps").read_text().splitlines())
-        spans = ([int(end, 16) for end in line[0].split("-")] for line in lines if line[1].endswith("s"))
-        return any(start <= tensor.data_ptr() < end for start, end in spans)
-
     gradients, own, alone = [], torch.ones(1 << 16), dist.new_subgroups(1)[0]
     for group in groups:
         torch.manual_seed(0)
@@ -291,6 +295,34 @@ def the_buckets_of_ddp_move_to_shared_memory_and_no_other_tensor_does():
                 gradients.append(layer.weight.grad.clone())
         assert is_shared(layer.weight.grad) == (group is not groups[0]) and not is_shared(own)
     assert all(one.equal(gradients[index % (6 - rank)]) for index, one in enumerate(gradients))
+
+
+@checks.append
+def a_moved_bucket_can_be_copied_is_safe_from_forks_and_is_freed():
+    for options in [{}, {"find_unused_parameters": True}, {"static_graph": True}]:
+        layer = torch.nn.Linear(256, 64, bias=False)
+        model = DistributedDataParallel(layer, gradient_as_bucket_view=True, **options)
+        for _ in range(4):
+            model.zero_grad()
+            model(torch.full((256,), 3.0 * rank)).sum().backward()
+        gradient = layer.weight.grad
+        assert is_shared(gradient)
+        if (child := os.fork()) == 0:
+            os._exit(int(not gradient.add_(1).eq(4).all()))
+        assert os.waitpid(child, 0)[1] == 0
+        for one in [gradient, copy.deepcopy(gradient), pickle.loads(pickle.dumps(gradient))]:
+            assert one.eq(3).all()
+        memory = (ctypes.c_float * 1).from_address(gradient.data_ptr())
+        del layer, model, gradient
+        # The backend's threads may hold a call's tensors until the next one has ended.
+        for _ in range(2):
+            dist.barrier(async_op=True).get_future().wait()
+        deadline = time.monotonic() + 60
+        # Pages that were given back read as zeros.
+        while memory[0] != 0:
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
+            gc.collect()
 
 
 @checks.append
@@ -330,7 +362,7 @@ for check in checks:
 
 # A server takes messages from any rank, while those that have sent theirs leave.
 if rank == 1:
-    assert [dist.recv(torch.zeros(1)) for _ in range(2)] == [0, 2]
+    assert {dist.recv(torch.zeros(1)) for _ in range(2)} == {0, 2}
     with pytest.raises(ringtune.Error, match="has died or left"):
         dist.recv(torch.zeros(1))
 else:

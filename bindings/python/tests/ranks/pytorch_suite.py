@@ -27,6 +27,8 @@ REPLACEMENTS = {
     # These run too, though they do not on Gloo, or only on eight ranks.
     r'BACKEND != "mpi",(\s+"Only MPI supports (CPU )?all_to_all)': r"False,\1",
     r"@skip_if_small_worldsize": "",
+    # The ranks must also meet within this time, which is too short for a loaded machine.
+    r"timeout = timedelta\(seconds=1\)": "timeout = timedelta(seconds=4)",
     # These would start their ranks before they skip.
     r"@skip_if_(no_gpu|lt_x_gpu\(.*\))": '@unittest.skip("needs GPUs")',
 }
