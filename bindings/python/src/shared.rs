@@ -9,7 +9,7 @@ use crate::error::fail;
 pub(crate) struct SharedBuffer {
     #[pyo3(get)]
     address: usize,
-    memory: ringtune_engine::SharedBuffer<u8>,
+    _memory: ringtune_engine::SharedBuffer<u8>,
 }
 
 #[pymethods]
@@ -18,11 +18,6 @@ impl SharedBuffer {
     fn new(python: Python<'_>, length: usize) -> PyResult<Self> {
         let mut memory =
             python.detach(|| ringtune_engine::SharedBuffer::<u8>::zeroed(length)).map_err(fail)?;
-        Ok(Self { address: memory.as_mut_ptr().expose_provenance(), memory })
-    }
-
-    fn copy_on_write(&self) -> PyResult<()> {
-        // SAFETY: the package calls it once, as a forked child starts.
-        unsafe { self.memory.copy_on_write() }.map_err(fail)
+        Ok(Self { address: memory.as_mut_ptr().expose_provenance(), _memory: memory })
     }
 }

@@ -6,10 +6,7 @@ use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use rustix::mm::{MapFlags, ProtFlags, mmap};
-
 use super::allocation::Allocation;
-use super::arena::Arena;
 use crate::{Element, Error};
 
 /// A slice of elements that the other ranks of this host reach without a copy.
@@ -49,19 +46,6 @@ impl<T: Element> SharedBuffer<T> {
     /// As [`Self::as_ptr`], for writing.
     pub fn as_mut_ptr(&mut self) -> *mut T {
         self.allocation.memory().cast()
-    }
-
-    /// Keeps a forked child's writes to this buffer from its parent. A page is copied when the child first writes it.
-    ///
-    /// # Safety
-    /// Only a forked child may call it, once, and before it writes to the buffer. The child must give it to no call.
-    pub unsafe fn copy_on_write(&self) -> Result<(), Error> {
-        let memory = self.allocation.memory();
-        let Some((arena, offset)) = Arena::holding(memory) else { return Ok(()) };
-        let (access, flags) = (ProtFlags::READ | ProtFlags::WRITE, MapFlags::PRIVATE | MapFlags::FIXED);
-        // SAFETY: this replaces only the buffer's own pages, with the same part of the same file.
-        let mapped = unsafe { mmap(memory.cast(), memory.len(), access, flags, arena.file(), offset as u64) };
-        mapped.map(drop).map_err(|errno| Error::system("map a shared buffer privately", errno))
     }
 
     /// Changes the length, and keeps the elements that remain. New ones have any value. It moves only to grow past

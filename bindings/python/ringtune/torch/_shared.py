@@ -3,11 +3,8 @@
 import contextlib
 import ctypes
 import math
-import os
-import weakref
 from collections.abc import Sequence
 from types import FrameType
-from typing import Any
 
 import torch
 from torch.autograd.graph import _engine_run_backward
@@ -17,27 +14,11 @@ from ringtune._native import Error, SharedBuffer
 MIN_BUCKET_BYTES = 16 << 10
 """A shorter bucket gains nothing from being shared."""
 
-_buckets: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
-"""The memory of the buckets that have moved, by address."""
 
-
-def _unshare_buckets() -> None:
-    """Gradients may be views of a bucket. A forked process that wrote its own would change its parent's."""
-    views = list(_buckets.values())
-    _buckets.clear()
-    for view in views:
-        view.buffer.copy_on_write()
-
-
-os.register_at_fork(after_in_child=_unshare_buckets)
-
-
-def _shared_bytes(length: int, *, is_bucket: bool = False) -> torch.Tensor:
+def _shared_bytes(length: int) -> torch.Tensor:
     buffer = SharedBuffer(length)
     view = (ctypes.c_char * length).from_address(buffer.address)
     view.buffer = buffer  # type: ignore[attr-defined]
-    if is_bucket:
-        _buckets[buffer.address] = view
     return torch.frombuffer(view, dtype=torch.uint8)
 
 
@@ -69,5 +50,4 @@ def share_if_bucket(tensor: torch.Tensor, caller: FrameType | None) -> None:
     if calls == 2 and hasattr(storage, "_swap_data_ptr_"):
         # Without the memory, the bucket works where it is.
         with contextlib.suppress(Error):
-            shared = _shared_bytes(tensor.nbytes, is_bucket=True).untyped_storage()
-            storage._swap_data_ptr_(shared.copy_(storage))
+            storage._swap_data_ptr_(_shared_bytes(tensor.nbytes).untyped_storage().copy_(storage))
