@@ -33,7 +33,7 @@ mod trace;
 mod verify;
 
 pub use cost::{Counts, LinkCost};
-pub use defaults::{default_algorithm, default_chunk_bytes};
+pub use defaults::{default_algorithm, default_chunk_bytes, is_one_way};
 pub use direct_access::DirectAccess;
 pub use gpu::{GpuQueues, LL_SLOT_BYTES, VECTOR_BYTES};
 pub use layout::Layout;

@@ -2,8 +2,7 @@
 
 use std::ptr::{null, null_mut, slice_from_raw_parts};
 
-use ringtune_core::Collective;
-use ringtune_schedule::{Buffer, DirectAccess, Source, Span, Step};
+use ringtune_schedule::{Buffer, DirectAccess, Source, Span, Step, is_one_way};
 
 use super::prepared::PreparedCall;
 use crate::Error;
@@ -131,6 +130,10 @@ impl CallState<'_> {
                 (outgoing, target) =
                     held.map_or((outgoing, target), |held| (Outgoing::Direct(held), null_mut()));
             }
+            if outgoing == Outgoing::Slot && is_long {
+                target = connection
+                    .align_slot(slot, whole_store.unwrap_or(self.address(task, Self::span(task), 0)));
+            }
             // In place, a result goes back to the lines that its term has just been read from.
             if !target.is_null() && target.cast_const() != message {
                 let asked = self.prepared.partition.setting.settings.streaming_sends;
@@ -213,8 +216,8 @@ impl CallState<'_> {
         };
         // A delivery writes the peer's copy in the pass that makes it. But where data flows one way, the sender would
         // then do all the copying. So it leaves every other round to its receiver, and all rounds to several receivers.
-        let is_one_way = matches!(key.call.collective, Collective::Broadcast | Collective::SendRecv);
-        let prefers_lending = is_one_way && (plan.sends > 1 || task.round.is_multiple_of(2));
+        let prefers_lending =
+            is_one_way(key.call.collective) && (plan.sends > 1 || task.round.is_multiple_of(2));
         if prefers_lending && let Some(lent) = lend(connection) {
             return Ok(Some(lent));
         }

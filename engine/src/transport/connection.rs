@@ -81,6 +81,12 @@ pub(crate) trait Connection {
     /// The slot for the next message, if the queue has room. It stays the same until [`Self::post`].
     fn reserve(&mut self, length: usize) -> Option<*mut u8>;
 
+    /// Moves the reserved `slot` of a long message to the same place in a cache line as `like`, if it can. One pass is
+    /// then aligned for both.
+    fn align_slot(&mut self, slot: *mut u8, _like: *const u8) -> *mut u8 {
+        slot
+    }
+
     /// Gives the `settings` of the next message, and its `offset` in the peer's output if it may be delivered there.
     fn prepare(&mut self, _settings: Switches, _offset: Option<usize>) {}
 
@@ -112,7 +118,7 @@ pub(crate) trait Connection {
     }
 
     /// How many of the latest messages are pending, on a lane where all are lent. They end in order.
-    #[allow(dead_code, reason = "only a GPU's proxy lends every message")]
+    #[cfg_attr(not(feature = "cuda"), allow(dead_code, reason = "only a GPU's proxy lends every message"))]
     fn unfinished_loans(&self) -> usize {
         0
     }

@@ -53,6 +53,7 @@ impl Connection for AnyConnection {
         [] fn prepare(self: &mut Self, settings: Switches, offset: Option<usize>) -> ();
         [] fn unfinished_loans(self: &Self) -> usize;
         [] fn sends_directly(self: &Self, length: usize) -> bool;
+        [] fn align_slot(self: &mut Self, slot: *mut u8, like: *const u8) -> *mut u8;
         [] fn was_intact(self: &Self) -> bool;
         [] fn borrows(self: &mut Self, payload: *const [u8]) -> bool;
         [unsafe] fn lend(self: &mut Self, header: &MessageHeader, payload: *const [u8]) -> Result<(), ConnectionError>;

@@ -7,6 +7,7 @@ use std::time::Duration;
 use bytemuck::{cast_slice, cast_slice_mut};
 use ringtune_core::Backend;
 use ringtune_engine::*;
+use rustix::process::{Resource, getrlimit};
 
 use crate::common::{connected, options};
 use crate::plain::{Case, Plain, Problem, bits, cases};
@@ -106,8 +107,9 @@ fn sums_that_round_have_the_same_bits_in_either_memory() {
 #[test]
 fn a_rank_that_leaves_with_a_loan_unread_is_named() {
     let errors = connected(2, &options(Transport::Shm), |mut rank| {
-        rank.barrier().unwrap();
-        let data = rank.allocate::<u8>(16 << 10).unwrap();
+        let mut data = rank.allocate::<u8>(64 << 10).unwrap();
+        // Only a peer that has been given the buffer's arena is lent anything.
+        rank.broadcast_in_place(&mut data, 0).unwrap();
         (rank.rank() == 0).then(|| rank.send(&data, 1).unwrap_err())
     });
     assert_eq!(
@@ -121,7 +123,7 @@ fn what_a_failed_call_had_lent_is_never_taken_for_its_data() {
     let overwritten = Barrier::new(2);
     connected(2, &options(Transport::Shm), |mut rank| {
         rank.barrier().unwrap();
-        let mut data = rank.allocate::<u8>(16 << 10).unwrap();
+        let mut data = rank.allocate::<u8>(64 << 10).unwrap();
         if rank.rank() == 0 {
             rank.set_timeout(Duration::from_millis(100)).unwrap();
             assert_eq!(rank.send(&data, 1).unwrap_err().kind(), ErrorKind::Timeout);
@@ -143,7 +145,7 @@ fn a_dropped_buffer_s_pages_are_freed_while_the_peers_live_on() {
         pages.iter().filter(|page| **page & 1 == 1).count() * 4096
     };
     connected(2, &options(Transport::Shm), |mut rank| {
-        // It is too large to fit beside another test's buffers, which could take its place afterwards.
+        // Other tests' buffers may take its place afterwards, but are too small to reach its end.
         let mut data = rank.allocate::<u8>(if rank.rank() == 0 { 300 << 20 } else { BYTES }).unwrap();
         let start = data.len() - BYTES;
         let data_at = data[start..].as_ptr();
@@ -173,4 +175,42 @@ fn new_buffers_hold_zeros_need_no_descriptors_and_cannot_exceed_the_host() {
         assert_eq!(error.kind(), ErrorKind::System);
         ringtune_testkit::assert_says(error, &["cannot allocate a shared buffer", "this host has"]);
     }
+}
+
+#[test]
+fn a_forked_child_neither_writes_nor_frees_its_parent_s_buffer() {
+    let mut buffer = SharedBuffer::<u8>::zeroed(10_000).unwrap();
+    buffer.fill(1);
+    let mut status = -1;
+    // SAFETY: the child takes no lock that another thread may have held, and leaves at once.
+    unsafe {
+        let child = libc::fork();
+        if child == 0 {
+            let is_inherited = buffer.iter().all(|byte| *byte == 1);
+            buffer.fill(2);
+            drop(buffer);
+            libc::_exit(i32::from(!is_inherited));
+        }
+        libc::waitpid(child, &raw mut status, 0);
+    }
+    assert_eq!(status, 0);
+    assert!(buffer.iter().all(|byte| *byte == 1));
+}
+
+/// It starts itself again under the limit, which would hold for all tests of its process.
+#[test]
+fn the_bucketer_works_under_a_limit_on_file_sizes() {
+    if getrlimit(Resource::Fsize).current.is_none_or(|limit| limit > 1 << 20) {
+        let mut shell = std::process::Command::new("sh");
+        shell.args(["-c", "ulimit -f 1000 && exec \"$0\" under_a_limit_on_file_sizes"]);
+        let output = shell.arg(std::env::current_exe().unwrap()).output().unwrap();
+        return assert!(String::from_utf8_lossy(&output.stdout).contains("ok. 1 passed"), "{output:?}");
+    }
+    connected(2, &options(Transport::Tcp), |communicator| {
+        let (communicator, mut tensors) = (NonBlocking::new(communicator).unwrap(), vec![[1_i32; 1000]; 50]);
+        let mut bucketer = Bucketer::new(Size(64 << 10), ReduceOp::Sum);
+        let pushed = tensors.iter_mut();
+        bucketer.step(&communicator, |step| pushed.for_each(|tensor| step.push(tensor))).unwrap();
+        assert_eq!(tensors, [[2; 1000]; 50]);
+    });
 }

@@ -4,6 +4,7 @@ use ringtune_schedule::QUEUE_DEPTH;
 
 use crate::kernels::cache::LINE_BYTES;
 use crate::lane::lane_slot_bytes;
+use crate::transport::connection::MIN_BYPASS_BYTES;
 use crate::transport::header::MessageHeader;
 use crate::transport::queue::{CELLS, CellHeader};
 
@@ -14,8 +15,10 @@ pub(super) const HEADER_BYTES: usize = size_of::<u32>() + size_of::<CellHeader<M
 /// A payload this short shares the header's cache line, and arrives with it.
 pub(super) const INLINE_BYTES: usize = LINE_BYTES - HEADER_BYTES;
 /// A payload this short follows the header in its cell. For a longer one, the cell says where it is.
-pub(super) const SHORT_BYTES: usize = 2 << 10;
-pub(super) const CELL_STRIDE: usize = SHORT_BYTES + LINE_PAIR_BYTES;
+pub(super) const SHORT_BYTES: usize = MIN_BYPASS_BYTES - 1;
+/// Where such a payload starts. Any nearer, and a receiver that polls the header would prefetch it from its writer.
+pub(super) const PAYLOAD_OFFSET: usize = 4 * LINE_PAIR_BYTES;
+pub(super) const CELL_STRIDE: usize = PAYLOAD_OFFSET + MIN_BYPASS_BYTES + LINE_PAIR_BYTES;
 /// What a trial of streaming stores moves in each way.
 pub(super) const TRIAL_BYTES: usize = 16 << 10;
 

@@ -13,13 +13,21 @@ use super::segment::Segment;
 use crate::kernels::cache::{self, LINE_BYTES};
 use crate::shared::Arena;
 use crate::traffic::Route;
-use crate::transport::connection::{Connection, ConnectionError, MIN_BYPASS_BYTES, WaitDescriptor};
+use crate::transport::connection::{Connection, ConnectionError, WaitDescriptor};
 use crate::transport::header::MessageHeader;
 use crate::transport::queue::{CELLS, Direction, Queues};
 
 /// How many cells ahead a receiver fetches headers, and a sender claims them.
 const FETCH_AHEAD: u32 = 2;
 const CLAIM_AHEAD: u32 = 4;
+/// After this many messages without an answer, the sender is taken to run ahead.
+const MIN_ONE_WAY_MESSAGES: u64 = 4;
+
+/// A peer whose cache is far gets a shorter message sooner through memory than from this rank's cache.
+const MIN_FAR_LOAN_BYTES: usize = 16 << 10;
+/// In an exchange, a receiver fetches a payload this short along with its header. With a longer one, or if it has nothing
+/// to send first, it would get in the writer's way.
+const MAX_POLLED_BYTES: usize = 3 * LINE_BYTES;
 
 /// Where a long payload is. It follows the header in the cell.
 #[derive(Clone, Copy)]
@@ -32,7 +40,7 @@ struct PayloadPlace {
 
 const IN_SLOT: usize = usize::MAX;
 const DELIVERED: usize = usize::MAX - 1;
-const _: () = assert!(MIN_BYPASS_BYTES > SHORT_BYTES && size_of::<PayloadPlace>() <= INLINE_BYTES);
+const _: () = assert!(size_of::<PayloadPlace>() <= INLINE_BYTES);
 
 /// A message is in the peer's queue as soon as it is posted. A lent one is pending until the peer has released it.
 pub(crate) struct ShmConnection {
@@ -42,6 +50,11 @@ pub(crate) struct ShmConnection {
     lent_until: Option<u32>,
     /// Where the payload that [`Connection::borrows`] accepted is.
     loan: PayloadPlace,
+    /// How far into its slot the next payload starts.
+    slot_offset: usize,
+    /// How many cache lines each outgoing cell's latest payload took.
+    payload_lines: [u8; CELLS],
+    taken_at_last_send: u64,
 }
 
 impl ShmConnection {
@@ -50,6 +63,9 @@ impl ShmConnection {
             queues: Queues::new(MappedQueues::new(segment, lane), 0),
             deliveries: Deliveries::default(),
             lent_until: None,
+            slot_offset: 0,
+            payload_lines: [0; CELLS],
+            taken_at_last_send: 0,
             loan: PayloadPlace { arena: IN_SLOT, offset: 0 },
         }
     }
@@ -76,13 +92,12 @@ impl ShmConnection {
         }
         self.deliveries.sent += 1;
         self.segment().wake_peer();
-        self.claim_next_cell(header.length as usize);
-        // The peer polls the next cell, but is done with a later one.
-        if let Some(count) = self.queues.known_room(CELLS - CLAIM_AHEAD as usize) {
-            cache::claim(
-                self.queues.memory.cell_header(Direction::Out, count.wrapping_add(CLAIM_AHEAD)).cast(),
-            );
-        }
+        let length = header.length as usize;
+        let lines =
+            if (INLINE_BYTES + 1..=SHORT_BYTES).contains(&length) { length.div_ceil(LINE_BYTES) } else { 0 };
+        self.payload_lines[self.queues.sent().wrapping_sub(1) as usize % CELLS] = lines as u8;
+        self.taken_at_last_send = self.deliveries.taken;
+        self.claim_coming_cell();
     }
 
     fn long_payload(
@@ -97,21 +112,22 @@ impl ShmConnection {
         let PayloadPlace { arena, offset } =
             unsafe { memory.inline(Direction::In, count).cast::<PayloadPlace>().read() };
         match arena {
-            IN_SLOT => Ok(memory.payload(Direction::In, count, length)),
+            IN_SLOT => Ok(memory.payload(Direction::In, count, length).wrapping_add(offset % LINE_BYTES)),
             DELIVERED => destination.ok_or(ConnectionError::Mismatch(*expected)),
             _ => self.segment().in_peer_arena(arena, offset, length),
         }
     }
 
-    /// The next message is probably as long as the last. Taking its cache lines from the peer now
-    /// saves a round trip between the cores when it is written.
+    /// Takes the cache lines of a coming cell back from the peer, which read them a turn ago. That saves a round trip
+    /// between the cores when they are written. The peer polls the next cell, but is done with a later one.
     #[inline]
-    fn claim_next_cell(&self, length: usize) {
-        if let Some(count) =
-            self.queues.known_room(CELLS).filter(|_| (INLINE_BYTES + 1..=SHORT_BYTES).contains(&length))
-        {
-            let payload = self.queues.memory.payload(Direction::Out, count, length);
-            (0..length).step_by(LINE_BYTES).for_each(|line| cache::claim(payload.wrapping_add(line)));
+    fn claim_coming_cell(&self) {
+        if let Some(count) = self.queues.known_room(CELLS - CLAIM_AHEAD as usize) {
+            let count = count.wrapping_add(CLAIM_AHEAD);
+            cache::claim(self.queues.memory.cell_header(Direction::Out, count).cast());
+            let payload = self.queues.memory.payload(Direction::Out, count, SHORT_BYTES);
+            let lines = 0..usize::from(self.payload_lines[count as usize % CELLS]);
+            lines.for_each(|line| cache::claim(payload.wrapping_add(line * LINE_BYTES)));
         }
     }
 }
@@ -128,14 +144,24 @@ impl Connection for ShmConnection {
         expected: &MessageHeader,
         destination: Option<*mut u8>,
     ) -> Result<Option<*const u8>, ConnectionError> {
+        if let length @ ..=MAX_POLLED_BYTES = expected.length as usize
+            && length > INLINE_BYTES
+            && !expected.is_one_way()
+        {
+            let payload = self.queues.memory.payload(Direction::In, self.queues.taken(), length);
+            (0..length).step_by(LINE_BYTES).for_each(|line| cache::fetch(payload.wrapping_add(line)));
+        }
         match self.queues.receive() {
             None => Ok(None),
             Some((_, header)) if header != *expected => Err(ConnectionError::Mismatch(header)),
             Some((count, _)) => {
-                // Behind a sender that runs ahead, each cell would otherwise be a miss of its own.
-                cache::fetch(
-                    self.queues.memory.cell_header(Direction::In, count.wrapping_add(FETCH_AHEAD)).cast(),
-                );
+                // Behind a sender that runs ahead, each cell would otherwise be a miss of its own. In an exchange, this
+                // would take the cell from a sender that has yet to write it.
+                if self.deliveries.taken - self.taken_at_last_send >= MIN_ONE_WAY_MESSAGES {
+                    cache::fetch(
+                        self.queues.memory.cell_header(Direction::In, count.wrapping_add(FETCH_AHEAD)).cast(),
+                    );
+                }
                 Ok(Some(match expected.length as usize {
                     length @ ..=SHORT_BYTES => self.queues.memory.payload(Direction::In, count, length),
                     _ => self.long_payload(count, expected, destination)?,
@@ -165,6 +191,13 @@ impl Connection for ShmConnection {
         Some(self.queues.memory.payload(Direction::Out, count, length))
     }
 
+    /// A slot starts on a cache line, and has more than one to spare.
+    #[inline]
+    fn align_slot(&mut self, slot: *mut u8, like: *const u8) -> *mut u8 {
+        self.slot_offset = like.addr() % LINE_BYTES;
+        slot.wrapping_add(self.slot_offset)
+    }
+
     #[inline]
     unsafe fn post(&mut self, header: &MessageHeader, payload: Option<&[u8]>) -> Result<(), ConnectionError> {
         if let Some(payload) = payload {
@@ -172,14 +205,16 @@ impl Connection for ShmConnection {
             // SAFETY: the slot has room for the payload, and the peer does not read it yet.
             unsafe { slot.copy_from_nonoverlapping(payload.as_ptr(), payload.len()) };
         }
+        let offset = std::mem::take(&mut self.slot_offset);
         // SAFETY: the caller has reserved a slot, which is filled.
-        unsafe { self.publish(header, PayloadPlace { arena: IN_SLOT, offset: 0 }) };
+        unsafe { self.publish(header, PayloadPlace { arena: IN_SLOT, offset }) };
         Ok(())
     }
 
     #[inline]
     fn borrows(&mut self, payload: *const [u8]) -> bool {
-        let shared = Arena::holding(payload).filter(|(arena, _)| self.segment().give(arena));
+        let pays = || payload.len() >= MIN_FAR_LOAN_BYTES || !self.segment().streams();
+        let shared = Arena::holding(payload).filter(|(arena, _)| pays() && self.segment().give(arena));
         shared.map(|(arena, offset)| self.loan = PayloadPlace { arena: arena.index, offset }).is_some()
     }
 

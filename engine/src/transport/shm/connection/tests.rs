@@ -4,7 +4,7 @@ use ringtune_core::{Algorithm, Collective, DataType, Protocol, Setting, Switches
 
 use super::*;
 use crate::lane::lane_slot_bytes;
-use crate::shared::page_bytes;
+use crate::shared::{Allocation, page_bytes};
 use crate::transport::queue::{QueueCounter, QueueMemory};
 use crate::{Call, SharedBuffer};
 
@@ -74,11 +74,11 @@ fn shared_buffers_are_lent_and_delivered_to_until_they_are_recalled() {
 }
 
 fn a_loan_shows_the_lender_s_own_memory() {
-    let ([mut lender, mut borrower], header) = (pair(), header(1).with_length(MIN_BYPASS_BYTES));
-    let mut buffer = SharedBuffer::<u8>::zeroed(MIN_BYPASS_BYTES + 5).unwrap();
-    assert!(!lender.borrows(&[0; MIN_BYPASS_BYTES][..]));
+    let ([mut lender, mut borrower], header) = (pair(), header(1).with_length(MIN_FAR_LOAN_BYTES));
+    let mut buffer = SharedBuffer::<u8>::zeroed(MIN_FAR_LOAN_BYTES + 5).unwrap();
+    assert!(!lender.borrows(&[0; MIN_FAR_LOAN_BYTES][..]));
     for is_recalled in [false, true] {
-        assert!(lender.reserve(MIN_BYPASS_BYTES).is_some() && lender.borrows(&buffer[5..]));
+        assert!(lender.reserve(MIN_FAR_LOAN_BYTES).is_some() && lender.borrows(&buffer[5..]));
         // SAFETY: a slot is reserved, and the buffer outlives the loan.
         let payload = unsafe {
             lender.lend(&header, &buffer[5..]).unwrap();
@@ -134,15 +134,21 @@ fn a_frozen_peer_cannot_write_to_a_recalled_output() {
     let ([mut sender, mut receiver], page) = (pair(), page_bytes());
     let (message, mut buffer) = (header(1).with_length(page), SharedBuffer::<u8>::zeroed(3 * page).unwrap());
     buffer.fill(1);
+    let registration = Arc::new(());
+    Allocation::find(&*buffer).unwrap().attach(Box::new(registration.clone()));
     // SAFETY: the output is recalled before it is used again.
     unsafe { receiver.invite(&header(1), &mut buffer[9..2 * page + 9], 1) };
     let destination = sender.begin_delivery(&message, page - 9, false).unwrap().unwrap();
     receiver.recall();
+    assert_eq!(Arc::strong_count(&registration), 1, "an adapter would go on using the old pages");
     buffer[page..2 * page].fill(2);
     // SAFETY: the sender's mapping stays as long as its connection.
     unsafe { destination.write_bytes(7, page) };
     assert_eq!(*buffer, [1, 2, 1].map(|byte| vec![byte; page]).concat());
     assert!(matches!(sender.begin_delivery(&message, page - 9, false), Err(ConnectionError::Closed)));
     let [mut lender, _borrower] = pair();
-    assert!(!lender.borrows(&*buffer) && lender.borrows(&*SharedBuffer::<u8>::zeroed(page).unwrap()));
+    assert!(
+        !lender.borrows(&*buffer)
+            && lender.borrows(&*SharedBuffer::<u8>::zeroed(MIN_FAR_LOAN_BYTES).unwrap())
+    );
 }
