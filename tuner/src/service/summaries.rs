@@ -79,12 +79,13 @@ pub(super) async fn restore(
 }
 
 /// A new driver or NCCL is what a comparison should catch. Other devices, or another request, are no regression.
+/// Nor is another release of the engine, which may time its calls in another way.
 fn are_alike(sweep: &SweepStatus, spec: &SweepSpec, facts: &Fingerprint) -> bool {
     let request = |spec: &SweepSpec| (spec.shape(), spec.element_type(), spec.transport, spec.groups.clone());
     let own = sweep.fingerprint.clone().unwrap_or_default();
     request(spec) == request(&sweep.spec)
         && has_size_of(spec, sweep)
-        && [Fingerprint::GPU, "processor", Fingerprint::SOURCE]
+        && [Fingerprint::GPU, "processor", "engineVersion", Fingerprint::SOURCE]
             .iter()
             .all(|name| facts.get(name) == own.get(name))
 }

@@ -1,18 +1,19 @@
 //! The metrics that come from the database.
 
-use ringtune_api::{Import, Outcome, Verdict};
+use ringtune_api::{Import, Join, Outcome, Verdict};
 use ringtune_core::Algorithm::{OneShot, Tree};
 use ringtune_core::Size;
 use ringtune_tuner::{Database, Service};
 
 use crate::analysis::run;
-use crate::common::{favouring, measured, publish, small_sweep};
+use crate::common::{Agent, favouring, fingerprint, measured, publish, small_sweep};
 use crate::imports::{self, forcing};
 use crate::serving::Replica;
 
 crate::on_both_databases!(
     results_and_counts_are_the_same_on_every_replica_and_after_a_restart,
     a_slower_sweep_is_a_regression_unless_it_ran_on_other_devices,
+    the_first_sweep_of_a_new_engine_is_no_regression,
     a_budget_too_short_to_confirm_a_rule_again_is_no_regression,
     a_profile_s_figures_follow_approval_and_rollback,
     wrong_results_and_failures_are_shown_until_they_are_mended,
@@ -80,6 +81,16 @@ async fn a_slower_sweep_is_a_regression_unless_it_ran_on_other_devices(
     );
     run(&service, &small_sweep(1), |trial| measured(trial, 12.0)).await;
     assert_eq!(state(), [vec![0.0], vec![1.0, 1.0]]);
+}
+
+async fn the_first_sweep_of_a_new_engine_is_no_regression(database: &Database, service: Service) {
+    publish(&service, &small_sweep(1), "x", Tree).await;
+    let id = service.create_sweep(&small_sweep(1)).await.unwrap().id;
+    let mut join = Join { node: 0, name: None, fingerprint: fingerprint("x"), attempt: None };
+    join.fingerprint.0.insert("engineVersion".into(), "9.0.0".into());
+    let attempt = service.join(&id, &join).await.unwrap().attempt;
+    Agent { service: &service, id: &id, attempt, join }.finish(|trial| measured(trial, 12.0)).await;
+    assert_eq!(values(&Replica::start(database).await, "ringtune_regressed_sizes", &[]), [0.0]);
 }
 
 async fn a_budget_too_short_to_confirm_a_rule_again_is_no_regression(database: &Database, service: Service) {
