@@ -39,6 +39,8 @@ impl Harness {
         let whole = Group::whole(self.control.shape().nodes, self.control.ranks());
         let call = Call::new(Collective::Broadcast, DataType::U8).root(sender);
         let run = &mut self.measurement(whole, call, bytes.0)?;
+        // Only calls back to back keep a link full.
+        run.is_fresh = false;
         let mut wrong = run.check(OPTIONS)?.0;
         let latency_us = latency(run)?;
         let each = time(run, sender, 1)?.min(time(run, sender, 1)?);

@@ -47,6 +47,6 @@ test("the first page names the job in trouble, and leads to a sweep that runs as
 
 test("a cluster without jobs says how to watch one", () =>
   visit(`${url}/clusters/west/jobs`, async (page) => {
-    assert.match(await page.locator("main").innerText(), /ringtune.dev\/cluster: west[^]*ringtune watch/);
+    assert.match(await page.locator("main").innerText(), /ringtune.dev\/cluster: "west"[^]*ringtune watch/);
     await checkLooks(page);
   }));

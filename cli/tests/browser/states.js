@@ -114,7 +114,10 @@ test("a killed sweep is not shown as running", () =>
   visit(`${url}/sweeps?cluster=killed`, async (page) => {
     assert.doesNotMatch(await text(page), /Running/);
     await page.locator("tbody a").first().click();
-    assert.match(await text(page, ".notice"), /agents no longer answer[^]*RINGTUNE_DATABASE_URL.* ringtune tune --resume \S+/);
+    assert.match(
+      await text(page, ".notice"),
+      /agents no longer answer[^]*RINGTUNE_DATABASE_URL.* ringtune tune --resume \S+/,
+    );
     await checkLooks(page);
   }));
 

@@ -10,7 +10,9 @@ use super::connections::Connections;
 #[cfg(feature = "cuda")]
 use super::rdma::{GpuRegistration, StagingMemory};
 use super::rdma::{RdmaCounts, RdmaState, explain_link_failure, report_unreachable};
-use crate::control::{Endpoint, LinkFailure, LinkRequest};
+#[cfg(feature = "cuda")]
+use crate::control::LinkFailure;
+use crate::control::{Endpoint, LinkRequest};
 use crate::lane::LaneId;
 use crate::{Error, ErrorKind};
 
