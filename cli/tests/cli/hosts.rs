@@ -86,7 +86,7 @@ mod root_suite {
             let [first, ..] = [0, 1, 2, 3].map(start).map(Process::wait);
             assert_says(
                 &first.stderr,
-                &["rank 0 reaches rank 2's GPU by peer access", "rank 0 reaches 2 GPU(s) by TCP"],
+                &["rank 0 reaches rank 2's GPU by peer access", "rank 0 reaches 2 GPU(s) by the path Tcp"],
             );
             let report = first.json();
             assert_eq!((&report["nodes"], column(&report["rows"], "wrong")), (&json!(2), json!([0, 0, 0])));
