@@ -7,4 +7,14 @@ spec:
   template:
     backend: Nccl
     fromJobs: {days: 14, maxNodes: 8, keepShape: false}
-status: {conditions: [], runs: 0, hardware: []}
+status:
+  conditions:
+    - {type: Ready, status: "True", reason: Scheduled, message: "", lastTransitionTime: "2026-01-01T00:00:00Z"}
+  runs: 3
+  lastRunTime: "2026-01-04T02:00:00Z"
+  nextRunTime: "2026-01-11T02:00:00Z"
+  image: registry.example.com/ringtune:0.2.0
+  hardware: [NVIDIA-H100 with driver 550.54.15]
+  changedHardware:
+    nodes: {NVIDIA-H100 with driver 570.86.10: 4}
+    since: "2026-01-05T00:00:00Z"

@@ -9,4 +9,23 @@ spec:
   calls: [{collective: AllReduce, size: 25Mi, weight: 3, nodes: 1, ranks: 8}]
   podTemplate: h200
   commandPrefix: [env]
-status: {phase: Queued, conditions: [], attempt: 0, failedAttempts: 0, trials: 0}
+status:
+  phase: Succeeded
+  conditions:
+    - type: Complete
+      status: "True"
+      reason: Published
+      message: published revision 4
+      lastTransitionTime: "2026-01-01T01:00:00Z"
+      observedGeneration: 1
+  progress: 100%
+  trials: 120
+  attempt: 2
+  job: sweep-nccl-0a1b2c-2
+  attemptStartTime: "2026-01-01T00:30:00Z"
+  failedAttempts: 1
+  retryTime: "2026-01-01T00:29:00Z"
+  completionTime: "2026-01-01T01:00:00Z"
+  revision: 4
+  configMap: ringtune-h100-east-r4
+  bestGain: 1.25x
