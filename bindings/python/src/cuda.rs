@@ -2,7 +2,7 @@
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use pyo3::prelude::*;
@@ -10,19 +10,19 @@ use ringtune_engine::cuda::{self, CallOrder, DeviceBuffers, DeviceCall, Region};
 use ringtune_engine::{AbortHandle, Collective, Error, Options};
 
 use crate::calls::{AddressRange, PyCall, RawCall, read};
+use crate::closable::Closable;
 use crate::engine::join;
 use crate::error::fail;
 
 /// One rank's end of a process group on one GPU, from its rendezvous until it is closed.
 #[pyclass(frozen)]
 pub(crate) struct CudaCommunicator {
-    connected: Mutex<Option<cuda::Communicator>>,
+    connected: Closable<cuda::Communicator>,
     /// Why a kernel gave up, for work that is waited for after the close.
     failure: OnceLock<Error>,
     abort: AbortHandle,
     /// Whether a kernel that fails ends the process. One that this rank has aborted does not.
     ends_process: Arc<AtomicBool>,
-    process: u32,
 }
 
 fn region(memory: Option<AddressRange>) -> Region {
@@ -45,12 +45,7 @@ impl CudaCommunicator {
         python: Python<'_>,
         work: impl FnOnce(&mut cuda::Communicator) -> Result<R, Error> + Send,
     ) -> PyResult<R> {
-        if self.process != std::process::id() {
-            return Err(fail("a process group cannot be used in a forked process"));
-        }
-        let done = python
-            .detach(|| self.connected.lock().unwrap_or_else(PoisonError::into_inner).as_mut().map(work));
-        done.ok_or_else(|| fail("the process group has been shut down"))?.map_err(fail)
+        python.detach(|| self.connected.with(work))?.map_err(fail)
     }
 }
 
@@ -88,14 +83,8 @@ impl CudaCommunicator {
                 std::process::abort();
             }
         });
-        let (abort, process) = (connected.abort_handle(), std::process::id());
-        Ok(Self {
-            connected: Mutex::new(Some(connected)),
-            failure: OnceLock::new(),
-            abort,
-            ends_process,
-            process,
-        })
+        let abort = connected.abort_handle();
+        Ok(Self { connected: Closable::new(connected), failure: OnceLock::new(), abort, ends_process })
     }
 
     /// Puts the calls on a stream, as one group.
@@ -134,24 +123,13 @@ impl CudaCommunicator {
         if let Ok(Err(error)) = self.with(python, |connected| Ok(connected.check())) {
             let _ = self.failure.set(error);
         }
-        if self.process == std::process::id() {
-            python.detach(|| drop(self.connected.lock().unwrap_or_else(PoisonError::into_inner).take()));
-        }
+        python.detach(|| drop(self.connected.take()));
     }
 
     fn abort(&self) {
-        if self.process == std::process::id() {
+        if self.connected.is_ours() {
             self.ends_process.store(false, SeqCst);
             self.abort.abort();
-        }
-    }
-}
-
-impl Drop for CudaCommunicator {
-    fn drop(&mut self) {
-        // A forked process lacks the threads and the GPU, and must not say goodbye for its parent.
-        if self.process != std::process::id() {
-            std::mem::forget(self.connected.get_mut().unwrap_or_else(PoisonError::into_inner).take());
         }
     }
 }

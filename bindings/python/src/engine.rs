@@ -7,6 +7,7 @@ use pyo3::prelude::*;
 use ringtune_engine::{AbortHandle, Error, ErrorKind, Job, Mailbox, NonBlocking, Options};
 
 use crate::calls::{PyCall, RawCall, add, read, read_one, slice};
+use crate::closable::Closable;
 use crate::error::fail;
 
 /// How often a wait looks for Ctrl-C.
@@ -61,30 +62,12 @@ impl Connected {
 /// One rank's end of a process group, from its rendezvous until it is closed.
 #[pyclass(frozen)]
 pub(crate) struct Communicator {
-    connected: Mutex<Option<Arc<Connected>>>,
-    process: u32,
+    connected: Closable<Arc<Connected>>,
 }
 
 impl Communicator {
     fn open(&self) -> PyResult<Arc<Connected>> {
-        if self.process != std::process::id() {
-            return Err(fail("a process group cannot be used in a forked process"));
-        }
-        self.connected
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .clone()
-            .ok_or_else(|| fail("the process group has been shut down"))
-    }
-
-    fn take(&self) -> Option<Arc<Connected>> {
-        let connected = self.connected.lock().unwrap_or_else(PoisonError::into_inner).take();
-        if self.process == std::process::id() {
-            return connected;
-        }
-        // A forked process lacks the threads, and must not say goodbye for its parent.
-        std::mem::forget(connected);
-        None
+        self.connected.with(|connected| connected.clone())
     }
 }
 
@@ -110,7 +93,7 @@ impl Communicator {
             })
         };
         let connected = python.detach(connect).map_err(fail)?;
-        Ok(Self { connected: Mutex::new(Some(Arc::new(connected))), process: std::process::id() })
+        Ok(Self { connected: Closable::new(Arc::new(connected)) })
     }
 
     fn run(&self, python: Python<'_>, calls: Vec<PyCall<'_>>) -> PyResult<()> {
@@ -165,7 +148,7 @@ impl Communicator {
     /// Gives the calls in flight `patience` to end, and aborts them after that.
     fn close(&self, python: Python<'_>, patience: Duration) {
         python.detach(|| {
-            let (Some(connected), start) = (self.take(), Instant::now()) else { return };
+            let (Some(connected), start) = (self.connected.take(), Instant::now()) else { return };
             let are_idle = || [connected.collectives.is_idle(), connected.messages.is_idle()];
             while are_idle().contains(&false) && start.elapsed() < patience {
                 std::thread::sleep(Duration::from_millis(1));
@@ -178,12 +161,6 @@ impl Communicator {
 
     fn abort(&self) {
         self.open().iter().flat_map(|connected| connected.abort_handles()).for_each(|handle| handle.abort());
-    }
-}
-
-impl Drop for Communicator {
-    fn drop(&mut self) {
-        self.take();
     }
 }
 

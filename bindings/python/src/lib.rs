@@ -1,6 +1,7 @@
 //! `ringtune._native`: what the Python package shares with the rest of ringtune. It is no public interface.
 
 mod calls;
+mod closable;
 mod cuda;
 mod engine;
 mod error;
