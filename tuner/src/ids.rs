@@ -1,6 +1,7 @@
 //! The short forms of sweeps' and checks' ids.
 
-const SHOWN_CHARS: usize = 8;
+/// The length of a short id.
+pub const SHORT_ID_CHARS: usize = 8;
 /// Ids up to this length were chosen by people, and have no short form.
 const MAX_CHOSEN_CHARS: usize = 24;
 /// Fewer could as well be a word or a number.
@@ -8,7 +9,7 @@ const MIN_SHORT_CHARS: usize = 6;
 
 /// The end of a long id. Ids begin with a timestamp, so their starts look alike.
 pub fn short_id(id: &str) -> &str {
-    if id.len() > MAX_CHOSEN_CHARS { &id[id.floor_char_boundary(id.len() - SHOWN_CHARS)..] } else { id }
+    if id.len() > MAX_CHOSEN_CHARS { &id[id.floor_char_boundary(id.len() - SHORT_ID_CHARS)..] } else { id }
 }
 
 /// Whether `word` can be part of a longer id. A whole UUID cannot, so agents' requests need no search.

@@ -34,7 +34,7 @@ pub use analysis::{
 pub use error::Error;
 pub use export::ExportReader;
 pub use http::{ServerSettings, Tls, Token, WorkerNodes, serve};
-pub use ids::short_id;
+pub use ids::{SHORT_ID_CHARS, short_id};
 pub use import::{Disagreement, disagreements, slow_hosts};
 pub use job::{DatedFinding, JobActivity, JobDetail, KeptDump};
 pub use ringtune_api::Finished;

@@ -1,13 +1,11 @@
 //! `ringtune approve`.
 
 use anyhow::Context;
+use ringtune_tuner::SHORT_ID_CHARS;
 
 use super::{revisions, sweeps, text};
 use crate::console;
 use crate::source::{self, ResultSource};
-
-/// A short id has this many characters, which may all be digits.
-const SHORT_ID_CHARS: usize = 8;
 
 #[derive(clap::Args)]
 #[command(after_help = text::NEEDS_TOKEN)]
@@ -26,6 +24,7 @@ pub fn run(
     Arguments { held, source: ResultSource { cluster, place }, json }: Arguments,
 ) -> anyhow::Result<()> {
     place.tuner_with_token()?;
+    // A short id may be all digits.
     let (name, number) = match held.parse::<u64>() {
         Ok(number) if held.len() < SHORT_ID_CHARS => (cluster, number),
         _ => {
